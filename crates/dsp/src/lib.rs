@@ -1,0 +1,1 @@
+//! Pitch tracking, spectra, cepstra and synthesis for bird song.

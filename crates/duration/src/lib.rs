@@ -1,0 +1,1 @@
+//! Explicit state durations for hidden Markov models: Ferguson stacks and compounded self-loops.

@@ -1,0 +1,1 @@
+//! Audio and label files as recorders and annotation tools save them.

@@ -1,0 +1,1 @@
+//! Unsupervised note models, expected n-gram counts, rank normalisation and a linear SVM.

@@ -1,0 +1,1 @@
+//! What the examples share: arguments, progress bars and exit statuses.
