@@ -1,0 +1,11 @@
+//! Audio in and out.
+
+mod decoder;
+mod reader;
+mod resampler;
+mod wav_repair;
+mod writer;
+
+pub use reader::{Audio, AudioInfo, AudioOptions, AudioReader, read_audio};
+pub use resampler::{RateError, Resampler, SAMPLE_RATES, resample};
+pub use writer::write_wav;

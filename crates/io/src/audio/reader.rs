@@ -1,0 +1,203 @@
+//! Reading a recording as mono samples, in blocks or whole.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::decoder::Decoder;
+use super::resampler::resampled_len;
+use crate::{Error, ErrorKind, Resampler, Result, Warning};
+
+const MIN_BLOCK_LEN: usize = 4096;
+/// 4 GiB of samples: 12 hours at 24 kHz.
+const MAX_WHOLE_LEN: usize = 1 << 30;
+
+/// How to read a recording. By default its channels are averaged and its rate is kept.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct AudioOptions {
+    /// The one channel to read, counted from 1.
+    pub channel: Option<usize>,
+    /// The rate to convert to, in hertz.
+    pub sample_rate: Option<u32>,
+}
+
+impl AudioOptions {
+    /// Averages the channels and converts to `sample_rate` hertz.
+    pub fn at_rate(sample_rate: u32) -> Self {
+        Self {
+            channel: None,
+            sample_rate: Some(sample_rate),
+        }
+    }
+}
+
+/// A recording as its file stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AudioInfo {
+    /// Frames per second.
+    pub sample_rate: u32,
+    /// The number of channels.
+    pub channels: usize,
+    /// The length that the file states, if any. A damaged file can state anything, so use it
+    /// to show progress and not to allocate.
+    pub frames: Option<u64>,
+}
+
+impl AudioInfo {
+    /// The stated length in seconds.
+    pub fn duration(&self) -> Option<f64> {
+        self.frames
+            .map(|frames| frames as f64 / f64::from(self.sample_rate))
+    }
+}
+
+/// A whole recording in memory.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Audio {
+    /// Mono samples, finite and never none, with full scale at ±1.
+    pub samples: Vec<f32>,
+    /// The rate of `samples`, in hertz.
+    pub sample_rate: u32,
+    /// The recording before mixing and resampling.
+    pub source: AudioInfo,
+    /// What was wrong with the file and was worked around.
+    pub warnings: Vec<Warning>,
+}
+
+impl Audio {
+    /// The length in seconds.
+    pub fn duration(&self) -> f64 {
+        self.samples.len() as f64 / f64::from(self.sample_rate)
+    }
+}
+
+/// Reads a whole recording of up to 2³⁰ samples. [`AudioReader`] has no such limit.
+pub fn read_audio(path: impl AsRef<Path>, options: AudioOptions) -> Result<Audio> {
+    let path = path.as_ref();
+    let mut reader = AudioReader::open(path, options)?;
+    let (source, sample_rate) = (reader.source(), reader.sample_rate());
+    let stated_len = resampled_len(source.frames.unwrap_or(0), source.sample_rate, sample_rate);
+    let check_len = |len: u64| {
+        let limit_minutes = MAX_WHOLE_LEN as u64 / u64::from(sample_rate) / 60;
+        if len > MAX_WHOLE_LEN as u64 {
+            return Err(Error::new(path, ErrorKind::TooLong { limit_minutes }));
+        }
+        Ok(())
+    };
+    check_len(stated_len)?;
+    let mut samples = Vec::with_capacity(stated_len.min(1 << 24) as usize);
+    while let Some(block) = reader.next_block()? {
+        check_len((samples.len() + block.len()) as u64)?;
+        samples.extend_from_slice(block);
+    }
+    Ok(Audio {
+        samples,
+        sample_rate,
+        source,
+        warnings: reader.warnings(),
+    })
+}
+
+/// Reads a recording of any length as blocks of mono samples, in constant memory.
+///
+/// The format is told from the content, not the name. Sample `n` is the sound at
+/// `n / sample_rate` seconds, also after resampling and after a damaged stretch.
+///
+/// ```
+/// use birdsong_io::{AudioOptions, AudioReader};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("night.wav");
+/// # birdsong_io::write_wav(&path, &[0.0; 48_000], 48_000)?;
+/// let mut reader = AudioReader::open(&path, AudioOptions::at_rate(24_000))?;
+/// let mut len = 0;
+/// while let Some(block) = reader.next_block()? {
+///     len += block.len();
+/// }
+/// assert_eq!((reader.source().sample_rate, len), (48_000, 24_000));
+/// assert!(reader.warnings().is_empty());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct AudioReader {
+    path: PathBuf,
+    decoder: Decoder,
+    sample_rate: u32,
+    /// `None` once the file has ended or failed.
+    resampler: Option<Resampler>,
+    decoded: Vec<f32>,
+    block: Vec<f32>,
+}
+
+impl AudioReader {
+    /// Opens a recording. An empty one, or one without the channel asked for, is an error.
+    pub fn open(path: impl AsRef<Path>, options: AudioOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let fail = |kind: ErrorKind| Error::new(path, kind);
+        let mut decoder = Decoder::open(path, options.channel).map_err(fail)?;
+        let mut decoded = Vec::new();
+        decoder.read(&mut decoded).map_err(fail)?;
+        let source_rate = decoder.info.sample_rate;
+        let sample_rate = options.sample_rate.unwrap_or(source_rate);
+        let resampler =
+            Some(Resampler::new(source_rate, sample_rate).map_err(|cause| fail(cause.into()))?);
+        Ok(Self {
+            path: path.to_owned(),
+            decoder,
+            sample_rate,
+            resampler,
+            decoded,
+            block: Vec::new(),
+        })
+    }
+
+    /// The recording before mixing and resampling.
+    pub fn source(&self) -> AudioInfo {
+        self.decoder.info
+    }
+
+    /// The rate of the blocks, in hertz.
+    pub fn sample_rate(&self) -> u32 {
+        self.sample_rate
+    }
+
+    /// The next few thousand samples, all finite, or `None` at the end and after an error.
+    pub fn next_block(&mut self) -> Result<Option<&[f32]>> {
+        self.block.clear();
+        while self.block.len() < MIN_BLOCK_LEN {
+            let Some(mut resampler) = self.resampler.take() else {
+                break;
+            };
+            let more = self
+                .decoder
+                .read(&mut self.decoded)
+                .map_err(|kind| Error::new(&self.path, kind))?;
+            resampler.push(&self.decoded, &mut self.block);
+            self.decoded.clear();
+            if more {
+                self.resampler = Some(resampler);
+            } else {
+                resampler.finish(&mut self.block);
+            }
+        }
+        Ok((!self.block.is_empty()).then_some(&self.block))
+    }
+
+    /// What has been worked around so far, at most one of each kind. Ask after the last block.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.decoder
+            .warnings()
+            .map(|kind| Warning::new(&self.path, None, kind))
+            .collect()
+    }
+}
+
+impl fmt::Debug for AudioReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AudioReader")
+            .field("path", &self.path)
+            .field("source", &self.source())
+            .field("sample_rate", &self.sample_rate)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,5 @@
+//! Label files.
+
+mod segment;
+
+pub use segment::{Band, Segment};

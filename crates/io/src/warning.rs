@@ -1,0 +1,68 @@
+//! Faults that were worked around, which the user should still hear of.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::error::write_located;
+
+/// A fault that was worked around, shown as `file: cause` or `file:line: cause`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warning {
+    path: PathBuf,
+    line: Option<usize>,
+    kind: WarningKind,
+}
+
+impl Warning {
+    pub(crate) fn new(path: &Path, line: Option<usize>, kind: WarningKind) -> Self {
+        Self {
+            path: path.to_owned(),
+            line,
+            kind,
+        }
+    }
+
+    /// The file at fault.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The line at fault in a text file, counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.line
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> &WarningKind {
+        &self.kind
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_located(f, &self.path, self.line, &self.kind)
+    }
+}
+
+/// What was wrong, and what was done about it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// The sizes in a header do not match the file.
+    #[error("the sizes in the header are wrong; the audio is read as far as it goes")]
+    WrongSizes,
+    /// The end of the recording is missing.
+    #[error("the recording is cut off; it is read as far as it goes, {seconds:.3} s")]
+    CutOff {
+        /// How much there is.
+        seconds: f64,
+    },
+    /// Damaged audio was replaced with silence, so that later times stay right.
+    #[error("{seconds:.3} s of damaged audio, first at {first:.3} s, is read as silence")]
+    Damaged {
+        /// Where the first damage is, in seconds.
+        first: f64,
+        /// The length of all the damage.
+        seconds: f64,
+    },
+}
