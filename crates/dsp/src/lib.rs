@@ -1,1 +1,27 @@
 //! Pitch tracking, spectra, cepstra and synthesis for bird song.
+
+mod activity;
+mod band;
+mod cepstra;
+mod deltas;
+mod error;
+mod framer;
+mod log_mel;
+mod math;
+mod mel;
+mod noise;
+mod peak;
+mod stft;
+mod synthesis;
+
+pub use activity::{ActivityDetector, ActivitySettings};
+pub use band::Band;
+pub use cepstra::{cepstra, cosine_basis, normalise_mean, normalise_mean_and_variance};
+pub use deltas::{Deltas, with_deltas};
+pub use error::{Error, MAX_SAMPLE, MAX_SAMPLE_RATE, Result};
+pub use log_mel::{LogMel, LogMelSettings, MelFrames};
+pub use mel::{MAX_BANDS, MelFilterbank, MelScale};
+pub use noise::{FlooredStft, NOISE_SECONDS, Spectrum};
+pub use peak::RunningPeak;
+pub use stft::{MAX_WINDOW, Stft, StftSettings, Taper};
+pub use synthesis::{Synthesiser, synthesise};

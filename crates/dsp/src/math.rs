@@ -1,0 +1,86 @@
+//! Small numeric kernels, written so that the compiler vectorises them.
+
+/// The smallest power told apart from silence. It keeps ratios and logarithms finite.
+pub(crate) const TINY_POWER: f32 = 1e-30;
+
+/// How many values the kernels handle at once. Fixed, so that sums round alike on every CPU.
+pub(crate) const LANES: usize = 8;
+
+/// A power ratio in decibels, right to about 1e-5 dB and never below -300.
+#[inline(always)]
+pub(crate) fn decibels(power: f32) -> f32 {
+    // Split into 2^exponent × mantissa with the mantissa in [√½, √2), where the
+    // series ln m = 2 artanh((m - 1) / (m + 1)) needs four terms.
+    let bits = larger(power, TINY_POWER).to_bits() as i32;
+    let exponent = (bits - std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let mantissa = f32::from_bits((bits - (exponent << 23)) as u32);
+    let z = (mantissa - 1.0) / (mantissa + 1.0);
+    let z2 = z * z;
+    let ln = z * (2.0 + z2 * (2.0 / 3.0 + z2 * (2.0 / 5.0 + z2 * (2.0 / 7.0))));
+    (ln + exponent as f32 * std::f32::consts::LN_2) * (10.0 * std::f32::consts::LOG10_E)
+}
+
+/// The power ratio of so many decibels.
+pub(crate) fn from_decibels(db: f32) -> f32 {
+    10f32.powf(db / 10.0)
+}
+
+/// `f32::max` without its care for NaN: one instruction.
+#[inline(always)]
+pub(crate) fn larger(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
+}
+
+/// `f32::min` without its care for NaN: one instruction.
+#[inline(always)]
+pub(crate) fn smaller(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+/// Combines `term(a[i], b[i])` over two equally long slices, a lane at a time.
+#[inline(always)]
+fn reduce(
+    a: &[f32],
+    b: &[f32],
+    term: impl Fn(f32, f32) -> f32,
+    combine: impl Fn(f32, f32) -> f32,
+) -> f32 {
+    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut lanes = [0.0; LANES];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        lanes = std::array::from_fn(|lane| combine(lanes[lane], term(a[lane], b[lane])));
+    }
+    let half: [f32; 4] = std::array::from_fn(|lane| combine(lanes[lane], lanes[lane + 4]));
+    let whole = combine(combine(half[0], half[2]), combine(half[1], half[3]));
+    a_rest
+        .iter()
+        .zip(b_rest)
+        .fold(whole, |total, (&a, &b)| combine(total, term(a, b)))
+}
+
+#[inline(always)]
+pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
+    reduce(a, b, |a, b| a * b, |a, b| a + b)
+}
+
+#[inline(always)]
+pub(crate) fn sum(values: &[f32]) -> f32 {
+    reduce(values, values, |a, _| a, |a, b| a + b)
+}
+
+/// The sum of `a[i] / b[i]`.
+#[inline(always)]
+pub(crate) fn sum_of_ratios(a: &[f32], b: &[f32]) -> f32 {
+    reduce(a, b, |a, b| smaller(a / b, 1e20), |a, b| a + b)
+}
+
+/// The largest value, or zero if that is larger.
+#[inline(always)]
+pub(crate) fn largest(values: &[f32]) -> f32 {
+    reduce(values, values, |a, _| a, larger)
+}
+
+/// The whole number of samples nearest to a duration, and at least one.
+pub(crate) fn samples_in(seconds: f64, sample_rate: u32) -> usize {
+    ((seconds * f64::from(sample_rate)).round() as usize).max(1)
+}

@@ -1,0 +1,323 @@
+//! The running noise floor of a spectrogram.
+//!
+//! The floor is a percentile of percentiles: the 30th of each bin within blocks of about half a
+//! second, then the 30th of those over the span. Both are found by sorting networks that run on
+//! all bins at once, and both are corrected so that steady noise reads as its mean power.
+
+use std::collections::VecDeque;
+
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+
+use crate::{
+    RunningPeak, Stft, StftSettings,
+    error::{Result, check_count, check_range},
+    math::{TINY_POWER, from_decibels, larger, largest, smaller},
+};
+
+/// The default span of the noise floor, in seconds.
+pub const NOISE_SECONDS: f32 = 10.0;
+
+const PERCENTILE: f32 = 0.3;
+/// How many of a block's frames are sorted.
+const PROBES: usize = 32;
+/// The most spectrum values that may wait for their floor: 1 GiB.
+const MAX_WAITING: usize = 1 << 28;
+/// The floor is kept within 90 dB of its highest bin, so that an empty band does not look loud.
+const DEPTH: f32 = 1e-9;
+/// A sound that fills a recording this short may well be one call...
+const CALL_SECONDS: f32 = 3.0;
+/// ...and one that fills this much is background.
+const BACKGROUND_SECONDS: f32 = 8.0;
+/// A call is taken to leave some frequency free within a range this wide.
+const CALL_WIDTH_HZ: f32 = 4000.0;
+
+/// One frame of a [`FlooredStft`].
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Spectrum<'a> {
+    /// The power in each bin.
+    pub power: &'a [f32],
+    /// The mean power of the background in each bin. Always above zero.
+    pub noise: &'a [f32],
+    /// Whether `noise` may differ from the previous frame's. It does about twice a second.
+    pub noise_changed: bool,
+}
+
+/// An [`Stft`] whose spectra come with the background noise around them.
+///
+/// The background is what sounds for more than 70% of the span around a frame: with the default
+/// of [`NOISE_SECONDS`], a hum or an insect is background and a whistle of six seconds is not.
+/// Where a recording is too short to tell, peaks in the spectrum are kept out of the floor.
+/// Digital silence is passed over, and the floor scales with the recording's level.
+///
+/// Frames come out half a span late, and the first ones a whole span late.
+#[derive(Debug, Clone)]
+pub struct FlooredStft {
+    stft: Stft,
+    floor: NoiseFloor,
+}
+
+impl FlooredStft {
+    /// A transform whose floor is taken over `noise_seconds`, from 0.5 to 120.
+    pub fn new(settings: StftSettings, noise_seconds: f32) -> Result<Self> {
+        Self::check(&settings, noise_seconds)?;
+        Ok(Self {
+            stft: Stft::new(settings)?,
+            floor: NoiseFloor::new(&settings, noise_seconds),
+        })
+    }
+
+    pub(crate) fn check(settings: &StftSettings, noise_seconds: f32) -> Result<()> {
+        settings.check()?;
+        check_range(
+            "the noise floor's span in seconds",
+            noise_seconds,
+            0.5..=120.0,
+        )?;
+        let (stride, blocks) = layout(settings, noise_seconds);
+        let waiting = (stride * PROBES * blocks).saturating_mul(settings.bins());
+        check_count(
+            "the number of bins × frames in the noise floor's span",
+            waiting,
+            0..=MAX_WAITING,
+        )
+    }
+
+    /// Takes the next samples, and calls `sink` with each frame whose floor is now known.
+    pub fn push(&mut self, samples: &[f32], mut sink: impl FnMut(Spectrum<'_>)) -> Result<()> {
+        self.stft
+            .push(samples, |power| self.floor.push(power, &mut sink))
+    }
+
+    /// Ends the signal, and calls `sink` with the remaining frames.
+    pub fn finish(mut self, mut sink: impl FnMut(Spectrum<'_>)) {
+        self.stft.finish(|power| self.floor.push(power, &mut sink));
+        self.floor.finish(&mut sink);
+    }
+}
+
+/// The frames between probes, which should be nearly independent, and the odd number of blocks in a span.
+fn layout(settings: &StftSettings, span_seconds: f32) -> (usize, usize) {
+    let stride = settings
+        .frames_in(0.016)
+        .max(settings.window.div_ceil(3 * settings.hop));
+    (
+        stride,
+        (settings.frames_in(span_seconds) / (stride * PROBES)) | 1,
+    )
+}
+
+/// What one block says about the noise.
+#[derive(Debug, Clone)]
+struct Estimate {
+    noise: Vec<f32>,
+    /// How many probes were not digital silence.
+    probes: usize,
+}
+
+#[derive(Debug, Clone)]
+struct NoiseFloor {
+    level: Level,
+    bins: usize,
+    stride: usize,
+    span_blocks: usize,
+    probe_seconds: f32,
+    call_radius_bins: usize,
+    /// The spectra of the block being filled.
+    filling: Vec<f32>,
+    /// Full blocks that wait for their floor.
+    waiting: VecDeque<Vec<f32>>,
+    estimates: VecDeque<Estimate>,
+    rows: Vec<f32>,
+}
+
+impl NoiseFloor {
+    fn new(settings: &StftSettings, span_seconds: f32) -> Self {
+        let (stride, span_blocks) = layout(settings, span_seconds);
+        Self {
+            level: Level::new(),
+            bins: settings.bins(),
+            stride,
+            span_blocks,
+            probe_seconds: settings.time_of(stride) as f32,
+            call_radius_bins: ((CALL_WIDTH_HZ / 2.0 / settings.bin_hz()) as usize).max(8),
+            filling: Vec::new(),
+            waiting: VecDeque::new(),
+            estimates: VecDeque::new(),
+            rows: Vec::new(),
+        }
+    }
+
+    fn push(&mut self, power: &[f32], sink: &mut impl FnMut(Spectrum<'_>)) {
+        self.filling.extend_from_slice(power);
+        if self.filling.len() < self.stride * PROBES * self.bins {
+            return;
+        }
+        self.close_block();
+        if self.estimates.len() > self.span_blocks {
+            self.estimates.pop_front();
+        }
+        if self.estimates.len() == self.span_blocks {
+            self.release(self.span_blocks / 2, sink);
+        }
+    }
+
+    fn finish(&mut self, sink: &mut impl FnMut(Spectrum<'_>)) {
+        self.close_block();
+        self.release(0, sink);
+    }
+
+    fn close_block(&mut self) {
+        let block = std::mem::take(&mut self.filling);
+        self.rows.clear();
+        for (index, group) in block.chunks(self.stride * self.bins).enumerate() {
+            // An irregular choice within each stride cannot fall in step with a trill.
+            let choice = ((index as u32).wrapping_mul(0x9E37_79B9) >> 16) as usize
+                % (group.len() / self.bins);
+            let probe = &group[choice * self.bins..][..self.bins];
+            if largest(probe) > TINY_POWER {
+                self.rows.extend_from_slice(probe);
+            }
+        }
+        let probes = self.rows.len() / self.bins;
+        let noise = self.percentile(|rank, count| exponential_rank(rank, count).0);
+        self.estimates.push_back(Estimate { noise, probes });
+        self.waiting.push_back(block);
+    }
+
+    /// Hands on all but the newest `keep` blocks, under the floor of the present span.
+    fn release(&mut self, keep: usize, sink: &mut impl FnMut(Spectrum<'_>)) {
+        let noise = self.floor();
+        let mut noise_changed = true;
+        for mut block in self.waiting.drain(..self.waiting.len() - keep) {
+            for power in block.chunks_exact(self.bins) {
+                sink(Spectrum {
+                    power,
+                    noise: &noise,
+                    noise_changed,
+                });
+                noise_changed = false;
+            }
+            block.clear();
+            self.filling = block;
+        }
+    }
+
+    fn floor(&mut self) -> Vec<f32> {
+        let fullest = self
+            .estimates
+            .iter()
+            .map(|estimate| estimate.probes)
+            .max()
+            .unwrap_or(0);
+        self.rows.clear();
+        for estimate in self
+            .estimates
+            .iter()
+            .filter(|estimate| 2 * estimate.probes > fullest)
+        {
+            self.rows.extend_from_slice(&estimate.noise);
+        }
+        let (mean, deviation) = exponential_rank(rank_among(fullest), fullest.max(1));
+        let noise = self.percentile(|rank, count| gamma_rank(rank, count, deviation / mean));
+        let mut noise = smooth(&noise);
+
+        let probes: usize = self.estimates.iter().map(|estimate| estimate.probes).sum();
+        let heard_seconds = probes as f32 * self.probe_seconds;
+        // A user's short span is as good as it gets once it is full.
+        let span_is_full = probes >= self.span_blocks * PROBES;
+        if heard_seconds < BACKGROUND_SECONDS && !span_is_full {
+            let headroom = from_decibels(5.0 + 6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
+            let base = without_peaks(&noise, self.call_radius_bins);
+            for (noise, base) in noise.iter_mut().zip(base) {
+                *noise = smaller(*noise, headroom * base);
+            }
+        }
+        let lowest = larger(DEPTH * largest(&noise), TINY_POWER);
+        noise
+            .iter_mut()
+            .for_each(|noise| *noise = larger(*noise, lowest));
+        noise
+    }
+
+    /// Each bin's percentile over `self.rows`, divided by `expected(rank, count)`.
+    fn percentile(&mut self, expected: impl Fn(usize, usize) -> f32) -> Vec<f32> {
+        let count = self.rows.len() / self.bins;
+        if count == 0 {
+            return vec![0.0; self.bins];
+        }
+        dispatch!(self.level, simd => sort_rows(simd, &mut self.rows, self.bins));
+        let rank = rank_among(count);
+        let scale = expected(rank, count).recip();
+        self.rows[rank * self.bins..][..self.bins]
+            .iter()
+            .map(|value| value * scale)
+            .collect()
+    }
+}
+
+fn rank_among(count: usize) -> usize {
+    (PERCENTILE * count as f32) as usize
+}
+
+/// The mean and deviation of the value at `rank` among `count` draws from a unit exponential,
+/// which is how the power of noise in a bin is distributed.
+fn exponential_rank(rank: usize, count: usize) -> (f32, f32) {
+    let steps = (0..=rank).map(|below| ((count - below) as f32).recip());
+    (
+        steps.clone().sum(),
+        steps.map(|step| step * step).sum::<f32>().sqrt(),
+    )
+}
+
+/// Roughly the value at `rank` among `count` gamma draws of mean one (Wilson and Hilferty's cube).
+fn gamma_rank(rank: usize, count: usize, deviation: f32) -> f32 {
+    let normal_score = ((rank + 1) as f32 / (count - rank) as f32).ln() / 1.6;
+    (1.0 - deviation * deviation / 9.0 + normal_score * deviation / 3.0).powi(3)
+}
+
+/// Sorts every column of a table with Batcher's merge exchange, whose comparisons do not depend on the data.
+#[simd]
+fn sort_rows<S: Simd>(_: S, table: &mut [f32], width: usize) {
+    let count = table.len() / width;
+    let top = count.next_power_of_two() / 2;
+    let mut bit = top;
+    while bit > 0 {
+        let (mut merge, mut wanted, mut distance) = (top, 0, bit);
+        while merge >= bit {
+            for row in (0..count - distance).filter(|row| row & bit == wanted) {
+                let (low, high) = table[row * width..].split_at_mut(distance * width);
+                for (low, high) in low[..width].iter_mut().zip(high) {
+                    (*low, *high) = (smaller(*low, *high), larger(*low, *high));
+                }
+            }
+            (distance, merge, wanted) = (merge - bit, merge / 2, bit);
+        }
+        bit /= 2;
+    }
+}
+
+/// Averages each bin with its neighbours. The end bins, which are distributed differently, stay.
+fn smooth(values: &[f32]) -> Vec<f32> {
+    let mut smoothed = values.to_vec();
+    for (out, near) in smoothed[1..].iter_mut().zip(values.windows(3)) {
+        *out = 0.25 * (near[0] + near[2]) + 0.5 * near[1];
+    }
+    smoothed
+}
+
+/// Cuts off the peaks narrower than twice `radius`, and keeps slopes: a morphological opening.
+fn without_peaks(values: &[f32], radius: usize) -> Vec<f32> {
+    // The padding lets a slope run up to either end, as wind does towards 0 Hz.
+    let padding = || std::iter::repeat_n(f32::NEG_INFINITY, radius);
+    let negated: Vec<f32> = padding()
+        .chain(values.iter().map(|value| -value))
+        .chain(padding())
+        .collect();
+    let lows: Vec<f32> = RunningPeak::of(&negated, radius)
+        .iter()
+        .map(|value| -value)
+        .collect();
+    RunningPeak::of(&lows, radius)[radius..][..values.len()].to_vec()
+}
