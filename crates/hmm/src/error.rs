@@ -1,0 +1,116 @@
+use crate::StateId;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a model could not be built, run or trained.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter lies outside its range.
+    #[error("{name} is {value}, but must be {allowed}")]
+    OutOfRange {
+        /// What the parameter is.
+        name: &'static str,
+        /// The value given.
+        value: f64,
+        /// The values that would do.
+        allowed: &'static str,
+    },
+    /// Two sizes that must agree do not.
+    #[error("expected {expected} {what}, but found {found}")]
+    Mismatch {
+        /// What was counted.
+        what: &'static str,
+        /// How many were needed.
+        expected: usize,
+        /// How many were given.
+        found: usize,
+    },
+    /// An index names something that does not exist.
+    #[error("there is no {what} {index}: there are only {count}, counted from 0")]
+    Unknown {
+        /// The kind of thing named.
+        what: &'static str,
+        /// The index given.
+        index: usize,
+        /// How many there are.
+        count: usize,
+    },
+    /// At least one of something is needed.
+    #[error("there are no {0}")]
+    Empty(&'static str),
+    /// A size is past this crate's limit.
+    #[error("{size} {what} are more than the limit of {limit}")]
+    TooLarge {
+        /// What was counted.
+        what: &'static str,
+        /// The size asked for.
+        size: usize,
+        /// The largest size allowed.
+        limit: usize,
+    },
+    /// The arcs out of a state are not a probability distribution.
+    #[error("the probabilities of the arcs out of {state} sum to {sum}, not to 1")]
+    ArcSum {
+        /// The state that the arcs leave.
+        state: StateId,
+        /// Their total probability.
+        sum: f64,
+    },
+    /// An arc enters the start or leaves the end.
+    #[error("an arc goes from {from} to {to}, but none may enter the start or leave the end")]
+    MisplacedArc {
+        /// The state that the arc leaves.
+        from: StateId,
+        /// The state that the arc enters.
+        to: StateId,
+    },
+    /// Null states form a cycle, which could be walked for ever without a frame passing.
+    #[error("{0} lies on a cycle of null states; add an emitting state or use Topology::repeated")]
+    NullCycle(StateId),
+    /// Tied arcs cannot keep one probability while each state's arcs sum to 1.
+    #[error(
+        "the tied arcs out of {0} do not match those they are tied to: such states need the \
+         same ties, with the same probabilities, and the same total of frozen probability"
+    )]
+    InconsistentTie(StateId),
+    /// A topology with no arc to the end was used as a part of another.
+    #[error("a sub-model needs an arc to its end; give it one with Topology::with_exit")]
+    NoExit,
+    /// A covariance matrix is not symmetric and positive definite.
+    #[error("the covariance of Gaussian {0} is not symmetric and positive definite")]
+    Covariance(usize),
+    /// A frame holds a value that the model cannot score, such as NaN.
+    #[error("frame {frame} holds {value} in row {row}, but must hold {allowed}")]
+    BadFrame {
+        /// The frame, counted from 0.
+        frame: usize,
+        /// The dimension or emission, counted from 0.
+        row: usize,
+        /// The value found.
+        value: f64,
+        /// The values that would do.
+        allowed: &'static str,
+    },
+    /// The sequence has probability zero.
+    #[error(
+        "no path through the model produces these {frames} frames: they are too few or too \
+         many to reach the end, or one is impossible in every state that could emit it"
+    )]
+    Impossible {
+        /// The length of the sequence.
+        frames: usize,
+    },
+    /// One of several sequences is at fault.
+    #[error("sequence {index}: {cause}")]
+    InSequence {
+        /// The sequence, counted from 0.
+        index: usize,
+        /// What is wrong with it.
+        cause: Box<Error>,
+    },
+    /// A source or an emission written outside this crate failed.
+    #[error("{0}")]
+    Custom(String),
+}
