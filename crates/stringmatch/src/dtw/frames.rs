@@ -1,0 +1,103 @@
+//! Searching a sequence of feature vectors for many templates.
+
+use nalgebra::DMatrix;
+
+use super::Constraint;
+use super::rows::{self, Costs};
+use crate::{Error, Match};
+
+/// Frames whose distances to one template frame stay in registers together.
+const BLOCK: usize = 32;
+
+/// A sequence of frames laid out for [`search`](super::search) by Euclidean distance.
+///
+/// It takes the distances to many frames at once, which a cost function of one pair cannot.
+///
+/// ```
+/// use birdsong_stringmatch::dtw::{Constraint, FrameSearch};
+/// use nalgebra::DMatrix;
+///
+/// let sequence = DMatrix::from_fn(2, 100, |row, frame| (frame * (row + 1)) as f32);
+/// let template = sequence.columns(40, 10).into_owned();
+/// let found = FrameSearch::new(&sequence).find(&template, Constraint::FactorOfTwo)?;
+/// assert_eq!((found.distance, found.span), (0.0, 40..50));
+/// # Ok::<(), birdsong_stringmatch::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct FrameSearch {
+    dimensions: usize,
+    frames: usize,
+    /// For each block of frames and each dimension, the values of those frames.
+    blocks: Vec<[f32; BLOCK]>,
+}
+
+impl FrameSearch {
+    /// Prepares a sequence with one column for each frame.
+    pub fn new(sequence: &DMatrix<f32>) -> Self {
+        let (dimensions, frames) = sequence.shape();
+        let mut blocks = vec![[0.0; BLOCK]; frames.div_ceil(BLOCK) * dimensions];
+        for (frame, values) in sequence.column_iter().enumerate() {
+            for (lanes, &value) in blocks[frame / BLOCK * dimensions..].iter_mut().zip(&values) {
+                lanes[frame % BLOCK] = value;
+            }
+        }
+        Self {
+            dimensions,
+            frames,
+            blocks,
+        }
+    }
+
+    /// The stretch of the sequence nearest to `template`.
+    ///
+    /// # Errors
+    ///
+    /// As [`search`](super::search), and if the frames differ in size.
+    pub fn find(&self, template: &DMatrix<f32>, constraint: Constraint) -> Result<Match, Error> {
+        if template.nrows() != self.dimensions {
+            return Err(Error::DimensionMismatch {
+                template: template.nrows(),
+                sequence: self.dimensions,
+            });
+        }
+        rows::search(
+            &Euclidean {
+                template,
+                sequence: self,
+            },
+            constraint,
+        )
+    }
+}
+
+struct Euclidean<'a> {
+    template: &'a DMatrix<f32>,
+    sequence: &'a FrameSearch,
+}
+
+impl Costs for Euclidean<'_> {
+    fn shape(&self) -> (usize, usize) {
+        (self.template.ncols(), self.sequence.frames)
+    }
+
+    #[inline(always)]
+    fn fill(&self, row: usize, first_column: usize, mut costs: &mut [f64]) {
+        let dimensions = self.sequence.dimensions;
+        let frame = &self.template.as_slice()[row * dimensions..][..dimensions];
+        let (mut block, mut skip) = (first_column / BLOCK, first_column % BLOCK);
+        while !costs.is_empty() {
+            let mut squares = [0.0f32; BLOCK];
+            for (lanes, value) in self.sequence.blocks[block * dimensions..].iter().zip(frame) {
+                for (square, lane) in squares.iter_mut().zip(lanes) {
+                    *square += (lane - value) * (lane - value);
+                }
+            }
+            let distances = squares.map(f32::sqrt);
+            let (head, tail) = costs.split_at_mut(costs.len().min(BLOCK - skip));
+            for (cost, &distance) in head.iter_mut().zip(&distances[skip..]) {
+                *cost = f64::from(distance);
+            }
+            (costs, block, skip) = (tail, block + 1, 0);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Dynamic time warping (van der Merwe, §2.4).
+//!
+//! A path pairs items of two sequences in order, from both first items to both last ones, and
+//! its distance is the sum of the pairs' costs. A cost must not be negative or NaN; infinity
+//! forbids the pair. The cost function is compiled into a loop for the processor's widest
+//! vectors, so a simple one runs several cells at a time.
+
+mod frames;
+mod rows;
+mod wavefront;
+
+use fearless_simd::{Level, dispatch};
+
+use crate::error::finite_distance;
+use crate::{Error, Match};
+pub use frames::FrameSearch;
+use rows::{Pairs, Start, Table};
+
+/// How far a path may stretch time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Constraint {
+    /// Each step advances either sequence or both by one item (eq. 2.7).
+    #[default]
+    Unconstrained,
+    /// The second sequence runs at between half and twice the speed of the first (§2.4.2).
+    ///
+    /// Each step advances the first by one item, and the second by none, one or two, but never
+    /// by none twice running. Every path thus has one pair for each item of the first sequence.
+    FactorOfTwo,
+    /// Unconstrained steps, with paired positions at most this far apart.
+    Band(usize),
+}
+
+impl Constraint {
+    fn check_lengths(self, first: usize, second: usize) -> Result<(), Error> {
+        if first == 0 || second == 0 {
+            return Err(Error::Empty);
+        }
+        let joined = match self {
+            Self::Unconstrained => true,
+            Self::FactorOfTwo => first.div_ceil(2) <= second && second / 2 < first,
+            Self::Band(radius) => first.abs_diff(second) <= radius,
+        };
+        if joined {
+            Ok(())
+        } else {
+            Err(Error::LengthsTooDifferent { first, second })
+        }
+    }
+
+    /// How far apart paired positions may be.
+    fn radius(self) -> usize {
+        match self {
+            Self::Band(radius) => radius,
+            _ => usize::MAX,
+        }
+    }
+}
+
+/// A cheapest path and its distance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alignment {
+    /// The sum of the costs of the pairs.
+    pub distance: f64,
+    /// Pairs of a position in the first sequence and one in the second, in order.
+    pub path: Vec<(usize, usize)>,
+}
+
+/// The distance of the cheapest path, in memory linear in the lengths.
+///
+/// ```
+/// use birdsong_stringmatch::dtw::{self, Constraint};
+///
+/// let differ = |x: &u8, y: &u8| f64::from(x != y);
+/// assert_eq!(dtw::distance(b"twit", b"twiiiit", Constraint::Unconstrained, differ), Ok(0.0));
+/// assert!(dtw::distance(b"twit", b"twiiiit", Constraint::Band(2), differ).is_err());
+/// ```
+///
+/// # Errors
+///
+/// If a sequence is empty, no path of finite cost obeys the constraint, or a cost is invalid.
+pub fn distance<A, B>(
+    first: &[A],
+    second: &[B],
+    constraint: Constraint,
+    cost: impl Fn(&A, &B) -> f64,
+) -> Result<f64, Error> {
+    constraint.check_lengths(first.len(), second.len())?;
+    let distance = if constraint == Constraint::FactorOfTwo {
+        let pairs = Pairs {
+            first,
+            second,
+            cost,
+        };
+        Table::new(&pairs, constraint, Start::Corner).corner_distance()?
+    } else {
+        let radius = constraint.radius();
+        dispatch!(Level::new(), simd => wavefront::distance(simd, first, second, radius, &cost))?
+    };
+    finite_distance(distance)
+}
+
+/// The cheapest path.
+///
+/// It holds about 2√n rows of the table for a first sequence of n items, and computes each row
+/// twice.
+///
+/// # Errors
+///
+/// As [`distance`], and if those rows exceed [`MAX_CELLS`](crate::MAX_CELLS).
+pub fn align<A, B>(
+    first: &[A],
+    second: &[B],
+    constraint: Constraint,
+    cost: impl Fn(&A, &B) -> f64,
+) -> Result<Alignment, Error> {
+    constraint.check_lengths(first.len(), second.len())?;
+    let pairs = Pairs {
+        first,
+        second,
+        cost,
+    };
+    Table::new(&pairs, constraint, Start::Corner).align()
+}
+
+/// The stretch of `sequence` nearest to the whole of `template`, in linear memory.
+///
+/// Among equally near stretches it gives the one that ends first, and then the shortest.
+///
+/// # Errors
+///
+/// As [`distance`], and for [`Constraint::Band`].
+pub fn search<A, B>(
+    template: &[A],
+    sequence: &[B],
+    constraint: Constraint,
+    cost: impl Fn(&A, &B) -> f64,
+) -> Result<Match, Error> {
+    rows::search(
+        &Pairs {
+            first: template,
+            second: sequence,
+            cost,
+        },
+        constraint,
+    )
+}
+
+/// [`search`] with its path, whose second positions count from the start of `sequence`.
+///
+/// ```
+/// use birdsong_stringmatch::dtw::{self, Constraint};
+///
+/// let differ = |x: &u8, y: &u8| f64::from(x != y);
+/// let found = dtw::search_path(b"hot", b"a hoot", Constraint::Unconstrained, differ)?;
+/// assert_eq!(found.path, [(0, 2), (1, 3), (1, 4), (2, 5)]);
+/// # Ok::<(), birdsong_stringmatch::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`search`] and [`align`].
+pub fn search_path<A, B>(
+    template: &[A],
+    sequence: &[B],
+    constraint: Constraint,
+    cost: impl Fn(&A, &B) -> f64,
+) -> Result<Alignment, Error> {
+    let Match { span, .. } = search(template, sequence, constraint, &cost)?;
+    let mut alignment = align(template, &sequence[span.clone()], constraint, cost)?;
+    for (_, position) in &mut alignment.path {
+        *position += span.start;
+    }
+    Ok(alignment)
+}
+
+/// One instruction, unlike `f64::min`, which also has to order NaN.
+#[inline(always)]
+fn least(x: f64, y: f64) -> f64 {
+    if x < y { x } else { y }
+}

@@ -1,0 +1,59 @@
+//! The distance alone, one anti-diagonal at a time.
+//!
+//! In `D(i, j) = d(i, j) + min(D(i-1, j), D(i-1, j-1), D(i, j-1))` each cell waits for its left
+//! neighbour, so a row cannot be vectorised. The cells with `i + j = k` need only the diagonals
+//! `k - 1` and `k - 2`, and can.
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+
+use super::least;
+use crate::Error;
+
+/// Neither sequence is empty, and their lengths differ by at most `radius`.
+#[simd]
+pub(super) fn distance<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
+    _: S,
+    first: &[A],
+    second: &[B],
+    radius: usize,
+    cost: &F,
+) -> Result<f64, Error> {
+    let (rows, columns) = (first.len(), second.len());
+    // Row i is at index i + 1, which leaves room for an infinite guard at each end.
+    let [mut older, mut previous, mut current] = [(); 3].map(|()| vec![f64::INFINITY; rows + 2]);
+    older[0] = 0.0;
+    let mut valid = true;
+    for diagonal in 0..rows + columns - 1 {
+        let low = diagonal
+            .saturating_sub(columns - 1)
+            .max(diagonal.saturating_sub(radius).div_ceil(2));
+        let end = (rows - 1)
+            .min(diagonal)
+            .min(diagonal.saturating_add(radius) / 2)
+            + 1;
+        let items = first[low..end].iter();
+        let partners = second[diagonal + 1 - end..diagonal + 1 - low].iter().rev();
+        let sources = previous[low..end]
+            .iter()
+            .zip(&previous[low + 1..end + 1])
+            .zip(&older[low..end]);
+        let cells = current[low + 1..end + 1].iter_mut();
+        for ((cell, (a, b)), ((&above, &left), &corner)) in
+            cells.zip(items.zip(partners)).zip(sources)
+        {
+            let local = cost(a, b);
+            valid &= local >= 0.0;
+            *cell = local + least(least(above, left), corner);
+        }
+        current[low] = f64::INFINITY;
+        current[end + 1] = f64::INFINITY;
+        std::mem::swap(&mut older, &mut previous);
+        std::mem::swap(&mut previous, &mut current);
+    }
+    if valid {
+        Ok(previous[rows])
+    } else {
+        Err(Error::InvalidCost)
+    }
+}

@@ -1,0 +1,88 @@
+//! The clipped absolute difference between note shapes, at the best lag (§5.2.3).
+//!
+//! Summing every frame at every lag is what made this too slow for the thesis. Here each lag
+//! first gets a lower bound in closed form, and frames are summed only for the lags that might
+//! still win. Between two notes whose difference is not clipped the bound is exact, so one lag is
+//! summed. The result is always that of the full search.
+
+use super::overlap::{Overlap, Slide};
+
+pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64) -> f64 {
+    let bound_at = |lag| {
+        let mut bound = 0.0;
+        let mismatched = slide.visit(lag, |overlap| {
+            bound += lower_bound(&overlap, mismatch_octaves)
+        });
+        (mismatched as f64 + bound, lag)
+    };
+    let mut bounds: Vec<(f64, usize)> = slide.lags().map(bound_at).collect();
+    bounds.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+
+    // A lag that could win only by rounding error is not worth summing.
+    const ROUNDING: f64 = 1e-10;
+    let mut differences = Vec::new();
+    let mut best = f64::INFINITY;
+    for (bound, lag) in bounds {
+        if bound + ROUNDING >= best {
+            break;
+        }
+        best = best.min(at_lag(slide, lag, mismatch_octaves, &mut differences));
+    }
+    best
+}
+
+fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64, differences: &mut Vec<f64>) -> f64 {
+    differences.clear();
+    let mismatched = slide.visit(lag, |Overlap { frames, difference }| {
+        differences.extend((0..frames).map(|frame| difference.at(frame as f64 + 0.5)));
+    });
+    let median = median(differences);
+    let clipped = differences
+        .iter()
+        .map(|value| (value - median).abs().min(mismatch_octaves));
+    mismatched as f64 + clipped.sum::<f64>() / mismatch_octaves
+}
+
+fn median(values: &mut [f64]) -> f64 {
+    let count = values.len();
+    if count == 0 {
+        return 0.0;
+    }
+    let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    if count % 2 == 1 {
+        upper
+    } else {
+        upper.midpoint(below.iter().copied().fold(f64::NEG_INFINITY, f64::max))
+    }
+}
+
+/// The least that one overlap can cost, whatever offset is taken off it.
+///
+/// The absolute differences from the median sum to the upper half of the values less the lower
+/// half. On a parabola one half is the window of frames nearest the vertex, and sums over windows
+/// have a closed form. Clipping at c leaves at least c/r of a difference that is at most r.
+fn lower_bound(&Overlap { frames, difference }: &Overlap, mismatch_octaves: f64) -> f64 {
+    let n = frames as f64;
+    let vertex = -difference.linear / (2.0 * difference.quadratic);
+    let vertex = if vertex.is_nan() {
+        0.0
+    } else {
+        vertex.clamp(0.0, n)
+    };
+    let sum = |start: f64, length: f64| {
+        length
+            * (difference.at(start + length / 2.0)
+                + difference.quadratic * (length * length - 1.0) / 12.0)
+    };
+    let nearest = |length: usize| {
+        let start = (vertex - length as f64 / 2.0 + 0.5) as usize;
+        sum(start.min(frames - length) as f64, length as f64)
+    };
+    // With an odd count the two windows differ by the median, which belongs to neither half.
+    let deviation = (sum(0.0, n) - nearest(frames.div_ceil(2)) - nearest(frames / 2)).abs();
+    let extreme = difference.at(vertex);
+    let range = (difference.at(0.0) - extreme)
+        .abs()
+        .max((difference.at(n) - extreme).abs());
+    deviation / range.max(mismatch_octaves)
+}
