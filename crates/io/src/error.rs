@@ -26,6 +26,11 @@ impl Error {
         }
     }
 
+    pub(crate) fn at_line(mut self, line: Option<usize>) -> Self {
+        self.line = line;
+        self
+    }
+
     /// The file or folder at fault.
     pub fn path(&self) -> &Path {
         &self.path
@@ -105,6 +110,62 @@ pub enum ErrorKind {
     TooLong {
         /// The limit at the sample rate asked for.
         limit_minutes: u64,
+    },
+    /// The text is in no known label format.
+    #[error(
+        "not a label file: expected Audacity labels, a Praat TextGrid, or a Raven or CSV table \
+         with columns such as start, end and label"
+    )]
+    NotLabels,
+    /// A label file breaks its format in this way.
+    #[error("{0}")]
+    MalformedLabels(String),
+    /// A label file is too large.
+    #[error("larger than {limit_mib} MiB, the limit for a label file")]
+    LabelFileTooLarge {
+        /// The limit.
+        limit_mib: u64,
+    },
+    /// A segment ends before it starts.
+    #[error("the segment ends at {end} s, before its start at {start} s")]
+    ReversedSegment {
+        /// Its start in seconds.
+        start: f64,
+        /// Its end in seconds.
+        end: f64,
+    },
+    /// A segment lies beyond its recording, so the labels may be another recording's.
+    #[error(
+        "the segment at {start} s is past the end of the recording, which lasts {duration:.3} s"
+    )]
+    PastEnd {
+        /// Its start in seconds.
+        start: f64,
+        /// The recording's length in seconds.
+        duration: f64,
+    },
+    /// The tier or column that was asked for is not there.
+    #[error("no tier or column is named {wanted:?}; there are {found:?}")]
+    NoSuchTierOrColumn {
+        /// The name asked for.
+        wanted: String,
+        /// The names in the file.
+        found: Vec<String>,
+    },
+    /// Any of these columns could hold the labels.
+    #[error("the labels could be in any of the columns {0:?}; choose one")]
+    AmbiguousColumn(Vec<String>),
+    /// Two label files say different things about this recording.
+    #[error(
+        "has two label files that differ, {} and {}; move one away",
+        first.display(),
+        second.display()
+    )]
+    AmbiguousLabelFiles {
+        /// One label file.
+        first: PathBuf,
+        /// The other.
+        second: PathBuf,
     },
     /// A folder holds no recording.
     #[error("no recordings in this folder")]

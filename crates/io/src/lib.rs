@@ -2,6 +2,7 @@
 
 mod atomic;
 mod audio;
+mod csv_text;
 mod error;
 mod labels;
 mod recordings;
@@ -12,7 +13,11 @@ pub use audio::{
     Audio, AudioInfo, AudioOptions, AudioReader, RateError, Resampler, SAMPLE_RATES, read_audio,
     resample, write_wav,
 };
+pub use csv_text::csv_cell;
 pub use error::{Error, ErrorKind, Result};
-pub use labels::{Band, Segment};
+pub use labels::{
+    Band, LabelFinder, LabelFormat, LabelOptions, Labels, Segment, UnknownFormat, read_labels,
+    write_labels,
+};
 pub use recordings::{FoundRecordings, RecordingPath, find_recordings, output_paths};
 pub use warning::{Warning, WarningKind};

@@ -86,7 +86,7 @@ fn search(root: &Path, found: &mut FoundRecordings) {
     }
 }
 
-fn is_hidden(path: &Path) -> bool {
+pub(crate) fn is_hidden(path: &Path) -> bool {
     // Windows leaves the last two on memory cards, hidden by an attribute.
     path.file_name().is_some_and(|name| {
         name.as_encoded_bytes().starts_with(b".")
@@ -99,8 +99,11 @@ fn is_recording(entry: &DirEntry) -> bool {
     if entry.depth() == 0 {
         return !entry.file_type().is_dir();
     }
-    entry.file_type().is_file()
-        && (has_audio_extension(entry.path()) || starts_like_audio(entry.path()).unwrap_or(false))
+    entry.file_type().is_file() && is_audio_file(entry.path())
+}
+
+pub(crate) fn is_audio_file(path: &Path) -> bool {
+    has_audio_extension(path) || starts_like_audio(path).unwrap_or(false)
 }
 
 pub(crate) fn has_audio_extension(path: &Path) -> bool {

@@ -65,4 +65,30 @@ pub enum WarningKind {
         /// The length of all the damage.
         seconds: f64,
     },
+    /// A label file is not in Unicode, so its accents were read by a guess at this encoding.
+    #[error("not UTF-8, so read as {0}; if accents look wrong, save it as UTF-8")]
+    GuessedEncoding(&'static str),
+    /// Another tier or column could also have held the labels.
+    #[error(
+        "the labels are taken from {chosen:?}; choose the tier or column to use one of {others:?}"
+    )]
+    OtherLabels {
+        /// The tier or column that was read.
+        chosen: String,
+        /// Those that were not.
+        others: Vec<String>,
+    },
+    /// A segment ran past the end of its recording, and now stops there.
+    #[error(
+        "the segment runs to {end} s, past the end of the recording, and is cut at {duration:.3} s"
+    )]
+    SegmentCut {
+        /// Its end in the label file, in seconds.
+        end: f64,
+        /// The recording's length in seconds.
+        duration: f64,
+    },
+    /// A file beside the recordings was not used for labels, for this reason.
+    #[error("passed over: {0}")]
+    PassedOver(String),
 }

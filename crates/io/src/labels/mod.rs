@@ -1,5 +1,73 @@
-//! Label files.
+//! Label files: Audacity labels, Raven selection tables, Praat TextGrids and CSV.
 
+mod audacity;
+mod columns;
+mod finder;
+mod naming;
+mod numbers;
+mod reader;
+mod rows;
 mod segment;
+mod table;
+mod textgrid;
+mod writer;
 
+pub use finder::LabelFinder;
+pub use reader::{LabelOptions, Labels, read_labels};
 pub use segment::{Band, Segment};
+pub use writer::{LabelFormat, UnknownFormat, write_labels};
+
+use crate::{ErrorKind, WarningKind};
+
+/// What a parser made of a text.
+#[derive(Debug, Default)]
+struct Parsed {
+    segments: Vec<Segment>,
+    warning: Option<WarningKind>,
+}
+
+/// A parser's failure, before it is tied to a file.
+#[derive(Debug)]
+struct Fault {
+    line: Option<usize>,
+    kind: ErrorKind,
+}
+
+impl Fault {
+    fn malformed(line: usize, why: impl Into<String>) -> Self {
+        Self {
+            line: Some(line),
+            kind: ErrorKind::MalformedLabels(why.into()),
+        }
+    }
+}
+
+impl From<ErrorKind> for Fault {
+    fn from(kind: ErrorKind) -> Self {
+        Self { line: None, kind }
+    }
+}
+
+/// The start of a cell, short enough for a message.
+fn excerpt(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}
+
+/// Finds the tier or column that the user named: exactly, or else in any letter case.
+fn position_of(wanted: &str, names: &[impl AsRef<str>]) -> Result<usize, Fault> {
+    let names = || names.iter().map(AsRef::as_ref);
+    names()
+        .position(|name| name == wanted)
+        .or_else(|| names().position(|name| name.to_lowercase() == wanted.trim().to_lowercase()))
+        .ok_or_else(|| {
+            let found = names()
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+                .collect();
+            ErrorKind::NoSuchTierOrColumn {
+                wanted: wanted.into(),
+                found,
+            }
+            .into()
+        })
+}

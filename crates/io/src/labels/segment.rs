@@ -1,5 +1,7 @@
 //! A labelled stretch of a recording.
 
+use crate::ErrorKind;
+
 /// A range of frequencies.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Band {
@@ -51,5 +53,51 @@ impl Segment {
     /// Its length in seconds.
     pub fn duration(&self) -> f64 {
         self.end - self.start
+    }
+}
+
+impl Segment {
+    /// Checks what must hold of every segment that is read or written.
+    pub(super) fn check(&self) -> Result<(), ErrorKind> {
+        let Self { start, end, .. } = *self;
+        let malformed = |why| Err(ErrorKind::MalformedLabels(why));
+        if !(start >= 0.0 && start.is_finite() && end.is_finite()) {
+            return malformed(format!(
+                "{start} to {end} s is not a time within a recording"
+            ));
+        }
+        if end < start {
+            return Err(ErrorKind::ReversedSegment { start, end });
+        }
+        if let Some(Band { low_hz, high_hz }) = self.band
+            && !(0.0 <= low_hz && low_hz < high_hz && high_hz.is_finite())
+        {
+            return malformed(format!(
+                "{low_hz} to {high_hz} Hz is not a band from low to high"
+            ));
+        }
+        match self.score {
+            Some(score) if !score.is_finite() => {
+                malformed(format!("the score {score} is not finite"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Band {
+    /// Raven needs a band in every row, so this one, all of a 48 kHz recording, stands for none.
+    pub(super) const WHOLE: Self = Self {
+        low_hz: 0.0,
+        high_hz: 24_000.0,
+    };
+
+    /// The band between a file's two limits. Audacity writes -1 for a limit that is not set.
+    pub(super) fn marked(low_hz: Option<f64>, high_hz: Option<f64>) -> Option<Self> {
+        let band = Self {
+            low_hz: low_hz.unwrap_or(0.0).max(0.0),
+            high_hz: high_hz?,
+        };
+        (band.high_hz > 0.0 && band.high_hz != band.low_hz).then_some(band)
     }
 }

@@ -1,0 +1,71 @@
+//! How annotation tools name label files and recordings.
+
+use std::path::Path;
+
+use crate::recordings::has_audio_extension;
+
+const EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "textgrid"];
+/// What tools and people put between a recording's name and the extension, less punctuation.
+const INFIXES: [&str; 11] = [
+    "",
+    "label",
+    "labels",
+    "labeltrack",
+    "annotation",
+    "annotations",
+    "audacity",
+    "raven",
+    "selections",
+    "birdnetresults",
+    "birdnetselectiontable",
+];
+
+pub(super) fn has_label_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|found| {
+        EXTENSIONS
+            .iter()
+            .any(|known| found.eq_ignore_ascii_case(known))
+    })
+}
+
+/// The names of recordings that a label file could be named after, the longest first.
+pub(super) fn named_after(label_file: &Path) -> Vec<String> {
+    let stem = label_file.file_stem().unwrap_or_default().to_string_lossy();
+    let cuts = stem.rmatch_indices(['.', '_', '-', ' ']).map(|(at, _)| at);
+    std::iter::once(stem.len())
+        .chain(cuts)
+        .filter(|&at| is_infix(&stem[at..]))
+        .map(|at| stem[..at].to_owned())
+        .collect()
+}
+
+fn is_infix(infix: &str) -> bool {
+    let infix = infix.to_lowercase();
+    // Raven writes `.Table.1.selections`, or a detector's name in place of `Table.1`.
+    let is_raven = infix
+        .strip_prefix('.')
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic) && rest.ends_with(".selections"));
+    is_raven || INFIXES.contains(&infix.replace(['.', '_', '-', ' '], "").as_str())
+}
+
+/// What a recording's names in tables and on disk have in common, though it may have been moved
+/// from another system or converted: the last part, in lower case, less its extension.
+pub(super) fn recording_key(name: &str) -> String {
+    let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
+    let stem = file
+        .rsplit_once('.')
+        .filter(|_| has_audio_extension(Path::new(file)))
+        .map_or(file, |(stem, _)| stem);
+    stem.to_lowercase()
+}
+
+/// How well a table's name for a recording fits its path: the number of folders that agree,
+/// from the inside out, and then whether the file's name is exactly the same.
+pub(super) fn closeness(name: &str, recording: &Path) -> (usize, bool) {
+    let mut parts = name
+        .rsplit(['/', '\\'])
+        .zip(recording.iter().rev())
+        .map(|(named, real)| real == named);
+    let same_file_name = parts.next().unwrap_or(false);
+    (parts.take_while(|&same| same).count(), same_file_name)
+}

@@ -1,0 +1,148 @@
+//! Reading a label file of any format.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
+use super::{Fault, Parsed, audacity, table, textgrid};
+use crate::{Error, ErrorKind, Result, Segment, Warning, WarningKind};
+
+const MAX_FILE_MIB: u64 = 128;
+/// Programs disagree by this much on the length of an MP3 or M4A file.
+const END_TOLERANCE_SECONDS: f64 = 0.06;
+
+/// How to read label files.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LabelOptions {
+    /// The TextGrid tier or table column that holds the labels. By default it is the first
+    /// interval tier with any, or a column with a name such as `Annotation` or `Species`.
+    pub tier_or_column: Option<String>,
+}
+
+/// The segments of a label file.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Labels {
+    /// The label file.
+    pub path: PathBuf,
+    /// Its segments, with finite times and `0 <= start <= end`.
+    pub segments: Vec<Segment>,
+    /// What was unclear or wrong and was worked around.
+    pub warnings: Vec<Warning>,
+}
+
+impl Labels {
+    /// Holds the segments to a recording that lasts `duration` seconds.
+    ///
+    /// One that starts past the end is an error. One that runs over the end is cut there, with a
+    /// warning unless a codec's padding explains it.
+    pub fn fit_to(&mut self, duration: f64) -> Result<()> {
+        for segment in &mut self.segments {
+            let Segment {
+                start, end, line, ..
+            } = *segment;
+            if end > duration + END_TOLERANCE_SECONDS {
+                if start >= duration {
+                    return Err(
+                        Error::new(&self.path, ErrorKind::PastEnd { start, duration })
+                            .at_line(line),
+                    );
+                }
+                self.warnings.push(Warning::new(
+                    &self.path,
+                    line,
+                    WarningKind::SegmentCut { end, duration },
+                ));
+            }
+            (segment.start, segment.end) = (start.min(duration), end.min(duration));
+        }
+        Ok(())
+    }
+}
+
+/// Reads Audacity labels, a Raven or CSV table or a Praat TextGrid, told apart by content.
+///
+/// Segments come in the file's order. In a table that spans several recordings each names its
+/// own, and its times are counted within it. [`LabelFinder`](crate::LabelFinder) gives the
+/// segments of one recording.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("dawn.csv");
+/// std::fs::write(&path, "Start;End;Species\r\n0,5;1,25;wren\r\n")?;
+/// let labels = birdsong_io::read_labels(&path, &Default::default())?;
+/// let wren = &labels.segments[0];
+/// assert_eq!((wren.start, wren.end, wren.label.as_str()), (0.5, 1.25, "wren"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Labels> {
+    let path = path.as_ref();
+    let bytes = read_bytes(path).map_err(|kind| Error::new(path, kind))?;
+    let (text, encoding) = decode(&bytes);
+    let Parsed { segments, warning } = parse(&text, options.tier_or_column.as_deref())
+        .map_err(|fault| Error::new(path, fault.kind).at_line(fault.line))?;
+    let is_guess = encoding.output_encoding() != encoding_rs::UTF_8
+        && segments.iter().any(|segment| !segment.label.is_ascii());
+    let guess = is_guess.then(|| WarningKind::GuessedEncoding(encoding.name()));
+    let warnings = guess
+        .into_iter()
+        .chain(warning)
+        .map(|kind| Warning::new(path, None, kind))
+        .collect();
+    Ok(Labels {
+        path: path.to_owned(),
+        segments,
+        warnings,
+    })
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, ErrorKind> {
+    let limit = MAX_FILE_MIB << 20;
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        return Err(ErrorKind::LabelFileTooLarge {
+            limit_mib: MAX_FILE_MIB,
+        });
+    }
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> (std::borrow::Cow<'_, str>, &'static Encoding) {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    let (text, encoding, _) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    (text, encoding)
+}
+
+fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
+    if let Some(at) = text.find(['\0', char::REPLACEMENT_CHARACTER]) {
+        let line = text[..at].matches('\n').count() + 1;
+        return Err(Fault::malformed(
+            line,
+            "not readable as text; export the labels as UTF-8 text",
+        ));
+    }
+    let parsed = if textgrid::is_textgrid(text) {
+        textgrid::parse(text, tier_or_column)?
+    } else if let Some(parsed) = table::parse(text, tier_or_column)? {
+        parsed
+    } else {
+        Parsed {
+            segments: audacity::parse(text)?,
+            warning: None,
+        }
+    };
+    for segment in &parsed.segments {
+        segment.check().map_err(|kind| Fault {
+            line: segment.line,
+            kind,
+        })?;
+    }
+    Ok(parsed)
+}

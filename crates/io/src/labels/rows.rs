@@ -1,0 +1,116 @@
+//! Delimited text as rows of trimmed cells, each with its line.
+
+use csv::{ReaderBuilder, StringRecord};
+
+use super::Fault;
+use crate::csv_text::{quote, unguard, unquote};
+
+/// In the order to try them: the earlier are the less likely inside a cell.
+pub(super) const DELIMITERS: [u8; 4] = *b"\t;,|";
+/// How many rows of titles may stand above the labels.
+pub(super) const MAX_TITLE_ROWS: usize = 100;
+
+/// Audacity and Raven have no quoting, so what would end a cell is written as its Unicode picture.
+const PICTURES: [(&str, &str); 3] = [("\t", "␉"), ("\n", "␊"), ("\r", "␍")];
+
+/// A row with at least one cell that is not empty.
+#[derive(Debug)]
+pub(super) struct Row {
+    pub line: usize,
+    pub cells: StringRecord,
+}
+
+impl Row {
+    /// The cell in a column, or nothing if the row stops short of it.
+    pub fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or("")
+    }
+
+    /// The number of cells up to the last that is not empty.
+    pub fn width(&self) -> usize {
+        self.cells.len()
+            - self
+                .cells
+                .iter()
+                .rev()
+                .take_while(|cell| cell.is_empty())
+                .count()
+    }
+
+    pub fn is_comment(&self) -> bool {
+        self.cell(0).starts_with('#')
+    }
+}
+
+/// Splits a text, passing over empty rows.
+pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
+    // In tab-separated text a label may open a quote and never close it.
+    let is_tabbed = delimiter == b'\t';
+    let mut reader = ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .quoting(!is_tabbed)
+        .from_reader(text.as_bytes());
+    let (mut record, mut line, mut counted) = (StringRecord::new(), 1, 0);
+    std::iter::from_fn(move || {
+        loop {
+            let start = reader.position().byte() as usize;
+            match reader.read_record(&mut record) {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(cause) => return Some(Err(Fault::malformed(line, cause.to_string()))),
+            }
+            let end = reader.position().byte() as usize;
+            let source = text[start..end].trim_start_matches(['\r', '\n']);
+            line += count_line_ends(&text[counted..end - source.len()]);
+            counted = end - source.len();
+            if !is_tabbed
+                && source.trim_end().contains(['\r', '\n'])
+                && source.matches('"').count() % 2 == 1
+            {
+                return Some(Err(Fault::malformed(
+                    line,
+                    "a quotation mark is never closed",
+                )));
+            }
+            let mut cells = StringRecord::with_capacity(source.len(), record.len());
+            for cell in record.iter().map(str::trim) {
+                if is_tabbed && cell.contains(['"', '␉', '␊', '␍']) {
+                    cells.push_field(&from_tab_cell(cell));
+                } else {
+                    cells.push_field(if is_tabbed { cell } else { unguard(cell) });
+                }
+            }
+            if !cells.as_slice().is_empty() {
+                return Some(Ok(Row { line, cells }));
+            }
+        }
+    })
+}
+
+/// Counts Unix, Windows and old Macintosh line ends.
+pub(super) fn count_line_ends(text: &str) -> usize {
+    text.matches(['\r', '\n']).count() - text.matches("\r\n").count()
+}
+
+/// Text as one cell of a tab-separated file.
+pub(super) fn tab_cell(text: &str) -> String {
+    let cell = PICTURES
+        .iter()
+        .fold(text.to_owned(), |cell, (control, picture)| {
+            cell.replace(control, picture)
+        });
+    if unquote(&cell).is_some() {
+        quote(&cell)
+    } else {
+        cell
+    }
+}
+
+fn from_tab_cell(cell: &str) -> String {
+    let text = unquote(cell).map_or_else(|| cell.to_owned(), |inner| inner.trim().to_owned());
+    PICTURES.iter().fold(text, |text, (control, picture)| {
+        text.replace(picture, control)
+    })
+}
