@@ -11,6 +11,7 @@ mod math;
 mod mel;
 mod noise;
 mod peak;
+mod pitch;
 mod stft;
 mod synthesis;
 
@@ -23,5 +24,6 @@ pub use log_mel::{LogMel, LogMelSettings, MelFrames};
 pub use mel::{MAX_BANDS, MelFilterbank, MelScale};
 pub use noise::{FlooredStft, NOISE_SECONDS, Spectrum};
 pub use peak::RunningPeak;
+pub use pitch::{PitchMethod, PitchSettings, PitchTracker, Tracks, VOLUME_FLOOR_DB};
 pub use stft::{MAX_WINDOW, Stft, StftSettings, Taper};
 pub use synthesis::{Synthesiser, synthesise};

@@ -220,16 +220,16 @@ impl NoiseFloor {
             self.rows.extend_from_slice(&estimate.noise);
         }
         let (mean, deviation) = exponential_rank(rank_among(fullest), fullest.max(1));
-        let noise = self.percentile(|rank, count| gamma_rank(rank, count, deviation / mean));
-        let mut noise = smooth(&noise);
+        let rough = self.percentile(|rank, count| gamma_rank(rank, count, deviation / mean));
+        let mut noise = smooth(&rough);
 
         let probes: usize = self.estimates.iter().map(|estimate| estimate.probes).sum();
         let heard_seconds = probes as f32 * self.probe_seconds;
         // A user's short span is as good as it gets once it is full.
         let span_is_full = probes >= self.span_blocks * PROBES;
         if heard_seconds < BACKGROUND_SECONDS && !span_is_full {
-            let headroom = from_decibels(5.0 + 6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
-            let base = without_peaks(&noise, self.call_radius_bins);
+            let headroom = from_decibels(6.0 + 6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
+            let base = without_peaks(&rough, self.call_radius_bins);
             for (noise, base) in noise.iter_mut().zip(base) {
                 *noise = smaller(*noise, headroom * base);
             }

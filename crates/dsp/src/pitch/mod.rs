@@ -1,0 +1,19 @@
+//! Pitch and volume tracks (thesis §2.2, §4.2 and §5.1).
+
+mod als;
+mod foreground;
+mod prony;
+mod settings;
+mod tracker;
+mod tracks;
+
+pub use settings::{PitchMethod, PitchSettings};
+pub use tracker::PitchTracker;
+pub use tracks::{Tracks, VOLUME_FLOOR_DB};
+
+/// One frame's pitch, and how far to trust it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Estimate {
+    pitch_hz: f32,
+    cost: f32,
+}

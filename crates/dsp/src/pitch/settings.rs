@@ -1,0 +1,145 @@
+//! The pitch tracker's settings.
+
+use super::{PitchTracker, Tracks};
+use crate::{
+    Band, FlooredStft, MAX_WINDOW, NOISE_SECONDS, StftSettings,
+    error::{Result, check_count, check_range, check_sample_rate, checked_serde},
+    math::samples_in,
+};
+
+/// How the pitch is found. The other tracks are the same for every method.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub enum PitchMethod {
+    /// Adaptive least squares on the noise-subtracted spectrum, refined in a narrow band.
+    #[default]
+    Als,
+}
+
+/// The settings of a [`PitchTracker`].
+///
+/// ```
+/// use birdsong_dsp::{PitchSettings, synthesise};
+///
+/// let whistle = synthesise(&[3000.0; 100], &[0.5; 100], 200.0, 24_000)?;
+/// let settings = PitchSettings { band: "2000-8000".parse()?, ..PitchSettings::birds(24_000) };
+/// let tracks = settings.analyse(&whistle)?;
+/// assert_eq!(tracks.len(), 100);
+/// assert!((tracks.pitch_hz[50] - 3000.0).abs() < 1.0);
+/// assert!((tracks.volume[50] - 0.5).abs() < 0.01);
+/// # Ok::<(), birdsong_dsp::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(remote = "Self")
+)]
+pub struct PitchSettings {
+    /// Samples per second.
+    pub sample_rate: u32,
+    /// Samples from one frame to the next. One gives a pitch for every sample.
+    pub hop: usize,
+    /// The length of sound behind each estimate. It should hold three periods of the lowest pitch.
+    pub window_seconds: f32,
+    /// Where the pitch is sought and the volume measured, cut to what the sampling rate allows.
+    pub band: Band,
+    /// How the pitch is found.
+    pub method: PitchMethod,
+    /// How many dB weaker than the strongest harmonic [`PitchMethod::Als`] lets the fundamental be.
+    /// Zero follows the strongest harmonic.
+    pub fundamental_db: f32,
+    /// Whether a tone that lasts so long that it is background has a `volume` while nothing else
+    /// sounds. Off in the presets, because in the field it is an insect.
+    pub steady_tones: bool,
+    /// The span of the noise floor; see [`FlooredStft`].
+    pub noise_seconds: f32,
+    /// How far the running maximum behind `volume_db` looks to either side.
+    pub peak_seconds: f32,
+}
+checked_serde!(PitchSettings);
+
+impl PitchSettings {
+    /// About 200 frames a second over [`Band::BIRDS`], from windows of 16 ms.
+    pub fn birds(sample_rate: u32) -> Self {
+        Self {
+            sample_rate,
+            hop: (sample_rate as usize / 200).max(1),
+            window_seconds: 0.016,
+            band: Band::BIRDS,
+            method: PitchMethod::default(),
+            fundamental_db: 15.0,
+            steady_tones: false,
+            noise_seconds: NOISE_SECONDS,
+            peak_seconds: 1.5,
+        }
+    }
+
+    /// About 200 frames a second over [`Band::SPEECH`], from windows of 56 ms.
+    pub fn speech(sample_rate: u32) -> Self {
+        Self {
+            window_seconds: 0.056,
+            band: Band::SPEECH,
+            fundamental_db: 25.0,
+            ..Self::birds(sample_rate)
+        }
+    }
+
+    /// Refuses settings that cannot be run.
+    pub fn check(&self) -> Result<()> {
+        check_sample_rate(self.sample_rate)?;
+        check_count("the hop in samples", self.hop, 1..=MAX_WINDOW)?;
+        let rate = f64::from(self.sample_rate);
+        check_range(
+            "the window in seconds",
+            self.window_seconds,
+            16.0 / rate..=MAX_WINDOW as f64 / rate,
+        )?;
+        self.band.cut_to(self.sample_rate)?;
+        check_range(
+            "the fundamental's depth in dB",
+            self.fundamental_db,
+            0.0..=60.0,
+        )?;
+        check_range(
+            "the running peak's reach in seconds",
+            self.peak_seconds,
+            0.0..=120.0,
+        )?;
+        FlooredStft::check(&self.stft(), self.noise_seconds)
+    }
+
+    /// Frames per second.
+    pub fn frame_rate(&self) -> f64 {
+        f64::from(self.sample_rate) / self.hop as f64
+    }
+
+    /// The time of a frame's centre, in seconds.
+    pub fn time_of(&self, frame: usize) -> f64 {
+        frame as f64 * self.hop as f64 / f64::from(self.sample_rate)
+    }
+
+    /// The tracks of a whole signal.
+    pub fn analyse(&self, samples: &[f32]) -> Result<Tracks> {
+        let mut tracker = PitchTracker::new(*self)?;
+        let mut tracks = tracker.push(samples)?;
+        tracks.append(&tracker.finish());
+        Ok(tracks)
+    }
+
+    /// The transform behind the tracks. Spectra closer than a sixteenth of a window tell nothing
+    /// new, so its hop may be a multiple of the tracks'.
+    pub(super) fn stft(&self) -> StftSettings {
+        let window = samples_in(self.window_seconds.into(), self.sample_rate);
+        let mut stft = StftSettings::new(
+            self.sample_rate,
+            window,
+            self.hop * (window / (16 * self.hop)).max(1),
+        );
+        if stft.fft_size / 4 * 3 >= window {
+            stft.fft_size = stft.fft_size / 4 * 3;
+        }
+        stft
+    }
+}

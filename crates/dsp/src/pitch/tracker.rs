@@ -1,0 +1,212 @@
+//! The streaming pitch tracker: one front end, and a choice of estimators.
+
+use std::collections::VecDeque;
+
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
+
+use super::{
+    Estimate, PitchMethod, PitchSettings, Tracks, VOLUME_FLOOR_DB,
+    als::Als,
+    foreground::{Foreground, Levels},
+};
+use crate::{
+    Band, FlooredStft, Result, RunningPeak, Spectrum,
+    math::{TINY_POWER, decibels},
+};
+
+/// Turns blocks of samples into [`Tracks`], however the blocks are cut.
+///
+/// Frame k is centred on sample k × hop, and n samples give ⌈n / hop⌉ frames. They come out as
+/// late as the noise floor and the running maximum need: by default about 7 s, and 12 s at first.
+///
+/// ```
+/// use birdsong_dsp::{PitchSettings, PitchTracker, synthesise};
+///
+/// let song = synthesise(&[2000.0, 4000.0], &[0.5, 0.5], 1.0, 24_000)?;
+/// let mut tracker = PitchTracker::new(PitchSettings::birds(24_000))?;
+/// let mut pitch_hz = Vec::new();
+/// for block in song.chunks(4096) {
+///     pitch_hz.extend(tracker.push(block)?.pitch_hz);
+/// }
+/// pitch_hz.extend(tracker.finish().pitch_hz);
+/// assert!((pitch_hz[100] - 3000.0).abs() < 2.0);
+/// # Ok::<(), birdsong_dsp::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct PitchTracker {
+    stft: FlooredStft,
+    peak: RunningPeak,
+    analysis: Analysis,
+    samples: u64,
+    frames: u64,
+}
+
+impl PitchTracker {
+    /// Plans the tracker.
+    pub fn new(settings: PitchSettings) -> Result<Self> {
+        settings.check()?;
+        let stft = settings.stft();
+        let band = settings.band.cut_to(settings.sample_rate)?;
+        let steps = stft.hop / settings.hop;
+        Ok(Self {
+            stft: FlooredStft::new(stft, settings.noise_seconds)?,
+            peak: RunningPeak::new(stft.frames_in(settings.peak_seconds)),
+            analysis: Analysis {
+                settings,
+                band,
+                level: Level::new(),
+                foreground: Foreground::new(&stft, band),
+                als: Als::new(&stft, band, settings.fundamental_db),
+                waiting: VecDeque::new(),
+                levels: Queue::new(steps),
+                estimates: Queue::new(steps),
+            },
+            samples: 0,
+            frames: 0,
+        })
+    }
+
+    /// Takes the next samples and returns the frames that are now complete, often none.
+    pub fn push(&mut self, samples: &[f32]) -> Result<Tracks> {
+        self.stft.push(samples, |spectrum| {
+            self.analysis.add(spectrum, &mut self.peak)
+        })?;
+        self.samples += samples.len() as u64;
+        let tracks = self.analysis.take(usize::MAX);
+        self.frames += tracks.len() as u64;
+        Ok(tracks)
+    }
+
+    /// Ends the signal and returns the remaining frames.
+    pub fn finish(mut self) -> Tracks {
+        self.stft
+            .finish(|spectrum| self.analysis.add(spectrum, &mut self.peak));
+        self.peak
+            .finish()
+            .for_each(|peak| self.analysis.complete(peak));
+        self.analysis.levels.finish();
+        self.analysis.estimates.finish();
+        let total = self.samples.div_ceil(self.analysis.settings.hop as u64);
+        self.analysis.take((total - self.frames) as usize)
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Analysis {
+    settings: PitchSettings,
+    band: Band,
+    level: Level,
+    foreground: Foreground,
+    als: Als,
+    /// Frames that wait for the running peak.
+    waiting: VecDeque<Levels>,
+    /// Volume, level above the noise, spread, and volume in dB.
+    levels: Queue<4>,
+    /// Pitch and cost.
+    estimates: Queue<2>,
+}
+
+#[simd]
+fn measure<S: Simd>(_: S, analysis: &mut Analysis, spectrum: Spectrum<'_>) -> Levels {
+    let levels = analysis.foreground.update(spectrum);
+    let Estimate { pitch_hz, cost } = match analysis.settings.method {
+        PitchMethod::Als => analysis.als.estimate(&analysis.foreground),
+    };
+    analysis.estimates.push([pitch_hz, cost]);
+    levels
+}
+
+impl Analysis {
+    fn add(&mut self, spectrum: Spectrum<'_>, peak: &mut RunningPeak) {
+        let levels = dispatch!(self.level, simd => measure(simd, self, spectrum));
+        self.waiting.push_back(levels);
+        if let Some(peak) = peak.push(levels.power) {
+            self.complete(peak);
+        }
+    }
+
+    fn complete(&mut self, peak_power: f32) {
+        let Some(Levels {
+            power,
+            steady_power,
+            snr_db,
+            spread_hz,
+        }) = self.waiting.pop_front()
+        else {
+            return;
+        };
+        let volume_db = decibels(power / peak_power.max(TINY_POWER)).clamp(VOLUME_FLOOR_DB, 0.0);
+        let heard = if self.settings.steady_tones {
+            power.max(steady_power)
+        } else {
+            power
+        };
+        self.levels
+            .push([(2.0 * heard).sqrt(), snr_db, spread_hz, volume_db]);
+    }
+
+    fn take(&mut self, most: usize) -> Tracks {
+        let count = self.levels.len().min(self.estimates.len()).min(most);
+        let [volume, snr_db, spread_hz, volume_db] = self.levels.take(count);
+        let [mut pitch_hz, cost] = self.estimates.take(count);
+        // A pitch of zero would have no logarithm.
+        let (low, high) = (self.band.low_hz().max(1.0), self.band.high_hz());
+        pitch_hz.iter_mut().for_each(|hz| *hz = hz.clamp(low, high));
+        Tracks {
+            pitch_hz,
+            volume,
+            cost,
+            snr_db,
+            spread_hz,
+            volume_db,
+        }
+    }
+}
+
+/// Tracks on their way out, with `steps` frames interpolated from each row pushed to the next.
+#[derive(Debug, Clone)]
+struct Queue<const N: usize> {
+    steps: usize,
+    latest: Option<[f32; N]>,
+    rows: VecDeque<[f32; N]>,
+}
+
+impl<const N: usize> Queue<N> {
+    fn new(steps: usize) -> Self {
+        Self {
+            steps,
+            latest: None,
+            rows: VecDeque::new(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn push(&mut self, next: [f32; N]) {
+        let Some(from) = self.latest.replace(next) else {
+            return;
+        };
+        for step in 0..self.steps {
+            let share = step as f32 / self.steps as f32;
+            self.rows.push_back(std::array::from_fn(|track| {
+                from[track] + share * (next[track] - from[track])
+            }));
+        }
+    }
+
+    fn finish(&mut self) {
+        if let Some(latest) = self.latest {
+            self.push(latest);
+        }
+    }
+
+    fn take(&mut self, count: usize) -> [Vec<f32>; N] {
+        let tracks =
+            std::array::from_fn(|track| self.rows.range(..count).map(|row| row[track]).collect());
+        self.rows.drain(..count);
+        tracks
+    }
+}
