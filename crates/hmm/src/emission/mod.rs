@@ -1,7 +1,9 @@
 //! What states emit: the traits, and the distributions that come with the crate.
 
 mod diagonal;
-mod tiles;
+mod initial;
+mod mixtures;
+pub(crate) mod tiles;
 mod update;
 
 use nalgebra::{DMatrix, DMatrixView};
@@ -10,6 +12,8 @@ use rand::Rng;
 use crate::{LogLikelihoods, Result, Scored, check};
 
 pub use diagonal::{DiagonalAccumulator, DiagonalGaussians};
+use initial::join;
+pub use mixtures::{GaussianMixtures, MixtureAccumulator, Mixtures};
 pub use update::{Update, UpdateReport};
 
 /// A sequence of observations, one column per frame.

@@ -13,19 +13,19 @@ use nalgebra::DMatrix;
 
 use super::{Frames, frame};
 
-pub(super) const TILE: usize = 8;
+pub(crate) const TILE: usize = 8;
 /// Frames scored together against one tile.
 const GROUP: usize = 4;
 /// Frames that stay in the first-level cache while every tile passes over them.
 const BLOCK: usize = 64;
 /// A share of a frame too small to move any estimate.
-pub(super) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
+const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
 
 type Tile = [f64; TILE];
 
 /// Gaussians laid out for the kernels. All but `constants` hold an entry per tile and dimension.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Tiles {
+pub(crate) struct Tiles {
     count: usize,
     dimensions: usize,
     constants: Vec<Tile>,
@@ -34,7 +34,7 @@ pub(super) struct Tiles {
 }
 
 impl Tiles {
-    pub(super) fn new(means: &DMatrix<f64>, variances: &DMatrix<f64>) -> Self {
+    pub(crate) fn new(means: &DMatrix<f64>, variances: &DMatrix<f64>) -> Self {
         let (dimensions, count) = means.shape();
         let tile_count = count.div_ceil(TILE);
         let mut tiles = Self {
@@ -62,12 +62,19 @@ impl Tiles {
         tiles
     }
 
+    /// Tiles that score minus the squared distance from each centre.
+    pub(crate) fn distances(centres: &DMatrix<f64>) -> Self {
+        let mut tiles = Self::new(centres, &centres.map(|_| 0.5));
+        tiles.constants.fill([0.0; TILE]);
+        tiles
+    }
+
     /// The log-likelihood of a Gaussian at its mean.
-    pub(super) fn constant(&self, gaussian: usize) -> f64 {
+    pub(crate) fn constant(&self, gaussian: usize) -> f64 {
         self.constants[gaussian / TILE][gaussian % TILE]
     }
 
-    pub(super) fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+    pub(crate) fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
         assert_eq!(
             (frames.nrows(), out.len()),
             (self.dimensions, frames.ncols() * self.count)
@@ -76,17 +83,17 @@ impl Tiles {
     }
 
     /// How many sums [`accumulate`](Self::accumulate) keeps.
-    pub(super) fn statistic_count(&self) -> usize {
+    pub(crate) fn statistic_count(&self) -> usize {
         self.constants.len() * (1 + 2 * self.dimensions) * TILE
     }
 
     /// Where a Gaussian's total weight is kept. Its sums of deviations and of their squares follow
     /// for each dimension, [`TILE`] apart.
-    pub(super) fn statistics_of(&self, gaussian: usize) -> usize {
+    pub(crate) fn statistics_of(&self, gaussian: usize) -> usize {
         gaussian / TILE * (1 + 2 * self.dimensions) * TILE + gaussian % TILE
     }
 
-    pub(super) fn accumulate(&self, sums: &mut [f64], frames: Frames<'_>, weights: &[f64]) {
+    pub(crate) fn accumulate(&self, sums: &mut [f64], frames: Frames<'_>, weights: &[f64]) {
         assert_eq!(
             (frames.nrows(), weights.len()),
             (self.dimensions, frames.ncols() * self.count)

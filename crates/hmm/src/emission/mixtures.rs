@@ -1,0 +1,332 @@
+//! Weighted sums of other distributions.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+
+use super::{
+    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics,
+    check_statistics,
+};
+use crate::parallel::blocks;
+use crate::scaled::{MIN_LOG, larger};
+use crate::{Gmm, Result, check, vector};
+
+/// A set of mixtures of diagonal Gaussians.
+pub type GaussianMixtures = Mixtures<DiagonalGaussians>;
+
+/// A set of mixtures, whose components are any other set of emissions.
+///
+/// Each mixture owns a run of the components, and they need not have equally many.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(
+        try_from = "Stored<C>",
+        bound(deserialize = "C: Emissions + serde::Deserialize<'de>")
+    )
+)]
+pub struct Mixtures<C> {
+    components: C,
+    weights: Vec<Vec<f64>>,
+    #[cfg_attr(feature = "serde", serde(skip_serializing))]
+    runs: Vec<Range<usize>>,
+    #[cfg_attr(feature = "serde", serde(skip_serializing))]
+    log_weights: Vec<f64>,
+}
+
+/// The statistics of [`Mixtures`], where `A` holds those of their components.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct MixtureAccumulator<A> {
+    components: A,
+    frames: Vec<f64>,
+}
+
+impl<C: Emissions> Mixtures<C> {
+    /// From components and a list of weights for each mixture. The first mixture takes the first
+    /// components, and so on.
+    pub fn new(components: C, weights: Vec<Vec<f64>>) -> Result<Self> {
+        check::some("mixtures", weights.len())?;
+        let mut runs = Vec::with_capacity(weights.len());
+        let mut log_weights = Vec::new();
+        for weights in &weights {
+            check::distribution(weights)?;
+            runs.push(log_weights.len()..log_weights.len() + weights.len());
+            log_weights.extend(weights.iter().map(|weight| weight.ln()));
+        }
+        check::same("mixture weights", components.count(), log_weights.len())?;
+        Ok(Self {
+            components,
+            weights,
+            runs,
+            log_weights,
+        })
+    }
+
+    /// Makes each distribution a mixture of one component.
+    pub fn singletons(components: C) -> Result<Self> {
+        let weights = vec![vec![1.0]; components.count()];
+        Self::new(components, weights)
+    }
+
+    /// The components of all the mixtures, one mixture after another.
+    pub fn components(&self) -> &C {
+        &self.components
+    }
+
+    /// The weights of each mixture.
+    pub fn weights(&self) -> &[Vec<f64>] {
+        &self.weights
+    }
+
+    pub(crate) fn log_weights(&self) -> &[f64] {
+        &self.log_weights
+    }
+
+    /// Leaves in `terms` each component's weighted likelihood over that of its mixture's best,
+    /// and in `peaks` the logarithm of that best.
+    fn terms(&self, frames: Frames<'_>, terms: &mut Vec<f64>, peaks: &mut [f64]) {
+        terms.resize(frames.ncols() * self.log_weights.len(), 0.0);
+        self.components.score(frames, terms);
+        for (terms, peaks) in terms
+            .chunks_exact_mut(self.log_weights.len())
+            .zip(peaks.chunks_exact_mut(self.runs.len()))
+        {
+            terms
+                .iter_mut()
+                .zip(&self.log_weights)
+                .for_each(|(term, weight)| *term += weight);
+            for (run, peak) in self.runs.iter().zip(peaks) {
+                let terms = &mut terms[run.clone()];
+                *peak = larger(vector::max(terms), MIN_LOG);
+                terms.iter_mut().for_each(|term| *term -= *peak);
+            }
+        }
+        vector::exp_in_place(terms);
+    }
+}
+
+impl<C: Trainable> Mixtures<C> {
+    /// Accumulates, and returns the weighted sum of the log-likelihoods that it found on the way.
+    pub(crate) fn accumulate_and_score(
+        &self,
+        accumulator: &mut MixtureAccumulator<C::Accumulator>,
+        frames: Frames<'_>,
+        weights: &[f64],
+    ) -> f64 {
+        let (count, width) = (self.count(), self.log_weights.len());
+        let (mut terms, mut peaks, mut total) = (Vec::new(), Vec::new(), 0.0);
+        for (first, block) in blocks(&frames, width) {
+            peaks.resize(block.ncols() * count, 0.0);
+            self.terms(block, &mut terms, &mut peaks);
+            for (t, terms) in terms.chunks_exact_mut(width).enumerate() {
+                for (mixture, run) in self.runs.iter().enumerate() {
+                    let (terms, weight) = (
+                        &mut terms[run.clone()],
+                        weights[(first + t) * count + mixture],
+                    );
+                    if weight == 0.0 {
+                        terms.fill(0.0);
+                        continue;
+                    }
+                    let sum = vector::sum(terms);
+                    total += weight * (peaks[t * count + mixture] + sum.ln());
+                    let scale = if sum > 0.0 { weight / sum } else { 0.0 };
+                    terms.iter_mut().for_each(|term| *term *= scale);
+                }
+                accumulator
+                    .frames
+                    .iter_mut()
+                    .zip(terms)
+                    .for_each(|(frames, share)| *frames += *share);
+            }
+            self.components
+                .accumulate(&mut accumulator.components, block, &terms);
+        }
+        total
+    }
+}
+
+impl GaussianMixtures {
+    /// Joins mixtures that were trained one by one.
+    pub fn from_gmms<'a>(gmms: impl IntoIterator<Item = &'a Gmm>) -> Result<Self> {
+        let gmms: Vec<&Gmm> = gmms.into_iter().collect();
+        let means = super::join(gmms.iter().map(|gmm| gmm.means()))?;
+        let variances = super::join(gmms.iter().map(|gmm| gmm.variances()))?;
+        Self::new(
+            DiagonalGaussians::new(means, variances)?,
+            gmms.iter().map(|gmm| gmm.weights().to_vec()).collect(),
+        )
+    }
+
+    /// Grows every mixture to at least `components` by splitting its heaviest, one after another.
+    ///
+    /// The halves move 0.4 standard deviations either way in each dimension, in a random
+    /// direction. Train after each doubling.
+    pub fn split(&self, components: usize, seed: u64) -> Result<Self> {
+        check::limit("components in a mixture", components, Gmm::MAX_COMPONENTS)?;
+        check::table(components * self.count(), self.dimensions())?;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let dimensions = self.dimensions();
+        let (mut means, mut variances, mut all_weights) =
+            (Vec::new(), Vec::new(), self.weights.clone());
+        for (run, weights) in self.runs.iter().zip(&mut all_weights) {
+            let (first, values) = (means.len(), run.start * dimensions..run.end * dimensions);
+            means.extend_from_slice(&self.components.means().as_slice()[values.clone()]);
+            variances.extend_from_slice(&self.components.variances().as_slice()[values]);
+            while weights.len() < components {
+                let heaviest = vector::highest(weights).0;
+                weights[heaviest] /= 2.0;
+                weights.push(weights[heaviest]);
+                for at in (first + heaviest * dimensions..).take(dimensions) {
+                    let step = if rng.random() { 0.4 } else { -0.4 } * f64::sqrt(variances[at]);
+                    means.push(means[at] + step);
+                    means[at] -= step;
+                    variances.push(variances[at]);
+                }
+            }
+        }
+        let matrix =
+            |values: Vec<f64>| DMatrix::from_vec(dimensions, values.len() / dimensions, values);
+        Self::new(
+            DiagonalGaussians::new(matrix(means), matrix(variances))?,
+            all_weights,
+        )
+    }
+}
+
+impl<C: Emissions> Emissions for Mixtures<C> {
+    fn count(&self) -> usize {
+        self.runs.len()
+    }
+
+    fn dimensions(&self) -> usize {
+        self.components.dimensions()
+    }
+
+    fn check(&self, frames: Frames<'_>) -> Result<()> {
+        self.components.check(frames)
+    }
+
+    fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+        let (count, width) = (self.count(), self.log_weights.len());
+        let mut terms = Vec::new();
+        for (first, block) in blocks(&frames, width) {
+            let out = &mut out[first * count..][..block.ncols() * count];
+            self.terms(block, &mut terms, out);
+            for (terms, out) in terms.chunks_exact(width).zip(out.chunks_exact_mut(count)) {
+                for (run, out) in self.runs.iter().zip(out) {
+                    let sum = vector::sum(&terms[run.clone()]);
+                    if sum != 1.0 {
+                        *out += sum.ln();
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl<C: Trainable> Trainable for Mixtures<C> {
+    type Accumulator = MixtureAccumulator<C::Accumulator>;
+
+    fn accumulator(&self) -> Self::Accumulator {
+        MixtureAccumulator {
+            components: self.components.accumulator(),
+            frames: vec![0.0; self.log_weights.len()],
+        }
+    }
+
+    fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]) {
+        self.accumulate_and_score(accumulator, frames, weights);
+    }
+
+    fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()> {
+        add_statistics(&mut accumulator.frames, &other.frames)?;
+        self.components
+            .merge(&mut accumulator.components, other.components)
+    }
+
+    fn update(
+        &mut self,
+        accumulator: &Self::Accumulator,
+        options: &Update,
+    ) -> Result<UpdateReport> {
+        options.check(self.count(), self.dimensions())?;
+        check_statistics(&accumulator.frames, self.log_weights.len())?;
+        accumulator
+            .frames
+            .iter()
+            .try_for_each(|&frames| check::non_negative("a count of frames", frames))?;
+        let frozen = options
+            .frozen
+            .iter()
+            .flat_map(|&mixture| self.runs[mixture].clone())
+            .collect();
+        let mut report = self.components.update(
+            &accumulator.components,
+            &Update {
+                frozen,
+                ..options.clone()
+            },
+        )?;
+        for list in [&mut report.starved, &mut report.floored] {
+            list.iter_mut()
+                .for_each(|index| *index = self.runs.partition_point(|run| run.end <= *index));
+            list.dedup();
+        }
+        if !options.weights {
+            return Ok(report);
+        }
+        let totals: Vec<f64> = self
+            .runs
+            .iter()
+            .map(|run| accumulator.frames[run.clone()].iter().sum())
+            .collect();
+        for mixture in options.select(&totals, &mut UpdateReport::default()) {
+            let (run, weights) = (self.runs[mixture].clone(), &mut self.weights[mixture]);
+            // Reynolds's rule: each weight moves as far as its own frames justify.
+            for (weight, &frames) in weights.iter_mut().zip(&accumulator.frames[run.clone()]) {
+                let trust = if options.relevance > 0.0 {
+                    frames / (frames + options.relevance)
+                } else {
+                    1.0
+                };
+                *weight = trust * frames / totals[mixture] + (1.0 - trust) * *weight;
+            }
+            let sum: f64 = weights.iter().sum();
+            for (weight, log) in weights.iter_mut().zip(&mut self.log_weights[run]) {
+                *weight /= sum;
+                *log = weight.ln();
+            }
+        }
+        Ok(report)
+    }
+}
+
+impl<C: Sample> Sample for Mixtures<C> {
+    fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]) {
+        let component = vector::pick(self.weights[emission].iter().copied(), rng.random());
+        self.components
+            .sample(self.runs[emission].start + component, rng, frame);
+    }
+}
+
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+struct Stored<C> {
+    components: C,
+    weights: Vec<Vec<f64>>,
+}
+
+#[cfg(feature = "serde")]
+impl<C: Emissions> TryFrom<Stored<C>> for Mixtures<C> {
+    type Error = crate::Error;
+
+    fn try_from(stored: Stored<C>) -> Result<Self> {
+        Self::new(stored.components, stored.weights)
+    }
+}

@@ -1,0 +1,5 @@
+//! Training.
+
+pub(crate) mod report;
+
+pub use report::{Stop, TrainingReport};
