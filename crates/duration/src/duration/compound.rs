@@ -1,0 +1,134 @@
+//! The distribution of compounded self-loops, plain and extended.
+
+/// A chain of `states` tied sub-states, each entered with probability `enter` (one in plain CSDM).
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Compound {
+    pub states: usize,
+    pub self_loop: f64,
+    pub enter: f64,
+    pub skip: bool,
+}
+
+impl Compound {
+    /// The log-probability of passing every sub-state.
+    fn log_all_passed(&self) -> f64 {
+        self.states as f64 * (-self.enter).ln_1p()
+    }
+
+    /// The share of the chain's paths that count: without a skip, those that take a frame.
+    pub fn kept(&self) -> f64 {
+        if self.skip {
+            1.0
+        } else {
+            -self.log_all_passed().exp_m1()
+        }
+    }
+
+    /// The shortest duration above zero.
+    pub fn shortest(&self) -> u64 {
+        if self.enter < 1.0 {
+            1
+        } else {
+            self.states as u64
+        }
+    }
+
+    /// The mean and the variance.
+    pub fn moments(&self) -> (f64, f64) {
+        let Self {
+            self_loop, enter, ..
+        } = *self;
+        let (n, leave) = (self.states as f64, 1.0 - self_loop);
+        let mean = n * enter / leave;
+        let variance = mean * (1.0 - enter + self_loop) / leave;
+        let kept = self.kept();
+        let lost = (mean / kept).powi(2) * (1.0 - kept);
+        (mean / kept, (variance / kept - lost).max(0.0))
+    }
+
+    /// The log-probability of lasting `frames` frames.
+    ///
+    /// The number k of sub-states entered is binomial, and given k the duration is negative
+    /// binomial. The terms of the sum over k rise and then fall, so it runs outwards from the
+    /// largest until the rest no longer count.
+    pub fn log_pmf(&self, frames: u64) -> f64 {
+        if frames == 0 {
+            return if self.skip {
+                self.log_all_passed()
+            } else {
+                f64::NEG_INFINITY
+            };
+        }
+        let Self {
+            self_loop, enter, ..
+        } = *self;
+        let (n, d) = (self.states as u64, frames);
+        let fewest = self.shortest().max(if self_loop > 0.0 { 1 } else { d });
+        let most = n.min(d);
+        if fewest > most {
+            return f64::NEG_INFINITY;
+        }
+        let odds = enter * (1.0 - self_loop) / ((1.0 - enter) * self_loop);
+        let next_over = |k: u64| odds * ((n - k) as f64 * (d - k) as f64 / (k * (k + 1)) as f64);
+        let peak = first_true(fewest, most, |k| next_over(k) < 1.0);
+        let sum = 1.0
+            + falling_sum((peak..most).map(next_over))
+            + falling_sum((fewest..peak).rev().map(|k| next_over(k).recip()));
+        let paths = log_choose(d - 1, peak - 1);
+        self.log_entered(peak) + paths + log_power(self_loop, d - peak) + sum.ln()
+    }
+
+    /// The log-probability of entering `count` sub-states, [`shortest`](Self::shortest) or more,
+    /// and of leaving each at once.
+    pub fn log_entered(&self, count: u64) -> f64 {
+        let Self {
+            self_loop, enter, ..
+        } = *self;
+        let n = self.states as u64;
+        let share = if enter < 1.0 {
+            log_power(1.0 - enter, n - count) - self.kept().ln()
+        } else {
+            0.0
+        };
+        log_choose(n, count) + log_power(enter * (1.0 - self_loop), count) + share
+    }
+}
+
+/// The first of `low..high` that passes a test which stays true once it is, or else `high`.
+pub(crate) fn first_true(mut low: u64, mut high: u64, test: impl Fn(u64) -> bool) -> u64 {
+    while low < high {
+        let middle = low + (high - low) / 2;
+        if test(middle) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    low
+}
+
+/// r₁ + r₁r₂ + r₁r₂r₃ + … for falling ratios of at most one.
+fn falling_sum(ratios: impl Iterator<Item = f64>) -> f64 {
+    let terms = ratios.scan(1.0, |term, ratio| {
+        *term *= ratio;
+        Some(*term)
+    });
+    terms.take_while(|&term| term > 1e-18).sum()
+}
+
+fn log_choose(n: u64, k: u64) -> f64 {
+    if k == 0 || k == n {
+        return 0.0;
+    }
+    let log_factorial = |x: u64| libm::lgamma(x as f64 + 1.0);
+    log_factorial(n) - log_factorial(k) - log_factorial(n - k)
+}
+
+/// ln(baseᵖ), with 0⁰ = 1.
+fn log_power(base: f64, power: u64) -> f64 {
+    if power == 0 {
+        0.0
+    } else {
+        power as f64 * base.ln()
+    }
+}

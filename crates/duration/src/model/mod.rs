@@ -1,0 +1,231 @@
+//! Models made of segments.
+
+mod builder;
+mod expand;
+mod network;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use birdsong_hmm::Topology;
+
+pub use builder::SegmentModelBuilder;
+pub use expand::{Expansion, StackForm};
+pub(crate) use network::{Direction, Network, Tap};
+
+use crate::duration::SUM_TOLERANCE;
+use crate::error::{at_most, in_range};
+use crate::{Duration, Error, Result, sum, viterbi};
+
+/// A place in a [`SegmentModel`] that arcs join.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Node {
+    /// Where every path begins.
+    Start,
+    /// Where every path ends.
+    End,
+    /// A segment, numbered from 0 in the order in which segments were added.
+    Segment(usize),
+    /// A meeting of arcs that takes no time, numbered likewise.
+    Junction(usize),
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start => f.write_str("the start"),
+            Self::End => f.write_str("the end"),
+            Self::Segment(index) => write!(f, "segment {index}"),
+            Self::Junction(index) => write!(f, "junction {index}"),
+        }
+    }
+}
+
+/// A stretch of frames from one emission.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Segment {
+    /// The row of the log-likelihoods that it reads. Segments with the same one are tied.
+    pub emission: usize,
+    /// How long it lasts.
+    pub duration: Duration,
+}
+
+/// An arc of a [`SegmentModel`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct SegmentArc {
+    /// The node that it leaves; a segment, once its duration is over.
+    pub from: Node,
+    /// The node that it enters.
+    pub to: Node,
+    /// The probability of taking it from there.
+    pub probability: f64,
+}
+
+/// A checked graph of segments, each with an emission and a duration: a hidden semi-Markov model.
+///
+/// A path runs from [`Node::Start`] to [`Node::End`], so a sequence ends where a segment does.
+/// The emissions are kept apart from the model, and several models may share them.
+#[derive(Clone)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "SegmentModelBuilder", into = "SegmentModelBuilder")
+)]
+pub struct SegmentModel {
+    parts: SegmentModelBuilder,
+    emission_count: usize,
+    graph: network::Graph,
+    sum_plan: OnceLock<Arc<sum::Plan>>,
+    viterbi_plan: OnceLock<Arc<viterbi::Plan>>,
+}
+
+impl SegmentModel {
+    /// The most states that a model's durations may have together, and the most junctions.
+    pub const MAX_STATES: usize = 1 << 21;
+
+    /// A builder with no segments yet.
+    pub fn builder() -> SegmentModelBuilder {
+        SegmentModelBuilder::default()
+    }
+
+    /// A left-to-right model, from each segment's emission and duration.
+    pub fn chain(segments: impl IntoIterator<Item = (usize, Duration)>) -> Result<Self> {
+        let mut builder = Self::builder();
+        let (first, last) = builder.chain(segments);
+        builder
+            .arc(Node::Start, first, 1.0)
+            .arc(last, Node::End, 1.0);
+        builder.build()
+    }
+
+    fn checked(parts: SegmentModelBuilder) -> Result<Self> {
+        let emissions = parts.segments.iter().map(|segment| segment.emission);
+        let emission_count = emissions.max().ok_or(Error::NoSegments)?.saturating_add(1);
+        at_most("emissions", emission_count, Topology::MAX_STATES)?;
+        at_most("states", parts.states(), Self::MAX_STATES)?;
+        at_most("junctions", parts.junctions, Self::MAX_STATES)?;
+        at_most("arcs", parts.arcs.len(), Topology::MAX_ARCS)?;
+        let mut sums = vec![0.0; parts.node_count()];
+        for &SegmentArc {
+            from,
+            to,
+            probability,
+        } in &parts.arcs
+        {
+            if from == Node::End || to == Node::Start {
+                return Err(Error::BadArc { from, to });
+            }
+            if let Some(unknown) = [from, to].into_iter().find(|&node| !parts.contains(node)) {
+                return Err(Error::UnknownNode(unknown));
+            }
+            sums[parts.index(from)] +=
+                in_range("the probability of an arc", probability, 0.0..=1.0)?;
+        }
+        if parts.arcs.iter().all(|arc| arc.to != Node::End) {
+            return Err(Error::NoEnd);
+        }
+        for (node, sum) in parts.nodes().zip(sums) {
+            if node != Node::End && (sum - 1.0).abs() > SUM_TOLERANCE {
+                return Err(Error::NotNormalised { node, sum });
+            }
+        }
+        Ok(Self {
+            graph: network::Graph::new(&parts)?,
+            parts,
+            emission_count,
+            sum_plan: OnceLock::new(),
+            viterbi_plan: OnceLock::new(),
+        })
+    }
+
+    /// The segments, in the order in which they were added.
+    pub fn segments(&self) -> &[Segment] {
+        &self.parts.segments
+    }
+
+    /// The arcs, in the order in which they were added.
+    pub fn arcs(&self) -> &[SegmentArc] {
+        &self.parts.arcs
+    }
+
+    /// How many junctions there are.
+    pub fn junction_count(&self) -> usize {
+        self.parts.junctions
+    }
+
+    /// How many rows the log-likelihoods need: one more than the highest emission named.
+    pub fn emission_count(&self) -> usize {
+        self.emission_count
+    }
+
+    /// The number of emitting states in the expansion.
+    pub fn states(&self) -> usize {
+        self.parts.states()
+    }
+
+    /// The same graph with new durations, made from each segment's number and its present one.
+    ///
+    /// ```
+    /// # use birdsong_duration::{Duration, SegmentModel};
+    /// # let model = SegmentModel::chain([(0, Duration::gaussian(20.0, 2.0)?)])?;
+    /// let slower = model.with_durations(|_, old| Duration::gaussian(1.2 * old.mean(), old.sigma()))?;
+    /// # Ok::<(), birdsong_duration::Error>(())
+    /// ```
+    pub fn with_durations(
+        &self,
+        mut duration: impl FnMut(usize, &Duration) -> Result<Duration>,
+    ) -> Result<Self> {
+        let mut parts = self.parts.clone();
+        for (index, segment) in parts.segments.iter_mut().enumerate() {
+            segment.duration = duration(index, &segment.duration)?;
+        }
+        parts.build()
+    }
+
+    pub(crate) fn parts(&self) -> &SegmentModelBuilder {
+        &self.parts
+    }
+
+    pub(crate) fn sum_plan(&self) -> &sum::Plan {
+        self.sum_plan.get_or_init(|| Arc::new(sum::Plan::new(self)))
+    }
+
+    pub(crate) fn viterbi_plan(&self) -> &Arc<viterbi::Plan> {
+        self.viterbi_plan
+            .get_or_init(|| Arc::new(viterbi::Plan::new(self)))
+    }
+}
+
+impl PartialEq for SegmentModel {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts == other.parts
+    }
+}
+
+impl fmt::Debug for SegmentModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SegmentModel")
+            .field("segments", &self.parts.segments)
+            .field("arcs", &self.parts.arcs)
+            .finish_non_exhaustive()
+    }
+}
+
+impl TryFrom<SegmentModelBuilder> for SegmentModel {
+    type Error = Error;
+
+    fn try_from(builder: SegmentModelBuilder) -> Result<Self> {
+        Self::checked(builder)
+    }
+}
+
+impl From<SegmentModel> for SegmentModelBuilder {
+    fn from(model: SegmentModel) -> Self {
+        model.parts
+    }
+}

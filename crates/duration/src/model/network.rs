@@ -1,0 +1,202 @@
+//! What happens between two frames: from the segments that end to those that begin.
+//!
+//! Arcs, junctions and skips take no time, so at each boundary they are a small feed-forward
+//! network. Its inputs are the exits of the segments' kernels and its outputs are their entries.
+
+use super::{Node, SegmentModel, SegmentModelBuilder};
+use crate::{Error, Result};
+
+/// The steps that take no time, between *points*: the nodes, then each segment's exit.
+#[derive(Debug, Clone)]
+pub(super) struct Graph {
+    steps: Vec<Step>,
+    /// The points, each before those that it has a step to.
+    order: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Step {
+    from: usize,
+    to: usize,
+    log_probability: f64,
+}
+
+/// The point at which paths leave a node. They enter it at its own index.
+fn exit_point(parts: &SegmentModelBuilder, node: Node) -> usize {
+    match node {
+        Node::Segment(index) => parts.node_count() + index,
+        _ => parts.index(node),
+    }
+}
+
+impl Graph {
+    pub fn new(parts: &SegmentModelBuilder) -> Result<Self> {
+        let arcs = parts.arcs.iter().map(|arc| Step {
+            from: exit_point(parts, arc.from),
+            to: parts.index(arc.to),
+            log_probability: arc.probability.ln(),
+        });
+        let skips = parts
+            .segments
+            .iter()
+            .enumerate()
+            .map(|(index, segment)| Step {
+                from: index,
+                to: exit_point(parts, Node::Segment(index)),
+                log_probability: segment.duration.log_skip(),
+            });
+        let mut steps: Vec<Step> = arcs
+            .chain(skips)
+            .filter(|step| step.log_probability.is_finite())
+            .collect();
+        steps.sort_by_key(|step| step.to);
+
+        // A depth-first search against the steps, which finishes a point after its sources.
+        let points = parts.node_count() + parts.segments.len();
+        let first_step = |point: usize| steps.partition_point(|step| step.to < point);
+        let (mut begun, mut finished) = (vec![false; points], vec![false; points]);
+        let (mut order, mut trail) = (Vec::with_capacity(points), Vec::new());
+        for root in 0..points {
+            if !std::mem::replace(&mut begun[root], true) {
+                trail.push((root, first_step(root)));
+            }
+            while let Some((point, next)) = trail.pop() {
+                let Some(step) = steps.get(next).filter(|step| step.to == point) else {
+                    finished[point] = true;
+                    order.push(point);
+                    continue;
+                };
+                trail.push((point, next + 1));
+                if !std::mem::replace(&mut begun[step.from], true) {
+                    trail.push((step.from, first_step(step.from)));
+                } else if !finished[step.from] {
+                    let node = parts.nodes().nth(step.from % parts.node_count());
+                    return Err(Error::EmptyLoop(node.unwrap_or(Node::Start)));
+                }
+            }
+        }
+        Ok(Self { steps, order })
+    }
+}
+
+/// One of a network's values, times a weight.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Tap<W> {
+    pub value: usize,
+    pub weight: W,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Forward,
+    /// Every arc reversed. A duration is the same both ways, so this is the backward algorithm.
+    Backward,
+}
+
+/// A graph compiled for one direction, with weights of type `W`.
+///
+/// Its values are the exit of each of the kernels' *slots*, then the origin (where paths begin),
+/// then the sums. A point with one way in is no sum but a tap on an earlier value.
+#[derive(Debug, Clone)]
+pub(crate) struct Network<W> {
+    /// The index of the origin, which is also the number of slots.
+    pub origin: usize,
+    /// The terms of each sum, which name only earlier values.
+    pub sums: Vec<Vec<Tap<W>>>,
+    /// What enters each slot.
+    pub entries: Vec<Tap<W>>,
+    /// What has come all the way.
+    pub destination: Tap<W>,
+    /// What reaches each arc: its source going forward, its target going backward.
+    pub arcs: Vec<Tap<W>>,
+}
+
+impl<W: Copy> Network<W> {
+    /// `slots` names the segment in each slot, and `weight` converts a logarithm.
+    pub fn new(
+        model: &SegmentModel,
+        direction: Direction,
+        slots: &[Option<usize>],
+        weight: impl Fn(f64) -> W,
+    ) -> Self {
+        let (parts, graph) = (&model.parts, &model.graph);
+        let forward = direction == Direction::Forward;
+        let pick = |(ahead, back): (usize, usize)| {
+            if forward {
+                (ahead, back)
+            } else {
+                (back, ahead)
+            }
+        };
+        let ends = |segment: usize| pick((segment, exit_point(parts, Node::Segment(segment))));
+        let (first, last) = pick((parts.index(Node::Start), parts.index(Node::End)));
+
+        let mut terms = vec![Vec::new(); graph.order.len()];
+        let origin = slots.len();
+        terms[first].push(Tap {
+            value: origin,
+            weight: 0.0,
+        });
+        for (slot, segment) in slots.iter().enumerate() {
+            if let Some(segment) = *segment {
+                terms[ends(segment).1].push(Tap {
+                    value: slot,
+                    weight: 0.0,
+                });
+            }
+        }
+        let mut sources = vec![Vec::new(); graph.order.len()];
+        for step in &graph.steps {
+            let (from, to) = pick((step.from, step.to));
+            sources[to].push((from, step.log_probability));
+        }
+
+        let nothing = Tap {
+            value: origin,
+            weight: f64::NEG_INFINITY,
+        };
+        let convert = |tap: Tap<f64>| Tap {
+            value: tap.value,
+            weight: weight(tap.weight),
+        };
+        let mut taps = vec![nothing; graph.order.len()];
+        let mut sums = Vec::new();
+        let mut order = graph.order.clone();
+        if !forward {
+            order.reverse();
+        }
+        for point in order {
+            let mut terms = std::mem::take(&mut terms[point]);
+            let arriving = sources[point].iter().map(|&(from, log)| Tap {
+                weight: taps[from].weight + log,
+                ..taps[from]
+            });
+            terms.extend(arriving);
+            taps[point] = if terms.len() > 1 {
+                sums.push(terms.into_iter().map(convert).collect());
+                Tap {
+                    value: origin + sums.len(),
+                    weight: 0.0,
+                }
+            } else {
+                terms.pop().unwrap_or(nothing)
+            };
+        }
+        let entry = |slot: &Option<usize>| slot.map_or(nothing, |segment| taps[ends(segment).0]);
+        let arc_points = parts
+            .arcs
+            .iter()
+            .map(|arc| pick((exit_point(parts, arc.from), parts.index(arc.to))));
+        Self {
+            origin,
+            sums,
+            entries: slots.iter().map(entry).map(convert).collect(),
+            destination: convert(taps[last]),
+            arcs: arc_points.map(|(near, _)| convert(taps[near])).collect(),
+        }
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.origin + 1 + self.sums.len()
+    }
+}

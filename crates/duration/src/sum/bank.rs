@@ -1,0 +1,183 @@
+//! The kernels that sum over durations, four segments at a time.
+//!
+//! With e(t) what enters a segment before frame t, and b(t) its emission, what leaves it after
+//! frame t is Σ_d e(t−d+1) · pmf(d) · b(t−d+1) ⋯ b(t). A few rows of state make that a recurrence:
+//!
+//! - In a **stack**, row k holds the visits that are k + 1 frames old. A frame shifts the rows and
+//!   multiplies them by b. The last row also loops, which is the geometric tail.
+//! - In a **compound**, row k holds the visits in their (k + 1)th sub-state. Staying costs α and
+//!   moving on 1 − α, but k is the number of moves, so the rows can leave out ((1−α)/α)ᵏ⁺¹:
+//!   row(k) ← (row(k) + row(k−1)) · αb.
+//!
+//! The exit is the dot product of the rows with fixed taps. For a stack these are the pmf. Plain
+//! CSDM has one, on its last row. Extended CSDM is the same chain with a binomial number of
+//! sub-states, so it taps every row, and needs no null states.
+
+use std::ops::Range;
+
+use birdsong_hmm::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT};
+use fearless_simd::{f64x4, prelude::*};
+
+use crate::duration::Structure;
+
+/// One row of a bank, in one cache line.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct Row {
+    mantissa: [f64; LANES],
+    exponent: [f64; LANES],
+}
+
+impl Row {
+    pub const ZERO: Self = Self {
+        mantissa: [0.0; LANES],
+        exponent: [ZERO_EXPONENT; LANES],
+    };
+
+    #[inline(always)]
+    pub fn from_fn(value: impl Fn(usize) -> Scaled) -> Self {
+        let [a, b, c, d] = [value(0), value(1), value(2), value(3)];
+        Self {
+            mantissa: [a.mantissa, b.mantissa, c.mantissa, d.mantissa],
+            exponent: [a.exponent, b.exponent, c.exponent, d.exponent],
+        }
+    }
+
+    #[inline(always)]
+    pub fn lane(&self, lane: usize) -> Scaled {
+        Scaled {
+            mantissa: self.mantissa[lane],
+            exponent: self.exponent[lane],
+        }
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> Lanes<S> {
+        Lanes::load(simd, &self.mantissa, &self.exponent, 0)
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, lanes: Lanes<S>) {
+        lanes.store(&mut self.mantissa, &mut self.exponent, 0);
+    }
+}
+
+/// Up to four segments of one structure, one in each lane.
+#[derive(Debug)]
+pub(super) struct Bank {
+    pub is_stack: bool,
+    /// Its place among all the rows. A lane with fewer states has zeros for taps on the rest.
+    pub rows: Range<usize>,
+    emissions: [usize; LANES],
+    /// A stack's tail loop, or a compound's α.
+    self_loop: Row,
+    /// The taps of the last rows. Those of the rows before are zero.
+    pub taps: Vec<Row>,
+}
+
+impl Bank {
+    pub fn new(members: &[Option<(usize, Structure)>], first_row: usize) -> Self {
+        let structures = || members.iter().flatten().map(|(_, structure)| structure);
+        let height = structures().map(Structure::states).max().unwrap_or(1);
+        let each = |value: &dyn Fn(&Structure) -> Scaled| {
+            Row::from_fn(|lane| {
+                members[lane]
+                    .as_ref()
+                    .map_or(Scaled::ZERO, |(_, structure)| value(structure))
+            })
+        };
+        let mut taps: Vec<Row> = (1..=height)
+            .map(|count| each(&|structure| tap(structure, count)))
+            .collect();
+        taps.drain(
+            ..taps
+                .iter()
+                .take_while(|row| row.mantissa == [0.0; LANES])
+                .count(),
+        );
+        Self {
+            is_stack: structures().all(|structure| matches!(structure, Structure::Stack(_))),
+            rows: first_row..first_row + height,
+            emissions: std::array::from_fn(|lane| {
+                members[lane].as_ref().map_or(0, |member| member.0)
+            }),
+            self_loop: each(&|structure| match structure {
+                Structure::Stack(stack) => Scaled::new(stack.tail_loop),
+                Structure::Compound(compound) => Scaled::new(compound.self_loop),
+            }),
+            taps,
+        }
+    }
+
+    /// The lanes' likelihoods, from one frame's logarithms.
+    #[inline(always)]
+    pub fn likelihoods<S: Simd>(&self, simd: S, frame: &[f64]) -> Lanes<S> {
+        let [a, b, c, d] = self.emissions;
+        Lanes::from_ln(f64x4::load_array(
+            simd,
+            [frame[a], frame[b], frame[c], frame[d]],
+        ))
+    }
+
+    /// Moves `rows` on by one frame.
+    #[inline(always)]
+    pub fn advance<S: Simd>(
+        &self,
+        simd: S,
+        rows: &mut [Row],
+        entry: Lanes<S>,
+        likelihood: Lanes<S>,
+    ) {
+        let self_loop = self.self_loop.load(simd);
+        let mut before = entry;
+        if !self.is_stack {
+            let factor = self_loop * likelihood;
+            for row in rows {
+                let old = row.load(simd);
+                row.store((old + before) * factor);
+                before = old;
+            }
+        } else if let Some((last, rows)) = rows.split_last_mut() {
+            for row in rows {
+                let old = row.load(simd);
+                row.store(before * likelihood);
+                before = old;
+            }
+            last.store((last.load(simd) * self_loop + before) * likelihood);
+        }
+    }
+
+    /// The rows that have taps.
+    #[inline(always)]
+    pub fn tapped<'a>(&self, rows: &'a [Row]) -> &'a [Row] {
+        &rows[rows.len() - self.taps.len()..]
+    }
+
+    /// What leaves the segments now. Finding the exponent first keeps the sum a plain one.
+    #[inline(always)]
+    pub fn exit<S: Simd>(&self, simd: S, rows: &[Row]) -> Lanes<S> {
+        let terms = self.tapped(rows).iter().zip(&self.taps);
+        let mut sum = Lanes::splat(simd, Scaled::ZERO);
+        for (row, tap) in terms.clone() {
+            sum.exponent = sum.exponent.max((row.load(simd) * tap.load(simd)).exponent);
+        }
+        for (row, tap) in terms {
+            sum.mantissa += (row.load(simd) * tap.load(simd)).aligned(sum.exponent);
+        }
+        sum.normalised()
+    }
+}
+
+/// The tap on the `count`th row.
+fn tap(structure: &Structure, count: usize) -> Scaled {
+    let count = count as u64;
+    match structure {
+        Structure::Stack(stack) => Scaled::from_ln(stack.log_pmf(count as usize)),
+        Structure::Compound(compound)
+            if (compound.shortest()..=compound.states as u64).contains(&count) =>
+        {
+            Scaled::from_ln(compound.log_entered(count) - count as f64 * compound.self_loop.ln())
+        }
+        Structure::Compound(_) => Scaled::ZERO,
+    }
+}

@@ -1,0 +1,230 @@
+//! The algorithms that sum over all paths: forward, backward and posteriors.
+
+mod bank;
+mod lengths;
+mod smooth;
+
+use std::ops::Range;
+
+use birdsong_hmm::LogLikelihoods;
+use birdsong_hmm::scaled::{LANES, Scaled};
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use bank::{Bank, Row};
+pub use smooth::Posteriors;
+pub(crate) use smooth::Wanted;
+
+use crate::blocks::Blocks;
+use crate::duration::Structure;
+use crate::lanes::{padded, stacks_and_compounds};
+use crate::model::{Direction, Network, Tap};
+use crate::{Error, Result, SegmentModel};
+
+/// A mantissa gains under three bits a frame, so this keeps it well within 2^±100.
+const FRAMES_BETWEEN_NORMALISING: usize = 16;
+
+/// A model laid out for the kernels.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    banks: Vec<Bank>,
+    /// The segment in each lane of each bank.
+    slots: Vec<Option<usize>>,
+    forward: Network<Scaled>,
+    backward: Network<Scaled>,
+}
+
+impl Plan {
+    pub fn new(model: &SegmentModel) -> Self {
+        let segments = model.segments();
+        let structures: Vec<Structure> = segments
+            .iter()
+            .map(|s| s.duration.kernel_structure())
+            .collect();
+        let (stacks, compounds) = stacks_and_compounds(&structures);
+        let slots = [padded(&stacks), padded(&compounds)].concat();
+        let mut banks: Vec<Bank> = Vec::new();
+        for lanes in slots.chunks_exact(LANES) {
+            let member = |segment: usize| (segments[segment].emission, structures[segment].clone());
+            let members: Vec<_> = lanes.iter().map(|lane| lane.map(member)).collect();
+            banks.push(Bank::new(
+                &members,
+                banks.last().map_or(0, |bank| bank.rows.end),
+            ));
+        }
+        let network = |direction| Network::new(model, direction, &slots, Scaled::from_ln);
+        Self {
+            banks,
+            forward: network(Direction::Forward),
+            backward: network(Direction::Backward),
+            slots,
+        }
+    }
+
+    fn row_count(&self) -> usize {
+        self.banks.last().map_or(0, |bank| bank.rows.end)
+    }
+}
+
+impl Tap<Scaled> {
+    #[inline(always)]
+    fn of(&self, values: &[Scaled]) -> Scaled {
+        values[self.value] * self.weight
+    }
+}
+
+/// A pass through a sequence in one direction, standing between two frames.
+#[derive(Clone)]
+struct Pass<'a> {
+    banks: &'a [Bank],
+    network: &'a Network<Scaled>,
+    rows: Vec<Row>,
+    /// The network's values at this boundary.
+    values: Vec<Scaled>,
+    frames: usize,
+}
+
+impl<'a> Pass<'a> {
+    fn new(plan: &'a Plan, direction: Direction) -> Self {
+        let network = match direction {
+            Direction::Forward => &plan.forward,
+            Direction::Backward => &plan.backward,
+        };
+        let values = vec![Scaled::ZERO; network.value_count()];
+        let mut pass = Self {
+            banks: &plan.banks,
+            network,
+            rows: vec![Row::ZERO; plan.row_count()],
+            values,
+            frames: 0,
+        };
+        pass.route(Scaled::ONE);
+        pass
+    }
+
+    /// Brings the sums up to date with the exits.
+    #[inline(always)]
+    fn route(&mut self, origin: Scaled) {
+        self.values[self.network.origin] = origin;
+        for (index, terms) in self.network.sums.iter().enumerate() {
+            let mut sum = Scaled::ZERO;
+            for term in terms {
+                sum = sum + term.of(&self.values);
+            }
+            self.values[self.network.origin + 1 + index] = sum.normalised();
+        }
+    }
+
+    #[inline(always)]
+    fn step<S: Simd>(&mut self, simd: S, frame: &[f64]) {
+        let (entries, _) = self.network.entries.as_chunks::<LANES>();
+        for (bank, entries) in self.banks.iter().zip(entries) {
+            let entry = Row::from_fn(|lane| entries[lane].of(&self.values)).load(simd);
+            bank.advance(
+                simd,
+                &mut self.rows[bank.rows.clone()],
+                entry,
+                bank.likelihoods(simd, frame),
+            );
+        }
+        self.frames += 1;
+        if self.frames.is_multiple_of(FRAMES_BETWEEN_NORMALISING) {
+            for row in &mut self.rows {
+                row.store(row.load(simd).normalised());
+            }
+        }
+        for (bank, exits) in self
+            .banks
+            .iter()
+            .zip(self.values.as_chunks_mut::<LANES>().0)
+        {
+            let mut exit = Row::ZERO;
+            exit.store(bank.exit(simd, &self.rows[bank.rows.clone()]));
+            *exits = [exit.lane(0), exit.lane(1), exit.lane(2), exit.lane(3)];
+        }
+        self.route(Scaled::ZERO);
+    }
+
+    /// Passes `frames`, and appends the values after each to `trail` if there is one.
+    fn run<L: LogLikelihoods + ?Sized>(
+        &mut self,
+        blocks: &Blocks<'_, L>,
+        frames: Range<usize>,
+        direction: Direction,
+        mut trail: Option<&mut Vec<Scaled>>,
+    ) -> Result<()> {
+        let mut buffer = Vec::new();
+        let mut rest = blocks.split(frames);
+        while let Some(block) = direction.next(&mut rest) {
+            let logs = blocks.read(block, &mut buffer)?;
+            let trail = trail.as_deref_mut();
+            dispatch!(Level::new(), simd => run_block(simd, self, logs, blocks.width, direction, trail));
+        }
+        Ok(())
+    }
+
+    /// The probability of the frames passed, which is not zero.
+    fn total(&self) -> Result<Scaled> {
+        let total = self.network.destination.of(&self.values).normalised();
+        if total.is_zero() {
+            return Err(Error::Impossible {
+                frames: self.frames as u64,
+            });
+        }
+        Ok(total)
+    }
+}
+
+impl Direction {
+    #[inline(always)]
+    fn next<I: DoubleEndedIterator>(self, items: &mut I) -> Option<I::Item> {
+        match self {
+            Self::Forward => items.next(),
+            Self::Backward => items.next_back(),
+        }
+    }
+}
+
+#[simd]
+fn run_block<S: Simd>(
+    simd: S,
+    pass: &mut Pass<'_>,
+    logs: &[f64],
+    width: usize,
+    direction: Direction,
+    mut trail: Option<&mut Vec<Scaled>>,
+) {
+    let mut frames = logs.chunks_exact(width);
+    while let Some(frame) = direction.next(&mut frames) {
+        pass.step(simd, frame);
+        if let Some(trail) = &mut trail {
+            trail.extend_from_slice(&pass.values);
+        }
+    }
+}
+
+impl SegmentModel {
+    /// The log-likelihood of a sequence, summed over every path and every duration.
+    ///
+    /// The result is exact however far apart the emissions lie, and memory does not grow with the
+    /// sequence. One that no path can produce is an [`Error::Impossible`].
+    pub fn forward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
+        self.sum_paths(source, Direction::Forward)
+    }
+
+    /// The same log-likelihood as [`forward`](Self::forward), from the last frame to the first.
+    pub fn backward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
+        self.sum_paths(source, Direction::Backward)
+    }
+
+    fn sum_paths(
+        &self,
+        source: &(impl LogLikelihoods + ?Sized),
+        direction: Direction,
+    ) -> Result<f64> {
+        let blocks = Blocks::new(source, self.emission_count())?;
+        let mut pass = Pass::new(self.sum_plan(), direction);
+        pass.run(&blocks, 0..source.frame_count(), direction, None)?;
+        Ok(pass.total()?.ln())
+    }
+}

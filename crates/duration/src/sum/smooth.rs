@@ -1,0 +1,363 @@
+//! Posteriors and expected counts, from a backward and a forward pass.
+//!
+//! Only the network's values are stored, never the rows: where the two passes meet they give the
+//! probability that a segment begins or ends at each boundary, and a segment is occupied by the
+//! visits that have begun and not yet ended. On a long sequence the backward pass leaves
+//! checkpoints, and is run again one span at a time as the forward pass gets there.
+
+use std::ops::Range;
+
+use birdsong_hmm::LogLikelihoods;
+use birdsong_hmm::scaled::Scaled;
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+use nalgebra::DMatrix;
+
+use super::lengths::{Lengths, Measured};
+use super::{Pass, Plan, Row};
+use crate::blocks::{Blocks, pieces};
+use crate::duration::DurationCounts;
+use crate::error::{at_most, in_range};
+use crate::model::Direction;
+use crate::{Result, SegmentModel, Shape};
+
+/// Backward values are kept whole up to this size.
+const TRAIL_BYTES: usize = 32 << 20;
+
+/// An occupancy is a difference, so less than this may be rounding error.
+const NEGLIGIBLE_OCCUPANCY: f64 = 1e-11;
+
+/// Past this, exponents are no longer whole numbers and the two passes do not cancel.
+const MAX_LOG_LIKELIHOOD: f64 = 1e15;
+
+/// The most cells in a table of posteriors.
+const MAX_CELLS: usize = 1 << 29;
+
+/// Where a sequence's frames belong, given all of them.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Posteriors {
+    /// The log-likelihood of the sequence.
+    pub log_likelihood: f64,
+    /// The probability of each segment (row) at each frame (column). Below 1e-11 it is given as 0.
+    pub occupancy: DMatrix<f64>,
+    /// The expected number of visits to each segment, skips included.
+    pub visits: Vec<f64>,
+}
+
+/// The counts that cost extra time.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Wanted {
+    pub arcs: bool,
+    pub lengths: bool,
+}
+
+/// What is expected of the paths through one sequence.
+pub(crate) struct Expectations {
+    pub log_likelihood: f64,
+    pub durations: Vec<DurationCounts>,
+    /// Zeros if arcs were not wanted.
+    pub arcs: Vec<f64>,
+}
+
+/// The running counts of one segment.
+#[derive(Clone)]
+struct Tally {
+    segment: usize,
+    slot: usize,
+    skip: Scaled,
+    occupancy: f64,
+    begun: f64,
+    skipped: f64,
+    frames: f64,
+}
+
+/// The forward pass, meeting the backward values.
+struct Smoother<'a> {
+    plan: &'a Plan,
+    pass: Pass<'a>,
+    /// One over the probability of the sequence.
+    scale: Scaled,
+    tallies: Vec<Tally>,
+    /// Each arc to count: its number, its probability times `scale`, and its count.
+    arcs: Vec<(usize, Scaled, f64)>,
+    lengths: Option<Lengths>,
+}
+
+impl<'a> Smoother<'a> {
+    fn new(model: &'a SegmentModel, total: Scaled, wanted: Wanted) -> Self {
+        let (plan, scale) = (model.sum_plan(), total.recip());
+        let tally = |(slot, segment): (usize, &Option<usize>)| {
+            let segment = (*segment)?;
+            let skip = Scaled::from_ln(model.segments()[segment].duration.log_skip());
+            Some(Tally {
+                segment,
+                slot,
+                skip,
+                occupancy: 0.0,
+                begun: 0.0,
+                skipped: 0.0,
+                frames: 0.0,
+            })
+        };
+        let arcs = model.arcs().iter().map(|arc| arc.probability).enumerate();
+        let arcs = arcs.filter(|&(_, probability)| wanted.arcs && probability > 0.0);
+        Self {
+            plan,
+            pass: Pass::new(plan, Direction::Forward),
+            scale,
+            tallies: plan.slots.iter().enumerate().filter_map(tally).collect(),
+            arcs: arcs
+                .map(|(arc, probability)| (arc, Scaled::new(probability) * scale, 0.0))
+                .collect(),
+            lengths: wanted.lengths.then(|| Lengths::new(plan)),
+        }
+    }
+
+    /// Counts what happens at the boundary where the pass stands, given its backward values.
+    #[inline(always)]
+    fn meet(&mut self, behind: &[Scaled]) {
+        let (
+            ahead,
+            Plan {
+                forward, backward, ..
+            },
+        ) = (&self.pass.values, self.plan);
+        for tally in &mut self.tallies {
+            let before = forward.entries[tally.slot].of(ahead) * self.scale;
+            let after = backward.entries[tally.slot].of(behind);
+            let begins = (before * behind[tally.slot]).to_f64();
+            let ends = (ahead[tally.slot] * self.scale * after).to_f64();
+            tally.occupancy += begins - ends;
+            tally.begun += begins;
+            if !tally.skip.is_zero() {
+                tally.skipped += (before * tally.skip * after).to_f64();
+            }
+        }
+        for (arc, weight, count) in &mut self.arcs {
+            *count +=
+                (forward.arcs[*arc].of(ahead) * *weight * backward.arcs[*arc].of(behind)).to_f64();
+        }
+    }
+
+    fn finish(self, model: &SegmentModel) -> Expectations {
+        let mut durations = vec![DurationCounts::default(); self.tallies.len()];
+        for tally in &self.tallies {
+            let counts = &mut durations[tally.segment];
+            counts.visits = tally.begun + tally.skipped;
+            counts.frames = tally.frames;
+            match self
+                .lengths
+                .as_ref()
+                .map(|lengths| lengths.measured(self.plan, tally.slot))
+            {
+                None => {}
+                Some(Measured::Triangles(sum)) => {
+                    counts.squares = (2.0 * sum - tally.frames).max(0.0)
+                }
+                Some(Measured::Histogram(visits)) => {
+                    let lengths = (1..).map(f64::from);
+                    counts.squares = lengths
+                        .zip(&visits)
+                        .map(|(length, count)| count * length * length)
+                        .sum();
+                    let duration = &model.segments()[tally.segment].duration;
+                    if matches!(duration.shape(), Shape::Ferguson { .. }) {
+                        let (shorter, tail) = visits.split_at(duration.states() - 1);
+                        counts.histogram =
+                            [&[tally.skipped], shorter, &[tail.iter().sum()]].concat();
+                    }
+                }
+            }
+        }
+        let mut arcs = vec![0.0; model.arcs().len()];
+        self.arcs
+            .iter()
+            .for_each(|&(arc, _, count)| arcs[arc] = count);
+        Expectations {
+            log_likelihood: self.scale.recip().ln(),
+            durations,
+            arcs,
+        }
+    }
+}
+
+/// Passes the frames in `logs`, and writes each one's occupancies. `trail` ends with the backward
+/// values after the first frame, and loses a boundary for each.
+#[simd]
+fn smooth_block<S: Simd>(
+    simd: S,
+    smoother: &mut Smoother<'_>,
+    logs: &[f64],
+    width: usize,
+    trail: &mut Vec<Scaled>,
+    occupancy: &mut [f64],
+) {
+    let (backward, scale) = (&smoother.plan.backward, smoother.scale);
+    let outputs = occupancy.chunks_exact_mut(smoother.tallies.len());
+    for (frame, occupancy) in logs.chunks_exact(width).zip(outputs) {
+        for tally in &mut smoother.tallies {
+            let share = if tally.occupancy < NEGLIGIBLE_OCCUPANCY {
+                0.0
+            } else {
+                tally.occupancy.min(1.0)
+            };
+            tally.frames += share;
+            occupancy[tally.segment] = share;
+        }
+        smoother.pass.step(simd, frame);
+        let kept = trail.len() - backward.value_count();
+        let behind = &trail[kept..];
+        smoother.meet(behind);
+        if let Some(lengths) = &mut smoother.lengths {
+            lengths.step(simd, &smoother.pass, frame, |slot| {
+                backward.entries[slot].of(behind) * scale
+            });
+        }
+        trail.truncate(kept);
+    }
+}
+
+impl SegmentModel {
+    /// The probability of each segment at each frame.
+    ///
+    /// The table is the only thing that grows in step with the sequence; for one too long for
+    /// that, [`accumulate`](Self::accumulate) hands out posteriors block by block.
+    pub fn posteriors(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Posteriors> {
+        let (rows, columns) = (self.segments().len(), source.frame_count());
+        at_most(
+            "cells in a table of posteriors",
+            rows.saturating_mul(columns),
+            MAX_CELLS,
+        )?;
+        let mut table = Vec::with_capacity(rows * columns);
+        let expected = self.expect(source, Wanted::default(), |_, block| {
+            table.extend_from_slice(block)
+        })?;
+        Ok(Posteriors {
+            log_likelihood: expected.log_likelihood,
+            occupancy: DMatrix::from_vec(rows, columns, table),
+            visits: expected
+                .durations
+                .iter()
+                .map(|counts| counts.visits)
+                .collect(),
+        })
+    }
+
+    /// The E-step. `each_block` gets frames in order, with an occupancy for each segment.
+    pub(crate) fn expect(
+        &self,
+        source: &(impl LogLikelihoods + ?Sized),
+        wanted: Wanted,
+        each_block: impl FnMut(Range<usize>, &[f64]),
+    ) -> Result<Expectations> {
+        // The span that makes the checkpoints and one span's values equally large, if that is more.
+        let plan = self.sum_plan();
+        let boundary = plan.backward.value_count() * size_of::<Scaled>();
+        let checkpoint = boundary + plan.row_count() * size_of::<Row>();
+        let balanced = source
+            .frame_count()
+            .saturating_mul(checkpoint / boundary)
+            .isqrt();
+        self.expect_in_spans(
+            source,
+            wanted,
+            balanced.max(TRAIL_BYTES / boundary).max(1),
+            each_block,
+        )
+    }
+
+    fn expect_in_spans(
+        &self,
+        source: &(impl LogLikelihoods + ?Sized),
+        wanted: Wanted,
+        span: usize,
+        mut each_block: impl FnMut(Range<usize>, &[f64]),
+    ) -> Result<Expectations> {
+        let blocks = Blocks::new(source, self.emission_count())?;
+        let spans: Vec<Range<usize>> = pieces(0..source.frame_count(), span).collect();
+        let mut backward = Pass::new(self.sum_plan(), Direction::Backward);
+        let mut checkpoints = Vec::new();
+        for span in spans.iter().skip(1).rev() {
+            checkpoints.push(backward.clone());
+            backward.run(&blocks, span.clone(), Direction::Backward, None)?;
+        }
+        let first = spans.first().cloned().unwrap_or(0..0);
+        let mut trail = Vec::with_capacity((first.len() + 1) * backward.values.len());
+        // Leaves the values at the end of each of the span's frames, the first frame's last.
+        let retrace = |pass: &mut Pass<'_>, span: Range<usize>, trail: &mut Vec<Scaled>| {
+            trail.extend_from_slice(&pass.values);
+            pass.run(&blocks, span, Direction::Backward, Some(trail))
+                .map(|()| trail.truncate(trail.len() - pass.values.len()))
+        };
+        retrace(&mut backward, first, &mut trail)?;
+        let total = backward.total()?;
+        in_range(
+            "the log-likelihood",
+            total.ln(),
+            -MAX_LOG_LIKELIHOOD..=MAX_LOG_LIKELIHOOD,
+        )?;
+
+        let mut smoother = Smoother::new(self, total, wanted);
+        smoother.meet(&backward.values);
+        let (mut buffer, mut occupancy) = (Vec::new(), Vec::new());
+        for (index, span) in spans.into_iter().enumerate() {
+            if index > 0
+                && let Some(mut checkpoint) = checkpoints.pop()
+            {
+                retrace(&mut checkpoint, span.clone(), &mut trail)?;
+            }
+            for block in blocks.split(span) {
+                let logs = blocks.read(block.clone(), &mut buffer)?;
+                occupancy.resize(block.len() * self.segments().len(), 0.0);
+                dispatch!(Level::new(), simd => {
+                    smooth_block(simd, &mut smoother, logs, blocks.width, &mut trail, &mut occupancy)
+                });
+                each_block(block, &occupancy);
+            }
+        }
+        Ok(smoother.finish(self))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Duration, Node};
+
+    #[test]
+    fn checkpoints_change_no_bit_of_the_result() {
+        let mut builder = SegmentModel::builder();
+        let (first, last) = builder.chain([
+            (0, Duration::csdm(9.0, 5.0).unwrap()),
+            (1, Duration::ferguson(&[1.0, 2.0, 3.0, 1.0], 0.4).unwrap()),
+        ]);
+        builder
+            .arc(Node::Start, first, 1.0)
+            .arc(last, first, 0.8)
+            .arc(last, Node::End, 0.2);
+        let model = builder.build().unwrap();
+        let logs = DMatrix::from_fn(2, 200, |row, frame| {
+            3.0 * ((frame * (row + 2)) as f64).sin()
+        });
+        let run = |span: usize| {
+            let (wanted, mut table) = (
+                Wanted {
+                    arcs: true,
+                    lengths: true,
+                },
+                Vec::new(),
+            );
+            let found = model
+                .expect_in_spans(&logs, wanted, span, |_, block| {
+                    table.extend_from_slice(block)
+                })
+                .unwrap();
+            (found.log_likelihood, found.durations, found.arcs, table)
+        };
+        for span in [1, 7, 100, 199] {
+            assert_eq!(run(span), run(200));
+        }
+    }
+}

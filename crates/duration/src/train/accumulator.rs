@@ -1,0 +1,283 @@
+//! Expected counts, and the model that follows from them.
+
+use std::ops::Range;
+
+use birdsong_hmm::LogLikelihoods;
+
+use super::{DurationReport, DurationTraining, Training};
+use crate::duration::DurationCounts;
+use crate::error::in_range;
+use crate::sum::Wanted;
+use crate::{Duration, Error, Result, SegmentModel, Shape};
+
+/// A node with fewer expected visits than this is left as it is.
+const MIN_VISITS: f64 = 1e-6;
+
+/// The statistics of a [`SegmentModel`]'s arcs and durations over some sequences.
+///
+/// [`SegmentModel::train`] is the short way. Use this to share emissions between models, to train
+/// on more data than memory holds, or to split the work over machines.
+///
+/// ```
+/// use birdsong_duration::{Duration, DurationTraining, SegmentModel, Training};
+/// use birdsong_hmm::{DiagonalGaussians, Emissions, Trainable, nalgebra::DMatrix};
+///
+/// let row = |values: &[f64]| DMatrix::from_row_slice(1, values.len(), values);
+/// let mut emissions = DiagonalGaussians::new(row(&[0.0, 9.0]), row(&[1.0, 1.0]))?;
+/// let model = SegmentModel::chain([(0, Duration::self_loop(9.0)?), (1, Duration::self_loop(9.0)?)])?;
+/// let training = Training { durations: DurationTraining::Mean, ..Training::default() };
+///
+/// let (mut counts, mut statistics) = (model.accumulator(&training), emissions.accumulator());
+/// let frames = row(&[0.3, -0.2, 0.1, 8.0, 8.4]);
+/// model.accumulate(&mut counts, &emissions.source(&frames)?, |block, weights| {
+///     emissions.accumulate(&mut statistics, frames.columns(block.start, block.len()), weights);
+/// })?;
+/// emissions.update(&statistics, &training.emissions)?;
+/// let (model, _report) = model.updated(&counts, &training)?;
+/// assert!((model.segments()[0].duration.mean() - 3.0).abs() < 1e-6);
+/// # Ok::<(), birdsong_duration::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Accumulator {
+    log_likelihood: f64,
+    frames: u64,
+    has_lengths: bool,
+    durations: Vec<DurationCounts>,
+    /// Empty if arcs are frozen.
+    arcs: Vec<f64>,
+}
+
+/// How far an update of durations may go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Exact M-steps only, which keep every duration's states and cannot lower the likelihood.
+    Exact,
+    /// Match moments, with the states that they need.
+    Resizing,
+}
+
+impl Accumulator {
+    /// The total log-likelihood of the sequences so far.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihood
+    }
+
+    /// The total number of their frames.
+    pub fn frames(&self) -> u64 {
+        self.frames
+    }
+
+    /// Adds the statistics of other sequences, gathered for the same model and options.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        self.check_like(other)?;
+        self.add(
+            other.log_likelihood,
+            other.frames,
+            &other.durations,
+            &other.arcs,
+        );
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        log_likelihood: f64,
+        frames: u64,
+        durations: &[DurationCounts],
+        arcs: &[f64],
+    ) {
+        self.log_likelihood += log_likelihood;
+        self.frames = self.frames.saturating_add(frames);
+        self.durations
+            .iter_mut()
+            .zip(durations)
+            .for_each(|(sum, counts)| sum.add(counts, 1.0));
+        self.arcs
+            .iter_mut()
+            .zip(arcs)
+            .for_each(|(sum, count)| *sum += count);
+    }
+
+    fn check_like(&self, other: &Self) -> Result<()> {
+        let layout = |counts: &Self| {
+            let histograms: Vec<usize> =
+                counts.durations.iter().map(|d| d.histogram.len()).collect();
+            (counts.has_lengths, counts.arcs.len(), histograms)
+        };
+        if layout(self) == layout(other) {
+            Ok(())
+        } else {
+            Err(Error::ForeignCounts)
+        }
+    }
+
+    /// They may have come from another machine.
+    fn check_counts(&self) -> Result<()> {
+        let sums = self.durations.iter().flat_map(|d| {
+            [&d.visits, &d.frames, &d.squares]
+                .into_iter()
+                .chain(&d.histogram)
+        });
+        sums.chain(&self.arcs)
+            .try_for_each(|&count| in_range("a count", count, 0.0..=1e100).map(drop))
+    }
+}
+
+impl SegmentModel {
+    /// The statistics of no sequences, with room for what these options need.
+    pub fn accumulator(&self, training: &Training) -> Accumulator {
+        self.empty_counts(Wanted {
+            arcs: training.arcs,
+            lengths: training.durations == DurationTraining::Free,
+        })
+    }
+
+    fn empty_counts(&self, wanted: Wanted) -> Accumulator {
+        let counts = |duration: &Duration| match duration.shape() {
+            Shape::Ferguson { weights, .. } if wanted.lengths => DurationCounts {
+                histogram: vec![0.0; weights.len()],
+                ..DurationCounts::default()
+            },
+            _ => DurationCounts::default(),
+        };
+        Accumulator {
+            log_likelihood: 0.0,
+            frames: 0,
+            has_lengths: wanted.lengths,
+            durations: self
+                .segments()
+                .iter()
+                .map(|segment| counts(&segment.duration))
+                .collect(),
+            arcs: vec![0.0; if wanted.arcs { self.arcs().len() } else { 0 }],
+        }
+    }
+
+    /// Adds one sequence to `accumulator`, and returns its log-likelihood.
+    ///
+    /// `each_block` is given the frames in order, a block at a time, with each emission's share
+    /// of each frame, as [`Trainable::accumulate`](birdsong_hmm::Trainable::accumulate) takes
+    /// them. It is not called for an impossible sequence. Beyond 32 MiB, memory grows with the
+    /// square root of the sequence's length.
+    pub fn accumulate(
+        &self,
+        accumulator: &mut Accumulator,
+        source: &(impl LogLikelihoods + ?Sized),
+        mut each_block: impl FnMut(Range<usize>, &[f64]),
+    ) -> Result<f64> {
+        let wanted = Wanted {
+            arcs: !accumulator.arcs.is_empty(),
+            lengths: accumulator.has_lengths,
+        };
+        accumulator.check_like(&self.empty_counts(wanted))?;
+        let (width, mut weights) = (source.emission_count(), Vec::new());
+        let found = self.expect(source, wanted, |block, occupancy| {
+            weights.clear();
+            weights.resize(block.len() * width, 0.0);
+            for (weights, shares) in weights
+                .chunks_exact_mut(width)
+                .zip(occupancy.chunks_exact(self.segments().len()))
+            {
+                for (segment, share) in self.segments().iter().zip(shares) {
+                    weights[segment.emission] += share;
+                }
+            }
+            each_block(block, &weights);
+        })?;
+        accumulator.add(
+            found.log_likelihood,
+            source.frame_count() as u64,
+            &found.durations,
+            &found.arcs,
+        );
+        Ok(found.log_likelihood)
+    }
+
+    /// The model with its arcs and durations re-estimated.
+    ///
+    /// Where a duration's number of states or its σ changes, it is matched to the expected
+    /// moments, which may lower the likelihood slightly. [`train`](Self::train) checks for that.
+    pub fn updated(
+        &self,
+        accumulator: &Accumulator,
+        training: &Training,
+    ) -> Result<(Self, DurationReport)> {
+        self.stepped(accumulator, training, Step::Resizing)
+    }
+
+    pub(super) fn stepped(
+        &self,
+        counts: &Accumulator,
+        training: &Training,
+        step: Step,
+    ) -> Result<(Self, DurationReport)> {
+        training.check(self.segments().len())?;
+        counts.check_like(&self.accumulator(training))?;
+        counts.check_counts()?;
+        let mut parts = self.parts().clone();
+        let mut report = DurationReport::default();
+        let mut frozen = vec![training.durations == DurationTraining::Frozen; parts.segments.len()];
+        training
+            .frozen_durations
+            .iter()
+            .for_each(|&segment| frozen[segment] = true);
+        for (index, (segment, counts)) in
+            parts.segments.iter_mut().zip(&counts.durations).enumerate()
+        {
+            if counts.visits < MIN_VISITS {
+                report.unvisited.push(index);
+            } else if !frozen[index] {
+                let (duration, floored) =
+                    reestimate(&segment.duration, counts.clone(), training, step)?;
+                segment.duration = duration;
+                report.floored.extend(floored.then_some(index));
+            }
+        }
+        let source = |arc: &crate::SegmentArc| self.parts().index(arc.from);
+        let (mut leaving, mut present) =
+            (vec![0.0; parts.node_count()], vec![0.0; parts.node_count()]);
+        for (arc, count) in parts.arcs.iter().zip(&counts.arcs) {
+            leaving[source(arc)] += count;
+            present[source(arc)] += training.relevance * arc.probability;
+        }
+        for (arc, count) in parts.arcs.iter_mut().zip(&counts.arcs) {
+            let node = source(arc);
+            if leaving[node] >= MIN_VISITS {
+                let share = (count + training.relevance * arc.probability)
+                    / (leaving[node] + present[node]);
+                arc.probability = if share.is_normal() {
+                    share.min(1.0)
+                } else {
+                    0.0
+                };
+            }
+        }
+        Ok((parts.build()?, report))
+    }
+}
+
+/// The new duration, and whether its σ was floored.
+fn reestimate(
+    old: &Duration,
+    mut counts: DurationCounts,
+    training: &Training,
+    step: Step,
+) -> Result<(Duration, bool)> {
+    counts.add(&DurationCounts::of_one_visit(old), training.relevance);
+    let has_sigma = !matches!(old.shape(), Shape::SelfLoop { .. } | Shape::Ferguson { .. });
+    let free = training.durations == DurationTraining::Free;
+    // The floor never raises a σ, which could lower the likelihood.
+    let floor = training.min_sigma.min(old.sigma());
+    let attempt = match step {
+        Step::Exact if has_sigma || !free => None,
+        _ if free => old.refitted(&counts, counts.sigma().max(floor)).ok(),
+        _ => old.moved(counts.mean()).ok(),
+    };
+    let floored = free && has_sigma && counts.sigma() < floor;
+    // Moments that would need too many states, or a mean under one frame, still have a tilt.
+    Ok((
+        attempt.map_or_else(|| old.tilted(counts.mean()), Ok)?,
+        floored,
+    ))
+}

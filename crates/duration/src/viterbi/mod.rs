@@ -1,0 +1,103 @@
+//! Viterbi over segments: the best segmentation, of a whole sequence or of a stream.
+
+mod compounds;
+mod decoder;
+mod history;
+mod stacks;
+mod trellis;
+
+use birdsong_hmm::LogLikelihoods;
+use birdsong_hmm::scaled::LANES;
+
+use compounds::CompoundLaw;
+pub use decoder::Decoder;
+use stacks::StackBank;
+
+use crate::duration::Structure;
+use crate::lanes::{padded, stacks_and_compounds};
+use crate::model::{Direction, Network};
+use crate::{Result, SegmentModel};
+
+/// One stay in a segment, of one frame or more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Visit {
+    /// The number of the segment.
+    pub segment: usize,
+    /// Its first frame.
+    pub start: u64,
+    /// The frame after its last.
+    pub end: u64,
+}
+
+/// The best path through a model.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Segmentation {
+    /// The visits in order, each beginning where the last one ends. Skipped segments are left out.
+    pub visits: Vec<Visit>,
+    /// The logarithm of the probability of the path and the frames together.
+    pub log_probability: f64,
+}
+
+/// A model laid out for the kernels: the stacks' slots come first, then one for each compound.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    banks: Vec<StackBank>,
+    compounds: Vec<CompoundLaw>,
+    /// The segment in each slot. No path enters an empty one.
+    segments: Vec<usize>,
+    network: Network<f64>,
+    emission_count: usize,
+}
+
+impl Plan {
+    pub fn new(model: &SegmentModel) -> Self {
+        let segments = model.segments();
+        let structures: Vec<Structure> = segments
+            .iter()
+            .map(|s| s.duration.kernel_structure())
+            .collect();
+        let (stack_segments, compound_segments) = stacks_and_compounds(&structures);
+        let (mut stacks, mut compounds) = (Vec::new(), Vec::new());
+        for &segment in stack_segments.iter().chain(&compound_segments) {
+            let emission = segments[segment].emission;
+            match &structures[segment] {
+                Structure::Stack(stack) => stacks.push((emission, stack)),
+                Structure::Compound(compound) => {
+                    compounds.push(CompoundLaw::new(emission, *compound))
+                }
+            }
+        }
+        let mut slots = padded(&stack_segments);
+        slots.extend(compound_segments.into_iter().map(Some));
+        Self {
+            banks: stacks.chunks(LANES).map(StackBank::new).collect(),
+            compounds,
+            segments: slots.iter().map(|slot| slot.unwrap_or(0)).collect(),
+            network: Network::new(model, Direction::Forward, &slots, |log| log),
+            emission_count: model.emission_count(),
+        }
+    }
+}
+
+impl SegmentModel {
+    /// The likeliest segments and their boundaries.
+    ///
+    /// Each visit is weighed by its duration's pmf, however long it is. For CSDM that sums the
+    /// paths through the sub-states, which Viterbi on the [expansion](Self::expand) does not.
+    pub fn viterbi(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
+        let mut decoder = self.decoder(u64::MAX);
+        let mut visits = decoder.push(source)?;
+        let rest = decoder.finish()?;
+        visits.extend(rest.visits);
+        Ok(Segmentation { visits, ..rest })
+    }
+
+    /// A decoder for a stream, which decides each frame at most `max_delay` frames after it.
+    ///
+    /// With `u64::MAX` it never forces a decision, and finds what [`viterbi`](Self::viterbi) does.
+    pub fn decoder(&self, max_delay: u64) -> Decoder {
+        Decoder::new(self.viterbi_plan().clone(), max_delay)
+    }
+}
