@@ -6,3 +6,6 @@ pub use birdsong_hmm as hmm;
 pub use birdsong_io as io;
 pub use birdsong_ngram as ngram;
 pub use birdsong_stringmatch as stringmatch;
+
+#[cfg(feature = "plot")]
+pub mod plot;
