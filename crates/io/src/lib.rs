@@ -16,8 +16,8 @@ pub use audio::{
 pub use csv_text::csv_cell;
 pub use error::{Error, ErrorKind, Result};
 pub use labels::{
-    Band, LabelFinder, LabelFormat, LabelOptions, Labels, Segment, UnknownFormat, read_labels,
-    write_labels,
+    Band, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Segment, UnknownFormat,
+    read_labels, write_labels,
 };
 pub use recordings::{FoundRecordings, RecordingPath, find_recordings, output_paths};
 pub use warning::{Warning, WarningKind};

@@ -15,7 +15,7 @@ mod writer;
 pub use finder::LabelFinder;
 pub use reader::{LabelOptions, Labels, read_labels};
 pub use segment::{Band, Segment};
-pub use writer::{LabelFormat, UnknownFormat, write_labels};
+pub use writer::{LabelFormat, LabelWriter, UnknownFormat, write_labels};
 
 use crate::{ErrorKind, WarningKind};
 

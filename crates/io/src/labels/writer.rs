@@ -1,13 +1,17 @@
 //! Writing label files.
 
 use std::fmt;
-use std::io::{self, Write};
-use std::path::Path;
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+
+use tempfile::SpooledTempFile;
 
 use super::rows::tab_cell;
 use super::{Band, Segment};
 use crate::{Error, ErrorKind, Overwrite, Result, csv_cell, write_atomically};
+
+const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
 
 /// A format that labels are written in. It parses from `audacity`, `raven` or `csv`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -96,108 +100,191 @@ pub fn write_labels(
         let why = "Audacity labels cannot span several recordings; write Raven or CSV";
         return Err(Error::new(path, ErrorKind::MalformedLabels(why.into())));
     }
-    write_atomically(path, overwrite, |out| match format {
-        LabelFormat::Audacity => write_audacity(out, segments),
-        LabelFormat::Raven => write_raven(out, segments),
-        LabelFormat::Csv => write_csv(out, segments),
+    let has_files = segments.iter().any(|segment| segment.recording.is_some());
+    let mut rows = Rows {
+        format,
+        has_files,
+        count: 0,
+    };
+    write_atomically(path, overwrite, |out| {
+        rows.write_header(out)?;
+        segments
+            .iter()
+            .try_for_each(|segment| rows.write(out, segment))
     })
 }
 
-fn write_audacity(out: &mut impl Write, segments: &[Segment]) -> io::Result<()> {
-    for Segment {
+/// Writes one recording's label file segment by segment, in constant memory.
+///
+/// Nothing appears on disk before [`finish`](Self::finish), so work that is interrupted leaves no
+/// trace. The file is as from [`write_labels`], without a column for the recording.
+///
+/// ```
+/// use birdsong_io::{LabelFormat, LabelWriter, Overwrite, Segment};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("night.txt");
+/// let mut writer = LabelWriter::create(&path, LabelFormat::Audacity, Overwrite::Never)?;
+/// writer.push(&Segment::new(1.5, 2.0, "owl"))?;
+/// assert!(!path.exists());
+/// writer.finish()?;
+/// assert_eq!(std::fs::read_to_string(&path)?, "1.500000\t2.000000\towl\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct LabelWriter {
+    path: PathBuf,
+    overwrite: Overwrite,
+    rows: Rows,
+    spool: BufWriter<SpooledTempFile>,
+}
+
+impl LabelWriter {
+    /// Starts a label file. One that exists and must not be overwritten is refused at once.
+    pub fn create(
+        path: impl AsRef<Path>,
+        format: LabelFormat,
+        overwrite: Overwrite,
+    ) -> Result<Self> {
+        let path = path.as_ref().to_owned();
+        if overwrite == Overwrite::Never && path.exists() {
+            return Err(Error::new(path, ErrorKind::AlreadyExists));
+        }
+        let rows = Rows {
+            format,
+            has_files: false,
+            count: 0,
+        };
+        let spool = BufWriter::new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY));
+        Ok(Self {
+            path,
+            overwrite,
+            rows,
+            spool,
+        })
+    }
+
+    /// Adds a segment.
+    pub fn push(&mut self, segment: &Segment) -> Result<()> {
+        segment
+            .check()
+            .map_err(|kind| Error::new(&self.path, kind))?;
+        self.rows
+            .write(&mut self.spool, segment)
+            .map_err(|cause| Error::new(&self.path, cause))
+    }
+
+    /// Writes the file, atomically.
+    pub fn finish(mut self) -> Result<()> {
+        write_atomically(&self.path, self.overwrite, |out| {
+            self.rows.write_header(out)?;
+            self.spool.rewind()?;
+            io::copy(self.spool.get_mut(), out).map(drop)
+        })
+    }
+}
+
+/// The lines of a label file.
+#[derive(Debug)]
+struct Rows {
+    format: LabelFormat,
+    /// Whether a column names the recording.
+    has_files: bool,
+    count: u64,
+}
+
+impl Rows {
+    fn write_header(&self, out: &mut impl Write) -> io::Result<()> {
+        let for_files = |columns| if self.has_files { columns } else { "" };
+        match self.format {
+            LabelFormat::Audacity => Ok(()),
+            LabelFormat::Raven => writeln!(
+                out,
+                "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t\
+                 Low Freq (Hz)\tHigh Freq (Hz)\t{}Annotation\tScore",
+                for_files("Begin File\tFile Offset (s)\t")
+            ),
+            LabelFormat::Csv => writeln!(
+                out,
+                "{}start,end,label,score,low_hz,high_hz,channel",
+                for_files("file,")
+            ),
+        }
+    }
+
+    fn write(&mut self, out: &mut impl Write, segment: &Segment) -> io::Result<()> {
+        let file = self
+            .has_files
+            .then(|| segment.recording.as_deref().unwrap_or(""));
+        self.count += 1;
+        match self.format {
+            LabelFormat::Audacity => write_audacity(out, segment),
+            LabelFormat::Raven => write_raven(out, segment, file, self.count),
+            LabelFormat::Csv => write_csv(out, segment, file),
+        }
+    }
+}
+
+fn write_audacity(out: &mut impl Write, segment: &Segment) -> io::Result<()> {
+    let Segment {
         start,
         end,
         label,
         band,
         ..
-    } in segments
-    {
-        writeln!(out, "{start:.6}\t{end:.6}\t{}", tab_cell(label))?;
-        if let Some(Band { low_hz, high_hz }) = band {
-            writeln!(out, "\\\t{low_hz}\t{high_hz}")?;
-        }
-    }
-    Ok(())
+    } = segment;
+    writeln!(out, "{start:.6}\t{end:.6}\t{}", tab_cell(label))?;
+    band.map_or(Ok(()), |band| {
+        writeln!(out, "\\\t{}\t{}", band.low_hz, band.high_hz)
+    })
 }
 
-fn write_raven(out: &mut impl Write, segments: &[Segment]) -> io::Result<()> {
-    let has_files = names_recordings(segments);
-    let file_columns = if has_files {
-        "Begin File\tFile Offset (s)\t"
-    } else {
-        ""
-    };
+fn write_raven(
+    out: &mut impl Write,
+    segment: &Segment,
+    file: Option<&str>,
+    number: u64,
+) -> io::Result<()> {
+    let Segment {
+        start,
+        end,
+        label,
+        score,
+        ..
+    } = segment;
+    let Band { low_hz, high_hz } = segment.band.unwrap_or(Band::WHOLE);
+    let channel = segment.channel.unwrap_or(1);
     write!(
         out,
-        "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t"
+        "{number}\tSpectrogram 1\t{channel}\t{start:.6}\t{end:.6}\t{low_hz}\t{high_hz}\t"
     )?;
-    writeln!(
-        out,
-        "Low Freq (Hz)\tHigh Freq (Hz)\t{file_columns}Annotation\tScore"
-    )?;
-    for (number, segment) in (1..).zip(segments) {
-        let Segment { start, end, .. } = segment;
-        let Band { low_hz, high_hz } = segment.band.unwrap_or(Band::WHOLE);
-        let channel = segment.channel.unwrap_or(1);
-        write!(
-            out,
-            "{number}\tSpectrogram 1\t{channel}\t{start:.6}\t{end:.6}\t{low_hz}\t{high_hz}\t"
-        )?;
-        if has_files {
-            write!(
-                out,
-                "{}\t{start:.6}\t",
-                tab_cell(segment.recording.as_deref().unwrap_or(""))
-            )?;
-        }
-        writeln!(
-            out,
-            "{}\t{}",
-            tab_cell(&segment.label),
-            or_empty(segment.score)
-        )?;
+    if let Some(file) = file {
+        write!(out, "{}\t{start:.6}\t", tab_cell(file))?;
     }
-    Ok(())
+    writeln!(out, "{}\t{}", tab_cell(label), or_empty(*score))
 }
 
-fn write_csv(out: &mut impl Write, segments: &[Segment]) -> io::Result<()> {
-    let has_files = names_recordings(segments);
+fn write_csv(out: &mut impl Write, segment: &Segment, file: Option<&str>) -> io::Result<()> {
+    if let Some(file) = file {
+        write!(out, "{},", csv_cell(file))?;
+    }
+    let Segment {
+        start,
+        end,
+        label,
+        score,
+        band,
+        channel,
+        ..
+    } = segment;
+    let (low_hz, high_hz) = band.map(|band| (band.low_hz, band.high_hz)).unzip();
+    let numbers = [*score, low_hz, high_hz].map(or_empty).join(",");
     writeln!(
         out,
-        "{}start,end,label,score,low_hz,high_hz,channel",
-        if has_files { "file," } else { "" }
-    )?;
-    for segment in segments {
-        if has_files {
-            write!(
-                out,
-                "{},",
-                csv_cell(segment.recording.as_deref().unwrap_or(""))
-            )?;
-        }
-        let Segment {
-            start,
-            end,
-            label,
-            score,
-            band,
-            channel,
-            ..
-        } = segment;
-        let (low_hz, high_hz) = band.map(|band| (band.low_hz, band.high_hz)).unzip();
-        let numbers = [*score, low_hz, high_hz].map(or_empty).join(",");
-        writeln!(
-            out,
-            "{start:.6},{end:.6},{},{numbers},{}",
-            csv_cell(label),
-            or_empty(*channel)
-        )?;
-    }
-    Ok(())
-}
-
-fn names_recordings(segments: &[Segment]) -> bool {
-    segments.iter().any(|segment| segment.recording.is_some())
+        "{start:.6},{end:.6},{},{numbers},{}",
+        csv_cell(label),
+        or_empty(*channel)
+    )
 }
 
 fn or_empty(value: Option<impl ToString>) -> String {
