@@ -78,6 +78,9 @@ pub enum Error {
     /// A topology with no arc to the end was used as a part of another.
     #[error("a sub-model needs an arc to its end; give it one with Topology::with_exit")]
     NoExit,
+    /// A label names a state that does not exist, or that emits nothing.
+    #[error("a label names {0}, which is not an emitting state")]
+    NotEmitting(StateId),
     /// A covariance matrix is not symmetric and positive definite.
     #[error("the covariance of Gaussian {0} is not symmetric and positive definite")]
     Covariance(usize),

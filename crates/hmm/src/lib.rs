@@ -4,7 +4,9 @@ mod check;
 mod emission;
 mod error;
 mod gmm;
+mod infer;
 mod kmeans;
+mod model;
 mod parallel;
 #[doc(hidden)]
 pub mod scaled;
@@ -18,13 +20,15 @@ mod vector;
 pub use {nalgebra, rand};
 
 pub use emission::{
-    DiagonalAccumulator, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update,
-    UpdateReport,
+    Categorical, CategoricalAccumulator, DiagonalAccumulator, DiagonalGaussians, Emissions, Frames,
+    FullAccumulator, FullGaussians, GaussianMixtures, MixtureAccumulator, Mixtures, Sample,
+    Trainable, Update, UpdateReport,
 };
-pub use emission::{GaussianMixtures, MixtureAccumulator, Mixtures};
 pub use error::{Error, Result};
 pub use gmm::{Gmm, GmmStart, GmmTraining};
+pub use infer::{Filter, Path, Posteriors};
 pub use kmeans::{Codebook, KMeans};
+pub use model::Hmm;
 pub use source::{LogLikelihoods, Scored};
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
-pub use train::{Stop, TrainingReport};
+pub use train::{Method, Sequence, Statistics, Stop, Training, TrainingReport, train_tied};

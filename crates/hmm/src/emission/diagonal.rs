@@ -155,11 +155,7 @@ impl Trainable for DiagonalGaussians {
                 sums[at + TILE],
             ]
         };
-        let floors: Vec<f64> = (0..self.dimensions())
-            .map(|dimension| {
-                options.relative_floor((0..self.count()).map(|g| moments(dimension, g)))
-            })
-            .collect();
+        let floors = options.relative_floors(self.dimensions(), self.count(), moments);
 
         let mut report = UpdateReport::default();
         let (mut means, mut variances) = (self.means.clone(), self.variances.clone());

@@ -8,7 +8,7 @@ use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
     DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics,
-    check_statistics,
+    check_counts,
 };
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
@@ -256,11 +256,7 @@ impl<C: Trainable> Trainable for Mixtures<C> {
         options: &Update,
     ) -> Result<UpdateReport> {
         options.check(self.count(), self.dimensions())?;
-        check_statistics(&accumulator.frames, self.log_weights.len())?;
-        accumulator
-            .frames
-            .iter()
-            .try_for_each(|&frames| check::non_negative("a count of frames", frames))?;
+        check_counts(&accumulator.frames, self.log_weights.len())?;
         let frozen = options
             .frozen
             .iter()

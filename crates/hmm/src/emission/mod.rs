@@ -1,6 +1,8 @@
 //! What states emit: the traits, and the distributions that come with the crate.
 
+mod categorical;
 mod diagonal;
+mod full;
 mod initial;
 mod mixtures;
 pub(crate) mod tiles;
@@ -11,7 +13,9 @@ use rand::Rng;
 
 use crate::{LogLikelihoods, Result, Scored, check};
 
+pub use categorical::{Categorical, CategoricalAccumulator};
 pub use diagonal::{DiagonalAccumulator, DiagonalGaussians};
+pub use full::{FullAccumulator, FullGaussians};
 use initial::join;
 pub use mixtures::{GaussianMixtures, MixtureAccumulator, Mixtures};
 pub use update::{Update, UpdateReport};
@@ -118,7 +122,7 @@ pub trait Sample: Emissions {
 }
 
 /// Adds one array of statistics to another.
-fn add_statistics(sums: &mut [f64], other: &[f64]) -> Result<()> {
+pub(crate) fn add_statistics(sums: &mut [f64], other: &[f64]) -> Result<()> {
     check::same("statistics in the accumulator", sums.len(), other.len())?;
     sums.iter_mut()
         .zip(other)
@@ -131,4 +135,12 @@ fn check_statistics(sums: &[f64], count: usize) -> Result<()> {
     check::same("statistics in the accumulator", count, sums.len())?;
     sums.iter()
         .try_for_each(|&sum| check::range("a statistic", sum, sum.is_finite(), "finite"))
+}
+
+/// Checks statistics that are counts of frames.
+fn check_counts(counts: &[f64], count: usize) -> Result<()> {
+    check::same("statistics in the accumulator", count, counts.len())?;
+    counts
+        .iter()
+        .try_for_each(|&frames| check::non_negative("a count of frames", frames))
 }

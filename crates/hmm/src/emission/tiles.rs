@@ -19,7 +19,7 @@ const GROUP: usize = 4;
 /// Frames that stay in the first-level cache while every tile passes over them.
 const BLOCK: usize = 64;
 /// A share of a frame too small to move any estimate.
-const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
+pub(super) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
 
 type Tile = [f64; TILE];
 

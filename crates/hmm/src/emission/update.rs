@@ -102,9 +102,22 @@ impl Update {
         fed
     }
 
-    /// The floor that follows from all the frames in one dimension. Each item describes a
-    /// Gaussian: its frames, its mean, and their sums of deviations and of squared deviations.
-    pub(super) fn relative_floor(&self, gaussians: impl Iterator<Item = [f64; 4]> + Clone) -> f64 {
+    /// The floor of each dimension that follows from all the frames. For a dimension and a
+    /// Gaussian, `moments` gives its frames, its mean, and the sums of deviations and their squares.
+    pub(super) fn relative_floors(
+        &self,
+        dimensions: usize,
+        count: usize,
+        moments: impl Fn(usize, usize) -> [f64; 4],
+    ) -> Vec<f64> {
+        (0..dimensions)
+            .map(|dimension| {
+                self.relative_floor((0..count).map(|gaussian| moments(dimension, gaussian)))
+            })
+            .collect()
+    }
+
+    fn relative_floor(&self, gaussians: impl Iterator<Item = [f64; 4]> + Clone) -> f64 {
         let frames: f64 = gaussians.clone().map(|[frames, ..]| frames).sum();
         let mean = gaussians
             .clone()

@@ -75,7 +75,7 @@ impl TopologyBuilder {
         self.state(None)
     }
 
-    pub(super) fn state(&mut self, emission: Option<usize>) -> StateId {
+    fn state(&mut self, emission: Option<usize>) -> StateId {
         self.emissions.push(emission);
         StateId::new(self.emissions.len() - 1)
     }

@@ -1,11 +1,16 @@
 //! The graph of a model: states, and arcs between them.
 
 mod builder;
+mod compose;
+mod dot;
 mod graph;
+mod shapes;
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use crate::Result;
+use crate::infer::Plan;
 
 pub use builder::{Embedded, TopologyBuilder};
 pub(crate) use graph::Graph;
@@ -96,7 +101,8 @@ pub struct Transition {
 pub struct Topology {
     emissions: Vec<Option<usize>>,
     arcs: Vec<Transition>,
-    pub(crate) graph: Graph,
+    pub(crate) graph: Arc<Graph>,
+    plan: Arc<OnceLock<Plan>>,
 }
 
 impl Topology {
@@ -115,8 +121,14 @@ impl Topology {
         Ok(Self {
             emissions,
             arcs,
-            graph,
+            graph: Arc::new(graph),
+            plan: Arc::default(),
         })
+    }
+
+    /// The compiled form, made when it is first needed.
+    pub(crate) fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| Plan::new(self))
     }
 
     /// How many states there are, emitting and null, apart from the start and the end.

@@ -1,5 +1,121 @@
-//! Training.
+//! Training on many sequences.
 
+mod arcs;
 pub(crate) mod report;
+mod sequence;
+mod statistics;
+
+use crate::parallel::{GRAIN, reduce};
+use crate::{Error, Result, Topology, Trainable, Update, check};
+use report::{Limits, iterate};
 
 pub use report::{Stop, TrainingReport};
+pub use sequence::Sequence;
+pub use statistics::Statistics;
+
+/// How frames are shared out among states.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// By their posteriors over all paths.
+    #[default]
+    BaumWelch,
+    /// By the best path alone, which is faster and coarser.
+    Viterbi,
+}
+
+/// The settings of HMM training.
+///
+/// ```
+/// # use birdsong_hmm::{Method, Training};
+/// let quick = Training { method: Method::Viterbi, max_iterations: 5, ..Training::default() };
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Training {
+    /// Default: Baum-Welch.
+    pub method: Method,
+    /// The most updates to make. Default: 100.
+    pub max_iterations: usize,
+    /// Stop when an update gains less than this many nats per frame. Default: 1e-5.
+    pub tolerance: f64,
+    /// Whether the probabilities of arcs change. Default: true.
+    pub arcs: bool,
+    /// Added to the count of every possible arc, so that one which the data never takes stays
+    /// possible. Default: 0, for maximum likelihood.
+    pub arc_pseudo_count: f64,
+    /// How the emissions change.
+    pub emissions: Update,
+}
+
+impl Default for Training {
+    fn default() -> Self {
+        Self {
+            method: Method::default(),
+            max_iterations: 100,
+            tolerance: 1e-5,
+            arcs: true,
+            arc_pseudo_count: 0.0,
+            emissions: Update::default(),
+        }
+    }
+}
+
+/// Trains several topologies that share one set of emissions, such as words made of the same
+/// sounds.
+///
+/// Each sequence names its topology with [`Sequence::of_topology`]. `progress` gets the total
+/// log-likelihood in each iteration. After an error the models are as they were.
+pub fn train_tied<'a, E: Trainable + Clone>(
+    topologies: &mut [Topology],
+    emissions: &mut E,
+    sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+    training: &Training,
+    mut progress: impl FnMut(f64),
+) -> Result<TrainingReport> {
+    let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
+    check::some("sequences", sequences.len())?;
+    training
+        .emissions
+        .check(emissions.count(), emissions.dimensions())?;
+    let limits = Limits {
+        max_iterations: training.max_iterations,
+        tolerance: training.tolerance,
+        frames: sequences
+            .iter()
+            .map(|sequence| sequence.frames.ncols())
+            .sum(),
+        constrained: training.arc_pseudo_count > 0.0
+            || !training.emissions.variance_floors.is_empty(),
+    };
+    // Short sequences go in groups, each of which is worth an accumulator.
+    let grain = sequences.len() / (limits.frames * 8 / GRAIN).clamp(2, 256);
+    let expect = |(topologies, emissions): &(Vec<Topology>, E)| {
+        let gather = |group: std::ops::Range<usize>| {
+            let mut statistics = Statistics::new(topologies, emissions);
+            for index in group {
+                let added =
+                    statistics.add(topologies, emissions, &sequences[index], training.method);
+                added.map_err(|cause| Error::InSequence {
+                    index,
+                    cause: Box::new(cause),
+                })?;
+            }
+            Ok(statistics)
+        };
+        let statistics = reduce(0..sequences.len(), grain, &gather, &|all, more| {
+            all.merge(emissions, more)
+        })?;
+        progress(statistics.log_likelihood());
+        Ok((statistics.log_likelihood(), statistics))
+    };
+    let mut model = (topologies.to_vec(), emissions.clone());
+    let report = iterate(
+        &mut model,
+        &limits,
+        expect,
+        |(topologies, emissions), statistics| statistics.update(topologies, emissions, training),
+    )?;
+    topologies.swap_with_slice(&mut model.0);
+    *emissions = model.1;
+    Ok(report)
+}

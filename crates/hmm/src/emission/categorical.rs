@@ -1,0 +1,187 @@
+//! Distributions over a finite set of symbols.
+
+use nalgebra::DMatrix;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{Rng, RngExt, SeedableRng};
+
+use super::{
+    Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics, check_counts,
+};
+use crate::{Result, check, vector};
+
+/// A set of distributions over the symbols 0, 1, 2 and so on.
+///
+/// A frame is one number, the symbol: [`frames`](Self::frames) makes a sequence of them.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "Vec<Vec<f64>>", into = "Vec<Vec<f64>>")
+)]
+pub struct Categorical {
+    probabilities: Vec<Vec<f64>>,
+    /// A column for each symbol, which is the score of a frame.
+    logs: DMatrix<f64>,
+}
+
+/// The statistics of a [`Categorical`].
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct CategoricalAccumulator {
+    counts: Vec<f64>,
+}
+
+impl Categorical {
+    /// From the probability of each symbol under each distribution.
+    pub fn new(distributions: &[impl AsRef<[f64]>]) -> Result<Self> {
+        distributions
+            .iter()
+            .map(|row| row.as_ref().to_vec())
+            .collect::<Vec<_>>()
+            .try_into()
+    }
+
+    /// Distributions that differ at random, for training without labels to start from.
+    pub fn random(count: usize, symbols: usize, seed: u64) -> Result<Self> {
+        check::some("symbols", symbols)?;
+        check::table(count, symbols)?;
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let draw = |_| normalised((0..symbols).map(|_| rng.random_range(0.1..1.0)).collect());
+        (0..count).map(draw).collect::<Vec<_>>().try_into()
+    }
+
+    /// Symbols as frames.
+    pub fn frames(symbols: &[usize]) -> DMatrix<f64> {
+        DMatrix::from_fn(1, symbols.len(), |_, t| symbols[t] as f64)
+    }
+
+    /// The probability of each symbol under each distribution.
+    pub fn probabilities(&self) -> &[Vec<f64>] {
+        &self.probabilities
+    }
+}
+
+fn normalised(mut values: Vec<f64>) -> Vec<f64> {
+    let sum: f64 = values.iter().sum();
+    values.iter_mut().for_each(|value| *value /= sum);
+    values
+}
+
+impl TryFrom<Vec<Vec<f64>>> for Categorical {
+    type Error = crate::Error;
+
+    fn try_from(probabilities: Vec<Vec<f64>>) -> Result<Self> {
+        check::some("distributions", probabilities.len())?;
+        let symbols = probabilities[0].len();
+        for row in &probabilities {
+            check::same("symbols", symbols, row.len())?;
+            check::distribution(row)?;
+        }
+        let logs = DMatrix::from_fn(probabilities.len(), symbols, |row, symbol| {
+            probabilities[row][symbol].ln()
+        });
+        Ok(Self {
+            probabilities,
+            logs,
+        })
+    }
+}
+
+impl From<Categorical> for Vec<Vec<f64>> {
+    fn from(categorical: Categorical) -> Self {
+        categorical.probabilities
+    }
+}
+
+impl Emissions for Categorical {
+    fn count(&self) -> usize {
+        self.logs.nrows()
+    }
+
+    fn dimensions(&self) -> usize {
+        1
+    }
+
+    fn check(&self, frames: Frames<'_>) -> Result<()> {
+        check::same("dimensions (rows) in a frame", 1, frames.nrows())?;
+        let is_symbol =
+            |value: f64| (value as usize) < self.logs.ncols() && value as usize as f64 == value;
+        check::values(
+            frames,
+            "a whole number from 0 to below the number of symbols",
+            is_symbol,
+        )
+    }
+
+    fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+        for (&symbol, out) in frames.iter().zip(out.chunks_exact_mut(self.count())) {
+            out.copy_from_slice(self.logs.column(symbol as usize).as_slice());
+        }
+    }
+}
+
+impl Trainable for Categorical {
+    type Accumulator = CategoricalAccumulator;
+
+    fn accumulator(&self) -> CategoricalAccumulator {
+        CategoricalAccumulator {
+            counts: vec![0.0; self.logs.len()],
+        }
+    }
+
+    fn accumulate(
+        &self,
+        accumulator: &mut CategoricalAccumulator,
+        frames: Frames<'_>,
+        weights: &[f64],
+    ) {
+        for (&symbol, weights) in frames.iter().zip(weights.chunks_exact(self.count())) {
+            let counts = &mut accumulator.counts[symbol as usize * self.count()..];
+            counts
+                .iter_mut()
+                .zip(weights)
+                .for_each(|(count, weight)| *count += weight);
+        }
+    }
+
+    fn merge(
+        &self,
+        accumulator: &mut CategoricalAccumulator,
+        other: CategoricalAccumulator,
+    ) -> Result<()> {
+        add_statistics(&mut accumulator.counts, &other.counts)
+    }
+
+    fn update(
+        &mut self,
+        accumulator: &CategoricalAccumulator,
+        options: &Update,
+    ) -> Result<UpdateReport> {
+        options.check(self.count(), 1)?;
+        check_counts(&accumulator.counts, self.logs.len())?;
+        let counts = |emission: usize| accumulator.counts[emission..].iter().step_by(self.count());
+        let frames: Vec<f64> = (0..self.count())
+            .map(|emission| counts(emission).sum())
+            .collect();
+        let mut report = UpdateReport::default();
+        let mut rows = self.probabilities.clone();
+        for emission in options
+            .select(&frames, &mut report)
+            .into_iter()
+            .filter(|_| options.weights)
+        {
+            let smoothed = counts(emission)
+                .zip(&rows[emission])
+                .map(|(count, prior)| count + options.relevance * prior);
+            rows[emission] = normalised(smoothed.collect());
+        }
+        *self = rows.try_into()?;
+        Ok(report)
+    }
+}
+
+impl Sample for Categorical {
+    fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]) {
+        frame[0] = vector::pick(self.probabilities[emission].iter().copied(), rng.random()) as f64;
+    }
+}

@@ -1,0 +1,130 @@
+//! Scoring and decoding: the algorithms that need only a topology and log-likelihoods.
+
+mod block;
+mod filter;
+mod max;
+mod paths;
+mod plan;
+mod smooth;
+mod sum;
+mod trellis;
+
+use nalgebra::DMatrix;
+
+use crate::{LogLikelihoods, Result, Topology, check};
+use trellis::{Keep, Paths, Trellis};
+
+pub(crate) use block::Label;
+pub use filter::Filter;
+pub use paths::Path;
+pub(crate) use paths::viterbi;
+pub(crate) use plan::Plan;
+pub(crate) use smooth::smooth;
+
+/// What all the frames of a sequence say about the path that produced them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Posteriors {
+    /// The log-likelihood of the sequence.
+    pub log_likelihood: f64,
+    /// The probability that each state (row) emitted each frame (column). Null states have 0.
+    pub states: DMatrix<f64>,
+    /// How often each arc is expected to have been taken.
+    pub arc_counts: Vec<f64>,
+}
+
+/// The algorithms. Each fails with [`Error::Impossible`](crate::Error::Impossible) if the sequence
+/// has probability zero.
+impl Topology {
+    /// The log-likelihood of a sequence over all paths, by the forward algorithm.
+    pub fn log_likelihood(&self, source: &impl LogLikelihoods) -> Result<f64> {
+        Ok(Trellis::new(self, source, &[], Paths::All, Keep::Last)?
+            .likelihood()?
+            .ln())
+    }
+
+    /// The most probable path.
+    pub fn viterbi(&self, source: &impl LogLikelihoods) -> Result<Path> {
+        viterbi(self, source, &[])
+    }
+
+    /// The `count` most probable paths, best first, or all if there are fewer.
+    ///
+    /// Paths that differ only in their null states count as different. Unlike
+    /// [`viterbi`](Self::viterbi), this keeps a table of states by frames.
+    pub fn best_paths(&self, source: &impl LogLikelihoods, count: usize) -> Result<Vec<Path>> {
+        paths::best_paths(self, source, count)
+    }
+
+    /// The posteriors of states and arcs, by the forward and backward algorithms.
+    pub fn posteriors(&self, source: &impl LogLikelihoods) -> Result<Posteriors> {
+        let mut states = self.table(source, 0.0)?;
+        let mut arc_counts = vec![0.0; self.arcs().len()];
+        let log_likelihood = smooth(self, source, &[], &mut arc_counts, &mut |block| {
+            for (frame, posteriors) in block.frames.clone().zip(block.posteriors()) {
+                for (state, &posterior) in block.states().iter().zip(posteriors) {
+                    states[(state.index(), frame)] = posterior;
+                }
+            }
+        })?;
+        Ok(Posteriors {
+            log_likelihood,
+            states,
+            arc_counts,
+        })
+    }
+
+    /// ln α: for each state (row) and frame (column), the log-probability of the frames up to that
+    /// one, with that state emitting it. Null states have −∞.
+    pub fn forward(&self, source: &impl LogLikelihoods) -> Result<DMatrix<f64>> {
+        let mut table = self.table(source, f64::NEG_INFINITY)?;
+        let mut trellis = Trellis::new(self, source, &[], Paths::All, Keep::Last)?;
+        while trellis.advance()? {
+            trellis
+                .frames
+                .clone()
+                .for_each(|frame| self.write_logs(trellis.row(frame + 1), &mut table, frame));
+        }
+        trellis.likelihood().map(|_| table)
+    }
+
+    /// ln β: for each state (row) and frame (column), the log-probability of the frames after that
+    /// one, given that the state emits it. Null states have −∞.
+    pub fn backward(&self, source: &impl LogLikelihoods) -> Result<DMatrix<f64>> {
+        let mut table = self.table(source, f64::NEG_INFINITY)?;
+        smooth(
+            self,
+            source,
+            &[],
+            &mut vec![0.0; self.arcs().len()],
+            &mut |block| {
+                block
+                    .frames
+                    .clone()
+                    .for_each(|frame| self.write_logs(block.betas(frame), &mut table, frame));
+            },
+        )?;
+        Ok(table)
+    }
+
+    /// A forward filter, to be fed frame by frame.
+    pub fn filter(&self) -> Filter<'_> {
+        Filter::new(self)
+    }
+
+    fn table(&self, source: &dyn LogLikelihoods, value: f64) -> Result<DMatrix<f64>> {
+        check::table(self.state_count(), source.frame_count())?;
+        Ok(DMatrix::repeat(
+            self.state_count(),
+            source.frame_count(),
+            value,
+        ))
+    }
+
+    fn write_logs(&self, row: &[f64], table: &mut DMatrix<f64>, frame: usize) {
+        let plan = self.plan();
+        for (state, slot) in plan.states.iter().zip(plan.emitting()) {
+            table[(state.index(), frame)] = sum::get(row, slot).ln();
+        }
+    }
+}

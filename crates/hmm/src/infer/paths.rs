@@ -1,0 +1,202 @@
+//! The best path, and the next best.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use super::block::Label;
+use super::plan::Link;
+use super::trellis::{Keep, Paths, Trellis};
+use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check};
+
+/// One way through a model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Path {
+    /// The logarithm of the joint probability of this path and the frames.
+    pub log_probability: f64,
+    /// The state that emits each frame.
+    pub states: Vec<StateId>,
+    /// Every arc taken, in order, through null states too.
+    pub arcs: Vec<ArcId>,
+}
+
+impl Path {
+    /// Each stay in one state, with its frames.
+    pub fn runs(&self) -> impl Iterator<Item = (StateId, Range<usize>)> {
+        self.states.chunk_by(PartialEq::eq).scan(0, |end, run| {
+            *end += run.len();
+            Some((run[0], *end - run.len()..*end))
+        })
+    }
+
+    fn from_reversed(topology: &Topology, log_probability: f64, mut arcs: Vec<ArcId>) -> Self {
+        arcs.reverse();
+        let entered = arcs.iter().map(|arc| topology.arcs()[arc.index()].to);
+        let states = entered
+            .filter(|&state| topology.emission(state).is_some())
+            .collect();
+        Self {
+            log_probability,
+            states,
+            arcs,
+        }
+    }
+}
+
+/// A slot in the row after some number of frames.
+#[derive(Clone, Copy)]
+struct Place {
+    frames: usize,
+    slot: usize,
+}
+
+impl Trellis<'_> {
+    /// The places where a path may finish, with the score of the best that does.
+    fn finishes(&self) -> impl Iterator<Item = (f64, Place)> {
+        let frames = self.frame_count();
+        let slots = if self.topology.is_open_ended() {
+            self.plan.emitting()
+        } else {
+            self.end_slot()..self.end_slot() + 1
+        };
+        slots.map(move |slot| (self.row(frames)[slot], Place { frames, slot }))
+    }
+
+    /// The number of frames emitted before the arc into this place.
+    fn frames_before(&self, place: Place) -> usize {
+        place.frames - usize::from(self.plan.emitting().contains(&place.slot))
+    }
+
+    /// Each arc into a place, with the score of the best path that ends with it.
+    fn ways_into(&self, place: Place) -> impl Iterator<Item = (f64, &Link)> {
+        let row = self.row(self.frames_before(place));
+        self.pass.incoming[place.slot]
+            .iter()
+            .map(move |link| (row[link.source] + link.log, link))
+    }
+
+    fn follow(&self, place: Place, link: &Link) -> Place {
+        Place {
+            frames: self.frames_before(place),
+            slot: link.source,
+        }
+    }
+}
+
+/// The first of the highest-scoring options, unless all are impossible.
+fn best<T>(options: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {
+    options
+        .reduce(|best, other| if other.0 > best.0 { other } else { best })
+        .filter(|best| best.0 > f64::NEG_INFINITY)
+}
+
+pub(crate) fn viterbi(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    labels: &[Label],
+) -> Result<Path> {
+    let mut trellis = Trellis::new(topology, source, labels, Paths::Best, Keep::Checkpoints)?;
+    trellis.finish()?;
+    let (log_probability, mut place) = best(trellis.finishes()).ok_or(trellis.impossible())?;
+    let mut arcs = Vec::with_capacity(place.frames + 1);
+    while place.slot != trellis.pass.origin {
+        if trellis.frames_before(place) < trellis.frames.start {
+            trellis.retreat()?;
+        }
+        let (_, link) = best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
+        arcs.push(ArcId::new(link.arc));
+        place = trellis.follow(place, link);
+    }
+    Ok(Path::from_reversed(topology, log_probability, arcs))
+}
+
+/// A path not yet traced. Seen from the end, it shares some arcs with a path already found, takes
+/// another arc, and goes the best way from there.
+struct Detour {
+    score: f64,
+    /// The path that it leaves, how many arcs it shares, and the arc that it takes instead.
+    turn: Option<(usize, usize, ArcId)>,
+    place: Place,
+}
+
+/// Every path is a detour from exactly one that scores no less, so the best detour still waiting
+/// is always the next best path.
+pub(super) fn best_paths(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    count: usize,
+) -> Result<Vec<Path>> {
+    check::some("paths asked for", count)?;
+    let mut trellis = Trellis::new(topology, source, &[], Paths::Best, Keep::Everything)?;
+    trellis.finish()?;
+    best(trellis.finishes()).ok_or(trellis.impossible())?;
+    check::limit(
+        "paths",
+        count,
+        ((1 << 27) / trellis.frame_count()).clamp(1, 100_000),
+    )?;
+
+    // Sorted with the best last, and no longer than the number of paths still wanted.
+    let mut waiting = VecDeque::<Detour>::new();
+    let offer = |waiting: &mut VecDeque<Detour>, detour: Detour, wanted: usize| {
+        let bar = waiting
+            .front()
+            .filter(|_| waiting.len() >= wanted)
+            .map_or(f64::NEG_INFINITY, |worst| worst.score);
+        if detour.score > bar {
+            waiting.insert(
+                waiting.partition_point(|other| other.score < detour.score),
+                detour,
+            );
+            if waiting.len() > wanted {
+                waiting.pop_front();
+            }
+        }
+    };
+    trellis.finishes().for_each(|(score, place)| {
+        offer(
+            &mut waiting,
+            Detour {
+                score,
+                turn: None,
+                place,
+            },
+            count,
+        )
+    });
+
+    let mut found: Vec<(f64, Vec<ArcId>)> = Vec::new();
+    while let Some(Detour {
+        score,
+        turn,
+        mut place,
+    }) = waiting.pop_back()
+    {
+        let mut arcs = turn.map_or(Vec::new(), |(path, shared, arc)| {
+            [&found[path].1[..shared], &[arc]].concat()
+        });
+        while place.slot != trellis.pass.origin {
+            let (top, taken) =
+                best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
+            for (other, link) in trellis
+                .ways_into(place)
+                .filter(|(_, link)| link.arc != taken.arc)
+            {
+                let turn = Some((found.len(), arcs.len(), ArcId::new(link.arc)));
+                let detour = Detour {
+                    score: score - (top - other),
+                    turn,
+                    place: trellis.follow(place, link),
+                };
+                offer(&mut waiting, detour, count - found.len() - 1);
+            }
+            arcs.push(ArcId::new(taken.arc));
+            place = trellis.follow(place, taken);
+        }
+        found.push((score, arcs));
+    }
+    Ok(found
+        .into_iter()
+        .map(|(score, arcs)| Path::from_reversed(topology, score, arcs))
+        .collect())
+}

@@ -1,0 +1,304 @@
+//! A topology compiled for the kernels.
+//!
+//! Each state gets a slot in a row of values: some padding, the emitting states, then the null
+//! states. Arcs between emitting states become a dense matrix or its well-filled diagonals, which
+//! vectorise; the others are followed one by one.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::scaled::{LANES, Scaled};
+use crate::{StateId, Topology};
+
+/// The farthest diagonal that is vectorised. Every row is padded by its distance.
+const MAX_BAND_OFFSET: usize = 32;
+/// A diagonal pays when at least one in this many of its cells is an arc.
+const BAND_FILL: usize = 6;
+/// A matrix pays when at least one in this many of its cells is an arc.
+const DENSE_FILL: usize = 4;
+
+/// An arc between slots, in the direction of a pass.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    pub source: usize,
+    pub weight: Scaled,
+    pub log: f64,
+    pub arc: usize,
+}
+
+/// Links into one slot.
+#[derive(Clone, Debug)]
+pub(super) struct Fan {
+    pub target: usize,
+    pub links: Vec<Link>,
+}
+
+/// How the vectorised arcs are arranged, as rows of cells with a cell for each target.
+#[derive(Clone, Debug)]
+pub(super) enum Shape {
+    /// A row for each source.
+    Dense,
+    /// A row for each diagonal, given by the slot that leads to the first emitting state.
+    Bands(Vec<usize>),
+}
+
+/// The arcs as one direction of travel needs them. Backward is forward on the reversed graph.
+#[derive(Clone, Debug)]
+pub(super) struct Pass {
+    /// The slot in which all paths begin.
+    pub origin: usize,
+    pub shape: Shape,
+    /// The cells: plain probabilities if dense, and otherwise their mantissas.
+    pub weights: Vec<f64>,
+    pub exponents: Vec<f64>,
+    pub logs: Vec<f64>,
+    /// Each filled cell, and its arc.
+    pub cells: Vec<(usize, usize)>,
+    /// 1 for each emitting state that a cell leads to, and otherwise 0.
+    pub reached: Vec<f64>,
+    /// The links into emitting states that the cells leave out, for all frames but the first.
+    pub fans: Vec<Fan>,
+    /// The links from null into emitting states, for the first frame.
+    pub entries: Vec<Fan>,
+    /// The null states that can lie between two frames, in order.
+    pub inner_nulls: Vec<Fan>,
+    /// All null states in order, for before the first frame and after the last.
+    pub all_nulls: Vec<Fan>,
+    /// Every link into each slot.
+    pub incoming: Vec<Vec<Link>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    /// The emitting states, in the order of their slots.
+    pub(super) states: Vec<StateId>,
+    /// Their emissions, padded to whole vectors.
+    pub(super) emissions: Vec<usize>,
+    /// Whether the nth emitting state has emission n.
+    pub(super) untied: bool,
+    /// The slot of the first emitting state.
+    pub(super) first: usize,
+    /// How many slots a row has.
+    pub(super) width: usize,
+    /// The slot of each node of the graph.
+    pub(super) slots: Vec<usize>,
+    /// The diagonals to vectorise, as target less source; none if dense.
+    offsets: Option<Vec<isize>>,
+    passes: [OnceLock<Pass>; 2],
+}
+
+impl Plan {
+    pub(crate) fn new(topology: &Topology) -> Self {
+        let graph = &topology.graph;
+        let (states, mut emissions): (Vec<StateId>, Vec<usize>) = topology
+            .states()
+            .filter_map(|state| Some((state, topology.emission(state)?)))
+            .unzip();
+        let untied = emissions.iter().copied().eq(0..states.len());
+        emissions.resize(states.len().next_multiple_of(LANES), 0);
+        let mut slots = vec![0; graph.end() + 1];
+        states
+            .iter()
+            .enumerate()
+            .for_each(|(slot, state)| slots[state.index()] = slot);
+        graph
+            .null_order
+            .iter()
+            .enumerate()
+            .for_each(|(rank, &node)| slots[node] = emissions.len() + rank);
+
+        let mut diagonals = BTreeMap::new();
+        for arc in topology
+            .arcs()
+            .iter()
+            .filter(|arc| is_usable(arc.probability))
+        {
+            let (from, to) = (slots[graph.node(arc.from)], slots[graph.node(arc.to)]);
+            if from.max(to) < states.len() {
+                *diagonals.entry(to as isize - from as isize).or_insert(0) += 1;
+            }
+        }
+        let filled: usize = diagonals.values().sum();
+        let dense = diagonals.len() > 3 && filled * DENSE_FILL >= states.len().saturating_pow(2);
+        diagonals.retain(|offset, arcs| {
+            !dense && offset.unsigned_abs() <= MAX_BAND_OFFSET && *arcs * BAND_FILL >= states.len()
+        });
+        let first = diagonals
+            .keys()
+            .map(|offset| offset.unsigned_abs())
+            .max()
+            .unwrap_or(0)
+            .next_multiple_of(LANES);
+        slots.iter_mut().for_each(|slot| *slot += first);
+        Self {
+            width: first
+                + emissions.len()
+                + graph.null_order.len().max(first).next_multiple_of(LANES),
+            offsets: (!dense).then(|| diagonals.into_keys().collect()),
+            passes: Default::default(),
+            states,
+            emissions,
+            untied,
+            first,
+            slots,
+        }
+    }
+
+    /// The slots of the emitting states.
+    pub(super) fn emitting(&self) -> Range<usize> {
+        self.first..self.first + self.states.len()
+    }
+
+    /// The number of emitting states, rounded up to whole vectors.
+    pub(super) fn padded(&self) -> usize {
+        self.emissions.len()
+    }
+
+    pub(super) fn forward(&self, topology: &Topology) -> &Pass {
+        self.passes[0].get_or_init(|| self.pass(topology, false))
+    }
+
+    pub(super) fn backward(&self, topology: &Topology) -> &Pass {
+        self.passes[1].get_or_init(|| self.pass(topology, true))
+    }
+
+    fn pass(&self, topology: &Topology, reversed: bool) -> Pass {
+        let graph = &topology.graph;
+        let mut incoming = vec![Vec::new(); self.width];
+        for (index, arc) in topology
+            .arcs()
+            .iter()
+            .enumerate()
+            .filter(|(_, arc)| is_usable(arc.probability))
+        {
+            let (from, to) = (
+                self.slots[graph.node(arc.from)],
+                self.slots[graph.node(arc.to)],
+            );
+            let (source, target) = if reversed { (to, from) } else { (from, to) };
+            incoming[target].push(Link {
+                source,
+                weight: Scaled::new(arc.probability),
+                log: arc.probability.ln(),
+                arc: index,
+            });
+        }
+        let mut nulls: Vec<usize> = graph
+            .null_order
+            .iter()
+            .map(|&node| self.slots[node])
+            .collect();
+        if reversed {
+            nulls.reverse();
+        }
+        let inner = self.inner_slots(&incoming, &nulls);
+        let sign = if reversed { -1 } else { 1 };
+        let (shape, rows) = match &self.offsets {
+            None => (Shape::Dense, self.states.len()),
+            Some(offsets) => {
+                let sources = offsets
+                    .iter()
+                    .map(|offset| self.first.wrapping_add_signed(-sign * offset));
+                (Shape::Bands(sources.collect()), offsets.len())
+            }
+        };
+
+        let mut probabilities = vec![0.0; rows * self.padded()];
+        let (mut cells, mut reached) = (Vec::new(), vec![0.0; self.padded()]);
+        let fans = fans_of(&incoming, self.emitting(), |target, link| {
+            let column = target - self.first;
+            let row = match &shape {
+                _ if !self.emitting().contains(&link.source) => None,
+                Shape::Dense => Some(link.source - self.first),
+                Shape::Bands(sources) => sources
+                    .iter()
+                    .position(|source| source + column == link.source),
+            };
+            let free_cell = row
+                .map(|row| row * self.padded() + column)
+                .filter(|&cell| probabilities[cell] == 0.0);
+            if let Some(cell) = free_cell {
+                probabilities[cell] = topology.arcs()[link.arc].probability;
+                cells.push((cell, link.arc));
+                reached[column] = 1.0;
+            }
+            free_cell.is_none() && inner[link.source]
+        });
+        let logs = probabilities
+            .iter()
+            .map(|probability| probability.ln())
+            .collect();
+        let (weights, exponents) = match shape {
+            Shape::Dense => (probabilities, Vec::new()),
+            Shape::Bands(_) => probabilities
+                .into_iter()
+                .map(Scaled::new)
+                .map(|p| (p.mantissa, p.exponent))
+                .unzip(),
+        };
+        Pass {
+            origin: self.slots[if reversed { graph.end() } else { graph.start() }],
+            entries: fans_of(&incoming, self.emitting(), |_, link| {
+                !self.emitting().contains(&link.source)
+            }),
+            inner_nulls: fans_of(&incoming, nulls.iter().copied(), |target, link| {
+                inner[target] && inner[link.source]
+            }),
+            all_nulls: fans_of(&incoming, nulls.iter().copied(), |_, _| true),
+            shape,
+            weights,
+            exponents,
+            logs,
+            cells,
+            reached,
+            fans,
+            incoming,
+        }
+    }
+
+    /// Marks the emitting states, and the null states on a way from one to another.
+    fn inner_slots(&self, incoming: &[Vec<Link>], nulls: &[usize]) -> Vec<bool> {
+        let mut follows = vec![false; self.width];
+        follows[self.emitting()].fill(true);
+        let mut precedes = follows.clone();
+        for &null in nulls {
+            follows[null] = incoming[null].iter().any(|link| follows[link.source]);
+        }
+        for slot in self.emitting().chain(nulls.iter().rev().copied()) {
+            if precedes[slot] {
+                incoming[slot]
+                    .iter()
+                    .for_each(|link| precedes[link.source] = true);
+            }
+        }
+        follows
+            .into_iter()
+            .zip(precedes)
+            .map(|(follows, precedes)| follows && precedes)
+            .collect()
+    }
+}
+
+/// Denormal probabilities, which training can leave behind, count as zero.
+fn is_usable(probability: f64) -> bool {
+    probability >= f64::MIN_POSITIVE
+}
+
+fn fans_of(
+    incoming: &[Vec<Link>],
+    targets: impl Iterator<Item = usize>,
+    mut keep: impl FnMut(usize, &Link) -> bool,
+) -> Vec<Fan> {
+    targets
+        .map(|target| Fan {
+            target,
+            links: incoming[target]
+                .iter()
+                .copied()
+                .filter(|link| keep(target, link))
+                .collect(),
+        })
+        .filter(|fan| !fan.links.is_empty())
+        .collect()
+}

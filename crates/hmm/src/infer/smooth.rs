@@ -1,0 +1,238 @@
+//! The backward sweep, and the posteriors of states and arcs that it yields.
+//!
+//! Let v be the backward row after the next frame has been emitted. With L the likelihood, a state
+//! has the posterior α(i) β(i) / L, and an arc α(from) a v(to) / L, whether its ends emit or not.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::block::Label;
+use super::plan::{Link, Pass, Plan, Shape};
+use super::sum::{self, SAFE_BITS, get, get_lanes, set, set_lanes};
+use super::trellis::{Keep, Paths, Trellis};
+use crate::scaled::{LANES, Lanes, Scaled, load, store};
+use crate::{LogLikelihoods, Result, StateId, Topology, check};
+
+/// The results for one block of frames.
+pub(crate) struct Smoothed<'a> {
+    pub(crate) frames: Range<usize>,
+    trellis: &'a Trellis<'a>,
+    posteriors: &'a [f64],
+}
+
+impl Smoothed<'_> {
+    /// The emitting states.
+    pub(crate) fn states(&self) -> &[StateId] {
+        &self.trellis.plan.states
+    }
+
+    /// The emission of each emitting state.
+    pub(crate) fn emissions(&self) -> &[usize] {
+        &self.trellis.plan.emissions[..self.states().len()]
+    }
+
+    /// For each frame, the posterior of each emitting state.
+    pub(crate) fn posteriors(&self) -> impl Iterator<Item = &[f64]> {
+        let rows = self.posteriors.chunks_exact(self.trellis.plan.padded());
+        rows.map(|row| &row[..self.states().len()])
+    }
+
+    /// The row of β at one frame.
+    pub(super) fn betas(&self, frame: usize) -> &[f64] {
+        self.trellis.row(frame + 1)
+    }
+}
+
+/// Runs forward and backward, adds the expected uses of each arc to `arc_counts`, and returns the
+/// log-likelihood. `visit` sees the blocks from last to first, and only if there is a path.
+pub(crate) fn smooth(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    labels: &[Label],
+    arc_counts: &mut [f64],
+    visit: &mut dyn FnMut(&Smoothed<'_>),
+) -> Result<f64> {
+    let mut trellis = Trellis::new(topology, source, labels, Paths::All, Keep::Checkpoints)?;
+    let likelihood = trellis.likelihood()?;
+    // Beyond this, exponents are no longer exact and their differences mean nothing.
+    let allowed = "within ±1e15 for posteriors; some frame is absurdly far from every state";
+    check::range(
+        "the log-likelihood",
+        likelihood.ln(),
+        likelihood.ln().abs() <= 1e15,
+        allowed,
+    )?;
+
+    let (plan, pass) = (trellis.plan, trellis.plan.backward(topology));
+    let mut sweep = Backward {
+        plan,
+        pass,
+        inverse: likelihood.recip(),
+        later: sum::origin_row(plan, pass),
+        earlier: sum::blank_row(plan),
+        aligned: [vec![0.0; plan.padded()], vec![0.0; plan.padded()]],
+        cell_counts: vec![0.0; pass.weights.len()],
+        unweighted: vec![0.0; pass.weights.len()],
+        posteriors: Vec::new(),
+        arc_counts,
+    };
+    sweep.count_boundary(trellis.row(trellis.frame_count()));
+    loop {
+        dispatch!(Level::new(), simd => sweep_block(simd, &mut sweep, &mut trellis));
+        visit(&Smoothed {
+            frames: trellis.frames.clone(),
+            trellis: &trellis,
+            posteriors: &sweep.posteriors,
+        });
+        if !trellis.retreat()? {
+            break;
+        }
+    }
+    sum::close(&pass.all_nulls, &mut sweep.later);
+    sweep.count_boundary(trellis.row(0));
+    for &(cell, arc) in &pass.cells {
+        sweep.arc_counts[arc] +=
+            sweep.cell_counts[cell] + sweep.unweighted[cell] * pass.weights[cell];
+    }
+    Ok(likelihood.ln())
+}
+
+struct Backward<'a> {
+    plan: &'a Plan,
+    pass: &'a Pass,
+    inverse: Scaled,
+    /// The row v.
+    later: Vec<f64>,
+    earlier: Vec<f64>,
+    aligned: [Vec<f64>; 2],
+    cell_counts: Vec<f64>,
+    /// Counts of dense cells that have yet to be multiplied by their probabilities.
+    unweighted: Vec<f64>,
+    posteriors: Vec<f64>,
+    arc_counts: &'a mut [f64],
+}
+
+impl Backward<'_> {
+    /// Counts the arcs taken before the first frame, or after the last.
+    fn count_boundary(&mut self, alphas: &[f64]) {
+        for (slot, links) in self.pass.incoming.iter().enumerate() {
+            count_links(
+                links,
+                get(alphas, slot) * self.inverse,
+                &self.later,
+                self.arc_counts,
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn count_links(links: &[Link], share: Scaled, later: &[f64], arc_counts: &mut [f64]) {
+    if !share.is_zero() {
+        for link in links {
+            arc_counts[link.arc] += (share * link.weight * get(later, link.source)).to_f64();
+        }
+    }
+}
+
+/// Goes back over one block, and leaves β in the table where α was.
+#[simd]
+fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis<'_>) {
+    let (plan, pass) = (sweep.plan, sweep.pass);
+    let (padded, length) = (plan.padded(), 2 * plan.width);
+    let inverse = Lanes::splat(simd, sweep.inverse);
+    let last = trellis.frame_count() - 1 - trellis.frames.start;
+    sweep.posteriors.resize(trellis.block.len * padded, 0.0);
+    for t in (0..trellis.block.len).rev() {
+        let row = &mut trellis.table[(t + 1) * length..][..length];
+        if t != last {
+            count_arcs(simd, sweep, row);
+        }
+        let fans = if t == last { &pass.entries } else { &pass.fans };
+        sum::transit(
+            simd,
+            plan,
+            pass,
+            fans,
+            &sweep.later,
+            &mut sweep.earlier,
+            &mut sweep.aligned[0],
+        );
+        if t == last {
+            sweep.later = sum::blank_row(plan);
+            if trellis.topology.is_open_ended() {
+                plan.emitting()
+                    .for_each(|slot| set(&mut sweep.earlier, slot, Scaled::ONE));
+            }
+        }
+        for at in (0..padded).step_by(LANES) {
+            let beta = get_lanes(simd, &sweep.earlier, plan.first + at);
+            let posterior = get_lanes(simd, row, plan.first + at) * inverse * beta;
+            store(posterior.to_f64(), &mut sweep.posteriors, t * padded + at);
+            set_lanes(row, plan.first + at, beta);
+        }
+        sum::emit(simd, plan, pass, &trellis.block, t, &mut sweep.earlier);
+        std::mem::swap(&mut sweep.earlier, &mut sweep.later);
+    }
+}
+
+/// Counts the arcs taken between one frame and the next.
+#[inline(always)]
+fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
+    let (plan, pass, later) = (sweep.plan, sweep.pass, sweep.later.as_slice());
+    let padded = plan.padded();
+    for fan in pass.fans.iter().chain(&pass.inner_nulls) {
+        count_links(
+            &fan.links,
+            get(alphas, fan.target) * sweep.inverse,
+            later,
+            sweep.arc_counts,
+        );
+    }
+    if let Shape::Dense = pass.shape {
+        let [from, to] = &mut sweep.aligned;
+        let exponent = sum::align(simd, plan, alphas, from) + sum::align(simd, plan, later, to);
+        let scale = Scaled {
+            mantissa: 1.0,
+            exponent,
+        } * sweep.inverse;
+        if scale.exponent <= SAFE_BITS {
+            let scale = scale.to_f64();
+            for (source, &to) in to[..plan.states.len()].iter().enumerate() {
+                let counts = sweep.unweighted[source * padded..][..padded]
+                    .as_chunks_mut::<LANES>()
+                    .0;
+                for (counts, from) in counts.iter_mut().zip(from.as_chunks::<LANES>().0) {
+                    store(
+                        load(simd, from, 0).mul_add(to * scale, load(simd, counts, 0)),
+                        counts,
+                        0,
+                    );
+                }
+            }
+            return;
+        }
+    }
+    for at in (0..padded).step_by(LANES) {
+        let share = get_lanes(simd, alphas, plan.first + at) * Lanes::splat(simd, sweep.inverse);
+        for (row, cell) in (at..pass.weights.len()).step_by(padded).enumerate() {
+            let onward = match &pass.shape {
+                Shape::Dense => {
+                    Lanes::new(load(simd, &pass.weights, cell))
+                        * Lanes::splat(simd, get(later, plan.first + row))
+                }
+                Shape::Bands(sources) => {
+                    Lanes::load(simd, &pass.weights, &pass.exponents, cell)
+                        * get_lanes(simd, later, sources[row] + at)
+                }
+            };
+            store(
+                load(simd, &sweep.cell_counts, cell) + (share * onward).to_f64(),
+                &mut sweep.cell_counts,
+                cell,
+            );
+        }
+    }
+}

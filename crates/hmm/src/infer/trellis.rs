@@ -1,0 +1,216 @@
+//! A forward sweep in blocks, which can be gone over again from the back.
+//!
+//! Only the row before each block is kept, so memory grows with the square root of the length.
+
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+
+use super::block::{Block, Label};
+use super::plan::{Pass, Plan};
+use super::{max, sum};
+use crate::scaled::Scaled;
+use crate::{Error, LogLikelihoods, Result, Topology, check};
+
+/// Values in a block that is used once: they fit the second-level cache.
+const CACHED_VALUES: usize = 1 << 15;
+/// Values up to which a sequence is kept whole, rather than swept twice.
+const KEPT_VALUES: usize = 1 << 20;
+
+/// What a row holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Paths {
+    /// The sum over all paths, as in [`sum`].
+    All,
+    /// The best path, as in [`max`].
+    Best,
+}
+
+/// Which rows will be wanted after the sweep.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keep {
+    Last,
+    Checkpoints,
+    Everything,
+}
+
+pub(super) struct Trellis<'a> {
+    pub topology: &'a Topology,
+    pub plan: &'a Plan,
+    pub pass: &'a Pass,
+    source: &'a dyn LogLikelihoods,
+    labels: &'a [Label],
+    paths: Paths,
+    keep: Keep,
+    block_length: usize,
+    blank: Vec<f64>,
+    checkpoints: Vec<f64>,
+    /// The frames in `block` and `table`.
+    pub frames: Range<usize>,
+    pub block: Block,
+    /// The row before the block, and then one for each of its frames.
+    pub table: Vec<f64>,
+}
+
+impl<'a> Trellis<'a> {
+    pub(super) fn new(
+        topology: &'a Topology,
+        source: &'a dyn LogLikelihoods,
+        labels: &'a [Label],
+        paths: Paths,
+        keep: Keep,
+    ) -> Result<Self> {
+        let frames = source.frame_count();
+        check::some("frames", frames)?;
+        check::index(
+            "emission",
+            topology.emission_count() - 1,
+            source.emission_count(),
+        )?;
+        let plan = topology.plan();
+        let pass = plan.forward(topology);
+        let (blank, origin) = match paths {
+            Paths::All => (sum::blank_row(plan), sum::origin_row(plan, pass)),
+            Paths::Best => (max::blank_row(plan), max::origin_row(plan, pass)),
+        };
+        let per_frame = blank
+            .len()
+            .saturating_add(source.emission_count().saturating_mul(3));
+        let cached = (CACHED_VALUES / per_frame).max(8);
+        let block_length = match keep {
+            Keep::Last => cached.min(frames),
+            Keep::Checkpoints if frames > KEPT_VALUES / per_frame => {
+                cached.max(frames.isqrt()).min(frames)
+            }
+            _ => frames,
+        };
+        check::table(per_frame, block_length)?;
+        let mut table = blank.repeat(block_length + 1);
+        table[..origin.len()].copy_from_slice(&origin);
+        let (checkpoints, block) = Default::default();
+        Ok(Self {
+            topology,
+            plan,
+            pass,
+            source,
+            labels,
+            paths,
+            keep,
+            block_length,
+            blank,
+            checkpoints,
+            frames: 0..0,
+            block,
+            table,
+        })
+    }
+
+    pub(super) fn frame_count(&self) -> usize {
+        self.source.frame_count()
+    }
+
+    /// The row after `frames` frames, which must lie in or just before the present block.
+    pub(super) fn row(&self, frames: usize) -> &[f64] {
+        &self.table[self.span(frames)]
+    }
+
+    fn span(&self, frames: usize) -> Range<usize> {
+        let first = (frames - self.frames.start) * self.blank.len();
+        first..first + self.blank.len()
+    }
+
+    /// Goes on from `row`, the last of an earlier sweep, rather than from the start.
+    pub(super) fn resume(&mut self, row: &[f64]) {
+        self.table[..row.len()].copy_from_slice(row);
+    }
+
+    /// Moves to the next block, if there is one.
+    pub(super) fn advance(&mut self) -> Result<bool> {
+        if self.frames.end == self.frame_count() {
+            return Ok(false);
+        }
+        let last = self.span(self.frames.end);
+        if self.keep == Keep::Checkpoints {
+            self.checkpoints
+                .extend_from_slice(&self.table[last.clone()]);
+        }
+        self.table.copy_within(last, 0);
+        self.compute(self.frames.end).map(|()| true)
+    }
+
+    /// Moves to the block before, if there is one.
+    pub(super) fn retreat(&mut self) -> Result<bool> {
+        let Some(start) = self.frames.start.checked_sub(self.block_length) else {
+            return Ok(false);
+        };
+        // Closing the last row set null states that no step writes.
+        let last = self.span(self.frames.end);
+        self.table[last].copy_from_slice(&self.blank);
+        let length = self.blank.len();
+        self.table[..length]
+            .copy_from_slice(&self.checkpoints[start / self.block_length * length..][..length]);
+        self.compute(start).map(|()| true)
+    }
+
+    fn compute(&mut self, start: usize) -> Result<()> {
+        self.frames = start..(start + self.block_length).min(self.frame_count());
+        let Self {
+            plan,
+            pass,
+            block,
+            table,
+            ..
+        } = self;
+        block.read(plan, self.source, self.frames.clone(), self.labels)?;
+        match self.paths {
+            Paths::All => {
+                block.exponentiate();
+                let at_origin = !sum::get(&table[..self.blank.len()], pass.origin).is_zero();
+                dispatch!(Level::new(), simd => sum::advance(simd, plan, pass, block, at_origin, table));
+            }
+            Paths::Best => {
+                dispatch!(Level::new(), simd => max::advance(simd, plan, pass, block, start == 0, table))
+            }
+        }
+        Ok(())
+    }
+
+    /// Sweeps to the last frame, and follows the null states after it.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        while self.advance()? {}
+        let last = self.span(self.frames.end);
+        let close = if self.paths == Paths::All {
+            sum::close
+        } else {
+            max::close
+        };
+        close(&self.pass.all_nulls, &mut self.table[last]);
+        Ok(())
+    }
+
+    pub(super) fn end_slot(&self) -> usize {
+        self.plan.slots[self.topology.graph.end()]
+    }
+
+    /// Finishes a sum over all paths, and returns it.
+    pub(super) fn likelihood(&mut self) -> Result<Scaled> {
+        self.finish()?;
+        let row = self.row(self.frames.end);
+        let likelihood = if self.topology.is_open_ended() {
+            sum::total(self.plan, row)
+        } else {
+            sum::get(row, self.end_slot())
+        };
+        if likelihood.is_zero() {
+            Err(self.impossible())
+        } else {
+            Ok(likelihood)
+        }
+    }
+
+    pub(super) fn impossible(&self) -> Error {
+        Error::Impossible {
+            frames: self.frame_count(),
+        }
+    }
+}

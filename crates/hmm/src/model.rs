@@ -1,0 +1,224 @@
+//! A topology together with its emissions.
+
+use std::slice;
+
+use nalgebra::DMatrix;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::{
+    Emissions, Frames, Method, Path, Posteriors, Result, Sample, Sequence, StateId, Statistics,
+    Topology, Trainable, Training, TrainingReport, Update, UpdateReport, check, train_tied, vector,
+};
+
+/// A hidden Markov model. See the [crate's documentation](crate) for an example.
+///
+/// Its [`topology`](Self::topology) has further algorithms, which take
+/// [`emissions().source(frames)`](Emissions::source).
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(
+        try_from = "Stored<E>",
+        bound(deserialize = "E: Emissions + serde::Deserialize<'de>")
+    )
+)]
+pub struct Hmm<E> {
+    topology: Topology,
+    emissions: E,
+}
+
+impl<E: Emissions> Hmm<E> {
+    /// Joins a topology to the emissions that its states name.
+    pub fn new(topology: Topology, emissions: E) -> Result<Self> {
+        check::index("emission", topology.emission_count() - 1, emissions.count())?;
+        Ok(Self {
+            topology,
+            emissions,
+        })
+    }
+
+    /// The states and arcs.
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// The distributions that the states emit from.
+    pub fn emissions(&self) -> &E {
+        &self.emissions
+    }
+
+    /// Takes the model apart.
+    pub fn into_parts(self) -> (Topology, E) {
+        (self.topology, self.emissions)
+    }
+
+    /// The log-likelihood of a sequence over all paths, by the forward algorithm.
+    pub fn log_likelihood<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<f64> {
+        self.topology
+            .log_likelihood(&self.emissions.source(&frames.into())?)
+    }
+
+    /// The most probable path.
+    pub fn viterbi<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Path> {
+        self.topology
+            .viterbi(&self.emissions.source(&frames.into())?)
+    }
+
+    /// The `count` most probable paths, as [`Topology::best_paths`] finds them.
+    pub fn best_paths<'a>(&self, frames: impl Into<Frames<'a>>, count: usize) -> Result<Vec<Path>> {
+        self.topology
+            .best_paths(&self.emissions.source(&frames.into())?, count)
+    }
+
+    /// The posteriors of states and arcs.
+    pub fn posteriors<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Posteriors> {
+        self.topology
+            .posteriors(&self.emissions.source(&frames.into())?)
+    }
+}
+
+impl<E: Sample> Hmm<E> {
+    /// Draws frames, with the state of each, until the end is reached or there are `max_frames`.
+    /// The random numbers of a seed are the same on every platform.
+    pub fn sample(&self, max_frames: usize, seed: u64) -> Result<(DMatrix<f64>, Vec<StateId>)> {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let (graph, arcs, dimensions) = (
+            &self.topology.graph,
+            self.topology.arcs(),
+            self.emissions.dimensions(),
+        );
+        if self.topology.is_open_ended() {
+            check::table(dimensions, max_frames)?;
+        }
+        let (mut values, mut states, mut state) = (Vec::new(), Vec::new(), StateId::START);
+        while state != StateId::END && states.len() < max_frames {
+            let out = graph.arcs_out(graph.node(state));
+            state = arcs
+                [out[vector::pick(out.iter().map(|&arc| arcs[arc].probability), rng.random())]]
+            .to;
+            if let Some(emission) = self.topology.emission(state) {
+                check::table(dimensions, states.len() + 1)?;
+                values.resize(values.len() + dimensions, 0.0);
+                self.emissions
+                    .sample(emission, &mut rng, &mut values[states.len() * dimensions..]);
+                states.push(state);
+            }
+        }
+        Ok((DMatrix::from_vec(dimensions, states.len(), values), states))
+    }
+}
+
+impl<E: Trainable + Clone> Hmm<E> {
+    /// Trains on matrices of frames, or on [`Sequence`]s with labels.
+    ///
+    /// Sequences are shared among all cores, and the result does not depend on how many there are.
+    /// After an error the model is as it was.
+    pub fn train<'a>(
+        &mut self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        training: &Training,
+    ) -> Result<TrainingReport> {
+        self.train_with_progress(sequences, training, |_| ())
+    }
+
+    /// As [`train`](Self::train). `progress` gets the total log-likelihood in each iteration.
+    pub fn train_with_progress<'a>(
+        &mut self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        training: &Training,
+        progress: impl FnMut(f64),
+    ) -> Result<TrainingReport> {
+        train_tied(
+            slice::from_mut(&mut self.topology),
+            &mut self.emissions,
+            sequences,
+            training,
+            progress,
+        )
+    }
+
+    /// This model after one update of its emissions: MAP adaptation, if `options` has a relevance
+    /// factor. See [`Update::adapt_means`].
+    pub fn adapted<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        options: &Update,
+    ) -> Result<Self> {
+        let mut adapted = self.clone();
+        adapted.train(
+            sequences,
+            &Training {
+                max_iterations: 1,
+                arcs: false,
+                emissions: options.clone(),
+                ..Training::default()
+            },
+        )?;
+        Ok(adapted)
+    }
+}
+
+/// One iteration of training, in parts.
+impl<E: Trainable> Hmm<E> {
+    /// The statistics of no sequences. They hold only until the model is next updated.
+    pub fn statistics(&self) -> Statistics<E::Accumulator> {
+        Statistics::new(slice::from_ref(&self.topology), &self.emissions)
+    }
+
+    /// Adds one sequence. One that is refused adds nothing.
+    pub fn accumulate<'a>(
+        &self,
+        statistics: &mut Statistics<E::Accumulator>,
+        sequence: impl Into<Sequence<'a>>,
+        method: Method,
+    ) -> Result<()> {
+        statistics.add(
+            slice::from_ref(&self.topology),
+            &self.emissions,
+            &sequence.into(),
+            method,
+        )
+    }
+
+    /// Adds statistics that this same model gathered elsewhere.
+    pub fn merge(
+        &self,
+        statistics: &mut Statistics<E::Accumulator>,
+        other: Statistics<E::Accumulator>,
+    ) -> Result<()> {
+        statistics.merge(&self.emissions, other)
+    }
+
+    /// Replaces the parameters by their new estimates.
+    pub fn update(
+        &mut self,
+        statistics: &Statistics<E::Accumulator>,
+        training: &Training,
+    ) -> Result<UpdateReport> {
+        Ok(statistics
+            .update(
+                slice::from_mut(&mut self.topology),
+                &mut self.emissions,
+                training,
+            )?
+            .0)
+    }
+}
+
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+struct Stored<E> {
+    topology: Topology,
+    emissions: E,
+}
+
+#[cfg(feature = "serde")]
+impl<E: Emissions> TryFrom<Stored<E>> for Hmm<E> {
+    type Error = crate::Error;
+
+    fn try_from(stored: Stored<E>) -> Result<Self> {
+        Self::new(stored.topology, stored.emissions)
+    }
+}

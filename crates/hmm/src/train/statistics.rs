@@ -1,0 +1,170 @@
+//! The two halves of a training iteration, on any number of topologies that share emissions.
+
+use super::{Method, Sequence, Training};
+use crate::emission::add_statistics;
+use crate::infer::{smooth, viterbi};
+use crate::parallel::blocks;
+use crate::{Result, StateId, Topology, Trainable, UpdateReport, check};
+
+/// What some sequences say about a model's parameters. `A` holds the emissions' statistics.
+///
+/// [`Hmm::train`](crate::Hmm::train) needs all sequences at once. For data larger than memory, or
+/// work split over machines, start with [`Hmm::statistics`](crate::Hmm::statistics).
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Statistics<A> {
+    log_likelihood: f64,
+    arc_counts: Vec<Vec<f64>>,
+    emissions: A,
+}
+
+impl<A> Statistics<A> {
+    /// The total log-likelihood of the sequences so far, or of their best paths.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihood
+    }
+
+    pub(crate) fn new(
+        topologies: &[Topology],
+        emissions: &impl Trainable<Accumulator = A>,
+    ) -> Self {
+        let arc_counts = topologies
+            .iter()
+            .map(|topology| vec![0.0; topology.arcs().len()])
+            .collect();
+        Self {
+            log_likelihood: 0.0,
+            arc_counts,
+            emissions: emissions.accumulator(),
+        }
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        topologies: &[Topology],
+        emissions: &impl Trainable<Accumulator = A>,
+        sequence: &Sequence<'_>,
+        method: Method,
+    ) -> Result<()> {
+        check::same(
+            "topologies in the statistics",
+            topologies.len(),
+            self.arc_counts.len(),
+        )?;
+        check::index("topology", sequence.topology, topologies.len())?;
+        let (topology, arc_counts) = (
+            &topologies[sequence.topology],
+            &mut self.arc_counts[sequence.topology],
+        );
+        check::same("arc counts", topology.arcs().len(), arc_counts.len())?;
+        sequence.check_labels(topology)?;
+        let (source, count) = (emissions.source(sequence.frames)?, emissions.count());
+        let mut weights = Vec::new();
+        self.log_likelihood += match method {
+            Method::BaumWelch => smooth(
+                topology,
+                &source,
+                &sequence.labels,
+                arc_counts,
+                &mut |block| {
+                    weights.clear();
+                    weights.resize(block.frames.len() * count, 0.0);
+                    for (weights, posteriors) in
+                        weights.chunks_exact_mut(count).zip(block.posteriors())
+                    {
+                        block
+                            .emissions()
+                            .iter()
+                            .zip(posteriors)
+                            .for_each(|(&emission, share)| weights[emission] += share);
+                    }
+                    let frames = sequence
+                        .frames
+                        .columns(block.frames.start, block.frames.len());
+                    emissions.accumulate(&mut self.emissions, frames, &weights);
+                },
+            )?,
+            Method::Viterbi => {
+                let path = viterbi(topology, &source, &sequence.labels)?;
+                path.arcs
+                    .iter()
+                    .for_each(|arc| arc_counts[arc.index()] += 1.0);
+                for (first, frames) in blocks(&sequence.frames, count) {
+                    weights.clear();
+                    weights.resize(frames.ncols() * count, 0.0);
+                    let used = path.states[first..]
+                        .iter()
+                        .filter_map(|&state| topology.emission(state));
+                    weights
+                        .chunks_exact_mut(count)
+                        .zip(used)
+                        .for_each(|(weights, emission)| weights[emission] = 1.0);
+                    emissions.accumulate(&mut self.emissions, frames, &weights);
+                }
+                path.log_probability
+            }
+        };
+        Ok(())
+    }
+
+    pub(crate) fn merge(
+        &mut self,
+        emissions: &impl Trainable<Accumulator = A>,
+        other: Self,
+    ) -> Result<()> {
+        check::same(
+            "topologies in the statistics",
+            self.arc_counts.len(),
+            other.arc_counts.len(),
+        )?;
+        let mut pairs = self.arc_counts.iter().zip(&other.arc_counts);
+        pairs.try_for_each(|(ours, theirs)| check::same("arc counts", ours.len(), theirs.len()))?;
+        emissions.merge(&mut self.emissions, other.emissions)?;
+        self.log_likelihood += other.log_likelihood;
+        self.arc_counts
+            .iter_mut()
+            .zip(&other.arc_counts)
+            .try_for_each(|(ours, theirs)| add_statistics(ours, theirs))
+    }
+
+    /// Updates the model, or on an error leaves it as it was. Also returns the unused states.
+    pub(crate) fn update(
+        &self,
+        topologies: &mut [Topology],
+        emissions: &mut impl Trainable<Accumulator = A>,
+        training: &Training,
+    ) -> Result<(UpdateReport, Vec<(usize, StateId)>)> {
+        check::same(
+            "topologies in the statistics",
+            topologies.len(),
+            self.arc_counts.len(),
+        )?;
+        check::non_negative("the pseudo-count of an arc", training.arc_pseudo_count)?;
+        let (mut updated, mut unused) = (Vec::new(), Vec::new());
+        for (index, (topology, counts)) in topologies.iter().zip(&self.arc_counts).enumerate() {
+            check::same("arc counts", topology.arcs().len(), counts.len())?;
+            unused.extend(topology.unused_states(counts).map(|state| (index, state)));
+            if training.arcs {
+                let extra = topology.arcs().iter().map(|arc| {
+                    if arc.probability > 0.0 {
+                        training.arc_pseudo_count
+                    } else {
+                        0.0
+                    }
+                });
+                let counts: Vec<f64> = counts
+                    .iter()
+                    .zip(extra)
+                    .map(|(count, extra)| count + extra)
+                    .collect();
+                updated.push(topology.reestimated(&counts)?);
+            }
+        }
+        let report = emissions.update(&self.emissions, &training.emissions)?;
+        topologies
+            .iter_mut()
+            .zip(updated)
+            .for_each(|(topology, updated)| *topology = updated);
+        Ok((report, unused))
+    }
+}
