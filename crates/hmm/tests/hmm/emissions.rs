@@ -1,0 +1,204 @@
+//! Each kind of emission against its formula.
+
+use std::f64::consts::TAU;
+
+use birdsong_hmm::nalgebra::{DMatrix, DVector};
+use birdsong_hmm::{
+    DiagonalGaussians, Emissions, Error, FullGaussians, Mixtures, Trainable, Update,
+};
+use rand::RngExt;
+
+use crate::reference::log_add;
+use crate::support::*;
+
+fn uniform(rng: &mut Rng, rows: usize, columns: usize) -> DMatrix<f64> {
+    DMatrix::from_fn(rows, columns, |_, _| rng.random_range(0.2..3.0))
+}
+
+fn updated<E: Trainable>(
+    mut emissions: E,
+    frames: &DMatrix<f64>,
+    weights: &DMatrix<f64>,
+    options: &Update,
+) -> E {
+    let mut accumulator = emissions.accumulator();
+    emissions.accumulate(&mut accumulator, frames.as_view(), weights.as_slice());
+    emissions.update(&accumulator, options).unwrap();
+    emissions
+}
+
+#[test]
+fn diagonal_gaussians_of_every_size_equal_the_formula() {
+    let rng = &mut rng(0);
+    for (count, dimensions, length) in
+        [(1, 1, 1), (7, 2, 3), (8, 13, 64), (9, 5, 65), (35, 40, 131)]
+    {
+        let (means, variances) = (
+            uniform(rng, dimensions, count),
+            uniform(rng, dimensions, count),
+        );
+        let larger = uniform(rng, dimensions + 2, length + 1);
+        let frames = larger.view((1, 1), (dimensions, length));
+        let expected = DMatrix::from_fn(count, length, |g, t| {
+            let term = |d| {
+                (frames[(d, t)] - means[(d, g)]).powi(2) / variances[(d, g)]
+                    + (TAU * variances[(d, g)]).ln()
+            };
+            -0.5 * (0..dimensions).map(term).sum::<f64>()
+        });
+        let gaussians = DiagonalGaussians::new(means, variances).unwrap();
+        assert_all_close(
+            gaussians.log_likelihoods(frames).unwrap().as_slice(),
+            expected.as_slice(),
+            1e-13,
+        );
+        assert_close(
+            gaussians.score_one(count - 1, frames.column(0).as_slice()),
+            expected[(count - 1, 0)],
+            1e-13,
+        );
+        let full = FullGaussians::try_from(&gaussians).unwrap();
+        assert_all_close(
+            full.log_likelihoods(frames).unwrap().as_slice(),
+            expected.as_slice(),
+            1e-13,
+        );
+    }
+}
+
+#[test]
+fn a_full_gaussian_equals_the_bivariate_formula() {
+    let covariance = |values: [f64; 4]| {
+        FullGaussians::new(
+            DMatrix::zeros(2, 1),
+            vec![DMatrix::from_row_slice(2, 2, &values)],
+        )
+    };
+    let (x, y, rho) = (0.3f64, -1.2f64, 0.8f64);
+    let expected = -(TAU * (1.0 - rho * rho).sqrt()).ln()
+        - (x * x - 2.0 * rho * x * y + y * y) / (2.0 * (1.0 - rho * rho));
+    let found = covariance([1.0, rho, rho, 1.0])
+        .unwrap()
+        .log_likelihoods(&DMatrix::from_vec(2, 1, vec![x, y]));
+    assert_close(found.unwrap()[0], expected, 1e-14);
+    for bad in [
+        [1.0, 2.0, 2.0, 1.0],
+        [1.0, 0.5, 0.1, 1.0],
+        [f64::NAN, 0.0, 0.0, 1.0],
+        [f64::INFINITY, 0.0, 0.0, 1.0],
+        [0.0; 4],
+    ] {
+        assert_eq!(covariance(bad), Err(Error::Covariance(0)));
+    }
+}
+
+#[test]
+fn updates_give_the_weighted_moments_even_far_from_the_origin() {
+    let rng = &mut rng(1);
+    let (near, weights) = (uniform(rng, 3, 300), uniform(rng, 11, 300));
+    let frames = near.add_scalar(1e8);
+    let start = DiagonalGaussians::flat_start(11, [&frames]).unwrap();
+    let full = updated(
+        FullGaussians::try_from(&start).unwrap(),
+        &frames,
+        &weights,
+        &Update::default(),
+    );
+    let diagonal = updated(start, &frames, &weights, &Update::default());
+    for g in 0..11 {
+        let shares: DVector<f64> = weights.row(g).transpose() / weights.row(g).sum();
+        let mean = &near * &shares;
+        let covariance =
+            &near * DMatrix::from_diagonal(&shares) * near.transpose() - &mean * mean.transpose();
+        for means in [diagonal.means(), full.means()] {
+            assert_all_close(
+                means.column(g).add_scalar(-1e8).as_slice(),
+                mean.as_slice(),
+                1e-7,
+            );
+        }
+        assert_all_close(
+            diagonal.variances().column(g).as_slice(),
+            covariance.diagonal().as_slice(),
+            1e-7,
+        );
+        assert_all_close(
+            full.covariances()[g].as_slice(),
+            covariance.as_slice(),
+            1e-7,
+        );
+    }
+}
+
+#[test]
+fn options_choose_what_changes() {
+    let (frames, weights) = (row(&[1.0, 3.0]), DMatrix::repeat(2, 2, 1.0));
+    let check = |options: Update, means: [f64; 2], variances: [f64; 2]| {
+        let start = unit_gaussians(&[0.0, 2.0]);
+        let full = updated(
+            FullGaussians::try_from(&start).unwrap(),
+            &frames,
+            &weights,
+            &options,
+        );
+        let diagonal = updated(start, &frames, &weights, &options);
+        assert_all_close(diagonal.means().as_slice(), &means, 1e-14);
+        assert_all_close(full.means().as_slice(), &means, 1e-14);
+        assert_all_close(diagonal.variances().as_slice(), &variances, 1e-14);
+        assert_all_close(
+            &[full.covariances()[0][0], full.covariances()[1][0]],
+            &variances,
+            1e-14,
+        );
+    };
+    check(Update::default(), [2.0, 2.0], [1.0, 1.0]);
+    check(
+        Update {
+            means: false,
+            ..Update::default()
+        },
+        [0.0, 2.0],
+        [5.0, 1.0],
+    );
+    check(
+        Update {
+            frozen: vec![0],
+            variance_floors: vec![1.5],
+            ..Update::default()
+        },
+        [0.0, 2.0],
+        [1.0, 1.5],
+    );
+    check(Update::adapt_means(6.0), [0.5, 2.0], [1.0, 1.0]);
+    check(
+        Update {
+            relevance: 2.0,
+            ..Update::default()
+        },
+        [1.0, 2.0],
+        [2.0, 1.0],
+    );
+}
+
+#[test]
+fn mixtures_of_unequal_size_equal_the_weighted_sum() {
+    let rng = &mut rng(2);
+    let components =
+        DiagonalGaussians::new(uniform(rng, 2, 14) * 30.0, uniform(rng, 2, 14)).unwrap();
+    let frames = uniform(rng, 2, 300) * 30.0;
+    let each = components.log_likelihoods(&frames).unwrap();
+    let weights = vec![vec![1.0], vec![0.1; 10], vec![0.75, 0.0, 0.25]];
+    let expected = DMatrix::from_fn(3, 300, |mixture, t| {
+        let terms = weights[mixture].iter().zip([0, 1, 11][mixture]..);
+        terms
+            .map(|(weight, component)| f64::ln(*weight) + each[(component, t)])
+            .reduce(log_add)
+            .unwrap()
+    });
+    let mixtures = Mixtures::new(components, weights).unwrap();
+    assert_all_close(
+        mixtures.log_likelihoods(&frames).unwrap().as_slice(),
+        expected.as_slice(),
+        1e-13,
+    );
+}

@@ -1,0 +1,282 @@
+//! The algorithms against brute force and log space, and the laws that they must obey.
+
+use birdsong_hmm::nalgebra::DMatrix;
+use birdsong_hmm::{Categorical, Emissions, Error, Hmm, Path, StateId, Topology};
+use rand::RngExt;
+
+use crate::reference::{LogSpace, all_paths, log_add};
+use crate::support::*;
+
+const SPREADS: [f64; 3] = [1.0, 300.0, 5000.0];
+
+/// Checks that a path is one, and that it has the probability that it claims.
+fn assert_genuine(path: &Path, topology: &Topology, scores: &DMatrix<f64>) {
+    let (mut state, mut log) = (StateId::START, 0.0);
+    for arc in path.arcs.iter().map(|arc| topology.arcs()[arc.index()]) {
+        assert_eq!(arc.from, state);
+        (state, log) = (arc.to, log + arc.probability.ln());
+    }
+    assert_eq!(state == StateId::END, !topology.is_open_ended());
+    assert_eq!(path.states.len(), scores.ncols());
+    log += path
+        .states
+        .iter()
+        .enumerate()
+        .map(|(t, &state)| scores[(topology.emission(state).unwrap(), t)])
+        .sum::<f64>();
+    assert_close(path.log_probability, log, 1e-11);
+}
+
+/// Returns whether the sequence was possible.
+fn assert_matches_log_space(topology: &Topology, scores: &DMatrix<f64>) -> bool {
+    let reference = LogSpace::new(topology, scores, log_add);
+    if reference.total == f64::NEG_INFINITY {
+        let impossible = Error::Impossible {
+            frames: scores.ncols(),
+        };
+        assert_eq!(topology.log_likelihood(scores).unwrap_err(), impossible);
+        assert_eq!(topology.viterbi(scores).unwrap_err(), impossible);
+        assert_eq!(topology.posteriors(scores).unwrap_err(), impossible);
+        return false;
+    }
+    assert_close(
+        topology.log_likelihood(scores).unwrap(),
+        reference.total,
+        1e-12,
+    );
+    let (forward, backward) = (reference.forward(), reference.backward());
+    assert_all_close(
+        topology.forward(scores).unwrap().as_slice(),
+        forward.as_slice(),
+        1e-11,
+    );
+    assert_all_close(
+        topology.backward(scores).unwrap().as_slice(),
+        backward.as_slice(),
+        1e-11,
+    );
+    // It is the reference whose rounding grows with the size of its logarithms.
+    let tolerance = 1e-11 + 1e-13 * reference.total.abs();
+    let posteriors = topology.posteriors(scores).unwrap();
+    let expected = (forward + backward).map(|log| (log - reference.total).exp());
+    assert_all_close(posteriors.states.as_slice(), expected.as_slice(), tolerance);
+    assert_all_close(&posteriors.arc_counts, &reference.arc_counts(), tolerance);
+    let path = topology.viterbi(scores).unwrap();
+    assert_close(
+        path.log_probability,
+        LogSpace::new(topology, scores, f64::max).total,
+        1e-12,
+    );
+    assert_genuine(&path, topology, scores);
+    true
+}
+
+#[test]
+fn the_weather_example_gives_the_reference_values() {
+    let sales = Categorical::frames(&[2, 2, 0, 0, 2]);
+    assert_close(
+        weather().log_likelihood(&sales).unwrap().exp(),
+        0.005_241_25,
+        1e-8,
+    );
+    let path = weather().viterbi(&sales).unwrap();
+    assert_eq!(path.states, states(&[1, 1, 0, 0, 1]));
+    assert_close(path.log_probability.exp(), 0.002_133_734_4, 1e-15);
+    assert_eq!(
+        path.runs().map(|(_, frames)| frames).collect::<Vec<_>>(),
+        [0..2, 2..4, 4..5]
+    );
+}
+
+#[test]
+fn states_that_one_scale_factor_would_lose_are_kept() {
+    let topology = Topology::from_rows(&[1.0, 0.0], &[[0.5, 0.5], [0.0, 1.0]]).unwrap();
+    let frames = row(&[vec![0.0], vec![10.0; 20], vec![0.0; 100]].concat());
+    let found = topology
+        .log_likelihood(&unit_gaussians(&[0.0, 10.0]).source(&frames).unwrap())
+        .unwrap();
+    assert_close(found, -1194.37, 5e-6);
+    let forward = topology
+        .forward(
+            &unit_gaussians(&[0.0, 40.0])
+                .source(&row(&[0.0; 10]))
+                .unwrap(),
+        )
+        .unwrap();
+    assert_close(forward[(1, 9)], -815.43, 1e-5);
+}
+
+#[test]
+fn forward_posteriors_and_best_paths_equal_brute_force() {
+    let mut possible = 0;
+    for seed in 0..300 {
+        let rng = &mut rng(seed);
+        let topology = random_topology(rng, 1 + seed as usize % 5, 0.4);
+        let frames = rng.random_range(1..5);
+        let scores = random_scores(rng, &topology, frames, SPREADS[seed as usize % 3]);
+        let paths = all_paths(&topology, &scores);
+        let Some(total) = paths.iter().map(|path| path.0).reduce(log_add) else {
+            assert_eq!(
+                topology.best_paths(&scores, 3),
+                Err(Error::Impossible { frames })
+            );
+            continue;
+        };
+        possible += 1;
+        assert_close(topology.log_likelihood(&scores).unwrap(), total, 1e-11);
+        let mut counts = vec![0.0; topology.arcs().len()];
+        for (log, arcs) in &paths {
+            arcs.iter()
+                .for_each(|&arc| counts[arc] += (log - total).exp());
+        }
+        assert_all_close(
+            &topology.posteriors(&scores).unwrap().arc_counts,
+            &counts,
+            1e-9,
+        );
+
+        let best = topology.best_paths(&scores, 25).unwrap();
+        assert_eq!(best.len(), paths.len().min(25));
+        assert_eq!(best[0], topology.viterbi(&scores).unwrap());
+        for (rank, (path, expected)) in best.iter().zip(&paths).enumerate() {
+            assert_close(path.log_probability, expected.0, 1e-11);
+            assert_genuine(path, &topology, &scores);
+            assert!(best[..rank].iter().all(|other| other.arcs != path.arcs));
+        }
+    }
+    assert!(possible > 200);
+}
+
+#[test]
+fn sparse_and_dense_graphs_equal_log_space_with_emissions_thousands_of_nats_apart() {
+    let possible = (0..120).filter(|&seed| {
+        let rng = &mut rng(seed);
+        let size = rng.random_range(2..64);
+        let topology = random_topology(rng, size, [0.0, 0.05, 0.3, 1.0][seed as usize % 4]);
+        let mut scores = random_scores(rng, &topology, 25, SPREADS[seed as usize % 3]);
+        scores.apply(|score| {
+            *score = if rng.random_bool(0.02) {
+                f64::NEG_INFINITY
+            } else {
+                *score
+            }
+        });
+        assert_matches_log_space(&topology, &scores)
+    });
+    assert!(possible.count() > 90);
+}
+
+#[test]
+fn ready_topologies_equal_log_space() {
+    let topologies = [
+        Topology::ergodic(0..37),
+        Topology::left_to_right(0..21, 0.6),
+        Topology::left_to_right_with_skips((0..30).map(|state| state / 4), 0.5, 0.1),
+        Topology::complete_left_to_right(0..18, 0.7),
+        Topology::dtw(0..25),
+        Topology::dtw_ferguson(0..15),
+    ];
+    for topology in topologies.map(Result::unwrap) {
+        for spread in SPREADS {
+            assert!(assert_matches_log_space(
+                &topology,
+                &random_scores(&mut rng(1), &topology, 40, spread)
+            ));
+        }
+    }
+}
+
+#[test]
+fn long_sequences_that_need_checkpoints_equal_log_space() {
+    let chain = Topology::left_to_right(0..5, 0.8).unwrap();
+    let looped = chain.optional(0.5).unwrap().repeated(0.9).unwrap();
+    // A wide source makes even these small models pass the size that is kept whole.
+    for topology in [chain, looped, Topology::ergodic(0..5).unwrap()] {
+        let topology = topology.map_emissions(|emission| emission * 200).unwrap();
+        for frames in [1023, 1024, 1025] {
+            assert!(assert_matches_log_space(
+                &topology,
+                &random_scores(&mut rng(2), &topology, frames, 3.0)
+            ));
+        }
+    }
+}
+
+#[test]
+fn forward_equals_backward_at_every_frame() {
+    let topology = Topology::left_to_right_with_skips(0..12, 0.6, 0.1).unwrap();
+    let scores = random_scores(&mut rng(3), &topology, 60, 2000.0);
+    let both = topology.forward(&scores).unwrap() + topology.backward(&scores).unwrap();
+    for column in both.column_iter() {
+        assert_close(
+            column.iter().copied().reduce(log_add).unwrap(),
+            topology.log_likelihood(&scores).unwrap(),
+            1e-13,
+        );
+    }
+}
+
+#[test]
+fn the_probabilities_of_all_sequences_sum_to_one() {
+    let hmm = Hmm::new(
+        Topology::dtw(0..3).unwrap(),
+        Categorical::random(3, 2, 4).unwrap(),
+    )
+    .unwrap();
+    let sequences = (1..=7).flat_map(|length| {
+        (0..1 << length).map(move |bits| (0..length).map(|t| bits >> t & 1).collect::<Vec<usize>>())
+    });
+    let total: f64 = sequences
+        .filter_map(|symbols| hmm.log_likelihood(&Categorical::frames(&symbols)).ok())
+        .map(f64::exp)
+        .sum();
+    assert_close(total, 1.0, 1e-13);
+}
+
+#[test]
+fn viterbi_beats_the_path_that_was_sampled() {
+    let hmm = weather();
+    for seed in 0..20 {
+        let (frames, path) = hmm.sample(50, seed).unwrap();
+        let scores = hmm.emissions().log_likelihoods(&frames).unwrap();
+        let steps = [StateId::START].iter().chain(&path).zip(&path).enumerate();
+        let log: f64 = steps
+            .map(|(t, (&from, &to))| {
+                hmm.topology().probability(from, to).ln() + scores[(to.index(), t)]
+            })
+            .sum();
+        assert!(log.is_finite() && hmm.viterbi(&frames).unwrap().log_probability >= log - 1e-12);
+    }
+}
+
+#[test]
+fn the_filter_follows_forward_frame_by_frame() {
+    for seed in 0..20 {
+        let rng = &mut rng(seed);
+        let topology = random_topology(rng, 12, 0.3);
+        let scores = random_scores(rng, &topology, 15, 900.0);
+        let forward = LogSpace::new(&topology, &scores, log_add).forward();
+        let mut filter = topology.filter();
+        for (t, alphas) in forward.column_iter().enumerate() {
+            assert!(
+                filter
+                    .push(&scores.column(t).map(|_| f64::NEG_INFINITY))
+                    .is_err()
+            );
+            filter.push(&scores.column(t)).unwrap();
+            let total = alphas.iter().copied().reduce(log_add).unwrap();
+            assert_close(filter.log_likelihood(), total, 1e-12);
+            assert_all_close(
+                &filter.probabilities(),
+                alphas.map(|log| (log - total).exp()).as_slice(),
+                1e-9,
+            );
+        }
+        let mut at_once = topology.filter();
+        at_once.push(&scores).unwrap();
+        assert_eq!(
+            (at_once.frame_count(), at_once.probabilities()),
+            (15, filter.probabilities())
+        );
+    }
+}

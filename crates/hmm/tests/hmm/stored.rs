@@ -1,0 +1,107 @@
+//! Saving and loading.
+
+use std::fmt::Debug;
+
+use birdsong_hmm::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn mixture_model() -> Hmm<GaussianMixtures> {
+    let mut builder = Topology::left_to_right([0, 1], 0.3)
+        .unwrap()
+        .repeated(0.5)
+        .unwrap()
+        .to_builder();
+    builder.tie([1, 3].map(ArcId::new));
+    builder.freeze(ArcId::new(0));
+    let emissions = Mixtures::new(
+        unit_gaussians(&[0.1, 2.0, 3.0]),
+        vec![vec![1.0], vec![0.0, 1.0]],
+    )
+    .unwrap();
+    Hmm::new(builder.build().unwrap(), emissions).unwrap()
+}
+
+fn assert_round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
+    assert_eq!(
+        &serde_json::from_str::<T>(&serde_json::to_string(value).unwrap()).unwrap(),
+        value
+    );
+    assert_eq!(
+        &postcard::from_bytes::<T>(&postcard::to_stdvec(value).unwrap()).unwrap(),
+        value
+    );
+}
+
+#[test]
+fn everything_loads_bit_for_bit() {
+    let (hmm, frames) = (mixture_model(), row(&[0.3, 1.7, 2.9, 3.3]));
+    let mut statistics = hmm.statistics();
+    hmm.accumulate(&mut statistics, &frames, Method::BaumWelch)
+        .unwrap();
+    assert_round_trip(&hmm);
+    assert_round_trip(&statistics);
+    assert_round_trip(&weather());
+    assert_round_trip(&FullGaussians::try_from(hmm.emissions().components()).unwrap());
+    assert_round_trip(&GmmTraining::new(2).fit(&frames).unwrap());
+    assert_round_trip(&KMeans::new(2).fit(&frames).unwrap());
+}
+
+/// Every way of replacing one number, or of shortening one list.
+fn damaged(value: &Value) -> Vec<Value> {
+    fn within<K: serde_json::value::Index>(value: &Value, key: K) -> Vec<Value> {
+        let replace = |part| {
+            let mut copy = value.clone();
+            copy[&key] = part;
+            copy
+        };
+        damaged(&value[&key]).into_iter().map(replace).collect()
+    }
+    match value {
+        Value::Object(fields) => fields.keys().flat_map(|key| within(value, key)).collect(),
+        Value::Array(items) => (0..items.len())
+            .flat_map(|index| within(value, index))
+            .chain([json!(items[1..])])
+            .collect(),
+        _ => vec![
+            json!(0),
+            json!(2),
+            json!(-1),
+            json!(u32::MAX),
+            json!(u64::MAX),
+            json!(1e308),
+            json!(null),
+        ],
+    }
+}
+
+#[test]
+fn a_damaged_model_is_refused_or_still_works() {
+    let frames = row(&[0.3, 1.7, 2.9, 3.3]);
+    let copies = damaged(&serde_json::to_value(mixture_model()).unwrap());
+    let loaded: Vec<Hmm<GaussianMixtures>> = copies
+        .iter()
+        .filter_map(|copy| serde_json::from_value(copy.clone()).ok())
+        .collect();
+    assert!(!loaded.is_empty() && loaded.len() < copies.len() / 3);
+    for mut hmm in loaded {
+        assert!(
+            !hmm.log_likelihood(&frames)
+                .is_ok_and(|log| !log.is_finite())
+        );
+        assert!(
+            hmm.sample(20, 0)
+                .unwrap()
+                .0
+                .iter()
+                .all(|value| value.is_finite())
+        );
+        assert!(
+            !hmm.train([&frames], &Training::default())
+                .is_ok_and(|report| report.stop == Stop::LikelihoodFell)
+        );
+    }
+}
