@@ -2,9 +2,15 @@
 
 use std::{f64::consts::PI, ops::Range};
 
+use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
-use crate::error::{Result, check_count};
+use crate::{
+    error::{Result, check_count},
+    math::dot,
+    stft::columns,
+};
 
 /// The cepstra of each column of a log spectrogram, by the orthonormal DCT-II.
 ///
@@ -17,10 +23,29 @@ use crate::error::{Result, check_count};
 /// # Ok::<(), birdsong_dsp::Error>(())
 /// ```
 pub fn cepstra(log_mel: &DMatrix<f32>, coefficients: Range<usize>) -> Result<DMatrix<f32>> {
-    Ok(cosine_basis(log_mel.nrows(), coefficients)? * log_mel)
+    let cosines = cosine_basis(log_mel.nrows(), coefficients)?.transpose();
+    let mut values = Vec::with_capacity(cosines.ncols() * log_mel.ncols());
+    dispatch!(Level::new(), simd => project(simd, &cosines, log_mel.as_slice(), &mut values));
+    Ok(columns(cosines.ncols(), values))
 }
 
-/// The matrix that [`cepstra`] multiplies by, for those who transform many small blocks.
+/// Appends each frame's product with each column of `basis`. A general matrix product would round
+/// differently for different numbers of frames, and so make a stream depend on its blocks.
+#[simd]
+pub(crate) fn project<S: Simd>(
+    _: S,
+    basis: &DMatrix<f32>,
+    frames: &[f32],
+    products: &mut Vec<f32>,
+) {
+    for frame in frames.chunks_exact(basis.nrows()) {
+        for column in basis.as_slice().chunks_exact(basis.nrows()) {
+            products.push(dot(column, frame));
+        }
+    }
+}
+
+/// The matrix that [`cepstra`] multiplies by: a row per coefficient and a column per band.
 pub fn cosine_basis(bands: usize, coefficients: Range<usize>) -> Result<DMatrix<f32>> {
     check_count(
         "the number of cepstra",

@@ -29,14 +29,23 @@ impl Framer {
         }
     }
 
-    pub(crate) fn push(&mut self, samples: &[f32], mut sink: impl FnMut(&[f32])) -> Result<()> {
-        check_samples(samples, self.samples)?;
+    pub(crate) fn push(&mut self, samples: &[f32], sink: impl FnMut(&[f32])) -> Result<()> {
+        self.check(samples)?;
+        self.feed(samples, sink);
+        Ok(())
+    }
+
+    pub(crate) fn check(&self, samples: &[f32]) -> Result<()> {
+        check_samples(samples, self.samples)
+    }
+
+    /// [`push`](Self::push) for samples known to be usable.
+    pub(crate) fn feed(&mut self, samples: &[f32], mut sink: impl FnMut(&[f32])) {
         for piece in samples.chunks(PIECE) {
             self.samples += piece.len() as u64;
             self.buffer.extend_from_slice(piece);
             self.emit(&mut sink);
         }
-        Ok(())
     }
 
     pub(crate) fn finish(mut self, sink: impl FnMut(&[f32])) {

@@ -112,6 +112,13 @@ impl MelFilterbank {
         &self.edges_hz[1..self.edges_hz.len() - 1]
     }
 
+    /// The area under each filter.
+    pub(crate) fn areas_hz(&self) -> impl Iterator<Item = f32> {
+        self.edges_hz
+            .windows(3)
+            .map(|edges| 0.5 * (edges[2] - edges[0]))
+    }
+
     /// The power in each band of one spectrum.
     pub fn apply(&self, power: &[f32]) -> Result<Vec<f32>> {
         check_length("the spectrum", power.len(), self.bins)?;

@@ -35,6 +35,7 @@ pub(super) struct Als {
     /// The variance by which the window spreads a tone, in squared radians per sample.
     blur: f32,
     bins_per_radian: f32,
+    bin_hz: f32,
     /// The least reach of the narrow band, in bins: the window's main lobe.
     lobe: f32,
     /// The least power of a fundamental, as a share of the strongest harmonic's.
@@ -58,6 +59,7 @@ impl Als {
             }),
             blur: (TAU / stft.window as f32).powi(2) / 3.0,
             bins_per_radian,
+            bin_hz: stft.bin_hz(),
             lobe: 2.0 * stft.fft_size as f32 / stft.window as f32,
             fundamental_share: from_decibels(-fundamental_db),
         }
@@ -66,30 +68,30 @@ impl Als {
     #[inline(always)]
     pub(super) fn estimate(&self, frame: &Foreground) -> Estimate {
         let Some(band) = self.best_band(frame) else {
-            return self.at(frame, frame.bins.start as f32);
+            return self.at(&frame.recorded, frame.bins.start as f32);
         };
         let strongest = self.refine(frame, frame.strongest(band) as f32);
-        self.at(frame, self.fundamental(frame, strongest))
+        self.at(&frame.recorded, self.fundamental(frame, strongest))
     }
 
     /// A pitch given in bins, with the cost of the best wide band that holds it. The cost is of the
     /// sound as recorded: what subtraction leaves of noise is sparse, and would look like a tone.
     #[inline(always)]
-    pub(super) fn at(&self, frame: &Foreground, bin: f32) -> Estimate {
+    pub(super) fn at(&self, recorded: &[f32], bin: f32) -> Estimate {
         let mut cost = MAX_COST;
         for band in self
             .bands
             .iter()
             .filter(|band| band.contains(&((bin + 0.5) as usize)))
         {
-            if let Some(fit) = self.fit(&frame.recorded, band.clone()) {
+            if let Some(fit) = self.fit(recorded, band.clone()) {
                 // A band that is sure of another frequency says little for this one.
                 let miss = (fit.frequency * self.bins_per_radian - bin) / bin.max(1.0);
                 cost = cost.min((fit.cost * fit.cost + 0.5 * miss * miss).sqrt());
             }
         }
         Estimate {
-            pitch_hz: bin * frame.bin_hz,
+            pitch_hz: bin * self.bin_hz,
             cost,
         }
     }
@@ -150,9 +152,10 @@ impl Als {
             if expected < frame.bins.start as f32 || energy <= needed {
                 continue;
             }
-            // Most of what is recorded around a fundamental is that tone; a patch of noise is not so lonely.
+            // A fundamental is well above the noise and alone, which a patch of a harsh call is not.
             let surroundings = frame.around(expected as usize, (0.45 * expected) as usize);
-            let stands_clear = energy > 0.75 * sum(&frame.recorded[surroundings]);
+            let stands_clear = energy > 0.7 * sum(&frame.recorded[near])
+                && energy > 0.8 * sum(&frame.salience[surroundings]);
             let found = self.refine(frame, expected);
             if stands_clear
                 && (found - expected).abs() < (HARMONIC_TOLERANCE * expected).max(0.1 * self.lobe)

@@ -1,7 +1,12 @@
 //! Pitch and volume tracks (thesis §2.2, §4.2 and §5.1).
 
 mod als;
+mod correlation;
+mod estimator;
+mod filterbank;
 mod foreground;
+mod path;
+mod peaks;
 mod prony;
 mod settings;
 mod tracker;

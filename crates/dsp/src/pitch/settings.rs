@@ -2,7 +2,7 @@
 
 use super::{PitchTracker, Tracks};
 use crate::{
-    Band, FlooredStft, MAX_WINDOW, NOISE_SECONDS, StftSettings,
+    Band, FlooredStft, MAX_WINDOW, NOISE_SECONDS, StftSettings, Taper,
     error::{Result, check_count, check_range, check_sample_rate, checked_serde},
     math::samples_in,
 };
@@ -15,6 +15,49 @@ pub enum PitchMethod {
     /// Adaptive least squares on the noise-subtracted spectrum, refined in a narrow band.
     #[default]
     Als,
+    /// Adaptive least squares as in the thesis: sample by sample, on band-pass filters of the
+    /// signal as recorded, with the band chosen by its cost.
+    FilterbankAls {
+        /// Whether to feed the low bands a half-wave rectified signal, which restores a missing
+        /// fundamental. The high bands never get it, because its harmonics would alias.
+        rectify: bool,
+    },
+    /// The lag at which neighbouring windows of the signal as recorded agree best. Its cost is one
+    /// minus their correlation.
+    CrossCorrelation,
+    /// The highest peak of the noise-subtracted periodogram under this taper, which the other
+    /// tracks then share.
+    Peak(Taper),
+    /// The path through the periodogram that best trades height against jumps.
+    SmoothPath,
+    /// The harmonic product spectrum, for calls whose fundamental is weak or missing. The band must
+    /// hold the harmonics too.
+    HarmonicProduct,
+}
+
+impl PitchMethod {
+    /// Every method, under a short name for command lines and tables.
+    pub const NAMED: [(&'static str, Self); 8] = [
+        ("als", Self::Als),
+        ("filterbank", Self::FilterbankAls { rectify: false }),
+        (
+            "filterbank-rectified",
+            Self::FilterbankAls { rectify: true },
+        ),
+        ("correlation", Self::CrossCorrelation),
+        ("peak", Self::Peak(Taper::Hamming)),
+        ("peak-untapered", Self::Peak(Taper::Rectangular)),
+        ("path", Self::SmoothPath),
+        ("harmonic-product", Self::HarmonicProduct),
+    ];
+
+    /// The method that has this name in [`NAMED`](Self::NAMED).
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMED
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|&(_, method)| method)
+    }
 }
 
 /// The settings of a [`PitchTracker`].
@@ -76,11 +119,13 @@ impl PitchSettings {
         }
     }
 
-    /// About 200 frames a second over [`Band::SPEECH`], from windows of 56 ms.
+    /// About 200 frames a second over [`Band::SPEECH`], from windows of 56 ms, by ALS as it was
+    /// designed for voices: with the rectifier.
     pub fn speech(sample_rate: u32) -> Self {
         Self {
             window_seconds: 0.056,
             band: Band::SPEECH,
+            method: PitchMethod::FilterbankAls { rectify: true },
             fundamental_db: 25.0,
             ..Self::birds(sample_rate)
         }
@@ -139,6 +184,9 @@ impl PitchSettings {
         );
         if stft.fft_size / 4 * 3 >= window {
             stft.fft_size = stft.fft_size / 4 * 3;
+        }
+        if let PitchMethod::Peak(taper) = self.method {
+            stft.taper = taper;
         }
         stft
     }

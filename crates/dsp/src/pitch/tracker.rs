@@ -6,8 +6,8 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::{
-    Estimate, PitchMethod, PitchSettings, Tracks, VOLUME_FLOOR_DB,
-    als::Als,
+    Estimate, PitchSettings, Tracks, VOLUME_FLOOR_DB,
+    estimator::Estimator,
     foreground::{Foreground, Levels},
 };
 use crate::{
@@ -49,6 +49,7 @@ impl PitchTracker {
         let stft = settings.stft();
         let band = settings.band.cut_to(settings.sample_rate)?;
         let steps = stft.hop / settings.hop;
+        let estimator = Estimator::new(&settings, band);
         Ok(Self {
             stft: FlooredStft::new(stft, settings.noise_seconds)?,
             peak: RunningPeak::new(stft.frames_in(settings.peak_seconds)),
@@ -57,10 +58,15 @@ impl PitchTracker {
                 band,
                 level: Level::new(),
                 foreground: Foreground::new(&stft, band),
-                als: Als::new(&stft, band, settings.fundamental_db),
+
                 waiting: VecDeque::new(),
                 levels: Queue::new(steps),
-                estimates: Queue::new(steps),
+                estimates: Queue::new(if estimator.runs_at_track_rate() {
+                    1
+                } else {
+                    steps
+                }),
+                estimator,
             },
             samples: 0,
             frames: 0,
@@ -72,6 +78,9 @@ impl PitchTracker {
         self.stft.push(samples, |spectrum| {
             self.analysis.add(spectrum, &mut self.peak)
         })?;
+        self.analysis
+            .estimator
+            .push_samples(samples, &mut self.analysis.estimates.sink());
         self.samples += samples.len() as u64;
         let tracks = self.analysis.take(usize::MAX);
         self.frames += tracks.len() as u64;
@@ -85,6 +94,9 @@ impl PitchTracker {
         self.peak
             .finish()
             .for_each(|peak| self.analysis.complete(peak));
+        self.analysis
+            .estimator
+            .finish(&mut self.analysis.estimates.sink());
         self.analysis.levels.finish();
         self.analysis.estimates.finish();
         let total = self.samples.div_ceil(self.analysis.settings.hop as u64);
@@ -98,7 +110,7 @@ struct Analysis {
     band: Band,
     level: Level,
     foreground: Foreground,
-    als: Als,
+    estimator: Estimator,
     /// Frames that wait for the running peak.
     waiting: VecDeque<Levels>,
     /// Volume, level above the noise, spread, and volume in dB.
@@ -110,10 +122,9 @@ struct Analysis {
 #[simd]
 fn measure<S: Simd>(_: S, analysis: &mut Analysis, spectrum: Spectrum<'_>) -> Levels {
     let levels = analysis.foreground.update(spectrum);
-    let Estimate { pitch_hz, cost } = match analysis.settings.method {
-        PitchMethod::Als => analysis.als.estimate(&analysis.foreground),
-    };
-    analysis.estimates.push([pitch_hz, cost]);
+    analysis
+        .estimator
+        .push_spectrum(&analysis.foreground, &mut analysis.estimates.sink());
     levels
 }
 
@@ -170,6 +181,12 @@ struct Queue<const N: usize> {
     steps: usize,
     latest: Option<[f32; N]>,
     rows: VecDeque<[f32; N]>,
+}
+
+impl Queue<2> {
+    fn sink(&mut self) -> impl FnMut(Estimate) {
+        |estimate| self.push([estimate.pitch_hz, estimate.cost])
+    }
 }
 
 impl<const N: usize> Queue<N> {

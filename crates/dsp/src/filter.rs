@@ -1,0 +1,181 @@
+//! Filter design, and decimation.
+
+use std::f64::consts::PI;
+
+use crate::{
+    MAX_WINDOW,
+    error::{Result, check_count},
+    framer::Framer,
+    math::dot,
+};
+
+/// A Blackman window that reaches zero just beyond `radius`.
+pub(crate) fn blackman(lag: i32, radius: usize) -> f64 {
+    let angle = PI * f64::from(lag) / (radius + 1) as f64;
+    0.42 + 0.5 * angle.cos() + 0.08 * (2.0 * angle).cos()
+}
+
+/// Keeps every `hop`-th value of a stream: output k belongs to input k × `hop`.
+///
+/// ```
+/// let ripple: Vec<f32> = (0..2000).map(|n| 1.0 + (n % 2) as f32).collect();
+/// assert_eq!(birdsong_dsp::Decimator::new(100, false)?.apply(&ripple)?[10], 1.0);
+/// assert!((birdsong_dsp::Decimator::new(100, true)?.apply(&ripple)?[10] - 1.5).abs() < 1e-4);
+/// # Ok::<(), birdsong_dsp::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Decimator {
+    framer: Framer,
+    taps: Vec<f32>,
+}
+
+impl Decimator {
+    /// With `low_pass`, what would alias is first removed by a filter that spans six hops on
+    /// either side and passes half the amplitude at 0.4 times the new rate.
+    pub fn new(hop: usize, low_pass: bool) -> Result<Self> {
+        check_count("the hop in samples", hop, 1..=MAX_WINDOW)?;
+        let radius = if low_pass { 6 * hop } else { 0 };
+        let tap = |lag: i32| {
+            let angle = 0.8 * PI * f64::from(lag) / hop as f64;
+            if lag == 0 {
+                1.0
+            } else {
+                blackman(lag, radius) * angle.sin() / angle
+            }
+        };
+        let taps = (-(radius as i32)..=radius as i32).map(tap);
+        let gain: f64 = taps.clone().sum();
+        Ok(Self {
+            framer: Framer::new(2 * radius + 1, hop),
+            taps: taps.map(|tap| (tap / gain) as f32).collect(),
+        })
+    }
+
+    /// Decimates a whole signal.
+    pub fn apply(mut self, values: &[f32]) -> Result<Vec<f32>> {
+        let mut kept = self.push(values)?;
+        kept.extend(self.finish());
+        Ok(kept)
+    }
+
+    /// Takes the next values, and returns the outputs that are now complete.
+    pub fn push(&mut self, values: &[f32]) -> Result<Vec<f32>> {
+        self.framer.check(values)?;
+        Ok(self.feed(values))
+    }
+
+    /// [`push`](Self::push) for values known to be usable.
+    pub(crate) fn feed(&mut self, values: &[f32]) -> Vec<f32> {
+        let mut kept = Vec::new();
+        self.framer
+            .feed(values, |frame| kept.push(dot(frame, &self.taps)));
+        kept
+    }
+
+    /// Ends the stream and returns the rest.
+    pub fn finish(self) -> Vec<f32> {
+        let mut kept = Vec::new();
+        self.framer
+            .finish(|frame| kept.push(dot(frame, &self.taps)));
+        kept
+    }
+}
+
+/// A second-order section: (b₀ + b₁z⁻¹ + b₂z⁻²) / (1 + a₁z⁻¹ + a₂z⁻²).
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Biquad {
+    pub(crate) b: [f64; 3],
+    pub(crate) a: [f64; 2],
+}
+
+impl Biquad {
+    const PASS: Self = Self {
+        b: [1.0, 0.0, 0.0],
+        a: [0.0; 2],
+    };
+
+    /// A fourth-order Butterworth low-pass. The cutoff is a share of the sampling rate.
+    pub(crate) fn low_pass(cutoff: f64) -> [Self; 2] {
+        if cutoff >= 0.49 {
+            return [Self::PASS; 2];
+        }
+        Self::butterworth(cutoff, |warped| {
+            [1.0, 2.0, 1.0].map(|b| b * warped * warped)
+        })
+    }
+
+    /// A fourth-order Butterworth high-pass, and then the low-pass.
+    pub(crate) fn band_pass(low: f64, high: f64) -> [Self; 4] {
+        let [first, second] = Self::butterworth(low.clamp(1e-6, 0.49), |_| [1.0, -2.0, 1.0]);
+        let [third, fourth] = Self::low_pass(high);
+        [first, second, third, fourth]
+    }
+
+    fn butterworth(cutoff: f64, numerator: impl Fn(f64) -> [f64; 3]) -> [Self; 2] {
+        let warped = (PI * cutoff).tan();
+        [PI / 8.0, 3.0 * PI / 8.0].map(|pole_angle| {
+            let (damping, square) = (2.0 * pole_angle.cos() * warped, warped * warped);
+            let scale = (1.0 + damping + square).recip();
+            Self {
+                b: numerator(warped).map(|b| b * scale),
+                a: [
+                    2.0 * (square - 1.0) * scale,
+                    (1.0 - damping + square) * scale,
+                ],
+            }
+        })
+    }
+
+    /// The group delay in samples, at a share of the sampling rate.
+    pub(crate) fn delay(&self, frequency: f64) -> f64 {
+        let z = num_complex::Complex64::cis(-2.0 * PI * frequency);
+        let delay_of =
+            |[c0, c1, c2]: [f64; 3]| ((c1 * z + 2.0 * c2 * z * z) / (c0 + c1 * z + c2 * z * z)).re;
+        delay_of(self.b) - delay_of([1.0, self.a[0], self.a[1]])
+    }
+}
+
+/// States under this size are flushed to zero, so that silence breeds no slow denormals...
+const NEGLIGIBLE: f64 = 1e-40;
+/// ...once in this many samples, in which they cannot decay that far.
+pub(crate) const FLUSH_PERIOD: u64 = 32;
+
+/// A second-order section for each of `N` signals.
+#[derive(Debug, Clone)]
+pub(crate) struct Section<const N: usize> {
+    b: [[f64; N]; 3],
+    a: [[f64; N]; 2],
+    state: [[f64; N]; 2],
+}
+
+impl<const N: usize> Section<N> {
+    pub(crate) fn new(biquads: [Biquad; N]) -> Self {
+        Self {
+            b: [0, 1, 2].map(|term| biquads.map(|biquad| biquad.b[term])),
+            a: [0, 1].map(|term| biquads.map(|biquad| biquad.a[term])),
+            state: [[0.0; N]; 2],
+        }
+    }
+
+    pub(crate) fn flush(&mut self) {
+        flush(self.state.as_flattened_mut());
+    }
+
+    #[inline(always)]
+    pub(crate) fn step(&mut self, signals: &mut [f64; N]) {
+        let Self { b, a, state } = self;
+        for (lane, signal) in signals.iter_mut().enumerate() {
+            let output = b[0][lane] * *signal + state[0][lane];
+            state[0][lane] = b[1][lane] * *signal - a[0][lane] * output + state[1][lane];
+            state[1][lane] = b[2][lane] * *signal - a[1][lane] * output;
+            *signal = output;
+        }
+    }
+}
+
+pub(crate) fn flush(states: &mut [f64]) {
+    states
+        .iter_mut()
+        .filter(|state| state.abs() < NEGLIGIBLE)
+        .for_each(|state| *state = 0.0);
+}

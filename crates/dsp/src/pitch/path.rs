@@ -1,0 +1,103 @@
+//! A smooth path through the periodogram, by dynamic programming (thesis §4.2.2).
+
+use std::{collections::VecDeque, ops::Range};
+
+use super::{Estimate, als::Als, foreground::Foreground, peaks::interpolate};
+use crate::{
+    StftSettings,
+    math::{TINY_POWER, decibels, largest},
+};
+
+/// A frame pays for being under its own peak, but by no more than this many dB.
+const MAX_LOSS_DB: f32 = 20.0;
+/// What moving by an octave costs, in dB × seconds: 25 dB for one frame of 5 ms.
+const OCTAVE_COST: f32 = 0.125;
+/// The path through a frame is settled after looking at least this far ahead.
+const LOOK_AHEAD_SECONDS: f32 = 0.25;
+
+#[derive(Debug, Clone)]
+struct Step {
+    /// For each state, the state before it on its best path.
+    came_from: Vec<usize>,
+    recorded: Vec<f32>,
+}
+
+/// Viterbi's algorithm with a state for each bin.
+#[derive(Debug, Clone)]
+pub(super) struct SmoothPath {
+    bins: Range<usize>,
+    /// The cost of moving from each state to the next one up.
+    move_costs: Vec<f32>,
+    scores: Vec<f32>,
+    look_ahead: usize,
+    steps: VecDeque<Step>,
+}
+
+impl SmoothPath {
+    pub(super) fn new(stft: &StftSettings, bins: Range<usize>) -> Self {
+        let per_octave = OCTAVE_COST * stft.frame_rate() as f32;
+        Self {
+            move_costs: bins
+                .clone()
+                .map(|bin| per_octave * (1.0 + 1.0 / bin.max(1) as f32).log2())
+                .collect(),
+            scores: vec![0.0; bins.len()],
+            bins,
+            look_ahead: stft.frames_in(LOOK_AHEAD_SECONDS).max(1),
+            steps: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn push(&mut self, frame: &Foreground, als: &Als, sink: &mut dyn FnMut(Estimate)) {
+        // Costs add up along the way, so one sweep up and one down find every state's best origin.
+        let mut came_from: Vec<usize> = (0..self.scores.len()).collect();
+        let pairs = (1..self.scores.len()).map(|upper| (upper - 1, upper));
+        for (from, to) in pairs
+            .clone()
+            .chain(pairs.rev().map(|(lower, upper)| (upper, lower)))
+        {
+            let moved = self.scores[from] - self.move_costs[from.min(to)];
+            if moved > self.scores[to] {
+                (self.scores[to], came_from[to]) = (moved, came_from[from]);
+            }
+        }
+        let salience = &frame.salience[self.bins.clone()];
+        let (peak, lead) = (
+            largest(salience).max(TINY_POWER),
+            self.scores[self.leader()],
+        );
+        for (score, salience) in self.scores.iter_mut().zip(salience) {
+            *score += decibels(salience / peak).max(-MAX_LOSS_DB) - lead;
+        }
+        self.steps.push_back(Step {
+            came_from,
+            recorded: frame.recorded.clone(),
+        });
+        if self.steps.len() == 2 * self.look_ahead {
+            self.settle(self.look_ahead, als, sink);
+        }
+    }
+
+    pub(super) fn finish(&mut self, als: &Als, sink: &mut dyn FnMut(Estimate)) {
+        self.settle(self.steps.len(), als, sink);
+    }
+
+    fn leader(&self) -> usize {
+        (0..self.scores.len())
+            .max_by(|&a, &b| self.scores[a].total_cmp(&self.scores[b]))
+            .unwrap_or(0)
+    }
+
+    /// Traces the best path back, and hands on its oldest `count` frames.
+    fn settle(&mut self, count: usize, als: &Als, sink: &mut dyn FnMut(Estimate)) {
+        let back =
+            |state: &mut usize, step: &Step| Some(std::mem::replace(state, step.came_from[*state]));
+        let states: Vec<usize> = self.steps.iter().rev().scan(self.leader(), back).collect();
+        for (step, state) in self.steps.drain(..count).zip(states.iter().rev()) {
+            sink(als.at(
+                &step.recorded,
+                interpolate(&step.recorded, self.bins.start + state),
+            ));
+        }
+    }
+}
