@@ -32,6 +32,13 @@ const BACKGROUND_SECONDS: f32 = 8.0;
 /// A call is taken to leave some frequency free within a range this wide.
 const CALL_WIDTH_HZ: f32 = 4000.0;
 
+/// A steady tone, with its vibrato, is narrower than this.
+const TONE_WIDTH_HZ: f32 = 1000.0;
+/// How far above the valleys beside it a bin of noise may be by chance.
+const HEADROOM: f32 = 4.0;
+/// A bin holds a steady tone if it has this many times the power that its flutter accounts for.
+const STEADY: f32 = 20.0;
+
 /// One frame of a [`FlooredStft`].
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
@@ -40,6 +47,8 @@ pub struct Spectrum<'a> {
     pub power: &'a [f32],
     /// The mean power of the background in each bin. Always above zero.
     pub noise: &'a [f32],
+    /// The same without steady tones, such as a whistle that never ends.
+    pub(crate) toneless_noise: &'a [f32],
     /// Whether `noise` may differ from the previous frame's. It does about twice a second.
     pub noise_changed: bool,
 }
@@ -112,8 +121,45 @@ fn layout(settings: &StftSettings, span_seconds: f32) -> (usize, usize) {
 #[derive(Debug, Clone)]
 struct Estimate {
     noise: Vec<f32>,
+    /// The power of the noise that would make the amplitude vary as much as it does. A steady tone adds nothing to it.
+    flutter: Vec<f32>,
     /// How many probes were not digital silence.
     probes: usize,
+}
+
+impl Estimate {
+    /// From rows of `bins` powers whose columns are sorted.
+    fn new(sorted: &[f32], bins: usize) -> Self {
+        let probes = sorted.len() / bins;
+        if probes == 0 {
+            return Self {
+                noise: Vec::new(),
+                flutter: Vec::new(),
+                probes,
+            };
+        }
+        let at = |rank: usize| {
+            let expected = exponential_rank(rank, probes).0;
+            (&sorted[rank * bins..][..bins], expected)
+        };
+        let (powers, expected) = at(rank_among(probes));
+        let ((lows, expected_low), (highs, expected_high)) =
+            (at(probes / 8), at(probes - 1 - probes / 8));
+        let expected_range = expected_high.sqrt() - expected_low.sqrt();
+        let flutter = lows.iter().zip(highs).map(|(low, high)| {
+            // A handful of probes can agree by chance.
+            if probes < 8 {
+                f32::INFINITY
+            } else {
+                ((high.sqrt() - low.sqrt()) / expected_range).powi(2)
+            }
+        });
+        Self {
+            noise: powers.iter().map(|power| power / expected).collect(),
+            flutter: flutter.collect(),
+            probes,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -124,6 +170,8 @@ struct NoiseFloor {
     span_blocks: usize,
     probe_seconds: f32,
     call_radius_bins: usize,
+    tone_radius_bins: usize,
+    lobe_bins: usize,
     /// The spectra of the block being filled.
     filling: Vec<f32>,
     /// Full blocks that wait for their floor.
@@ -135,13 +183,20 @@ struct NoiseFloor {
 impl NoiseFloor {
     fn new(settings: &StftSettings, span_seconds: f32) -> Self {
         let (stride, span_blocks) = layout(settings, span_seconds);
+        let lobe_bins = 2 * settings.fft_size / settings.window;
+        let radius = |width_hz: f32| {
+            ((width_hz / 2.0 / settings.bin_hz()) as usize)
+                .clamp(2 * lobe_bins, settings.bins().max(2 * lobe_bins))
+        };
         Self {
             level: Level::new(),
             bins: settings.bins(),
             stride,
             span_blocks,
             probe_seconds: settings.time_of(stride) as f32,
-            call_radius_bins: ((CALL_WIDTH_HZ / 2.0 / settings.bin_hz()) as usize).max(8),
+            call_radius_bins: radius(CALL_WIDTH_HZ),
+            tone_radius_bins: radius(TONE_WIDTH_HZ),
+            lobe_bins,
             filling: Vec::new(),
             waiting: VecDeque::new(),
             estimates: VecDeque::new(),
@@ -180,21 +235,22 @@ impl NoiseFloor {
                 self.rows.extend_from_slice(probe);
             }
         }
-        let probes = self.rows.len() / self.bins;
-        let noise = self.percentile(|rank, count| exponential_rank(rank, count).0);
-        self.estimates.push_back(Estimate { noise, probes });
+        self.sort(self.bins);
+        self.estimates
+            .push_back(Estimate::new(&self.rows, self.bins));
         self.waiting.push_back(block);
     }
 
     /// Hands on all but the newest `keep` blocks, under the floor of the present span.
     fn release(&mut self, keep: usize, sink: &mut impl FnMut(Spectrum<'_>)) {
-        let noise = self.floor();
+        let [noise, toneless] = self.floors();
         let mut noise_changed = true;
         for mut block in self.waiting.drain(..self.waiting.len() - keep) {
             for power in block.chunks_exact(self.bins) {
                 sink(Spectrum {
                     power,
                     noise: &noise,
+                    toneless_noise: &toneless,
                     noise_changed,
                 });
                 noise_changed = false;
@@ -204,7 +260,8 @@ impl NoiseFloor {
         }
     }
 
-    fn floor(&mut self) -> Vec<f32> {
+    /// The floor of the present span, with and without its steady tones.
+    fn floors(&mut self) -> [Vec<f32>; 2] {
         let fullest = self
             .estimates
             .iter()
@@ -217,43 +274,76 @@ impl NoiseFloor {
             .iter()
             .filter(|estimate| 2 * estimate.probes > fullest)
         {
-            self.rows.extend_from_slice(&estimate.noise);
+            self.rows
+                .extend(estimate.noise.iter().chain(&estimate.flutter));
         }
-        let (mean, deviation) = exponential_rank(rank_among(fullest), fullest.max(1));
-        let rough = self.percentile(|rank, count| gamma_rank(rank, count, deviation / mean));
+        let count = self.sort(2 * self.bins);
+        if count == 0 {
+            return [vec![TINY_POWER; self.bins], vec![TINY_POWER; self.bins]];
+        }
+        let (mean, deviation) = exponential_rank(rank_among(fullest), fullest);
+        let scale = gamma_rank(rank_among(count), count, deviation / mean).recip();
+        let row =
+            |rank: usize| self.rows[2 * rank * self.bins..][..2 * self.bins].split_at(self.bins);
+        let rough: Vec<f32> = row(rank_among(count))
+            .0
+            .iter()
+            .map(|noise| noise * scale)
+            .collect();
         let mut noise = smooth(&rough);
+
+        let mut toneless = noise.clone();
+        cap(
+            &mut toneless,
+            &without_peaks(&rough, self.tone_radius_bins),
+            HEADROOM,
+        );
+        // Low tones lie too close to hum and to each other to show as peaks, but their power is steady.
+        let steady = rough
+            .iter()
+            .zip(row(count / 2).1)
+            .map(|(&noise, &flutter)| {
+                if STEADY * flutter < noise {
+                    flutter
+                } else {
+                    f32::INFINITY
+                }
+            });
+        cap(&mut toneless, &running_minimum(steady, self.lobe_bins), 1.0);
 
         let probes: usize = self.estimates.iter().map(|estimate| estimate.probes).sum();
         let heard_seconds = probes as f32 * self.probe_seconds;
         // A user's short span is as good as it gets once it is full.
         let span_is_full = probes >= self.span_blocks * PROBES;
         if heard_seconds < BACKGROUND_SECONDS && !span_is_full {
-            let headroom = from_decibels(6.0 + 6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
-            let base = without_peaks(&rough, self.call_radius_bins);
-            for (noise, base) in noise.iter_mut().zip(base) {
-                *noise = smaller(*noise, headroom * base);
-            }
+            let trust = from_decibels(6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
+            cap(
+                &mut noise,
+                &without_peaks(&rough, self.call_radius_bins),
+                HEADROOM * trust,
+            );
+            cap(&mut noise, &toneless, trust);
+            cap(&mut toneless, &noise, 1.0);
         }
         let lowest = larger(DEPTH * largest(&noise), TINY_POWER);
-        noise
-            .iter_mut()
-            .for_each(|noise| *noise = larger(*noise, lowest));
-        noise
+        [noise, toneless].map(|floor| {
+            floor
+                .into_iter()
+                .map(|power| larger(power, lowest))
+                .collect()
+        })
     }
 
-    /// Each bin's percentile over `self.rows`, divided by `expected(rank, count)`.
-    fn percentile(&mut self, expected: impl Fn(usize, usize) -> f32) -> Vec<f32> {
-        let count = self.rows.len() / self.bins;
-        if count == 0 {
-            return vec![0.0; self.bins];
-        }
-        dispatch!(self.level, simd => sort_rows(simd, &mut self.rows, self.bins));
-        let rank = rank_among(count);
-        let scale = expected(rank, count).recip();
-        self.rows[rank * self.bins..][..self.bins]
-            .iter()
-            .map(|value| value * scale)
-            .collect()
+    /// Sorts each column of `self.rows`, and returns how many rows there are.
+    fn sort(&mut self, width: usize) -> usize {
+        dispatch!(self.level, simd => sort_rows(simd, &mut self.rows, width));
+        self.rows.len() / width
+    }
+}
+
+fn cap(values: &mut [f32], limits: &[f32], factor: f32) {
+    for (value, limit) in values.iter_mut().zip(limits) {
+        *value = smaller(*value, factor * limit);
     }
 }
 
@@ -310,14 +400,18 @@ fn smooth(values: &[f32]) -> Vec<f32> {
 /// Cuts off the peaks narrower than twice `radius`, and keeps slopes: a morphological opening.
 fn without_peaks(values: &[f32], radius: usize) -> Vec<f32> {
     // The padding lets a slope run up to either end, as wind does towards 0 Hz.
-    let padding = || std::iter::repeat_n(f32::NEG_INFINITY, radius);
-    let negated: Vec<f32> = padding()
-        .chain(values.iter().map(|value| -value))
-        .chain(padding())
-        .collect();
-    let lows: Vec<f32> = RunningPeak::of(&negated, radius)
+    let padding = || std::iter::repeat_n(f32::INFINITY, radius);
+    let lows = running_minimum(
+        padding().chain(values.iter().copied()).chain(padding()),
+        radius,
+    );
+    RunningPeak::of(&lows, radius)[radius..][..values.len()].to_vec()
+}
+
+fn running_minimum(values: impl Iterator<Item = f32>, radius: usize) -> Vec<f32> {
+    let negated: Vec<f32> = values.map(|value| -value).collect();
+    RunningPeak::of(&negated, radius)
         .iter()
         .map(|value| -value)
-        .collect();
-    RunningPeak::of(&lows, radius)[radius..][..values.len()].to_vec()
+        .collect()
 }

@@ -9,7 +9,8 @@ use std::{f32::consts::TAU, ops::Range};
 
 use super::{
     Estimate,
-    foreground::Foreground,
+    foreground::{Foreground, Layer},
+    peaks::interpolate,
     prony::{Fit, MAX_COST, Sums, wide_bands},
 };
 use crate::{
@@ -23,8 +24,31 @@ const COST_OFFSET: f32 = 0.05;
 const NARROW: f32 = 0.12;
 /// The highest harmonic that may be the strongest.
 const MAX_HARMONIC: usize = 5;
-/// How far a harmonic may lie from its multiple of the fundamental, as a share of its frequency.
-const HARMONIC_TOLERANCE: f32 = 0.02;
+
+/// What sets a weak fundamental apart from a patch of noise or of a harsh call.
+struct Evidence {
+    /// Its least power, as a multiple of what the settings allow.
+    level: f32,
+    /// The least share of its narrow band that is above the floor.
+    above_noise: f32,
+    /// Its least share of what lies within half the way to the next harmonics.
+    alone: f32,
+    /// How far it may lie from its whole fraction, as a share of its frequency.
+    mistuning: f32,
+}
+
+const TO_FIND: Evidence = Evidence {
+    level: 1.0,
+    above_noise: 0.6,
+    alone: 0.85,
+    mistuning: 0.012,
+};
+const TO_KEEP: Evidence = Evidence {
+    level: 0.25,
+    above_noise: 0.2,
+    alone: 0.4,
+    mistuning: 0.05,
+};
 
 /// Least-squares fits over the bins of a spectrum.
 #[derive(Debug, Clone)]
@@ -40,6 +64,9 @@ pub(super) struct Als {
     lobe: f32,
     /// The least power of a fundamental, as a share of the strongest harmonic's.
     fundamental_share: f32,
+    /// The lowest pitch, and the previous frame's, in bins.
+    lowest: f32,
+    previous: f32,
 }
 
 impl Als {
@@ -62,16 +89,19 @@ impl Als {
             bin_hz: stft.bin_hz(),
             lobe: 2.0 * stft.fft_size as f32 / stft.window as f32,
             fundamental_share: from_decibels(-fundamental_db),
+            lowest: band.low_hz() / stft.bin_hz(),
+            previous: 0.0,
         }
     }
 
     #[inline(always)]
-    pub(super) fn estimate(&self, frame: &Foreground) -> Estimate {
+    pub(super) fn estimate(&mut self, frame: &Foreground) -> Estimate {
         let Some(band) = self.best_band(frame) else {
-            return self.at(&frame.recorded, frame.bins.start as f32);
+            return self.at(&frame.layer().recorded, frame.bins.start as f32);
         };
-        let strongest = self.refine(frame, frame.strongest(band) as f32);
-        self.at(&frame.recorded, self.fundamental(frame, strongest))
+        let strongest = self.refine(frame, frame.layer(), frame.layer().strongest(band) as f32);
+        self.previous = self.fundamental(frame, strongest);
+        self.at(&frame.layer().recorded, self.previous)
     }
 
     /// A pitch given in bins, with the cost of the best wide band that holds it. The cost is of the
@@ -108,9 +138,9 @@ impl Als {
         let mut best = (0.0, None);
         // The wide bands at the top usually hold the most, and then the rest need no fit.
         for band in self.bands.iter().rev() {
-            let energy = sum(&frame.salience[band.clone()]);
+            let energy = sum(&frame.layer().salience[band.clone()]);
             if energy / COST_OFFSET > best.0
-                && let Some(fit) = self.fit(&frame.salience, band.clone())
+                && let Some(fit) = self.fit(&frame.layer().salience, band.clone())
                 && energy / (fit.cost + COST_OFFSET) > best.0
             {
                 best = (energy / (fit.cost + COST_OFFSET), Some(band.clone()));
@@ -122,15 +152,20 @@ impl Als {
     #[inline(always)]
     fn narrow_band(&self, frame: &Foreground, bin: f32) -> Range<usize> {
         let reach = (NARROW * bin).max(self.lobe);
-        let end = frame.clean.len().min((bin + reach + 1.0) as usize);
+        let end = frame.power.len().min((bin + reach + 1.0) as usize);
         ((bin - reach + 0.999) as usize).min(end)..end
     }
 
     /// The frequency, in bins, of the sinusoid near a bin.
     #[inline(always)]
-    fn refine(&self, frame: &Foreground, mut bin: f32) -> f32 {
+    fn refine(&self, frame: &Foreground, layer: &Layer, mut bin: f32) -> f32 {
+        if NARROW * bin < self.lobe {
+            // So low, the narrow band would be the window's own lobe. Its top is then the better
+            // guide, because hum and the gate distort its sides.
+            return interpolate(&frame.power, (bin + 0.5) as usize);
+        }
         for _ in 0..2 {
-            if let Some(fit) = self.fit(&frame.clean, self.narrow_band(frame, bin)) {
+            if let Some(fit) = self.fit(&layer.clean, self.narrow_band(frame, bin)) {
                 bin = fit.frequency * self.bins_per_radian;
             }
         }
@@ -143,22 +178,28 @@ impl Als {
         if self.fundamental_share >= 1.0 {
             return strongest;
         }
-        let needed =
-            self.fundamental_share * sum(&frame.salience[self.narrow_band(frame, strongest)]);
+        // A long call's fundamental wavers least, so it is the first harmonic to sink into the floor.
+        let layer = &frame.with_tones;
+        let loudest = sum(&layer.salience[self.narrow_band(frame, strongest)]);
         for harmonic in (2..=MAX_HARMONIC).rev() {
             let expected = strongest / harmonic as f32;
-            let near = self.narrow_band(frame, expected);
-            let energy = sum(&frame.salience[near.clone()]);
-            if expected < frame.bins.start as f32 || energy <= needed {
+            if expected < self.lowest {
                 continue;
             }
-            // A fundamental is well above the noise and alone, which a patch of a harsh call is not.
+            // Hysteresis keeps a fundamental near a threshold from flickering by an octave.
+            let held = (expected - self.previous).abs() < 0.5 * NARROW * expected;
+            let evidence = if held { &TO_KEEP } else { &TO_FIND };
+            let near = self.narrow_band(frame, expected);
+            let near = near.start.max(frame.bins.start).min(near.end)..near.end;
+            let energy = sum(&layer.salience[near.clone()]);
+            if energy <= evidence.level * self.fundamental_share * loudest {
+                continue;
+            }
             let surroundings = frame.around(expected as usize, (0.45 * expected) as usize);
-            let stands_clear = energy > 0.7 * sum(&frame.recorded[near])
-                && energy > 0.8 * sum(&frame.salience[surroundings]);
-            let found = self.refine(frame, expected);
-            if stands_clear
-                && (found - expected).abs() < (HARMONIC_TOLERANCE * expected).max(0.1 * self.lobe)
+            let tolerance = evidence.mistuning * expected.max(5.0 * self.lobe);
+            if energy > evidence.above_noise * sum(&layer.recorded[near])
+                && energy > evidence.alone * sum(&layer.salience[surroundings])
+                && (self.refine(frame, layer, expected) - expected).abs() < tolerance
             {
                 return expected;
             }

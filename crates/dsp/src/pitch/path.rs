@@ -19,6 +19,7 @@ const LOOK_AHEAD_SECONDS: f32 = 0.25;
 struct Step {
     /// For each state, the state before it on its best path.
     came_from: Vec<usize>,
+    power: Vec<f32>,
     recorded: Vec<f32>,
 }
 
@@ -61,7 +62,7 @@ impl SmoothPath {
                 (self.scores[to], came_from[to]) = (moved, came_from[from]);
             }
         }
-        let salience = &frame.salience[self.bins.clone()];
+        let salience = &frame.layer().salience[self.bins.clone()];
         let (peak, lead) = (
             largest(salience).max(TINY_POWER),
             self.scores[self.leader()],
@@ -71,7 +72,8 @@ impl SmoothPath {
         }
         self.steps.push_back(Step {
             came_from,
-            recorded: frame.recorded.clone(),
+            power: frame.power.clone(),
+            recorded: frame.layer().recorded.clone(),
         });
         if self.steps.len() == 2 * self.look_ahead {
             self.settle(self.look_ahead, als, sink);
@@ -96,7 +98,7 @@ impl SmoothPath {
         for (step, state) in self.steps.drain(..count).zip(states.iter().rev()) {
             sink(als.at(
                 &step.recorded,
-                interpolate(&step.recorded, self.bins.start + state),
+                interpolate(&step.power, self.bins.start + state),
             ));
         }
     }

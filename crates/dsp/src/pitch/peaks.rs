@@ -20,31 +20,32 @@ pub(super) fn interpolate(power: &[f32], bin: usize) -> f32 {
     };
     let [before, at, after] = [before, at, after].map(decibels);
     let curvature = 2.0 * at - before - after;
-    let offset = if curvature > 0.0 {
-        0.5 * (after - before) / curvature
-    } else {
-        0.0
-    };
+    // On a slope with no top, this goes a whole bin uphill.
+    let offset = 0.5 * (after - before) / curvature.max(1e-6);
     bin as f32 + offset.clamp(-1.0, 1.0)
 }
 
 pub(super) fn highest(frame: &Foreground, als: &Als) -> Estimate {
     als.at(
-        &frame.recorded,
-        interpolate(&frame.recorded, frame.strongest(frame.bins.clone())),
+        &frame.layer().recorded,
+        interpolate(&frame.power, frame.layer().strongest(frame.bins.clone())),
     )
 }
 
 /// The strongest partial is some harmonic, so the product is taken only at its whole fractions,
 /// which also gives the pitch that partial's precision.
 pub(super) fn harmonic_product(frame: &Foreground, als: &Als) -> Estimate {
-    let peak = frame.strongest(frame.bins.clone());
-    let strongest = interpolate(&frame.recorded, peak);
-    let missing = (MISSING * frame.salience[peak]).max(TINY_POWER);
+    let peak = frame.layer().strongest(frame.bins.clone());
+    let strongest = interpolate(&frame.power, peak);
+    let missing = (MISSING * frame.layer().salience[peak]).max(TINY_POWER);
     let log_product = |pitch: f32| -> f32 {
         let factors = (1..=HARMONICS).map(|harmonic| {
             let below = (pitch * harmonic as f32) as usize;
-            let power = frame.salience.get(below..below + 2).map_or(0.0, largest);
+            let power = frame
+                .layer()
+                .salience
+                .get(below..below + 2)
+                .map_or(0.0, largest);
             DECAY.powi(harmonic as i32) * decibels(1.0 + power / missing)
         });
         factors.sum()
@@ -59,9 +60,9 @@ pub(super) fn harmonic_product(frame: &Foreground, als: &Als) -> Estimate {
     }
     // A missing fundamental has no band of its own to be judged in.
     let cost = als
-        .at(&frame.recorded, best.1)
+        .at(&frame.layer().recorded, best.1)
         .cost
-        .min(als.at(&frame.recorded, strongest).cost);
+        .min(als.at(&frame.layer().recorded, strongest).cost);
     Estimate {
         pitch_hz: best.1 * frame.bin_hz,
         cost,

@@ -140,7 +140,7 @@ impl Analysis {
     fn complete(&mut self, peak_power: f32) {
         let Some(Levels {
             power,
-            steady_power,
+            heard_power,
             snr_db,
             spread_hz,
         }) = self.waiting.pop_front()
@@ -149,7 +149,7 @@ impl Analysis {
         };
         let volume_db = decibels(power / peak_power.max(TINY_POWER)).clamp(VOLUME_FLOOR_DB, 0.0);
         let heard = if self.settings.steady_tones {
-            power.max(steady_power)
+            heard_power
         } else {
             power
         };
