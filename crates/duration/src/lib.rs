@@ -43,6 +43,7 @@
 //! | segment a stream in constant memory | [`SegmentModel::decoder`] |
 //! | train | [`SegmentModel::train`], or an [`Accumulator`] |
 //! | get a plain HMM | [`SegmentModel::expand`], [`Duration::expand`] |
+//! | find where each of hundreds of models fits best | [`search`] |
 //!
 //! The kernels are exact and choose their SIMD instructions at run time. The `serde` feature
 //! saves durations, models and accumulators, and checks what it loads.
@@ -55,6 +56,7 @@ mod duration;
 mod error;
 mod lanes;
 mod model;
+pub mod search;
 mod sum;
 mod train;
 mod viterbi;
