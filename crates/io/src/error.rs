@@ -77,8 +77,8 @@ pub enum ErrorKind {
     /// The content is in no known audio format.
     #[error("not audio in a known format (WAV, FLAC, MP3, Ogg Vorbis, AIFF or M4A)")]
     NotAudio,
-    /// The audio is in this codec, which has no decoder here.
-    #[error("the codec {0} is not supported; convert the file to WAV or FLAC")]
+    /// The audio is in this codec or format, which has no decoder here.
+    #[error("{0} is not supported; convert the file to WAV or FLAC")]
     UnsupportedCodec(String),
     /// The decoder gave up, for this reason.
     #[error("cannot decode the audio: {0}")]

@@ -1,4 +1,39 @@
 //! Audio and label files as recorders and annotation tools save them.
+//!
+//! Use this crate to get mono samples at the rate you want from whatever is on a memory card,
+//! and segments from the label files of Audacity, Raven, BirdNET, Praat or a spreadsheet. Formats
+//! are told from content. Errors name the file and the cause, and faults that can be worked
+//! around, such as a recording that a flat battery cut off, come back as [`Warning`]s.
+//!
+//! ```
+//! use birdsong_io::{AudioOptions, LabelFinder, find_recordings, read_audio};
+//!
+//! # let survey = tempfile::tempdir()?;
+//! # let survey = survey.path();
+//! birdsong_io::write_wav(survey.join("pond/dawn.wav"), &[0.0; 96_000], 48_000)?;
+//! std::fs::write(survey.join("pond/dawn.txt"), "0,5\t1,25\twren\n")?;
+//!
+//! let finder = LabelFinder::default();
+//! let mut calls = Vec::new();
+//! for recording in find_recordings([survey]).recordings {
+//!     let audio = read_audio(&recording.path, AudioOptions::at_rate(24_000))?;
+//!     let Some(labels) = finder.labels_for(&recording.path, audio.duration())? else { continue };
+//!     for segment in labels.segments {
+//!         let [start, end] = [segment.start, segment.end].map(|time| (time * 24_000.0) as usize);
+//!         calls.push((segment.label, audio.samples[start..end].to_vec()));
+//!     }
+//! }
+//! assert_eq!((calls[0].0.as_str(), calls[0].1.len()), ("wren", 18_000));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read audio | [`read_audio`], or [`AudioReader`] for any length |
+//! | Change a sample rate | [`resample`], or [`Resampler`] for a live source |
+//! | Read labels | [`LabelFinder`] for a recording's, [`read_labels`] for a file's |
+//! | Write | [`write_wav`], [`write_labels`], [`LabelWriter`], [`csv_cell`], [`write_atomically`] |
+//! | Work through folders | [`find_recordings`], [`output_paths`] |
 
 mod atomic;
 mod audio;

@@ -131,7 +131,7 @@ pub(super) fn draw_spans(
         .as_ref()
         .is_some_and(|raster| raster.is_spectrogram);
     let mut labels = Vec::new();
-    let mut row_ends = [f32::NEG_INFINITY; LABEL_ROWS];
+    let mut row_ends = [(f32::NEG_INFINITY, ""); LABEL_ROWS];
     let mut last_drawn = None;
     for span in &chart.spans {
         let (left, right) = (area.x_pixel(span.start), area.x_pixel(span.end));
@@ -154,12 +154,10 @@ pub(super) fn draw_spans(
         let text = Text::within(&span.label, SPAN_TEXT_SIZE, area.width / 3.0);
         let centred = (left.max(0.0) + right.min(area.width) - text.width) / 2.0;
         let start = centred.min(area.width - text.width - 4.0).max(4.0);
-        if let Some(row) = row_ends
-            .iter()
-            .position(|&end| end + 4.0 <= start)
-            .filter(|_| text.width > 0.0)
-        {
-            row_ends[row] = start + text.width;
+        // A crowded label that repeats its neighbour adds nothing to the colour.
+        let row = row_ends.iter().position(|&(end, label)| end + 4.0 <= start || label == span.label);
+        if let Some(row) = row.filter(|&row| row_ends[row].0 + 4.0 <= start && text.width > 0.0) {
+            row_ends[row] = (start + text.width, &span.label);
             labels.push((
                 text,
                 (start, 24.0 + row as f32 * 1.2 * SPAN_TEXT_SIZE),

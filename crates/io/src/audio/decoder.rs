@@ -1,30 +1,32 @@
 //! From a file's packets to mono samples at the file's own rate, each at its right time.
 
-use std::fs::File;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
-use symphonia::core::codecs::audio::{AudioCodecId, AudioDecoder, well_known as codecs};
+use symphonia::core::codecs::audio::AudioDecoder;
 use symphonia::core::errors::Error as Fault;
-use symphonia::core::formats::probe::Hint;
-use symphonia::core::formats::{FormatReader, Track, TrackType};
-use symphonia::core::io::{MediaSource, MediaSourceStream};
+use symphonia::core::formats::Track;
 use symphonia::core::packet::Packet;
+use symphonia::core::units::Duration;
 
+use super::container::{Container, explain};
 use super::resampler::check_rate;
-use super::wav_repair;
 use crate::{AudioInfo, ErrorKind, WarningKind};
 
 /// Float files are sometimes scaled like 32-bit integers. Far beyond that, powers overflow.
 const MAX_LEVEL: f32 = 1e10;
-/// A longer jump in the timestamps is itself damage, and would take ages to fill.
-const MAX_GAP_SECONDS: u64 = 600;
+/// More lost sound than this means that the timestamps are damaged, and would take ages to fill.
+const MAX_LOST_SECONDS: u64 = 3600;
+/// Some containers round their timestamps to a millisecond.
+const ROUNDING_SECONDS: f64 = 0.002;
+/// What headers may overstate: a last packet that was cut short.
+const MAX_SHORTFALL: u64 = 4096;
 const SILENCE_BLOCK: u64 = 4096;
 
 /// Decodes one file, in the order of its packets.
 pub(super) struct Decoder {
-    format: Box<dyn FormatReader>,
+    container: Container,
     track: Track,
     codec: Box<dyn AudioDecoder>,
     channel: Option<usize>,
@@ -39,7 +41,8 @@ pub(super) struct Decoder {
     stream_start: u64,
     /// Whether a packet was lost since the last good one.
     lost_packet: bool,
-    sizes_were_wrong: bool,
+    /// Frames of the lead-in that are still to be dropped.
+    lead_in_left: u64,
     cut_off: bool,
     /// The first damaged frame, and how many there are in all.
     damage: Option<(u64, u64)>,
@@ -49,38 +52,21 @@ impl Decoder {
     /// Opens a file and decodes its first packet, which settles its rate and channels.
     pub fn open(path: &Path, channel: Option<usize>) -> Result<Self, ErrorKind> {
         contain_panics(|| {
-            let file = File::open(path)?;
-            let metadata = file.metadata()?;
-            if metadata.is_file() && metadata.len() == 0 {
-                return Err(ErrorKind::EmptyRecording);
-            }
-            if metadata.is_dir() {
-                return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
-            }
-            let wav = if metadata.is_file() {
-                wav_repair::repair(&file)?
-            } else {
-                None
-            };
-            let (source, frames, sizes_were_wrong): (Box<dyn MediaSource>, _, _) = match wav {
-                Some(wav) => (wav.source, Some(wav.frames), wav.sizes_were_wrong),
-                None => (Box::new(file), None, false),
-            };
-            let stream = MediaSourceStream::new(source, Default::default());
-            let format = symphonia::default::get_probe()
-                .probe(&Hint::new(), stream, Default::default(), Default::default())
-                .map_err(|fault| match fault {
-                    Fault::Unsupported(why) if why.contains("probe") => ErrorKind::NotAudio,
-                    fault => explain(fault),
-                })?;
-            let (track, codec) = choose_track(&*format)?;
+            let container = Container::open(path)?;
+            let (track, codec) = container.track()?;
+            let frames = container
+                .wav_frames
+                .or(track.num_frames)
+                .filter(|&frames| frames > 0);
+            let frames = frames.map(|frames| frames.saturating_sub(container.lead_in));
             let info = AudioInfo {
                 sample_rate: 0,
                 channels: 0,
-                frames: frames.or(track.num_frames),
+                frames,
             };
             let mut decoder = Self {
-                format,
+                lead_in_left: container.lead_in,
+                container,
                 track,
                 codec,
                 channel,
@@ -90,13 +76,12 @@ impl Decoder {
                 position: 0,
                 stream_start: 0,
                 lost_packet: false,
-                sizes_were_wrong,
                 cut_off: false,
                 damage: None,
             };
             if !decoder.decode_packet()? {
-                return Err(if decoder.lost_packet {
-                    ErrorKind::Undecodable("every packet is damaged".into())
+                return Err(if decoder.cut_off || decoder.lost_packet {
+                    ErrorKind::Undecodable("the file is damaged or cut off before any sound".into())
                 } else {
                     ErrorKind::EmptyRecording
                 });
@@ -108,9 +93,7 @@ impl Decoder {
 
     /// Appends some samples to `output`, or returns `false` at the end of the file.
     pub fn read(&mut self, output: &mut Vec<f32>) -> Result<bool, ErrorKind> {
-        if self.planes.first().is_none_or(Vec::is_empty)
-            && !contain_panics(|| self.decode_packet())?
-        {
+        if self.decoded_len() == 0 && !contain_panics(|| self.decode_packet())? {
             return Ok(false);
         }
         let start = output.len();
@@ -133,7 +116,10 @@ impl Decoder {
             first: self.seconds(first),
             seconds: self.seconds(frames),
         });
-        let sizes = self.sizes_were_wrong.then_some(WarningKind::WrongSizes);
+        let sizes = self
+            .container
+            .sizes_were_wrong
+            .then_some(WarningKind::WrongSizes);
         let cut_off = self.cut_off.then(|| WarningKind::CutOff {
             seconds: self.seconds(self.position),
         });
@@ -151,70 +137,124 @@ impl Decoder {
                 self.lost_packet = true;
                 continue;
             };
-            if sound.is_empty() {
-                continue;
-            }
             let rate = sound.spec().rate();
-            check_rate(rate)?;
             sound.copy_to_vecs_planar(&mut self.planes);
-            if self.info.sample_rate != 0 && self.info.sample_rate != rate {
-                let (old, at) = (self.info.sample_rate, self.seconds(self.position));
-                let why = format!("the sample rate changes from {old} to {rate} Hz at {at:.3} s");
-                return Err(ErrorKind::Undecodable(why));
+            self.settle_rate(rate)?;
+            let dropped = self.lead_in_left.min(self.decoded_len() as u64);
+            self.lead_in_left -= dropped;
+            for plane in &mut self.planes {
+                plane.drain(..dropped as usize);
             }
-            self.info.sample_rate = rate;
-            self.measure_gap(&packet)?;
-            return Ok(true);
+            match &mut self.container.splitter {
+                Some(splitter) => splitter.split(&mut self.planes),
+                None => self.measure_gap(&packet)?,
+            }
+            if self.decoded_len() > 0 {
+                return Ok(true);
+            }
         }
+        self.cut_off |= self.has_lost_end()?;
         Ok(false)
+    }
+
+    fn decoded_len(&self) -> usize {
+        self.planes.first().map_or(0, Vec::len)
+    }
+
+    fn settle_rate(&mut self, rate: u32) -> Result<(), ErrorKind> {
+        check_rate(rate)?;
+        if self.info.sample_rate != 0 && self.info.sample_rate != rate {
+            let (old, at) = (self.info.sample_rate, self.seconds(self.position));
+            let why = format!("the sample rate changes from {old} to {rate} Hz at {at:.3} s");
+            return Err(ErrorKind::Undecodable(why));
+        }
+        self.info.sample_rate = rate;
+        Ok(())
     }
 
     fn next_packet(&mut self) -> Result<Option<Packet>, ErrorKind> {
         loop {
-            match self.format.next_packet() {
+            match self.container.format.next_packet() {
                 Ok(Some(packet)) if packet.track_id != self.track.id => {}
-                Ok(Some(packet)) if !packet.data.is_empty() => return Ok(Some(packet)),
-                Ok(_) => break,
-                Err(Fault::IoError(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => break,
+                Ok(Some(packet)) if !packet.data.is_empty() => {
+                    return Ok(Some(self.untrimmed(packet)));
+                }
+                Ok(Some(_)) if self.container.wav_frames.is_none() => {}
+                Ok(_) => return Ok(None),
+                Err(Fault::IoError(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                    self.cut_off |= self.info.frames.is_none();
+                    return Ok(None);
+                }
                 Err(Fault::ResetRequired) => {
-                    (self.track, self.codec) = choose_track(&*self.format)?;
+                    (self.track, self.codec) = self.container.track()?;
                     self.stream_start = self.position;
                 }
                 Err(fault) => return Err(explain(fault)),
             }
         }
-        self.cut_off = self
-            .info
-            .frames
-            .is_some_and(|frames| self.position < frames);
-        Ok(None)
     }
 
-    /// Finds from a packet's timestamp how much sound was lost before it.
-    fn measure_gap(&mut self, packet: &Packet) -> Result<(), ErrorKind> {
-        let Some(base) = self.track.time_base else {
-            return Ok(());
-        };
-        let rate = self.info.sample_rate;
-        let start = packet.pts.saturating_add(packet.trim_start);
-        let ticks = i128::from(start.get()) - i128::from(self.track.start_ts.get().max(0));
-        let start =
-            ticks * i128::from(base.numer.get()) * i128::from(rate) / i128::from(base.denom.get());
-        let gap = start - i128::from(self.position - self.stream_start);
-        // Some containers round their timestamps to a millisecond.
-        let tolerance = if self.lost_packet { 0 } else { rate / 500 };
-        self.lost_packet = false;
-        if gap > i128::from(MAX_GAP_SECONDS * u64::from(rate)) {
-            let at = self.seconds(self.position);
-            return Err(ErrorKind::Undecodable(format!(
-                "the timestamps are damaged at {at:.3} s"
-            )));
+    /// The MP3 reader trims all that follows the length it expects. That length is only a guess
+    /// when there is no header, and only the first part's when files were joined.
+    fn untrimmed(&self, mut packet: Packet) -> Packet {
+        let padding = u64::from(self.track.padding.unwrap_or(0));
+        if self.container.scan.is_some() && packet.trim_end.get() > padding {
+            packet.trim_end = Duration::ZERO;
         }
-        if gap > i128::from(tolerance) {
-            self.gap = gap as u64;
-            self.damage.get_or_insert((self.position, 0)).1 += self.gap;
+        packet
+    }
+
+    fn has_lost_end(&mut self) -> Result<bool, ErrorKind> {
+        let is_short = self
+            .info
+            .frames
+            .is_some_and(|frames| self.position + MAX_SHORTFALL < frames);
+        Ok(match &mut self.container.scan {
+            // Only an encoder that states its delay states a length that is not a guess.
+            Some(scan) => scan.has_lost_end()? || (is_short && self.track.delay.is_some()),
+            None => is_short || self.lost_packet,
+        })
+    }
+
+    /// Finds how much sound was lost before a packet that has just been decoded.
+    fn measure_gap(&mut self, packet: &Packet) -> Result<(), ErrorKind> {
+        let lost = match &mut self.container.scan {
+            Some(scan) => scan.lost_before(&packet.data)? * packet.dur.get(),
+            None => self.jump_in_timestamps(packet),
+        };
+        if lost > 0 {
+            let (_, in_all) = self.damage.get_or_insert((self.position, 0));
+            *in_all = in_all.saturating_add(lost);
+            if *in_all > MAX_LOST_SECONDS * u64::from(self.info.sample_rate) {
+                let at = self.seconds(self.position);
+                return Err(ErrorKind::Undecodable(format!(
+                    "too damaged to follow after {at:.3} s"
+                )));
+            }
+            self.gap += lost;
         }
         Ok(())
+    }
+
+    fn jump_in_timestamps(&mut self, packet: &Packet) -> u64 {
+        let Some(base) = self.track.time_base.filter(|_| self.decoded_len() > 0) else {
+            return 0;
+        };
+        let rate = f64::from(self.info.sample_rate);
+        let start = packet.pts.saturating_add(packet.trim_start);
+        let ticks = start.get() as f64 - self.track.start_ts.get().max(0) as f64;
+        let start = ticks * f64::from(base.numer.get()) * rate / f64::from(base.denom.get());
+        let jump = start - (self.position - self.stream_start + self.container.lead_in) as f64;
+        let tolerance = if std::mem::take(&mut self.lost_packet) {
+            0.0
+        } else {
+            ROUNDING_SECONDS * rate
+        };
+        if jump > tolerance {
+            jump.round() as u64
+        } else {
+            0
+        }
     }
 
     fn mix_down(&self, output: &mut Vec<f32>) -> Result<(), ErrorKind> {
@@ -227,7 +267,7 @@ impl Decoder {
             Some(channel) => return Err(ErrorKind::NoSuchChannel { channel, channels }),
         };
         let start = output.len();
-        output.resize(start + self.planes[0].len(), 0.0);
+        output.resize(start + self.decoded_len(), 0.0);
         let gain = 1.0 / chosen.len() as f32;
         for plane in chosen {
             for (sum, sample) in output[start..].iter_mut().zip(plane) {
@@ -249,51 +289,6 @@ impl Decoder {
             seconds,
             value: samples[index],
         })
-    }
-}
-
-fn choose_track(format: &dyn FormatReader) -> Result<(Track, Box<dyn AudioDecoder>), ErrorKind> {
-    let no_audio = || ErrorKind::Undecodable("the file has no audio track in a known codec".into());
-    let track = format
-        .default_track(TrackType::Audio)
-        .ok_or_else(no_audio)?;
-    let params = track
-        .codec_params
-        .as_ref()
-        .and_then(|params| params.audio())
-        .ok_or_else(no_audio)?;
-    let registry = symphonia::default::get_codecs();
-    if registry.get_audio_decoder(params.codec).is_none() {
-        return Err(ErrorKind::UnsupportedCodec(codec_name(params.codec)));
-    }
-    let codec = registry
-        .make_audio_decoder(params, &Default::default())
-        .map_err(explain)?;
-    Ok((track.clone(), codec))
-}
-
-fn codec_name(codec: AudioCodecId) -> String {
-    let name = match codec {
-        codecs::CODEC_ID_OPUS => "Opus",
-        codecs::CODEC_ID_SPEEX => "Speex",
-        codecs::CODEC_ID_MP1 => "MP1",
-        codecs::CODEC_ID_MP2 => "MP2",
-        codecs::CODEC_ID_AC3 | codecs::CODEC_ID_EAC3 => "AC-3",
-        codecs::CODEC_ID_DCA => "DTS",
-        codecs::CODEC_ID_WMA => "WMA",
-        codecs::CODEC_ID_WAVPACK => "WavPack",
-        _ => return format!("with number {codec}"),
-    };
-    name.into()
-}
-
-fn explain(fault: Fault) -> ErrorKind {
-    match fault {
-        Fault::IoError(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
-            ErrorKind::Undecodable("the file ends within its header".into())
-        }
-        Fault::IoError(cause) => cause.into(),
-        fault => ErrorKind::Undecodable(fault.to_string()),
     }
 }
 

@@ -1,6 +1,9 @@
 //! Audio in and out.
 
+mod container;
 mod decoder;
+mod frame_scan;
+mod lead_in;
 mod reader;
 mod resampler;
 mod wav_repair;

@@ -38,8 +38,8 @@ pub struct AudioInfo {
     pub sample_rate: u32,
     /// The number of channels.
     pub channels: usize,
-    /// The length that the file states, if any. A damaged file can state anything, so use it
-    /// to show progress and not to allocate.
+    /// The length that the file states, if any. For some MP3 files it is an estimate, and a
+    /// damaged file can state anything, so use it to show progress and not to allocate.
     pub frames: Option<u64>,
 }
 

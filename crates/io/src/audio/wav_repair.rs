@@ -9,63 +9,99 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use symphonia::core::io::{MediaSource, ReadOnlySource};
 
+use super::frame_scan::starts_with_tag;
 use super::resampler::check_rate;
 use crate::ErrorKind;
 
 const UNKNOWN_SIZE: u32 = u32::MAX;
 const MAX_FORMAT_LEN: u64 = 1024;
 const MAX_CHUNKS: usize = 1000;
-const MAX_CHANNELS: u16 = 256;
+/// Some recorders fill up the last sector of a card with whatever was in memory.
+const SECTOR_LEN: u64 = 512;
+const MAX_CHANNELS: u16 = 1024;
+/// The decoder wants a loudspeaker position for each channel, and WAV names this many.
+const MAX_DECODER_CHANNELS: u16 = 18;
+
+const PCM: u16 = 0x01;
+const MICROSOFT_ADPCM: u16 = 0x02;
+const FLOAT: u16 = 0x03;
+const A_LAW: u16 = 0x06;
+const MU_LAW: u16 = 0x07;
+const IMA_ADPCM: u16 = 0x11;
+const EXTENSIBLE: u16 = 0xfffe;
 
 /// A WAV file, ready for the decoder.
 pub(super) struct RepairedWav {
     pub source: Box<dyn MediaSource>,
     pub frames: u64,
     pub sizes_were_wrong: bool,
+    pub splitter: Option<ChannelSplitter>,
 }
 
-/// Returns `None`, with the file rewound, if it is not WAV.
-pub(super) fn repair(file: &File) -> Result<Option<RepairedWav>, ErrorKind> {
-    let file_len = file.metadata()?.len();
-    let mut reader = BufReader::new(file.try_clone()?);
-    let riff = chunk_at(&mut reader, 0)?;
-    let form = chunk_at(&mut reader, 8)?;
-    let (
-        Some(([b'R', b'I', b'F', b'F'] | [b'R', b'F', b'6', b'4'] | [b'B', b'W', b'6', b'4'], _)),
-        Some(([b'W', b'A', b'V', b'E'], _)),
-    ) = (riff, form)
-    else {
-        reader.rewind()?;
-        return Ok(None);
-    };
+/// Whether a file's first twelve bytes are those of WAV, or of its 64-bit forms.
+pub(super) fn is_wav(start: &[u8]) -> bool {
+    matches!(start.get(..4), Some(b"RIFF" | b"RF64" | b"BW64")) && start.ends_with(b"WAVE")
+}
 
+pub(super) fn repair(file: File) -> Result<RepairedWav, ErrorKind> {
+    let file_len = file.metadata()?.len();
+    let mut reader = BufReader::new(file);
     let Layout {
         format,
         data_start,
         data_len: stated_len,
     } = read_layout(&mut reader)?;
-    let (block_len, block_frames) = check_format(&format)?;
+    let format = Format::read(format)?;
     let available = file_len.saturating_sub(data_start);
-    let is_right =
-        stated_len <= available && ends_data(&mut reader, data_start + stated_len, file_len)?;
-    let data_len = if is_right { stated_len } else { available };
-    let blocks = data_len / block_len;
+    let is_right = stated_len <= available && {
+        let end = data_start + stated_len;
+        metadata_follows(&mut reader, end, file_len)?
+            || (stated_len > 0 && is_padding(&mut reader, end, file_len)?)
+    };
+    let blocks = if is_right { stated_len } else { available } / format.block_len;
 
-    let mut header = [b"RIFF", &UNKNOWN_SIZE.to_le_bytes(), b"WAVE", b"fmt "]
-        .map(|field| *field)
-        .concat();
-    header.extend((format.len() as u32).to_le_bytes());
-    header.extend(&format);
-    header.resize(header.len().next_multiple_of(2), 0);
-    header.extend(b"data");
-    header.extend(UNKNOWN_SIZE.to_le_bytes());
+    if blocks == 0 {
+        return Err(ErrorKind::EmptyRecording);
+    }
+
+    let unknown = UNKNOWN_SIZE.to_le_bytes();
+    let format_len = (format.chunk.len() as u32).to_le_bytes();
+    let header = [
+        &b"RIFF"[..],
+        &unknown,
+        b"WAVEfmt ",
+        &format_len,
+        &format.chunk,
+        b"data",
+        &unknown,
+    ]
+    .concat();
     reader.seek(SeekFrom::Start(data_start))?;
-    let bytes = Cursor::new(header).chain(reader.take(blocks * block_len));
-    Ok(Some(RepairedWav {
+    let bytes = Cursor::new(header).chain(reader.take(blocks * format.block_len));
+    Ok(RepairedWav {
         source: Box::new(ReadOnlySource::new(bytes)),
-        frames: blocks * block_frames,
+        frames: blocks * format.block_frames,
         sizes_were_wrong: !is_right,
-    }))
+        splitter: format.splitter,
+    })
+}
+
+/// Parts the channels of a large microphone array, which the decoder was told are one.
+pub(super) struct ChannelSplitter {
+    channels: usize,
+    /// The start of a frame that the next packet completes.
+    pending: Vec<f32>,
+}
+
+impl ChannelSplitter {
+    pub fn split(&mut self, planes: &mut Vec<Vec<f32>>) {
+        self.pending.extend(planes.iter().flatten());
+        let frames = self.pending.chunks_exact(self.channels);
+        *planes = (0..self.channels)
+            .map(|channel| frames.clone().map(|frame| frame[channel]).collect())
+            .collect();
+        self.pending = frames.remainder().to_vec();
+    }
 }
 
 struct Layout {
@@ -135,53 +171,100 @@ fn is_chunk_id(id: [u8; 4]) -> bool {
 
 /// Whether the samples really stop at `end`: the file ends there too, or metadata follows.
 /// Otherwise the size is one that a recorder wrote at the start, or some time before it died.
-fn ends_data(reader: &mut BufReader<File>, end: u64, file_len: u64) -> io::Result<bool> {
+fn metadata_follows(reader: &mut BufReader<File>, end: u64, file_len: u64) -> io::Result<bool> {
     for position in [end, end.next_multiple_of(2)] {
         let Some((id, len)) = chunk_at(reader, position)? else {
             return Ok(true);
         };
-        let is_tag = id.starts_with(b"ID3") || id.starts_with(b"TAG") || &id == b"APET";
         let fits = position + 8 + len <= file_len + 1;
-        if is_tag || &id == b"LIST" || (is_chunk_id(id) && fits) {
+        if starts_with_tag(&id) || &id == b"LIST" || (is_chunk_id(id) && fits) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Checks a `fmt ` chunk, and returns the bytes and frames in one block of samples.
-fn check_format(format: &[u8]) -> Result<(u64, u64), ErrorKind> {
-    let damaged = || ErrorKind::Undecodable("the WAV header's format is damaged".into());
-    let field = |at: usize| match format.get(at..at + 2) {
-        Some(&[low, high]) => Ok(u16::from_le_bytes([low, high])),
-        _ => Err(damaged()),
-    };
-    let (channels, block_len, bits) = (field(2)?, u64::from(field(12)?), field(14)?);
-    check_rate(u32::from(field(4)?) | u32::from(field(6)?) << 16)?;
-    if !(1..=MAX_CHANNELS).contains(&channels) || bits > 64 {
-        return Err(damaged());
-    }
-    let tag = if field(0)? == 0xfffe {
-        field(24)?
-    } else {
-        field(0)?
-    };
-    let channels = u64::from(channels);
-    let adpcm = |header_len: u64, header_frames: u64| {
-        let coded = block_len
-            .checked_sub(header_len * channels)
-            .ok_or_else(damaged)?;
-        Ok((block_len, coded * 2 / channels + header_frames))
-    };
-    let unsupported = |name: &str| Err(ErrorKind::UnsupportedCodec(name.into()));
-    match tag {
-        0x01 | 0x03 | 0x06 | 0x07 if bits >= 8 => Ok((channels * u64::from(bits / 8), 1)),
-        0x01 | 0x03 | 0x06 | 0x07 => Err(damaged()),
-        0x02 => adpcm(7, 2),
-        0x11 => adpcm(4, 1),
-        0x31 => unsupported("GSM 6.10"),
-        0x50 | 0x55 => unsupported("MPEG audio inside WAV"),
-        0x5741 => unsupported("W4V"),
-        _ => unsupported(&format!("with WAV format tag {tag:#06x}")),
+/// Whether all that follows `end` is filler.
+fn is_padding(reader: &mut BufReader<File>, end: u64, file_len: u64) -> io::Result<bool> {
+    reader.seek(SeekFrom::Start(end))?;
+    Ok(file_len - end < SECTOR_LEN || reader.bytes().all(|byte| matches!(byte, Ok(0))))
+}
+
+/// A checked `fmt ` chunk, with the bytes and frames in one block of samples.
+struct Format {
+    chunk: Vec<u8>,
+    block_len: u64,
+    block_frames: u64,
+    splitter: Option<ChannelSplitter>,
+}
+
+impl Format {
+    fn read(mut chunk: Vec<u8>) -> Result<Self, ErrorKind> {
+        let damaged = || ErrorKind::Undecodable("the WAV header's format is damaged".into());
+        let field = |at: usize| match chunk.get(at..at + 2) {
+            Some(&[low, high]) => Ok(u16::from_le_bytes([low, high])),
+            _ => Err(damaged()),
+        };
+        let (channels, stated_block_len, bits) = (field(2)?, field(12)?, field(14)?);
+        check_rate(u32::from(field(4)?) | u32::from(field(6)?) << 16)?;
+        if !(1..=MAX_CHANNELS).contains(&channels) || bits > 64 {
+            return Err(damaged());
+        }
+        let tag = if field(0)? == EXTENSIBLE {
+            field(24)?
+        } else {
+            field(0)?
+        };
+        let adpcm = |header_len: u16, header_frames: u64| {
+            let coded = stated_block_len
+                .checked_sub(header_len * channels)
+                .ok_or_else(damaged)?;
+            Ok::<_, ErrorKind>((
+                stated_block_len,
+                u64::from(coded) * 2 / u64::from(channels) + header_frames,
+            ))
+        };
+        let unsupported = |name: &str| Err(ErrorKind::UnsupportedCodec(name.into()));
+        let mut splitter = None;
+        let (block_len, block_frames) = match tag {
+            PCM | FLOAT | A_LAW | MU_LAW if bits == 0 => return Err(damaged()),
+            PCM | FLOAT | A_LAW | MU_LAW => {
+                // The decoder accepts few spellings, so it gets the plainest. Odd depths, such as
+                // 12 or 20 bits, fill whole bytes from the top.
+                let sample_len = bits.div_ceil(8);
+                let shown_channels = if channels > MAX_DECODER_CHANNELS {
+                    1
+                } else {
+                    channels
+                };
+                splitter = (shown_channels != channels).then(|| ChannelSplitter {
+                    channels: channels.into(),
+                    pending: Vec::new(),
+                });
+                chunk.resize(18, 0);
+                for (at, value) in [
+                    (0, tag),
+                    (2, shown_channels),
+                    (12, shown_channels * sample_len),
+                    (14, 8 * sample_len),
+                    (16, 0),
+                ] {
+                    chunk[at..at + 2].copy_from_slice(&value.to_le_bytes());
+                }
+                (channels * sample_len, 1)
+            }
+            MICROSOFT_ADPCM => adpcm(7, 2)?,
+            IMA_ADPCM => adpcm(4, 1)?,
+            0x31 => return unsupported("GSM 6.10"),
+            0x50 | 0x55 => return unsupported("MPEG audio inside WAV"),
+            0x5741 => return unsupported("W4V"),
+            _ => return unsupported(&format!("the WAV codec {tag:#06x}")),
+        };
+        Ok(Self {
+            chunk,
+            block_len: block_len.into(),
+            block_frames,
+            splitter,
+        })
     }
 }

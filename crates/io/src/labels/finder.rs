@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::naming::{closeness, has_label_extension, named_after, recording_key};
+use super::naming::{closeness, folded, has_label_extension, named_after, recording_key};
 use crate::recordings::{is_audio_file, is_hidden};
 use crate::{
     Error, ErrorKind, LabelOptions, Labels, Result, Segment, Warning, WarningKind, read_labels,
@@ -138,15 +138,13 @@ impl Folder {
             folder.recordings.insert(recording_key(&name));
             names.extend([name, stem]);
         }
-        let by_lower_case: HashMap<String, &String> = names
-            .iter()
-            .map(|name| (name.to_lowercase(), name))
-            .collect();
+        let by_folded: HashMap<String, &String> =
+            names.iter().map(|name| (folded(name), name)).collect();
         for file in label_files {
             let owner = named_after(&file).iter().find_map(|name| {
                 names
                     .get(name)
-                    .or_else(|| by_lower_case.get(&name.to_lowercase()).copied())
+                    .or_else(|| by_folded.get(&folded(name)).copied())
             });
             folder.add(file, owner, options);
         }

@@ -17,6 +17,8 @@ pub use reader::{LabelOptions, Labels, read_labels};
 pub use segment::{Band, Segment};
 pub use writer::{LabelFormat, LabelWriter, UnknownFormat, write_labels};
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::{ErrorKind, WarningKind};
 
 /// What a parser made of a text.
@@ -46,6 +48,13 @@ impl From<ErrorKind> for Fault {
     fn from(kind: ErrorKind) -> Self {
         Self { line: None, kind }
     }
+}
+
+/// One spelling for texts that look the same: accents composed, and no-break spaces plain.
+fn normalised(text: &str) -> String {
+    text.nfc()
+        .map(|c| if c == '\u{a0}' { ' ' } else { c })
+        .collect()
 }
 
 /// The start of a cell, short enough for a message.

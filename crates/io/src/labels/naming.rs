@@ -56,7 +56,12 @@ pub(super) fn recording_key(name: &str) -> String {
         .rsplit_once('.')
         .filter(|_| has_audio_extension(Path::new(file)))
         .map_or(file, |(stem, _)| stem);
-    stem.to_lowercase()
+    folded(stem)
+}
+
+/// A name as a file system that ignores case and the spelling of accents sees it.
+pub(super) fn folded(name: &str) -> String {
+    super::normalised(name).to_lowercase()
 }
 
 /// How well a table's name for a recording fits its path: the number of folders that agree,

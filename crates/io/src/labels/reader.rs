@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
-use super::{Fault, Parsed, audacity, table, textgrid};
+use super::{Fault, Parsed, audacity, normalised, table, textgrid};
 use crate::{Error, ErrorKind, Result, Segment, Warning, WarningKind};
 
 const MAX_FILE_MIB: u64 = 128;
@@ -128,7 +128,7 @@ fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
             "not readable as text; export the labels as UTF-8 text",
         ));
     }
-    let parsed = if textgrid::is_textgrid(text) {
+    let mut parsed = if textgrid::is_textgrid(text) {
         textgrid::parse(text, tier_or_column)?
     } else if let Some(parsed) = table::parse(text, tier_or_column)? {
         parsed
@@ -138,7 +138,10 @@ fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
             warning: None,
         }
     };
-    for segment in &parsed.segments {
+    for segment in &mut parsed.segments {
+        if !segment.label.is_ascii() {
+            segment.label = normalised(&segment.label);
+        }
         segment.check().map_err(|kind| Fault {
             line: segment.line,
             kind,

@@ -37,15 +37,29 @@ impl Row {
                 .count()
     }
 
+    /// Whether it starts with `#`, other than in a spreadsheet's `#N/A` or `#DIV/0!`.
     pub fn is_comment(&self) -> bool {
-        self.cell(0).starts_with('#')
+        self.cell(0).strip_prefix('#').is_some_and(|rest| {
+            let is_error = rest.starts_with(|c: char| c.is_uppercase() || c == '#')
+                && !rest.contains(|c: char| c.is_lowercase() || c == ' ');
+            self.width() == 1 || !is_error
+        })
     }
 }
 
 /// Splits a text, passing over empty rows.
+///
+/// In tab-separated text a label may open a quote and never close it, so cells end at each tab.
 pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
-    // In tab-separated text a label may open a quote and never close it.
-    let is_tabbed = delimiter == b'\t';
+    split(text, delimiter, delimiter == b'\t')
+}
+
+/// Splits a text in which quoted cells may hold the delimiter and line breaks.
+pub(super) fn quoted_rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
+    split(text, delimiter, false)
+}
+
+fn split(text: &str, delimiter: u8, is_tabbed: bool) -> impl Iterator<Item = Result<Row, Fault>> {
     let mut reader = ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::columns::{Columns, End, Measure};
 use super::numbers::{Numbers, is_missing, is_time, parse_number, parse_score};
-use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
+use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, quoted_rows, rows};
 use super::{Band, Fault, Parsed, Segment};
 
 /// Raven rounds the offset within a file more coarsely than the begin time.
@@ -19,28 +19,48 @@ pub(super) fn parse(text: &str, label_column: Option<&str>) -> Result<Option<Par
     else {
         return Ok(None);
     };
-    let mut rows: Vec<Row> = rows(text, delimiter)
+    let body = rows(text, delimiter)
         .skip(titles + 1)
         .collect::<Result<_, _>>()?;
+    let parsed = parse_body(&columns, body, label_column).or_else(|fault| {
+        // Raven never quotes, but a spreadsheet quotes a note that holds a tab or a line break.
+        let body = quoted_rows(text, delimiter)
+            .skip(titles + 1)
+            .collect::<Result<_, _>>();
+        body.and_then(|body| parse_body(&columns, body, label_column))
+            .map_err(|_| fault)
+    });
+    parsed.map(Some)
+}
+
+fn parse_body(
+    columns: &Columns,
+    mut rows: Vec<Row>,
+    label_column: Option<&str>,
+) -> Result<Parsed, Fault> {
     // Tables that were joined repeat their header.
     rows.retain(|row| {
         let is_comment = row.is_comment() && !is_time(row.cell(columns.start.column));
         row.cells != columns.header.cells && !is_comment
     });
     let (label, warning) = columns.label(label_column, &rows)?;
+    rows.pop_if(|last| {
+        label != Some(0)
+            && ["total", "totals", "sum"].contains(&last.cell(0).to_lowercase().as_str())
+    });
     let cells = rows
         .iter()
         .flat_map(|row| columns.measures().map(|column| row.cell(column)));
     let table = Table {
         numbers: Numbers::learn(cells),
-        recording: recording_column(&columns, &rows)?,
+        recording: recording_column(columns, &rows)?,
         label,
         columns,
     };
-    Ok(Some(Parsed {
+    Ok(Parsed {
         segments: table.segments(&rows)?,
         warning,
-    }))
+    })
 }
 
 /// The header and the number of rows above it.
@@ -88,14 +108,14 @@ fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, Fa
     })
 }
 
-struct Table {
-    columns: Columns,
+struct Table<'a> {
+    columns: &'a Columns,
     numbers: Numbers,
     label: Option<usize>,
     recording: Option<usize>,
 }
 
-impl Table {
+impl Table<'_> {
     /// One segment for each selection, though Raven lists it once for each view.
     fn segments(&self, rows: &[Row]) -> Result<Vec<Segment>, Fault> {
         let named = |name| self.columns.named(name);

@@ -1,0 +1,58 @@
+//! Tests of `birdsong-io` on files that they build byte by byte.
+
+mod audio;
+mod encode;
+mod files;
+mod finder;
+mod labels;
+mod resampling;
+
+use std::path::PathBuf;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// A folder that is removed when the test ends.
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, contents).unwrap();
+        path
+    }
+}
+
+fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
+
+#[track_caller]
+fn assert_says(message: impl ToString, part: &str) {
+    let message = message.to_string();
+    assert!(message.contains(part), "{message:?} lacks {part:?}");
+}
+
+#[test]
+fn public_types_cross_threads() {
+    fn check<T: Send + Sync>() {}
+    check::<(
+        birdsong_io::AudioReader,
+        birdsong_io::LabelFinder,
+        birdsong_io::LabelWriter,
+        birdsong_io::Error,
+    )>();
+}
