@@ -2,6 +2,8 @@
 
 use std::f64::consts::PI;
 
+use num_complex::Complex64;
+
 use crate::{
     MAX_WINDOW,
     error::{Result, check_count},
@@ -81,6 +83,11 @@ impl Decimator {
     }
 }
 
+/// Where the poles of a Butterworth filter of `N` sections lie.
+fn pole_angles<const N: usize>() -> [f64; N] {
+    std::array::from_fn(|pole| PI * (2 * pole + 1) as f64 / (4 * N) as f64)
+}
+
 /// A second-order section: (b₀ + b₁z⁻¹ + b₂z⁻²) / (1 + a₁z⁻¹ + a₂z⁻²).
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Biquad {
@@ -94,41 +101,46 @@ impl Biquad {
         a: [0.0; 2],
     };
 
-    /// A fourth-order Butterworth low-pass. The cutoff is a share of the sampling rate.
-    pub(crate) fn low_pass(cutoff: f64) -> [Self; 2] {
+    /// A sixth-order Chebyshev low-pass with 0.1 dB of ripple, steep enough to part a fundamental
+    /// from its second harmonic. The cutoff is a share of the sampling rate.
+    pub(crate) fn low_pass(cutoff: f64) -> [Self; 3] {
         if cutoff >= 0.49 {
-            return [Self::PASS; 2];
+            return [Self::PASS; 3];
         }
-        Self::butterworth(cutoff, |warped| {
-            [1.0, 2.0, 1.0].map(|b| b * warped * warped)
+        let warped = (PI * cutoff).tan();
+        let spread = (10f64.powf(0.01) - 1.0).sqrt().recip().asinh() / 6.0;
+        pole_angles().map(|angle| {
+            let pole =
+                warped * Complex64::new(spread.sinh() * angle.cos(), spread.cosh() * angle.sin());
+            Self::bilinear([1.0, 2.0, 1.0].map(|b| b * pole.norm_sqr()), pole)
         })
     }
 
     /// A fourth-order Butterworth high-pass, and then the low-pass.
-    pub(crate) fn band_pass(low: f64, high: f64) -> [Self; 4] {
-        let [first, second] = Self::butterworth(low.clamp(1e-6, 0.49), |_| [1.0, -2.0, 1.0]);
-        let [third, fourth] = Self::low_pass(high);
-        [first, second, third, fourth]
+    pub(crate) fn band_pass(low: f64, high: f64) -> [Self; 5] {
+        let warped = (PI * low.clamp(1e-6, 0.49)).tan();
+        let [first, second] = pole_angles()
+            .map(|angle| Self::bilinear([1.0, -2.0, 1.0], Complex64::from_polar(warped, angle)));
+        let [third, fourth, fifth] = Self::low_pass(high);
+        [first, second, third, fourth, fifth]
     }
 
-    fn butterworth(cutoff: f64, numerator: impl Fn(f64) -> [f64; 3]) -> [Self; 2] {
-        let warped = (PI * cutoff).tan();
-        [PI / 8.0, 3.0 * PI / 8.0].map(|pole_angle| {
-            let (damping, square) = (2.0 * pole_angle.cos() * warped, warped * warped);
-            let scale = (1.0 + damping + square).recip();
-            Self {
-                b: numerator(warped).map(|b| b * scale),
-                a: [
-                    2.0 * (square - 1.0) * scale,
-                    (1.0 - damping + square) * scale,
-                ],
-            }
-        })
+    /// The section whose analogue poles are `-pole` and its conjugate.
+    fn bilinear(numerator: [f64; 3], pole: Complex64) -> Self {
+        let (damping, square) = (2.0 * pole.re, pole.norm_sqr());
+        let scale = (1.0 + damping + square).recip();
+        Self {
+            b: numerator.map(|b| b * scale),
+            a: [
+                2.0 * (square - 1.0) * scale,
+                (1.0 - damping + square) * scale,
+            ],
+        }
     }
 
     /// The group delay in samples, at a share of the sampling rate.
     pub(crate) fn delay(&self, frequency: f64) -> f64 {
-        let z = num_complex::Complex64::cis(-2.0 * PI * frequency);
+        let z = Complex64::cis(-2.0 * PI * frequency);
         let delay_of =
             |[c0, c1, c2]: [f64; 3]| ((c1 * z + 2.0 * c2 * z * z) / (c0 + c1 * z + c2 * z * z)).re;
         delay_of(self.b) - delay_of([1.0, self.a[0], self.a[1]])

@@ -1,4 +1,46 @@
 //! Pitch tracking, spectra, cepstra and synthesis for bird song.
+//!
+//! Use this crate to turn the samples of a field recording into features: a pitch track that
+//! follows the loudest bird through wind and insects, a spectrogram with its background taken
+//! away, or plain MFCCs. It reads no files and has no opinion on what the features are for.
+//!
+//! ```
+//! use birdsong_dsp::{PitchSettings, VOICED_COST, synthesise};
+//!
+//! // A whistle that rises from 2 to 4 kHz in a second, over louder mains hum.
+//! let whistle = synthesise(&[2000.0, 4000.0], &[0.1, 0.1], 1.0, 24_000)?;
+//! let hum = synthesise(&[50.0, 50.0], &[0.3, 0.3], 1.0, 24_000)?;
+//! let recording: Vec<f32> = whistle.iter().zip(&hum).map(|(bird, hum)| bird + hum).collect();
+//!
+//! let settings = PitchSettings::birds(24_000);
+//! let tracks = settings.analyse(&recording)?;
+//! assert_eq!(settings.time_of(100), 0.5);
+//! assert!((tracks.pitch_hz[100] - 3000.0).abs() < 2.0);
+//! assert!((tracks.volume[100] - 0.1).abs() < 0.01);
+//! assert!(tracks.cost[100] < VOICED_COST);
+//! # Ok::<(), birdsong_dsp::Error>(())
+//! ```
+//!
+//! | For | A whole signal | A stream |
+//! |---|---|---|
+//! | Pitch, volume, cost and spread | [`PitchSettings::analyse`] | [`PitchTracker`] |
+//! | Power spectra | [`StftSettings::analyse`] | [`Stft`], or [`FlooredStft`] with the noise floor |
+//! | A log-mel spectrogram without its background | [`LogMelSettings::analyse`], then [`cepstra()`] | [`LogMel`] |
+//! | MFCCs as librosa's | [`MfccSettings::analyse`] | [`Mfcc`] |
+//! | Deltas and delta-deltas | [`with_deltas`] | [`Deltas`] |
+//! | Vocal activity | [`ActivitySettings::detect`] | [`ActivityDetector`] |
+//! | The analytic signal | [`AnalyticSignal`] | [`HilbertFilter`] |
+//! | The envelope | [`EnvelopeSettings::analyse`] | [`Envelope`] |
+//! | Sound from pitch and volume | [`synthesise`] | [`Synthesiser`] |
+//!
+//! Samples are `f32`, and matrices have a column per frame. Frame k is centred on sample k × hop,
+//! with every filter's delay compensated. A stream has `push` and `finish`, runs in constant
+//! memory, and gives the same bits however its input is cut into blocks.
+//!
+//! Settings have public fields and are checked when they are used. With the feature `serde` they
+//! can be saved, and are checked on loading too.
+//!
+//! Section numbers are those of van der Merwe's thesis on recognising bird song (2008).
 
 mod activity;
 mod analytic;
@@ -32,6 +74,6 @@ pub use mel::{MAX_BANDS, MelFilterbank, MelScale};
 pub use mfcc::{Mfcc, MfccSettings};
 pub use noise::{FlooredStft, NOISE_SECONDS, Spectrum};
 pub use peak::RunningPeak;
-pub use pitch::{PitchMethod, PitchSettings, PitchTracker, Tracks, VOLUME_FLOOR_DB};
+pub use pitch::{PitchMethod, PitchSettings, PitchTracker, Tracks, VOICED_COST, VOLUME_FLOOR_DB};
 pub use stft::{MAX_WINDOW, Stft, StftSettings, Taper};
 pub use synthesis::{Synthesiser, synthesise};

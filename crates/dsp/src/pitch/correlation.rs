@@ -23,7 +23,7 @@ pub(super) struct Correlation {
     band: Band,
     sample_rate: u32,
     /// They keep out what is not in the band, such as hum, which would lift every lag's correlation.
-    filters: [Section<1>; 4],
+    filters: [Section<1>; 5],
     framer: Framer,
     samples: u64,
 }

@@ -18,6 +18,8 @@ use crate::{
 
 /// A band competes if it has this share of the strongest band's energy.
 const LEAST_SHARE: f64 = 0.01;
+/// Only bands below this, and below an eighth of the sampling rate, are fed the rectified signal.
+const RECTIFIER_HZ: f64 = 1500.0;
 /// The sums are smoothed by this many one-pole filters in a row, which make a bell-shaped window.
 const POLES: usize = 3;
 
@@ -25,7 +27,7 @@ const POLES: usize = 3;
 #[derive(Debug, Clone, Copy)]
 struct Design {
     edges_hz: [f32; 2],
-    biquads: [Biquad; 4],
+    biquads: [Biquad; 5],
     rectified: bool,
     /// The filters' delay in the middle of the band, in samples.
     delay: usize,
@@ -35,7 +37,7 @@ struct Design {
 #[derive(Debug, Clone)]
 struct Group {
     designs: [Design; LANES],
-    sections: [Section<LANES>; 4],
+    sections: [Section<LANES>; 5],
     /// The last two outputs, newest first.
     previous: [[f64; LANES]; 2],
     /// Σ x², Σ x d and Σ d² after each pole.
@@ -50,7 +52,7 @@ pub(super) struct FilterbankAls {
     lowest_hz: f32,
     groups: Vec<Group>,
     /// The low-pass before the rectifier, which keeps its harmonics from aliasing.
-    low_pass: [Section<1>; 2],
+    low_pass: [Section<1>; 3],
     /// A ring of the latest samples, plain and rectified. Quick bands read further back in it, so
     /// that all bands are `filter_delay` late.
     history: Vec<[f64; 2]>,
@@ -65,7 +67,7 @@ impl FilterbankAls {
     pub(super) fn new(settings: &PitchSettings, band: Band, rectify: bool) -> Self {
         let rate = f64::from(settings.sample_rate);
         let window = f64::from(settings.window_seconds) * rate;
-        let rectifier_cutoff = (1.25 * f64::from(band.high_hz()) / rate).min(1.0 / 8.0);
+        let rectifier_cutoff = (f64::from(band.high_hz()).min(RECTIFIER_HZ) / rate).min(1.0 / 8.0);
         let low_pass = Biquad::low_pass(rectifier_cutoff);
         let design = |edges_hz: [f32; 2]| {
             let [low, high] = edges_hz.map(|hz| f64::from(hz) / rate);
@@ -89,8 +91,9 @@ impl FilterbankAls {
             let designs: [Design; LANES] =
                 std::array::from_fn(|lane| designs[lane % designs.len()]);
             Group {
-                sections: [0, 1, 2, 3]
-                    .map(|section| Section::new(designs.map(|design| design.biquads[section]))),
+                sections: std::array::from_fn(|section| {
+                    Section::new(designs.map(|design| design.biquads[section]))
+                }),
                 designs,
                 previous: Default::default(),
                 sums: Default::default(),

@@ -14,7 +14,7 @@ mod tracks;
 
 pub use settings::{PitchMethod, PitchSettings};
 pub use tracker::PitchTracker;
-pub use tracks::{Tracks, VOLUME_FLOOR_DB};
+pub use tracks::{Tracks, VOICED_COST, VOLUME_FLOOR_DB};
 
 /// One frame's pitch, and how far to trust it.
 #[derive(Debug, Clone, Copy, PartialEq)]

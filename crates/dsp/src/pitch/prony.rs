@@ -52,13 +52,51 @@ pub(super) fn wide_bands(range: Band) -> Vec<[f32; 2]> {
     let mut bands = Vec::new();
     for step in -6.. {
         let low = 25.0 * (step as f32 / 2.0).exp2();
-        let is_last = 3.0 * low >= range.high_hz();
-        if 3.0 * low > 1.25 * range.low_hz() || is_last {
-            bands.push([low.max(range.low_hz()), (3.0 * low).min(range.high_hz())]);
-        }
-        if is_last {
+        if 3.0 * low >= range.high_hz() {
             break;
         }
+        if 3.0 * low > 1.25 * range.low_hz() {
+            bands.push([low.max(range.low_hz()), 3.0 * low]);
+        }
     }
+    // The last band is moved down and not cut, because noise costs too little in a narrow band.
+    bands.push([(range.high_hz() / 3.0).max(range.low_hz()), range.high_hz()]);
     bands
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_thesiss_range_has_its_fifteen_bands() {
+        let bands = wide_bands(Band::new(50.0, 9600.0).unwrap());
+        assert_eq!(
+            (bands.len(), bands[2], bands[14]),
+            (15, [50.0, 150.0], [3200.0, 9600.0])
+        );
+    }
+
+    #[test]
+    fn the_cost_is_the_curvature_of_the_log_error() {
+        // Eq. 2.6 by finite differences, for two partials at 0.9 and 1.3 radians per sample.
+        let partials = [(1.0, 0.9f64), (0.2, 1.3)];
+        let sums = [0, 1, 2].map(|order| {
+            partials
+                .iter()
+                .map(|(power, at)| power * (1.0 - at.cos()).powi(order))
+                .sum::<f64>()
+        });
+        let fit = Sums(sums.map(|sum| sum as f32)).fit(0.0).unwrap();
+        let log_error = |step: f64| {
+            let cosine = (f64::from(fit.frequency) * step.exp()).cos();
+            partials
+                .iter()
+                .map(|(power, at)| power * (at.cos() - cosine).powi(2))
+                .sum::<f64>()
+                .ln()
+        };
+        let curvature = (log_error(1e-4) - 2.0 * log_error(0.0) + log_error(-1e-4)) / 1e-8;
+        assert!((f64::from(fit.cost) * curvature.sqrt() - 1.0).abs() < 1e-3);
+    }
 }

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// The thesis calls a frame voiced if its [`Tracks::cost`] is under this.
+pub const VOICED_COST: f32 = 0.15;
+
 /// The lowest value of [`Tracks::volume_db`].
 pub const VOLUME_FLOOR_DB: f32 = -60.0;
 
@@ -14,7 +17,7 @@ pub struct Tracks {
     /// The noise-subtracted volume in the band, as the amplitude of a sinusoid of the same power.
     pub volume: Vec<f32>,
     /// How far to trust the pitch, from 0 to 1. For ALS it is the uncertainty Δμ of eq. 2.6: under
-    /// 0.05 for a clear whistle and about 0.2 for noise. The thesis calls a frame voiced under 0.15.
+    /// 0.05 for a clear whistle and about 0.2 for noise. See [`VOICED_COST`].
     pub cost: Vec<f32>,
     /// The level above the noise floor in dB, in the half octave around the strongest sound.
     /// Background alone gives 0 to about 5.
