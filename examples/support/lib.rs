@@ -1,1 +1,7 @@
 //! What the examples share: arguments, progress bars and exit statuses.
+
+mod console;
+mod learning;
+
+pub use console::{Console, Outcome, run};
+pub use learning::LearningArgs;

@@ -54,5 +54,5 @@ pub use labels::{
     Band, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Segment, UnknownFormat,
     read_labels, write_labels,
 };
-pub use recordings::{FoundRecordings, RecordingPath, find_recordings, output_paths};
+pub use recordings::{FoundRecordings, RecordingPath, find_recordings, is_hidden, output_paths};
 pub use warning::{Warning, WarningKind};

@@ -86,7 +86,8 @@ fn search(root: &Path, found: &mut FoundRecordings) {
     }
 }
 
-pub(crate) fn is_hidden(path: &Path) -> bool {
+/// Whether searches pass over a file or folder of this name.
+pub fn is_hidden(path: &Path) -> bool {
     // Windows leaves the last two on memory cards, hidden by an attribute.
     path.file_name().is_some_and(|name| {
         name.as_encoded_bytes().starts_with(b".")

@@ -46,7 +46,7 @@ impl Chart {
     /// ```
     /// use birdsong::plot::{Axis, Chart};
     ///
-    /// let counts = nalgebra::dmatrix![9.0, 1.0; 2.0, 8.0];
+    /// let counts = nalgebra::DMatrix::from_row_slice(2, 2, &[9.0, 1.0, 2.0, 8.0]);
     /// let axis = |label| Axis::categories(label, ["robin", "wren"]);
     /// let confusions = Chart::heat_map(&counts, axis("Identified as"), axis("True class"), "Recordings");
     /// ```

@@ -155,7 +155,9 @@ pub(super) fn draw_spans(
         let centred = (left.max(0.0) + right.min(area.width) - text.width) / 2.0;
         let start = centred.min(area.width - text.width - 4.0).max(4.0);
         // A crowded label that repeats its neighbour adds nothing to the colour.
-        let row = row_ends.iter().position(|&(end, label)| end + 4.0 <= start || label == span.label);
+        let row = row_ends
+            .iter()
+            .position(|&(end, label)| end + 4.0 <= start || label == span.label);
         if let Some(row) = row.filter(|&row| row_ends[row].0 + 4.0 <= start && text.width > 0.0) {
             row_ends[row] = (start + text.width, &span.label);
             labels.push((

@@ -1,0 +1,171 @@
+//! What can go wrong, with the file and the cause.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use crate::Task;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a recording, a corpus, a setting or a model file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A recording or a label file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] birdsong_io::Error),
+    /// A signal or a setting was refused by the `dsp` crate.
+    #[error(transparent)]
+    Dsp(#[from] birdsong_dsp::Error),
+    /// A model or its data was refused by the `hmm` crate.
+    #[error(transparent)]
+    Hmm(#[from] birdsong_hmm::Error),
+    /// A recording is too short to hold a call.
+    #[error("{name}: lasts {seconds:.3} s, and a recording needs at least {shortest} s")]
+    TooShort {
+        /// The recording.
+        name: String,
+        /// Its length.
+        seconds: f64,
+        /// The least that is needed, in seconds.
+        shortest: f64,
+    },
+    /// More audio would have to be held in memory than is allowed.
+    #[error(
+        "{name}: more than {longest_hours} h of audio, which is the most that is held in memory"
+    )]
+    TooLong {
+        /// The recording or folder.
+        name: String,
+        /// The limit.
+        longest_hours: f64,
+    },
+    /// A recording cannot be analysed.
+    #[error("{name}: {cause}")]
+    Recording {
+        /// The recording.
+        name: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A class has no recording that could be learned from.
+    #[error("{class}: this class has no usable recording")]
+    EmptyClass {
+        /// The class, or its folder.
+        class: String,
+    },
+    /// The label files of a class mark several sounds, and none is named after the class.
+    #[error(
+        "{}: it is unclear which labels mark this class; name them (--label) from among {labels:?}",
+        folder.display()
+    )]
+    UnclearLabels {
+        /// The folder of the class.
+        folder: PathBuf,
+        /// The labels that were found.
+        labels: Vec<String>,
+    },
+    /// The training data is not enough for what was asked. The text says what is needed.
+    #[error("{0}")]
+    NotEnoughData(String),
+    /// A setting is out of its range.
+    #[error("{name} is {value}, but must be {expected}")]
+    Setting {
+        /// The setting.
+        name: &'static str,
+        /// The value given.
+        value: String,
+        /// The values that are possible.
+        expected: String,
+    },
+    /// A table has a row or a header that cannot be used.
+    #[error("{}: {cause}", path.display())]
+    Table {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong, and on which line.
+        cause: String,
+    },
+    /// A model file cannot be loaded.
+    #[error("{}: {fault}", path.display())]
+    Model {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        fault: ModelFault,
+    },
+    /// Another of the lower crates, or a user's own recogniser, failed.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// What is wrong with a model file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelFault {
+    /// The file does not begin as a model file does.
+    #[error("not a birdsong model file")]
+    NotAModel,
+    /// The file has a format version that this release does not read.
+    #[error(
+        "has format version {found}, and this release reads version {supported}: update birdsong"
+    )]
+    Version {
+        /// The file's version.
+        found: u32,
+        /// The version that this release reads.
+        supported: u32,
+    },
+    /// The model was trained for something else.
+    #[error("is a model to {found}, not to {wanted}: train one with --task {wanted}")]
+    WrongTask {
+        /// The file's task.
+        found: Task,
+        /// The task that was asked for.
+        wanted: Task,
+    },
+    /// The file is cut short or its content is altered.
+    #[error("the model file is damaged: {0}")]
+    Damaged(String),
+}
+
+impl Error {
+    /// Wraps the error of another crate or of a user's own recogniser.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+
+    pub(crate) fn setting(
+        name: &'static str,
+        value: impl ToString,
+        expected: impl ToString,
+    ) -> Self {
+        Self::Setting {
+            name,
+            value: value.to_string(),
+            expected: expected.to_string(),
+        }
+    }
+
+    pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| birdsong_io::Error::new(path, source).into()
+    }
+}
+
+/// Refuses a setting outside `range`, and so a NaN too.
+pub(crate) fn check_range<T: PartialOrd + Display>(
+    name: &'static str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::setting(
+        name,
+        value,
+        format!("from {} to {}", range.start(), range.end()),
+    ))
+}

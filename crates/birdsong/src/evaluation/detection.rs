@@ -1,0 +1,66 @@
+//! The trade between misses and false alarms.
+
+/// The error rates at one threshold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OperatingPoint {
+    /// Scores from here up are accepted.
+    pub threshold: f64,
+    /// The share of true trials that is rejected.
+    pub misses: f64,
+    /// The share of impostor trials that is accepted.
+    pub false_alarms: f64,
+}
+
+/// The points of a DET curve, from accepting everything to accepting nothing. There are none
+/// unless there are trials of both kinds.
+pub fn det_curve(true_scores: &[f64], impostor_scores: &[f64]) -> Vec<OperatingPoint> {
+    if true_scores.is_empty() || impostor_scores.is_empty() {
+        return Vec::new();
+    }
+    let sorted = |mut scores: Vec<f64>| {
+        scores.sort_by(f64::total_cmp);
+        scores
+    };
+    let mut thresholds = sorted([true_scores, impostor_scores, &[f64::INFINITY]].concat());
+    thresholds.dedup();
+    let (targets, impostors) = (
+        sorted(true_scores.to_vec()),
+        sorted(impostor_scores.to_vec()),
+    );
+    let share_under = |scores: &[f64], threshold: f64| {
+        scores.partition_point(|&score| score < threshold) as f64 / scores.len() as f64
+    };
+    let point = |threshold| OperatingPoint {
+        threshold,
+        misses: share_under(&targets, threshold),
+        false_alarms: 1.0 - share_under(&impostors, threshold),
+    };
+    thresholds.into_iter().map(point).collect()
+}
+
+/// The error rate where misses and false alarms are closest, if there are trials of both kinds.
+///
+/// ```
+/// let rate = birdsong::evaluation::equal_error_rate(&[1.0, 4.0, 5.0, 6.0], &[0.0, 0.5, 2.0, 4.5]);
+/// assert_eq!(rate, Some(0.25));
+/// ```
+pub fn equal_error_rate(true_scores: &[f64], impostor_scores: &[f64]) -> Option<f64> {
+    let gap = |point: &OperatingPoint| (point.misses - point.false_alarms).abs();
+    let closest = det_curve(true_scores, impostor_scores)
+        .into_iter()
+        .min_by(|one, other| gap(one).total_cmp(&gap(other)))?;
+    Some((closest.misses + closest.false_alarms) / 2.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_are_chance_and_separation_is_perfect() {
+        assert_eq!(equal_error_rate(&[1.0; 3], &[1.0; 5]), Some(0.5));
+        assert_eq!(equal_error_rate(&[2.0, 3.0], &[0.0, 1.0]), Some(0.0));
+        assert_eq!(equal_error_rate(&[0.0, 1.0], &[2.0, 3.0]), Some(1.0));
+        assert_eq!(equal_error_rate(&[], &[1.0]), None);
+    }
+}

@@ -1,0 +1,151 @@
+//! Measures how good a system is, on a test set or by cross-validation.
+//!
+//! ```
+//! use birdsong::evaluation::Experiment;
+//! use birdsong::{Progress, synthetic, systems::Gmm};
+//!
+//! let (train, test) = (synthetic::corpus(3, 2, 1)?, synthetic::corpus(3, 1, 2)?);
+//! let trials = Experiment::new(&train, Some(&test), Progress::SILENT).run(&Gmm::default())?;
+//! assert_eq!(trials.weighted_accuracy(), Some(1.0));
+//! println!("{trials}");
+//! # Ok::<(), birdsong::Error>(())
+//! ```
+
+mod detection;
+mod report;
+mod sweeps;
+mod table;
+mod trials;
+
+use rayon::prelude::*;
+
+pub use detection::{OperatingPoint, det_curve, equal_error_rate};
+pub use sweeps::Sweep;
+pub use table::Table;
+pub use trials::{Trial, Trials};
+
+use crate::recogniser::plain_scores;
+use crate::{Corpus, Error, Example, Fusion, Progress, Recording, Result, Trainer};
+
+const FOLDS: usize = 4;
+
+/// Recordings to train on and to test with. Their features are computed once, however many
+/// systems are run.
+#[derive(Clone, Copy, Debug)]
+pub struct Experiment<'a> {
+    train: &'a Corpus,
+    test: Option<&'a Corpus>,
+    progress: Progress<'a>,
+    groups_stay_together: bool,
+}
+
+impl<'a> Experiment<'a> {
+    /// With no `test`, each of four [folds](Corpus::folds) of `train` is tested in turn. Classes
+    /// are paired by name, and one that only `test` has counts as an unknown bird.
+    pub fn new(train: &'a Corpus, test: Option<&'a Corpus>, progress: Progress<'a>) -> Self {
+        Self {
+            train,
+            test,
+            progress,
+            groups_stay_together: true,
+        }
+    }
+
+    /// Lets cross-validation put a group on both sides, as the same-song condition needs.
+    pub fn by_recording(&self) -> Self {
+        Self {
+            groups_stay_together: false,
+            ..*self
+        }
+    }
+
+    /// Trains and tests any system, on its own scores.
+    pub fn run(&self, trainer: &impl Trainer) -> Result<Trials> {
+        let classes = self.train.classes().len();
+        self.trials(trainer, |recogniser, recording| {
+            Ok((plain_scores(recogniser, recording, classes)?, None))
+        })
+    }
+
+    /// Trains a fusion and tests it with [`Identifier::identify`](crate::Identifier::identify), so
+    /// that its decisions are measured too.
+    pub fn run_fusion<T: Trainer>(&self, fusion: &Fusion<T>) -> Result<Trials> {
+        self.trials(fusion, |identifier, recording| {
+            let mut ranking = identifier.identify(recording)?;
+            let accepted = ranking[0].accepted;
+            ranking.sort_by_key(|candidate| candidate.class);
+            Ok((
+                ranking.iter().map(|candidate| candidate.score).collect(),
+                Some(accepted),
+            ))
+        })
+    }
+
+    fn trials<T: Trainer>(
+        &self,
+        trainer: &T,
+        judge: impl Fn(&T::Recogniser, &Recording) -> Result<(Vec<f64>, Option<bool>)> + Sync,
+    ) -> Result<Trials> {
+        let classes = self.train.classes();
+        let tested_classes = self.test.unwrap_or(self.train).classes();
+        let mut trials = Vec::new();
+        for (train, tested) in self.splits()? {
+            let recogniser = trainer.train(&train, self.progress)?;
+            let stage = self.progress.stage("testing", tested.len());
+            let trial = |example: &&Example| {
+                let (scores, accepted) = judge(&recogniser, example.original())?;
+                stage.advance();
+                let class = classes
+                    .iter()
+                    .position(|name| *name == tested_classes[example.class()]);
+                let group_was_trained = (example.group().zip(class)).map(|(group, class)| {
+                    train
+                        .examples_of(class)
+                        .any(|trained| trained.group() == Some(group))
+                });
+                Ok(Trial {
+                    name: example.original().name().to_owned(),
+                    class,
+                    scores,
+                    accepted,
+                    group_was_trained,
+                })
+            };
+            trials.extend(tested.par_iter().map(trial).collect::<Result<Vec<_>>>()?);
+        }
+        Ok(Trials {
+            classes: classes.to_vec(),
+            trials,
+        })
+    }
+
+    /// What each round trains on and what it tests.
+    fn splits(&self) -> Result<Vec<(Corpus, Vec<&'a Example>)>> {
+        if let Some(test) = self.test {
+            return Ok(vec![(self.train.clone(), test.examples().iter().collect())]);
+        }
+        let mut grouped = self.train.clone();
+        grouped.set_groups(|example| {
+            example
+                .group()
+                .filter(|_| self.groups_stay_together)
+                .map(str::to_owned)
+        });
+        let folds = grouped.folds(FOLDS);
+        if folds.is_empty() {
+            return Err(Error::NotEnoughData(
+                "cross-validation needs a class with two recordings, of different groups if groups are given; or give a test folder".into(),
+            ));
+        }
+        let examples = self.train.examples();
+        folds
+            .iter()
+            .map(|fold| {
+                Ok((
+                    self.train.without(fold)?,
+                    fold.iter().map(|&index| &examples[index]).collect(),
+                ))
+            })
+            .collect()
+    }
+}

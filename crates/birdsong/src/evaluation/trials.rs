@@ -1,0 +1,267 @@
+//! Scored test recordings, and the measures of identification and verification.
+
+use nalgebra::DMatrix;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::{OperatingPoint, det_curve, equal_error_rate};
+use crate::fusion::mean_and_variance;
+
+const BOOTSTRAP_DRAWS: usize = 400;
+
+/// One test recording and its scores.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The recording.
+    pub name: String,
+    /// Its true class, or `None` if that was not trained.
+    pub class: Option<usize>,
+    /// Its score for each class.
+    pub scores: Vec<f64>,
+    /// Whether the best class was accepted, if the recogniser decides.
+    pub accepted: Option<bool>,
+    /// Whether its class was trained on its group (song type or recordist), if it has one.
+    pub group_was_trained: Option<bool>,
+}
+
+impl Trial {
+    /// The place of the true class, from 1. A tie counts against it.
+    pub fn rank(&self) -> Option<usize> {
+        let own = self.scores[self.class?];
+        Some(self.scores.iter().filter(|&&score| score >= own).count())
+    }
+
+    /// The class with the highest score. A tie goes to a wrong one.
+    pub fn best(&self) -> usize {
+        let order = |class: usize| (self.scores[class], Some(class) != self.class);
+        (0..self.scores.len())
+            .reduce(|best, class| {
+                if order(class) > order(best) {
+                    class
+                } else {
+                    best
+                }
+            })
+            .unwrap_or(0)
+    }
+
+    /// The scores less their mean, over their spread: one threshold then serves all recordings.
+    /// Two scores would keep only their order, so they are left as they are.
+    fn standardised(&self) -> Vec<f64> {
+        let (mean, variance) = mean_and_variance(&self.scores);
+        match self.scores.len() {
+            0..=2 => self.scores.clone(),
+            _ => self
+                .scores
+                .iter()
+                .map(|score| {
+                    if variance > 0.0 {
+                        (score - mean) / variance.sqrt()
+                    } else {
+                        0.0
+                    }
+                })
+                .collect(),
+        }
+    }
+}
+
+/// The outcome of an [`Experiment`](super::Experiment). It prints as a report.
+///
+/// A measure is a share from 0 to 1, or `None` if no trial bears on it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Trials {
+    /// The classes that were trained.
+    pub classes: Vec<String>,
+    /// The test recordings.
+    pub trials: Vec<Trial>,
+}
+
+impl Trials {
+    /// The share of recordings whose class is among the best `n`. With 1 it is the plain accuracy.
+    pub fn top(&self, n: usize) -> Option<f64> {
+        share(
+            self.trials
+                .iter()
+                .filter_map(Trial::rank)
+                .map(|rank| rank <= n),
+        )
+    }
+
+    /// The share of one class's recordings that is identified.
+    pub fn accuracy_of(&self, class: usize) -> Option<f64> {
+        share(self.of(class).map(|trial| trial.rank() == Some(1)))
+    }
+
+    /// The mean of the classes' accuracies, so that a class with many recordings counts no more.
+    pub fn weighted_accuracy(&self) -> Option<f64> {
+        let accuracies: Vec<f64> = (0..self.classes.len())
+            .filter_map(|class| self.accuracy_of(class))
+            .collect();
+        (!accuracies.is_empty()).then(|| mean_and_variance(&accuracies).0)
+    }
+
+    /// The equal error rate of verification, with each recording a true trial for its own class
+    /// and an impostor trial for every other.
+    pub fn equal_error_rate(&self) -> Option<f64> {
+        self.equal_error_rate_where(|_, _| true)
+    }
+
+    /// The equal error rate with only the true trials whose group was, or was not, trained on. With
+    /// song types as groups these are the same-song and different-song conditions.
+    pub fn equal_error_rate_by_group(&self, trained: bool) -> Option<f64> {
+        self.equal_error_rate_where(|trial, class| {
+            trial.class != Some(class) || trial.group_was_trained == Some(trained)
+        })
+    }
+
+    /// The equal error rate of the pairs of a recording and a claimed class that `keep` accepts.
+    pub fn equal_error_rate_where(&self, keep: impl Fn(&Trial, usize) -> bool) -> Option<f64> {
+        let (targets, impostors) = self.verification(keep);
+        equal_error_rate(&targets, &impostors)
+    }
+
+    /// The equal error rate of each class's model.
+    pub fn equal_error_rates(&self) -> Vec<Option<f64>> {
+        let mut by_class = vec![[Vec::new(), Vec::new()]; self.classes.len()];
+        for trial in &self.trials {
+            for (class, score) in trial.standardised().into_iter().enumerate() {
+                by_class[class][usize::from(trial.class != Some(class))].push(score);
+            }
+        }
+        by_class
+            .iter()
+            .map(|[targets, impostors]| equal_error_rate(targets, impostors))
+            .collect()
+    }
+
+    /// The DET curve of all trials.
+    pub fn det_curve(&self) -> Vec<OperatingPoint> {
+        let (targets, impostors) = self.verification(|_, _| true);
+        det_curve(&targets, &impostors)
+    }
+
+    /// How often a recording of the row's class was taken for the column's.
+    pub fn confusions(&self) -> DMatrix<usize> {
+        let mut counts = DMatrix::zeros(self.classes.len(), self.classes.len());
+        for trial in &self.trials {
+            if let Some(class) = trial.class {
+                counts[(class, trial.best())] += 1;
+            }
+        }
+        counts
+    }
+
+    /// The share that is accepted of the answers that `keep` accepts.
+    pub fn acceptance(&self, keep: impl Fn(&Trial) -> bool) -> Option<f64> {
+        share(
+            self.trials
+                .iter()
+                .filter(|trial| keep(trial))
+                .filter_map(|trial| trial.accepted),
+        )
+    }
+
+    /// The range that holds 95% of `measure`'s values when the recordings are drawn again, with
+    /// replacement and a fixed seed.
+    pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64>) -> Option<(f64, f64)> {
+        let mut random = StdRng::seed_from_u64(0);
+        let mut drawn = self.clone();
+        let mut values: Vec<f64> = (0..BOOTSTRAP_DRAWS)
+            .filter_map(|_| {
+                for trial in &mut drawn.trials {
+                    trial.clone_from(&self.trials[random.random_range(0..self.trials.len())]);
+                }
+                measure(&drawn)
+            })
+            .collect();
+        values.sort_by(f64::total_cmp);
+        let tail = values.len() / 40;
+        Some((*values.get(tail)?, values[values.len() - 1 - tail]))
+    }
+
+    pub(super) fn of(&self, class: usize) -> impl Iterator<Item = &Trial> {
+        self.trials
+            .iter()
+            .filter(move |trial| trial.class == Some(class))
+    }
+
+    fn verification(&self, keep: impl Fn(&Trial, usize) -> bool) -> (Vec<f64>, Vec<f64>) {
+        let (mut targets, mut impostors) = (Vec::new(), Vec::new());
+        for trial in &self.trials {
+            for (class, score) in trial
+                .standardised()
+                .into_iter()
+                .enumerate()
+                .filter(|&(class, _)| keep(trial, class))
+            {
+                if trial.class == Some(class) {
+                    targets.push(score)
+                } else {
+                    impostors.push(score)
+                }
+            }
+        }
+        (targets, impostors)
+    }
+}
+
+fn share(outcomes: impl Iterator<Item = bool>) -> Option<f64> {
+    let (hits, count) = outcomes.fold((0.0, 0.0), |(hits, count), hit| {
+        (hits + f64::from(hit), count + 1.0)
+    });
+    (count > 0.0).then(|| hits / count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trials(rows: impl IntoIterator<Item = (Option<usize>, [f64; 3])>) -> Trials {
+        let trial = |(class, scores): (_, [f64; 3])| Trial {
+            name: String::new(),
+            class,
+            scores: scores.to_vec(),
+            accepted: Some(scores[0] > 2.0),
+            group_was_trained: None,
+        };
+        Trials {
+            classes: ["a", "b", "c"].map(String::from).to_vec(),
+            trials: rows.into_iter().map(trial).collect(),
+        }
+    }
+
+    #[test]
+    fn measures_equal_a_count_by_hand() {
+        let outcome = trials([
+            (Some(0), [3.0, 1.0, 0.0]),
+            (Some(0), [3.0, 0.0, 1.0]),
+            (Some(0), [2.0, 2.0, 0.0]),
+            (Some(1), [1.0, 0.0, 2.0]),
+            (None, [3.0, 0.0, 0.0]),
+        ]);
+        assert_eq!([1, 2, 3].map(|n| outcome.top(n).unwrap()), [0.5, 0.75, 1.0]);
+        assert_eq!(outcome.weighted_accuracy(), Some(1.0 / 3.0));
+        assert_eq!(
+            outcome.confusions(),
+            DMatrix::from_row_slice(3, 3, &[2, 1, 0, 0, 0, 1, 0, 0, 0])
+        );
+        assert_eq!(outcome.acceptance(|trial| trial.class.is_some()), Some(0.5));
+        let one_by_one = (0..3).map(|own| outcome.equal_error_rate_where(|_, class| class == own));
+        assert_eq!(outcome.equal_error_rates(), one_by_one.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_interval_is_the_binomial_one() {
+        let outcome = trials((0..400).map(|row| (Some(row % 2), [1.0, 0.0, 0.0])));
+        let (low, high) = outcome.interval(|drawn| drawn.top(1)).unwrap();
+        let half_width = 1.96 * (0.25f64 / 400.0).sqrt();
+        approx::assert_abs_diff_eq!(
+            &[low, high][..],
+            &[0.5 - half_width, 0.5 + half_width][..],
+            epsilon = 0.01
+        );
+    }
+}

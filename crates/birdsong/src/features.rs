@@ -1,0 +1,189 @@
+//! The spectrogram and the cepstra that recognisers share.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use birdsong_dsp::{ActivitySettings, LogMelSettings, StftSettings};
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use crate::error::check_range;
+use crate::{Recording, Result};
+
+/// Deep enough that each user of the spectrogram can raise it to a floor of its own.
+const DEEPEST_FLOOR_DB: f32 = 100.0;
+const DELTA_RADIUS: usize = 2;
+
+/// The settings of a mel spectrogram. The rate and the band are the recording's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spectrogram {
+    /// The number of mel bands, from 4 to 256.
+    pub bands: usize,
+    /// The length of the window, from 2 to 200 ms.
+    pub window_seconds: f64,
+    /// The time between frames, from 1 to 100 ms.
+    pub hop_seconds: f64,
+    /// How many times each band's mean noise is subtracted.
+    pub noise_factor: f32,
+}
+
+impl Default for Spectrogram {
+    fn default() -> Self {
+        Self {
+            bands: 80,
+            window_seconds: 0.021,
+            hop_seconds: 0.01,
+            noise_factor: 1.5,
+        }
+    }
+}
+
+impl Spectrogram {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range("the number of mel bands", self.bands, 4..=256)?;
+        check_range("the window in seconds", self.window_seconds, 0.002..=0.2)?;
+        check_range("the hop in seconds", self.hop_seconds, 0.001..=0.1)?;
+        check_range("the noise factor", self.noise_factor, 0.0..=100.0)
+    }
+}
+
+/// A recording's mel spectrogram. See [`birdsong_dsp::MelFrames`] for the units.
+#[derive(Debug)]
+pub(crate) struct MelSpectrogram {
+    pub log_mel: DMatrix<f32>,
+    pub level_db: Vec<f32>,
+    pub peak_db: Vec<f32>,
+    pub snr_db: Vec<f32>,
+    pub stft: StftSettings,
+}
+
+/// The settings of mel cepstra with their deltas, on the frames in which something sings.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cepstra {
+    /// The spectrogram that they are taken from.
+    pub spectrogram: Spectrogram,
+    /// How far under the local peak it is floored. With `None` it keeps its absolute level.
+    pub floor_db: Option<f32>,
+    /// The number of cepstra, counted from c0. There are as many deltas.
+    pub coefficients: usize,
+    /// Whether each recording is brought to zero mean and unit variance.
+    pub normalise: bool,
+    /// Which frames are kept.
+    pub activity: ActivitySettings,
+}
+
+impl Default for Cepstra {
+    /// For field recordings: noise subtracted and floored, and no normalisation, which would take
+    /// the pitch out of a whistle.
+    fn default() -> Self {
+        Self {
+            spectrogram: Spectrogram::default(),
+            floor_db: Some(25.0),
+            coefficients: 20,
+            normalise: false,
+            activity: ActivitySettings::default(),
+        }
+    }
+}
+
+impl Cepstra {
+    /// As in Graciarena et al.: plain cepstra, normalised in mean and variance for each recording.
+    pub fn paper() -> Self {
+        let spectrogram = Spectrogram {
+            bands: 48,
+            noise_factor: 0.0,
+            ..Spectrogram::default()
+        };
+        Self {
+            spectrogram,
+            floor_db: None,
+            normalise: true,
+            ..Self::default()
+        }
+    }
+
+    /// The number of rows in a frame.
+    pub fn dimensions(&self) -> usize {
+        2 * self.coefficients
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.spectrogram.check()?;
+        self.activity.check()?;
+        check_range(
+            "the number of cepstra",
+            self.coefficients,
+            1..=self.spectrogram.bands,
+        )?;
+        check_range(
+            "the floor in dB",
+            self.floor_db.unwrap_or(DEEPEST_FLOOR_DB),
+            1.0..=DEEPEST_FLOOR_DB,
+        )
+    }
+}
+
+/// The cepstra of a recording's sounds, side by side. Silence has no columns.
+#[derive(Debug)]
+pub(crate) struct ActiveFrames {
+    pub frames: DMatrix<f64>,
+    /// The frames of the spectrogram that each sound covers, in the order of the columns.
+    pub sounds: Vec<Range<usize>>,
+}
+
+impl Recording {
+    pub(crate) fn spectrogram(&self, settings: &Spectrogram) -> Result<Arc<MelSpectrogram>> {
+        self.feature(settings, || {
+            settings.check()?;
+            let rate = self.front_end().sample_rate();
+            let stft =
+                StftSettings::from_seconds(rate, settings.window_seconds, settings.hop_seconds);
+            let log_mel = LogMelSettings {
+                stft,
+                band: self.front_end().dsp_band()?,
+                bands: settings.bands,
+                noise_factor: settings.noise_factor,
+                floor_db: DEEPEST_FLOOR_DB,
+                ..LogMelSettings::new(rate)
+            };
+            let mel = log_mel
+                .analyse(self.samples())
+                .map_err(|error| self.fault(error))?;
+            Ok(MelSpectrogram {
+                log_mel: mel.log_mel,
+                level_db: mel.level_db,
+                peak_db: mel.peak_db,
+                snr_db: mel.snr_db,
+                stft,
+            })
+        })
+    }
+
+    pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<ActiveFrames>> {
+        self.feature(settings, || {
+            settings.check()?;
+            let mel = self.spectrogram(&settings.spectrogram)?;
+            let floored = match settings.floor_db {
+                Some(floor_db) => mel.log_mel.map(|level| level.max(-floor_db)),
+                None => mel
+                    .log_mel
+                    .map_with_location(|_, frame, level| level + mel.peak_db[frame]),
+            };
+            let cepstra = birdsong_dsp::cepstra(&floored, 0..settings.coefficients)?;
+            let sounds =
+                settings
+                    .activity
+                    .detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?;
+            let active: Vec<usize> = sounds.iter().cloned().flatten().collect();
+            let mut frames =
+                birdsong_dsp::with_deltas(&cepstra, DELTA_RADIUS, 1)?.select_columns(&active);
+            if settings.normalise {
+                birdsong_dsp::normalise_mean_and_variance(&mut frames);
+            }
+            Ok(ActiveFrames {
+                frames: frames.cast(),
+                sounds,
+            })
+        })
+    }
+}

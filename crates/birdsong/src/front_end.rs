@@ -1,0 +1,181 @@
+//! The sampling rate and the frequencies that a model listens to.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+const DEFAULT_RATE: u32 = 24_000;
+const HIGHEST_RATE: u32 = 384_000;
+/// The resampler's pass band ends a little under half the rate.
+const USABLE_SHARE: f64 = 11.0 / 24.0;
+const LOWEST_HZ: f64 = 20.0;
+const NARROWEST_HZ: f64 = 100.0;
+
+/// The band that a model listens to, and with it the rate that recordings are resampled to.
+///
+/// The default, 200 Hz to 11 kHz at 24 kHz, holds nearly every bird. A narrower band shuts out
+/// other sounds, and a higher one raises the rate.
+///
+/// ```
+/// let owl: birdsong::FrontEnd = "300-2500".parse()?;
+/// assert_eq!((owl.low_hz(), owl.high_hz(), owl.sample_rate()), (300.0, 2500.0, 24_000));
+/// # Ok::<(), birdsong::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
+pub struct FrontEnd {
+    low_hz: f64,
+    high_hz: f64,
+    sample_rate: u32,
+}
+
+#[derive(Deserialize)]
+struct Unchecked {
+    low_hz: f64,
+    high_hz: f64,
+    sample_rate: u32,
+}
+
+impl FrontEnd {
+    /// Listens from `low_hz` to `high_hz`: at least 100 Hz wide, between 20 Hz and 176 kHz.
+    pub fn band(low_hz: f64, high_hz: f64) -> Result<Self> {
+        let highest_hz = USABLE_SHARE * f64::from(HIGHEST_RATE);
+        if !(low_hz >= LOWEST_HZ && high_hz - low_hz >= NARROWEST_HZ && high_hz <= highest_hz) {
+            return Err(Error::setting(
+                "band",
+                format!("{low_hz}-{high_hz}"),
+                format!(
+                    "LOW-HIGH in Hz, between {LOWEST_HZ} and {highest_hz:.0} and at least {NARROWEST_HZ} wide"
+                ),
+            ));
+        }
+        let mut sample_rate = DEFAULT_RATE;
+        while high_hz > USABLE_SHARE * f64::from(sample_rate) {
+            sample_rate *= 2;
+        }
+        Ok(Self {
+            low_hz,
+            high_hz,
+            sample_rate,
+        })
+    }
+
+    /// The lower edge of the band.
+    pub fn low_hz(&self) -> f64 {
+        self.low_hz
+    }
+
+    /// The upper edge of the band.
+    pub fn high_hz(&self) -> f64 {
+        self.high_hz
+    }
+
+    /// The rate that recordings are resampled to: 24 kHz times a power of two.
+    pub fn sample_rate(&self) -> u32 {
+        self.sample_rate
+    }
+
+    /// The whole number of samples that is nearest to `seconds`.
+    pub fn samples_in(&self, seconds: f64) -> usize {
+        (seconds * f64::from(self.sample_rate)).round() as usize
+    }
+
+    /// The time that `samples` samples take.
+    pub fn seconds_of(&self, samples: usize) -> f64 {
+        samples as f64 / f64::from(self.sample_rate)
+    }
+
+    pub(crate) fn dsp_band(&self) -> Result<birdsong_dsp::Band> {
+        Ok(birdsong_dsp::Band::new(
+            self.low_hz as f32,
+            self.high_hz as f32,
+        )?)
+    }
+}
+
+impl Default for FrontEnd {
+    fn default() -> Self {
+        Self {
+            low_hz: 200.0,
+            high_hz: 11_000.0,
+            sample_rate: DEFAULT_RATE,
+        }
+    }
+}
+
+impl TryFrom<Unchecked> for FrontEnd {
+    type Error = Error;
+
+    fn try_from(stored: Unchecked) -> Result<Self> {
+        let checked = Self::band(stored.low_hz, stored.high_hz)?;
+        if checked.sample_rate != stored.sample_rate {
+            let expected = format!("{} for this band", checked.sample_rate);
+            return Err(Error::setting("sample rate", stored.sample_rate, expected));
+        }
+        Ok(checked)
+    }
+}
+
+impl FromStr for FrontEnd {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let edges = text
+            .split_once('-')
+            .and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
+        let (low_hz, high_hz): (f64, f64) = edges
+            .ok_or_else(|| Error::setting("band", text, "LOW-HIGH in Hz, such as 2000-8000"))?;
+        // "0-4000" plainly means everything below 4 kHz.
+        Self::band(
+            if low_hz < LOWEST_HZ {
+                LOWEST_HZ
+            } else {
+                low_hz
+            },
+            high_hz,
+        )
+    }
+}
+
+impl fmt::Display for FrontEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.low_hz, self.high_hz)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_rises_with_the_band() {
+        let rate = |text: &str| text.parse::<FrontEnd>().unwrap().sample_rate();
+        assert_eq!(
+            [rate("0-11000"), rate("2000-11001"), rate("20000-120000")],
+            [24_000, 48_000, 384_000]
+        );
+        assert_eq!(
+            FrontEnd::default().to_string().parse::<FrontEnd>().unwrap(),
+            FrontEnd::default()
+        );
+    }
+
+    #[test]
+    fn impossible_bands_are_refused() {
+        for text in [
+            "",
+            "2000",
+            "8000-2000",
+            "2-8",
+            "NaN-4000",
+            "100-NaN",
+            "100-inf",
+            "1000-500000",
+        ] {
+            assert!(text.parse::<FrontEnd>().is_err(), "{text}");
+        }
+    }
+}

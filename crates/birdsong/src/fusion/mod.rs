@@ -1,0 +1,122 @@
+//! Trains several systems and joins them into one calibrated [`Identifier`].
+
+mod calibration;
+mod combiner;
+mod logit;
+mod standard;
+
+use std::borrow::Cow;
+
+pub(crate) use combiner::Combiner;
+pub(crate) use standard::mean_and_variance;
+
+use crate::recogniser::score_examples;
+use crate::{Corpus, Error, Identifier, Progress, Result, System, Trainer};
+
+const FOLDS: usize = 4;
+
+/// How the systems' standardised scores are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Weights {
+    /// All alike, as in Graciarena et al.
+    Equal,
+    /// By how well each system does on training recordings that it was not trained on.
+    #[default]
+    Learned,
+}
+
+/// The systems that an [`Identifier`] is made of. The default is the best combination.
+///
+/// One system alone is a fusion too, and gets probabilities and a decision in the same way. To mix
+/// systems of different types, such as one of your own, [box](Trainer::boxed) them.
+///
+/// ```
+/// use birdsong::{Fusion, Progress, Trainer, synthetic, systems::{Gmm, Patches}};
+///
+/// let fusion = Fusion::of([Gmm::default().boxed(), Patches::default().boxed()]);
+/// let identifier = fusion.train(&synthetic::corpus(2, 2, 1)?, Progress::SILENT)?;
+/// assert_eq!(identifier.weights().len(), 2);
+/// # Ok::<(), birdsong::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fusion<T = System> {
+    /// The systems.
+    pub systems: Vec<T>,
+    /// How they are weighted.
+    pub weights: Weights,
+}
+
+impl Default for Fusion {
+    fn default() -> Self {
+        Self::of(System::best())
+    }
+}
+
+impl<T> Fusion<T> {
+    /// These systems, with learned weights.
+    pub fn of(systems: impl IntoIterator<Item = T>) -> Self {
+        Self {
+            systems: systems.into_iter().collect(),
+            weights: Weights::default(),
+        }
+    }
+}
+
+impl<T: Trainer> Trainer for Fusion<T> {
+    type Recogniser = Identifier<T::Recogniser>;
+
+    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
+        if self.systems.is_empty() {
+            return Err(Error::setting("the number of systems", 0, "at least 1"));
+        }
+        let contrasted = with_a_contrast(corpus)?;
+        let classes = contrasted.classes().len();
+        let folds = contrasted.folds(FOLDS);
+        let held_out = !folds.is_empty();
+        let scored = if held_out {
+            folds.concat()
+        } else {
+            (0..contrasted.examples().len()).collect()
+        };
+        let (mut recognisers, mut scores) = (Vec::new(), Vec::new());
+        for system in &self.systems {
+            let (recogniser, mut rows) = system.train_with_folds(&contrasted, &folds, progress)?;
+            if !held_out {
+                rows = score_examples(&recogniser, &contrasted, &scored)?;
+            }
+            let complete =
+                |row: &Vec<f64>| row.len() == classes && row.iter().all(|score| score.is_finite());
+            if rows.len() != scored.len() || !rows.iter().all(complete) {
+                return Err(Error::other(
+                    "a system did not give each left-out recording a finite score for each class",
+                ));
+            }
+            recognisers.push(recogniser);
+            scores.push(rows);
+        }
+        let truth: Vec<usize> = scored
+            .iter()
+            .map(|&index| contrasted.examples()[index].class())
+            .collect();
+        Ok(Identifier::new(
+            corpus,
+            recognisers,
+            Combiner::fit(&scores, &truth, classes, held_out, self.weights),
+        ))
+    }
+}
+
+/// A single class can only be told from something else, so the background becomes a second one.
+fn with_a_contrast(corpus: &Corpus) -> Result<Cow<'_, Corpus>> {
+    match corpus.classes() {
+        [] => Err(Error::NotEnoughData(
+            "there is no class to learn: give each class a sub-folder of recordings".into(),
+        )),
+        [only] if corpus.background().next().is_none() => Err(Error::NotEnoughData(format!(
+            "{only} is the only class: add a second class, or recordings of other sounds as the background (--background DIR)"
+        ))),
+        [_] => Ok(Cow::Owned(corpus.with_background_as_a_class())),
+        _ => Ok(Cow::Borrowed(corpus)),
+    }
+}

@@ -1,0 +1,106 @@
+//! Cuts a long recording into windows as it is decoded.
+
+use birdsong_io::AudioReader;
+use serde::{Deserialize, Serialize};
+
+use crate::{Corpus, FrontEnd, Recording, Result};
+
+/// The most that is scored in one piece.
+pub(super) const LONGEST_SECONDS: f64 = 600.0;
+
+/// When a recording is cut, and how finely.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Windowing {
+    pub window_seconds: f64,
+    /// A recording up to this long is scored whole.
+    pub whole_seconds: f64,
+}
+
+impl Windowing {
+    /// Windows as long as a typical training recording, since the probabilities hold for those.
+    pub fn like(corpus: &Corpus) -> Self {
+        let mut lengths: Vec<f64> = corpus
+            .examples()
+            .iter()
+            .map(|example| example.original().seconds())
+            .collect();
+        lengths.sort_by(f64::total_cmp);
+        let (median, longest) = (lengths[lengths.len() / 2], lengths[lengths.len() - 1]);
+        Self {
+            window_seconds: median.round().clamp(2.0, 30.0),
+            whole_seconds: (2.0 * longest).clamp(10.0, 120.0),
+        }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        (1.0..=LONGEST_SECONDS).contains(&self.window_seconds)
+            && (1.0..=LONGEST_SECONDS).contains(&self.whole_seconds)
+    }
+}
+
+/// Yields each window's first sample and its sound. A rest of under half a window joins the last.
+pub(super) struct Windows<'a> {
+    reader: &'a mut AudioReader,
+    name: &'a str,
+    front_end: FrontEnd,
+    window: usize,
+    /// What is left is one last window unless it is longer than this.
+    longest_last: usize,
+    waiting: Vec<f32>,
+    start: u64,
+    finished: bool,
+}
+
+impl<'a> Windows<'a> {
+    pub fn new(
+        reader: &'a mut AudioReader,
+        name: &'a str,
+        front_end: FrontEnd,
+        windowing: Windowing,
+    ) -> Self {
+        let window = front_end.samples_in(windowing.window_seconds);
+        let longest_last = front_end
+            .samples_in(windowing.whole_seconds)
+            .max(window * 3 / 2);
+        Self {
+            reader,
+            name,
+            front_end,
+            window,
+            longest_last,
+            waiting: Vec::new(),
+            start: 0,
+            finished: false,
+        }
+    }
+
+    fn cut(&mut self) -> Result<(u64, Recording)> {
+        while self.waiting.len() <= self.longest_last {
+            let Some(block) = self.reader.next_block()? else {
+                break;
+            };
+            self.waiting.extend_from_slice(block);
+        }
+        self.finished = self.waiting.len() <= self.longest_last;
+        self.longest_last = self.window * 3 / 2;
+        let samples = if self.finished {
+            std::mem::take(&mut self.waiting)
+        } else {
+            self.waiting.drain(..self.window).collect()
+        };
+        let start = self.start;
+        self.start += samples.len() as u64;
+        Ok((
+            start,
+            Recording::at_working_rate(self.name.to_owned(), samples, self.front_end)?,
+        ))
+    }
+}
+
+impl Iterator for Windows<'_> {
+    type Item = Result<(u64, Recording)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        (!self.finished).then(|| self.cut().inspect_err(|_| self.finished = true))
+    }
+}

@@ -1,0 +1,201 @@
+//! The two traits that every system implements, and all that fusion and evaluation know of it.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::{Corpus, Error, Progress, Recording, Result};
+
+/// Which of a recogniser's models matched, and where.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evidence {
+    /// The model that matched, by the recogniser's own numbering.
+    pub model: usize,
+    /// The model in words, such as the training recording and time that it came from.
+    pub description: String,
+    /// The samples of the recording that it matched.
+    pub samples: Range<usize>,
+}
+
+/// How well a recording fits one class.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClassScore {
+    /// A finite number: the higher, the better the fit.
+    pub score: f64,
+    /// The match behind the score, if the recogniser has such a thing.
+    pub evidence: Option<Evidence>,
+}
+
+impl From<f64> for ClassScore {
+    fn from(score: f64) -> Self {
+        Self {
+            score,
+            evidence: None,
+        }
+    }
+}
+
+/// A trained system, which gives a recording a score for each class.
+///
+/// Implement this and [`Trainer`] to get fusion, calibration and evaluation for a system of your
+/// own. [`Trainer`] has an example.
+pub trait Recogniser: Send + Sync {
+    /// One finite score for each class of the training corpus, in its order. A recording with
+    /// nothing to hear in it gets low scores, not an error.
+    fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>>;
+}
+
+impl<R: Recogniser + ?Sized> Recogniser for Box<R> {
+    fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+        (**self).score(recording)
+    }
+}
+
+/// The settings of a system, which learn a [`Recogniser`] from a corpus.
+///
+/// ```
+/// use birdsong::{ClassScore, Corpus, Progress, Recogniser, Recording, Result, Trainer};
+///
+/// /// Knows a class by the length of its first recording.
+/// struct ByLength;
+/// struct Lengths(Vec<f64>);
+///
+/// impl Trainer for ByLength {
+///     type Recogniser = Lengths;
+///
+///     fn train(&self, corpus: &Corpus, _: Progress<'_>) -> Result<Lengths> {
+///         let firsts = (0..corpus.classes().len()).filter_map(|class| corpus.examples_of(class).next());
+///         Ok(Lengths(firsts.map(|example| example.recording().seconds()).collect()))
+///     }
+/// }
+///
+/// impl Recogniser for Lengths {
+///     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+///         Ok(self.0.iter().map(|seconds| (-(seconds - recording.seconds()).abs()).into()).collect())
+///     }
+/// }
+/// ```
+pub trait Trainer: Sync {
+    /// What training gives.
+    type Recogniser: Recogniser;
+
+    /// Learns every class of `corpus`. The result does not depend on the number of threads.
+    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser>;
+
+    /// Learns every class, and also scores the examples of each fold without having learned
+    /// their classes from them. Fusion and calibration are fitted to those scores.
+    ///
+    /// A fold lists indices into [`Corpus::examples`], and leaves every class an example. By
+    /// default the system is trained once more for each fold. Override this where work that uses
+    /// no labels can be shared between the folds.
+    fn train_with_folds(
+        &self,
+        corpus: &Corpus,
+        folds: &[Vec<usize>],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        let mut held_out = Vec::new();
+        for fold in folds {
+            held_out.extend(score_examples(
+                &self.train(&corpus.without(fold)?, progress)?,
+                corpus,
+                fold,
+            )?);
+        }
+        Ok((self.train(corpus, progress)?, held_out))
+    }
+
+    /// Hides the type, so that unlike systems fit in one [`Fusion`](crate::Fusion).
+    fn boxed(self) -> BoxedTrainer
+    where
+        Self: Sized + 'static,
+    {
+        Box::new(Boxing(self))
+    }
+}
+
+/// For each example of each fold, in the order of the folds, its score for each class.
+pub type HeldOutScores = Vec<Vec<f64>>;
+
+/// Any system. See [`Trainer::boxed`].
+pub type BoxedTrainer = Box<dyn Trainer<Recogniser = Box<dyn Recogniser>>>;
+
+impl<T: Trainer + ?Sized> Trainer for Box<T> {
+    type Recogniser = T::Recogniser;
+
+    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
+        (**self).train(corpus, progress)
+    }
+
+    fn train_with_folds(
+        &self,
+        corpus: &Corpus,
+        folds: &[Vec<usize>],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        (**self).train_with_folds(corpus, folds, progress)
+    }
+}
+
+struct Boxing<T>(T);
+
+impl<T: Trainer + 'static> Trainer for Boxing<T> {
+    type Recogniser = Box<dyn Recogniser>;
+
+    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
+        Ok(Box::new(self.0.train(corpus, progress)?))
+    }
+
+    fn train_with_folds(
+        &self,
+        corpus: &Corpus,
+        folds: &[Vec<usize>],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        let (recogniser, held_out) = self.0.train_with_folds(corpus, folds, progress)?;
+        Ok((Box::new(recogniser), held_out))
+    }
+}
+
+/// The scores of the examples at `indices`, as they were recorded.
+pub(crate) fn score_examples(
+    recogniser: &impl Recogniser,
+    corpus: &Corpus,
+    indices: &[usize],
+) -> Result<HeldOutScores> {
+    let score = |&index: &usize| {
+        plain_scores(
+            recogniser,
+            corpus.examples()[index].original(),
+            corpus.classes().len(),
+        )
+    };
+    indices.par_iter().map(score).collect()
+}
+
+pub(crate) fn plain_scores(
+    recogniser: &impl Recogniser,
+    recording: &Recording,
+    classes: usize,
+) -> Result<Vec<f64>> {
+    Ok(checked_scores(recogniser, recording, classes)?
+        .iter()
+        .map(|class| class.score)
+        .collect())
+}
+
+/// Holds a recogniser, which may be a user's own, to its side of the contract.
+pub(crate) fn checked_scores(
+    recogniser: &impl Recogniser,
+    recording: &Recording,
+    classes: usize,
+) -> Result<Vec<ClassScore>> {
+    let scores = recogniser.score(recording)?;
+    if scores.len() == classes && scores.iter().all(|class| class.score.is_finite()) {
+        return Ok(scores);
+    }
+    Err(Error::Recording {
+        name: recording.name().to_owned(),
+        cause: format!("a recogniser did not give {classes} finite scores"),
+    })
+}

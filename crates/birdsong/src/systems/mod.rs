@@ -1,0 +1,128 @@
+//! The built-in systems. Each is a [`Trainer`] whose fields are its settings.
+
+mod gmm;
+mod patches;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub use gmm::{Gmm, GmmModel};
+pub use patches::{Patches, PatchesModel};
+
+use crate::{
+    ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Trainer,
+};
+
+/// Makes [`System`] and [`TrainedSystem`] from one list. A system's place in it is its number in a
+/// model file, so a new one goes last.
+macro_rules! systems {
+    ($($name:literal => $settings:ident, $model:ident;)*) => {
+        /// Any built-in system with its settings. Its name parses to its defaults.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum System {
+            $(#[doc = concat!("`", $name, "`.")] $settings($settings),)*
+        }
+
+        /// Any built-in system, trained. These are what a model file can hold.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum TrainedSystem {
+            $(#[doc = concat!("`", $name, "`.")] $settings(Box<$model>),)*
+        }
+
+        $(impl From<$settings> for System {
+            fn from(settings: $settings) -> Self {
+                Self::$settings(settings)
+            }
+        })*
+
+        impl System {
+            /// Every system, with its default settings.
+            pub fn all() -> Vec<Self> {
+                vec![$($settings::default().into()),*]
+            }
+
+            /// The name that it is parsed from.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$settings(_) => $name,)*
+                }
+            }
+        }
+
+        impl Trainer for System {
+            type Recogniser = TrainedSystem;
+
+            fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<TrainedSystem> {
+                match self {
+                    $(Self::$settings(settings) => Ok(TrainedSystem::$settings(settings.train(corpus, progress)?.into())),)*
+                }
+            }
+
+            fn train_with_folds(
+                &self,
+                corpus: &Corpus,
+                folds: &[Vec<usize>],
+                progress: Progress<'_>,
+            ) -> Result<(TrainedSystem, HeldOutScores)> {
+                match self {
+                    $(Self::$settings(settings) => {
+                        let (model, held_out) = settings.train_with_folds(corpus, folds, progress)?;
+                        Ok((TrainedSystem::$settings(model.into()), held_out))
+                    })*
+                }
+            }
+        }
+
+        impl TrainedSystem {
+            pub(crate) fn classes(&self) -> usize {
+                match self {
+                    $(Self::$settings(model) => model.classes(),)*
+                }
+            }
+        }
+
+        impl Recogniser for TrainedSystem {
+            fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+                match self {
+                    $(Self::$settings(model) => model.score(recording),)*
+                }
+            }
+        }
+    };
+}
+
+systems! {
+    "gmm" => Gmm, GmmModel;
+    "patches" => Patches, PatchesModel;
+}
+
+impl System {
+    /// The systems of the default fusion.
+    pub(crate) fn best() -> Vec<Self> {
+        vec![Gmm::default().into(), Patches::default().into()]
+    }
+}
+
+impl fmt::Display for System {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for System {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::all()
+            .into_iter()
+            .find(|system| system.name() == name)
+            .ok_or_else(|| {
+                let names: Vec<_> = Self::all().iter().map(Self::name).collect();
+                Error::setting("the system", name, format!("one of {}", names.join(", ")))
+            })
+    }
+}

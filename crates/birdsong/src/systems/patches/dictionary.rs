@@ -1,0 +1,129 @@
+//! The typical patches of one shape, and how strongly a recording holds each.
+
+use birdsong_hmm::KMeans;
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+
+use super::picture::Shape;
+use crate::Result;
+
+const DIMENSIONS: usize = 96;
+/// Full whitening, at 0.5, would lift the weakest directions, which are mostly noise.
+const WHITENING_POWER: f64 = 0.4;
+/// Of two equally alike patches the stronger counts, as it is more likely the recorded bird.
+const WEAKNESS_PENALTY: f32 = 0.1;
+/// Unrelated patches reach this cosine by chance.
+const CHANCE_SIMILARITY: f32 = 0.15;
+const BLOCK_PATCHES: usize = 256;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Dictionary {
+    shape: Shape,
+    whitening: Whitening,
+    /// A row of unit length for each entry.
+    #[serde(with = "crate::stored_matrix")]
+    entries: DMatrix<f32>,
+}
+
+/// Projects patches on their principal components, scaled to be more equal.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Whitening {
+    #[serde(with = "crate::stored_matrix")]
+    projection: DMatrix<f32>,
+    /// The projection of the mean patch, as one column.
+    #[serde(with = "crate::stored_matrix")]
+    centre: DMatrix<f32>,
+}
+
+impl Dictionary {
+    /// Clusters `patches`, of which there is at least one, by their directions after whitening.
+    pub fn learn(shape: Shape, patches: &DMatrix<f32>, entries: usize) -> Result<Self> {
+        let whitening = Whitening::fit(patches);
+        let kmeans = KMeans {
+            max_iterations: 5,
+            ..KMeans::new(entries.min(patches.ncols()))
+        };
+        let mut centres = kmeans
+            .fit(&whitening.apply(patches).cast::<f64>())?
+            .centres()
+            .clone()
+            .cast::<f32>();
+        to_unit_columns(&mut centres);
+        Ok(Self {
+            shape,
+            whitening,
+            entries: centres.transpose(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.nrows()
+    }
+
+    /// Each entry's best match anywhere in the picture, as a vector of unit length or of zeros.
+    pub fn describe(&self, picture: &DMatrix<f32>) -> DVector<f32> {
+        let cut = self.shape.cut(picture);
+        let directions = self.whitening.apply(&cut.patches);
+        let mut best = vec![CHANCE_SIMILARITY; self.len()];
+        for (block, strengths) in cut.strengths.chunks(BLOCK_PATCHES).enumerate() {
+            let similarities =
+                &self.entries * directions.columns(block * BLOCK_PATCHES, strengths.len());
+            for (similarities, strength) in
+                similarities.as_slice().chunks(self.len()).zip(strengths)
+            {
+                let penalty = WEAKNESS_PENALTY * (1.0 - strength);
+                best.iter_mut()
+                    .zip(similarities)
+                    .for_each(|(best, similarity)| *best = best.max(similarity - penalty));
+            }
+        }
+        let excess = DVector::from_vec(best).map(|best| (best - CHANCE_SIMILARITY).powi(2));
+        excess.try_normalize(0.0).unwrap_or(excess)
+    }
+
+    pub fn is_valid_for(&self, bands: usize) -> bool {
+        let Whitening { projection, centre } = &self.whitening;
+        self.shape.is_valid()
+            && projection.shape() == (self.entries.ncols(), self.shape.values(bands))
+            && centre.shape() == (self.entries.ncols(), 1)
+    }
+}
+
+impl Whitening {
+    fn fit(patches: &DMatrix<f32>) -> Self {
+        let mean = patches.column_mean();
+        let centred = patches.map_with_location(|row, _, value| value - mean[row]);
+        let covariance = (&centred * centred.transpose()).cast::<f64>() / patches.ncols() as f64;
+        let eigen = covariance.symmetric_eigen();
+        let mut order = Vec::from_iter(0..eigen.eigenvalues.len());
+        order.sort_by(|&one, &other| eigen.eigenvalues[other].total_cmp(&eigen.eigenvalues[one]));
+        // A few clean recordings leave directions with no variance at all.
+        let floor = (1e-3 * eigen.eigenvalues[order[0]]).max(1e-9);
+        let projection =
+            DMatrix::from_fn(DIMENSIONS.min(order.len()), order.len(), |row, value| {
+                (eigen.eigenvectors[(value, order[row])]
+                    / eigen.eigenvalues[order[row]]
+                        .max(floor)
+                        .powf(WHITENING_POWER)) as f32
+            });
+        Self {
+            centre: &projection * DMatrix::from_columns(&[mean]),
+            projection,
+        }
+    }
+
+    fn apply(&self, patches: &DMatrix<f32>) -> DMatrix<f32> {
+        let mut directions = &self.projection * patches;
+        directions
+            .column_iter_mut()
+            .for_each(|mut column| column -= self.centre.column(0));
+        to_unit_columns(&mut directions);
+        directions
+    }
+}
+
+fn to_unit_columns(matrix: &mut DMatrix<f32>) {
+    for mut column in matrix.column_iter_mut() {
+        column.try_normalize_mut(0.0);
+    }
+}

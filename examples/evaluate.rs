@@ -1,0 +1,73 @@
+//! Measures how good a model is, or reproduces one of the papers' tables.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use birdsong::CorpusOptions;
+use birdsong::evaluation::{Experiment, Sweep};
+use birdsong_examples::{Console, LearningArgs, Outcome};
+use clap::Parser;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+/// Measures how good a model is, or reproduces one of the papers' tables.
+///
+/// The folders are laid out as for `train`. A class that only TEST has counts as an unknown bird.
+#[derive(Parser)]
+#[command(name = "evaluate")]
+struct Args {
+    /// The recordings to train on
+    train: PathBuf,
+    /// The recordings to test with [default: cross-validation within TRAIN]
+    test: Option<PathBuf>,
+    /// Print one of the papers' tables; may be repeated
+    #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with = "systems")]
+    sweeps: Vec<Sweep>,
+    /// A table of each file's recordist or song type, with the columns `file` and `group`.
+    /// Cross-validation keeps a class's group on one side
+    #[arg(long, value_name = "CSV")]
+    groups: Option<PathBuf>,
+    #[command(flatten)]
+    learning: LearningArgs,
+}
+
+fn sweep_parser() -> impl TypedValueParser<Value = Sweep> {
+    let names =
+        Sweep::all().map(|sweep| PossibleValue::new(sweep.name()).help(sweep.description()));
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Sweep>())
+}
+
+fn main() -> ExitCode {
+    birdsong_examples::run(evaluate_identification)
+}
+
+fn evaluate_identification(args: Args, console: &Console) -> Outcome {
+    let load = |folder: &Path, options: &CorpusOptions| -> Outcome<_> {
+        let mut corpus = console.load_corpus(folder, options)?;
+        if let Some(table) = &args.groups {
+            corpus.read_groups(table)?;
+        }
+        Ok(corpus)
+    };
+    let options = args.learning.corpus_options();
+    let train = load(&args.train, &options)?;
+    let options = CorpusOptions {
+        background: None,
+        ..options
+    };
+    let test = args
+        .test
+        .as_ref()
+        .map(|folder| load(folder, &options))
+        .transpose()?;
+    let experiment = Experiment::new(&train, test.as_ref(), console.progress());
+
+    for sweep in &args.sweeps {
+        let table = sweep.run(&experiment)?;
+        console.print(|out| writeln!(out, "{table}"))?;
+    }
+    if args.sweeps.is_empty() {
+        let trials = experiment.run_fusion(&args.learning.fusion())?;
+        console.print(|out| write!(out, "{trials}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Trains a model on a folder of recordings.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use birdsong::Trainer;
+use birdsong_examples::{Console, LearningArgs, Outcome};
+use clap::Parser;
+
+/// Trains a model on a folder of recordings.
+///
+/// To identify, give each class a sub-folder; label files are optional. To transcribe or spot,
+/// put a label file beside each recording. A file that cannot be read is named and left out, and
+/// the exit status is then 1.
+#[derive(Parser)]
+#[command(name = "train")]
+struct Args {
+    /// The training recordings
+    dir: PathBuf,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    #[command(flatten)]
+    learning: LearningArgs,
+}
+
+fn main() -> ExitCode {
+    birdsong_examples::run(train_to_identify)
+}
+
+fn train_to_identify(args: Args, console: &Console) -> Outcome {
+    let corpus = console.load_corpus(&args.dir, &args.learning.corpus_options())?;
+    let fusion = args.learning.fusion();
+    let identifier = fusion.train(&corpus, console.progress())?;
+    identifier.save(&args.output)?;
+
+    let weighted = fusion.systems.iter().zip(identifier.weights());
+    let weights: Vec<_> = weighted
+        .map(|(system, weight)| format!("{system} {weight:.2}"))
+        .collect();
+    console.note(format_args!(
+        "{}: {} classes from {} recordings; weights: {}",
+        args.output.display(),
+        corpus.classes().len(),
+        corpus.examples().len(),
+        weights.join(", ")
+    ));
+    Ok(())
+}
