@@ -1,12 +1,16 @@
 //! The GMM-UBM system of Graciarena et al., §5.1.
 
+use std::sync::Arc;
+
 use birdsong_hmm::{GmmTraining, Update};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_range;
-use crate::recogniser::score_examples;
+use crate::features::ActiveFrames;
+use crate::fusion::mean_and_variance;
+use crate::recogniser::{plain_scores, score_examples};
 use crate::{
     Cepstra, ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result,
     Trainer,
@@ -16,7 +20,8 @@ const MOST_COMPONENTS: usize = 2048;
 /// By default a component has about this many frames to learn from.
 const FRAMES_PER_COMPONENT: usize = 400;
 /// More frames than this add time to the background model's training, and no accuracy.
-const MOST_BACKGROUND_FRAMES: usize = 500_000;
+const MOST_BACKGROUND_FRAMES: usize = 400_000;
+const LEAST_SIGMA: f64 = 0.01;
 const BLOCK_FRAMES: usize = 2048;
 
 /// A Gaussian mixture of all birds' cepstra, adapted to each class by MAP. A recording's score is
@@ -33,6 +38,17 @@ pub struct Gmm {
     pub adapt_weights: bool,
     /// Each frame is scored on this many of the background model's best components.
     pub top_components: usize,
+    /// No variance of the background model is under this share of the variance of all frames. A
+    /// wide floor keeps a component from learning one individual.
+    pub variance_floor: f64,
+    /// Training also sees copies of each recording moved up and down by up to this many mel bands,
+    /// at most 8.
+    pub transposition_bands: usize,
+    /// Whether a frame is as likely another bird's as the class's, which bounds what it can cost.
+    pub other_birds: bool,
+    /// Whether each class's score is standardised by its scores on the other classes' training
+    /// recordings, so that a class with common sounds does not win too often.
+    pub standardise: bool,
 }
 
 impl Default for Gmm {
@@ -40,7 +56,11 @@ impl Default for Gmm {
         Self {
             cepstra: Cepstra::default(),
             components: None,
-            relevance: 16.0,
+            relevance: 48.0,
+            variance_floor: 0.5,
+            transposition_bands: 2,
+            other_birds: true,
+            standardise: true,
             adapt_weights: true,
             top_components: 5,
         }
@@ -48,12 +68,18 @@ impl Default for Gmm {
 }
 
 impl Gmm {
-    /// The paper's settings: its front end, 2048 components, and only the means adapted.
+    /// The paper's settings: its front end, 2048 components, only the means adapted, and the plain
+    /// likelihood ratio.
     pub fn paper() -> Self {
         Self {
             cepstra: Cepstra::paper(),
             components: Some(MOST_COMPONENTS),
             adapt_weights: false,
+            relevance: 16.0,
+            variance_floor: 0.01,
+            transposition_bands: 0,
+            other_birds: false,
+            standardise: false,
             ..Self::default()
         }
     }
@@ -69,7 +95,18 @@ impl Gmm {
             self.top_components,
             1..=MOST_COMPONENTS,
         )?;
-        let frames = self.frames_of(&corpus.recordings(), MOST_BACKGROUND_FRAMES)?;
+        check_range(
+            "the transposition in bands",
+            self.transposition_bands,
+            0..=8,
+        )?;
+        let plain = |recording: &&Recording| recording.cepstra(&self.cepstra);
+        let each = corpus
+            .recordings()
+            .par_iter()
+            .map(plain)
+            .collect::<Result<Vec<_>>>()?;
+        let frames = self.side_by_side(&each, MOST_BACKGROUND_FRAMES);
         let sized_to_data = (frames.ncols() / FRAMES_PER_COMPONENT)
             .next_power_of_two()
             .clamp(8, MOST_COMPONENTS);
@@ -83,7 +120,7 @@ impl Gmm {
             )));
         }
         let update = Update {
-            relative_variance_floor: 1e-2,
+            relative_variance_floor: self.variance_floor,
             ..Update::default()
         };
         let training = GmmTraining {
@@ -98,16 +135,25 @@ impl Gmm {
     }
 
     fn adapt(&self, background: &birdsong_hmm::Gmm, corpus: &Corpus) -> Result<GmmModel> {
+        let reach = self.transposition_bands as isize;
+        // Copies are no new evidence, so they must not outweigh the background model sooner.
+        let relevance = self.relevance * (2 * reach + 1) as f64;
         let update = Update {
             weights: self.adapt_weights,
-            ..Update::adapt_means(self.relevance)
+            ..Update::adapt_means(relevance)
         };
         let shifts_of = |class: usize| {
-            let recordings: Vec<_> = corpus
-                .examples_of(class)
-                .map(|example| example.recording())
-                .collect();
-            let frames = self.frames_of(&recordings, usize::MAX)?;
+            let mut copies = Vec::new();
+            for example in corpus.examples_of(class) {
+                for bands in -reach..=reach {
+                    copies.push(Arc::new(
+                        example
+                            .recording()
+                            .transposed_cepstra(&self.cepstra, bands)?,
+                    ));
+                }
+            }
+            let frames = self.side_by_side(&copies, usize::MAX);
             let adapted = if frames.is_empty() {
                 background.clone()
             } else {
@@ -115,30 +161,29 @@ impl Gmm {
             };
             Ok(shifts(background, &adapted))
         };
-        let by_class = (0..corpus.classes().len())
+        let classes = corpus.classes().len();
+        let by_class = (0..classes)
             .into_par_iter()
             .map(shifts_of)
             .collect::<Result<Vec<_>>>()?;
-        let width = self.cepstra.dimensions() + 1;
-        let shifts = DMatrix::from_fn(
-            by_class.len(),
-            width * background.weights().len(),
-            |class, at| by_class[class][at] as f32,
-        );
-        Ok(GmmModel(Parts {
+        let mut model = GmmModel(Parts {
             cepstra: self.cepstra,
             top_components: self.top_components,
+            other_birds: self.other_birds,
             background: background.clone(),
-            shifts,
-        }))
+            shifts: DMatrix::from_fn(classes, by_class[0].len(), |class, at| {
+                by_class[class][at] as f32
+            }),
+            impostors: vec![(0.0, 1.0); classes],
+        });
+        if self.standardise {
+            model.0.impostors = model.impostors(corpus)?;
+        }
+        Ok(model)
     }
 
-    /// The recordings' frames side by side, evenly thinned to `most`.
-    fn frames_of(&self, recordings: &[&Recording], most: usize) -> Result<DMatrix<f64>> {
-        let each = recordings
-            .par_iter()
-            .map(|recording| recording.cepstra(&self.cepstra))
-            .collect::<Result<Vec<_>>>()?;
+    /// The recordings' frames in one matrix, evenly thinned to `most`.
+    fn side_by_side(&self, each: &[Arc<ActiveFrames>], most: usize) -> DMatrix<f64> {
         let step = each
             .iter()
             .map(|active| active.frames.ncols())
@@ -151,7 +196,7 @@ impl Gmm {
             .flat_map(|active| active.frames.as_slice().chunks(rows))
             .step_by(step);
         let values: Vec<f64> = columns.flatten().copied().collect();
-        Ok(DMatrix::from_vec(rows, values.len() / rows, values))
+        DMatrix::from_vec(rows, values.len() / rows, values)
     }
 }
 
@@ -223,6 +268,9 @@ struct Parts {
     /// A row for each class, with the [`shifts`] of each component side by side.
     #[serde(with = "crate::stored_matrix")]
     shifts: DMatrix<f32>,
+    other_birds: bool,
+    /// The mean and standard deviation of each class's score for other sounds.
+    impostors: Vec<(f64, f64)>,
 }
 
 impl TryFrom<Parts> for GmmModel {
@@ -233,7 +281,14 @@ impl TryFrom<Parts> for GmmModel {
         let (dimensions, components) = parts.background.means().shape();
         let fits = dimensions == parts.cepstra.dimensions()
             && parts.shifts.ncols() == (dimensions + 1) * components;
-        if !fits || parts.top_components == 0 {
+        if !fits
+            || parts.top_components == 0
+            || parts.impostors.len() != parts.shifts.nrows()
+            || !parts
+                .impostors
+                .iter()
+                .all(|(mean, sigma)| mean.is_finite() && *sigma >= LEAST_SIGMA)
+        {
             return Err(Error::other(
                 "the parts of a mixture model do not fit together",
             ));
@@ -250,6 +305,29 @@ impl GmmModel {
 
     pub(crate) fn classes(&self) -> usize {
         self.0.shifts.nrows()
+    }
+
+    fn impostors(&self, corpus: &Corpus) -> Result<Vec<(f64, f64)>> {
+        let score = |recording: &&Recording| plain_scores(self, recording, self.classes());
+        let rows = corpus
+            .recordings()
+            .par_iter()
+            .map(score)
+            .collect::<Result<Vec<_>>>()?;
+        let class_of = |row: usize| corpus.examples().get(row).map(|example| example.class());
+        let of_class = |class: usize| {
+            let others = (0..rows.len()).filter(|&row| class_of(row) != Some(class));
+            let scores: Vec<f64> = others.map(|row| rows[row][class]).collect();
+            let (mean, variance) = mean_and_variance(&scores);
+            // A few recordings tell little of the spread, so one more is taken to lie half a nat out.
+            (
+                mean,
+                (variance + 0.25 / (scores.len() + 1) as f64)
+                    .sqrt()
+                    .max(LEAST_SIGMA),
+            )
+        };
+        Ok((0..self.classes()).map(of_class).collect())
     }
 
     /// Each class's log-likelihood ratio, summed over `frames`.
@@ -286,6 +364,9 @@ impl GmmModel {
                 });
             }
         }
+        if self.0.other_birds {
+            ratios.apply(|ratio| *ratio = log_add(*ratio, 0.0) - std::f64::consts::LN_2);
+        }
         Ok(ratios.column_sum().data.into())
     }
 }
@@ -313,7 +394,13 @@ impl Recogniser for GmmModel {
                 .zip(self.log_ratios(&block)?)
                 .for_each(|(mean, sum)| *mean += sum / frames.ncols() as f64);
         }
-        Ok(means.into_iter().map(ClassScore::from).collect())
+        let standardise =
+            |(score, (mean, sigma)): (f64, &(f64, f64))| ((score - mean) / sigma).into();
+        Ok(means
+            .into_iter()
+            .zip(&self.0.impostors)
+            .map(standardise)
+            .collect())
     }
 }
 
@@ -331,7 +418,8 @@ mod tests {
         let settings = Gmm {
             components: Some(8),
             top_components: 8,
-            ..Gmm::default()
+            adapt_weights: true,
+            ..Gmm::paper()
         };
         let model = settings.train(&corpus, Progress::SILENT).unwrap();
         let frames = &unseen.cepstra(&settings.cepstra).unwrap().frames;

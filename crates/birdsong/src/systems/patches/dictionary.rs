@@ -4,7 +4,7 @@ use birdsong_hmm::KMeans;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use super::picture::Shape;
+use super::shape::Shape;
 use crate::Result;
 
 const DIMENSIONS: usize = 96;

@@ -1,21 +1,24 @@
 //! A learned dictionary of spectrogram patches, under a linear classifier.
 
 mod dictionary;
-mod picture;
 mod ridge;
+mod shape;
+
+use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_range;
+use crate::features::{FLOOR_DB, transposed};
 use crate::{
     ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Spectrogram,
     Trainer,
 };
 use dictionary::Dictionary;
-use picture::{Shape, picture, transposed};
 use ridge::{Ridge, Row};
+use shape::Shape;
 
 /// From a note to a phrase: 80, 180, 520 and 1280 ms.
 const SHAPES: [Shape; 4] = [
@@ -141,6 +144,7 @@ impl Trainer for Patches {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Describer {
     spectrogram: Spectrogram,
+    floor_db: f32,
     dictionaries: Vec<Dictionary>,
 }
 
@@ -148,6 +152,7 @@ impl Describer {
     fn learn(recordings: &[&Recording], entries: usize, progress: Progress<'_>) -> Result<Self> {
         let blank = Self {
             spectrogram: Spectrogram::default(),
+            floor_db: FLOOR_DB,
             dictionaries: Vec::new(),
         };
         let stage = progress.stage("patches: dictionaries", SHAPES.len());
@@ -189,8 +194,8 @@ impl Describer {
         })
     }
 
-    fn picture(&self, recording: &Recording) -> Result<DMatrix<f32>> {
-        Ok(picture(&*recording.spectrogram(&self.spectrogram)?))
+    fn picture(&self, recording: &Recording) -> Result<Arc<DMatrix<f32>>> {
+        recording.picture(&self.spectrogram, self.floor_db)
     }
 
     fn describe(&self, picture: &DMatrix<f32>) -> Vec<f32> {
@@ -201,7 +206,7 @@ impl Describer {
     }
 
     fn scores(&self, ridge: &Ridge, recording: &Recording) -> Result<Vec<f64>> {
-        Ok(ridge.scores(&self.describe(&self.picture(recording)?)))
+        Ok(ridge.scores(&self.describe(&*self.picture(recording)?)))
     }
 }
 
@@ -222,9 +227,11 @@ impl TryFrom<Parts> for PatchesModel {
     fn try_from(parts: Parts) -> Result<Self> {
         let Describer {
             spectrogram,
+            floor_db,
             dictionaries,
         } = &parts.describer;
         spectrogram.check()?;
+        check_range("the floor in dB", *floor_db, 1.0..=100.0)?;
         let fits = dictionaries
             .iter()
             .all(|dictionary| dictionary.is_valid_for(spectrogram.bands))

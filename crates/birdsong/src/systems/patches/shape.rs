@@ -1,72 +1,10 @@
-//! The spectrogram as the patches see it, and the cutting of patches from it.
+//! The cutting of patches from a recording's picture.
 
-use birdsong_dsp::RunningPeak;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
-use crate::features::MelSpectrogram;
-
-/// Each frame's echo is taken to keep this share of its power from one frame to the next.
-const ECHO_DECAY: f32 = 0.85;
-const ECHO_DELAY_FRAMES: usize = 3;
-/// The share of the expected echo that is subtracted.
-const ECHO_SHARE: f32 = 0.6;
-/// Subtraction leaves at least this share, so that a steady whistle is not taken for its echo.
-const LEAST_SHARE_LEFT: f32 = 0.02;
-const PEAK_REACH_FRAMES: usize = 50;
-/// A sound is scaled up to the recording's loudest by at most this ratio of powers (13 dB).
-const MOST_GAIN: f32 = 20.0;
-/// The ratio of powers between white and black (39 dB).
-const RANGE: f32 = 8000.0;
 /// A patch weaker than this share of the recording's strongest is passed over.
 const WEAKEST_PATCH: f32 = 0.3;
-
-/// Loudness from 0 to 1, a row for each band. Distance and woodland echo are taken out, since
-/// they differ between recordings of one bird more than its song does.
-pub(super) fn picture(mel: &MelSpectrogram) -> DMatrix<f32> {
-    let bands = mel.log_mel.nrows();
-    let loudest_db = mel.peak_db.iter().copied().fold(f32::MIN, f32::max);
-    let power = mel.log_mel.map_with_location(|_, frame, level| {
-        ((level + mel.peak_db[frame] - loudest_db) * (std::f32::consts::LN_10 / 10.0)).exp()
-    });
-    let mut direct = power.clone();
-    let mut echo = vec![0.0; bands];
-    let later = direct
-        .as_mut_slice()
-        .chunks_mut(bands)
-        .skip(ECHO_DELAY_FRAMES);
-    for (frame, earlier) in later.zip(power.as_slice().chunks(bands)) {
-        for ((value, echo), earlier) in frame.iter_mut().zip(&mut echo).zip(earlier) {
-            // The last term keeps a dying echo out of the slow denormal numbers.
-            *echo = ECHO_DECAY * *echo + (1.0 - ECHO_DECAY) * earlier + 1e-20;
-            *value = (*value - ECHO_SHARE * *echo).max(LEAST_SHARE_LEFT * *value);
-        }
-    }
-    let strongest = |values: &[f32]| values.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    let frame_peaks: Vec<f32> = direct.as_slice().chunks(bands).map(strongest).collect();
-    let least_peak = strongest(&frame_peaks) / MOST_GAIN;
-    for (frame, peak) in direct
-        .as_mut_slice()
-        .chunks_mut(bands)
-        .zip(RunningPeak::of(&frame_peaks, PEAK_REACH_FRAMES))
-    {
-        let gain = RANGE / peak.max(least_peak);
-        frame
-            .iter_mut()
-            .for_each(|value| *value = (1.0 + gain * *value).ln() / RANGE.ln());
-    }
-    direct
-}
-
-/// The picture moved up by `bands` bands.
-pub(super) fn transposed(picture: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
-    picture.map_with_location(|band, frame, _| {
-        band.checked_add_signed(-bands)
-            .and_then(|from| picture.get((from, frame)))
-            .copied()
-            .unwrap_or(0.0)
-    })
-}
 
 /// A patch spans every band. Its cells are means of the picture.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -177,10 +115,6 @@ mod tests {
                 DMatrix::from_row_slice(4, 1, &[0.6, 0.0, 0.0, 0.8]),
                 vec![1.0]
             )
-        );
-        assert_eq!(
-            transposed(&DMatrix::from_row_slice(3, 1, &[1.0, 2.0, 3.0]), 1),
-            DMatrix::from_row_slice(3, 1, &[0.0, 1.0, 2.0])
         );
     }
 }

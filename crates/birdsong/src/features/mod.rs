@@ -1,5 +1,7 @@
 //! The spectrogram and the cepstra that recognisers share.
 
+mod picture;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,12 +9,16 @@ use birdsong_dsp::{ActivitySettings, LogMelSettings, StftSettings};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use picture::transposed;
+
 use crate::error::check_range;
 use crate::{Recording, Result};
 
 /// Deep enough that each user of the spectrogram can raise it to a floor of its own.
 const DEEPEST_FLOOR_DB: f32 = 100.0;
-const DELTA_RADIUS: usize = 2;
+/// The floor of the picture that the default systems share.
+pub(crate) const FLOOR_DB: f32 = 39.0;
+const DELTA_RADIUS: usize = 3;
 
 /// The settings of a mel spectrogram. The rate and the band are the recording's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,7 +68,8 @@ pub(crate) struct MelSpectrogram {
 pub struct Cepstra {
     /// The spectrogram that they are taken from.
     pub spectrogram: Spectrogram,
-    /// How far under the local peak it is floored. With `None` it keeps its absolute level.
+    /// How far under the local peak it is floored, once echoes have been taken out. With `None` it
+    /// is left as it was recorded.
     pub floor_db: Option<f32>,
     /// The number of cepstra, counted from c0. There are as many deltas.
     pub coefficients: usize,
@@ -78,8 +85,8 @@ impl Default for Cepstra {
     fn default() -> Self {
         Self {
             spectrogram: Spectrogram::default(),
-            floor_db: Some(25.0),
-            coefficients: 20,
+            floor_db: Some(FLOOR_DB),
+            coefficients: 14,
             normalise: false,
             activity: ActivitySettings::default(),
         }
@@ -97,6 +104,7 @@ impl Cepstra {
         Self {
             spectrogram,
             floor_db: None,
+            coefficients: 20,
             normalise: true,
             ..Self::default()
         }
@@ -159,31 +167,52 @@ impl Recording {
         })
     }
 
+    /// The spectrogram as the level in dB over a floor, without distance and echo.
+    pub(crate) fn picture(
+        &self,
+        settings: &Spectrogram,
+        floor_db: f32,
+    ) -> Result<Arc<DMatrix<f32>>> {
+        self.feature(&(*settings, floor_db), || {
+            Ok(picture::picture(&*self.spectrogram(settings)?, floor_db))
+        })
+    }
+
     pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<ActiveFrames>> {
-        self.feature(settings, || {
-            settings.check()?;
-            let mel = self.spectrogram(&settings.spectrogram)?;
-            let floored = match settings.floor_db {
-                Some(floor_db) => mel.log_mel.map(|level| level.max(-floor_db)),
-                None => mel
-                    .log_mel
+        self.feature(settings, || self.transposed_cepstra(settings, 0))
+    }
+
+    /// The cepstra of a copy that is `bands` mel bands higher, to train on. They are not kept.
+    pub(crate) fn transposed_cepstra(
+        &self,
+        settings: &Cepstra,
+        bands: isize,
+    ) -> Result<ActiveFrames> {
+        settings.check()?;
+        let mel = self.spectrogram(&settings.spectrogram)?;
+        let mut levels = match settings.floor_db {
+            Some(floor_db) => self.picture(&settings.spectrogram, floor_db)?,
+            None => Arc::new(
+                mel.log_mel
                     .map_with_location(|_, frame, level| level + mel.peak_db[frame]),
-            };
-            let cepstra = birdsong_dsp::cepstra(&floored, 0..settings.coefficients)?;
-            let sounds =
-                settings
-                    .activity
-                    .detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?;
-            let active: Vec<usize> = sounds.iter().cloned().flatten().collect();
-            let mut frames =
-                birdsong_dsp::with_deltas(&cepstra, DELTA_RADIUS, 1)?.select_columns(&active);
-            if settings.normalise {
-                birdsong_dsp::normalise_mean_and_variance(&mut frames);
-            }
-            Ok(ActiveFrames {
-                frames: frames.cast(),
-                sounds,
-            })
+            ),
+        };
+        if bands != 0 {
+            levels = Arc::new(transposed(&levels, bands));
+        }
+        let cepstra = birdsong_dsp::cepstra(&levels, 0..settings.coefficients)?;
+        let sounds = settings
+            .activity
+            .detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?;
+        let active: Vec<usize> = sounds.iter().cloned().flatten().collect();
+        let mut frames =
+            birdsong_dsp::with_deltas(&cepstra, DELTA_RADIUS, 1)?.select_columns(&active);
+        if settings.normalise {
+            birdsong_dsp::normalise_mean_and_variance(&mut frames);
+        }
+        Ok(ActiveFrames {
+            frames: frames.cast(),
+            sounds,
         })
     }
 }
