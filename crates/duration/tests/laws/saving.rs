@@ -1,0 +1,41 @@
+//! Serde: what is saved loads bit for bit, and what is damaged does not load.
+
+use birdsong_duration::{Accumulator, Duration, SegmentModel, Training};
+
+use crate::random::{self, for_seeds};
+
+#[test]
+fn models_and_counts_load_bit_for_bit() {
+    for_seeds(50, |rng| {
+        let (model, logs) = (random::model(rng, 6, 6), random::logs(rng, 30));
+        let loaded: SegmentModel =
+            serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
+        assert_eq!(loaded, model);
+        assert_eq!(loaded.forward(&logs), model.forward(&logs));
+
+        let mut counts = model.accumulator(&Training::default());
+        model.accumulate(&mut counts, &logs, |_, _| ()).ok();
+        let loaded: Accumulator =
+            serde_json::from_str(&serde_json::to_string(&counts).unwrap()).unwrap();
+        assert_eq!(loaded, counts);
+    });
+}
+
+#[test]
+fn a_damaged_model_is_refused() {
+    let model = SegmentModel::chain([(0, Duration::csdm_with_states(10.0, 3).unwrap())]).unwrap();
+    let text = serde_json::to_string(&model).unwrap();
+    for (sound, damaged) in [
+        ("\"states\":3", "\"states\":0"),
+        ("\"states\":3", "\"states\":999999999999"),
+        ("0.7", "1.7"),
+        ("\"junctions\":0", "\"junctions\":18446744073709551615"),
+        ("\"Segment\":0", "\"Segment\":1"),
+        ("\"probability\":1.0", "\"probability\":0.5"),
+    ] {
+        assert!(
+            serde_json::from_str::<SegmentModel>(&text.replace(sound, damaged)).is_err(),
+            "{damaged}"
+        );
+    }
+}
