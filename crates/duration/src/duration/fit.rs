@@ -7,6 +7,9 @@ use crate::Result;
 /// The strongest tilt tried, in nats per frame.
 const MAX_TILT: f64 = 40.0;
 
+/// A segment that is always skipped keeps this mean, and so remains a duration.
+const MIN_MEAN: f64 = 1e-9;
+
 /// What Baum-Welch expects of one segment.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -63,6 +66,7 @@ impl Duration {
     /// Every shape keeps its form and its states under such a tilt, and the mean is the tilt's
     /// sufficient statistic, so this is an exact M-step.
     pub(crate) fn tilted(&self, mean: f64) -> Result<Self> {
+        let mean = mean.max(MIN_MEAN);
         let self_loop_for = |states: usize| (1.0 - states as f64 / mean).clamp(0.0, MAX_SELF_LOOP);
         let tilts = |self_loop: f64| (-MAX_TILT, MAX_TILT.min((MAX_SELF_LOOP / self_loop).ln()));
         let tilt_loop = |self_loop: f64, tilt: f64| (self_loop * tilt.exp()).min(MAX_SELF_LOOP);

@@ -129,21 +129,29 @@ impl Bank {
         likelihood: Lanes<S>,
     ) {
         let self_loop = self.self_loop.load(simd);
-        let mut before = entry;
-        if !self.is_stack {
+        let Some(last) = rows.last() else { return };
+        // From the last row down, each read afresh: one carried round the loop costs shuffles.
+        if self.is_stack {
+            let looped = last.load(simd) * self_loop;
+            let before = if rows.len() > 1 {
+                rows[rows.len() - 2].load(simd)
+            } else {
+                entry
+            };
+            for k in (1..rows.len() - 1).rev() {
+                let moved = rows[k - 1].load(simd) * likelihood;
+                rows[k].store(moved);
+            }
+            rows[0].store(entry * likelihood);
+            rows[rows.len() - 1].store((looped + before) * likelihood);
+        } else {
             let factor = self_loop * likelihood;
-            for row in rows {
-                let old = row.load(simd);
-                row.store((old + before) * factor);
-                before = old;
+            for k in (1..rows.len()).rev() {
+                let sum = rows[k].load(simd) + rows[k - 1].load(simd);
+                rows[k].store(sum * factor);
             }
-        } else if let Some((last, rows)) = rows.split_last_mut() {
-            for row in rows {
-                let old = row.load(simd);
-                row.store(before * likelihood);
-                before = old;
-            }
-            last.store((last.load(simd) * self_loop + before) * likelihood);
+            let sum = rows[0].load(simd) + entry;
+            rows[0].store(sum * factor);
         }
     }
 

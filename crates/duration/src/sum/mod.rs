@@ -208,6 +208,7 @@ impl SegmentModel {
     ///
     /// The result is exact however far apart the emissions lie, and memory does not grow with the
     /// sequence. One that no path can produce is an [`Error::Impossible`].
+    #[doc(alias = "log_likelihood")]
     pub fn forward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
         self.sum_paths(source, Direction::Forward)
     }

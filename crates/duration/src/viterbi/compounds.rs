@@ -11,8 +11,10 @@ use std::collections::VecDeque;
 use super::history::Tag;
 use crate::duration::{Compound, first_true};
 
-/// The most durations whose probability is looked up rather than worked out.
-const MAX_TABLE: f64 = 65_536.0;
+/// The most durations whose probability is looked up rather than worked out: for one compound,
+/// and for all of a model's.
+const MAX_TABLE: usize = 1 << 16;
+const MAX_TABLES: usize = 1 << 22;
 
 /// A start that would take the lead later than this many frames from now never does.
 const HORIZON: u64 = 1 << 34;
@@ -34,7 +36,9 @@ pub(super) struct CompoundLaw {
 }
 
 impl CompoundLaw {
-    pub fn new(emission: usize, compound: Compound) -> Self {
+    /// `count` is the number of compounds in the model.
+    pub fn new(emission: usize, compound: Compound, count: usize) -> Self {
+        let room = MAX_TABLE.min(MAX_TABLES / count) as f64;
         let (mean, variance) = compound.moments();
         let usual = 2.0 * mean + 8.0 * variance.sqrt() + 64.0;
         let falls = |frames: u64| compound.log_pmf(frames + 1) <= compound.log_pmf(frames);
@@ -42,7 +46,7 @@ impl CompoundLaw {
             emission,
             compound,
             log_self_loop: compound.self_loop.ln(),
-            table: (0..usual.min(MAX_TABLE) as u64)
+            table: (0..usual.min(room) as u64)
                 .map(|frames| compound.log_pmf(frames))
                 .collect(),
             mode: first_true(compound.shortest(), usual as u64, falls),

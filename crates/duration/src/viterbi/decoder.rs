@@ -132,12 +132,12 @@ impl Decoder {
     pub fn finish(&self) -> Result<Segmentation> {
         let (plan, mut trellis, mut history) =
             (&self.plan, self.trellis.clone(), self.history.clone());
-        trellis.route(plan, &mut history);
+        dispatch!(Level::new(), simd => trellis.route(simd, plan, &mut history));
         let end = plan.network.destination;
         let row = (trellis.now - history.first_frame) as usize;
         let slot = history.winner(plan, row, end.value);
         let last = (slot < plan.network.origin)
-            .then(|| (slot, history.exits[row * plan.network.origin + slot]));
+            .then(|| (slot, history.exits[row * plan.network.origin + slot].into()));
         self.conclude(history, trellis.values[end.value] + end.weight, last)
     }
 

@@ -7,9 +7,10 @@
 use super::{Plan, Visit};
 
 /// Names the beginning of a visit: a row of the table, or [`LINK`] plus the index of a link.
+/// It fits in 32 bits, and is wider only to share a vector mask with a score.
 pub(super) type Tag = u64;
 
-const LINK: Tag = 1 << 63;
+const LINK: Tag = 1 << 31;
 const NONE: u32 = u32::MAX;
 
 /// The beginning of a visit. It ends where the next one on the path begins.
@@ -26,7 +27,7 @@ pub(super) struct History {
     /// The frame of the table's first row.
     pub first_frame: u64,
     /// For each row, the tag of the visit that left each slot before that frame.
-    pub exits: Vec<Tag>,
+    pub exits: Vec<u32>,
     /// For each row, the slot (or the origin) that won each of the network's sums.
     pub winners: Vec<u32>,
     /// The link already made for each cell of `exits`, and which cells have one.
@@ -77,7 +78,7 @@ impl History {
             if slot == slots {
                 break NONE;
             }
-            tag = self.exits[row * slots + slot];
+            tag = self.exits[row * slots + slot].into();
         };
         for &cell in self.touched[known..].iter().rev() {
             let start = self.first_frame + (cell / slots) as u64;

@@ -1,5 +1,6 @@
 //! Viterbi over segments: the best segmentation, of a whole sequence or of a stream.
 
+mod choices;
 mod compounds;
 mod decoder;
 mod history;
@@ -9,6 +10,7 @@ mod trellis;
 use birdsong_hmm::LogLikelihoods;
 use birdsong_hmm::scaled::LANES;
 
+use choices::Choices;
 use compounds::CompoundLaw;
 pub use decoder::Decoder;
 use stacks::StackBank;
@@ -48,6 +50,7 @@ pub(crate) struct Plan {
     /// The segment in each slot. No path enters an empty one.
     segments: Vec<usize>,
     network: Network<f64>,
+    choices: Vec<Choices>,
     emission_count: usize,
 }
 
@@ -64,18 +67,22 @@ impl Plan {
             let emission = segments[segment].emission;
             match &structures[segment] {
                 Structure::Stack(stack) => stacks.push((emission, stack)),
-                Structure::Compound(compound) => {
-                    compounds.push(CompoundLaw::new(emission, *compound))
-                }
+                Structure::Compound(compound) => compounds.push(CompoundLaw::new(
+                    emission,
+                    *compound,
+                    compound_segments.len(),
+                )),
             }
         }
         let mut slots = padded(&stack_segments);
         slots.extend(compound_segments.into_iter().map(Some));
+        let network = Network::new(model, Direction::Forward, &slots, |log| log);
         Self {
             banks: stacks.chunks(LANES).map(StackBank::new).collect(),
             compounds,
             segments: slots.iter().map(|slot| slot.unwrap_or(0)).collect(),
-            network: Network::new(model, Direction::Forward, &slots, |log| log),
+            choices: Choices::of(&network),
+            network,
             emission_count: model.emission_count(),
         }
     }

@@ -40,7 +40,7 @@ impl Trellis {
 
     /// Works out the network's values at this boundary, and adds its row to the table.
     #[inline(always)]
-    pub fn route(&mut self, plan: &Plan, history: &mut History) {
+    pub fn route<S: Simd>(&mut self, simd: S, plan: &Plan, history: &mut History) {
         let origin = plan.network.origin;
         let (stack_exits, compound_exits) = self.values.split_at_mut(plan.banks.len() * LANES);
         let mut first_row = 0;
@@ -51,13 +51,15 @@ impl Trellis {
         {
             let tokens = &self.rows[first_row];
             *exits = tokens.scores;
-            history.exits.extend_from_slice(&tokens.tags);
+            history
+                .exits
+                .extend_from_slice(&tokens.tags.map(|tag| tag as u32));
             first_row += bank.log_pmf.len();
         }
         for ((law, queue), exit) in plan.compounds.iter().zip(&self.queues).zip(compound_exits) {
             let (score, tag) = queue.exit(law, self.now);
             *exit = score;
-            history.exits.push(tag);
+            history.exits.push(tag as u32);
         }
         self.values[origin] = if self.now == 0 {
             0.0
@@ -65,18 +67,13 @@ impl Trellis {
             f64::NEG_INFINITY
         };
         let row = (self.now - history.first_frame) as usize;
-        for (sum, terms) in plan.network.sums.iter().enumerate() {
-            let (mut best, mut winner) = (f64::NEG_INFINITY, origin);
-            for term in terms {
-                let score = self.values[term.value] + term.weight;
-                if score > best {
-                    (best, winner) = (score, term.value);
-                }
+        for choices in &plan.choices {
+            let (scores, sources) = choices.best(simd, &self.values);
+            for lane in 0..choices.count {
+                self.values[choices.first + lane] = scores[lane];
+                let winner = history.winner(plan, row, sources[lane] as usize);
+                history.winners.push(winner as u32);
             }
-            self.values[origin + 1 + sum] = best;
-            history
-                .winners
-                .push(history.winner(plan, row, winner) as u32);
         }
     }
 
@@ -123,7 +120,7 @@ pub(super) fn advance<S: Simd>(
 ) {
     let (stack_entries, compound_entries) = plan.network.entries.split_at(plan.banks.len() * LANES);
     for frame in logs.chunks_exact(width) {
-        trellis.route(plan, history);
+        trellis.route(simd, plan, history);
         let (values, tag) = (trellis.values.as_slice(), trellis.now - history.first_frame);
         let mut rest = trellis.rows.as_mut_slice();
         for (bank, [a, b, c, d]) in plan.banks.iter().zip(stack_entries.as_chunks::<LANES>().0) {
