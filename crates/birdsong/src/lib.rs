@@ -2,6 +2,7 @@
 
 mod batch;
 mod corpus;
+pub mod duration_cost;
 mod error;
 pub mod evaluation;
 mod features;

@@ -52,6 +52,7 @@
 //! hidden Markov models (Stellenbosch University, 2008).
 
 mod blocks;
+pub mod cost;
 mod duration;
 mod error;
 mod lanes;
