@@ -26,6 +26,9 @@ struct Args {
     /// Cross-validation keeps a class's group on one side
     #[arg(long, value_name = "CSV")]
     groups: Option<PathBuf>,
+    /// Draw the confusions and the DET curve into this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "sweeps")]
+    plot: Option<PathBuf>,
     #[command(flatten)]
     learning: LearningArgs,
 }
@@ -68,6 +71,9 @@ fn evaluate_identification(args: Args, console: &Console) -> Outcome {
     if args.sweeps.is_empty() {
         let trials = experiment.run_fusion(&args.learning.fusion())?;
         console.print(|out| write!(out, "{trials}"))?;
+        if let Some(folder) = &args.plot {
+            trials.plot(folder)?;
+        }
     }
     Ok(())
 }

@@ -12,6 +12,8 @@
 //! ```
 
 mod detection;
+#[cfg(feature = "plot")]
+mod pictures;
 mod report;
 mod sweeps;
 mod table;
@@ -25,7 +27,9 @@ pub use table::Table;
 pub use trials::{Trial, Trials};
 
 use crate::recogniser::plain_scores;
-use crate::{Corpus, Error, Example, Fusion, Progress, Recording, Result, Trainer};
+use crate::{
+    Corpus, Error, Example, Fusion, Identifier, Progress, Recogniser, Recording, Result, Trainer,
+};
 
 const FOLDS: usize = 4;
 
@@ -67,56 +71,58 @@ impl<'a> Experiment<'a> {
         })
     }
 
-    /// Trains a fusion and tests it with [`Identifier::identify`](crate::Identifier::identify), so
+    /// Trains a fusion and tests it with [`Identifier::identify`], so
     /// that its decisions are measured too.
     pub fn run_fusion<T: Trainer>(&self, fusion: &Fusion<T>) -> Result<Trials> {
-        self.trials(fusion, |identifier, recording| {
-            let mut ranking = identifier.identify(recording)?;
-            let accepted = ranking[0].accepted;
-            ranking.sort_by_key(|candidate| candidate.class);
-            Ok((
-                ranking.iter().map(|candidate| candidate.score).collect(),
-                Some(accepted),
-            ))
-        })
+        self.trials(fusion, decide)
     }
 
     fn trials<T: Trainer>(
         &self,
         trainer: &T,
-        judge: impl Fn(&T::Recogniser, &Recording) -> Result<(Vec<f64>, Option<bool>)> + Sync,
+        judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
     ) -> Result<Trials> {
-        let classes = self.train.classes();
-        let tested_classes = self.test.unwrap_or(self.train).classes();
         let mut trials = Vec::new();
         for (train, tested) in self.splits()? {
-            let recogniser = trainer.train(&train, self.progress)?;
-            let stage = self.progress.stage("testing", tested.len());
-            let trial = |example: &&Example| {
-                let (scores, accepted) = judge(&recogniser, example.original())?;
-                stage.advance();
-                let class = classes
-                    .iter()
-                    .position(|name| *name == tested_classes[example.class()]);
-                let group_was_trained = (example.group().zip(class)).map(|(group, class)| {
-                    train
-                        .examples_of(class)
-                        .any(|trained| trained.group() == Some(group))
-                });
-                Ok(Trial {
-                    name: example.original().name().to_owned(),
-                    class,
-                    scores,
-                    accepted,
-                    group_was_trained,
-                })
-            };
-            trials.extend(tested.par_iter().map(trial).collect::<Result<Vec<_>>>()?);
+            trials.extend(self.trials_of(trainer, &train, &tested, &judge)?);
         }
         Ok(Trials {
-            classes: classes.to_vec(),
+            classes: self.train.classes().to_vec(),
             trials,
         })
+    }
+
+    fn trials_of<T: Trainer>(
+        &self,
+        trainer: &T,
+        train: &Corpus,
+        tested: &[&Example],
+        judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
+    ) -> Result<Vec<Trial>> {
+        let tested_classes = self.test.unwrap_or(self.train).classes();
+        let recogniser = trainer.train(train, self.progress)?;
+        let stage = self.progress.stage("testing", tested.len());
+        let trial = |example: &&Example| {
+            let (scores, accepted) = judge(&recogniser, example.original())?;
+            stage.advance();
+            let class = train
+                .classes()
+                .iter()
+                .position(|name| *name == tested_classes[example.class()]);
+            let group_was_trained = (example.group().zip(class)).map(|(group, class)| {
+                train
+                    .examples_of(class)
+                    .any(|trained| trained.group() == Some(group))
+            });
+            Ok(Trial {
+                name: example.original().name().to_owned(),
+                class,
+                scores,
+                accepted,
+                group_was_trained,
+            })
+        };
+        tested.par_iter().map(trial).collect()
     }
 
     /// What each round trains on and what it tests.
@@ -148,4 +154,17 @@ impl<'a> Experiment<'a> {
             })
             .collect()
     }
+}
+
+/// Each class's score, and whether the best was accepted.
+type Verdict = (Vec<f64>, Option<bool>);
+
+fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Verdict> {
+    let mut ranking = identifier.identify(recording)?;
+    let accepted = ranking[0].accepted;
+    ranking.sort_by_key(|candidate| candidate.class);
+    Ok((
+        ranking.iter().map(|candidate| candidate.score).collect(),
+        Some(accepted),
+    ))
 }

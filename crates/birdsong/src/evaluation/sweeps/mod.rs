@@ -1,6 +1,7 @@
 //! The papers' tables, on any corpus.
 
 mod graciarena;
+mod unknown;
 
 use std::str::FromStr;
 
@@ -18,7 +19,10 @@ pub struct Sweep {
 impl Sweep {
     /// Every sweep.
     pub fn all() -> impl Iterator<Item = Self> {
-        [graciarena::SWEEPS].into_iter().flatten().copied()
+        [graciarena::SWEEPS, unknown::SWEEPS]
+            .into_iter()
+            .flatten()
+            .copied()
     }
 
     /// The name that it is parsed from.

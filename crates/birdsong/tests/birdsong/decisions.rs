@@ -1,0 +1,250 @@
+use std::f32::consts::TAU;
+
+use birdsong::systems::Gmm;
+use birdsong::{
+    Corpus, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, Report, System, Trainer,
+    synthetic,
+};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+
+use crate::{IDENTIFIER, SPECIES, unseen, write};
+
+fn sound(samples: &[f32]) -> Recording {
+    Recording::new("sound", samples, 24_000, FrontEnd::default()).unwrap()
+}
+
+fn hiss(length: usize, seed: u64) -> Vec<f32> {
+    let mut random = StdRng::seed_from_u64(seed);
+    (0..length)
+        .map(|_| 0.02 * random.sample::<f32, _>(StandardNormal))
+        .collect()
+}
+
+#[test]
+fn unseen_songs_are_accepted_as_their_species_at_any_level() {
+    for species in 0..SPECIES {
+        let ranking = IDENTIFIER.identify(&unseen(species)).unwrap();
+        assert_eq!(
+            (ranking[0].class, ranking[0].accepted),
+            (species, true),
+            "{ranking:?}"
+        );
+        assert!(
+            ranking
+                .iter()
+                .map(|candidate| candidate.probability)
+                .sum::<f64>()
+                < 1.0
+        );
+        let quiet: Vec<f32> = unseen(species)
+            .samples()
+            .iter()
+            .map(|sample| sample / 64.0)
+            .collect();
+        approx::assert_abs_diff_eq!(
+            IDENTIFIER.identify(&sound(&quiet)).unwrap()[0].score,
+            ranking[0].score,
+            epsilon = 0.02
+        );
+    }
+}
+
+#[test]
+fn silence_hiss_and_hum_are_never_a_bird() {
+    for length in [1_200, 6_000, 24_000, 240_000] {
+        let harmonic = |n: usize, number: u8| {
+            (TAU * 50.0 * f32::from(number) * (n % 480) as f32 / 24_000.0).sin() / f32::from(number)
+        };
+        let hum: Vec<f32> = (0..length)
+            .map(|n| 0.1 * (1..=12).map(|number| harmonic(n, number)).sum::<f32>())
+            .collect();
+        let pure_hum = (0..length).map(|n| 0.5 * harmonic(n, 1)).collect();
+        let both = hum
+            .iter()
+            .zip(hiss(length, 2))
+            .map(|(hum, hiss)| hum + hiss)
+            .collect();
+        let hiss_after_silence = [vec![0.0; length], hiss(length, 3)].concat();
+        for (kind, samples) in [
+            vec![0.0; length],
+            hiss(length, 1),
+            hum,
+            pure_hum,
+            both,
+            hiss_after_silence,
+        ]
+        .iter()
+        .enumerate()
+        {
+            let ranking = IDENTIFIER.identify(&sound(samples)).unwrap();
+            assert!(
+                ranking
+                    .iter()
+                    .all(|candidate| candidate.score.is_finite() && !candidate.accepted),
+                "{kind} {length}: {ranking:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn every_system_learns_from_one_recording_of_each_of_two_classes() {
+    let corpus = synthetic::corpus(2, 1, 1).unwrap();
+    for system in System::all() {
+        let identifier = Fusion::of([system.clone()])
+            .train(&corpus, Progress::SILENT)
+            .unwrap();
+        assert_eq!(
+            [0, 1].map(|species| identifier.identify(&unseen(species)).unwrap()[0].class),
+            [0, 1],
+            "{system}"
+        );
+        assert!(
+            !identifier.identify(&sound(&[0.0; 1200])).unwrap()[0].accepted,
+            "{system}"
+        );
+    }
+}
+
+#[test]
+fn a_single_class_asks_for_a_background_and_then_works() {
+    let mut corpus = synthetic::corpus(1, 3, 1).unwrap();
+    let refusal = Fusion::default()
+        .train(&corpus, Progress::SILENT)
+        .unwrap_err();
+    assert!(refusal.to_string().contains("--background"), "{refusal}");
+    for species in 1..5 {
+        corpus
+            .add_background(synthetic::recording(species, 1).unwrap())
+            .unwrap();
+    }
+    let identifier = Fusion::default().train(&corpus, Progress::SILENT).unwrap();
+    let decisions = |species| {
+        Vec::from_iter(
+            identifier
+                .identify(&unseen(species))
+                .unwrap()
+                .iter()
+                .map(|candidate| candidate.accepted),
+        )
+    };
+    assert_eq!([0, 1].map(decisions), [[true], [false]]);
+}
+
+#[test]
+fn a_long_recording_gives_each_bird_with_its_times() {
+    let window = 4 * 24_000;
+    let mut samples = hiss(10 * window + 1000, 4);
+    for (species, windows) in [(1, 2..4), (3, 7..8)] {
+        for start in windows.map(|index| index * window) {
+            samples[start..start + window]
+                .iter_mut()
+                .zip(unseen(species).samples())
+                .for_each(|(sample, song)| *sample = *song);
+        }
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("=dawn, long.wav");
+    write(&path, &samples);
+
+    let result = IDENTIFIER.identify_file(
+        &path,
+        IdentifyOptions {
+            window_seconds: Some(4.0),
+            channel: None,
+        },
+    );
+    let found: Vec<_> = result
+        .sightings()
+        .into_iter()
+        .map(|bird| (bird.label, bird.start, bird.end))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (synthetic::name(1), 8.0, 16.0),
+            (synthetic::name(3), 28.0, 32.0)
+        ]
+    );
+    assert_eq!(
+        (result.windows.len(), result.windows[9].end),
+        (10, samples.len() as f64 / 24_000.0)
+    );
+    assert!(
+        IDENTIFIER
+            .identify_file(&path, IdentifyOptions::default())
+            .windows
+            .len()
+            > 5
+    );
+
+    let mut csv = Vec::new();
+    Report::Csv
+        .write(
+            &mut csv,
+            "=dawn, long.wav".as_ref(),
+            &result,
+            FrontEnd::default(),
+        )
+        .unwrap();
+    let rows: Vec<_> = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .from_reader(&csv[..])
+        .records()
+        .flatten()
+        .collect();
+    assert_eq!(
+        (rows.len(), &rows[0][0]),
+        (10 * SPECIES, "'=dawn, long.wav")
+    );
+    assert_eq!(rows[0][3].parse(), Ok(result.windows[0].ranking[0].score));
+}
+
+#[test]
+fn a_band_shuts_out_what_lies_beyond_it() {
+    let front_end: FrontEnd = "1000-7000".parse().unwrap();
+    let with_cricket = |recording: &Recording, loudness: f32| {
+        let cricket = |n: usize| {
+            loudness
+                * (TAU * (n % 4800) as f32 / 4800.0).sin().max(0.0).powi(2)
+                * (TAU * (n % 12) as f32 * 5.0 / 12.0).sin()
+        };
+        let samples: Vec<f32> = recording
+            .samples()
+            .iter()
+            .enumerate()
+            .map(|(n, sample)| sample + cricket(n))
+            .collect();
+        Recording::new("song", &samples, 24_000, front_end).unwrap()
+    };
+    let mut corpus = Corpus::default();
+    for species in 0..3 {
+        corpus
+            .add(
+                &synthetic::name(species),
+                with_cricket(&synthetic::recording(species, 1).unwrap(), 0.0),
+            )
+            .unwrap();
+    }
+    let identifier = Fusion::default().train(&corpus, Progress::SILENT).unwrap();
+    let [clean, disturbed] = [0.0, 2.0].map(|loudness| {
+        identifier
+            .identify(&with_cricket(&unseen(1), loudness))
+            .unwrap()
+            .remove(0)
+    });
+    assert_eq!((clean.class, disturbed.class), (1, 1));
+    approx::assert_abs_diff_eq!(clean.score, disturbed.score, epsilon = 0.1);
+    let other_band = Fusion::of([Gmm::default()])
+        .train(&corpus, Progress::SILENT)
+        .unwrap()
+        .identify(&unseen(1));
+    assert!(
+        other_band
+            .unwrap_err()
+            .to_string()
+            .contains("not for 1000-7000 Hz")
+    );
+}
