@@ -5,3 +5,7 @@ mod learning;
 
 pub use console::{Console, Outcome, run};
 pub use learning::LearningArgs;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -1,4 +1,4 @@
-//! Recognise bird song from a few examples.
+#![doc = include_str!("../README.md")]
 
 mod batch;
 mod corpus;

@@ -1,6 +1,7 @@
 //! The spectrogram and the cepstra that recognisers share.
 
 mod picture;
+mod steadiness;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -61,6 +62,8 @@ pub(crate) struct MelSpectrogram {
     pub peak_db: Vec<f32>,
     pub snr_db: Vec<f32>,
     pub stft: StftSettings,
+    /// Whether it holds nothing but silence, hiss or hum.
+    pub is_steady: bool,
 }
 
 /// The settings of mel cepstra with their deltas, on the frames in which something sings.
@@ -158,6 +161,7 @@ impl Recording {
                 .analyse(self.samples())
                 .map_err(|error| self.fault(error))?;
             Ok(MelSpectrogram {
+                is_steady: steadiness::is_steady(&mel),
                 log_mel: mel.log_mel,
                 level_db: mel.level_db,
                 peak_db: mel.peak_db,

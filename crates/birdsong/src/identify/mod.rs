@@ -6,7 +6,6 @@ mod windows;
 
 use std::path::Path;
 
-use birdsong_dsp::ActivitySettings;
 use serde::{Deserialize, Serialize};
 
 pub use files::{FileResult, IdentifyOptions, Sighting, Window};
@@ -101,7 +100,7 @@ impl<R: Recogniser> Identifier<R> {
             .0
             .combiner
             .probabilities(&scores.iter().map(|class| class.score).collect::<Vec<_>>());
-        if !holds_a_sound(recording)? {
+        if recording.spectrogram(&Spectrogram::default())?.is_steady {
             probabilities.fill(0.0);
         }
         let mut ranking: Vec<Candidate> = (self
@@ -190,18 +189,4 @@ impl Identifier {
         }
         Ok(identifier)
     }
-}
-
-/// Whether anything rises clearly above the recording's own steady background.
-fn holds_a_sound(recording: &Recording) -> Result<bool> {
-    let mel = recording.spectrogram(&Spectrogram::default())?;
-    let clear = ActivitySettings {
-        min_snr_db: 6.0,
-        min_seconds: 0.02,
-        range_db: 100.0,
-        ..ActivitySettings::default()
-    };
-    Ok(!clear
-        .detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?
-        .is_empty())
 }

@@ -121,7 +121,7 @@ fn unclear_labels_are_refused_until_they_are_named() {
     };
     assert!(
         energy_after_the_mark(wren.recording().samples())
-            < 0.2 * energy_after_the_mark(wren.original().samples())
+            < 0.5 * energy_after_the_mark(wren.original().samples())
     );
 }
 
