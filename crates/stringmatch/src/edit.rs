@@ -50,11 +50,12 @@ pub trait EditCosts<A, B = A> {
         1
     }
 
-    /// A cheap number that is never above [`cost`](Self::cost).
+    /// The cost, except that one above `limit` may be given as any number above `limit`.
     ///
-    /// The cost of an edit is not asked for when this shows that it cannot be the best.
-    fn lower_bound(&self, _from: &[A], _to: &[B]) -> f64 {
-        0.0
+    /// An edit that costs more than that cannot be the best, so a dear cost function can give up
+    /// early here.
+    fn cost_up_to(&self, from: &[A], to: &[B], _limit: f64) -> f64 {
+        self.cost(from, to)
     }
 }
 
@@ -249,10 +250,10 @@ fn sweep<A, B>(
             for &(taken, given) in steps.iter().filter(|step| step.0 <= i && step.1 <= j) {
                 let (from, to) = (&first[i - taken..i], &second[j - given..j]);
                 let source = rows[taken][j - given];
-                if source.distance + costs.lower_bound(from, to) > best.distance {
+                if source.distance > best.distance || source.distance.is_infinite() {
                     continue;
                 }
-                let cost = costs.cost(from, to);
+                let cost = costs.cost_up_to(from, to, best.distance - source.distance);
                 if cost.is_nan() || cost < 0.0 {
                     return Err(Error::InvalidCost);
                 }

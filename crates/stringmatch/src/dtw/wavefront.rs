@@ -23,7 +23,7 @@ pub(super) fn distance<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
     // Row i is at index i + 1, which leaves room for an infinite guard at each end.
     let [mut older, mut previous, mut current] = [(); 3].map(|()| vec![f64::INFINITY; rows + 2]);
     older[0] = 0.0;
-    let mut valid = true;
+    let mut faults = 0;
     for diagonal in 0..rows + columns - 1 {
         let low = diagonal
             .saturating_sub(columns - 1)
@@ -32,26 +32,24 @@ pub(super) fn distance<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
             .min(diagonal)
             .min(diagonal.saturating_add(radius) / 2)
             + 1;
-        let items = first[low..end].iter();
-        let partners = second[diagonal + 1 - end..diagonal + 1 - low].iter().rev();
-        let sources = previous[low..end]
-            .iter()
-            .zip(&previous[low + 1..end + 1])
-            .zip(&older[low..end]);
-        let cells = current[low + 1..end + 1].iter_mut();
-        for ((cell, (a, b)), ((&above, &left), &corner)) in
-            cells.zip(items.zip(partners)).zip(sources)
-        {
-            let local = cost(a, b);
-            valid &= local >= 0.0;
-            *cell = local + least(least(above, left), corner);
+        // Slices of one known length, and plain indices, are what the vectoriser needs.
+        let length = end - low;
+        let items = &first[low..][..length];
+        let partners = &second[diagonal + 1 - end..][..length];
+        let (above, left) = (&previous[low..][..length], &previous[low + 1..][..length]);
+        let corner = &older[low..][..length];
+        let cells = &mut current[low + 1..][..length];
+        for k in 0..length {
+            let local = cost(&items[k], &partners[length - 1 - k]);
+            faults += u64::from(local.is_nan() | (local < 0.0));
+            cells[k] = local + least(least(above[k], left[k]), corner[k]);
         }
         current[low] = f64::INFINITY;
         current[end + 1] = f64::INFINITY;
         std::mem::swap(&mut older, &mut previous);
         std::mem::swap(&mut previous, &mut current);
     }
-    if valid {
+    if faults == 0 {
         Ok(previous[rows])
     } else {
         Err(Error::InvalidCost)

@@ -7,40 +7,48 @@
 
 use super::overlap::{Overlap, Slide};
 
-pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64) -> f64 {
+/// A lag that could win only by rounding error is not worth summing.
+const ROUNDING: f64 = 1e-10;
+
+pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
     let bound_at = |lag| {
         let mut bound = 0.0;
         let mismatched = slide.visit(lag, |overlap| {
             bound += lower_bound(&overlap, mismatch_octaves)
         });
-        (mismatched as f64 + bound, lag)
+        (mismatched, bound)
     };
-    let mut bounds: Vec<(f64, usize)> = slide.lags().map(bound_at).collect();
-    bounds.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-
-    // A lag that could win only by rounding error is not worth summing.
-    const ROUNDING: f64 = 1e-10;
     let mut differences = Vec::new();
-    let mut best = f64::INFINITY;
-    for (bound, lag) in bounds {
-        if bound + ROUNDING >= best {
-            break;
-        }
-        best = best.min(at_lag(slide, lag, mismatch_octaves, &mut differences));
-    }
-    best
-}
+    let mut sum_at = |lag| {
+        differences.clear();
+        let mismatched = slide.visit(lag, |Overlap { frames, difference }| {
+            differences.extend((0..frames).map(|frame| difference.at(frame as f64 + 0.5)));
+        });
+        let median = median(&mut differences);
+        let clipped = differences
+            .iter()
+            .map(|value| (value - median).abs().min(mismatch_octaves));
+        (mismatched, clipped.sum::<f64>() / mismatch_octaves)
+    };
 
-fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64, differences: &mut Vec<f64>) -> f64 {
-    differences.clear();
-    let mismatched = slide.visit(lag, |Overlap { frames, difference }| {
-        differences.extend((0..frames).map(|frame| difference.at(frame as f64 + 0.5)));
+    let Some((least_bound, favourite)) = slide.cheapest(limit + ROUNDING, |lag, _| bound_at(lag))
+    else {
+        return f64::INFINITY;
+    };
+    let (mismatched, shape) = sum_at(favourite);
+    let cost = mismatched as f64 + shape;
+    if cost <= least_bound + ROUNDING {
+        return cost;
+    }
+    let rival = slide.cheapest(cost.min(limit), |lag, to_beat| match bound_at(lag) {
+        (mismatched, bound)
+            if lag == favourite || mismatched as f64 + bound > to_beat + ROUNDING =>
+        {
+            (mismatched, f64::INFINITY)
+        }
+        _ => sum_at(lag),
     });
-    let median = median(differences);
-    let clipped = differences
-        .iter()
-        .map(|value| (value - median).abs().min(mismatch_octaves));
-    mismatched as f64 + clipped.sum::<f64>() / mismatch_octaves
+    rival.map_or(cost, |(cost, _)| cost)
 }
 
 fn median(values: &mut [f64]) -> f64 {

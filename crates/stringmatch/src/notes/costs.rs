@@ -21,6 +21,20 @@ pub enum Measure {
     Squared,
 }
 
+impl Measure {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Rhythm, Self::Absolute, Self::Squared];
+
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rhythm => "rhythm",
+            Self::Absolute => "absolute",
+            Self::Squared => "squared",
+        }
+    }
+}
+
 /// The costs of editing one tune into another, for [`compare`](Self::compare) or [`edit`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(
@@ -43,6 +57,17 @@ impl NoteCosts {
             mismatch_octaves: 1.0,
             max_run: 5,
         }
+    }
+
+    /// The distance between notes.
+    pub fn measure(&self) -> Measure {
+        self.measure
+    }
+
+    /// The same costs with another distance between notes.
+    #[must_use]
+    pub fn with_measure(self, measure: Measure) -> Self {
+        Self { measure, ..self }
     }
 
     /// Sets the difference in pitch that is as bad as a missing frame. A smaller one gives shape
@@ -103,25 +128,27 @@ impl NoteCosts {
 
 impl EditCosts<Note> for NoteCosts {
     fn cost(&self, from: &[Note], to: &[Note]) -> f64 {
-        if from.is_empty() || to.is_empty() {
-            return (total_frames(from) + total_frames(to)) as f64;
-        }
-        match self.measure {
-            Measure::Rhythm => rhythm(from, to),
-            Measure::Absolute => absolute::distance(&Slide::new(from, to), self.mismatch_octaves),
-            Measure::Squared => squared::distance(&Slide::new(from, to), self.mismatch_octaves),
-        }
+        self.cost_up_to(from, to, f64::INFINITY)
     }
 
     fn max_run(&self) -> usize {
         self.max_run
     }
 
-    fn lower_bound(&self, from: &[Note], to: &[Note]) -> f64 {
-        match self.measure {
-            Measure::Rhythm => 0.0,
-            Measure::Absolute | Measure::Squared => Slide::new(from, to).least_mismatch() as f64,
+    fn cost_up_to(&self, from: &[Note], to: &[Note], limit: f64) -> f64 {
+        if from.is_empty() || to.is_empty() {
+            return (total_frames(from) + total_frames(to)) as f64;
         }
+        let distance = match self.measure {
+            Measure::Rhythm => return rhythm(from, to),
+            Measure::Absolute => absolute::distance,
+            Measure::Squared => squared::distance,
+        };
+        let slide = Slide::new(from, to);
+        if slide.least_mismatch as f64 > limit {
+            return f64::INFINITY;
+        }
+        distance(&slide, self.mismatch_octaves, limit)
     }
 }
 

@@ -1,7 +1,5 @@
 //! A shorter run of notes slid along a longer one.
 
-use std::ops::RangeInclusive;
-
 use super::note::{sounding_frames, total_frames};
 use super::{Note, Parabola};
 
@@ -17,22 +15,49 @@ pub(super) struct Slide<'a> {
     pub long: &'a [Note],
     /// By how many frames the lengths differ.
     pub slack: usize,
+    /// No lag has fewer mismatched frames than this.
+    pub least_mismatch: usize,
 }
 
 impl<'a> Slide<'a> {
     pub fn new(a: &'a [Note], b: &'a [Note]) -> Self {
         let (a_frames, b_frames) = (total_frames(a), total_frames(b));
         let (short, long) = if a_frames <= b_frames { (a, b) } else { (b, a) };
+        let slack = a_frames.abs_diff(b_frames);
+        // Whatever sound, or silence, the shorter run has beyond the longer one's must lie
+        // against the other kind.
+        let (short_sound, long_sound) = (sounding_frames(short), sounding_frames(long));
+        let surplus =
+            short_sound.saturating_sub(long_sound) + long_sound.saturating_sub(short_sound + slack);
         Self {
             short,
             long,
-            slack: a_frames.abs_diff(b_frames),
+            slack,
+            least_mismatch: slack + surplus,
         }
     }
 
-    /// The lags at which the shorter run stays within the longer.
-    pub fn lags(&self) -> RangeInclusive<usize> {
-        0..=self.slack
+    /// The least cost over the lags that keep the shorter run within the longer, with its lag,
+    /// unless that is above `limit`.
+    ///
+    /// `price` gives a lag's mismatched frames and what its shape adds, and is told the cost to
+    /// beat. One frame of lag mends at most one frame of each note, so hopeless lags are skipped.
+    pub fn cheapest(
+        &self,
+        limit: f64,
+        mut price: impl FnMut(usize, f64) -> (usize, f64),
+    ) -> Option<(f64, usize)> {
+        let (mut cheapest, mut to_beat) = (None, limit.next_up());
+        let mut lag = 0;
+        while lag <= self.slack && (self.least_mismatch as f64) < to_beat {
+            let (mismatched, shape) = price(lag, to_beat);
+            if mismatched as f64 + shape < to_beat {
+                to_beat = mismatched as f64 + shape;
+                cheapest = Some((to_beat, lag));
+            }
+            lag += 1 + (mismatched as f64 - to_beat) as usize / self.short.len();
+        }
+        cheapest
     }
 
     /// Visits the overlaps at one lag, and returns the number of mismatched frames: those that
@@ -63,18 +88,5 @@ impl<'a> Slide<'a> {
             }
         }
         mismatched
-    }
-
-    /// No lag has fewer mismatched frames than this.
-    ///
-    /// Whatever sound, and whatever silence, the shorter run has beyond the longer one's must
-    /// lie against the other kind.
-    pub fn least_mismatch(&self) -> usize {
-        let kinds = |run| {
-            let sounding = sounding_frames(run);
-            (sounding, total_frames(run) - sounding)
-        };
-        let (short, long) = (kinds(self.short), kinds(self.long));
-        self.slack + short.0.saturating_sub(long.0) + short.1.saturating_sub(long.1)
     }
 }

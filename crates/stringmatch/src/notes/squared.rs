@@ -7,12 +7,15 @@
 
 use super::overlap::{Overlap, Slide};
 
-pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64) -> f64 {
-    let at = |lag| at_lag(slide, lag, mismatch_octaves);
-    match lag_between_single_notes(slide) {
-        Some(lag) => at(lag),
-        None => slide.lags().map(at).fold(f64::INFINITY, f64::min),
+pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
+    let price = |lag, _| at_lag(slide, lag, mismatch_octaves);
+    if let Some(lag) = lag_between_single_notes(slide) {
+        let (mismatched, shape) = price(lag, limit);
+        return mismatched as f64 + shape;
     }
+    slide
+        .cheapest(limit, price)
+        .map_or(f64::INFINITY, |(cost, _)| cost)
 }
 
 /// Between two notes only B depends on the lag, and linearly, so the best lag is nearest its root.
@@ -31,7 +34,7 @@ fn lag_between_single_notes(slide: &Slide<'_>) -> Option<usize> {
     Some((root.round() as usize).min(slide.slack))
 }
 
-fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64) -> f64 {
+fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64) -> (usize, f64) {
     let (mut seen, mut offset, mut error) = (0.0, 0.0, 0.0);
     let mismatched = slide.visit(lag, |Overlap { frames, difference }| {
         let n = frames as f64;
@@ -44,5 +47,5 @@ fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64) -> f64 {
         offset += step * share;
         seen += n;
     });
-    mismatched as f64 + error / mismatch_octaves.powi(2)
+    (mismatched, error / mismatch_octaves.powi(2))
 }

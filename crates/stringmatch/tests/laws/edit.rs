@@ -26,8 +26,8 @@ impl EditCosts<u8> for Scrambled {
         self.max_run
     }
 
-    fn lower_bound(&self, from: &[u8], to: &[u8]) -> f64 {
-        self.cost(from, to) / 2.0
+    fn cost_up_to(&self, from: &[u8], to: &[u8], limit: f64) -> f64 {
+        self.cost(from, to).min(limit + 0.5)
     }
 }
 

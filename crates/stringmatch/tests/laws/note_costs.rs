@@ -6,8 +6,6 @@ use proptest::prelude::*;
 
 use crate::edit::cheapest_of_all_traces;
 
-const MEASURES: [Measure; 3] = [Measure::Rhythm, Measure::Absolute, Measure::Squared];
-
 fn sounding() -> impl Strategy<Value = Note> {
     let coefficient = |limit: f64| prop_oneof![1 => Just(0.0), 4 => -limit..limit];
     (
@@ -102,7 +100,7 @@ proptest! {
 
     #[test]
     fn pruning_never_changes_the_edit_distance(a in vec(note(), 0..4), b in vec(note(), 0..5)) {
-        for costs in MEASURES.map(NoteCosts::new) {
+        for costs in Measure::ALL.map(NoteCosts::new) {
             let distance = costs.compare(&a, &b).unwrap().trace.distance;
             assert_relative_eq!(distance, cheapest_of_all_traces(&a, &b, &costs), epsilon = 1e-9);
         }
@@ -111,7 +109,7 @@ proptest! {
     #[test]
     fn a_transposed_tune_has_no_pitch_variance(first in sounding(), more in vec(note(), 0..8), octaves in -1.0..1.0) {
         let tune = [vec![first], more].concat();
-        for costs in MEASURES.map(NoteCosts::new) {
+        for costs in Measure::ALL.map(NoteCosts::new) {
             let comparison = costs.compare(&tune, &transposed(&tune, octaves)).unwrap();
             let shift = comparison.transposition.unwrap();
             assert!(comparison.trace.distance < 1e-9 && shift.variance < 1e-18, "{comparison:?}");
@@ -126,7 +124,7 @@ proptest! {
             Note::new(cut, pitch, 1.0).unwrap(),
             Note::new(whole.frames() - cut, pitch.seen_from(cut as f64), 1.0).unwrap(),
         ];
-        for costs in MEASURES.map(NoteCosts::new) {
+        for costs in Measure::ALL.map(NoteCosts::new) {
             let split = costs.compare(&[whole], &halves).unwrap();
             let joined = costs.compare(&halves, &[whole]).unwrap();
             assert_eq!(split.trace.edits[0].operation(), Operation::Fragment);
