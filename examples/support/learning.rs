@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong::{Corpus, CorpusOptions, FrontEnd, Fusion, LoadReport, System, Task, Weights};
+use birdsong::io::{AudioOptions, read_audio};
+use birdsong::{
+    Corpus, CorpusOptions, FrontEnd, Fusion, LoadReport, Recording, System, Task, Weights,
+};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::{Console, Outcome};
@@ -68,6 +71,19 @@ impl LearningArgs {
 }
 
 impl Console {
+    /// Reads one recording, and shows any warnings about it.
+    pub fn read_recording(&self, path: &Path, front_end: FrontEnd) -> Outcome<Recording> {
+        let audio = read_audio(path, AudioOptions::at_rate(front_end.sample_rate()))?;
+        self.warn(audio.warnings);
+        let name = path.display().to_string();
+        Ok(Recording::new(
+            name,
+            &audio.samples,
+            audio.sample_rate,
+            front_end,
+        )?)
+    }
+
     /// Reads a folder of classes, naming each file that could not be used.
     pub fn load_corpus(&self, folder: &Path, options: &CorpusOptions) -> Outcome<Corpus> {
         let mut report = LoadReport::default();

@@ -66,6 +66,20 @@ pub(crate) struct MelSpectrogram {
     pub is_steady: bool,
 }
 
+impl MelSpectrogram {
+    /// The frames that are within `seconds` of one of the sounds, which are in order.
+    pub fn frames_around(&self, sounds: &[Range<usize>], seconds: f64) -> Vec<usize> {
+        let reach = (seconds * self.stft.frame_rate()).round() as usize;
+        let mut frames = Vec::new();
+        for sound in sounds {
+            let next = frames.last().map_or(0, |last| last + 1);
+            let end = (sound.end + reach).min(self.level_db.len());
+            frames.extend(sound.start.saturating_sub(reach).max(next)..end);
+        }
+        frames
+    }
+}
+
 /// The settings of mel cepstra with their deltas, on the frames in which something sings.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cepstra {
@@ -182,6 +196,16 @@ impl Recording {
         })
     }
 
+    /// The levels in dB that cepstra are taken from.
+    pub(crate) fn levels(&self, settings: &Cepstra) -> Result<Arc<DMatrix<f32>>> {
+        if let Some(floor_db) = settings.floor_db {
+            return self.picture(&settings.spectrogram, floor_db);
+        }
+        let mel = self.spectrogram(&settings.spectrogram)?;
+        let as_recorded = |_, frame: usize, level: f32| level + mel.peak_db[frame];
+        Ok(Arc::new(mel.log_mel.map_with_location(as_recorded)))
+    }
+
     pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<ActiveFrames>> {
         self.feature(settings, || self.transposed_cepstra(settings, 0))
     }
@@ -194,13 +218,7 @@ impl Recording {
     ) -> Result<ActiveFrames> {
         settings.check()?;
         let mel = self.spectrogram(&settings.spectrogram)?;
-        let mut levels = match settings.floor_db {
-            Some(floor_db) => self.picture(&settings.spectrogram, floor_db)?,
-            None => Arc::new(
-                mel.log_mel
-                    .map_with_location(|_, frame, level| level + mel.peak_db[frame]),
-            ),
-        };
+        let mut levels = self.levels(settings)?;
         if bands != 0 {
             levels = Arc::new(transposed(&levels, bands));
         }

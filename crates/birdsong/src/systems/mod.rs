@@ -1,7 +1,9 @@
 //! The built-in systems. Each is a [`Trainer`] whose fields are its settings.
 
 mod gmm;
+mod ngram;
 mod patches;
+mod templates;
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +11,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 pub use gmm::{Gmm, GmmModel};
+pub use ngram::{Ngram, NgramModel, NoteAlphabet, SungNote};
 pub use patches::{Patches, PatchesModel};
+pub use templates::{Dtw, DtwModel, Notes, NotesModel, SongComparison};
 
 use crate::{
     ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Trainer,
@@ -98,6 +102,9 @@ macro_rules! systems {
 systems! {
     "gmm" => Gmm, GmmModel;
     "patches" => Patches, PatchesModel;
+    "ngram" => Ngram, NgramModel;
+    "dtw" => Dtw, DtwModel;
+    "notes" => Notes, NotesModel;
 }
 
 impl System {

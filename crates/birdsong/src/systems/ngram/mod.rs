@@ -1,0 +1,256 @@
+//! The note n-gram system of Graciarena et al., §3 and §4.
+
+mod alphabet;
+mod phrases;
+
+use birdsong_dsp::ActivitySettings;
+use birdsong_ngram::{Classifier, Counts, MAX_NOTES, MAX_ORDER, SvmSettings};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::error::check_range;
+use crate::{
+    Cepstra, ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result,
+    Trainer,
+};
+pub use alphabet::{NoteAlphabet, SungNote};
+use phrases::Phrasing;
+
+/// Margins nearer to their optimum than this change no ranking.
+const SVM_TOLERANCE: f64 = 0.03;
+
+/// Writes each recording in notes that were learned without labels, counts its n-grams over all
+/// paths, and scores their ranks with a linear SVM for each class.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ngram {
+    /// The features.
+    pub cepstra: Cepstra,
+    /// How many frames are averaged into one, from 1 to 10. A note lasts at least three of those.
+    pub pooled_frames: usize,
+    /// The number of note models. By default 80, or fewer if there is little sound.
+    pub notes: Option<usize>,
+    /// The longest n-grams, from 1 to 6. All shorter ones count too.
+    pub order: usize,
+    /// Training also hears each recording moved up and down by 1 to this many mel bands, at most 8.
+    pub pitch_shifts: usize,
+}
+
+impl Default for Ngram {
+    fn default() -> Self {
+        let activity = ActivitySettings {
+            min_snr_db: 1.5,
+            ..ActivitySettings::default()
+        };
+        Self {
+            cepstra: Cepstra {
+                activity,
+                ..Cepstra::default()
+            },
+            pooled_frames: 2,
+            notes: None,
+            order: 3,
+            pitch_shifts: 2,
+        }
+    }
+}
+
+impl Ngram {
+    /// The paper's settings: its front end, 60 notes, trigrams, and no shifted copies.
+    pub fn paper() -> Self {
+        Self {
+            cepstra: Cepstra::paper(),
+            pooled_frames: 1,
+            notes: Some(60),
+            order: 3,
+            pitch_shifts: 0,
+        }
+    }
+
+    /// Learns the notes alone, which needs no classes.
+    pub fn learn_notes(&self, recordings: &[&Recording]) -> Result<NoteAlphabet> {
+        check_range(
+            "the number of notes",
+            self.notes.unwrap_or(1),
+            1..=MAX_NOTES,
+        )?;
+        let phrasing = Phrasing {
+            cepstra: self.cepstra,
+            pooled_frames: self.pooled_frames,
+        };
+        NoteAlphabet::learn(phrasing, self.notes, recordings)
+    }
+}
+
+impl Trainer for Ngram {
+    type Recogniser = NgramModel;
+
+    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<NgramModel> {
+        Ok(self.train_with_folds(corpus, &[], progress)?.0)
+    }
+
+    /// The notes and the counts know no classes, so the folds share them.
+    fn train_with_folds(
+        &self,
+        corpus: &Corpus,
+        folds: &[Vec<usize>],
+        progress: Progress<'_>,
+    ) -> Result<(NgramModel, HeldOutScores)> {
+        check_range("the n-gram order", self.order, 1..=MAX_ORDER)?;
+        check_range("the number of pitch shifts", self.pitch_shifts, 0..=8)?;
+        let (examples, recordings) = (corpus.examples(), corpus.recordings());
+        let stage = progress.stage("ngram: counting notes", recordings.len());
+        let alphabet = self.learn_notes(&recordings)?;
+        let reach = self.pitch_shifts as isize;
+        let copies = |recording: &&Recording| {
+            let counts = (-reach..=reach).map(|shift| alphabet.count(recording, self.order, shift));
+            counts
+                .collect::<Result<Vec<Counts>>>()
+                .inspect(|_| stage.advance())
+        };
+        let counts = recordings
+            .par_iter()
+            .map(copies)
+            .collect::<Result<Vec<_>>>()?;
+
+        let stage = progress.stage("ngram: training SVMs", folds.len() + 1);
+        let classifier_without = |fold: &[usize]| {
+            let kept = counts
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| !fold.contains(index));
+            let labelled = kept.flat_map(|(index, copies)| {
+                let class = examples.get(index).map(|example| example.class());
+                copies.iter().map(move |counts| (counts, class))
+            });
+            let settings = SvmSettings {
+                tolerance: SVM_TOLERANCE,
+                ..SvmSettings::default()
+            };
+            Classifier::train(labelled, settings)
+                .inspect(|_| stage.advance())
+                .map_err(Error::other)
+        };
+        let mut held_out = Vec::new();
+        for fold in folds {
+            // This refuses a fold that empties a class.
+            corpus.without(fold)?;
+            let classifier = classifier_without(fold)?;
+            let score =
+                |&index: &usize| {
+                    Ok(classifier.scores(&alphabet.count(
+                        examples[index].original(),
+                        self.order,
+                        0,
+                    )?))
+                };
+            held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
+        }
+        let classifier = classifier_without(&[])?;
+        Ok((
+            NgramModel(Parts {
+                alphabet,
+                order: self.order,
+                classifier,
+            }),
+            held_out,
+        ))
+    }
+}
+
+/// A trained [`Ngram`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Parts")]
+pub struct NgramModel(Parts);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Parts {
+    alphabet: NoteAlphabet,
+    order: usize,
+    classifier: Classifier,
+}
+
+impl TryFrom<Parts> for NgramModel {
+    type Error = Error;
+
+    fn try_from(parts: Parts) -> Result<Self> {
+        check_range("the n-gram order", parts.order, 1..=MAX_ORDER)?;
+        Ok(Self(parts))
+    }
+}
+
+impl NgramModel {
+    /// The notes that it learned.
+    pub fn alphabet(&self) -> &NoteAlphabet {
+        &self.0.alphabet
+    }
+
+    /// The weight that each class gives each n-gram.
+    pub fn classifier(&self) -> &Classifier {
+        &self.0.classifier
+    }
+
+    pub(crate) fn classes(&self) -> usize {
+        self.0.classifier.machines().len()
+    }
+}
+
+impl Recogniser for NgramModel {
+    fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+        let counts = self.0.alphabet.count(recording, self.0.order, 0)?;
+        Ok(self
+            .0
+            .classifier
+            .scores(&counts)
+            .into_iter()
+            .map(ClassScore::from)
+            .collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FrontEnd, synthetic};
+
+    #[test]
+    fn unseen_songs_are_named_and_a_silent_class_never_wins() {
+        let silence =
+            || Recording::new("silence", &[0.0; 24_000], 24_000, FrontEnd::default()).unwrap();
+        let mut corpus = synthetic::corpus(3, 2, 1).unwrap();
+        corpus.add("mute", silence()).unwrap();
+        let model = Ngram::default().train(&corpus, Progress::SILENT).unwrap();
+        for species in 0..3 {
+            let scores = model
+                .score(&synthetic::recording(species, 99).unwrap())
+                .unwrap();
+            let best = (0..4).max_by(|&a, &b| scores[a].score.total_cmp(&scores[b].score));
+            assert_eq!(best, Some(species), "{scores:?}");
+        }
+        assert!(
+            model
+                .score(&silence())
+                .unwrap()
+                .iter()
+                .all(|class| class.score < 0.0)
+        );
+    }
+
+    #[test]
+    fn decoded_notes_follow_one_another_and_cover_the_loudest_sound() {
+        let recording = synthetic::recording(0, 1).unwrap();
+        let notes = Ngram::default()
+            .learn_notes(&[&recording])
+            .unwrap()
+            .decode(&recording)
+            .unwrap();
+        assert!(notes.is_sorted_by(|a, b| a.samples.end <= b.samples.start));
+        let loudest = recording
+            .samples()
+            .iter()
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .unwrap()
+            .0;
+        assert!(notes.iter().any(|note| note.samples.contains(&loudest)));
+    }
+}

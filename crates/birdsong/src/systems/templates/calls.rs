@@ -1,0 +1,95 @@
+//! Which stretches of the training recordings become templates.
+
+use std::ops::Range;
+
+use birdsong_dsp::ActivitySettings;
+use rayon::prelude::*;
+
+use crate::features::MelSpectrogram;
+use crate::{Corpus, Recording, Result, Spectrogram};
+
+/// The longest stretch, before its margins.
+const CALL_SECONDS: f64 = 0.8;
+/// The quiet on either side of a call is part of what it sounds like.
+const MARGIN_SECONDS: f64 = 0.03;
+const CALLS_PER_RECORDING: usize = 3;
+/// Keeps the time of a search from growing with the corpus.
+const CALLS_PER_CLASS: usize = 24;
+
+/// A stretch of one of the corpus's examples.
+pub(super) struct Call {
+    pub example: usize,
+    pub samples: Range<usize>,
+}
+
+/// The loudest stretches of each example. Where there are marks, nothing outside them is loud.
+pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
+    let each = corpus
+        .examples()
+        .par_iter()
+        .map(|example| loudest(example.recording()));
+    let each = each.collect::<Result<Vec<_>>>()?;
+    let mut taken = vec![0; corpus.classes().len()];
+    let mut calls = Vec::new();
+    for rank in 0..CALLS_PER_RECORDING {
+        for (example, stretches) in each.iter().enumerate() {
+            let taken = &mut taken[corpus.examples()[example].class()];
+            if let Some(samples) = stretches.get(rank).filter(|_| *taken < CALLS_PER_CLASS) {
+                *taken += 1;
+                calls.push(Call {
+                    example,
+                    samples: samples.clone(),
+                });
+            }
+        }
+    }
+    Ok(calls)
+}
+
+/// The frames of each sound.
+pub(super) fn sounds(mel: &MelSpectrogram) -> Result<Vec<Range<usize>>> {
+    let activity = ActivitySettings {
+        min_seconds: 0.02,
+        ..ActivitySettings::default()
+    };
+    Ok(activity.detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?)
+}
+
+fn loudest(recording: &Recording) -> Result<Vec<Range<usize>>> {
+    let mel = recording.spectrogram(&Spectrogram::default())?;
+    let frames = |seconds: f64| (seconds * mel.stft.frame_rate()).round() as usize;
+    let mut amplitudes = vec![0.0; mel.level_db.len()];
+    for frame in sounds(&mel)?.into_iter().flatten() {
+        amplitudes[frame] = 10f64.powf(f64::from(mel.level_db[frame]) / 20.0);
+    }
+    let (length, margin) = (
+        frames(CALL_SECONDS).min(amplitudes.len()),
+        frames(MARGIN_SECONDS),
+    );
+    let mut stretches = Vec::new();
+    for _ in 0..CALLS_PER_RECORDING {
+        let sums = amplitudes
+            .windows(length)
+            .map(|window| window.iter().sum::<f64>());
+        let start = sums
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map_or(0, |best| best.0);
+        let window = &mut amplitudes[start..start + length];
+        let sounding = |amplitude: &f64| *amplitude > 0.0;
+        let Some((first, last)) = window
+            .iter()
+            .position(sounding)
+            .zip(window.iter().rposition(sounding))
+        else {
+            break;
+        };
+        window.fill(0.0);
+        let end = (start + last + 1 + margin) * mel.stft.hop;
+        stretches.push(
+            (start + first).saturating_sub(margin) * mel.stft.hop
+                ..end.min(recording.samples().len()),
+        );
+    }
+    Ok(stretches)
+}

@@ -1,0 +1,286 @@
+//! Templates with their classes, each standardised by how well it matches the other classes.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::calls::Call;
+use crate::error::check_range;
+use crate::{
+    ClassScore, Corpus, Error, Evidence, HeldOutScores, MOST_CLASSES, Progress, Recording, Result,
+};
+
+/// The most recordings that templates are standardised on.
+const COHORT: usize = 200;
+/// Added to a spread measured on one recording, and less for more, so that a chance agreement
+/// between a few recordings does not magnify a template's scores.
+const DOUBT: f64 = 0.3;
+/// The score of a class that has no template left in a fold.
+const NO_TEMPLATE: f64 = -5.0;
+
+/// The best match of one template in a recording.
+#[derive(Clone, Default)]
+pub(super) struct Found {
+    /// 1 for the template itself, and 0 for silence.
+    pub similarity: f64,
+    pub samples: Option<Range<usize>>,
+}
+
+/// One way to describe a call and to find it again.
+pub(super) trait Matcher: Sync {
+    type Template: Send + Sync;
+
+    /// The system's name.
+    const NAME: &str;
+
+    /// The template of some samples, unless they hold nothing that it can describe.
+    fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<Self::Template>>;
+
+    fn find(&self, templates: &[Self::Template], recording: &Recording) -> Result<Vec<Found>>;
+
+    /// Refuses settings, or stored templates, that cannot be searched for.
+    fn check(&self, templates: &[Self::Template]) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Entry {
+    class: usize,
+    description: String,
+    /// Of its similarity to recordings of other classes.
+    mean: f64,
+    spread: f64,
+}
+
+impl Entry {
+    fn standardise(&mut self, similarities: &[f64]) {
+        let count = similarities.len().max(1) as f64;
+        self.mean = similarities.iter().sum::<f64>() / count;
+        let squares: f64 = similarities
+            .iter()
+            .map(|value| (value - self.mean).powi(2))
+            .sum();
+        self.spread = (squares / count).sqrt() + DOUBT / count.sqrt();
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Library<M, T> {
+    matcher: M,
+    pub classes: usize,
+    templates: Vec<T>,
+    entries: Vec<Entry>,
+}
+
+impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
+    /// Learns from `calls`. Folds leave out templates and cohort recordings, and share the searches.
+    pub fn train(
+        matcher: M,
+        calls: &[Call],
+        corpus: &Corpus,
+        folds: &[Vec<usize>],
+        progress: Progress<'_>,
+    ) -> Result<(Self, HeldOutScores)> {
+        let (mut library, sources) = Self::cut(matcher, calls, corpus)?;
+        let (examples, recordings) = (corpus.examples(), corpus.recordings());
+        let cohort: Vec<usize> = (0..recordings.len())
+            .step_by(recordings.len().div_ceil(COHORT).max(1))
+            .collect();
+        let stage = progress.stage(format!("{}: matching templates", M::NAME), cohort.len());
+        let search = |&index: &usize| library.find(recordings[index]).inspect(|_| stage.advance());
+        let matches = cohort.par_iter().map(search).collect::<Result<Vec<_>>>()?;
+
+        let standardise = |entries: &mut [Entry], left_out: &[usize]| {
+            let kept: Vec<_> = cohort
+                .iter()
+                .zip(&matches)
+                .filter(|(index, _)| !left_out.contains(index))
+                .collect();
+            for (template, entry) in entries.iter_mut().enumerate() {
+                let others = kept.iter().filter(|(index, _)| {
+                    examples
+                        .get(**index)
+                        .is_none_or(|example| example.class() != entry.class)
+                });
+                entry.standardise(
+                    &others
+                        .map(|(_, found)| found[template].similarity)
+                        .collect::<Vec<_>>(),
+                );
+            }
+        };
+        let mut held_out = Vec::new();
+        for fold in folds {
+            // This refuses a fold that empties a class.
+            corpus.without(fold)?;
+            standardise(&mut library.entries, fold);
+            let score = |&index: &usize| {
+                let found = match cohort.binary_search(&index) {
+                    Ok(row) if examples[index].marks().is_empty() => matches[row].clone(),
+                    _ => library.find(examples[index].original())?,
+                };
+                let best = library.best(&found, |template| !fold.contains(&sources[template]));
+                Ok(best.into_iter().map(|class| class.score).collect())
+            };
+            held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
+        }
+        standardise(&mut library.entries, &[]);
+        Ok((library, held_out))
+    }
+
+    /// The templates, not yet standardised, and the example that each came from.
+    fn cut(matcher: M, calls: &[Call], corpus: &Corpus) -> Result<(Self, Vec<usize>)> {
+        matcher.check(&[])?;
+        let examples = corpus.examples();
+        let cut =
+            |call: &Call| matcher.cut(examples[call.example].recording(), call.samples.clone());
+        let cuts = calls.par_iter().map(cut).collect::<Result<Vec<_>>>()?;
+        let (calls, templates): (Vec<&Call>, Vec<T>) = calls
+            .iter()
+            .zip(cuts)
+            .filter_map(|(call, cut)| Some((call, cut?)))
+            .unzip();
+        let entry = |call: &&Call| {
+            let example = &examples[call.example];
+            let [start, end] = [call.samples.start, call.samples.end]
+                .map(|sample| corpus.front_end().seconds_of(sample));
+            let description = format!(
+                "{} from {start:.2} to {end:.2} s",
+                example.recording().name()
+            );
+            Entry {
+                class: example.class(),
+                description,
+                mean: 0.0,
+                spread: 1.0,
+            }
+        };
+        let library = Self {
+            matcher,
+            classes: corpus.classes().len(),
+            templates,
+            entries: calls.iter().map(entry).collect(),
+        };
+        if let Some(class) = library.class_without_template() {
+            return Err(Error::NotEnoughData(format!(
+                "{}: the system {} finds no call above the noise in this class's recordings",
+                corpus.classes()[class],
+                M::NAME
+            )));
+        }
+        Ok((library, calls.iter().map(|call| call.example).collect()))
+    }
+
+    fn class_without_template(&self) -> Option<usize> {
+        (0..self.classes).find(|&class| self.entries.iter().all(|entry| entry.class != class))
+    }
+
+    /// Checks a library that was loaded.
+    pub fn checked(self) -> Result<Self> {
+        check_range("the number of classes", self.classes, 1..=MOST_CLASSES)?;
+        for entry in &self.entries {
+            check_range("a template's class", entry.class, 0..=self.classes - 1)?;
+            check_range("a template's mean similarity", entry.mean, -1e6..=1.0)?;
+            check_range("a template's spread", entry.spread, 1e-3..=1e6)?;
+        }
+        if self.entries.len() != self.templates.len() || self.class_without_template().is_some() {
+            return Err(Error::other("templates are missing"));
+        }
+        self.matcher.check(&self.templates)?;
+        Ok(self)
+    }
+
+    pub fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+        Ok(self.best(&self.find(recording)?, |_| true))
+    }
+
+    fn find(&self, recording: &Recording) -> Result<Vec<Found>> {
+        self.matcher.find(&self.templates, recording)
+    }
+
+    /// Each class's best standardised match among the templates that are `usable`.
+    fn best(&self, found: &[Found], usable: impl Fn(usize) -> bool) -> Vec<ClassScore> {
+        let mut best: Vec<Option<(f64, usize)>> = vec![None; self.classes];
+        for (template, entry) in self
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(template, _)| usable(*template))
+        {
+            let score = (found[template].similarity - entry.mean) / entry.spread;
+            if best[entry.class].is_none_or(|(other, _)| score > other) {
+                best[entry.class] = Some((score, template));
+            }
+        }
+        let class_score = |(score, model): (f64, usize)| {
+            let evidence = |samples| Evidence {
+                model,
+                description: self.entries[model].description.clone(),
+                samples,
+            };
+            ClassScore {
+                score,
+                evidence: found[model].samples.clone().map(evidence),
+            }
+        };
+        best.into_iter()
+            .map(|best| best.map_or(NO_TEMPLATE.into(), class_score))
+            .collect()
+    }
+}
+
+/// Declares the trained form of a system whose settings give a [`Matcher`] through `matcher`.
+macro_rules! template_system {
+    ($settings:ident, $model:ident, $matcher:ty, $template:ty) => {
+        #[doc = concat!("A trained [`", stringify!($settings), "`].")]
+        #[derive(Clone, Debug, serde::Serialize)]
+        #[serde(transparent)]
+        pub struct $model(Library<$matcher, $template>);
+
+        impl<'de> serde::Deserialize<'de> for $model {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Library::deserialize(deserializer)?
+                    .checked()
+                    .map(Self)
+                    .map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl $model {
+            pub(crate) fn classes(&self) -> usize {
+                self.0.classes
+            }
+        }
+
+        impl $crate::Recogniser for $model {
+            fn score(&self, recording: &Recording) -> Result<Vec<$crate::ClassScore>> {
+                self.0.score(recording)
+            }
+        }
+
+        impl $crate::Trainer for $settings {
+            type Recogniser = $model;
+
+            fn train(
+                &self,
+                corpus: &$crate::Corpus,
+                progress: $crate::Progress<'_>,
+            ) -> Result<$model> {
+                Ok(self.train_with_folds(corpus, &[], progress)?.0)
+            }
+
+            fn train_with_folds(
+                &self,
+                corpus: &$crate::Corpus,
+                folds: &[Vec<usize>],
+                progress: $crate::Progress<'_>,
+            ) -> Result<($model, $crate::HeldOutScores)> {
+                let calls = super::calls::choose(corpus)?;
+                let matcher = self.matcher(&calls, corpus.front_end());
+                let (library, held_out) = Library::train(matcher, &calls, corpus, folds, progress)?;
+                Ok(($model(library), held_out))
+            }
+        }
+    };
+}
+pub(super) use template_system;

@@ -1,0 +1,13 @@
+//! Recognisers that keep a few calls of each training recording and search for them.
+
+mod calls;
+mod comparison;
+mod dtw;
+mod library;
+mod notes;
+#[cfg(test)]
+mod tests;
+
+pub use comparison::SongComparison;
+pub use dtw::{Dtw, DtwModel};
+pub use notes::{Notes, NotesModel};
