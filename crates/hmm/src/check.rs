@@ -106,9 +106,7 @@ pub(crate) fn values(
 ) -> Result<()> {
     for frame in 0..frames.ncols() {
         let values = crate::emission::frame(&frames, frame);
-        // No early exit, so that the usual case vectorises.
-        if !values.iter().fold(true, |all, &v| all & ok(v)) {
-            let row = values.iter().take_while(|&&v| ok(v)).count();
+        if let Some(row) = values.iter().position(|&value| !ok(value)) {
             return Err(Error::BadFrame {
                 frame,
                 row,
@@ -122,6 +120,10 @@ pub(crate) fn values(
 
 pub(crate) fn frames(frames: Frames<'_>, dimensions: usize) -> Result<()> {
     same("dimensions (rows) in a frame", dimensions, frames.nrows())?;
+    let columns = (0..frames.ncols()).map(|t| crate::emission::frame(&frames, t));
+    if crate::vector::all_within(columns, -MAX_MAGNITUDE, MAX_MAGNITUDE) {
+        return Ok(());
+    }
     values(frames, "a finite number within ±1e100", |v| {
         v.abs() <= MAX_MAGNITUDE
     })

@@ -1,4 +1,44 @@
 //! Exact and fast hidden Markov models with null states, mixtures and tied parameters.
+//!
+//! Use this crate to score, decode or learn any sequence that has hidden states: speech, genes,
+//! gestures, markets or bird song. It has one numerical mode, which is as exact as log space and
+//! faster than scaling, and it needs no compiler flags. If you know how long states last, see
+//! `birdsong-duration`, which builds on it.
+//!
+//! ```
+//! use birdsong_hmm::nalgebra::DMatrix;
+//! use birdsong_hmm::{DiagonalGaussians, Hmm, KMeans, Stop, Topology, Training};
+//!
+//! // One column per frame: a level that is low, then high, then low again.
+//! let level = |t: usize| if (40..70).contains(&t) { 8.0 } else { 0.0 };
+//! let frames = DMatrix::from_fn(1, 100, |_, t| level(t) + (t as f64).sin());
+//!
+//! let emissions = DiagonalGaussians::from_kmeans(&KMeans::new(2), [&frames])?;
+//! let mut hmm = Hmm::new(Topology::ergodic(0..2)?, emissions)?;
+//! let report = hmm.train([&frames], &Training::default())?;
+//! assert_eq!(report.stop, Stop::Converged);
+//!
+//! let path = hmm.viterbi(&frames)?;
+//! let stretches: Vec<_> = path.runs().map(|(_state, frames)| frames).collect();
+//! assert_eq!(stretches, [0..40, 40..70, 70..100]);
+//! # Ok::<(), birdsong_hmm::Error>(())
+//! ```
+//!
+//! # Where to look
+//!
+//! | To | Use |
+//! |---|---|
+//! | Lay out states and arcs | [`Topology`]'s ready shapes and combinators, or a [`TopologyBuilder`] |
+//! | Say what states emit | [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`Mixtures`], or your own [`Emissions`] |
+//! | Score, decode, sample and train | [`Hmm`] |
+//! | Decode a neural network's output | [`Topology::viterbi`] and the rest, on any [`LogLikelihoods`] |
+//! | Follow a live stream | [`Filter`] |
+//! | Train with labels, or across models | [`Sequence`], [`train_tied`] |
+//! | Cluster, or model frames without order | [`KMeans`], [`Gmm`] |
+//!
+//! Logarithms are natural. With the `serde` feature, models and statistics can be saved, and
+//! models are checked again when they are loaded. "The thesis" is van der Merwe (2008), on
+//! recognising bird song with hidden Markov models.
 
 mod check;
 mod emission;

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use nalgebra::{Dim, Matrix, RawStorage};
 
-use crate::{Emissions, Error, Frames, Result, check};
+use crate::{Emissions, Error, Frames, Result, check, vector};
+
+/// The largest log-likelihood accepted: sums of them stay finite.
+const MAX_LOG: f64 = 1e200;
 
 /// The natural logarithm of each emission's likelihood at each frame of one sequence.
 ///
@@ -30,12 +33,11 @@ pub trait LogLikelihoods {
     }
 }
 
-pub(crate) fn check_log_likelihoods(values: &[f64], rows: usize, first_frame: usize) -> Result<()> {
-    let usable = |value: f64| value <= 1e200;
-    if values.iter().fold(true, |all, &value| all & usable(value)) {
+fn check_log_likelihoods(values: &[f64], rows: usize, first_frame: usize) -> Result<()> {
+    if vector::all_within([values].into_iter(), f64::NEG_INFINITY, MAX_LOG) {
         return Ok(());
     }
-    let at = values.iter().take_while(|&&value| usable(value)).count();
+    let at = values.iter().take_while(|&&value| value <= MAX_LOG).count();
     Err(Error::BadFrame {
         frame: first_frame + at / rows,
         row: at % rows,

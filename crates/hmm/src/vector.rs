@@ -1,6 +1,6 @@
-//! Small loops over slices, written so that the compiler can vectorise them.
+//! Small vectorised loops over slices.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, mask64x4, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::scaled::{LANES, Lanes, larger, load, store};
@@ -31,6 +31,34 @@ pub(crate) fn max(values: &[f64]) -> f64 {
 #[inline(always)]
 pub(crate) fn sum(values: &[f64]) -> f64 {
     fold(values, 0.0, |a, b| a + b)
+}
+
+/// Whether every value lies from `low` to `high`, which NaN does not.
+pub(crate) fn all_within<'a>(slices: impl Iterator<Item = &'a [f64]>, low: f64, high: f64) -> bool {
+    dispatch!(Level::new(), simd => all_within_lanes(simd, slices, low, high))
+}
+
+#[simd]
+fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
+    simd: S,
+    slices: I,
+    low: f64,
+    high: f64,
+) -> bool {
+    let (mut lanes, mut rest) = (mask64x4::splat(simd, true), true);
+    for values in slices {
+        let Some(last) = values.last_chunk::<LANES>() else {
+            rest &= values.iter().all(|value| (low..=high).contains(value));
+            continue;
+        };
+        let last = load(simd, last, 0);
+        lanes &= last.simd_ge(low) & last.simd_le(high);
+        for values in values.as_chunks::<LANES>().0 {
+            let values = load(simd, values, 0);
+            lanes &= values.simd_ge(low) & values.simd_le(high);
+        }
+    }
+    rest && lanes.all_true()
 }
 
 /// Replaces each logarithm, which is at most 0, by its exponential.

@@ -7,14 +7,17 @@
 
 use std::f64::consts::TAU;
 
-use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
 use super::{Frames, frame};
+use crate::scaled::{LANES, load, store};
 
-pub(crate) const TILE: usize = 8;
-/// Frames scored together against one tile.
+pub(crate) const TILE: usize = VECTORS * LANES;
+/// Two narrow vectors stay in registers on AVX2, where one wide one is spilled.
+const VECTORS: usize = 2;
+/// Frames scored together against one tile: more would not fit AVX2's registers.
 const GROUP: usize = 4;
 /// Frames that stay in the first-level cache while every tile passes over them.
 const BLOCK: usize = 64;
@@ -103,48 +106,66 @@ impl Tiles {
     }
 }
 
+/// The frames of a block, with the last repeated to fill it.
+#[inline(always)]
+fn columns<'a>(frames: &'a Frames<'_>, block: usize) -> [&'a [f64]; BLOCK] {
+    let mut columns = [frame(frames, frames.ncols() - 1); BLOCK];
+    for (column, t) in columns.iter_mut().zip(block * BLOCK..frames.ncols()) {
+        *column = frame(frames, t);
+    }
+    columns
+}
+
 #[simd]
 fn score<S: Simd>(simd: S, tiles: &Tiles, frames: &Frames<'_>, out: &mut [f64]) {
     let Tiles {
         count, dimensions, ..
     } = *tiles;
-    let mut groups = vec![[0.0; GROUP]; BLOCK.min(frames.ncols()).div_ceil(GROUP) * dimensions];
+    let mut scores = [[0.0; TILE]; BLOCK];
     for (block, out) in out.chunks_mut(BLOCK * count).enumerate() {
-        for t in 0..out.len() / count {
-            let group = &mut groups[t / GROUP * dimensions..][..dimensions];
-            for (slot, &value) in group.iter_mut().zip(frame(frames, block * BLOCK + t)) {
-                slot[t % GROUP] = value;
+        let columns = columns(frames, block);
+        let groups = &columns.as_chunks::<GROUP>().0[..(out.len() / count).div_ceil(GROUP)];
+        for (tile, parameters) in tiles.scales_and_shifts.chunks_exact(dimensions).enumerate() {
+            for (group, scores) in groups.iter().zip(scores.as_chunks_mut::<GROUP>().0) {
+                score_group(simd, &tiles.constants[tile], parameters, group, scores);
+            }
+            for (out, scores) in out.chunks_exact_mut(count).zip(&scores) {
+                let out = &mut out[tile * TILE..];
+                match out.first_chunk_mut() {
+                    Some(whole) => *whole = *scores,
+                    None => out.copy_from_slice(&scores[..out.len()]),
+                }
             }
         }
-        for (tile, parameters) in tiles.scales_and_shifts.chunks_exact(dimensions).enumerate() {
-            let constant = f64x8::from_slice(simd, &tiles.constants[tile]);
-            let first = tile * TILE;
-            for (group, out) in groups
-                .chunks_exact(dimensions)
-                .zip(out.chunks_mut(GROUP * count))
-            {
-                let mut sums = [f64x8::splat(simd, 0.0); GROUP];
-                for ([scale, shift], values) in parameters.iter().zip(group) {
-                    let (scale, shift) = (
-                        f64x8::from_slice(simd, scale),
-                        f64x8::from_slice(simd, shift),
-                    );
-                    for (sum, &value) in sums.iter_mut().zip(values) {
-                        let z = scale.mul_add(value, shift);
-                        *sum = z.mul_add(z, *sum);
-                    }
-                }
-                for (t, sum) in sums.into_iter().enumerate() {
-                    let Some(out) = out.get_mut(t * count + first..(t + 1) * count) else {
-                        break;
-                    };
-                    let scores = constant - sum;
-                    match out.first_chunk_mut::<TILE>() {
-                        Some(out) => scores.store_slice(out),
-                        None => out.copy_from_slice(&scores.as_slice()[..out.len()]),
-                    }
-                }
+    }
+}
+
+#[inline(always)]
+fn score_group<S: Simd>(
+    simd: S,
+    constants: &Tile,
+    parameters: &[[Tile; 2]],
+    group: &[&[f64]; GROUP],
+    scores: &mut [Tile; GROUP],
+) {
+    let group = group.map(|values| &values[..parameters.len()]);
+    let mut sums = [[f64x4::splat(simd, 0.0); VECTORS]; GROUP];
+    for (dimension, [scales, shifts]) in parameters.iter().enumerate() {
+        for (sums, values) in sums.iter_mut().zip(&group) {
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                let z = load(simd, scales, vector * LANES)
+                    .mul_add(values[dimension], load(simd, shifts, vector * LANES));
+                *sum = z.mul_add(z, *sum);
             }
+        }
+    }
+    for (sums, scores) in sums.iter().zip(scores) {
+        for (vector, &sum) in sums.iter().enumerate() {
+            store(
+                load(simd, constants, vector * LANES) - sum,
+                scores,
+                vector * LANES,
+            );
         }
     }
 }
@@ -161,46 +182,70 @@ fn accumulate<S: Simd>(
     let Tiles {
         count, dimensions, ..
     } = *tiles;
-    let zero = f64x8::splat(simd, 0.0);
-    let mut active: [(f64x8<S>, &[f64]); BLOCK] = [(zero, &[]); BLOCK];
+    let zero = f64x4::splat(simd, 0.0);
+    let mut active: [(f64x4<S>, &[f64]); BLOCK] = [(zero, &[]); BLOCK];
     for (block, weights) in weights.chunks(BLOCK * count).enumerate() {
-        let all = tiles
-            .means
-            .chunks_exact(dimensions)
-            .zip(sums.chunks_exact_mut(1 + 2 * dimensions));
-        for (tile, (means, sums)) in all.enumerate() {
-            // Most tiles have no share in most frames.
+        let columns = columns(frames, block);
+        for first in (0..count).step_by(LANES) {
+            // Most Gaussians have no share in most frames.
             let (mut used, mut total) = (0, zero);
-            for (t, weights) in weights.chunks_exact(count).enumerate() {
-                let weights = &weights[tile * TILE..];
-                let weight = match weights.first_chunk::<TILE>() {
-                    Some(whole) => f64x8::from_slice(simd, whole),
-                    None => f64x8::from_fn(simd, |lane| weights.get(lane).copied().unwrap_or(0.0)),
+            for (weights, &values) in weights.chunks_exact(count).zip(&columns) {
+                let weight = match weights[first..].first_chunk::<LANES>() {
+                    Some(whole) => load(simd, whole, 0),
+                    None => f64x4::from_fn(simd, |lane| {
+                        weights.get(first + lane).copied().unwrap_or(0.0)
+                    }),
                 };
                 let matters = weight.simd_gt(NEGLIGIBLE_WEIGHT);
                 let weight = matters.select(weight, zero);
                 total += weight;
-                active[used] = (weight, frame(frames, block * BLOCK + t));
+                active[used] = (weight, values);
                 used += usize::from(matters.any_true());
             }
             if used == 0 {
                 continue;
             }
-            (total + f64x8::from_slice(simd, &sums[0])).store_slice(&mut sums[0]);
-            for (dimension, (mean, sums)) in
-                means.iter().zip(sums[1..].chunks_exact_mut(2)).enumerate()
-            {
-                let mean = f64x8::from_slice(simd, mean);
-                let (mut first, mut second) = (zero, zero);
-                for &(weight, values) in &active[..used] {
-                    let deviation = f64x8::splat(simd, values[dimension]) - mean;
-                    let weighted = weight * deviation;
-                    first += weighted;
-                    second = weighted.mul_add(deviation, second);
-                }
-                (first + f64x8::from_slice(simd, &sums[0])).store_slice(&mut sums[0]);
-                (second + f64x8::from_slice(simd, &sums[1])).store_slice(&mut sums[1]);
-            }
+            let (tile, lane) = (first / TILE, first % TILE);
+            let means = &tiles.means[tile * dimensions..][..dimensions];
+            let sums = &mut sums[tile * (1 + 2 * dimensions)..];
+            store(total + load(simd, &sums[0], lane), &mut sums[0], lane);
+            let done = add_moments::<S, 4>(simd, 0, lane, means, &active[..used], sums);
+            add_moments::<S, 1>(simd, done, lane, means, &active[..used], sums);
         }
     }
+}
+
+/// Does `AT_ONCE` dimensions at a time after the first `done`, and returns how many are then done.
+#[inline(always)]
+fn add_moments<S: Simd, const AT_ONCE: usize>(
+    simd: S,
+    mut done: usize,
+    lane: usize,
+    means: &[Tile],
+    active: &[(f64x4<S>, &[f64])],
+    sums: &mut [Tile],
+) -> usize {
+    while let Some(means) = means[done..].first_chunk::<AT_ONCE>() {
+        let mut moments = [[f64x4::splat(simd, 0.0); 2]; AT_ONCE];
+        for &(weight, values) in active {
+            for (([first, second], means), &value) in moments
+                .iter_mut()
+                .zip(means)
+                .zip(&values[done..done + AT_ONCE])
+            {
+                let deviation = f64x4::splat(simd, value) - load(simd, means, lane);
+                let weighted = weight * deviation;
+                *first += weighted;
+                *second = weighted.mul_add(deviation, *second);
+            }
+        }
+        for (sums, &moment) in sums[1 + 2 * done..][..2 * AT_ONCE]
+            .iter_mut()
+            .zip(moments.as_flattened())
+        {
+            store(moment + load(simd, sums, lane), sums, lane);
+        }
+        done += AT_ONCE;
+    }
+    done
 }

@@ -113,6 +113,9 @@ impl Block {
         if self.in_order {
             return load(simd, values, at);
         }
+        if let Some(emission) = plan.shared[at / LANES] {
+            return f64x4::splat(simd, values[emission]);
+        }
         let of = &plan.emissions[at..at + LANES];
         f64x4::simd_from(
             simd,

@@ -3,10 +3,11 @@
 //! No back pointers are kept. Tracing back finds the best way into one state per frame again,
 //! which costs far less than recording it for every state.
 
-use fearless_simd::{f64x4, prelude::*};
+use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::block::Block;
+use super::cells::{MaxPlus, unrolled};
 use super::plan::{Fan, Pass, Plan, Shape};
 use crate::scaled::{LANES, larger, load, store};
 
@@ -39,33 +40,6 @@ pub(super) fn close(nulls: &[Fan], row: &mut [f64]) {
     }
 }
 
-/// Does `VECTORS` vectors of targets at a time from `at` on, and returns the first left over.
-#[inline(always)]
-fn dense_columns<S: Simd, const VECTORS: usize>(
-    simd: S,
-    plan: &Plan,
-    pass: &Pass,
-    mut at: usize,
-    before: &[f64],
-    after: &mut [f64],
-) -> usize {
-    let padded = plan.padded();
-    while at + VECTORS * LANES <= padded {
-        let mut bests = [f64x4::splat(simd, IMPOSSIBLE); VECTORS];
-        for (source, &value) in before[plan.emitting()].iter().enumerate() {
-            let logs = &pass.logs[source * padded + at..][..VECTORS * LANES];
-            for (vector, best) in bests.iter_mut().enumerate() {
-                *best = best.max(load(simd, logs, vector * LANES) + value);
-            }
-        }
-        for best in bests {
-            store(best, after, plan.first + at);
-            at += LANES;
-        }
-    }
-    at
-}
-
 /// Fills a row of `table` for each frame of the block, after the row that it starts with.
 #[simd]
 pub(super) fn advance<S: Simd>(
@@ -77,41 +51,65 @@ pub(super) fn advance<S: Simd>(
     table: &mut [f64],
 ) {
     let padded = plan.padded();
-    for t in 0..block.len {
-        let (before, after) = table[t * plan.width..(t + 2) * plan.width].split_at_mut(plan.width);
-        match &pass.shape {
-            Shape::Dense => {
-                let at = dense_columns::<S, 8>(simd, plan, pass, 0, before, after);
-                let at = dense_columns::<S, 2>(simd, plan, pass, at, before, after);
-                dense_columns::<S, 1>(simd, plan, pass, at, before, after);
-            }
-            Shape::Bands(sources) => {
-                for at in (0..padded).step_by(LANES) {
-                    let mut best = f64x4::splat(simd, IMPOSSIBLE);
-                    for (band, source) in sources.iter().enumerate() {
-                        best = best.max(
-                            load(simd, before, source + at)
-                                + load(simd, &pass.logs, band * padded + at),
-                        );
-                    }
-                    store(best, after, plan.first + at);
+    unrolled!(padded => for t in 0..block.len {
+        step(simd, plan, pass, padded, block, t, at_origin && t == 0, table);
+    });
+}
+
+#[inline(always)]
+#[allow(
+    clippy::too_many_arguments,
+    reason = "`padded` repeats the plan's, as a constant"
+)]
+fn step<S: Simd>(
+    simd: S,
+    plan: &Plan,
+    pass: &Pass,
+    padded: usize,
+    block: &Block,
+    t: usize,
+    at_origin: bool,
+    table: &mut [f64],
+) {
+    let (before, after) = table[t * plan.width..(t + 2) * plan.width].split_at_mut(plan.width);
+    let bests = &mut after[plan.first..][..padded];
+    match &pass.shape {
+        Shape::Dense => {
+            pass.logs
+                .product::<S, MaxPlus>(simd, &before[plan.first..][..padded], bests)
+        }
+        Shape::Bands(sources) => {
+            bests.fill(IMPOSSIBLE);
+            for (band, &source) in sources.iter().enumerate() {
+                let ways = before[source..]
+                    .as_chunks::<LANES>()
+                    .0
+                    .iter()
+                    .zip(pass.logs.row(band, padded));
+                for ((from, log), best) in ways.zip(bests.as_chunks_mut::<LANES>().0) {
+                    store(
+                        load(simd, best, 0).max(load(simd, from, 0) + log.load(simd)),
+                        best,
+                        0,
+                    );
                 }
             }
         }
-        for fan in if at_origin && t == 0 {
-            &pass.entries
-        } else {
-            &pass.fans
-        } {
-            after[fan.target] = larger(after[fan.target], inflow(fan, before));
-        }
-        for at in (0..padded).step_by(LANES) {
-            store(
-                load(simd, after, plan.first + at) + block.logs(simd, plan, t, at),
-                after,
-                plan.first + at,
-            );
-        }
-        close(&pass.inner_nulls, after);
     }
+    for fan in if at_origin { &pass.entries } else { &pass.fans } {
+        after[fan.target] = larger(after[fan.target], inflow(fan, before));
+    }
+    for (vector, best) in after[plan.first..][..padded]
+        .as_chunks_mut::<LANES>()
+        .0
+        .iter_mut()
+        .enumerate()
+    {
+        store(
+            load(simd, best, 0) + block.logs(simd, plan, t, vector * LANES),
+            best,
+            0,
+        );
+    }
+    close(&pass.inner_nulls, after);
 }

@@ -1,8 +1,10 @@
 //! Scoring and decoding: the algorithms that need only a topology and log-likelihoods.
 
 mod block;
+mod cells;
 mod filter;
 mod max;
+mod mixing;
 mod paths;
 mod plan;
 mod smooth;
@@ -12,6 +14,8 @@ mod trellis;
 use nalgebra::DMatrix;
 
 use crate::{LogLikelihoods, Result, Topology, check};
+use mixing::Mixing;
+use smooth::smooth_scaled;
 use trellis::{Keep, Paths, Trellis};
 
 pub(crate) use block::Label;
@@ -38,6 +42,9 @@ pub struct Posteriors {
 impl Topology {
     /// The log-likelihood of a sequence over all paths, by the forward algorithm.
     pub fn log_likelihood(&self, source: &impl LogLikelihoods) -> Result<f64> {
+        if self.plan().is_mixing(self) {
+            return Mixing::new(self, source, &[], Keep::Last)?.log_likelihood();
+        }
         Ok(Trellis::new(self, source, &[], Paths::All, Keep::Last)?
             .likelihood()?
             .ln())
@@ -61,8 +68,12 @@ impl Topology {
         let mut states = self.table(source, 0.0)?;
         let mut arc_counts = vec![0.0; self.arcs().len()];
         let log_likelihood = smooth(self, source, &[], &mut arc_counts, &mut |block| {
-            for (frame, posteriors) in block.frames.clone().zip(block.posteriors()) {
-                for (state, &posterior) in block.states().iter().zip(posteriors) {
+            for (frame, posteriors) in block
+                .frames
+                .clone()
+                .zip(block.posteriors.chunks_exact(block.plan.padded()))
+            {
+                for (state, &posterior) in block.plan.states.iter().zip(posteriors) {
                     states[(state.index(), frame)] = posterior;
                 }
             }
@@ -92,16 +103,19 @@ impl Topology {
     /// one, given that the state emits it. Null states have −∞.
     pub fn backward(&self, source: &impl LogLikelihoods) -> Result<DMatrix<f64>> {
         let mut table = self.table(source, f64::NEG_INFINITY)?;
-        smooth(
+        smooth_scaled(
             self,
             source,
             &[],
             &mut vec![0.0; self.arcs().len()],
             &mut |block| {
-                block
+                for (frame, betas) in block
                     .frames
                     .clone()
-                    .for_each(|frame| self.write_logs(block.betas(frame), &mut table, frame));
+                    .zip(block.betas.chunks_exact(2 * block.plan.width))
+                {
+                    self.write_logs(betas, &mut table, frame);
+                }
             },
         )?;
         Ok(table)

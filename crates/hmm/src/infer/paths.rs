@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::block::Label;
 use super::plan::Link;
 use super::trellis::{Keep, Paths, Trellis};
+use crate::scaled::larger;
 use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check};
 
 /// One way through a model.
@@ -32,9 +33,8 @@ impl Path {
     fn from_reversed(topology: &Topology, log_probability: f64, mut arcs: Vec<ArcId>) -> Self {
         arcs.reverse();
         let entered = arcs.iter().map(|arc| topology.arcs()[arc.index()].to);
-        let states = entered
-            .filter(|&state| topology.emission(state).is_some())
-            .collect();
+        let mut states = Vec::with_capacity(arcs.len());
+        states.extend(entered.filter(|&state| topology.emission(state).is_some()));
         Self {
             log_probability,
             states,
@@ -63,11 +63,13 @@ impl Trellis<'_> {
     }
 
     /// The number of frames emitted before the arc into this place.
+    #[inline(always)]
     fn frames_before(&self, place: Place) -> usize {
         place.frames - usize::from(self.plan.emitting().contains(&place.slot))
     }
 
     /// Each arc into a place, with the score of the best path that ends with it.
+    #[inline(always)]
     fn ways_into(&self, place: Place) -> impl Iterator<Item = (f64, &Link)> {
         let row = self.row(self.frames_before(place));
         self.pass.incoming[place.slot]
@@ -75,6 +77,7 @@ impl Trellis<'_> {
             .map(move |link| (row[link.source] + link.log, link))
     }
 
+    #[inline(always)]
     fn follow(&self, place: Place, link: &Link) -> Place {
         Place {
             frames: self.frames_before(place),
@@ -84,10 +87,14 @@ impl Trellis<'_> {
 }
 
 /// The first of the highest-scoring options, unless all are impossible.
+#[inline(always)]
 fn best<T>(options: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {
-    options
-        .reduce(|best, other| if other.0 > best.0 { other } else { best })
-        .filter(|best| best.0 > f64::NEG_INFINITY)
+    let (mut top, mut chosen) = (f64::NEG_INFINITY, None);
+    for (score, option) in options {
+        chosen = if score > top { Some(option) } else { chosen };
+        top = larger(score, top);
+    }
+    chosen.map(|option| (top, option))
 }
 
 pub(crate) fn viterbi(
@@ -103,9 +110,15 @@ pub(crate) fn viterbi(
         if trellis.frames_before(place) < trellis.frames.start {
             trellis.retreat()?;
         }
-        let (_, link) = best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
-        arcs.push(ArcId::new(link.arc));
-        place = trellis.follow(place, link);
+        // A stay has a loop of its own, in which no step waits for the result of the one before.
+        place = loop {
+            let (_, link) = best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
+            arcs.push(ArcId::new(link.arc));
+            if link.source != place.slot || place.frames == trellis.frames.start + 1 {
+                break trellis.follow(place, link);
+            }
+            place.frames -= 1;
+        };
     }
     Ok(Path::from_reversed(topology, log_probability, arcs))
 }

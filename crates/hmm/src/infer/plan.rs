@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::cells::Cells;
+use super::mixing::MIN_TRANSITION;
 use crate::scaled::{LANES, Scaled};
 use crate::{StateId, Topology};
 
@@ -37,7 +39,7 @@ pub(super) struct Fan {
 /// How the vectorised arcs are arranged, as rows of cells with a cell for each target.
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
-    /// A row for each source.
+    /// A row for each source, padding included.
     Dense,
     /// A row for each diagonal, given by the slot that leads to the first emitting state.
     Bands(Vec<usize>),
@@ -50,9 +52,9 @@ pub(super) struct Pass {
     pub origin: usize,
     pub shape: Shape,
     /// The cells: plain probabilities if dense, and otherwise their mantissas.
-    pub weights: Vec<f64>,
-    pub exponents: Vec<f64>,
-    pub logs: Vec<f64>,
+    pub weights: Cells,
+    pub exponents: Cells,
+    pub logs: Cells,
     /// Each filled cell, and its arc.
     pub cells: Vec<(usize, usize)>,
     /// 1 for each emitting state that a cell leads to, and otherwise 0.
@@ -77,6 +79,8 @@ pub(crate) struct Plan {
     pub(super) emissions: Vec<usize>,
     /// Whether the nth emitting state has emission n.
     pub(super) untied: bool,
+    /// For each vector of states, their emission if they all have the same.
+    pub(super) shared: Vec<Option<usize>>,
     /// The slot of the first emitting state.
     pub(super) first: usize,
     /// How many slots a row has.
@@ -120,7 +124,8 @@ impl Plan {
             }
         }
         let filled: usize = diagonals.values().sum();
-        let dense = diagonals.len() > 3 && filled * DENSE_FILL >= states.len().saturating_pow(2);
+        let cells = states.len().saturating_pow(2);
+        let dense = filled >= cells || (diagonals.len() > 3 && filled * DENSE_FILL >= cells);
         diagonals.retain(|offset, arcs| {
             !dense && offset.unsigned_abs() <= MAX_BAND_OFFSET && *arcs * BAND_FILL >= states.len()
         });
@@ -137,6 +142,10 @@ impl Plan {
                 + graph.null_order.len().max(first).next_multiple_of(LANES),
             offsets: (!dense).then(|| diagonals.into_keys().collect()),
             passes: Default::default(),
+            shared: emissions
+                .chunks(LANES)
+                .map(|of| of.iter().all(|&other| other == of[0]).then_some(of[0]))
+                .collect(),
             states,
             emissions,
             untied,
@@ -146,13 +155,28 @@ impl Plan {
     }
 
     /// The slots of the emitting states.
+    #[inline(always)]
     pub(super) fn emitting(&self) -> Range<usize> {
         self.first..self.first + self.states.len()
     }
 
     /// The number of emitting states, rounded up to whole vectors.
+    #[inline(always)]
     pub(super) fn padded(&self) -> usize {
         self.emissions.len()
+    }
+
+    /// Whether every state leads straight to every state, by one arc that is not tiny.
+    pub(super) fn is_mixing(&self, topology: &Topology) -> bool {
+        let pass = self.forward(topology);
+        let whole =
+            matches!(pass.shape, Shape::Dense) && pass.cells.len() == self.states.len().pow(2);
+        whole
+            && pass.fans.is_empty()
+            && pass
+                .cells
+                .iter()
+                .all(|&(cell, _)| pass.weights[cell] >= MIN_TRANSITION)
     }
 
     pub(super) fn forward(&self, topology: &Topology) -> &Pass {
@@ -195,7 +219,7 @@ impl Plan {
         let inner = self.inner_slots(&incoming, &nulls);
         let sign = if reversed { -1 } else { 1 };
         let (shape, rows) = match &self.offsets {
-            None => (Shape::Dense, self.states.len()),
+            None => (Shape::Dense, self.padded()),
             Some(offsets) => {
                 let sources = offsets
                     .iter()
@@ -204,7 +228,7 @@ impl Plan {
             }
         };
 
-        let mut probabilities = vec![0.0; rows * self.padded()];
+        let mut probabilities = Cells::zeros(rows * self.padded());
         let (mut cells, mut reached) = (Vec::new(), vec![0.0; self.padded()]);
         let fans = fans_of(&incoming, self.emitting(), |target, link| {
             let column = target - self.first;
@@ -225,17 +249,13 @@ impl Plan {
             }
             free_cell.is_none() && inner[link.source]
         });
-        let logs = probabilities
-            .iter()
-            .map(|probability| probability.ln())
-            .collect();
+        let logs = probabilities.map(f64::ln);
         let (weights, exponents) = match shape {
-            Shape::Dense => (probabilities, Vec::new()),
-            Shape::Bands(_) => probabilities
-                .into_iter()
-                .map(Scaled::new)
-                .map(|p| (p.mantissa, p.exponent))
-                .unzip(),
+            Shape::Dense => (probabilities, Cells::default()),
+            Shape::Bands(_) => (
+                probabilities.map(|p| Scaled::new(p).mantissa),
+                probabilities.map(|p| Scaled::new(p).exponent),
+            ),
         };
         Pass {
             origin: self.slots[if reversed { graph.end() } else { graph.start() }],

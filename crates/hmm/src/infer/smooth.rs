@@ -9,39 +9,42 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::block::Label;
+use super::mixing::Mixing;
 use super::plan::{Link, Pass, Plan, Shape};
 use super::sum::{self, SAFE_BITS, get, get_lanes, set, set_lanes};
 use super::trellis::{Keep, Paths, Trellis};
 use crate::scaled::{LANES, Lanes, Scaled, load, store};
-use crate::{LogLikelihoods, Result, StateId, Topology, check};
+use crate::{LogLikelihoods, Result, Topology, check};
 
 /// The results for one block of frames.
 pub(crate) struct Smoothed<'a> {
     pub(crate) frames: Range<usize>,
-    trellis: &'a Trellis<'a>,
-    posteriors: &'a [f64],
+    pub(super) plan: &'a Plan,
+    /// For each frame, the posterior of each emitting state, padded.
+    pub(super) posteriors: &'a [f64],
+    /// For each frame, the row of β. Only [`smooth_scaled`] gives these.
+    pub(super) betas: &'a [f64],
 }
 
 impl Smoothed<'_> {
-    /// The emitting states.
-    pub(crate) fn states(&self) -> &[StateId] {
-        &self.trellis.plan.states
-    }
-
-    /// The emission of each emitting state.
-    pub(crate) fn emissions(&self) -> &[usize] {
-        &self.trellis.plan.emissions[..self.states().len()]
-    }
-
-    /// For each frame, the posterior of each emitting state.
-    pub(crate) fn posteriors(&self) -> impl Iterator<Item = &[f64]> {
-        let rows = self.posteriors.chunks_exact(self.trellis.plan.padded());
-        rows.map(|row| &row[..self.states().len()])
-    }
-
-    /// The row of β at one frame.
-    pub(super) fn betas(&self, frame: usize) -> &[f64] {
-        self.trellis.row(frame + 1)
+    /// For each frame, the posterior of each of `count` emissions.
+    pub(crate) fn weights<'b>(&'b self, count: usize, buffer: &'b mut Vec<f64>) -> &'b [f64] {
+        let plan = self.plan;
+        if plan.untied && count == plan.padded() {
+            return self.posteriors;
+        }
+        buffer.clear();
+        buffer.resize(self.frames.len() * count, 0.0);
+        for (weights, posteriors) in buffer
+            .chunks_exact_mut(count)
+            .zip(self.posteriors.chunks_exact(plan.padded()))
+        {
+            plan.emissions
+                .iter()
+                .zip(posteriors)
+                .for_each(|(&emission, share)| weights[emission] += share);
+        }
+        buffer
     }
 }
 
@@ -54,16 +57,35 @@ pub(crate) fn smooth(
     arc_counts: &mut [f64],
     visit: &mut dyn FnMut(&Smoothed<'_>),
 ) -> Result<f64> {
-    let mut trellis = Trellis::new(topology, source, labels, Paths::All, Keep::Checkpoints)?;
-    let likelihood = trellis.likelihood()?;
-    // Beyond this, exponents are no longer exact and their differences mean nothing.
+    if topology.plan().is_mixing(topology) {
+        Mixing::new(topology, source, labels, Keep::Checkpoints)?.smooth(arc_counts, visit)
+    } else {
+        smooth_scaled(topology, source, labels, arc_counts, visit)
+    }
+}
+
+/// Beyond this, exponents are no longer exact and their differences mean nothing.
+pub(super) fn check_magnitude(log_likelihood: f64) -> Result<()> {
     let allowed = "within ±1e15 for posteriors; some frame is absurdly far from every state";
     check::range(
         "the log-likelihood",
-        likelihood.ln(),
-        likelihood.ln().abs() <= 1e15,
+        log_likelihood,
+        log_likelihood.abs() <= 1e15,
         allowed,
-    )?;
+    )
+}
+
+/// As [`smooth`], with an exponent for each state.
+pub(super) fn smooth_scaled(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    labels: &[Label],
+    arc_counts: &mut [f64],
+    visit: &mut dyn FnMut(&Smoothed<'_>),
+) -> Result<f64> {
+    let mut trellis = Trellis::new(topology, source, labels, Paths::All, Keep::Checkpoints)?;
+    let likelihood = trellis.likelihood()?;
+    check_magnitude(likelihood.ln())?;
 
     let (plan, pass) = (trellis.plan, trellis.plan.backward(topology));
     let mut sweep = Backward {
@@ -78,12 +100,19 @@ pub(crate) fn smooth(
         posteriors: Vec::new(),
         arc_counts,
     };
-    sweep.count_boundary(trellis.row(trellis.frame_count()));
+    count_boundary(
+        pass,
+        trellis.row(trellis.frame_count()),
+        &sweep.later,
+        sweep.inverse,
+        sweep.arc_counts,
+    );
     loop {
         dispatch!(Level::new(), simd => sweep_block(simd, &mut sweep, &mut trellis));
         visit(&Smoothed {
             frames: trellis.frames.clone(),
-            trellis: &trellis,
+            plan,
+            betas: &trellis.table[2 * plan.width..],
             posteriors: &sweep.posteriors,
         });
         if !trellis.retreat()? {
@@ -91,7 +120,13 @@ pub(crate) fn smooth(
         }
     }
     sum::close(&pass.all_nulls, &mut sweep.later);
-    sweep.count_boundary(trellis.row(0));
+    count_boundary(
+        pass,
+        trellis.row(0),
+        &sweep.later,
+        sweep.inverse,
+        sweep.arc_counts,
+    );
     for &(cell, arc) in &pass.cells {
         sweep.arc_counts[arc] +=
             sweep.cell_counts[cell] + sweep.unweighted[cell] * pass.weights[cell];
@@ -114,17 +149,17 @@ struct Backward<'a> {
     arc_counts: &'a mut [f64],
 }
 
-impl Backward<'_> {
-    /// Counts the arcs taken before the first frame, or after the last.
-    fn count_boundary(&mut self, alphas: &[f64]) {
-        for (slot, links) in self.pass.incoming.iter().enumerate() {
-            count_links(
-                links,
-                get(alphas, slot) * self.inverse,
-                &self.later,
-                self.arc_counts,
-            );
-        }
+/// Counts the arcs taken before the first frame or after the last, given rows for the targets and
+/// the sources of a pass's links.
+pub(super) fn count_boundary(
+    pass: &Pass,
+    targets: &[f64],
+    sources: &[f64],
+    inverse: Scaled,
+    arc_counts: &mut [f64],
+) {
+    for (slot, links) in pass.incoming.iter().enumerate() {
+        count_links(links, get(targets, slot) * inverse, sources, arc_counts);
     }
 }
 
@@ -137,7 +172,7 @@ fn count_links(links: &[Link], share: Scaled, later: &[f64], arc_counts: &mut [f
     }
 }
 
-/// Goes back over one block, and leaves β in the table where α was.
+/// Goes back over one segment, and leaves β in the table where α was.
 #[simd]
 fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis<'_>) {
     let (plan, pass) = (sweep.plan, sweep.pass);
@@ -218,14 +253,14 @@ fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
     for at in (0..padded).step_by(LANES) {
         let share = get_lanes(simd, alphas, plan.first + at) * Lanes::splat(simd, sweep.inverse);
         for (row, cell) in (at..pass.weights.len()).step_by(padded).enumerate() {
+            let mantissa = pass.weights.row(row, padded)[at / LANES].load(simd);
             let onward = match &pass.shape {
                 Shape::Dense => {
-                    Lanes::new(load(simd, &pass.weights, cell))
-                        * Lanes::splat(simd, get(later, plan.first + row))
+                    Lanes::new(mantissa) * Lanes::splat(simd, get(later, plan.first + row))
                 }
                 Shape::Bands(sources) => {
-                    Lanes::load(simd, &pass.weights, &pass.exponents, cell)
-                        * get_lanes(simd, later, sources[row] + at)
+                    let exponent = pass.exponents.row(row, padded)[at / LANES].load(simd);
+                    Lanes { mantissa, exponent } * get_lanes(simd, later, sources[row] + at)
                 }
             };
             store(

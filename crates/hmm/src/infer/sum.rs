@@ -8,6 +8,7 @@ use fearless_simd::{f64x4, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::block::Block;
+use super::cells::SumProduct;
 use super::plan::{Fan, Pass, Plan, Shape};
 use crate::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT, larger, load, store};
 
@@ -42,6 +43,35 @@ pub(super) fn set_lanes<S: Simd>(row: &mut [f64], slot: usize, values: Lanes<S>)
     values.store(mantissas, exponents, slot);
 }
 
+/// The mantissas and exponents of `count` slots from `slot` on, a vector at a time.
+#[inline(always)]
+fn vectors(
+    row: &[f64],
+    slot: usize,
+    count: usize,
+) -> impl Iterator<Item = (&[f64; LANES], &[f64; LANES])> {
+    let (mantissas, exponents) = row.split_at(row.len() / 2);
+    mantissas[slot..][..count]
+        .as_chunks()
+        .0
+        .iter()
+        .zip(exponents[slot..][..count].as_chunks().0)
+}
+
+/// The same of the emitting states, for writing.
+#[inline(always)]
+fn emitting_mut<'a>(
+    plan: &Plan,
+    row: &'a mut [f64],
+) -> impl Iterator<Item = (&'a mut [f64; LANES], &'a mut [f64; LANES])> + use<'a> {
+    let (mantissas, exponents) = row[plan.first..].split_at_mut(plan.width);
+    mantissas[..plan.padded()]
+        .as_chunks_mut()
+        .0
+        .iter_mut()
+        .zip(exponents[..plan.padded()].as_chunks_mut().0)
+}
+
 /// A row in which every state is impossible.
 pub(super) fn blank_row(plan: &Plan) -> Vec<f64> {
     [vec![0.0; plan.width], vec![ZERO_EXPONENT; plan.width]].concat()
@@ -53,6 +83,18 @@ pub(super) fn origin_row(plan: &Plan, pass: &Pass) -> Vec<f64> {
     set(&mut row, pass.origin, Scaled::ONE);
     close(&pass.all_nulls, &mut row);
     row
+}
+
+/// For each emitting state, the probability that it is the first that a pass reaches.
+pub(super) fn entries(plan: &Plan, pass: &Pass) -> Vec<Scaled> {
+    let (origin, mut entries) = (
+        origin_row(plan, pass),
+        vec![Scaled::ZERO; plan.states.len()],
+    );
+    for fan in &pass.entries {
+        entries[fan.target - plan.first] = inflow(fan, &origin, Scaled::ZERO);
+    }
+    entries
 }
 
 /// The sum over the emitting states.
@@ -118,29 +160,53 @@ pub(super) fn transit<S: Simd>(
 ) {
     let padded = plan.padded();
     match &pass.shape {
+        // A plain product under one exponent. A sum that comes out tiny may owe its value to
+        // states that were rounded away, and is done again in full.
         Shape::Dense => {
-            let top = align(simd, plan, before, aligned);
-            let dense = Dense {
-                plan,
-                pass,
-                before,
-                aligned,
-                top,
-            };
-            let at = dense.columns::<S, 8>(simd, 0, after);
-            let at = dense.columns::<S, 2>(simd, at, after);
-            dense.columns::<S, 1>(simd, at, after);
+            let exponent = f64x4::splat(simd, align(simd, plan, before, aligned));
+            pass.weights
+                .product::<S, SumProduct>(simd, aligned, &mut after[plan.first..]);
+            for (vector, (mantissas, exponents)) in emitting_mut(plan, after).enumerate() {
+                let mantissa = load(simd, mantissas, 0);
+                let safe = mantissa
+                    .simd_ge(load(simd, &pass.reached, vector * LANES) * SAFE_SUM)
+                    .all_true();
+                let sum = if safe {
+                    Lanes { mantissa, exponent }
+                } else {
+                    exact_column(simd, plan, pass, before, vector)
+                };
+                sum.normalised().store(mantissas, exponents, 0);
+            }
         }
         Shape::Bands(sources) => {
-            for at in (0..padded).step_by(LANES) {
-                let mut sum = Lanes::splat(simd, Scaled::ZERO);
-                for (band, source) in sources.iter().enumerate() {
-                    let weight =
-                        Lanes::load(simd, &pass.weights, &pass.exponents, band * padded + at);
-                    let term = get_lanes(simd, before, source + at) * weight;
-                    sum = if band == 0 { term } else { sum + term };
+            if sources.is_empty() {
+                for (mantissas, exponents) in emitting_mut(plan, after) {
+                    Lanes::splat(simd, Scaled::ZERO).store(mantissas, exponents, 0);
                 }
-                set_lanes(after, plan.first + at, sum);
+            }
+            for (band, &source) in sources.iter().enumerate() {
+                let weights = pass
+                    .weights
+                    .row(band, padded)
+                    .iter()
+                    .zip(pass.exponents.row(band, padded));
+                for ((from, weight), to) in vectors(before, source, padded)
+                    .zip(weights)
+                    .zip(emitting_mut(plan, after))
+                {
+                    let weight = Lanes {
+                        mantissa: weight.0.load(simd),
+                        exponent: weight.1.load(simd),
+                    };
+                    let term = Lanes::load(simd, from.0, from.1, 0) * weight;
+                    let sum = if band == 0 {
+                        term
+                    } else {
+                        term + Lanes::load(simd, to.0, to.1, 0)
+                    };
+                    sum.store(to.0, to.1, 0);
+                }
             }
         }
     }
@@ -153,66 +219,20 @@ pub(super) fn transit<S: Simd>(
     }
 }
 
-/// A dense step is a plain product of a matrix and a vector under one exponent. A sum that comes
-/// out tiny may owe its value to states that were rounded away, and is done again in full.
-struct Dense<'a> {
-    plan: &'a Plan,
-    pass: &'a Pass,
-    before: &'a [f64],
-    aligned: &'a [f64],
-    top: f64,
-}
-
-impl Dense<'_> {
-    /// Does `VECTORS` vectors of targets at a time from `at` on, and returns the first left over.
-    #[inline(always)]
-    fn columns<S: Simd, const VECTORS: usize>(
-        &self,
-        simd: S,
-        mut at: usize,
-        after: &mut [f64],
-    ) -> usize {
-        let padded = self.plan.padded();
-        while at + VECTORS * LANES <= padded {
-            let mut sums = [f64x4::splat(simd, 0.0); VECTORS];
-            for (source, &value) in self.aligned[..self.plan.states.len()].iter().enumerate() {
-                let weights = &self.pass.weights[source * padded + at..][..VECTORS * LANES];
-                for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum = load(simd, weights, vector * LANES).mul_add(value, *sum);
-                }
-            }
-            for mantissa in sums {
-                let sum = if mantissa
-                    .simd_ge(load(simd, &self.pass.reached, at) * SAFE_SUM)
-                    .all_true()
-                {
-                    Lanes {
-                        mantissa,
-                        exponent: f64x4::splat(simd, self.top),
-                    }
-                } else {
-                    exact_column(simd, self, at)
-                };
-                set_lanes(after, self.plan.first + at, sum.normalised());
-                at += LANES;
-            }
-        }
-        at
-    }
-}
-
 #[simd]
 #[inline(never)]
-fn exact_column<S: Simd>(simd: S, dense: &Dense<'_>, at: usize) -> Lanes<S> {
+fn exact_column<S: Simd>(
+    simd: S,
+    plan: &Plan,
+    pass: &Pass,
+    before: &[f64],
+    vector: usize,
+) -> Lanes<S> {
     let mut sum = Lanes::splat(simd, Scaled::ZERO);
-    for (slot, weights) in dense
-        .plan
-        .emitting()
-        .zip(dense.pass.weights.chunks_exact(dense.plan.padded()))
-    {
-        let weights = load(simd, weights, at);
+    for (source, slot) in plan.emitting().enumerate() {
+        let weights = pass.weights.row(source, plan.padded())[vector].load(simd);
         if weights.simd_gt(0.0).any_true() {
-            sum = sum + Lanes::new(weights) * Lanes::splat(simd, get(dense.before, slot));
+            sum = sum + Lanes::new(weights) * Lanes::splat(simd, get(before, slot));
         }
     }
     sum
@@ -228,9 +248,10 @@ pub(super) fn emit<S: Simd>(
     t: usize,
     row: &mut [f64],
 ) {
-    for at in (0..plan.padded()).step_by(LANES) {
-        let value = get_lanes(simd, row, plan.first + at) * block.likelihoods(simd, plan, t, at);
-        set_lanes(row, plan.first + at, value.normalised());
+    for (vector, (mantissas, exponents)) in emitting_mut(plan, row).enumerate() {
+        let value = Lanes::load(simd, mantissas, exponents, 0)
+            * block.likelihoods(simd, plan, t, vector * LANES);
+        value.normalised().store(mantissas, exponents, 0);
     }
     close(&pass.inner_nulls, row);
 }

@@ -1,6 +1,6 @@
-//! A forward sweep in blocks, which can be gone over again from the back.
+//! A forward sweep in segments, which can be gone over again from the back.
 //!
-//! Only the row before each block is kept, so memory grows with the square root of the length.
+//! Only the row before each segment is kept, so memory grows with the square root of the length.
 
 use std::ops::Range;
 
@@ -13,9 +13,9 @@ use crate::scaled::Scaled;
 use crate::{Error, LogLikelihoods, Result, Topology, check};
 
 /// Values in a block that is used once: they fit the second-level cache.
-const CACHED_VALUES: usize = 1 << 15;
+const CACHED_VALUES: usize = 1 << 14;
 /// Values up to which a sequence is kept whole, rather than swept twice.
-const KEPT_VALUES: usize = 1 << 20;
+const KEPT_VALUES: usize = 1 << 22;
 
 /// What a row holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +34,73 @@ pub(super) enum Keep {
     Everything,
 }
 
+/// How a sequence is cut: into segments whose rows are in memory together, and those into blocks
+/// that are scored together.
+#[derive(Clone, Copy)]
+pub(super) struct Lengths {
+    frames: usize,
+    pub segment: usize,
+    block: usize,
+    pub keep: Keep,
+}
+
+impl Lengths {
+    /// Checks the source, and plans for keeping `per_frame` values of each frame in a segment.
+    pub(super) fn new(
+        topology: &Topology,
+        source: &dyn LogLikelihoods,
+        per_frame: usize,
+        keep: Keep,
+    ) -> Result<Self> {
+        let frames = source.frame_count();
+        check::some("frames", frames)?;
+        check::index(
+            "emission",
+            topology.emission_count() - 1,
+            source.emission_count(),
+        )?;
+        check::limit("emissions", source.emission_count(), Topology::MAX_STATES)?;
+        let block = (CACHED_VALUES / (per_frame + source.emission_count())).max(16);
+        let segment = match keep {
+            Keep::Last => block.min(frames),
+            Keep::Checkpoints if frames > KEPT_VALUES / per_frame => {
+                block.max(frames.isqrt()).min(frames)
+            }
+            _ => frames,
+        };
+        check::table(per_frame, segment)?;
+        Ok(Self {
+            frames,
+            segment,
+            block,
+            keep,
+        })
+    }
+
+    pub(super) fn segments(
+        self,
+    ) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator {
+        pieces(0..self.frames, self.segment)
+    }
+
+    pub(super) fn blocks(
+        self,
+        segment: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = Range<usize>> {
+        pieces(segment, self.block)
+    }
+}
+
+fn pieces(
+    whole: Range<usize>,
+    length: usize,
+) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeIterator {
+    let end = whole.end;
+    whole
+        .step_by(length)
+        .map(move |start| start..end.min(start + length))
+}
+
 pub(super) struct Trellis<'a> {
     pub topology: &'a Topology,
     pub plan: &'a Plan,
@@ -41,14 +108,13 @@ pub(super) struct Trellis<'a> {
     source: &'a dyn LogLikelihoods,
     labels: &'a [Label],
     paths: Paths,
-    keep: Keep,
-    block_length: usize,
+    lengths: Lengths,
     blank: Vec<f64>,
     checkpoints: Vec<f64>,
-    /// The frames in `block` and `table`.
+    /// The frames of the present segment.
     pub frames: Range<usize>,
     pub block: Block,
-    /// The row before the block, and then one for each of its frames.
+    /// The row before the segment, and then one for each of its frames.
     pub table: Vec<f64>,
 }
 
@@ -60,33 +126,21 @@ impl<'a> Trellis<'a> {
         paths: Paths,
         keep: Keep,
     ) -> Result<Self> {
-        let frames = source.frame_count();
-        check::some("frames", frames)?;
-        check::index(
-            "emission",
-            topology.emission_count() - 1,
-            source.emission_count(),
-        )?;
         let plan = topology.plan();
         let pass = plan.forward(topology);
         let (blank, origin) = match paths {
             Paths::All => (sum::blank_row(plan), sum::origin_row(plan, pass)),
             Paths::Best => (max::blank_row(plan), max::origin_row(plan, pass)),
         };
-        let per_frame = blank
-            .len()
-            .saturating_add(source.emission_count().saturating_mul(3));
-        let cached = (CACHED_VALUES / per_frame).max(8);
-        let block_length = match keep {
-            Keep::Last => cached.min(frames),
-            Keep::Checkpoints if frames > KEPT_VALUES / per_frame => {
-                cached.max(frames.isqrt()).min(frames)
-            }
-            _ => frames,
+        // The backward sweep needs a segment's likelihoods again; tracing a path back does not.
+        let likelihoods = if paths == Paths::All {
+            3 * source.emission_count().min(Topology::MAX_STATES)
+        } else {
+            0
         };
-        check::table(per_frame, block_length)?;
-        let mut table = blank.repeat(block_length + 1);
-        table[..origin.len()].copy_from_slice(&origin);
+        let lengths = Lengths::new(topology, source, blank.len() + likelihoods, keep)?;
+        let mut table = Vec::with_capacity(blank.len() * (lengths.segment + 1));
+        table.extend(origin);
         let (checkpoints, block) = Default::default();
         Ok(Self {
             topology,
@@ -95,8 +149,7 @@ impl<'a> Trellis<'a> {
             source,
             labels,
             paths,
-            keep,
-            block_length,
+            lengths,
             blank,
             checkpoints,
             frames: 0..0,
@@ -109,11 +162,13 @@ impl<'a> Trellis<'a> {
         self.source.frame_count()
     }
 
-    /// The row after `frames` frames, which must lie in or just before the present block.
+    /// The row after `frames` frames, which must lie in or just before the present segment.
+    #[inline]
     pub(super) fn row(&self, frames: usize) -> &[f64] {
         &self.table[self.span(frames)]
     }
 
+    #[inline]
     fn span(&self, frames: usize) -> Range<usize> {
         let first = (frames - self.frames.start) * self.blank.len();
         first..first + self.blank.len()
@@ -124,13 +179,13 @@ impl<'a> Trellis<'a> {
         self.table[..row.len()].copy_from_slice(row);
     }
 
-    /// Moves to the next block, if there is one.
+    /// Moves to the next segment, if there is one.
     pub(super) fn advance(&mut self) -> Result<bool> {
         if self.frames.end == self.frame_count() {
             return Ok(false);
         }
         let last = self.span(self.frames.end);
-        if self.keep == Keep::Checkpoints {
+        if self.lengths.keep == Keep::Checkpoints {
             self.checkpoints
                 .extend_from_slice(&self.table[last.clone()]);
         }
@@ -138,9 +193,9 @@ impl<'a> Trellis<'a> {
         self.compute(self.frames.end).map(|()| true)
     }
 
-    /// Moves to the block before, if there is one.
+    /// Moves to the segment before, if there is one.
     pub(super) fn retreat(&mut self) -> Result<bool> {
-        let Some(start) = self.frames.start.checked_sub(self.block_length) else {
+        let Some(start) = self.frames.start.checked_sub(self.lengths.segment) else {
             return Ok(false);
         };
         // Closing the last row set null states that no step writes.
@@ -148,12 +203,12 @@ impl<'a> Trellis<'a> {
         self.table[last].copy_from_slice(&self.blank);
         let length = self.blank.len();
         self.table[..length]
-            .copy_from_slice(&self.checkpoints[start / self.block_length * length..][..length]);
+            .copy_from_slice(&self.checkpoints[start / self.lengths.segment * length..][..length]);
         self.compute(start).map(|()| true)
     }
 
     fn compute(&mut self, start: usize) -> Result<()> {
-        self.frames = start..(start + self.block_length).min(self.frame_count());
+        self.frames = start..(start + self.lengths.segment).min(self.frame_count());
         let Self {
             plan,
             pass,
@@ -161,15 +216,24 @@ impl<'a> Trellis<'a> {
             table,
             ..
         } = self;
-        block.read(plan, self.source, self.frames.clone(), self.labels)?;
         match self.paths {
             Paths::All => {
+                block.read(plan, self.source, self.frames.clone(), self.labels)?;
                 block.exponentiate();
+                while table.len() <= block.len * self.blank.len() {
+                    table.extend_from_slice(&self.blank);
+                }
                 let at_origin = !sum::get(&table[..self.blank.len()], pass.origin).is_zero();
                 dispatch!(Level::new(), simd => sum::advance(simd, plan, pass, block, at_origin, table));
             }
             Paths::Best => {
-                dispatch!(Level::new(), simd => max::advance(simd, plan, pass, block, start == 0, table))
+                for frames in self.lengths.blocks(self.frames.clone()) {
+                    // Growing by a block at a time writes each row while it is in the cache.
+                    table.resize((frames.end - start + 1) * plan.width, f64::NEG_INFINITY);
+                    let table = &mut table[(frames.start - start) * plan.width..];
+                    block.read(plan, self.source, frames.clone(), self.labels)?;
+                    dispatch!(Level::new(), simd => max::advance(simd, plan, pass, block, frames.start == 0, table));
+                }
             }
         }
         Ok(())

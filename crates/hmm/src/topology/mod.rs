@@ -60,6 +60,7 @@ pub struct ArcId(u32);
 
 impl ArcId {
     /// The arc with this number.
+    #[inline]
     pub fn new(index: usize) -> Self {
         Self(index.try_into().unwrap_or(u32::MAX))
     }

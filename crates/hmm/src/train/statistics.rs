@@ -67,21 +67,14 @@ impl<A> Statistics<A> {
                 &sequence.labels,
                 arc_counts,
                 &mut |block| {
-                    weights.clear();
-                    weights.resize(block.frames.len() * count, 0.0);
-                    for (weights, posteriors) in
-                        weights.chunks_exact_mut(count).zip(block.posteriors())
-                    {
-                        block
-                            .emissions()
-                            .iter()
-                            .zip(posteriors)
-                            .for_each(|(&emission, share)| weights[emission] += share);
-                    }
                     let frames = sequence
                         .frames
                         .columns(block.frames.start, block.frames.len());
-                    emissions.accumulate(&mut self.emissions, frames, &weights);
+                    emissions.accumulate(
+                        &mut self.emissions,
+                        frames,
+                        block.weights(count, &mut weights),
+                    );
                 },
             )?,
             Method::Viterbi => {

@@ -31,7 +31,7 @@ fn updated<E: Trainable>(
 fn diagonal_gaussians_of_every_size_equal_the_formula() {
     let rng = &mut rng(0);
     for (count, dimensions, length) in
-        [(1, 1, 1), (7, 2, 3), (8, 13, 64), (9, 5, 65), (35, 40, 131)]
+        [(1, 1, 1), (7, 2, 3), (8, 13, 64), (9, 5, 67), (35, 40, 131)]
     {
         let (means, variances) = (
             uniform(rng, dimensions, count),

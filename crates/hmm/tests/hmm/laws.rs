@@ -192,12 +192,74 @@ fn long_sequences_that_need_checkpoints_equal_log_space() {
     let looped = chain.optional(0.5).unwrap().repeated(0.9).unwrap();
     // A wide source makes even these small models pass the size that is kept whole.
     for topology in [chain, looped, Topology::ergodic(0..5).unwrap()] {
-        let topology = topology.map_emissions(|emission| emission * 200).unwrap();
+        let topology = topology.map_emissions(|emission| emission * 400).unwrap();
         for frames in [1023, 1024, 1025] {
             assert!(assert_matches_log_space(
                 &topology,
                 &random_scores(&mut rng(2), &topology, frames, 3.0)
             ));
+        }
+    }
+}
+
+#[test]
+fn checkpoints_change_neither_the_best_path_nor_dense_posteriors() {
+    let topology = barely_mixing(&mut rng(5), 6, 0.1);
+    let scores = random_scores(&mut rng(6), &topology, 360_001, 3.0);
+    // The N-best search keeps every row, and the tables of α and β use the general kernels.
+    assert_eq!(
+        topology.viterbi(&scores).unwrap(),
+        topology.best_paths(&scores, 1).unwrap()[0]
+    );
+    let posteriors = topology.posteriors(&scores).unwrap();
+    let both = topology.forward(&scores).unwrap() + topology.backward(&scores).unwrap();
+    let expected = both.map(|log| (log - posteriors.log_likelihood).exp());
+    assert_all_close(posteriors.states.as_slice(), expected.as_slice(), 1e-7);
+    assert_close(posteriors.arc_counts.iter().sum(), 360_002.0, 1e-10);
+}
+
+/// A fully connected topology, many of whose transitions are `tiny`, with few ways in and out.
+fn barely_mixing(rng: &mut Rng, size: usize, tiny: f64) -> Topology {
+    let mut builder = Topology::builder();
+    let states: Vec<StateId> = (0..size)
+        .map(|emission| builder.emitting(emission))
+        .collect();
+    builder.arc(StateId::START, states[0], 1.0);
+    builder.arc(states[size - 1], StateId::END, 0.5);
+    for &from in &states {
+        let mut weights: Vec<f64> = (0..size)
+            .map(|_| if rng.random() { tiny } else { 1.0 })
+            .collect();
+        weights[0] = 1.0;
+        let total = weights.iter().sum::<f64>() * if from == states[size - 1] { 2.0 } else { 1.0 };
+        for (&to, weight) in states.iter().zip(weights) {
+            builder.arc(from, to, weight / total);
+        }
+    }
+    builder.build().unwrap()
+}
+
+#[test]
+fn fully_connected_models_equal_log_space_on_both_sides_of_the_limit_for_plain_scaling() {
+    for (seed, size) in (0..).zip([1, 2, 3, 4, 7, 8, 13, 23]) {
+        for tiny in [0.1, 1e-43, 1e-47, 1e-150] {
+            let rng = &mut rng(seed);
+            let plain = barely_mixing(rng, size, tiny);
+            let wrapped = plain
+                .optional(0.3)
+                .unwrap()
+                .map_emissions(|emission| emission % 5)
+                .unwrap();
+            for (topology, spread) in [(&plain, 300.0), (&plain, 5000.0), (&wrapped, 300.0)] {
+                assert!(assert_matches_log_space(
+                    topology,
+                    &random_scores(rng, topology, 50, spread)
+                ));
+                assert_eq!(
+                    assert_matches_log_space(topology, &random_scores(rng, topology, 1, spread)),
+                    size == 1
+                );
+            }
         }
     }
 }

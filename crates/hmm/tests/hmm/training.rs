@@ -239,7 +239,7 @@ fn wholly_labelled_sequences_give_the_counts() {
 
 #[test]
 fn partial_labels_rule_out_states_and_nothing_else() {
-    // Long enough to be swept in blocks, of which only some have labels.
+    // Long enough to be scored in blocks, of which only some have labels.
     let hmm = three_states();
     let frames = hmm.sample(40_000, 0).unwrap().0;
     let sequence = Sequence::new(&frames)
