@@ -188,6 +188,40 @@ fn powers_of_two<S: Simd>(exponent: f64x4<S>) -> f64x4<S> {
     (bits << 52).bitcast()
 }
 
+/// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
+#[inline(always)]
+fn exp_near_zero<S: Simd>(r: f64x4<S>) -> f64x4<S> {
+    let simd = r.simd;
+    // Even and odd terms apart, to halve the chain of dependent operations.
+    let square = r * r;
+    let mut even = square.mul_add(1.0 / 479_001_600.0, 1.0 / 3_628_800.0);
+    let mut odd = f64x4::splat(simd, 1.0 / 39_916_800.0);
+    for (even_factorial, odd_factorial) in [
+        (40_320.0, 362_880.0),
+        (720.0, 5040.0),
+        (24.0, 120.0),
+        (2.0, 6.0),
+        (1.0, 1.0),
+    ] {
+        even = even.mul_add(square, 1.0 / even_factorial);
+        odd = odd.mul_add(square, 1.0 / odd_factorial);
+    }
+    odd.mul_add(r, even)
+}
+
+/// e^`log` for a logarithm of at most 0, or 0 if that is below about 2^-400.
+#[inline(always)]
+pub(crate) fn exp_or_zero<S: Simd>(log: f64x4<S>) -> f64x4<S> {
+    // The sum rounds to a whole number, which lands in its low bits.
+    let biased = log.mul_add(LOG2_E, TWO_52 + BIAS);
+    let exponent = biased - (TWO_52 + BIAS);
+    let r = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, log));
+    let bits: u64x4<S> = biased.bitcast();
+    let power: f64x4<S> = (bits << 52).bitcast();
+    let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
+    matters.select(exp_near_zero(r) * power, f64x4::splat(log.simd, 0.0))
+}
+
 impl<S: Simd> Lanes<S> {
     /// One value in every lane.
     #[inline(always)]
@@ -226,33 +260,17 @@ impl<S: Simd> Lanes<S> {
 
     /// From natural logarithms, which may be −∞ but not NaN or +∞. Mantissas lie in [0.7, 1.42].
     ///
-    /// With k the whole number nearest x / ln 2, e^x = 2^k e^r and |r| ≤ ln 2 / 2, where the
-    /// series of e^r up to r^12 is right to 2e-16.
+    /// With k the whole number nearest x / ln 2, e^x = 2^k e^r and |r| ≤ ln 2 / 2.
     #[inline(always)]
     pub fn from_ln(log: f64x4<S>) -> Self {
-        let simd = log.simd;
         let possible = log.simd_gt(MIN_LOG);
         let log = log.max(MIN_LOG);
         let exponent = (log * LOG2_E).round_ties_even();
         let r = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, log));
         // Past 2^53 the remainder is only rounding error.
         let r = r.max(-0.35).min(0.35);
-        // Even and odd terms apart, to halve the chain of dependent operations.
-        let square = r * r;
-        let mut even = square.mul_add(1.0 / 479_001_600.0, 1.0 / 3_628_800.0);
-        let mut odd = f64x4::splat(simd, 1.0 / 39_916_800.0);
-        for (even_factorial, odd_factorial) in [
-            (40_320.0, 362_880.0),
-            (720.0, 5040.0),
-            (24.0, 120.0),
-            (2.0, 6.0),
-            (1.0, 1.0),
-        ] {
-            even = even.mul_add(square, 1.0 / even_factorial);
-            odd = odd.mul_add(square, 1.0 / odd_factorial);
-        }
         Self {
-            mantissa: odd.mul_add(r, even),
+            mantissa: exp_near_zero(r),
             exponent,
         }
         .or_zero(possible)

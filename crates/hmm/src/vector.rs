@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, mask64x4, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::scaled::{LANES, Lanes, larger, load, store};
+use crate::scaled::{LANES, exp_or_zero, larger, load, store};
 
 /// Folds in eight independent lanes, where one running value would be a chain of dependencies.
 #[inline(always)]
@@ -61,7 +61,7 @@ fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
     rest && lanes.all_true()
 }
 
-/// Replaces each logarithm, which is at most 0, by its exponential.
+/// Replaces each logarithm, which is at most 0, by its exponential, or by 0 if that is tiny.
 pub(crate) fn exp_in_place(values: &mut [f64]) {
     dispatch!(Level::new(), simd => exp_lanes(simd, values));
 }
@@ -72,7 +72,7 @@ fn exp_lanes<S: Simd>(simd: S, values: &mut [f64]) {
     let mut last = [0.0; LANES];
     last[..rest.len()].copy_from_slice(rest);
     for values in whole.iter_mut().chain([&mut last]) {
-        store(Lanes::from_ln(load(simd, values, 0)).to_f64(), values, 0);
+        store(exp_or_zero(load(simd, values, 0)), values, 0);
     }
     rest.copy_from_slice(&last[..rest.len()]);
 }

@@ -19,7 +19,7 @@ use super::plan::{Pass, Plan};
 use super::smooth::{Smoothed, check_magnitude, count_boundary};
 use super::sum;
 use super::trellis::{Keep, Lengths};
-use crate::scaled::{LANES, Lanes, Scaled, load, store};
+use crate::scaled::{LANES, MIN_LOG, Scaled, exp_or_zero, load, store};
 use crate::{Error, LogLikelihoods, Result, Topology, vector};
 
 /// ε.
@@ -36,8 +36,9 @@ pub(super) struct Mixing<'a> {
     /// For each state, the probability of beginning there, and of ending from there.
     ends: [Vec<Scaled>; 2],
     block: Block,
-    /// For each block of a segment, its likelihoods over the largest of their frame, and then its α
-    /// up to a factor.
+    /// For each frame of a block, the likelihoods over their largest.
+    likelihoods: Vec<f64>,
+    /// For each frame of a segment, those likelihoods, and then α up to a factor.
     table: Vec<f64>,
     /// α of the next frame, short of emitting it.
     predicted: Vec<f64>,
@@ -63,6 +64,7 @@ impl<'a> Mixing<'a> {
             table: Vec::with_capacity(2 * lengths.segment * plan.padded()),
             predicted: vec![1.0; plan.padded()],
             block: Block::default(),
+            likelihoods: Vec::new(),
             checkpoints: Vec::new(),
             topology,
             plan,
@@ -90,13 +92,12 @@ impl<'a> Mixing<'a> {
         let (plan, count) = (self.plan, self.source.frame_count());
         let weights = &plan.forward(self.topology).weights;
         let mut log_scale = 0.0;
+        self.table.clear();
         for frames in self.lengths.blocks(segment.clone()) {
             self.block
                 .read(plan, self.source, frames.clone(), self.labels)?;
-            let size = frames.len() * plan.padded();
-            let first = 2 * (frames.start - segment.start) * plan.padded();
-            self.table.resize(first + 2 * size, 0.0);
-            let (likelihoods, alphas) = self.table[first..].split_at_mut(size);
+            let likelihoods = &mut self.likelihoods;
+            likelihoods.resize(frames.len() * plan.padded(), 0.0);
             dispatch!(Level::new(), simd => spread(simd, plan, &self.block, likelihoods));
             for (frame, ends) in [0, count - 1]
                 .into_iter()
@@ -111,7 +112,7 @@ impl<'a> Mixing<'a> {
             let peaks =
                 dispatch!(Level::new(), simd => exponentiate(simd, likelihoods, plan.padded()));
             log_scale += peaks.ok_or(Error::Impossible { frames: count })?;
-            log_scale += dispatch!(Level::new(), simd => forward(simd, weights, likelihoods, alphas, &mut self.predicted));
+            log_scale += dispatch!(Level::new(), simd => forward(simd, weights, likelihoods, &mut self.predicted, &mut self.table));
         }
         Ok(log_scale)
     }
@@ -145,11 +146,10 @@ impl<'a> Mixing<'a> {
                 self.advance(segment.clone())?;
             }
             for frames in self.lengths.blocks(segment.clone()).rev() {
-                let size = frames.len() * padded;
-                let (likelihoods, alphas) = self.table
-                    [2 * (frames.start - segment.start) * padded..][..2 * size]
-                    .split_at(size);
-                dispatch!(Level::new(), simd => backward(simd, &pass.weights, likelihoods, alphas, &mut sweep));
+                let rows = &self.table[2 * padded * (frames.start - segment.start)..]
+                    [..2 * padded * frames.len()];
+                dispatch!(Level::new(), simd => backward(simd, &pass.weights, rows, &mut sweep));
+                let rows = DMatrixView::from_slice(rows, 2 * padded, frames.len());
                 let onwards = DMatrixView::<f64, Dyn, Dyn>::from_slice_with_strides(
                     &sweep.onwards,
                     frames.len(),
@@ -157,12 +157,7 @@ impl<'a> Mixing<'a> {
                     padded,
                     1,
                 );
-                unweighted.gemm(
-                    1.0,
-                    &DMatrixView::from_slice(alphas, padded, frames.len()),
-                    &onwards,
-                    1.0,
-                );
+                unweighted.gemm(1.0, &rows.rows(padded, padded), &onwards, 1.0);
                 for (end, frame) in [0, count - 1]
                     .into_iter()
                     .enumerate()
@@ -252,13 +247,9 @@ fn exponentiate<S: Simd>(simd: S, values: &mut [f64], padded: usize) -> Option<f
         }
     });
     for values in values.as_chunks_mut::<LANES>().0 {
-        store(
-            Lanes::from_ln(load(simd, values, 0)).aligned(f64x4::splat(simd, 0.0)),
-            values,
-            0,
-        );
+        store(exp_or_zero(load(simd, values, 0)), values, 0);
     }
-    (total > crate::scaled::MIN_LOG).then_some(total)
+    (total > MIN_LOG).then_some(total)
 }
 
 /// Writes `a` × `b` to `out`, scaled up if it is tiny, and returns the logarithm of the factor lost.
@@ -284,19 +275,31 @@ fn emit<S: Simd>(simd: S, a: &[f64], b: &[f64], out: &mut [f64]) -> f64 {
     largest.ln()
 }
 
+/// The longest row that [`unrolled`] makes a constant. A local copy of it can stay in registers.
+const SMALL: usize = 8;
+
+/// Appends to `table`, so that its memory is written once, while the recursion waits anyway.
 #[simd]
 fn forward<S: Simd>(
     simd: S,
     weights: &Cells,
     likelihoods: &[f64],
-    alphas: &mut [f64],
     predicted: &mut [f64],
+    table: &mut Vec<f64>,
 ) -> f64 {
     let (padded, mut log_scale) = (predicted.len(), 0.0);
-    unrolled!(padded => for first in (0..alphas.len() / padded).map(|t| t * padded) {
-        let alpha = &mut alphas[first..][..padded];
-        log_scale += emit(simd, &predicted[..padded], &likelihoods[first..][..padded], alpha);
-        weights.product::<S, SumProduct>(simd, alpha, predicted);
+    unrolled!(padded => {
+        let (mut small, mut large) = ([0.0; 2 * SMALL], vec![0.0; 2 * padded]);
+        let scratch = if padded <= SMALL { &mut small[..] } else { &mut large };
+        let (next, alpha) = scratch[..2 * padded].split_at_mut(padded);
+        next.copy_from_slice(predicted);
+        for likelihoods in likelihoods.chunks_exact(padded) {
+            log_scale += emit(simd, next, likelihoods, alpha);
+            weights.product::<S, SumProduct>(simd, alpha, next);
+            table.extend_from_slice(likelihoods);
+            table.extend_from_slice(alpha);
+        }
+        predicted.copy_from_slice(next);
     });
     log_scale
 }
@@ -311,13 +314,7 @@ struct Backward {
 }
 
 #[simd]
-fn backward<S: Simd>(
-    simd: S,
-    weights: &Cells,
-    likelihoods: &[f64],
-    alphas: &[f64],
-    sweep: &mut Backward,
-) {
+fn backward<S: Simd>(simd: S, weights: &Cells, rows: &[f64], sweep: &mut Backward) {
     let Backward {
         beta,
         onward,
@@ -325,10 +322,10 @@ fn backward<S: Simd>(
         onwards,
     } = sweep;
     let padded = beta.len();
-    posteriors.resize(alphas.len(), 0.0);
-    onwards.resize(alphas.len(), 0.0);
-    unrolled!(padded => for first in (0..alphas.len() / padded).rev().map(|t| t * padded) {
-        let alpha = &alphas[first..][..padded];
+    posteriors.resize(rows.len() / 2, 0.0);
+    onwards.resize(rows.len() / 2, 0.0);
+    unrolled!(padded => for first in (0..posteriors.len() / padded).rev().map(|t| t * padded) {
+        let (likelihoods, alpha) = rows[2 * first..][..2 * padded].split_at(padded);
         let (beta, onward) = (&mut beta[..padded], &mut onward[..padded]);
         let posteriors = &mut posteriors[first..][..padded];
         let onwards = &mut onwards[first..][..padded];
@@ -342,7 +339,7 @@ fn backward<S: Simd>(
             store(load(simd, beta, at) * inverse * load(simd, alpha, at), posteriors, at);
             store(load(simd, onward, at) * inverse, onwards, at);
         }
-        emit(simd, beta, &likelihoods[first..][..padded], onward);
+        emit(simd, beta, likelihoods, onward);
         weights.product::<S, SumProduct>(simd, onward, beta);
     });
 }
