@@ -1,0 +1,306 @@
+//! Builds a call's model from its transcription, and trains it on the calls pooled with it.
+
+use std::ops::Range;
+
+use birdsong_duration::{Duration, Training, Visit};
+use birdsong_hmm::{DiagonalGaussians, Emissions, Frames, Update};
+use nalgebra::DMatrix;
+
+use super::background::{Background, Moments};
+use super::call::{Call, Note};
+use super::call_model::{CallModel, Tone};
+use super::features::{FLOOR_DB, Heard, Listener};
+use super::layout::{END_SEGMENTS, Layout, Loop, Phrase, SILENCE};
+use super::{Durations, Repetition, Silence, States, Tune};
+use crate::{Error, Result};
+
+/// The quiet that a call is expected to have around it, where its recording had as much.
+const MARGIN_SECONDS: f64 = 0.06;
+/// A self-loop of 0.9 at 200 Hz (§6.2.6).
+const END_SECONDS: f64 = 0.05;
+/// An optional note's probability before any call has been seen, and how many calls that is worth.
+const PRESENCE: f64 = 0.85;
+const PRESENCE_CALLS: f64 = 2.0;
+
+/// A call of a training recording.
+#[derive(Clone, Debug)]
+pub(super) struct Specimen<'a> {
+    pub class: usize,
+    /// Its recording's index among the examples, and name.
+    pub example: usize,
+    pub source: &'a str,
+    pub heard: &'a Heard,
+    pub call: Call,
+}
+
+/// Some frames to train on.
+pub(super) type Stretch<'a> = (&'a Heard, Range<usize>);
+
+pub(super) struct Builder<'a> {
+    pub settings: &'a Tune,
+    pub listener: &'a Listener,
+    pub background: &'a Background,
+}
+
+impl Builder<'_> {
+    /// Whether the call's model has a loop.
+    pub fn loops(&self, call: &Call) -> bool {
+        let has_notes = !matches!(self.settings.states, States::PerSecond(_));
+        has_notes && call.repeat.is_some() && self.settings.repetition != Repetition::AsSung
+    }
+
+    /// A model whose states are even divisions of the specimen's notes.
+    pub fn initial(&self, specimen: &Specimen<'_>) -> Result<CallModel> {
+        let Specimen { call, heard, .. } = specimen;
+        let repeat = call.repeat.filter(|_| self.loops(call));
+        let notes = self.divided(call, repeat.map_or(call.notes.len(), |repeat| repeat.notes));
+        let longest = notes.iter().map(|note| note.frames.len()).max();
+        let mut frames_by_emission = vec![self.silent_frames(call, heard)];
+        let (mut phrases, mut previous_end) = (Vec::new(), notes[0].frames.start);
+        for Note { frames, sub_states } in &notes {
+            let mut states = Vec::new();
+            if frames.start > previous_end {
+                states.push((SILENCE, self.silence(frames.start - previous_end)?));
+            }
+            let length = frames.len() as f64 / *sub_states as f64;
+            let duration = self
+                .settings
+                .durations
+                .with_mean(length, self.listener.frame_rate())?;
+            let edge = |state: usize| frames.start + (state as f64 * length).round() as usize;
+            for state in 0..*sub_states {
+                states.push((frames_by_emission.len(), duration.clone()));
+                frames_by_emission.push((edge(state)..edge(state + 1)).collect());
+            }
+            let optional =
+                self.settings.optional_notes && repeat.is_none() && Some(frames.len()) != longest;
+            phrases.push(Phrase {
+                states,
+                presence: if optional { PRESENCE } else { 1.0 },
+            });
+            previous_end = frames.end;
+        }
+        let repeat = repeat.map(|repeat| {
+            let rounds = call.notes.len().div_ceil(repeat.notes);
+            Ok::<_, Error>(Loop::fitted(
+                self.silence(repeat.gap.max(1))?,
+                &[rounds],
+                false,
+            ))
+        });
+        let end = Duration::self_loop((END_SECONDS * self.listener.frame_rate()).max(2.0))
+            .map_err(Error::other)?;
+        let layout = Layout {
+            ends: [end.clone(), end],
+            margins: self.margins(call, heard),
+            phrases,
+            repeat: repeat.transpose()?,
+        };
+        let seconds = |frame: usize| frame as f64 / self.listener.frame_rate();
+        Ok(CallModel {
+            class: specimen.class,
+            name: call.name.clone(),
+            source: specimen.source.to_owned(),
+            source_seconds: seconds(call.sung().start)..seconds(call.sung().end),
+            calls: 1,
+            frame_rate: self.listener.frame_rate(),
+            gaussians: self.gaussians(heard, &frames_by_emission)?,
+            tones: frames_by_emission
+                .iter()
+                .map(|frames| tone(frames.iter().map(|&frame| (*heard, frame))))
+                .collect(),
+            layout,
+        })
+    }
+
+    /// Baum-Welch on those of `stretches` that the model can produce, and then a count of the
+    /// notes and the rounds in their best paths.
+    pub fn train(&self, model: &mut CallModel, stretches: &[Stretch<'_>]) -> Result<()> {
+        let mut exact = model.layout.exact(true)?;
+        let margin = self.listener.frames_in(END_SECONDS);
+        let mut usable: Vec<(&Heard, usize, Frames<'_>)> = Vec::new();
+        for (heard, frames) in stretches {
+            let frames = heard.with_quiet(frames, margin);
+            let columns = heard.frames.columns(frames.start, frames.len());
+            if exact.forward(&model.gaussians.source(columns)?).is_ok() {
+                usable.push((heard, frames.start, columns));
+            }
+        }
+        if usable.is_empty() {
+            return Ok(());
+        }
+        let sequences = usable.iter().map(|&(_, _, columns)| columns);
+        if self.settings.iterations > 0 {
+            exact
+                .train(&mut model.gaussians, sequences, &self.training())
+                .map_err(Error::other)?;
+            model.layout.set_durations(&exact);
+        }
+        let mut paths = Vec::new();
+        let mut frames_by_emission = vec![Vec::new(); model.tones.len()];
+        for &(heard, first, columns) in &usable {
+            let visits = exact
+                .viterbi(&model.gaussians.source(columns)?)
+                .map_err(Error::other)?
+                .visits;
+            for visit in &visits {
+                let frames = (visit.start..visit.end).map(|frame| (heard, first + frame as usize));
+                frames_by_emission[exact.segments()[visit.segment].emission].extend(frames);
+            }
+            paths.push(visits);
+        }
+        for (old, frames) in model
+            .tones
+            .iter_mut()
+            .zip(frames_by_emission)
+            .filter(|(_, frames)| !frames.is_empty())
+        {
+            *old = tone(frames.into_iter());
+        }
+        model.calls = usable.len();
+        self.count(&mut model.layout, &paths);
+        Ok(())
+    }
+
+    fn training(&self) -> Training {
+        let shared = self.settings.silence == Silence::Shared;
+        Training {
+            durations: self.settings.weights,
+            frozen_durations: if shared {
+                END_SEGMENTS.to_vec()
+            } else {
+                Vec::new()
+            },
+            min_sigma: Durations::LEAST_SIGMA_FRAMES,
+            arcs: false,
+            // A duration that was seen once must not rule out all others.
+            relevance: 1.0,
+            emissions: Update {
+                frozen: if shared { vec![SILENCE] } else { Vec::new() },
+                variance_floors: self.listener.variance_floors(),
+                min_frames: 0.5,
+                ..Update::default()
+            },
+            max_iterations: self.settings.iterations,
+            tolerance: 0.0,
+        }
+    }
+
+    fn count(&self, layout: &mut Layout, paths: &[Vec<Visit>]) {
+        let visits_to = |segment: usize| {
+            paths
+                .iter()
+                .map(move |path| path.iter().filter(|visit| visit.segment == segment).count())
+        };
+        let mut segment = END_SEGMENTS.len();
+        for phrase in &mut layout.phrases {
+            if phrase.presence < 1.0 {
+                let sung = visits_to(segment).sum::<usize>() as f64;
+                phrase.presence = ((sung + PRESENCE * PRESENCE_CALLS)
+                    / (paths.len() as f64 + PRESENCE_CALLS))
+                    .max(0.01);
+            }
+            segment += phrase.states.len();
+        }
+        if let Some(repeat) = &mut layout.repeat {
+            let rounds: Vec<usize> = visits_to(segment).map(|gaps| gaps + 1).collect();
+            *repeat = Loop::fitted(
+                repeat.gap.clone(),
+                &rounds,
+                self.settings.repetition == Repetition::Counted,
+            );
+        }
+    }
+
+    /// The first `count` notes, each with the number of states that the settings give it.
+    fn divided(&self, call: &Call, count: usize) -> Vec<Note> {
+        let with = |frames: Range<usize>, states: usize| Note {
+            sub_states: states.clamp(1, frames.len()),
+            frames,
+        };
+        let each = |states: fn(usize) -> usize| {
+            call.notes[..count]
+                .iter()
+                .map(|note| with(note.frames.clone(), states(note.sub_states)))
+                .collect()
+        };
+        match self.settings.states {
+            States::PerSecond(rate) => {
+                let seconds = call.sung().len() as f64 / self.listener.frame_rate();
+                vec![with(call.sung(), (rate * seconds).round() as usize)]
+            }
+            States::Simple => each(|_| 1),
+            States::Split => each(|states| states),
+            States::SplitOnceMore => each(|states| states + 1),
+        }
+    }
+
+    fn silence(&self, frames: usize) -> Result<Duration> {
+        let durations = self
+            .settings
+            .silence_durations
+            .unwrap_or(self.settings.durations);
+        durations.with_mean(frames as f64, self.listener.frame_rate())
+    }
+
+    fn margins(&self, call: &Call, heard: &Heard) -> [usize; 2] {
+        let (sung, margin) = (call.sung(), self.listener.frames_in(MARGIN_SECONDS));
+        let quiet = heard.with_quiet(&sung, margin);
+        let (before, after) = (sung.start - quiet.start, quiet.end - sung.end);
+        [before, after].map(|frames| if frames == margin { margin } else { 0 })
+    }
+
+    /// The frames that the model's own silence starts from, if it has its own.
+    fn silent_frames(&self, call: &Call, heard: &Heard) -> Vec<usize> {
+        let sung = call.sung();
+        let quiet = heard.with_quiet(&sung, self.listener.frames_in(END_SECONDS));
+        let silences = call
+            .silences()
+            .chain([quiet.start..sung.start, sung.end..quiet.end]);
+        silences
+            .flatten()
+            .filter(|_| self.settings.silence == Silence::PerModel)
+            .collect()
+    }
+
+    fn gaussians(
+        &self,
+        heard: &Heard,
+        frames_by_emission: &[Vec<usize>],
+    ) -> Result<DiagonalGaussians> {
+        let floors = self.listener.variance_floors();
+        let moments = |frames: &Vec<usize>| match frames.is_empty() {
+            true => self.background.silence_moments(),
+            false => Moments::of(&heard.frames.select_columns(frames), &floors),
+        };
+        let (means, variances): (Vec<_>, Vec<_>) = frames_by_emission
+            .iter()
+            .map(moments)
+            .map(|m| (m.mean, m.variance))
+            .unzip();
+        Ok(DiagonalGaussians::new(
+            DMatrix::from_columns(&means),
+            DMatrix::from_columns(&variances),
+        )?)
+    }
+}
+
+/// The mean pitch and level of some frames.
+fn tone<'a>(frames: impl ExactSizeIterator<Item = (&'a Heard, usize)>) -> Tone {
+    let count = frames.len() as f32;
+    let add = |sum: Tone, (heard, frame): (&Heard, usize)| Tone {
+        octaves: sum.octaves + heard.octaves[frame] / count,
+        level_db: sum.level_db + heard.level_db[frame] / count,
+    };
+    let mean = frames.fold(
+        Tone {
+            octaves: 0.0,
+            level_db: 0.0,
+        },
+        add,
+    );
+    Tone {
+        level_db: mean.level_db.clamp(FLOOR_DB, 0.0),
+        ..mean
+    }
+}

@@ -1,0 +1,150 @@
+//! A transcribed call: its notes, and where it repeats (thesis §5.3.5).
+
+use std::ops::Range;
+
+use super::features::{Heard, Listener};
+use crate::{Mark, MarkKind};
+
+/// The most that a label can ask for.
+const MOST_SUB_STATES: usize = 64;
+/// Two notes are rounds of one if their pitches are this close, and their lengths within this ratio.
+const SAME_OCTAVES: f32 = 0.12;
+const SAME_LENGTH: f64 = 1.4;
+
+/// At least one note, in order and without overlap. What lies between them is silence.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Call {
+    pub name: String,
+    /// All of it, which is more than the notes if only its first rounds were transcribed.
+    pub frames: Range<usize>,
+    pub notes: Vec<Note>,
+    pub repeat: Option<Repeat>,
+    /// Whether the notes come from labels.
+    pub labelled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Note {
+    pub frames: Range<usize>,
+    pub sub_states: usize,
+}
+
+/// The first `notes` notes are one round, and `gap` frames lie between two rounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Repeat {
+    pub notes: usize,
+    pub gap: usize,
+}
+
+impl Note {
+    /// A note with a state for about every `state_frames` frames.
+    pub fn split(frames: Range<usize>, state_frames: f64) -> Self {
+        let sub_states = (frames.len() as f64 / state_frames).round() as usize;
+        Self {
+            sub_states: sub_states.clamp(1, frames.len().min(MOST_SUB_STATES)),
+            frames,
+        }
+    }
+
+    fn mean_octaves(&self, heard: &Heard) -> f32 {
+        heard.octaves[self.frames.clone()].iter().sum::<f32>() / self.frames.len() as f32
+    }
+}
+
+impl Call {
+    /// The call that these notes make, if there are any.
+    pub fn of(name: &str, notes: Vec<Note>) -> Option<Self> {
+        let frames = notes.first()?.frames.start..notes.last()?.frames.end;
+        Some(Self {
+            name: name.to_owned(),
+            frames,
+            notes,
+            repeat: None,
+            labelled: false,
+        })
+    }
+
+    /// From the start of the first note to the end of the last.
+    pub fn sung(&self) -> Range<usize> {
+        self.notes[0].frames.start..self.notes[self.notes.len() - 1].frames.end
+    }
+
+    pub fn silences(&self) -> impl Iterator<Item = Range<usize>> {
+        self.notes
+            .windows(2)
+            .map(|pair| pair[0].frames.end..pair[1].frames.start)
+    }
+
+    /// The part within `frames`. A note that is cut keeps its share of the states.
+    pub fn cut_to(&self, frames: &Range<usize>) -> Option<Self> {
+        let cut = |note: &Note| {
+            let kept = note.frames.start.max(frames.start)..note.frames.end.min(frames.end);
+            (!kept.is_empty())
+                .then(|| Note::split(kept, note.frames.len() as f64 / note.sub_states as f64))
+        };
+        let part = Self::of(&self.name, self.notes.iter().filter_map(cut).collect())?;
+        Some(Self {
+            labelled: self.labelled,
+            ..part
+        })
+    }
+
+    /// Looks for the fewest notes that the whole call repeats, in pitch and in rhythm.
+    pub fn with_repeat_found(mut self, heard: &Heard) -> Self {
+        let gaps: Vec<usize> = self.silences().map(|silence| silence.len()).collect();
+        let alike = |one: usize, other: usize| {
+            one.max(other) as f64 <= SAME_LENGTH * one.min(other) as f64 + 1.0
+        };
+        let recurs = |index: usize, period: usize| {
+            let (note, first) = (&self.notes[index], &self.notes[index % period]);
+            (note.mean_octaves(heard) - first.mean_octaves(heard)).abs() <= SAME_OCTAVES
+                && alike(note.frames.len(), first.frames.len())
+                && gaps
+                    .get(index)
+                    .is_none_or(|&gap| alike(gap, gaps[index % period]))
+        };
+        let count = self.notes.len();
+        let period =
+            (1..=count / 2).find(|&period| (period..count).all(|index| recurs(index, period)));
+        self.repeat = period.map(|notes| Repeat {
+            notes,
+            gap: gaps[notes - 1],
+        });
+        self
+    }
+
+    /// The macro and micro transcription, in a recording of `length` samples.
+    pub fn marks(&self, listener: &Listener, length: usize) -> Vec<Mark> {
+        let mark = |kind, frames: &Range<usize>| Mark {
+            call: self.name.clone(),
+            kind,
+            samples: listener.samples_of(frames, length),
+            band_hz: None,
+        };
+        let mut marks = vec![mark(MarkKind::Call, &self.frames)];
+        let mut silences = self.silences();
+        for (count, note) in (1..).zip(&self.notes) {
+            marks.push(mark(
+                MarkKind::Note {
+                    sub_states: note.sub_states,
+                },
+                &note.frames,
+            ));
+            let silence = silences.next();
+            let end = note.frames.end;
+            marks.extend(
+                match self.repeat.filter(|repeat| count % repeat.notes == 0) {
+                    // A single round has its loopback after it.
+                    Some(repeat) if count == repeat.notes => Some(mark(
+                        MarkKind::Loopback,
+                        &silence.unwrap_or(end..end + repeat.gap),
+                    )),
+                    Some(_) => silence.map(|silence| mark(MarkKind::Loopback, &silence)),
+                    None => silence.map(|silence| mark(MarkKind::Silence, &silence)),
+                },
+            );
+        }
+        marks.retain(|mark| !mark.samples.is_empty());
+        marks
+    }
+}

@@ -1,0 +1,358 @@
+//! From sound to frames (thesis §5.1).
+
+use std::ops::Range;
+
+use birdsong_dsp::{PitchSettings, Tracks, with_deltas};
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use crate::error::check_range;
+use crate::{Error, FrontEnd, Recording, Result};
+
+/// A frame that is louder than this, under the running maximum, is part of a note.
+pub(super) const NOTE_DB: f32 = -18.0;
+pub(super) const FLOOR_DB: f32 = -30.0;
+/// In a pause the running maximum falls no further than this under the recording's.
+const PAUSE_DB: f32 = 12.0;
+/// A frame this close to the noise is no note, and each dB more lets it be this many dB louder.
+const NOISE_SNR_DB: f32 = 4.0;
+const SNR_SLOPE: f32 = 4.0;
+/// A steeper step between two frames of the tracks is a jump to another sound, not a slope.
+const STEEPEST_OCTAVES: f32 = 0.06;
+/// Pitch is normalised by its mean over this long to either side.
+const NORMALISING_SECONDS: f64 = 1.0;
+
+/// One dimension of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Feature {
+    /// Absolute pitch, in octaves (§5.1.1).
+    Pitch,
+    /// Pitch less its volume-weighted mean within a second (§5.1.2.1).
+    NormalisedPitch,
+    /// Amplitude as a share of its running maximum (§5.1.3).
+    Volume,
+    /// The same in dB, down to −30 (§7.1.1).
+    LogVolume,
+    /// The logarithm of the ALS cost: how far the sound is from a sinusoid.
+    Cost,
+    /// The slope of the pitch (§5.1.2.2).
+    DeltaPitch,
+    /// The slope of that slope.
+    DeltaDeltaPitch,
+    /// The slope of the log volume (§7.1.1).
+    DeltaVolume,
+    /// The logarithm of the spectral spread (§5.1.4).
+    Spread,
+    /// The logarithm of how fast the pitch moves, up or down: low in a whistle, high in a buzz.
+    Modulation,
+}
+
+impl Feature {
+    /// The least σ of a state: about how much the same note differs between two birds.
+    fn least_sigma(self) -> f64 {
+        match self {
+            Self::Pitch | Self::NormalisedPitch => 0.13,
+            Self::Volume => 0.25,
+            Self::LogVolume => 7.0,
+            Self::Cost => 0.7,
+            Self::DeltaPitch => 0.011,
+            Self::DeltaDeltaPitch => 0.006,
+            Self::DeltaVolume => 0.75,
+            Self::Spread => 0.65,
+            Self::Modulation => 0.6,
+        }
+    }
+}
+
+/// Everything that decides a recording's frames.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Listener {
+    pitch: PitchSettings,
+    /// The frames of the tracks in one of ours.
+    decimation: usize,
+    features: Vec<Feature>,
+}
+
+/// A recording's frames, and what is needed to find notes in them whatever the features are.
+#[derive(Debug)]
+pub(super) struct Heard {
+    pub frames: DMatrix<f64>,
+    /// Under the running maximum, from [`FLOOR_DB`] to 0.
+    pub level_db: Vec<f32>,
+    /// Under the recording's maximum. −∞ where there is no sound at all.
+    pub strength_db: Vec<f32>,
+    pub octaves: Vec<f32>,
+}
+
+impl Listener {
+    pub fn new(front_end: FrontEnd, frame_seconds: f64, features: &[Feature]) -> Result<Self> {
+        let pitch = PitchSettings {
+            band: front_end.dsp_band()?,
+            ..PitchSettings::birds(front_end.sample_rate())
+        };
+        let decimation = (frame_seconds * pitch.frame_rate()).round() as usize;
+        let listener = Self {
+            pitch,
+            decimation,
+            features: features.to_vec(),
+        };
+        listener.check().map(|()| listener)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        check_range(
+            "the frame rate of the tracks",
+            self.pitch.frame_rate(),
+            100.0..=400.0,
+        )?;
+        check_range("the decimation of the tracks", self.decimation, 1..=10)?;
+        let repeated = |(index, feature)| self.features[..index].contains(feature);
+        if self.features.is_empty() || self.features.iter().enumerate().any(repeated) {
+            let expected = "at least one feature, and none twice";
+            return Err(Error::setting(
+                "the list of features",
+                format!("{:?}", self.features),
+                expected,
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn sample_rate(&self) -> u32 {
+        self.pitch.sample_rate
+    }
+
+    pub fn frame_rate(&self) -> f64 {
+        self.pitch.frame_rate() / self.decimation as f64
+    }
+
+    /// The nearest number of frames, and at least one.
+    pub fn frames_in(&self, seconds: f64) -> usize {
+        ((seconds * self.frame_rate()).round() as usize).max(1)
+    }
+
+    /// The samples of some frames, in a recording of `length` samples.
+    pub fn samples_of(&self, frames: &Range<usize>, length: usize) -> Range<usize> {
+        (frames.start * self.hop()).min(length)..(frames.end * self.hop()).min(length)
+    }
+
+    /// The frames nearest to some samples: at least one, out of `count`.
+    pub fn frames_of(&self, samples: &Range<usize>, count: usize) -> Range<usize> {
+        let nearest = |sample: usize| (sample + self.hop() / 2) / self.hop();
+        let start = nearest(samples.start).min(count - 1);
+        start..nearest(samples.end).clamp(start + 1, count)
+    }
+
+    pub fn dimensions(&self) -> usize {
+        self.features.len()
+    }
+
+    pub fn row_of(&self, feature: Feature) -> Option<usize> {
+        self.features.iter().position(|&used| used == feature)
+    }
+
+    pub fn variance_floors(&self) -> Vec<f64> {
+        self.features
+            .iter()
+            .map(|feature| feature.least_sigma().powi(2))
+            .collect()
+    }
+
+    pub fn hear(&self, recording: &Recording) -> Result<Heard> {
+        if recording.front_end().sample_rate() != self.sample_rate() {
+            return Err(recording.fault(format!(
+                "was not read at the model's {} Hz",
+                self.sample_rate()
+            )));
+        }
+        let tracks = recording.feature(&self.pitch, || {
+            self.pitch
+                .analyse(recording.samples())
+                .map_err(|error| recording.fault(error))
+        })?;
+        let fine = Fine::new(&tracks, self.decimation);
+        let (level_db, octaves) = (fine.mean_db(&fine.level_db), fine.at_loudest(&fine.octaves));
+        let mut frames = DMatrix::zeros(self.features.len(), level_db.len());
+        for (mut row, feature) in frames.row_iter_mut().zip(&self.features) {
+            let values = match feature {
+                Feature::Pitch => octaves.clone(),
+                Feature::NormalisedPitch => fine.at_loudest(
+                    &fine.normalised((NORMALISING_SECONDS * self.pitch.frame_rate()) as usize),
+                ),
+                Feature::Volume => level_db.iter().map(|db| 10f32.powf(db / 20.0)).collect(),
+                Feature::LogVolume => level_db.clone(),
+                Feature::Cost => fine.weighted(tracks.cost.iter().map(|cost| (cost + 0.01).ln())),
+                Feature::DeltaPitch => fine.weighted(fine.pitch_slopes()?),
+                Feature::DeltaDeltaPitch => fine.weighted(slopes(&fine.pitch_slopes()?)?),
+                Feature::DeltaVolume => fine.mean(&slopes(&fine.level_db)?),
+                Feature::Spread => {
+                    fine.weighted(tracks.spread_hz.iter().map(|hz| (hz + 50.0).ln()))
+                }
+                Feature::Modulation => {
+                    fine.weighted(fine.steps().map(|step| (step.abs().min(0.3) + 0.005).ln()))
+                }
+            };
+            row.iter_mut()
+                .zip(values)
+                .for_each(|(slot, value)| *slot = value.into());
+        }
+        let strength_db = fine
+            .mean(&fine.power)
+            .iter()
+            .map(|power| 10.0 * power.log10())
+            .collect();
+        Ok(Heard {
+            frames,
+            level_db,
+            strength_db,
+            octaves,
+        })
+    }
+
+    fn hop(&self) -> usize {
+        self.pitch.hop * self.decimation
+    }
+}
+
+impl Heard {
+    pub fn len(&self) -> usize {
+        self.level_db.len()
+    }
+
+    pub fn is_note(&self, frame: usize) -> bool {
+        self.level_db[frame] > NOTE_DB
+    }
+
+    /// `frames` with up to `margin` quiet frames on either side.
+    pub fn with_quiet(&self, frames: &Range<usize>, margin: usize) -> Range<usize> {
+        let quiet = |frame: &usize| !self.is_note(*frame);
+        let before = (0..frames.start)
+            .rev()
+            .take(margin)
+            .take_while(quiet)
+            .count();
+        let after = (frames.end..self.len())
+            .take(margin)
+            .take_while(quiet)
+            .count();
+        frames.start - before..frames.end + after
+    }
+}
+
+/// The tracks at their own rate, and the ways to bring them down to ours.
+struct Fine {
+    decimation: usize,
+    /// As a share of the recording's maximum.
+    power: Vec<f32>,
+    level_db: Vec<f32>,
+    octaves: Vec<f32>,
+}
+
+impl Fine {
+    fn new(tracks: &Tracks, decimation: usize) -> Self {
+        let power: Vec<f32> = tracks
+            .normalised_volume()
+            .iter()
+            .map(|volume| volume * volume)
+            .collect();
+        let level = |((power, running_db), snr_db): ((&f32, &f32), &f32)| {
+            let clear_of_noise = NOTE_DB + SNR_SLOPE * (snr_db - NOISE_SNR_DB);
+            running_db
+                .min(10.0 * power.log10() + PAUSE_DB)
+                .min(clear_of_noise)
+                .max(FLOOR_DB)
+        };
+        let level_db = power
+            .iter()
+            .zip(&tracks.volume_db)
+            .zip(&tracks.snr_db)
+            .map(level)
+            .collect();
+        Self {
+            decimation,
+            power,
+            level_db,
+            octaves: tracks.log_pitch(),
+        }
+    }
+
+    fn mean(&self, values: &[f32]) -> Vec<f32> {
+        let mean = |values: &[f32]| values.iter().sum::<f32>() / values.len() as f32;
+        values.chunks(self.decimation).map(mean).collect()
+    }
+
+    fn mean_db(&self, db: &[f32]) -> Vec<f32> {
+        let powers: Vec<f32> = db.iter().map(|db| 10f32.powf(db / 10.0)).collect();
+        self.mean(&powers)
+            .iter()
+            .map(|power| 10.0 * power.log10())
+            .collect()
+    }
+
+    /// Means in which the loud frames count, so that a note's edge is not mixed with noise.
+    fn weighted(&self, values: impl IntoIterator<Item = f32>) -> Vec<f32> {
+        let mut values = values.into_iter();
+        let mean = |powers: &[f32]| {
+            let weights = powers.iter().map(|power| power + 1e-12);
+            let total: f32 = weights.clone().sum();
+            weights
+                .zip(&mut values)
+                .map(|(weight, value)| weight * value)
+                .sum::<f32>()
+                / total
+        };
+        self.power.chunks(self.decimation).map(mean).collect()
+    }
+
+    /// A mean of two pitches may be neither's.
+    fn at_loudest(&self, values: &[f32]) -> Vec<f32> {
+        let loudest = |(powers, values): (&[f32], &[f32])| {
+            let pairs = powers.iter().zip(values);
+            pairs
+                .max_by(|one, other| one.0.total_cmp(other.0))
+                .map_or(0.0, |(_, &value)| value)
+        };
+        self.power
+            .chunks(self.decimation)
+            .zip(values.chunks(self.decimation))
+            .map(loudest)
+            .collect()
+    }
+
+    fn steps(&self) -> impl Iterator<Item = f32> {
+        std::iter::once(0.0).chain(self.octaves.windows(2).map(|pair| pair[1] - pair[0]))
+    }
+
+    fn pitch_slopes(&self) -> Result<Vec<f32>> {
+        Ok(slopes(&self.octaves)?
+            .iter()
+            .map(|slope| slope.clamp(-STEEPEST_OCTAVES, STEEPEST_OCTAVES))
+            .collect())
+    }
+
+    fn normalised(&self, reach: usize) -> Vec<f32> {
+        let mut sums = vec![(0.0, 0.0)];
+        for (&level_db, &octaves) in self.level_db.iter().zip(&self.octaves) {
+            let (weights, pitches) = sums[sums.len() - 1];
+            // The floor is left a trace of weight, so that a silence has a mean too.
+            let weight =
+                f64::from(10f32.powf(level_db / 20.0) - 0.999 * 10f32.powf(FLOOR_DB / 20.0));
+            sums.push((weights + weight, pitches + weight * f64::from(octaves)));
+        }
+        let normalised = |(frame, octaves): (usize, &f32)| {
+            let (from, to) = (
+                sums[frame.saturating_sub(reach)],
+                sums[(frame + reach + 1).min(self.octaves.len())],
+            );
+            octaves - ((to.1 - from.1) / (to.0 - from.0)) as f32
+        };
+        self.octaves.iter().enumerate().map(normalised).collect()
+    }
+}
+
+/// The change from one frame of the tracks to the next, fitted to five of them.
+fn slopes(track: &[f32]) -> Result<Vec<f32>> {
+    let with_slopes = with_deltas(&DMatrix::from_row_slice(1, track.len(), track), 2, 1)?;
+    Ok(with_slopes.row(1).iter().copied().collect())
+}

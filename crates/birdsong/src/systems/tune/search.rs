@@ -1,0 +1,227 @@
+//! Finds where each call model fits a recording best, at which transposition and tempo.
+
+use std::ops::Range;
+
+use birdsong_duration::search::{Chain, Found, Gaussians, Haystack, Searcher};
+use birdsong_hmm::DiagonalGaussians;
+
+use super::Search;
+use super::background::{Background, FLOOR};
+use super::call_model::CallModel;
+use super::features::{Feature, Heard, Listener};
+use super::layout::SILENCE;
+use crate::{Error, Result};
+
+/// Silence is added at both ends, so that a call at the edge of a clip has its margin.
+const PADDING_SECONDS: f64 = 0.2;
+/// Variants may begin this far from where the plain model should: a time, and a share of its length.
+const SLACK_SECONDS: f64 = 0.06;
+const SLACK_SHARE: f64 = 0.1;
+
+/// The frames of a recording that are searched.
+pub(super) struct Scene {
+    haystack: Haystack,
+    /// Where each lies in the recording. Padding lies at its edge.
+    origins: Vec<usize>,
+}
+
+impl Scene {
+    /// The `frames` of a recording, with every pause cut down to `longest_pause` frames.
+    pub fn new(
+        listener: &Listener,
+        background: &Background,
+        heard: &Heard,
+        frames: Range<usize>,
+        longest_pause: usize,
+    ) -> Result<Self> {
+        let padding = listener.frames_in(PADDING_SECONDS);
+        let all: Vec<usize> = frames.clone().collect();
+        let mut kept = Vec::new();
+        for run in all.chunk_by(|&one, &next| !heard.is_note(one) && !heard.is_note(next)) {
+            let head = run.len().min(longest_pause.div_ceil(2));
+            kept.extend(
+                run[..head]
+                    .iter()
+                    .chain(&run[run.len().saturating_sub(longest_pause / 2).max(head)..])
+                    .copied(),
+            );
+        }
+        let silence = || std::iter::repeat_n(None, padding);
+        let chosen: Vec<_> = silence()
+            .chain(kept.iter().copied().map(Some))
+            .chain(silence())
+            .collect();
+        let origins = [
+            vec![frames.start; padding],
+            kept,
+            vec![frames.end; padding + 1],
+        ]
+        .concat();
+        Ok(Self {
+            haystack: background.haystack(heard, &chosen)?,
+            origins,
+        })
+    }
+
+    pub fn searcher(&self) -> Searcher<'_> {
+        Searcher::new(&self.haystack)
+    }
+
+    fn len(&self) -> usize {
+        self.haystack.frame_count()
+    }
+}
+
+/// A call model prepared for the search, in each of its variants. The plain one comes first.
+#[derive(Clone, Debug)]
+pub(super) struct Needle {
+    tempos: Vec<(f64, Chain)>,
+    transpositions: Vec<(f64, Gaussians)>,
+    exhaustive: bool,
+    margins: [usize; 2],
+    frames: f64,
+    sung_frames: f64,
+    slack: f64,
+}
+
+/// The best match of a call model.
+#[derive(Clone, Debug)]
+pub(super) struct Hit {
+    /// Nats above the background, for each frame that the model's notes are expected to take.
+    pub score: f64,
+    tempo: usize,
+    transposition: usize,
+    /// The starts that were tried.
+    starts: Range<usize>,
+    found: Found,
+}
+
+/// Where a match lies in the recording, and which variant it is.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub frames: Range<usize>,
+    pub stretch: f64,
+    pub octaves: f64,
+}
+
+impl Needle {
+    pub fn new(model: &CallModel, listener: &Listener, search: Search) -> Result<Self> {
+        let Search {
+            transposition_octaves: octaves,
+            tempo,
+            exhaustive,
+        } = search;
+        let stretches = &[1.0, 1.0 / tempo, tempo][..if tempo > 1.0 { 3 } else { 1 }];
+        let transposes = octaves > 0.0 && listener.row_of(Feature::Pitch).is_some();
+        let shifts = &[0.0, -octaves, octaves][..if transposes { 3 } else { 1 }];
+        let chain = |&stretch: &f64| Ok((stretch, model.layout.stretched(stretch)?.chain()?));
+        let gaussians =
+            |&shift: &f64| Ok((shift, Gaussians::new(&transposed(model, listener, shift)?)));
+        let frames = model.layout.frames();
+        // Where notes or rounds can be left out, the end says little about the start.
+        let varies = model.layout.repeat.is_some()
+            || model
+                .layout
+                .phrases
+                .iter()
+                .any(|phrase| phrase.presence < 1.0);
+        Ok(Self {
+            tempos: stretches.iter().map(chain).collect::<Result<_>>()?,
+            transpositions: shifts.iter().map(gaussians).collect::<Result<_>>()?,
+            exhaustive,
+            margins: model.layout.margins,
+            frames,
+            sung_frames: model.layout.sung_frames(),
+            slack: SLACK_SECONDS * listener.frame_rate()
+                + frames * if varies { 1.0 } else { SLACK_SHARE },
+        })
+    }
+
+    /// `None` if the scene is too short for the model.
+    pub fn find(&self, scene: &Scene, searcher: &mut Searcher<'_>) -> Result<Option<Hit>> {
+        let mut best = self.try_variant(searcher, 0, 0, 0..scene.len())?;
+        let plain_end = best
+            .as_ref()
+            .map(|hit| hit.found.end)
+            .filter(|_| !self.exhaustive);
+        for (tempo, (stretch, _)) in self.tempos.iter().enumerate() {
+            // The variants share their middle with the plain match.
+            let starts = plain_end.map_or(0..scene.len(), |end| {
+                let start = end as f64
+                    - (self.margins[0] + self.margins[1]) as f64
+                    - self.frames * (1.0 + stretch) / 2.0;
+                (start - self.slack) as usize..(start + self.slack).max(0.0) as usize + 1
+            });
+            for transposition in usize::from(tempo == 0)..self.transpositions.len() {
+                let hit = self.try_variant(searcher, tempo, transposition, starts.clone())?;
+                if hit.as_ref().map(|hit| hit.score) > best.as_ref().map(|best| best.score) {
+                    best = hit;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    pub fn place(&self, hit: &Hit, scene: &Scene, searcher: &mut Searcher<'_>) -> Result<Place> {
+        let ((stretch, chain), (octaves, gaussians)) = (
+            &self.tempos[hit.tempo],
+            &self.transpositions[hit.transposition],
+        );
+        let start = searcher
+            .start_of(chain, gaussians, hit.starts.clone())
+            .map_err(Error::other)?;
+        let first = start.unwrap_or(hit.starts.start) + self.margins[0];
+        let end = hit.found.end.saturating_sub(self.margins[1]).max(first);
+        Ok(Place {
+            frames: scene.origins[first]..scene.origins[end],
+            stretch: *stretch,
+            octaves: *octaves,
+        })
+    }
+
+    fn try_variant(
+        &self,
+        searcher: &mut Searcher<'_>,
+        tempo: usize,
+        transposition: usize,
+        starts: Range<usize>,
+    ) -> Result<Option<Hit>> {
+        let (stretch, chain) = &self.tempos[tempo];
+        let found = searcher
+            .best(chain, &self.transpositions[transposition].1, starts.clone())
+            .map_err(Error::other)?;
+        let score = |found: Found| f64::from(found.score) / (self.sung_frames * stretch);
+        Ok(found.map(|found| Hit {
+            score: score(found),
+            tempo,
+            transposition,
+            starts,
+            found,
+        }))
+    }
+}
+
+/// The score of a model that may not have fitted at all.
+pub(super) fn score_of(hit: Option<&Hit>) -> f64 {
+    hit.map_or(FLOOR, |hit| hit.score.max(FLOOR))
+}
+
+/// A model's Gaussians with its notes `octaves` higher.
+pub(super) fn transposed(
+    model: &CallModel,
+    listener: &Listener,
+    octaves: f64,
+) -> Result<DiagonalGaussians> {
+    let mut means = model.gaussians.means().clone();
+    if let Some(row) = listener.row_of(Feature::Pitch) {
+        means
+            .row_mut(row)
+            .iter_mut()
+            .skip(SILENCE + 1)
+            .for_each(|mean| *mean += octaves);
+    }
+    Ok(DiagonalGaussians::new(
+        means,
+        model.gaussians.variances().clone(),
+    )?)
+}

@@ -1,0 +1,279 @@
+//! The one set of options from which every model of the thesis is built.
+
+use birdsong_duration::{Duration, DurationTraining};
+use serde::{Deserialize, Serialize};
+
+use super::Feature;
+use crate::error::check_range;
+use crate::{Error, Result};
+
+/// The tune system: hidden Markov models of pitch, volume and rhythm, one for each kind of call.
+///
+/// The defaults search field recordings. [`Tune::thesis`] is the thesis's best model, and the
+/// fields give all its others. The [module](super) has an example.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tune {
+    /// What a frame holds.
+    pub features: Vec<Feature>,
+    /// The time between frames: 5 to 50 ms, rounded to the tracks' 5 ms.
+    pub frame_seconds: f64,
+    /// How many calls are taken from each 30 s of a recording that has no marks.
+    pub calls: usize,
+    /// The length of the stretch that such a call is taken from.
+    pub call_seconds: f64,
+    /// A note that no label splits gets a state for each stretch of this length.
+    pub state_seconds: f64,
+    /// The loudest stretch of each of these lengths in a call also becomes a model, since birds
+    /// keep their notes better than their songs. Only for [`Scoring::Anywhere`].
+    pub excerpt_seconds: Vec<f64>,
+    /// How a call is divided into states.
+    pub states: States,
+    /// How long a state lasts.
+    pub durations: Durations,
+    /// How long a silence lasts, if not as `durations` says. CSDM here, with self-loops for the
+    /// notes, is the smart left-to-right model (§5.3.6.2).
+    pub silence_durations: Option<Durations>,
+    /// Whether durations stay frozen (§5.3.7.1) or are trained.
+    pub weights: DurationTraining,
+    /// Whose the silence is.
+    pub silence: Silence,
+    /// What becomes of a call that repeats itself.
+    pub repetition: Repetition,
+    /// Whether notes may be left out (§7.1.2), each as often as in the pooled calls. The longest
+    /// note, and the notes of a loop, are always there.
+    pub optional_notes: bool,
+    /// Calls of one name are pooled if one's model fits the other within this many nats a frame
+    /// of how it fits its own. Zero pools none, and infinity all.
+    pub pooling: f64,
+    /// The rounds of Baum-Welch on each pool.
+    pub iterations: usize,
+    /// The most models of each length in a class. Recordings take turns to supply them.
+    pub most_models: usize,
+    /// How a model is compared with a recording.
+    pub scoring: Scoring,
+}
+
+/// How a call is divided into states.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum States {
+    /// Evenly, this many to a second, with no regard to notes (§5.3.6.1).
+    PerSecond(f64),
+    /// A state for each note and each silence: the thesis's simple models.
+    Simple,
+    /// Each note as its transcription says.
+    Split,
+    /// Each note into one state more than that (§6.2.11).
+    SplitOnceMore,
+}
+
+/// The distribution of a state's length (§5.3.7.2). Its mean comes from the transcription.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Durations {
+    /// Geometric, as in a plain HMM.
+    SelfLoop,
+    /// A Ferguson stack that samples a Gaussian.
+    Ferguson {
+        /// σ as a share of the mean. It is never less than 0.7 of a frame.
+        sigma_share: f64,
+    },
+    /// Compounded self-loops.
+    Csdm {
+        /// The more sub-states, the less the length can vary. There is at most one a frame.
+        states_per_second: f64,
+    },
+}
+
+/// Whose the silence is (§6.2.6).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Silence {
+    /// Each model learns its own, and with trained weights the length of its end states too.
+    PerModel,
+    /// All models share one, and their end states are frozen: the thesis's enhanced silence.
+    Shared,
+}
+
+/// What becomes of a call whose transcription has a loopback.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Repetition {
+    /// It is modelled from left to right, as often as it was sung.
+    AsSung,
+    /// One round is modelled, with a loop: the number of rounds is geometric (§5.3.6.3).
+    Looped,
+    /// One round is modelled, with a distribution over the number of rounds (§7.1.2).
+    Counted,
+}
+
+/// How a model is compared with a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Scoring {
+    /// By its best match anywhere, against a background.
+    Anywhere(Search),
+    /// By the forward algorithm on all of a recording that is one call, as in the thesis. A
+    /// training recording without marks is then taken for one call too.
+    Whole,
+}
+
+/// How far a match may depart from its model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    /// A model is also tried this many octaves higher and lower, up to 1.
+    pub transposition_octaves: f64,
+    /// A model is also tried slower and faster by this factor, from 1 to 2.
+    pub tempo: f64,
+    /// Whether every transposition and tempo is tried at every frame. Otherwise long pauses are
+    /// shortened, and they are tried only where the model itself fits best.
+    pub exhaustive: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self {
+            transposition_octaves: 0.08,
+            tempo: 1.12,
+            exhaustive: false,
+        }
+    }
+}
+
+impl Default for Tune {
+    fn default() -> Self {
+        use Feature::*;
+        Self {
+            features: vec![
+                Pitch,
+                LogVolume,
+                DeltaPitch,
+                DeltaVolume,
+                Spread,
+                Modulation,
+            ],
+            frame_seconds: 0.02,
+            calls: 3,
+            call_seconds: 0.9,
+            state_seconds: 0.03,
+            excerpt_seconds: vec![0.9, 0.3, 0.1],
+            states: States::Split,
+            durations: Durations::Ferguson { sigma_share: 0.1 },
+            silence_durations: None,
+            weights: DurationTraining::Frozen,
+            silence: Silence::Shared,
+            repetition: Repetition::AsSung,
+            optional_notes: false,
+            pooling: 1.0,
+            iterations: 2,
+            most_models: 24,
+            scoring: Scoring::Anywhere(Search::default()),
+        }
+    }
+}
+
+impl Tune {
+    /// The thesis's best model (table 6.9): split notes, frozen Ferguson stacks with σ at 10%,
+    /// loops and shared silence, on absolute pitch and volume at 200 Hz. Each name of a call has
+    /// one model, and a recording is scored as a whole.
+    pub fn thesis() -> Self {
+        Self {
+            features: vec![Feature::Pitch, Feature::Volume],
+            frame_seconds: 0.005,
+            state_seconds: 0.05,
+            excerpt_seconds: Vec::new(),
+            repetition: Repetition::Looped,
+            pooling: f64::INFINITY,
+            iterations: 4,
+            scoring: Scoring::Whole,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        check_range(
+            "the time between frames in seconds",
+            self.frame_seconds,
+            0.005..=0.05,
+        )?;
+        check_range("the number of calls", self.calls, 1..=1000)?;
+        check_range(
+            "the length of a call in seconds",
+            self.call_seconds,
+            0.05..=8.0,
+        )?;
+        check_range(
+            "the length of a state in seconds",
+            self.state_seconds,
+            0.005..=10.0,
+        )?;
+        check_range(
+            "the number of lengths of excerpts",
+            self.excerpt_seconds.len(),
+            0..=8,
+        )?;
+        for &seconds in &self.excerpt_seconds {
+            check_range("the length of an excerpt in seconds", seconds, 0.05..=8.0)?;
+        }
+        if let States::PerSecond(rate) = self.states {
+            check_range("the number of states a second", rate, 1.0..=200.0)?;
+        }
+        self.durations.check()?;
+        self.silence_durations.map_or(Ok(()), Durations::check)?;
+        check_range(
+            "the tolerance of pooling",
+            self.pooling,
+            0.0..=f64::INFINITY,
+        )?;
+        check_range("the number of iterations", self.iterations, 0..=1000)?;
+        check_range("the most models of a length", self.most_models, 1..=1000)?;
+        self.scoring.check()
+    }
+}
+
+impl Durations {
+    /// Less would round a short state to one length.
+    pub(super) const LEAST_SIGMA_FRAMES: f64 = 0.7;
+
+    pub(super) fn with_mean(self, mean_frames: f64, frame_rate: f64) -> Result<Duration> {
+        match self {
+            Self::SelfLoop => Duration::self_loop(mean_frames),
+            Self::Ferguson { sigma_share } => {
+                let sigma = (sigma_share * mean_frames).max(Self::LEAST_SIGMA_FRAMES);
+                Duration::gaussian(mean_frames, sigma)
+            }
+            Self::Csdm { states_per_second } => {
+                Duration::csdm_at_rate(mean_frames, states_per_second.min(frame_rate), frame_rate)
+            }
+        }
+        .map_err(Error::other)
+    }
+
+    fn check(self) -> Result<()> {
+        match self {
+            Self::SelfLoop => Ok(()),
+            Self::Ferguson { sigma_share } => {
+                check_range("σ as a share of the mean", sigma_share, 0.0..=2.0)
+            }
+            Self::Csdm { states_per_second } => check_range(
+                "the number of CSDM states a second",
+                states_per_second,
+                1.0..=200.0,
+            ),
+        }
+    }
+}
+
+impl Scoring {
+    pub(super) fn check(self) -> Result<()> {
+        let Self::Anywhere(search) = self else {
+            return Ok(());
+        };
+        check_range(
+            "the transposition in octaves",
+            search.transposition_octaves,
+            0.0..=1.0,
+        )?;
+        check_range("the factor of tempo", search.tempo, 1.0..=2.0)
+    }
+}

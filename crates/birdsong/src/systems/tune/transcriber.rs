@@ -1,0 +1,312 @@
+//! Turns a recording into calls: from its marks if it has any, and otherwise from its loudness.
+
+use std::ops::Range;
+
+use super::call::{Call, Note, Repeat};
+use super::features::{Heard, Listener, NOTE_DB};
+use super::{Scoring, Tune};
+use crate::{Mark, MarkKind};
+
+/// A longer silence ends a call, unless a mark says otherwise.
+const PAUSE_SECONDS: f64 = 0.35;
+/// A longer mark is a bout of singing, in which calls are then found.
+const LONGEST_CALL_SECONDS: f64 = 30.0;
+/// [`Tune::calls`] are taken from each stretch of this length.
+const STRETCH_SECONDS: f64 = 30.0;
+/// A frame counts towards the choice of a call by how far it is within this of the loudest.
+const CHOICE_DB: f32 = 25.0;
+/// Where no frame is a note, those within this of the strongest stand in.
+const FAINT_DB: f32 = 10.0;
+/// A call has an excerpt only if it is this much longer.
+const EXCERPT_RATIO: f64 = 1.4;
+
+pub(super) struct Transcriber<'a> {
+    pub settings: &'a Tune,
+    pub listener: &'a Listener,
+    pub heard: &'a Heard,
+}
+
+impl Transcriber<'_> {
+    /// The recording's calls, the best first. Those that no mark names are called `class`.
+    pub fn calls(&self, class: &str, marks: &[Mark]) -> Vec<Call> {
+        let all = 0..self.heard.len();
+        match self.settings.scoring {
+            _ if !marks.is_empty() => self.marked(marks),
+            Scoring::Whole => self.macro_call(class, all),
+            Scoring::Anywhere(_) => self.loudest_calls(class, all),
+        }
+    }
+
+    /// The loudest `seconds` of a call that is clearly longer.
+    pub fn excerpt(&self, call: &Call, seconds: f64) -> Option<Call> {
+        let (sung, width) = (call.sung(), self.listener.frames_in(seconds));
+        if (sung.len() as f64) < EXCERPT_RATIO * width as f64 {
+            return None;
+        }
+        let weights = self.weights(&call.notes, &sung);
+        let start = sung.start + heaviest_window(&weights, width)?;
+        Some(
+            call.cut_to(&(start..start + width))?
+                .with_repeat_found(self.heard),
+        )
+    }
+
+    fn marked(&self, marks: &[Mark]) -> Vec<Call> {
+        let mut calls = Vec::new();
+        for (name, samples, micro) in self.grouped(marks) {
+            let frames = self.frames_of(&samples);
+            match self
+                .micro_call(name, &micro)
+                .filter(|call| !self.is_bout(&call.sung()))
+            {
+                Some(call) if self.is_bout(&frames) => calls.push(call),
+                Some(call) => {
+                    let frames =
+                        frames.start.min(call.frames.start)..frames.end.max(call.frames.end);
+                    calls.push(Call { frames, ..call });
+                }
+                None => calls.extend(self.macro_call(name, frames)),
+            }
+        }
+        let strength = |call: &Call| self.strongest(&call.sung());
+        calls.sort_by(|one, other| {
+            other
+                .labelled
+                .cmp(&one.labelled)
+                .then(strength(other).total_cmp(&strength(one)))
+        });
+        calls
+    }
+
+    /// Each macro mark with the micro marks in it, and then the runs of micro marks that are in none.
+    fn grouped<'m>(&self, marks: &'m [Mark]) -> Vec<(&'m str, Range<usize>, Vec<&'m Mark>)> {
+        let (whole, parts): (Vec<&Mark>, Vec<&Mark>) =
+            marks.iter().partition(|mark| mark.kind == MarkKind::Call);
+        let mut groups: Vec<_> = whole
+            .iter()
+            .map(|mark| (mark.call.as_str(), mark.samples.clone(), Vec::new()))
+            .collect();
+        let pause = (PAUSE_SECONDS * f64::from(self.listener.sample_rate())) as usize;
+        for part in parts {
+            let middle = part.samples.start.midpoint(part.samples.end);
+            let begun = whole.partition_point(|mark| mark.samples.start <= middle);
+            let around = whole[..begun]
+                .iter()
+                .rposition(|mark| mark.call == part.call && mark.samples.end > middle);
+            let run = || {
+                let last = groups[whole.len()..]
+                    .iter()
+                    .rposition(|(name, ..)| *name == part.call)?
+                    + whole.len();
+                (part.samples.start <= groups[last].1.end + pause).then_some(last)
+            };
+            // The loopback of a single round lies just after its call.
+            let before = || {
+                whole[..begun].iter().rposition(|mark| {
+                    mark.call == part.call && mark.samples.end + pause > part.samples.start
+                })
+            };
+            let owner = around
+                .or_else(run)
+                .or_else(|| before().filter(|_| part.kind == MarkKind::Loopback));
+            match owner {
+                Some(index) => {
+                    if index >= whole.len() {
+                        groups[index].1.end = groups[index].1.end.max(part.samples.end);
+                    }
+                    groups[index].2.push(part);
+                }
+                None if matches!(part.kind, MarkKind::Note { .. }) => {
+                    groups.push((&part.call, part.samples.clone(), vec![part]))
+                }
+                None => {}
+            }
+        }
+        groups
+    }
+
+    fn micro_call(&self, name: &str, marks: &[&Mark]) -> Option<Call> {
+        let (mut notes, mut repeat) = (Vec::<Note>::new(), None);
+        for mark in marks {
+            let frames = self.frames_of(&mark.samples);
+            match mark.kind {
+                MarkKind::Note { sub_states } => {
+                    let frames = frames
+                        .start
+                        .max(notes.last().map_or(0, |last| last.frames.end))
+                        ..frames.end;
+                    if !frames.is_empty() {
+                        notes.push(Note {
+                            sub_states: sub_states.clamp(1, frames.len()),
+                            frames,
+                        });
+                    }
+                }
+                MarkKind::Loopback
+                    if repeat.is_none() && !notes.is_empty() && !self.is_bout(&frames) =>
+                {
+                    repeat = Some(Repeat {
+                        notes: notes.len(),
+                        gap: frames.len(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        Some(Call {
+            repeat,
+            labelled: true,
+            ..Call::of(name, notes)?
+        })
+    }
+
+    /// All the notes in `frames` as one call, unless they are too long for that.
+    fn macro_call(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
+        match Call::of(name, self.notes(frames.clone())) {
+            Some(call) if self.is_bout(&call.frames) => self.loudest_calls(name, frames),
+            call => call
+                .map(|call| call.with_repeat_found(self.heard))
+                .into_iter()
+                .collect(),
+        }
+    }
+
+    fn loudest_calls(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
+        let width = self.listener.frames_in(self.settings.call_seconds);
+        let stretches = (frames.len() as f64 / self.listener.frame_rate() / STRETCH_SECONDS)
+            .round()
+            .max(1.0);
+        let wanted = (self.settings.calls * stretches as usize)
+            .min(self.settings.calls.max(4 * self.settings.most_models));
+        let mut notes = self.notes(frames.clone());
+        let mut calls = Vec::new();
+        while calls.len() < wanted {
+            let Some(start) = heaviest_window(&self.weights(&notes, &frames), width) else {
+                break;
+            };
+            let window = frames.start + start..frames.start + start + width;
+            let Some(call) = self.call_in(name, &notes, window) else {
+                break;
+            };
+            notes = self.without(notes, &call.frames);
+            calls.push(call.with_repeat_found(self.heard));
+        }
+        calls
+    }
+
+    /// The heaviest run of notes without a pause in `window`. A note that barely overhangs stays whole.
+    fn call_in(&self, name: &str, notes: &[Note], window: Range<usize>) -> Option<Call> {
+        let overhang = window.len() / 4;
+        let inside = |note: &Note| {
+            let (start, end) = (note.frames.start, note.frames.end);
+            let kept = if start + overhang >= window.start {
+                start
+            } else {
+                window.start
+            }..if end <= window.end + overhang {
+                end
+            } else {
+                window.end
+            };
+            (start < window.end && end > window.start).then(|| self.note(kept))
+        };
+        let inside: Vec<Note> = notes.iter().filter_map(inside).collect();
+        let pause = self.listener.frames_in(PAUSE_SECONDS);
+        let weight = |run: &[Note]| {
+            run.iter()
+                .flat_map(|note| note.frames.clone())
+                .map(|frame| self.weight(frame))
+                .sum::<f32>()
+        };
+        let runs = inside.chunk_by(|one, next| next.frames.start - one.frames.end <= pause);
+        Call::of(
+            name,
+            runs.max_by(|one, other| weight(one).total_cmp(&weight(other)))?
+                .to_vec(),
+        )
+    }
+
+    fn without(&self, notes: Vec<Note>, taken: &Range<usize>) -> Vec<Note> {
+        let rest = |Note { frames, .. }| {
+            [
+                frames.start..frames.end.min(taken.start),
+                frames.start.max(taken.end)..frames.end,
+            ]
+        };
+        notes
+            .into_iter()
+            .flat_map(rest)
+            .filter(|frames| !frames.is_empty())
+            .map(|frames| self.note(frames))
+            .collect()
+    }
+
+    fn notes(&self, frames: Range<usize>) -> Vec<Note> {
+        let heard = self.heard;
+        let faint = heard.level_db[frames.clone()]
+            .iter()
+            .all(|&level| level <= NOTE_DB);
+        let least_db = self.strongest(&frames) - FAINT_DB;
+        let sounds = |frame: usize| {
+            if faint {
+                heard.strength_db[frame] > least_db
+            } else {
+                heard.is_note(frame)
+            }
+        };
+        let sounding: Vec<usize> = frames.filter(|&frame| sounds(frame)).collect();
+        sounding
+            .chunk_by(|one, next| one + 1 == *next)
+            .map(|run| self.note(run[0]..run[0] + run.len()))
+            .collect()
+    }
+
+    fn note(&self, frames: Range<usize>) -> Note {
+        Note::split(
+            frames,
+            self.settings.state_seconds * self.listener.frame_rate(),
+        )
+    }
+
+    fn weight(&self, frame: usize) -> f32 {
+        (self.heard.strength_db[frame] + CHOICE_DB).max(0.01)
+    }
+
+    /// The weight of each of `frames`, which is zero outside the notes.
+    fn weights(&self, notes: &[Note], frames: &Range<usize>) -> Vec<f32> {
+        let mut weights = vec![0.0; frames.len()];
+        for frame in notes.iter().flat_map(|note| note.frames.clone()) {
+            weights[frame - frames.start] = self.weight(frame);
+        }
+        weights
+    }
+
+    fn strongest(&self, frames: &Range<usize>) -> f32 {
+        self.heard.strength_db[frames.clone()]
+            .iter()
+            .copied()
+            .fold(f32::NEG_INFINITY, f32::max)
+    }
+
+    fn frames_of(&self, samples: &Range<usize>) -> Range<usize> {
+        self.listener.frames_of(samples, self.heard.len())
+    }
+
+    fn is_bout(&self, frames: &Range<usize>) -> bool {
+        frames.len() > self.listener.frames_in(LONGEST_CALL_SECONDS)
+    }
+}
+
+/// Where the `width` weights with the highest sum begin, unless all are zero.
+fn heaviest_window(weights: &[f32], width: usize) -> Option<usize> {
+    let mut sum: f64 = weights.iter().take(width).copied().map(f64::from).sum();
+    let mut best = (sum, 0);
+    for (start, (&leaving, &entering)) in (1..).zip(weights.iter().zip(weights.iter().skip(width)))
+    {
+        sum += f64::from(entering) - f64::from(leaving);
+        if sum > best.0 + 1e-6 {
+            best = (sum, start);
+        }
+    }
+    (best.0 > 1e-6).then_some(best.1)
+}
