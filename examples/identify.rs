@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use birdsong::io::find_recordings;
+use birdsong::io::{find_recordings, output_paths};
 use birdsong::{Identifier, IdentifyOptions, Report};
 use birdsong_examples::{Console, Outcome};
 use clap::Parser;
@@ -30,6 +30,9 @@ struct Args {
     /// Cut every recording into windows of this length, from 0.1 to 600
     #[arg(long, value_name = "SECONDS")]
     window: Option<f64>,
+    /// Draw each decision here: the spectrogram, with the winning call model over its match
+    #[arg(long, value_name = "DIR")]
+    plot: Option<PathBuf>,
     /// The channel to listen to, counted from 1 [default: a mix of all]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
@@ -48,6 +51,10 @@ fn identify(args: Args, console: &Console) -> Outcome {
     let identifier = Identifier::load(&args.model)?;
     let found = find_recordings(&args.paths);
     found.errors.iter().for_each(|error| console.fail(error));
+    let pictures = (args
+        .plot
+        .map(|folder| output_paths(&found.recordings, folder, "png")))
+    .transpose()?;
 
     let report = if args.csv {
         Report::Csv
@@ -61,7 +68,10 @@ fn identify(args: Args, console: &Console) -> Outcome {
         &found.recordings,
         options,
         console.progress(),
-        |_, _, _| Ok(()),
+        |index, recording, window| match &pictures {
+            Some(paths) => identifier.plot(recording, window, &paths[index]),
+            None => Ok(()),
+        },
         |file, result| {
             console.warn(&result.warnings);
             result.error.iter().for_each(|error| console.fail(error));

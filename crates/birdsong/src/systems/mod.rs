@@ -4,6 +4,7 @@ mod gmm;
 mod ngram;
 mod patches;
 mod templates;
+pub mod tune;
 
 use std::fmt;
 use std::str::FromStr;
@@ -14,6 +15,7 @@ pub use gmm::{Gmm, GmmModel};
 pub use ngram::{Ngram, NgramModel, NoteAlphabet, SungNote};
 pub use patches::{Patches, PatchesModel};
 pub use templates::{Dtw, DtwModel, Notes, NotesModel, SongComparison};
+pub use tune::{Tune, TuneModel};
 
 use crate::{
     ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Trainer,
@@ -105,6 +107,7 @@ systems! {
     "ngram" => Ngram, NgramModel;
     "dtw" => Dtw, DtwModel;
     "notes" => Notes, NotesModel;
+    "tune" => Tune, TuneModel;
 }
 
 impl System {

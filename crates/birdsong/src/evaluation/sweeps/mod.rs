@@ -1,6 +1,8 @@
 //! The papers' tables, on any corpus.
 
 mod graciarena;
+mod repetitive;
+mod thesis;
 mod unknown;
 
 use std::str::FromStr;
@@ -19,7 +21,7 @@ pub struct Sweep {
 impl Sweep {
     /// Every sweep.
     pub fn all() -> impl Iterator<Item = Self> {
-        [graciarena::SWEEPS, unknown::SWEEPS]
+        [thesis::SWEEPS, graciarena::SWEEPS, unknown::SWEEPS]
             .into_iter()
             .flatten()
             .copied()

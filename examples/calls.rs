@@ -1,0 +1,101 @@
+//! Shows the calls that the tune system finds, and lets you hear those that it has learned.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
+use birdsong::systems::Tune;
+use birdsong::{CorpusOptions, FrontEnd, Identifier};
+use birdsong_examples::{Console, Outcome};
+use clap::Parser;
+
+/// Shows the calls that the tune system finds, and lets you hear those that it has learned.
+#[derive(Parser)]
+#[command(name = "calls")]
+enum Args {
+    /// Writes the calls, notes and silences of each training recording that has no labels yet
+    ///
+    /// Each label file goes beside its recording, where `train` reads it. Correct it first, or
+    /// delete it to go back to automatic calls.
+    Label {
+        /// A folder with one sub-folder of recordings for each class
+        folder: PathBuf,
+        /// audacity, raven or csv
+        #[arg(long, default_value = "audacity")]
+        format: LabelFormat,
+        /// Listen only between these frequencies, in Hz
+        #[arg(long, value_name = "LOW-HIGH", default_value_t)]
+        band: FrontEnd,
+    },
+    /// Lists the call models in a model file, and writes each as DIR/NUMBER.wav
+    Hear {
+        /// A model file written by `train`
+        model: PathBuf,
+        /// The folder for the sounds
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    birdsong_examples::run(|args, console| match args {
+        Args::Label {
+            folder,
+            format,
+            band,
+        } => label(&folder, format, band, console),
+        Args::Hear { model, out } => hear(&model, &out, console),
+    })
+}
+
+fn label(folder: &Path, format: LabelFormat, front_end: FrontEnd, console: &Console) -> Outcome {
+    let corpus = console.load_corpus(
+        folder,
+        &CorpusOptions {
+            front_end,
+            ..CorpusOptions::default()
+        },
+    )?;
+    let transcriptions = Tune::default().transcriptions(&corpus, console.progress())?;
+    for (example, marks) in corpus.examples().iter().zip(transcriptions) {
+        if !example.marks().is_empty() || marks.is_empty() {
+            continue;
+        }
+        let path = Path::new(example.original().name()).with_extension(format.extension());
+        let segments: Vec<_> = marks
+            .iter()
+            .map(|mark| mark.to_segment(front_end))
+            .collect();
+        match write_labels(&path, &segments, format, Overwrite::Never) {
+            Ok(()) => console.print(|out| writeln!(out, "{}", path.display()))?,
+            Err(error) => console.fail(error),
+        }
+    }
+    Ok(())
+}
+
+fn hear(model: &Path, folder: &Path, console: &Console) -> Outcome {
+    let identifier = Identifier::load(model)?;
+    let missing = || {
+        format!(
+            "{}: has no call models; train it with --system tune",
+            model.display()
+        )
+    };
+    let rate = identifier.front_end().sample_rate();
+    for (number, call) in identifier
+        .tune()
+        .ok_or_else(missing)?
+        .call_models()
+        .iter()
+        .enumerate()
+    {
+        let Some(class) = identifier.classes().get(call.class()) else {
+            continue;
+        };
+        let path = folder.join(format!("{number}.wav"));
+        write_wav(&path, &call.synthesise(rate)?, rate)?;
+        console.print(|out| writeln!(out, "{}: {class}, {call}", path.display()))?;
+    }
+    Ok(())
+}
