@@ -1,15 +1,13 @@
 //! Measures the four duration models against one another.
 
-use std::error::Error;
-use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use birdsong::duration::Family;
-use birdsong::duration::cost::{Cost, Workload};
+use birdsong::duration::cost::Workload;
 use birdsong::duration_cost::{figure, write_csv, write_table};
+use birdsong_examples::{Console, Outcome};
 use clap::{CommandFactory, Parser};
-use indicatif::ProgressIterator;
 
 /// Compare self-loops, Ferguson stacks, CSDM and extended CSDM for size, speed and accuracy.
 ///
@@ -50,36 +48,29 @@ fn workloads(arguments: &Arguments) -> birdsong::duration::Result<Vec<Workload>>
     Ok(workloads)
 }
 
-fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
+fn measure(arguments: Arguments, console: &Console) -> Outcome {
     let wrong_usage = clap::error::ErrorKind::ValueValidation;
-    let workloads = workloads(arguments)
+    let workloads = workloads(&arguments)
         .unwrap_or_else(|error| Arguments::command().error(wrong_usage, error).exit());
-    let costs: Vec<Cost> = workloads
-        .iter()
-        .progress()
-        .map(Workload::measure)
-        .collect::<Result<_, _>>()?;
+    let stage = console.progress().stage("measuring", workloads.len());
+    let mut costs = Vec::new();
+    for workload in workloads {
+        costs.push(workload.measure()?);
+        stage.advance();
+    }
+    // The plot survives a closed pipe, and the table a plot that cannot be written.
     let write = if arguments.csv {
         write_csv
     } else {
         write_table
     };
-    match write(&costs, &mut io::stdout().lock()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-        written => written?,
-    }
+    let printed = console.print(|out| write(&costs, out));
     if let Some(path) = &arguments.plot {
         figure(&costs).save(path)?;
     }
-    Ok(())
+    Ok(printed?)
 }
 
 fn main() -> ExitCode {
-    match run(&Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    birdsong_examples::run(measure)
 }

@@ -1,7 +1,7 @@
 //! The streaming decoder on a loop of syllables over a background, at 250 frames a second.
 //!
-//! Usage: `segment_stream [MINUTES]`. The log-likelihoods are ready-made, so this times the search
-//! alone. Every syllable played must be found.
+//! Usage: `segment_stream [MINUTES CHAINS LENGTH]`. The log-likelihoods are ready-made, so this
+//! times the search alone. Every syllable played must be found.
 
 use std::error::Error;
 use std::time::Instant;
@@ -54,11 +54,14 @@ fn second(rng: &mut StdRng, chain: usize, chains: usize, length: usize) -> DMatr
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let minutes: usize = std::env::args()
-        .nth(1)
-        .map_or(Ok(10), |text| text.parse())?;
+    let arguments = std::env::args().skip(1).map(|text| text.parse());
+    let (minutes, sizes) = match arguments.collect::<Result<Vec<usize>, _>>()?[..] {
+        [] => (2, vec![(10, 5), (20, 15), (30, 30)]),
+        [minutes @ 1.., chains @ 1.., length @ 1..=60] => (minutes, vec![(chains, length)]),
+        _ => return Err("usage: segment_stream [MINUTES CHAINS LENGTH], LENGTH up to 60".into()),
+    };
     println!("model     chains length  ms per second of audio");
-    for (chains, length) in [(10, 5), (20, 15), (30, 30)] {
+    for (chains, length) in sizes {
         let mut rng = StdRng::seed_from_u64(0);
         let seconds = [0, chains - 1].map(|chain| second(&mut rng, chain, chains, length));
         for family in [Family::SelfLoop, Family::Ferguson, Family::Csdm] {

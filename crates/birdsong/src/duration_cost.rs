@@ -26,7 +26,7 @@ const COLUMNS: [Column; 14] = [
 ];
 
 /// Writes a header and a row for each cost, unrounded.
-pub fn write_csv(costs: &[Cost], out: &mut impl Write) -> io::Result<()> {
+pub fn write_csv(costs: &[Cost], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "model,{}", COLUMNS.map(|(name, ..)| name).join(","))?;
     for cost in costs {
         let cells = COLUMNS.map(|(.., value)| value(cost).to_string());
@@ -36,7 +36,7 @@ pub fn write_csv(costs: &[Cost], out: &mut impl Write) -> io::Result<()> {
 }
 
 /// Writes the same columns rounded and aligned, with a blank line before each new size.
-pub fn write_table(costs: &[Cost], out: &mut impl Write) -> io::Result<()> {
+pub fn write_table(costs: &[Cost], out: &mut dyn Write) -> io::Result<()> {
     let width = |name: &str| name.len().max(6);
     let header = COLUMNS.map(|(name, ..)| format!("{name:>0$}", width(name)));
     writeln!(out, "{:13} {}", "model", header.join(" "))?;

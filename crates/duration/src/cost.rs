@@ -17,7 +17,7 @@ use birdsong_hmm::{DiagonalGaussians, Emissions, Hmm, Method, Sample, Trainable}
 use nalgebra::DMatrix;
 
 use crate::error::in_range;
-use crate::{Duration, DurationTraining, Family, Result, SegmentModel, StackForm, Training};
+use crate::{Duration, DurationTraining, Family, Result, SegmentModel, Shape, StackForm, Training};
 
 /// The segments in a workload's chain.
 pub const SEGMENTS: usize = 4;
@@ -98,7 +98,13 @@ impl Workload {
     pub fn new(family: Family, mean: f64, sigma: f64) -> Result<Self> {
         in_range("the mean of a workload", mean, 1.0..=MAX_MEAN)?;
         in_range("the σ of a workload", sigma, 1e-3..=mean)?;
-        let duration = Duration::nearest(family, mean, sigma)?;
+        let mut duration = Duration::nearest(family, mean, sigma)?;
+        if let Shape::ExtendedCsdm { states, enter, .. } = *duration.shape()
+            && enter > 1.0 - 1e-9
+        {
+            // That is plain CSDM again, with no skips to measure. One more state brings them back.
+            duration = Duration::extended_csdm(mean, sigma * sigma, states + 1).unwrap_or(duration);
+        }
         let model =
             SegmentModel::chain((0..SEGMENTS).map(|emission| (emission, duration.clone())))?;
         let means = DMatrix::from_fn(2, SEGMENTS, |_, emission| emission as f64);
@@ -213,7 +219,7 @@ fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
 /// ```
 pub fn distance(duration: &Duration, mean: f64, sigma: f64) -> Result<f64> {
     let states = (mean + 8.0 * sigma).ceil() as usize;
-    let gaussian = Duration::new(crate::Shape::Gaussian {
+    let gaussian = Duration::new(Shape::Gaussian {
         centre: mean,
         spread: sigma,
         states,

@@ -51,7 +51,8 @@ impl Duration {
     /// The member of `family` with this mean whose σ comes nearest to `sigma`.
     ///
     /// A σ that the family cannot reach is no error here: ask [`sigma`](Self::sigma) what was
-    /// achieved. Extended CSDM gets the fewest states that reach it.
+    /// achieved. Extended CSDM gets the fewest states that reach it. Ferguson is the stack of
+    /// [`gaussian`](Self::gaussian).
     pub fn nearest(family: Family, mean_frames: f64, sigma: f64) -> Result<Self> {
         let mean = check_mean(mean_frames, 1.0)?;
         let variance = in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES)?.powi(2);
@@ -107,6 +108,9 @@ impl Duration {
     }
 
     /// A Ferguson stack that samples a Gaussian from one frame to 4σ above the mean.
+    ///
+    /// Its own mean and σ differ noticeably from the curve's if σ is under half a frame, or if the
+    /// curve reaches below one frame.
     pub fn gaussian(mean_frames: f64, sigma: f64) -> Result<Self> {
         let centre = check_mean(mean_frames, 1.0)?;
         let states = gaussian_states(centre, sigma);

@@ -13,7 +13,7 @@ pub use builder::SegmentModelBuilder;
 pub use expand::{Expansion, StackForm};
 pub(crate) use network::{Direction, Network, Tap};
 
-use crate::duration::SUM_TOLERANCE;
+use crate::duration::{SUM_TOLERANCE, Structure};
 use crate::error::{at_most, in_range};
 use crate::{Duration, Error, Result, sum, viterbi};
 
@@ -189,6 +189,11 @@ impl SegmentModel {
 
     pub(crate) fn parts(&self) -> &SegmentModelBuilder {
         &self.parts
+    }
+
+    pub(crate) fn kernel_structures(&self) -> Vec<Structure> {
+        let durations = self.segments().iter().map(|segment| &segment.duration);
+        durations.map(Duration::kernel_structure).collect()
     }
 
     pub(crate) fn sum_plan(&self) -> &sum::Plan {

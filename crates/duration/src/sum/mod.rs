@@ -16,7 +16,6 @@ pub use smooth::Posteriors;
 pub(crate) use smooth::Wanted;
 
 use crate::blocks::Blocks;
-use crate::duration::Structure;
 use crate::lanes::{padded, stacks_and_compounds};
 use crate::model::{Direction, Network, Tap};
 use crate::{Error, Result, SegmentModel};
@@ -36,11 +35,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(model: &SegmentModel) -> Self {
-        let segments = model.segments();
-        let structures: Vec<Structure> = segments
-            .iter()
-            .map(|s| s.duration.kernel_structure())
-            .collect();
+        let (segments, structures) = (model.segments(), model.kernel_structures());
         let (stacks, compounds) = stacks_and_compounds(&structures);
         let slots = [padded(&stacks), padded(&compounds)].concat();
         let mut banks: Vec<Bank> = Vec::new();

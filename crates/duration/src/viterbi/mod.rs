@@ -56,11 +56,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub fn new(model: &SegmentModel) -> Self {
-        let segments = model.segments();
-        let structures: Vec<Structure> = segments
-            .iter()
-            .map(|s| s.duration.kernel_structure())
-            .collect();
+        let (segments, structures) = (model.segments(), model.kernel_structures());
         let (stack_segments, compound_segments) = stacks_and_compounds(&structures);
         let (mut stacks, mut compounds) = (Vec::new(), Vec::new());
         for &segment in stack_segments.iter().chain(&compound_segments) {
