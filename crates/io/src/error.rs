@@ -117,7 +117,7 @@ pub enum ErrorKind {
          with columns such as start, end and label"
     )]
     NotLabels,
-    /// A label file breaks its format in this way.
+    /// A label file or a table breaks its format in this way.
     #[error("{0}")]
     MalformedLabels(String),
     /// A label file is too large.

@@ -33,7 +33,7 @@
 //! | Change a sample rate | [`resample`], or [`Resampler`] for a live source |
 //! | Read labels | [`LabelFinder`] for a recording's, [`read_labels`] for a file's |
 //! | Write | [`write_wav`], [`write_labels`], [`LabelWriter`], [`csv_cell`], [`write_atomically`] |
-//! | Work through folders | [`find_recordings`], [`output_paths`] |
+//! | Work through folders | [`find_recordings`], [`output_paths`], [`FileTable`] |
 
 mod atomic;
 mod audio;
@@ -51,8 +51,8 @@ pub use audio::{
 pub use csv_text::csv_cell;
 pub use error::{Error, ErrorKind, Result};
 pub use labels::{
-    Band, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Segment, UnknownFormat,
-    read_labels, write_labels,
+    Band, FileTable, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Segment,
+    UnknownFormat, read_labels, write_labels,
 };
 pub use recordings::{FoundRecordings, RecordingPath, find_recordings, is_hidden, output_paths};
 pub use warning::{Warning, WarningKind};

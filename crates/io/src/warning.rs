@@ -65,9 +65,6 @@ pub enum WarningKind {
         /// The length of all the damage.
         seconds: f64,
     },
-    /// A label file is not in Unicode, so its accents were read by a guess at this encoding.
-    #[error("not UTF-8, so read as {0}; if accents look wrong, save it as UTF-8")]
-    GuessedEncoding(&'static str),
     /// Another tier or column could also have held the labels.
     #[error(
         "the labels are taken from {chosen:?}; choose the tier or column to use one of {others:?}"

@@ -52,7 +52,7 @@ const HIGH: &[&str] = &[
     "fmax",
 ];
 const SCORE: &[&str] = &["score", "confidence", "probability"];
-const RECORDING: &[&str] = &[
+pub(super) const RECORDING: &[&str] = &[
     "beginfile",
     "beginpath",
     "file",
@@ -241,7 +241,7 @@ impl Columns {
 }
 
 /// Splits `Begin Time (s)`, `Begin.Time..s.` or `onset_ms` into a bare name and its unit's factor.
-fn name_and_scale(title: &str) -> (String, f64) {
+pub(super) fn name_and_scale(title: &str) -> (String, f64) {
     let title = title.to_lowercase();
     let words: Vec<&str> = title
         .split(|c: char| !c.is_alphanumeric())

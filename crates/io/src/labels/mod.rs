@@ -2,6 +2,7 @@
 
 mod audacity;
 mod columns;
+mod file_table;
 mod finder;
 mod naming;
 mod numbers;
@@ -9,17 +10,21 @@ mod reader;
 mod rows;
 mod segment;
 mod table;
+mod text;
 mod textgrid;
 mod writer;
 
+pub use file_table::FileTable;
 pub use finder::LabelFinder;
 pub use reader::{LabelOptions, Labels, read_labels};
 pub use segment::{Band, Segment};
 pub use writer::{LabelFormat, LabelWriter, UnknownFormat, write_labels};
 
+use std::path::Path;
+
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{ErrorKind, WarningKind};
+use crate::{Error, ErrorKind, WarningKind};
 
 /// What a parser made of a text.
 #[derive(Debug, Default)]
@@ -36,6 +41,10 @@ struct Fault {
 }
 
 impl Fault {
+    fn in_file(self, path: &Path) -> Error {
+        Error::new(path, self.kind).at_line(self.line)
+    }
+
     fn malformed(line: usize, why: impl Into<String>) -> Self {
         Self {
             line: Some(line),

@@ -1,16 +1,11 @@
 //! Reading a label file of any format.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
-
+use super::text::read_text;
 use super::{Fault, Parsed, audacity, normalised, table, textgrid};
 use crate::{Error, ErrorKind, Result, Segment, Warning, WarningKind};
 
-const MAX_FILE_MIB: u64 = 128;
 /// Programs disagree by this much on the length of an MP3 or M4A file.
 const END_TOLERANCE_SECONDS: f64 = 0.06;
 
@@ -80,16 +75,11 @@ impl Labels {
 /// ```
 pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Labels> {
     let path = path.as_ref();
-    let bytes = read_bytes(path).map_err(|kind| Error::new(path, kind))?;
-    let (text, encoding) = decode(&bytes);
-    let Parsed { segments, warning } = parse(&text, options.tier_or_column.as_deref())
-        .map_err(|fault| Error::new(path, fault.kind).at_line(fault.line))?;
-    let is_guess = encoding.output_encoding() != encoding_rs::UTF_8
-        && segments.iter().any(|segment| !segment.label.is_ascii());
-    let guess = is_guess.then(|| WarningKind::GuessedEncoding(encoding.name()));
-    let warnings = guess
+    let Parsed { segments, warning } = read_text(path)
+        .and_then(|text| parse(&text, options.tier_or_column.as_deref()))
+        .map_err(|fault| fault.in_file(path))?;
+    let warnings = warning
         .into_iter()
-        .chain(warning)
         .map(|kind| Warning::new(path, None, kind))
         .collect();
     Ok(Labels {
@@ -99,35 +89,7 @@ pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Lab
     })
 }
 
-fn read_bytes(path: &Path) -> Result<Vec<u8>, ErrorKind> {
-    let limit = MAX_FILE_MIB << 20;
-    let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    if file.metadata()?.len() > limit
-        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
-    {
-        return Err(ErrorKind::LabelFileTooLarge {
-            limit_mib: MAX_FILE_MIB,
-        });
-    }
-    Ok(bytes)
-}
-
-fn decode(bytes: &[u8]) -> (std::borrow::Cow<'_, str>, &'static Encoding) {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    let (text, encoding, _) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
-    (text, encoding)
-}
-
 fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
-    if let Some(at) = text.find(['\0', char::REPLACEMENT_CHARACTER]) {
-        let line = text[..at].matches('\n').count() + 1;
-        return Err(Fault::malformed(
-            line,
-            "not readable as text; export the labels as UTF-8 text",
-        ));
-    }
     let mut parsed = if textgrid::is_textgrid(text) {
         textgrid::parse(text, tier_or_column)?
     } else if let Some(parsed) = table::parse(text, tier_or_column)? {

@@ -37,6 +37,15 @@ impl Row {
                 .count()
     }
 
+    /// Refuses a row whose cells have slipped out from under the header.
+    pub fn check_width(&self, header: &Self) -> Result<(), Fault> {
+        if self.width() > header.cells.len() {
+            let why = "more cells than the header has; quote any cell that holds the separator";
+            return Err(Fault::malformed(self.line, why));
+        }
+        Ok(())
+    }
+
     /// Whether it starts with `#`, other than in a spreadsheet's `#N/A` or `#DIV/0!`.
     pub fn is_comment(&self) -> bool {
         self.cell(0).strip_prefix('#').is_some_and(|rest| {

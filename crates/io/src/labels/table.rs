@@ -156,10 +156,7 @@ impl Table<'_> {
         let Self {
             columns, numbers, ..
         } = self;
-        if row.width() > columns.header.cells.len() {
-            let why = "more cells than the header has; quote any cell that holds the separator";
-            return Err(Fault::malformed(row.line, why));
-        }
+        row.check_width(&columns.header)?;
         let time = |measure: Measure, what| {
             Ok::<_, Fault>(numbers.time(row, measure.column, what)? * measure.scale)
         };

@@ -78,7 +78,8 @@ fn every_format_survives_other_systems() {
                 .flat_map(u16::to_be_bytes)
                 .collect::<Vec<_>>(),
         );
-        assert_two_birds(text.chars().map(|c| c as u8).collect::<Vec<_>>());
+        let latin1: Vec<u8> = text.chars().map(|c| c as u8).collect();
+        assert_says(read_from(latin1, None).unwrap_err(), "save it as UTF-8");
     }
 }
 

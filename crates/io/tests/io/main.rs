@@ -2,6 +2,7 @@
 
 mod audio;
 mod encode;
+mod file_table;
 mod files;
 mod finder;
 mod labels;

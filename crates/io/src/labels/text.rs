@@ -1,0 +1,38 @@
+//! Reading a text file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::Fault;
+use super::rows::count_line_ends;
+use crate::ErrorKind;
+
+const MAX_FILE_MIB: u64 = 128;
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
+pub(super) fn read_text(path: &Path) -> Result<String, Fault> {
+    let bytes = read_bytes(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(['\0', char::REPLACEMENT_CHARACTER]) {
+        None => Ok(text.into_owned()),
+        Some(at) => Err(Fault::malformed(
+            count_line_ends(&text[..at]) + 1,
+            "not readable as text; save it as UTF-8 (in Excel, \"CSV UTF-8\")",
+        )),
+    }
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, ErrorKind> {
+    let limit = MAX_FILE_MIB << 20;
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    if file.metadata()?.len() > limit
+        || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit
+    {
+        return Err(ErrorKind::LabelFileTooLarge {
+            limit_mib: MAX_FILE_MIB,
+        });
+    }
+    Ok(bytes)
+}
