@@ -148,14 +148,6 @@ impl Cepstra {
     }
 }
 
-/// The cepstra of a recording's sounds, side by side. Silence has no columns.
-#[derive(Debug)]
-pub(crate) struct ActiveFrames {
-    pub frames: DMatrix<f64>,
-    /// The frames of the spectrogram that each sound covers, in the order of the columns.
-    pub sounds: Vec<Range<usize>>,
-}
-
 impl Recording {
     pub(crate) fn spectrogram(&self, settings: &Spectrogram) -> Result<Arc<MelSpectrogram>> {
         self.feature(settings, || {
@@ -206,7 +198,8 @@ impl Recording {
         Ok(Arc::new(mel.log_mel.map_with_location(as_recorded)))
     }
 
-    pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<ActiveFrames>> {
+    /// The cepstra of the recording's sounds, side by side. Silence has no columns.
+    pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<DMatrix<f64>>> {
         self.feature(settings, || self.transposed_cepstra(settings, 0))
     }
 
@@ -215,7 +208,7 @@ impl Recording {
         &self,
         settings: &Cepstra,
         bands: isize,
-    ) -> Result<ActiveFrames> {
+    ) -> Result<DMatrix<f64>> {
         settings.check()?;
         let mel = self.spectrogram(&settings.spectrogram)?;
         let mut levels = self.levels(settings)?;
@@ -226,15 +219,12 @@ impl Recording {
         let sounds = settings
             .activity
             .detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?;
-        let active: Vec<usize> = sounds.iter().cloned().flatten().collect();
+        let active: Vec<usize> = sounds.into_iter().flatten().collect();
         let mut frames =
             birdsong_dsp::with_deltas(&cepstra, DELTA_RADIUS, 1)?.select_columns(&active);
         if settings.normalise {
             birdsong_dsp::normalise_mean_and_variance(&mut frames);
         }
-        Ok(ActiveFrames {
-            frames: frames.cast(),
-            sounds,
-        })
+        Ok(frames.cast())
     }
 }

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::error::check_range;
-use crate::features::ActiveFrames;
 use crate::fusion::mean_and_variance;
 use crate::recogniser::{plain_scores, score_examples};
 use crate::{
@@ -183,17 +182,17 @@ impl Gmm {
     }
 
     /// The recordings' frames in one matrix, evenly thinned to `most`.
-    fn side_by_side(&self, each: &[Arc<ActiveFrames>], most: usize) -> DMatrix<f64> {
+    fn side_by_side(&self, each: &[Arc<DMatrix<f64>>], most: usize) -> DMatrix<f64> {
         let step = each
             .iter()
-            .map(|active| active.frames.ncols())
+            .map(|frames| frames.ncols())
             .sum::<usize>()
             .div_ceil(most)
             .max(1);
         let rows = self.cepstra.dimensions();
         let columns = each
             .iter()
-            .flat_map(|active| active.frames.as_slice().chunks(rows))
+            .flat_map(|frames| frames.as_slice().chunks(rows))
             .step_by(step);
         let values: Vec<f64> = columns.flatten().copied().collect();
         DMatrix::from_vec(rows, values.len() / rows, values)
@@ -383,7 +382,7 @@ fn log_add(one: f64, other: f64) -> f64 {
 
 impl Recogniser for GmmModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        let frames = &recording.cepstra(&self.0.cepstra)?.frames;
+        let frames = recording.cepstra(&self.0.cepstra)?;
         let mut means = vec![0.0; self.classes()];
         for first in (0..frames.ncols()).step_by(BLOCK_FRAMES) {
             let block = frames
@@ -422,13 +421,9 @@ mod tests {
             ..Gmm::paper()
         };
         let model = settings.train(&corpus, Progress::SILENT).unwrap();
-        let frames = &unseen.cepstra(&settings.cepstra).unwrap().frames;
+        let frames = &*unseen.cepstra(&settings.cepstra).unwrap();
         for (example, score) in corpus.examples().iter().zip(model.score(&unseen).unwrap()) {
-            let own = &example
-                .recording()
-                .cepstra(&settings.cepstra)
-                .unwrap()
-                .frames;
+            let own = &*example.recording().cepstra(&settings.cepstra).unwrap();
             let adapted = model
                 .background()
                 .adapted(own, &Update::adapt_means_and_weights(settings.relevance))

@@ -111,9 +111,14 @@ systems! {
 }
 
 impl System {
-    /// The systems of the default fusion.
+    /// The systems of the default fusion. The first gives the evidence.
     pub(crate) fn best() -> Vec<Self> {
-        vec![Gmm::default().into(), Patches::default().into()]
+        vec![
+            Tune::default().into(),
+            Patches::default().into(),
+            Gmm::default().into(),
+            Ngram::default().into(),
+        ]
     }
 }
 

@@ -2,14 +2,111 @@
 
 use super::Sweep;
 use crate::evaluation::{Experiment, Table, Trials};
-use crate::systems::Gmm;
-use crate::{Error, Result};
+use crate::systems::{Gmm, Ngram};
+use crate::{Error, Fusion, Result, System, Trainer, Weights};
 
-pub(super) const SWEEPS: &[Sweep] = &[Sweep {
-    name: "gmm-size",
-    description: "Graciarena's table 1: the number of Gaussians, on both front ends",
-    run: gmm_size,
-}];
+pub(super) const SWEEPS: &[Sweep] = &[
+    Sweep {
+        name: "gmm-size",
+        description: "Graciarena's table 1: the number of Gaussians",
+        run: gmm_size,
+    },
+    Sweep {
+        name: "ngram-size",
+        description: "Graciarena's table 2: the number of notes and the n-gram order",
+        run: ngram_size,
+    },
+    Sweep {
+        name: "fusion",
+        description: "Graciarena's table 3: the GMM and the n-grams, alone and fused",
+        run: fusion,
+    },
+    Sweep {
+        name: "fusion-by-class",
+        description: "Graciarena's table 4: the same, for each class",
+        run: fusion_by_class,
+    },
+];
+
+fn gmm_size(experiment: &Experiment<'_>) -> Result<Table> {
+    let mut table = verification_table("GMM-UBM");
+    for (name, settings) in [("Paper", Gmm::paper()), ("Default", Gmm::default())] {
+        for components in [128, 1024, 2048] {
+            let system = Gmm {
+                components: Some(components),
+                ..settings.clone()
+            };
+            table.push_shares(
+                format!("{name} settings, {components} Gaussians"),
+                measures(experiment, &system)?,
+            );
+        }
+    }
+    Ok(table)
+}
+
+fn ngram_size(experiment: &Experiment<'_>) -> Result<Table> {
+    let mut table = verification_table("Note n-grams with the default front end");
+    for notes in [10, 30, 60, 90] {
+        for (order, orders) in (1..).zip(["1", "1+2", "1+2+3"]) {
+            let system = Ngram {
+                notes: Some(notes),
+                order,
+                ..Ngram::default()
+            };
+            table.push_shares(
+                format!("{notes} notes, orders {orders}"),
+                measures(experiment, &system)?,
+            );
+        }
+    }
+    Ok(table)
+}
+
+fn fusion(experiment: &Experiment<'_>) -> Result<Table> {
+    let mut table = verification_table("Fusion with equal weights");
+    for (name, gmm, ngram) in [
+        ("Paper", Gmm::paper(), Ngram::paper()),
+        ("Default", Gmm::default(), Ngram::default()),
+    ] {
+        table.push_shares(format!("{name} settings, GMM"), measures(experiment, &gmm)?);
+        table.push_shares(
+            format!("{name} settings, n-grams"),
+            measures(experiment, &ngram)?,
+        );
+        table.push_shares(
+            format!("{name} settings, fused"),
+            measures(experiment, &equally(gmm, ngram))?,
+        );
+    }
+    Ok(table)
+}
+
+fn fusion_by_class(experiment: &Experiment<'_>) -> Result<Table> {
+    let experiment = experiment.by_recording();
+    let (gmm, ngram) = (Gmm::default(), Ngram::default());
+    let systems = [
+        experiment.run(&gmm)?,
+        experiment.run(&ngram)?,
+        experiment.run(&equally(gmm, ngram))?,
+    ];
+    let rates = systems.each_ref().map(Trials::equal_error_rates);
+    let mut table = Table::new(
+        "EER by class with the default settings, in %",
+        ["Class", "GMM", "N-grams", "Fused"],
+    );
+    for (class, name) in systems[0].classes.iter().enumerate() {
+        table.push_shares(name, rates.iter().map(|rates| rates[class]));
+    }
+    Ok(table)
+}
+
+fn equally(gmm: Gmm, ngram: Ngram) -> Fusion {
+    Fusion {
+        systems: vec![System::from(gmm), ngram.into()],
+        weights: Weights::Equal,
+    }
+}
 
 fn verification_table(title: &str) -> Table {
     Table::new(
@@ -24,28 +121,19 @@ fn verification_table(title: &str) -> Table {
     )
 }
 
-fn measures(trials: &Trials) -> [Option<f64>; 4] {
-    [
+/// A row stays empty if there is too little sound for a model of its size.
+fn measures(experiment: &Experiment<'_>, system: &impl Trainer) -> Result<[Option<f64>; 4]> {
+    let experiment = experiment.by_recording();
+    experiment.splits()?;
+    let trials = match experiment.run(system) {
+        Err(Error::NotEnoughData(_)) => return Ok([None; 4]),
+        trials => trials?,
+    };
+    let [same, different] = [true, false].map(|trained| trials.equal_error_rate_by_group(trained));
+    Ok([
         trials.weighted_accuracy(),
         trials.equal_error_rate(),
-        trials.equal_error_rate_by_group(true),
-        trials.equal_error_rate_by_group(false),
-    ]
-}
-
-fn gmm_size(experiment: &Experiment<'_>) -> Result<Table> {
-    let mut table = verification_table("GMM-UBM");
-    for (name, settings) in [("paper", Gmm::paper()), ("default", Gmm::default())] {
-        for components in [32, 128, 512, 1024, 2048] {
-            let shares = match experiment.by_recording().run(&Gmm {
-                components: Some(components),
-                ..settings.clone()
-            }) {
-                Err(Error::NotEnoughData(_)) if !table.rows.is_empty() => [None; 4],
-                trials => measures(&trials?),
-            };
-            table.push_shares(format!("{name} settings, {components} Gaussians"), shares);
-        }
-    }
-    Ok(table)
+        same,
+        different,
+    ])
 }
