@@ -2,9 +2,11 @@
 
 mod console;
 mod learning;
+mod tracker;
 
 pub use console::{Console, Outcome, run};
 pub use learning::LearningArgs;
+pub use tracker::TrackerArgs;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]

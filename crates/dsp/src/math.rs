@@ -37,6 +37,9 @@ pub(crate) fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
+/// From index n on, a mask that keeps the last n lanes.
+const TAIL_MASKS: [u32; 2 * LANES] = [0, 0, 0, 0, 0, 0, 0, 0, !0, !0, !0, !0, !0, !0, !0, !0];
+
 /// Combines `term(a[i], b[i])` over two equally long slices, a lane at a time.
 #[inline(always)]
 fn reduce(
@@ -45,17 +48,32 @@ fn reduce(
     term: impl Fn(f32, f32) -> f32,
     combine: impl Fn(f32, f32) -> f32,
 ) -> f32 {
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (Some(a_last), Some(b_last)) = (a.last_chunk::<LANES>(), b.last_chunk::<LANES>()) else {
+        return a
+            .iter()
+            .zip(b)
+            .fold(0.0, |total, (&a, &b)| combine(total, term(a, b)));
+    };
+    // The last chunk, less its overlap with the whole ones, takes the place of a scalar tail.
+    let tail = &TAIL_MASKS[a.len() % LANES..][..LANES];
     let mut lanes = [0.0; LANES];
-    for (a, b) in a_chunks.iter().zip(b_chunks) {
-        lanes = std::array::from_fn(|lane| combine(lanes[lane], term(a[lane], b[lane])));
+    for lane in 0..LANES {
+        lanes[lane] = f32::from_bits(term(a_last[lane], b_last[lane]).to_bits() & tail[lane]);
     }
-    let half: [f32; 4] = std::array::from_fn(|lane| combine(lanes[lane], lanes[lane + 4]));
-    let whole = combine(combine(half[0], half[2]), combine(half[1], half[3]));
-    a_rest
+    for (a, b) in a
+        .as_chunks::<LANES>()
+        .0
         .iter()
-        .zip(b_rest)
-        .fold(whole, |total, (&a, &b)| combine(total, term(a, b)))
+        .zip(b.as_chunks::<LANES>().0)
+    {
+        for lane in 0..LANES {
+            lanes[lane] = combine(lanes[lane], term(a[lane], b[lane]));
+        }
+    }
+    // If it sees how the lanes are joined, the compiler splits the loop above into pairs of lanes.
+    let lanes = std::hint::black_box(lanes);
+    let half = [0, 1, 2, 3].map(|lane| combine(lanes[lane], lanes[lane + 4]));
+    combine(combine(half[0], half[2]), combine(half[1], half[3]))
 }
 
 #[inline(always)]
@@ -78,6 +96,21 @@ pub(crate) fn sum_of_ratios(a: &[f32], b: &[f32]) -> f32 {
 #[inline(always)]
 pub(crate) fn largest(values: &[f32]) -> f32 {
     reduce(values, values, |a, _| a, larger)
+}
+
+/// The index of the first of the largest values, none of which is negative.
+#[inline(always)]
+pub(crate) fn index_of_largest(values: &[f32]) -> usize {
+    // Integers order as such floats do, and the compiler may reorder their reductions.
+    let top = values.iter().fold(0, |top, value| value.to_bits().max(top));
+    let places = values.iter().enumerate().map(|(index, value)| {
+        if value.to_bits() == top {
+            index as u32
+        } else {
+            u32::MAX
+        }
+    });
+    places.fold(values.len().saturating_sub(1) as u32, u32::min) as usize
 }
 
 /// The whole number of samples nearest to a duration, and at least one.

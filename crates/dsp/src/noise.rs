@@ -379,7 +379,9 @@ fn sort_rows<S: Simd>(_: S, table: &mut [f32], width: usize) {
             for row in (0..count - distance).filter(|row| row & bit == wanted) {
                 let (low, high) = table[row * width..].split_at_mut(distance * width);
                 for (low, high) in low[..width].iter_mut().zip(high) {
-                    (*low, *high) = (smaller(*low, *high), larger(*low, *high));
+                    // Powers order as their bits do. On floats the compiler would use slow masked stores.
+                    let (a, b) = (low.to_bits(), high.to_bits());
+                    (*low, *high) = (f32::from_bits(a.min(b)), f32::from_bits(a.max(b)));
                 }
             }
             (distance, merge, wanted) = (merge - bit, merge / 2, bit);

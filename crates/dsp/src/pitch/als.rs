@@ -164,9 +164,13 @@ impl Als {
             // guide, because hum and the gate distort its sides.
             return interpolate(&frame.power, (bin + 0.5) as usize);
         }
+        let mut fitted = 0..0;
         for _ in 0..2 {
-            if let Some(fit) = self.fit(&layer.clean, self.narrow_band(frame, bin)) {
-                bin = fit.frequency * self.bins_per_radian;
+            let band = self.narrow_band(frame, bin);
+            if band != fitted
+                && let Some(fit) = self.fit(&layer.clean, band.clone())
+            {
+                (bin, fitted) = (fit.frequency * self.bins_per_radian, band);
             }
         }
         bin

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     Band, Spectrum, StftSettings,
-    math::{TINY_POWER, decibels, dot, larger, largest, sum, sum_of_ratios},
+    math::{TINY_POWER, decibels, dot, index_of_largest, larger, sum, sum_of_ratios},
 };
 
 /// Half the width of a Hann window's main lobe, in bins, rounded up.
@@ -82,9 +82,7 @@ impl Layer {
     /// The most salient of some bins.
     #[inline(always)]
     pub(super) fn strongest(&self, bins: Range<usize>) -> usize {
-        let salience = &self.salience[bins.clone()];
-        let top = largest(salience);
-        bins.start + salience.iter().position(|&value| value == top).unwrap_or(0)
+        bins.start + index_of_largest(&self.salience[bins])
     }
 }
 
