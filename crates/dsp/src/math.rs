@@ -71,9 +71,10 @@ fn reduce(
         }
     }
     // If it sees how the lanes are joined, the compiler splits the loop above into pairs of lanes.
-    let lanes = std::hint::black_box(lanes);
-    let half = [0, 1, 2, 3].map(|lane| combine(lanes[lane], lanes[lane + 4]));
-    combine(combine(half[0], half[2]), combine(half[1], half[3]))
+    let [l0, l1, l2, l3, l4, l5, l6, l7] = std::hint::black_box(lanes);
+    let even = combine(combine(l0, l4), combine(l2, l6));
+    let odd = combine(combine(l1, l5), combine(l3, l7));
+    combine(even, odd)
 }
 
 #[inline(always)]
