@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use birdsong::CorpusOptions;
 use birdsong::evaluation::{Experiment, Sweep};
+use birdsong::events::{Annotated, evaluate_spotting, evaluate_transcription};
+use birdsong::{CorpusOptions, Task};
 use birdsong_examples::{Console, LearningArgs, Outcome};
 use clap::Parser;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -40,7 +41,28 @@ fn sweep_parser() -> impl TypedValueParser<Value = Sweep> {
 }
 
 fn main() -> ExitCode {
-    birdsong_examples::run(evaluate_identification)
+    birdsong_examples::run(|args: Args, console| match args.learning.task {
+        Task::Identify => evaluate_identification(args, console),
+        Task::Transcribe | Task::Spot => evaluate_events(args, console),
+    })
+}
+
+fn evaluate_events(args: Args, console: &Console) -> Outcome {
+    let (learning, progress) = (&args.learning, console.progress());
+    learning.refuse_identification_options(!args.sweeps.is_empty())?;
+    let mut options = learning.annotation_options();
+    let mut train = console.load_annotated(&args.train, &options);
+    if let Some(table) = &args.groups {
+        Annotated::read_groups(&mut train, table)?;
+    }
+    options.background = None;
+    let test = (args.test).map(|folder| console.load_annotated(&folder, &options));
+    let measures = if learning.task == Task::Spot {
+        evaluate_spotting(&train, test.as_deref(), &learning.spotter(), progress)?
+    } else {
+        evaluate_transcription(&train, test.as_deref(), &learning.transcriber(), progress)?
+    };
+    Ok(console.print(|out| write!(out, "{measures}"))?)
 }
 
 fn evaluate_identification(args: Args, console: &Console) -> Outcome {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use birdsong::Trainer;
+use birdsong::events::{Spotter, Transcriber};
+use birdsong::{Task, Trainer};
 use birdsong_examples::{Console, LearningArgs, Outcome};
 use clap::Parser;
 
@@ -25,7 +26,32 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    birdsong_examples::run(train_to_identify)
+    birdsong_examples::run(|args: Args, console| match args.learning.task {
+        Task::Identify => train_to_identify(args, console),
+        Task::Transcribe | Task::Spot => train_on_marks(args, console),
+    })
+}
+
+fn train_on_marks(args: Args, console: &Console) -> Outcome {
+    let (learning, progress) = (&args.learning, console.progress());
+    learning.refuse_identification_options(false)?;
+    let recordings = console.load_annotated(&args.dir, &learning.annotation_options());
+    let labels = if learning.task == Task::Spot {
+        let spotter = Spotter::train(&recordings, &learning.spotter(), progress)?;
+        spotter.save(&args.output)?;
+        spotter.labels().len()
+    } else {
+        let transcriber = Transcriber::train(&recordings, &learning.transcriber(), progress)?;
+        transcriber.save(&args.output)?;
+        transcriber.labels().len()
+    };
+    let marks: usize = recordings.iter().map(|one| one.marks().len()).sum();
+    console.note(format_args!(
+        "{}: {labels} labels from {marks} marks in {} recordings",
+        args.output.display(),
+        recordings.len()
+    ));
+    Ok(())
 }
 
 fn train_to_identify(args: Args, console: &Console) -> Outcome {

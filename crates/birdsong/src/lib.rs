@@ -5,6 +5,7 @@ mod corpus;
 pub mod duration_cost;
 mod error;
 pub mod evaluation;
+pub mod events;
 mod features;
 mod front_end;
 mod fusion;

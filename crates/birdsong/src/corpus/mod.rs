@@ -8,6 +8,7 @@ mod marks;
 
 use std::sync::Arc;
 
+pub(crate) use groups::group_table;
 pub use load::{CorpusOptions, LoadReport};
 pub use marks::{Mark, MarkKind};
 

@@ -1,0 +1,163 @@
+//! Keeping parts of a stream of frames, so that memory does not depend on a recording's length.
+
+use std::ops::Range;
+
+use nalgebra::{DMatrix, DMatrixView};
+
+/// A run of frames that knows its place in the stream. It grows at one end and is cut at the other.
+#[derive(Clone, Debug)]
+pub(super) struct Excerpt {
+    rows: usize,
+    first: u64,
+    values: Vec<f32>,
+}
+
+impl Excerpt {
+    pub fn new(rows: usize, first: u64) -> Self {
+        Self {
+            rows,
+            first,
+            values: Vec::new(),
+        }
+    }
+
+    pub fn frames(&self) -> Range<u64> {
+        self.first..self.first + (self.values.len() / self.rows) as u64
+    }
+
+    /// Adds whole frames.
+    pub fn extend(&mut self, values: impl IntoIterator<Item = f32>) {
+        self.values.extend(values);
+    }
+
+    /// Those of `frames` that it holds.
+    pub fn view(&self, frames: Range<u64>) -> DMatrixView<'_, f32> {
+        let values = self.slice(frames);
+        DMatrixView::from_slice(values, self.rows, values.len() / self.rows)
+    }
+
+    /// Those of `frames` that it holds, one at a time.
+    pub fn each(&self, frames: Range<u64>) -> std::slice::ChunksExact<'_, f32> {
+        self.slice(frames).chunks_exact(self.rows)
+    }
+
+    /// May drop the frames before `frame`, and does once they are the greater part.
+    pub fn forget_before(&mut self, frame: u64) {
+        let stale = self.slice(0..frame).len();
+        if 2 * stale > self.values.len() {
+            self.values.drain(..stale);
+            self.first += (stale / self.rows) as u64;
+        }
+    }
+
+    fn slice(&self, frames: Range<u64>) -> &[f32] {
+        let held = self.frames();
+        let index =
+            |frame: u64| (frame.clamp(held.start, held.end) - held.start) as usize * self.rows;
+        &self.values[index(frames.start)..index(frames.end.max(frames.start))]
+    }
+}
+
+/// Copies chosen ranges out of a stream of frames.
+#[derive(Debug)]
+pub(super) struct Cutter {
+    /// Each excerpt, in order of their starts, with the frame at which it is to end.
+    wanted: Vec<(Excerpt, u64)>,
+    now: u64,
+}
+
+impl Cutter {
+    pub fn new(rows: usize, sorted_ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
+        let wanted = sorted_ranges
+            .into_iter()
+            .map(|range| (Excerpt::new(rows, range.start), range.end));
+        Self {
+            wanted: wanted.collect(),
+            now: 0,
+        }
+    }
+
+    pub fn push(&mut self, block: &DMatrix<f32>) {
+        let (from, to) = (self.now, self.now + block.ncols() as u64);
+        for (excerpt, end) in self
+            .wanted
+            .iter_mut()
+            .take_while(|(excerpt, _)| excerpt.first < to)
+        {
+            let index = |frame: u64| (frame.clamp(from, to) - from) as usize * excerpt.rows;
+            let values = &block.as_slice()[index(excerpt.first)..index(*end)];
+            excerpt.values.extend_from_slice(values);
+        }
+        self.now = to;
+    }
+
+    /// An excerpt for each range. One past the end of the stream is short or empty.
+    pub fn finish(self) -> Vec<Excerpt> {
+        self.wanted
+            .into_iter()
+            .map(|(excerpt, _)| excerpt)
+            .collect()
+    }
+}
+
+/// Joins ranges, sorted by their starts, that overlap or touch.
+pub(super) fn merged(sorted_ranges: impl IntoIterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut merged: Vec<Range<u64>> = Vec::new();
+    for range in sorted_ranges {
+        match merged.last_mut() {
+            Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+            _ => merged.push(range),
+        }
+    }
+    merged
+}
+
+/// `frames` with `margin` more on each side.
+pub(super) fn widened(frames: &Range<u64>, margin: u64) -> Range<u64> {
+    frames.start.saturating_sub(margin)..frames.end + margin
+}
+
+/// The value with a share `share` of the others below it, or `None` if there are none.
+pub(super) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    let rank = (share * values.len().checked_sub(1)? as f64).round() as usize;
+    Some(*values.select_nth_unstable_by(rank, f64::total_cmp).1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_ranges_are_cut_across_blocks() {
+        let mut cutter = Cutter::new(1, [1..8, 2..4, 9..20, 30..31]);
+        for first in [0, 3, 6, 9] {
+            cutter.push(&DMatrix::from_fn(1, 3, |_, column| (first + column) as f32));
+        }
+        let cut: Vec<Vec<f32>> = cutter
+            .finish()
+            .into_iter()
+            .map(|excerpt| excerpt.values)
+            .collect();
+        assert_eq!(
+            cut,
+            [
+                vec![1., 2., 3., 4., 5., 6., 7.],
+                vec![2., 3.],
+                vec![9., 10., 11.],
+                vec![]
+            ]
+        );
+    }
+
+    #[test]
+    fn frames_keep_their_numbers_when_older_ones_are_forgotten() {
+        let mut excerpt = Excerpt::new(2, 10);
+        excerpt.extend((0..12).map(|value| value as f32));
+        excerpt.forget_before(14);
+        assert_eq!(
+            (excerpt.frames(), excerpt.slice(15..99)),
+            (14..16, &[10.0, 11.0][..])
+        );
+    }
+}

@@ -1,0 +1,139 @@
+//! Labels many recordings on all cores, in a way that can be interrupted and taken up again.
+
+use std::path::{Path, PathBuf};
+
+use birdsong_io::{LabelFormat, LabelWriter, Overwrite, RecordingPath, Warning, output_paths};
+
+use super::Detector;
+use crate::{Progress, Result, batch};
+
+/// Where and how [`label_files`] writes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FolderOptions {
+    /// The folder of the label files. They mirror the recordings' sub-folders.
+    pub out: PathBuf,
+    /// Their format. Default: Audacity's.
+    pub format: LabelFormat,
+    /// Whether a label file that exists is replaced. By default its recording is passed over.
+    pub overwrite: Overwrite,
+    /// The channel to listen to, counted from 1. By default all are mixed.
+    pub channel: Option<usize>,
+    /// A folder in which to draw each recording's label file on its spectrogram.
+    #[cfg(feature = "plot")]
+    pub plot: Option<PathBuf>,
+}
+
+impl FolderOptions {
+    /// The defaults, with label files in `out`.
+    pub fn new(out: impl Into<PathBuf>) -> Self {
+        Self {
+            out: out.into(),
+            format: LabelFormat::Audacity,
+            overwrite: Overwrite::Never,
+            channel: None,
+            #[cfg(feature = "plot")]
+            plot: None,
+        }
+    }
+}
+
+/// What came of one recording.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct FileOutcome {
+    /// Its label file.
+    pub output: PathBuf,
+    /// The number of events written, or `None` if the label file was there already and was kept.
+    pub events: Option<usize>,
+    /// What was odd about the recording and was worked around.
+    pub warnings: Vec<Warning>,
+}
+
+/// Writes a label file for each recording, and gives `sink` the outcomes in order.
+///
+/// A label file appears whole or not at all, so running an interrupted batch again finishes it.
+/// A bad recording gets an error and no file, and the batch goes on. The only error returned is
+/// that two recordings would share an output, which is found before any work starts.
+pub fn label_files(
+    detector: &(impl Detector + ?Sized),
+    recordings: &[RecordingPath],
+    options: &FolderOptions,
+    progress: Progress<'_>,
+    mut sink: impl FnMut(&RecordingPath, Result<FileOutcome>) + Send,
+) -> Result<()> {
+    let outputs = output_paths(recordings, &options.out, options.format.extension())?;
+    let stage = progress.stage("labelling", recordings.len());
+    let work = |index: usize, recording: &RecordingPath| {
+        let outcome = label_file(detector, &recording.path, &outputs[index], options);
+        #[cfg(feature = "plot")]
+        let outcome = outcome
+            .and_then(|outcome| draw(detector, recording, &outcome, options).map(|()| outcome));
+        stage.advance();
+        outcome
+    };
+    batch::in_order(recordings, work, |recording, outcome| {
+        sink(recording, outcome);
+        Ok(())
+    })
+}
+
+fn label_file(
+    detector: &(impl Detector + ?Sized),
+    path: &Path,
+    output: &Path,
+    options: &FolderOptions,
+) -> Result<FileOutcome> {
+    if options.overwrite == Overwrite::Never && output.is_file() {
+        return Ok(FileOutcome {
+            output: output.to_owned(),
+            events: None,
+            warnings: Vec::new(),
+        });
+    }
+    let (mut writer, mut events) = (
+        LabelWriter::create(output, options.format, options.overwrite)?,
+        0,
+    );
+    let warnings = detector.detect_file(path, options.channel, &mut |event| {
+        events += 1;
+        Ok(writer.push(&birdsong_io::Segment {
+            channel: options.channel,
+            ..event.into()
+        })?)
+    })?;
+    writer.finish()?;
+    Ok(FileOutcome {
+        output: output.to_owned(),
+        events: Some(events),
+        warnings,
+    })
+}
+
+/// Draws from the label file, so that a batch that is taken up again adds the missing plots.
+#[cfg(feature = "plot")]
+fn draw(
+    detector: &(impl Detector + ?Sized),
+    recording: &RecordingPath,
+    outcome: &FileOutcome,
+    options: &FolderOptions,
+) -> Result<()> {
+    let picture = options
+        .plot
+        .as_ref()
+        .map(|folder| folder.join(&recording.relative).with_extension("png"));
+    let Some(picture) = picture.filter(|picture| outcome.events.is_some() || !picture.exists())
+    else {
+        return Ok(());
+    };
+    let labels = birdsong_io::read_labels(&outcome.output, &Default::default())?;
+    let audio = birdsong_io::AudioOptions {
+        channel: options.channel,
+        sample_rate: Some(detector.front_end().sample_rate()),
+    };
+    let chart = crate::plot::Chart::spectrogram_of_file(&recording.path, audio)?;
+    Ok(chart
+        .spans(&labels.segments)
+        .title(recording.relative.display().to_string())
+        .save(picture)?)
+}

@@ -1,0 +1,379 @@
+//! How well found events agree with marked ones.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use birdsong_io::Segment;
+
+use super::excerpts::quantile;
+use crate::evaluation::{Table, equal_error_rate};
+
+/// Two events match if their overlap is at least this share of their union.
+pub(super) const LEAST_OVERLAP: f64 = 0.3;
+
+/// Of a longer recording, only this many seconds count as trials: over a hundred days.
+const MOST_SECONDS: f64 = 1e7;
+
+/// How many events were marked, found, and both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Events that were marked.
+    pub marked: usize,
+    /// Events that were found.
+    pub found: usize,
+    /// Pairs of a marked and a found event with one label, whose overlap is at least 0.3 of
+    /// their union. No event is in two pairs.
+    pub hits: usize,
+}
+
+impl Counts {
+    /// The share of found events that were marked, if any were found.
+    pub fn precision(&self) -> Option<f64> {
+        share(self.hits, self.found)
+    }
+
+    /// The share of marked events that were found, if any were marked.
+    pub fn recall(&self) -> Option<f64> {
+        share(self.hits, self.marked)
+    }
+
+    /// The harmonic mean of precision and recall, if there are any events.
+    pub fn f1(&self) -> Option<f64> {
+        share(2 * self.hits, self.marked + self.found)
+    }
+}
+
+/// The measures of both tasks, summed over recordings. It displays as two tables.
+///
+/// ```
+/// use birdsong::events::Measures;
+/// use birdsong::io::Segment;
+///
+/// let marked = [Segment::new(0.0, 1.0, "a"), Segment::new(2.0, 3.0, "b")];
+/// let mut measures = Measures::default();
+/// measures.add(&marked, &[Segment::new(0.25, 1.0, "a")]);
+/// assert_eq!(measures.syllable_error_rate(), Some(0.5));
+/// assert_eq!(measures.boundary_error(), Some(0.125));
+/// assert_eq!(measures.total().f1(), Some(2.0 / 3.0));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Measures {
+    counts: BTreeMap<String, Counts>,
+    edits: usize,
+    boundary_errors: Vec<f64>,
+    true_scores: Vec<f64>,
+    false_scores: Vec<f64>,
+}
+
+impl Measures {
+    /// Adds one recording's marked and found events, in any order.
+    pub fn add(&mut self, marked: &[Segment], found: &[Segment]) {
+        let (marked, found) = (in_order(marked), in_order(found));
+        self.edits += label_edits(&marked, &found);
+        for mark in &marked {
+            self.counts_of(mark).marked += 1;
+        }
+        for (event, partner) in found.iter().zip(partners(&marked, &found)) {
+            self.counts_of(event).found += 1;
+            if let Some(mark) = partner.map(|index| marked[index]) {
+                self.counts_of(event).hits += 1;
+                self.boundary_errors.extend([
+                    (mark.start - event.start).abs(),
+                    (mark.end - event.end).abs(),
+                ]);
+            }
+        }
+    }
+
+    /// Adds the trials of the [equal error rate](Self::equal_error_rate): one recording's marks,
+    /// every candidate with its score, whether or not it passed the threshold, and its length.
+    pub fn add_candidates(&mut self, marked: &[Segment], candidates: &[Segment], seconds: f64) {
+        let unmarked_seconds = seconds - marked.iter().map(Segment::duration).sum::<f64>();
+        let false_trials =
+            self.false_scores.len() + unmarked_seconds.clamp(0.0, MOST_SECONDS).ceil() as usize;
+        let (marked, candidates) = (in_order(marked), in_order(candidates));
+        let mut true_scores = vec![f64::MIN; marked.len()];
+        for (candidate, partner) in candidates.iter().zip(partners(&marked, &candidates)) {
+            let score = candidate.score.unwrap_or(0.0);
+            match partner {
+                Some(index) => true_scores[index] = score,
+                None => self.false_scores.push(score),
+            }
+        }
+        self.true_scores.extend(true_scores);
+        self.false_scores
+            .resize(false_trials.max(self.false_scores.len()), f64::MIN);
+    }
+
+    /// The counts of each label, in alphabetical order.
+    pub fn by_label(&self) -> impl Iterator<Item = (&str, Counts)> {
+        self.counts
+            .iter()
+            .map(|(label, &counts)| (label.as_str(), counts))
+    }
+
+    /// The counts of all labels together.
+    pub fn total(&self) -> Counts {
+        let sum = |field: fn(&Counts) -> usize| self.counts.values().map(field).sum();
+        Counts {
+            marked: sum(|c| c.marked),
+            found: sum(|c| c.found),
+            hits: sum(|c| c.hits),
+        }
+    }
+
+    /// The edit distance between the sequences of labels, over the number of marks.
+    pub fn syllable_error_rate(&self) -> Option<f64> {
+        share(self.edits, self.total().marked)
+    }
+
+    /// The mean distance in seconds between the starts, and between the ends, of the hits.
+    pub fn boundary_error(&self) -> Option<f64> {
+        let errors = &self.boundary_errors;
+        (!errors.is_empty()).then(|| errors.iter().sum::<f64>() / errors.len() as f64)
+    }
+
+    /// The rate at the threshold where misses per mark and false alarms per unmarked second are
+    /// closest. A mark with no candidate is missed at every threshold. `None` without trials.
+    pub fn equal_error_rate(&self) -> Option<f64> {
+        equal_error_rate(&self.true_scores, &self.false_scores)
+    }
+
+    fn counts_of(&mut self, event: &Segment) -> &mut Counts {
+        self.counts.entry(event.label.clone()).or_default()
+    }
+}
+
+impl fmt::Display for Measures {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |value: Option<f64>, scale: f64, digits: usize, unit: &str| {
+            value.map_or_else(
+                || "-".to_owned(),
+                |value| format!("{:.digits$}{unit}", scale * value),
+            )
+        };
+        let mut summary = Table::new("Over all labels", ["measure", "value"]);
+        let mut row = |name: &str, value: String| summary.rows.push(vec![name.to_owned(), value]);
+        row(
+            "syllable error rate",
+            shown(self.syllable_error_rate(), 100.0, 2, "%"),
+        );
+        row(
+            "boundary error, mean",
+            shown(self.boundary_error(), 1e3, 1, " ms"),
+        );
+        row(
+            "boundary error, median",
+            shown(
+                quantile(self.boundary_errors.iter().copied(), 0.5),
+                1e3,
+                1,
+                " ms",
+            ),
+        );
+        row("precision", shown(self.total().precision(), 1.0, 3, ""));
+        row("recall", shown(self.total().recall(), 1.0, 3, ""));
+        row("event F1", shown(self.total().f1(), 1.0, 3, ""));
+        if !self.true_scores.is_empty() {
+            row(
+                "equal error rate (EER)",
+                shown(self.equal_error_rate(), 100.0, 1, "%"),
+            );
+        }
+        let mut labels = Table::new(
+            "By label",
+            [
+                "label",
+                "marked",
+                "found",
+                "hits",
+                "precision",
+                "recall",
+                "F1",
+            ],
+        );
+        for (label, counts) in self.by_label() {
+            let numbers = [counts.marked, counts.found, counts.hits].map(|count| count.to_string());
+            let shares = [counts.precision(), counts.recall(), counts.f1()]
+                .map(|share| shown(share, 1.0, 3, ""));
+            labels.rows.push(
+                [label.to_owned()]
+                    .into_iter()
+                    .chain(numbers)
+                    .chain(shares)
+                    .collect(),
+            );
+        }
+        write!(f, "{summary}\n{labels}")
+    }
+}
+
+fn share(part: usize, whole: usize) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+fn in_order(events: &[Segment]) -> Vec<&Segment> {
+    let mut sorted = Vec::from_iter(events);
+    sorted.sort_by(|a, b| a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end)));
+    sorted
+}
+
+/// The intersection of two stretches over their union.
+pub(super) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
+    (a.end.min(b.end) - a.start.max(b.start)).max(0.0) / (a.end.max(b.end) - a.start.min(b.start))
+}
+
+/// The mark of each found event in a largest one-to-one matching, by augmenting paths.
+fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
+    let options_of = |mark: &&Segment| -> Vec<usize> {
+        let earliest = mark.start - mark.duration() / LEAST_OVERLAP;
+        (found.partition_point(|event| event.start < earliest)..found.len())
+            .take_while(|&index| found[index].start < mark.end)
+            .filter(|&index| found[index].label == mark.label)
+            .filter(|&index| {
+                overlap(mark.start..mark.end, found[index].start..found[index].end)
+                    >= LEAST_OVERLAP - 1e-9
+            })
+            .collect()
+    };
+    let options: Vec<Vec<usize>> = marked.iter().map(options_of).collect();
+    let (mut partners, mut event_of) = (vec![None; found.len()], vec![None; marked.len()]);
+    for first in 0..marked.len() {
+        // Each event that the search has reached, with the mark that would take it over.
+        let (mut taker, mut waiting, mut free) = (BTreeMap::new(), vec![first], None);
+        while let (None, Some(mark)) = (free, waiting.pop()) {
+            for &event in &options[mark] {
+                if *taker.entry(event).or_insert(mark) == mark {
+                    match partners[event] {
+                        None => free = free.or(Some(event)),
+                        Some(holder) => waiting.push(holder),
+                    }
+                }
+            }
+        }
+        while let Some(event) = free {
+            partners[event] = Some(taker[&event]);
+            free = event_of[taker[&event]].replace(event);
+        }
+    }
+    partners
+}
+
+fn label_edits(marked: &[&Segment], found: &[&Segment]) -> usize {
+    let labels = |events: &[&Segment]| -> Vec<String> {
+        events.iter().map(|event| event.label.clone()).collect()
+    };
+    levenshtein(&labels(marked), &labels(found))
+}
+
+/// Ukkonen's diagonal method, whose time grows with the errors and not with the squared length.
+fn levenshtein(a: &[String], b: &[String]) -> usize {
+    let (rows, columns) = (a.len() as isize, b.len() as isize);
+    // The furthest row on each diagonal, from `-edits` to `edits`, that so many edits reach.
+    let mut reach: Vec<isize> = Vec::new();
+    for edits in 0.. {
+        let before = |diagonal: isize| {
+            usize::try_from(diagonal + edits - 1)
+                .ok()
+                .and_then(|index| reach.get(index).copied())
+                .unwrap_or(-1)
+        };
+        let furthest = |diagonal: isize| {
+            let row = (before(diagonal) + 1)
+                .max(before(diagonal + 1) + 1)
+                .max(before(diagonal - 1));
+            let row = row.min(rows).min(columns - diagonal);
+            if row < 0 || row + diagonal < 0 {
+                return -1;
+            }
+            let rest = a[row as usize..]
+                .iter()
+                .zip(&b[(row + diagonal) as usize..]);
+            row + rest.take_while(|(a, b)| a == b).count() as isize
+        };
+        reach = (-edits..=edits).map(furthest).collect();
+        if (columns - rows).abs() <= edits && reach[(columns - rows + edits) as usize] == rows {
+            break;
+        }
+    }
+    reach.len() / 2
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    fn random_events(rng: &mut StdRng) -> Vec<Segment> {
+        let count = rng.random_range(0..7);
+        let event = |_| {
+            let start = rng.random_range(0.0..2.0);
+            Segment::new(
+                start,
+                start + rng.random_range(0.2..2.0),
+                ["a", "b"][rng.random_range(0..2)],
+            )
+        };
+        (0..count).map(event).collect()
+    }
+
+    fn fewest_edits(marked: &[&Segment], found: &[&Segment]) -> usize {
+        let ([mark, marks @ ..], [event, events @ ..]) = (marked, found) else {
+            return marked.len() + found.len();
+        };
+        let kept = fewest_edits(marks, events) + usize::from(mark.label != event.label);
+        kept.min(1 + fewest_edits(marks, found))
+            .min(1 + fewest_edits(marked, events))
+    }
+
+    fn most_hits(marked: &[Segment], found: &[Segment]) -> usize {
+        let Some((mark, rest)) = marked.split_first() else {
+            return 0;
+        };
+        let fits = |event: &Segment| {
+            event.label == mark.label
+                && overlap(mark.start..mark.end, event.start..event.end) >= 0.3
+        };
+        (0..found.len())
+            .filter(|&index| fits(&found[index]))
+            .map(|index| 1 + most_hits(rest, &[&found[..index], &found[index + 1..]].concat()))
+            .fold(most_hits(rest, found), usize::max)
+    }
+
+    #[test]
+    fn edits_and_hits_agree_with_brute_force() {
+        let mut rng = StdRng::seed_from_u64(1);
+        for _ in 0..1000 {
+            let (marked, found) = (random_events(&mut rng), random_events(&mut rng));
+            let mut measures = Measures::default();
+            measures.add(&marked, &found);
+            assert_eq!(
+                measures.edits,
+                fewest_edits(&in_order(&marked), &in_order(&found))
+            );
+            assert_eq!(measures.total().hits, most_hits(&marked, &found));
+        }
+    }
+
+    #[test]
+    fn a_mark_without_a_candidate_counts_as_missed() {
+        let at = |start: f64, score| Segment {
+            score,
+            ..Segment::new(start, start + 0.5, "owl")
+        };
+        let marked = [at(0.0, None), at(1.0, None)];
+        let mut measures = Measures::default();
+        measures.add_candidates(
+            &marked,
+            &[at(0.0, Some(5.0)), at(3.0, Some(1.0)), at(4.0, Some(-1.0))],
+            5.0,
+        );
+        assert_eq!(measures.equal_error_rate(), Some(0.5));
+        measures.add_candidates(&[], &[], 6.0);
+        assert_eq!(measures.equal_error_rate(), Some((0.5 + 0.2) / 2.0));
+    }
+}

@@ -1,0 +1,53 @@
+//! Transcribes the syllables of a song, and spots calls in recordings of any length.
+//!
+//! Use a [`Transcriber`] when every sound of one bird gets a label, as in a song lab, and a
+//! [`Spotter`] when a few marked calls must be found among everything else. Both learn from
+//! [`Annotated`] recordings, and both are [`Detector`]s: they take samples, a live stream or, with
+//! [`label_files`], whole folders.
+//!
+//! ```
+//! use birdsong::Progress;
+//! use birdsong::events::{Annotated, Detector, Spotter, SpotterSettings};
+//! use birdsong::io::Segment;
+//!
+//! // Faint noise with a rising whistle of 0.3 s at each of the given times.
+//! let night = |starts: &[f64]| -> Vec<f32> {
+//!     let mut noise = 1u32;
+//!     let sample = |n| {
+//!         noise = noise.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+//!         let times = starts.iter().map(|start| f64::from(n) / 24e3 - start);
+//!         let whistle = |t: f64| (std::f64::consts::TAU * t * (2e3 + 2e3 * t)).sin();
+//!         let calls: f64 = times.filter(|t| (0.0..0.3).contains(t)).map(whistle).sum();
+//!         (0.1 * calls + 0.01 * (f64::from(noise) / 4.3e9 - 0.5)) as f32
+//!     };
+//!     (0..120_000).map(sample).collect()
+//! };
+//! let marks = vec![Segment::new(1.0, 1.3, "whistler"), Segment::new(3.0, 3.3, "whistler")];
+//! let marked = Annotated::from_samples("dusk", night(&[1.0, 3.0]), 24_000, marks)?;
+//! let spotter = Spotter::train(&[marked], &SpotterSettings::default(), Progress::SILENT)?;
+//!
+//! let events = spotter.detect(&night(&[2.5]), 24_000)?;
+//! assert_eq!((events.len(), events[0].label.as_str()), (1, "whistler"));
+//! assert!((events[0].start - 2.5).abs() < 0.02);
+//! # Ok::<(), birdsong::Error>(())
+//! ```
+
+mod annotated;
+mod decoder;
+mod evaluate;
+mod excerpts;
+mod folders;
+mod measures;
+mod spot;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod transcribe;
+
+pub use annotated::{Annotated, AnnotatedFolder, AnnotationOptions};
+pub use evaluate::{evaluate_spotting, evaluate_transcription};
+pub use folders::{FileOutcome, FolderOptions, label_files};
+pub use measures::{Counts, Measures};
+pub use spot::{Spotter, SpotterSettings};
+pub use stream::{Detector, Event, EventStream};
+pub use transcribe::{Transcriber, TranscriberSettings};

@@ -1,0 +1,84 @@
+//! The spotter's spectrogram: each frame holds the bands' power and then their noise.
+
+use birdsong_dsp::{LogMelSettings, MelFilterbank, MelFrames, MelScale, StftSettings};
+use nalgebra::DMatrix;
+
+use crate::{FrontEnd, Result};
+
+/// Frames per second for a bird. All the spotter's lengths are in frames.
+pub(super) const BIRD_FRAME_RATE: f64 = 125.0;
+const WINDOW_FRAMES: f64 = 8.0 / 3.0;
+/// The width of a band in mels over 1127: the default front end has 64 bands.
+const BAND_WIDTH: f64 = 0.04;
+/// A band this far under a frame's noisiest is empty, as above the cut-off of an MP3 file.
+const NOISE_DEPTH: f32 = 1e-6;
+
+#[derive(Clone, Debug)]
+pub(super) struct Bands {
+    pub mel: LogMelSettings,
+    /// Each band's centre, in hertz.
+    pub centres_hz: Vec<f32>,
+    /// Each band's centre, in octaves above 1 kHz.
+    pub octaves: Vec<f32>,
+}
+
+impl Bands {
+    pub fn new(front_end: FrontEnd, noise_seconds: f32) -> Result<Self> {
+        let (rate, low_hz, high_hz) = (
+            front_end.sample_rate(),
+            front_end.low_hz(),
+            front_end.high_hz(),
+        );
+        // A bat is heard as a bird played fast, and a bittern as one played slowly.
+        let speed = (low_hz / 5000.0).max((high_hz / 1500.0).clamp(0.25, 1.0));
+        let hop = (speed * BIRD_FRAME_RATE).recip();
+        let count = ((700.0 * speed + high_hz) / (700.0 * speed + low_hz)).ln() / BAND_WIDTH;
+        let mel = LogMelSettings {
+            stft: StftSettings::from_seconds(rate, WINDOW_FRAMES * hop, hop),
+            band: front_end.dsp_band()?,
+            bands: (count.round() as usize).max(8),
+            scale: MelScale::Htk,
+            noise_seconds,
+            peak_seconds: 0.0,
+            ..LogMelSettings::new(rate)
+        };
+        mel.check()?;
+        let centres_hz = MelFilterbank::new(&mel.stft, mel.band, mel.bands, mel.scale)?
+            .centres_hz()
+            .to_vec();
+        Ok(Self {
+            mel,
+            octaves: centres_hz.iter().map(|hz| (hz / 1000.0).log2()).collect(),
+            centres_hz,
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.mel.bands
+    }
+
+    pub fn frame_rate(&self) -> f64 {
+        self.mel.stft.frame_rate()
+    }
+}
+
+/// The power above the noise, in one matrix.
+pub(super) fn stacked(mel: &MelFrames) -> DMatrix<f32> {
+    let bands = mel.power.nrows();
+    let mut values = Vec::with_capacity(2 * mel.power.len());
+    for (power, noise) in mel
+        .power
+        .as_slice()
+        .chunks(bands)
+        .zip(mel.noise.as_slice().chunks(bands))
+    {
+        let least = NOISE_DEPTH * noise.iter().copied().fold(0.0, f32::max);
+        values.extend_from_slice(power);
+        values.extend(noise.iter().map(|noise| noise.max(least)));
+    }
+    DMatrix::from_vec(2 * bands, mel.len(), values)
+}
+
+pub(super) fn decibels(ratio: f32) -> f32 {
+    10.0 * ratio.clamp(1e-30, 1e30).log10()
+}

@@ -1,0 +1,295 @@
+//! Finds candidates: sounds that rise out of the noise in a class's bands and last about as long
+//! as its calls.
+
+use std::collections::VecDeque;
+use std::f64::consts::LN_2;
+use std::ops::Range;
+
+use birdsong_duration::{Duration, Node, SegmentModel};
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use super::bands::decibels;
+use super::foreground::CONTEXT;
+use crate::error::check_range;
+use crate::events::decoder::{ChainDecoder, Passage, log_normal};
+use crate::events::excerpts::{Excerpt, widened};
+use crate::{Error, Result};
+
+/// The longest candidate, in frames.
+pub(super) const MOST_FRAMES: usize = 20_000;
+/// Power is averaged over this many frames on either side.
+const SMOOTHING: u64 = 2;
+/// A sound's echo is taken to start 20 dB under it, and to fade by 0.2 dB a frame.
+const ECHO: f32 = 0.01;
+const ECHO_FADE: f32 = 0.955;
+/// A frame speaks for a call from this level over noise and echo, and fully `FULL_DB` higher.
+const AUDIBLE_DB: f32 = 3.0;
+const FULL_DB: f32 = 4.0;
+/// A call is expected to rise, and to fall, by `EDGE_DB` within this many frames.
+const EDGE_FRAMES: usize = 5;
+const EDGE_DB: f32 = 6.0;
+/// A dip counts against the louder frames within this many on each side.
+const DIP_FRAMES: usize = 14;
+/// A dip speaks for the start of another call from this depth, and by `DIP_CREDIT` nats when it is
+/// `FULL_DB` deeper.
+const RIPPLE_DB: f32 = 2.0;
+const DIP_CREDIT: f64 = 4.0;
+/// The costs, in nats, of a candidate, of its not rising and of its not falling.
+const CALL_COST: f64 = 2.0;
+const FLAT_START_COST: f64 = 4.0;
+const FLAT_END_COST: f64 = 1.0;
+/// Smoothing spreads a loud call. Up to `SMEAR` frames this far under its peak are cut off again.
+const TRIM_DB: f32 = 20.0;
+const SMEAR: usize = 5;
+
+/// What a class's candidates are like.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Finder {
+    /// How much each band counts, from 0 to 1.
+    pub weights: Vec<f32>,
+    pub median_frames: f64,
+    /// The deviation of the logarithm of the length.
+    pub spread: f64,
+    pub longest_frames: usize,
+    /// The cost of a silent frame within a call. It is low for a call of several notes.
+    pub gap_cost: f64,
+    /// Whether a dip in level parts two calls, as it does if a call is one pulse.
+    pub parts_at_dips: bool,
+}
+
+/// The frames of a sound that may be a call.
+pub(super) type Candidate = Range<u64>;
+
+impl Finder {
+    pub fn check(&self, bands: usize) -> Result<()> {
+        check_range(
+            "the number of band weights",
+            self.weights.len(),
+            bands..=bands,
+        )?;
+        self.weights
+            .iter()
+            .try_for_each(|&weight| check_range("a band's weight", weight, 0.0..=1.0))?;
+        check_range(
+            "the sum of the band weights",
+            self.weights.iter().sum(),
+            0.5..=f32::MAX,
+        )?;
+        check_range(
+            "the longest call in frames",
+            self.longest_frames,
+            8..=MOST_FRAMES,
+        )?;
+        check_range(
+            "the median call in frames",
+            self.median_frames,
+            0.5..=self.longest_frames as f64,
+        )?;
+        check_range("the spread of the calls' lengths", self.spread, 0.1..=10.0)?;
+        check_range("the cost of a gap", self.gap_cost, 0.0..=10.0)
+    }
+
+    /// A start, a body and an end, in a loop with the background. Every arc that has a rival has
+    /// a probability of a half, which the log-likelihoods give back.
+    pub fn model(&self) -> Result<SegmentModel> {
+        let one_frame = Duration::ferguson(&[0.0, 1.0], 0.0).map_err(Error::other)?;
+        let body = log_normal(self.median_frames, self.spread, 2..self.longest_frames)?;
+        let mut builder = SegmentModel::builder();
+        let (first, last) =
+            builder.chain([one_frame.clone(), body, one_frame].into_iter().enumerate());
+        let background = builder.segment(3, Duration::self_loop(2.0).map_err(Error::other)?);
+        for from in [Node::Start, last] {
+            builder.arc(from, first, 0.5).arc(from, background, 0.5);
+        }
+        builder
+            .arc(background, first, 1.0 - 1e-9)
+            .arc(background, Node::End, 1e-9);
+        builder.build().map_err(Error::other)
+    }
+
+    /// The weighted mean of the bands' ratios of power to noise, in dB from zero up.
+    fn level_db(&self, ratios: impl Iterator<Item = f32>) -> f32 {
+        let weighted: f32 = ratios
+            .zip(&self.weights)
+            .map(|(ratio, weight)| ratio.min(1e30) * weight)
+            .sum();
+        decibels(weighted / self.weights.iter().sum::<f32>()).max(0.0)
+    }
+
+    fn trimmed(&self, frames: Range<u64>, heard: &Excerpt) -> Candidate {
+        let level = |frame: &[f32]| {
+            let (power, noise) = frame.split_at(self.weights.len());
+            self.level_db(power.iter().zip(noise).map(|(power, noise)| power / noise))
+        };
+        let levels: Vec<f32> = heard.each(frames.clone()).map(level).collect();
+        let least = levels.iter().copied().fold(0.0, f32::max) - TRIM_DB;
+        let lead = levels
+            .iter()
+            .take(SMEAR)
+            .take_while(|&&level| level < least)
+            .count();
+        let tail = levels
+            .iter()
+            .rev()
+            .take(SMEAR)
+            .take_while(|&&level| level < least)
+            .count();
+        frames.start + lead as u64..frames.end - tail as u64
+    }
+}
+
+/// One frame's level in a class's bands.
+#[derive(Clone, Copy, Debug, Default)]
+struct Level {
+    over_noise_db: f32,
+    over_echo_db: f32,
+}
+
+/// A [`Finder`] at work on a stream.
+#[derive(Debug)]
+pub(super) struct Search {
+    finder: Finder,
+    decoder: ChainDecoder,
+    /// What makes the likeliest length cost nothing.
+    length_credit: f64,
+    /// The frame of the stream that the decoder counts from.
+    origin: u64,
+    /// The next frame to measure.
+    next: u64,
+    /// The latest levels: those around the frame that is decoded next.
+    levels: VecDeque<Level>,
+    smoothed: Vec<f32>,
+    fading: Vec<f32>,
+}
+
+impl Search {
+    pub fn new(finder: &Finder, model: &SegmentModel, origin: u64) -> Self {
+        let lengths = model.segments()[1]
+            .duration
+            .pmf_iter()
+            .take(finder.longest_frames);
+        Self {
+            finder: finder.clone(),
+            decoder: ChainDecoder::new(model, [3], 2 * finder.longest_frames as u64 + 500),
+            length_credit: -lengths.fold(0.0, f64::max).ln(),
+            origin,
+            next: origin,
+            levels: vec![Level::default(); DIP_FRAMES].into(),
+            smoothed: vec![0.0; finder.weights.len()],
+            fading: vec![0.0; finder.weights.len()],
+        }
+    }
+
+    /// No candidate that is still to come starts before this frame.
+    pub fn settled(&self) -> u64 {
+        self.origin + self.decoder.settled()
+    }
+
+    /// Goes on through the frames heard, and returns the candidates that are certain and whose
+    /// context has been heard.
+    pub fn advance(&mut self, heard: &Excerpt) -> Result<Vec<Candidate>> {
+        let passages = self.decode(heard, heard.frames().end.saturating_sub(CONTEXT))?;
+        Ok(self.candidates(passages, heard))
+    }
+
+    /// Goes on to the last frame heard, and returns the remaining candidates.
+    pub fn finish(&mut self, heard: &Excerpt) -> Result<Vec<Candidate>> {
+        let mut passages = self.decode(heard, heard.frames().end + DIP_FRAMES as u64)?;
+        passages.extend(self.decoder.finish()?);
+        Ok(self.candidates(passages, heard))
+    }
+
+    fn candidates(&self, passages: Vec<Passage>, heard: &Excerpt) -> Vec<Candidate> {
+        let in_stream =
+            |Passage { frames, .. }| self.origin + frames.start..self.origin + frames.end;
+        passages
+            .into_iter()
+            .map(|passage| self.finder.trimmed(in_stream(passage), heard))
+            .collect()
+    }
+
+    fn decode(&mut self, heard: &Excerpt, until: u64) -> Result<Vec<Passage>> {
+        let mut logs = Vec::new();
+        while self.next < until {
+            let level = self.measure(heard);
+            self.levels.push_back(level);
+            self.next += 1;
+            if self.levels.len() > 2 * DIP_FRAMES {
+                logs.extend(self.log_likelihoods());
+                self.levels.pop_front();
+            }
+        }
+        self.decoder
+            .push(&DMatrix::from_vec(4, logs.len() / 4, logs))
+    }
+
+    fn measure(&mut self, heard: &Excerpt) -> Level {
+        let now = self.next..self.next + 1;
+        let Some(frame) = heard.each(now.clone()).next() else {
+            return Level::default();
+        };
+        let (near, noise) = (
+            heard.each(widened(&now, SMOOTHING)),
+            &frame[self.smoothed.len()..],
+        );
+        let share = (near.len() as f32).recip();
+        self.smoothed.fill(0.0);
+        for frame in near {
+            self.smoothed
+                .iter_mut()
+                .zip(frame)
+                .for_each(|(mean, power)| *mean += share * power);
+        }
+        for ((fading, power), noise) in self.fading.iter_mut().zip(&self.smoothed).zip(noise) {
+            // Held at the noise, so that it never fades into denormal numbers.
+            *fading = (*fading * ECHO_FADE).max(*power).max(*noise);
+        }
+        let bands = || self.smoothed.iter().zip(noise);
+        Level {
+            over_noise_db: self
+                .finder
+                .level_db(bands().map(|(power, noise)| power / noise)),
+            over_echo_db: self.finder.level_db(
+                bands()
+                    .zip(&self.fading)
+                    .map(|((power, noise), fading)| power / (noise + ECHO * fading)),
+            ),
+        }
+    }
+
+    /// Of the start, the body, the end and the background, for the middle one of the levels.
+    fn log_likelihoods(&self) -> [f64; 4] {
+        let [before, now, after] = [
+            DIP_FRAMES - EDGE_FRAMES,
+            DIP_FRAMES,
+            DIP_FRAMES + EDGE_FRAMES,
+        ]
+        .map(|index| self.levels[index]);
+        let peak = |first: usize| {
+            self.levels
+                .range(first..=first + DIP_FRAMES)
+                .fold(0.0, |peak: f32, level| peak.max(level.over_noise_db))
+        };
+        let dip =
+            f64::from((peak(0).min(peak(DIP_FRAMES)) - now.over_noise_db - RIPPLE_DB) / FULL_DB)
+                .clamp(0.0, 1.0);
+        let dip_credit = if self.finder.parts_at_dips {
+            DIP_CREDIT * dip
+        } else {
+            0.0
+        };
+        let sounding = f64::from((now.over_echo_db - AUDIBLE_DB) / FULL_DB).clamp(-1.0, 1.0);
+        let flatness = |louder: Level| {
+            f64::from(1.0 - ((louder.over_noise_db - now.over_noise_db) / EDGE_DB).clamp(-1.0, 1.0))
+        };
+        [
+            sounding + dip_credit + self.length_credit + LN_2
+                - CALL_COST
+                - FLAT_START_COST * flatness(after),
+            sounding.max(-self.finder.gap_cost),
+            sounding - FLAT_END_COST * flatness(before),
+            LN_2,
+        ]
+    }
+}

@@ -1,0 +1,139 @@
+use std::fs;
+use std::path::Path;
+
+use birdsong_io::{LabelFormat, Overwrite, find_recordings, read_labels, write_wav};
+
+use super::spotting::{SPOTTER, night};
+use super::*;
+use crate::events::{AnnotatedFolder, AnnotationOptions, FolderOptions, label_files};
+use crate::{Progress, Result};
+
+fn record(path: &Path, seed: u64) {
+    write_wav(path, &night(seed).samples, RATE).unwrap();
+}
+
+/// How many events each recording got, or `Err` if it failed.
+fn label(folder: &Path, options: &FolderOptions) -> Result<Vec<Result<Option<usize>, ()>>> {
+    let mut outcomes = Vec::new();
+    label_files(
+        &*SPOTTER,
+        &find_recordings([folder]).recordings,
+        options,
+        Progress::SILENT,
+        |_, outcome| {
+            outcomes.push(outcome.map(|outcome| outcome.events).map_err(drop));
+        },
+    )?;
+    Ok(outcomes)
+}
+
+#[test]
+fn a_batch_mirrors_folders_survives_a_bad_file_and_goes_on_without_overwriting() {
+    let root = tempfile::tempdir().unwrap();
+    let (survey, out) = (root.path().join("survey"), root.path().join("out"));
+    record(&survey.join("north/0400.wav"), 1);
+    record(&survey.join("south/0400.wav"), 2);
+    fs::write(survey.join("broken.wav"), "RIFF").unwrap();
+    let mut options = FolderOptions::new(&out);
+    assert_eq!(
+        label(&survey, &options).unwrap(),
+        [Err(()), Ok(Some(2)), Ok(Some(2))]
+    );
+    assert_eq!(fs::read_dir(&out).unwrap().count(), 2);
+
+    fs::write(out.join("north/0400.txt"), "corrected").unwrap();
+    fs::remove_file(out.join("south/0400.txt")).unwrap();
+    assert_eq!(
+        label(&survey, &options).unwrap(),
+        [Err(()), Ok(None), Ok(Some(2))]
+    );
+    assert_eq!(
+        fs::read_to_string(out.join("north/0400.txt")).unwrap(),
+        "corrected"
+    );
+    options.overwrite = Overwrite::Allow;
+    assert_eq!(
+        label(&survey, &options).unwrap(),
+        [Err(()), Ok(Some(2)), Ok(Some(2))]
+    );
+}
+
+#[test]
+fn raven_tables_hold_the_scores_and_plots_are_added_to_a_finished_batch() {
+    let root = tempfile::tempdir().unwrap();
+    record(&root.path().join("dusk.wav"), 1);
+    let options = FolderOptions {
+        format: LabelFormat::Raven,
+        ..FolderOptions::new(root.path())
+    };
+    label(root.path(), &options).unwrap();
+    let table = read_labels(
+        root.path().join("dusk.Table.1.selections.txt"),
+        &Default::default(),
+    )
+    .unwrap();
+    assert_eq!(
+        table
+            .segments
+            .iter()
+            .filter(|call| call.label == "call" && call.score > Some(0.0))
+            .count(),
+        2
+    );
+    #[cfg(feature = "plot")]
+    {
+        let options = FolderOptions {
+            plot: Some(root.path().join("plots")),
+            ..options
+        };
+        assert_eq!(label(root.path(), &options).unwrap(), [Ok(None)]);
+        assert!(
+            fs::read(root.path().join("plots/dusk.png"))
+                .unwrap()
+                .starts_with(b"\x89PNG")
+        );
+    }
+}
+
+#[test]
+fn two_recordings_with_one_output_are_refused_before_any_work() {
+    let root = tempfile::tempdir().unwrap();
+    record(&root.path().join("dusk.wav"), 1);
+    record(&root.path().join("dusk.wave"), 2);
+    assert!(label(root.path(), &FolderOptions::new(root.path().join("out"))).is_err());
+    assert!(!root.path().join("out").exists());
+}
+
+#[test]
+fn an_empty_label_file_is_a_negative_and_a_missing_one_is_not() {
+    let root = tempfile::tempdir().unwrap();
+    for name in ["background/wind", "empty", "marked", "overrun", "unknown"] {
+        record(&root.path().join(name).with_extension("wav"), 1);
+    }
+    for (name, text) in [
+        ("empty", ""),
+        ("marked", "0.6\t0.9\towl\n2\t2\tpoint\n"),
+        ("overrun", "9\t10\towl\n"),
+    ] {
+        fs::write(root.path().join(name).with_extension("txt"), text).unwrap();
+    }
+    let options = AnnotationOptions {
+        background: Some(root.path().join("background")),
+        ..AnnotationOptions::default()
+    };
+    let folder = AnnotatedFolder::load(root.path(), &options, Progress::SILENT);
+    assert_eq!(
+        Vec::from_iter(
+            folder
+                .recordings
+                .iter()
+                .map(|recording| recording.marks().len())
+        ),
+        [0, 1, 0]
+    );
+    assert_eq!(
+        (folder.unlabelled, folder.point_labels),
+        (vec![root.path().join("unknown.wav")], 1)
+    );
+    assert!(matches!(&folder.errors[..], [error] if error.to_string().contains("overrun.txt")));
+}

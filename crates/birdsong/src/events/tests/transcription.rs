@@ -1,0 +1,165 @@
+use std::sync::LazyLock;
+
+use super::*;
+use crate::Progress;
+use crate::events::{Transcriber, TranscriberSettings, evaluate_transcription};
+
+/// "up" and "down" have the same frames in another order, and "short" and "long" differ only in length.
+const SYLLABLES: [(&str, Note); 4] = [
+    ("up", [0.0, 0.08, 2000.0, 5000.0]),
+    ("down", [0.0, 0.08, 5000.0, 2000.0]),
+    ("short", [0.0, 0.04, 3000.0, 3000.0]),
+    ("long", [0.0, 0.14, 3000.0, 3000.0]),
+];
+
+static TRANSCRIBER: LazyLock<Transcriber> =
+    LazyLock::new(|| train(&[song(8.0, 1).annotated()]).unwrap());
+
+fn train(recordings: &[Annotated]) -> crate::Result<Transcriber> {
+    Transcriber::train(
+        recordings,
+        &TranscriberSettings::default(),
+        Progress::SILENT,
+    )
+}
+
+fn song(seconds: f64, seed: u64) -> Scene {
+    let (mut scene, mut time) = (Scene::new(seconds, seed), 0.2);
+    while time < seconds - 0.4 {
+        let (label, note) = SYLLABLES[scene.rng.random_range(0..SYLLABLES.len())];
+        time = scene.sing(time, &[note], Some(label))
+            + [0.02, 0.03, 0.05, 0.4][scene.rng.random_range(0..4)];
+    }
+    scene
+}
+
+#[test]
+fn syllables_are_told_apart_at_any_level_and_rate() {
+    let scene = song(5.0, 2);
+    scene.assert_found_by(&*TRANSCRIBER, 0.003);
+    for (gain, rate) in [(0.001, RATE), (10.0, 44_100)] {
+        let samples = birdsong_io::resample(
+            &Vec::from_iter(scene.samples.iter().map(|sample| sample * gain)),
+            RATE,
+            rate,
+        );
+        scene.assert_events(TRANSCRIBER.detect(&samples.unwrap(), rate).unwrap(), 0.003);
+    }
+}
+
+#[test]
+fn noise_of_another_colour_is_background() {
+    let (mut scene, mut rumble) = (song(4.0, 3), 0.0);
+    scene.samples.extend(Scene::new(4.0, 4).samples);
+    for sample in &mut scene.samples {
+        rumble = 0.95 * rumble + scene.rng.random_range(-0.004..0.004);
+        *sample += rumble;
+    }
+    scene.assert_found_by(&*TRANSCRIBER, 0.005);
+}
+
+#[test]
+fn syllables_that_touch_are_parted() {
+    let pairs = |seed| {
+        let mut scene = Scene::new(4.0, seed);
+        for start in [0.3, 1.0, 1.6, 2.5, 3.2] {
+            let end = scene.sing(start, &[SYLLABLES[0].1], Some("up"));
+            scene.sing(end, &[SYLLABLES[3].1], Some("long"));
+        }
+        scene
+    };
+    pairs(2).assert_found_by(&train(&[pairs(1).annotated()]).unwrap(), 0.004);
+}
+
+#[test]
+fn a_stream_gives_the_same_events_promptly() {
+    assert_streams(&*TRANSCRIBER, &song(9.0, 5), 3.6);
+}
+
+#[test]
+fn silence_has_no_syllables() {
+    assert_hears_nothing_in_silence(&*TRANSCRIBER);
+}
+
+#[test]
+fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
+    let (folder, scene) = (tempfile::tempdir().unwrap(), song(2.0, 6));
+    let path = folder.path().join("finch.model");
+    TRANSCRIBER.save(&path).unwrap();
+    let loaded = Transcriber::load(&path).unwrap();
+    assert_eq!(
+        loaded.detect(&scene.samples, RATE).unwrap(),
+        TRANSCRIBER.detect(&scene.samples, RATE).unwrap()
+    );
+    assert!(
+        crate::events::Spotter::load(&path)
+            .unwrap_err()
+            .to_string()
+            .contains("is a model to transcribe")
+    );
+    assert_survives_damage(&loaded, &scene);
+}
+
+#[test]
+fn cross_validation_tests_every_mark_once_and_never_trains_on_it() {
+    let mut scenes = [song(4.0, 1), song(4.0, 2), song(4.0, 3)];
+    scenes[2].marks[0].label = "once".into();
+    let mut recordings = scenes.each_ref().map(Scene::annotated);
+    let evaluate = |recordings: &[Annotated]| {
+        evaluate_transcription(
+            recordings,
+            None,
+            &TranscriberSettings::default(),
+            Progress::SILENT,
+        )
+    };
+    let measures = evaluate(&recordings).unwrap();
+    assert_eq!(
+        measures.total().marked,
+        scenes.iter().map(|scene| scene.marks.len()).sum::<usize>()
+    );
+    assert_eq!(
+        measures
+            .by_label()
+            .find(|(label, _)| *label == "once")
+            .unwrap()
+            .1
+            .hits,
+        0
+    );
+    assert!(measures.syllable_error_rate().unwrap() < 0.1, "{measures}");
+    recordings
+        .iter_mut()
+        .for_each(|recording| recording.set_group(Some("one day".into())));
+    assert!(
+        evaluate(&recordings)
+            .unwrap_err()
+            .to_string()
+            .contains("different groups")
+    );
+}
+
+#[test]
+fn unusable_training_data_is_refused_with_its_cause() {
+    let fault = |recordings: &[Annotated]| train(recordings).unwrap_err().to_string();
+    assert!(fault(&[Scene::new(1.0, 1).annotated()]).contains("no recording has a marked sound"));
+    let marked = |samples: Vec<f32>, start| {
+        Annotated::from_samples(
+            "take",
+            samples,
+            RATE,
+            vec![Segment::new(start, start + 0.1, "a")],
+        )
+    };
+    assert!(
+        fault(&[marked(vec![0.0; 24_000], 0.5).unwrap()])
+            .starts_with("take: it has marks but is silent")
+    );
+    assert!(fault(&[marked(vec![f32::NAN; 24_000], 0.5).unwrap()]).starts_with("take: "));
+    assert!(
+        marked(vec![0.0; 24_000], 2.0)
+            .unwrap_err()
+            .to_string()
+            .contains("within the recording")
+    );
+}

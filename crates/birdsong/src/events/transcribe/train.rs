@@ -1,0 +1,216 @@
+//! From labelled song to a transcriber's model.
+
+use birdsong_hmm::{DiagonalGaussians, GaussianMixtures, GmmTraining, Update};
+use nalgebra::DMatrix;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+use super::features::{DIMENSIONS, Features, mel_settings};
+use super::syllables::{self, Chain, LEAST_VARIANCE};
+use super::{Model, TranscriberSettings, grammar};
+use crate::events::Annotated;
+use crate::events::annotated::{Mark, index_marks};
+use crate::events::excerpts::{Cutter, merged};
+use crate::{Error, Progress, Result};
+
+/// The most examples of one syllable that are learned from.
+const MOST_EXAMPLES: usize = 400;
+/// About the most frames that the background is fitted to, in each copy of the recordings.
+const MOST_BACKGROUND_FRAMES: f64 = 30_000.0;
+/// Each recording is also heard with this many times its noise added, as from further away.
+const ADDED_NOISE: f32 = 10.0;
+/// The weight of the background's component for noises never heard, which spans all sound.
+const STRANGE_WEIGHT: f64 = 0.01;
+
+/// The frames that are learned from in one recording.
+#[derive(Default)]
+struct Heard {
+    syllables: Vec<(usize, DMatrix<f64>)>,
+    background: Vec<f64>,
+}
+
+pub(super) fn train(
+    recordings: &[Annotated],
+    settings: &TranscriberSettings,
+    progress: Progress<'_>,
+) -> Result<Model> {
+    let frame_rate = mel_settings(settings)?.stft.frame_rate();
+    let (labels, marks) = index_marks(recordings, frame_rate, MOST_EXAMPLES)?;
+    let unmarked_seconds = |recording: &Annotated| {
+        recording.seconds()
+            - recording
+                .marks()
+                .iter()
+                .map(|mark| mark.duration())
+                .sum::<f64>()
+    };
+    let unmarked_frames = recordings.iter().map(unmarked_seconds).sum::<f64>() * frame_rate;
+    let stride = (unmarked_frames / MOST_BACKGROUND_FRAMES).ceil().max(1.0) as u64;
+
+    let stage = progress.stage("listening", recordings.len());
+    let listen = |(recording, marks): (&Annotated, &Vec<Mark<'_>>)| {
+        listen(recording, marks, settings, stride).inspect(|_| stage.advance())
+    };
+    let heard: Vec<Heard> = recordings
+        .par_iter()
+        .zip(&marks)
+        .map(listen)
+        .collect::<Result<_>>()?;
+    let (mut examples, mut background) = (vec![Vec::new(); labels.len()], Vec::new());
+    for recording in heard {
+        background.extend(recording.background);
+        recording
+            .syllables
+            .into_iter()
+            .for_each(|(class, frames)| examples[class].push(frames));
+    }
+    if let Some(class) = examples.iter().position(Vec::is_empty) {
+        return Err(Error::NotEnoughData(format!(
+            "no mark of {:?} has any sound in it",
+            labels[class]
+        )));
+    }
+
+    let stage = progress.stage("learning", 2);
+    let chains = syllables::learn(&examples, settings.frames_per_state)?;
+    stage.advance();
+    let background = DMatrix::from_vec(DIMENSIONS, background.len() / DIMENSIONS, background);
+    let everything = examples.iter().flatten().chain([&background]);
+    let any_sound = DiagonalGaussians::flat_start(1, everything).map_err(Error::other)?;
+    let emissions = emissions(
+        &chains,
+        &background,
+        &any_sound,
+        settings.background_components,
+    )?;
+    stage.advance();
+    Ok(Model {
+        settings: *settings,
+        labels,
+        chain_lengths: chains.iter().map(|chain| chain.durations.len()).collect(),
+        emissions,
+        grammar: grammar::build(&chains, &marks, frame_rate)?,
+    })
+}
+
+/// Takes the sampled syllables and one in `stride` of the other frames, as recorded and noisier.
+fn listen(
+    recording: &Annotated,
+    marks: &[Mark<'_>],
+    settings: &TranscriberSettings,
+    stride: u64,
+) -> Result<Heard> {
+    let sampled = || marks.iter().filter(|mark| mark.sampled);
+    let song = merged(marks.iter().map(|mark| mark.frames.clone()));
+    let mut heard = Heard::default();
+    let mut take = |(cutter, now): &mut (Cutter, u64), features: DMatrix<f32>| {
+        cutter.push(&features);
+        for frame in features.as_slice().chunks(DIMENSIONS) {
+            let next = song.get(song.partition_point(|syllable| syllable.end <= *now));
+            if now.is_multiple_of(stride) && next.is_none_or(|syllable| syllable.start > *now) {
+                heard
+                    .background
+                    .extend(frame.iter().copied().map(f64::from));
+            }
+            *now += 1;
+        }
+    };
+    let copy = |added: f32| {
+        Ok((
+            added,
+            Features::new()?,
+            (
+                Cutter::new(DIMENSIONS, sampled().map(|mark| mark.frames.clone())),
+                0,
+            ),
+        ))
+    };
+    let mut copies: Vec<_> = [0.0, ADDED_NOISE]
+        .into_iter()
+        .map(copy)
+        .collect::<Result<_>>()?;
+    let (mut rng, mut loudest_db) = (StdRng::seed_from_u64(0), f32::MIN);
+    recording.spectra(settings.front_end, mel_settings(settings)?, |mel| {
+        loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
+        // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
+        let noise = mel.noise.map(|mean| {
+            -0.5 * mean * ((1.0 - rng.random::<f32>()) * (1.0 - rng.random::<f32>())).ln()
+        });
+        for (added, features, cutter) in &mut copies {
+            take(cutter, features.push(&(&mel.power + &noise * *added), mel)?);
+        }
+        Ok(())
+    })?;
+    if !marks.is_empty() && loudest_db < -250.0 {
+        return Err(recording.fault("it has marks but is silent; is this the right channel?"));
+    }
+    for (_, features, mut cutter) in copies {
+        take(&mut cutter, features.finish());
+        let cut = sampled()
+            .zip(cutter.0.finish())
+            .filter(|(_, excerpt)| !excerpt.frames().is_empty());
+        heard.syllables.extend(
+            cut.map(|(mark, excerpt)| (mark.class, excerpt.view(excerpt.frames()).map(f64::from))),
+        );
+    }
+    Ok(heard)
+}
+
+/// A Gaussian for each state, and then the background's mixture.
+fn emissions(
+    chains: &[Chain],
+    background: &DMatrix<f64>,
+    any_sound: &DiagonalGaussians,
+    components: usize,
+) -> Result<GaussianMixtures> {
+    let mut weights = vec![vec![1.0]; chains.iter().map(|chain| chain.durations.len()).sum()];
+    let variances = any_sound
+        .variances()
+        .map(|variance| variance.max(LEAST_VARIANCE));
+    let strange =
+        DiagonalGaussians::new(any_sound.means().clone(), variances).map_err(Error::other)?;
+    let mut parts: Vec<&DiagonalGaussians> = chains
+        .iter()
+        .map(|chain| &chain.gaussians)
+        .chain([&strange])
+        .collect();
+    // Clips of single syllables leave few frames, or none, to learn a background from.
+    let training = GmmTraining {
+        max_iterations: 15,
+        update: Update {
+            variance_floors: vec![LEAST_VARIANCE; DIMENSIONS],
+            ..Update::default()
+        },
+        ..GmmTraining::new(components.min(background.ncols() / 50))
+    };
+    let mixture = (training.components > 0)
+        .then(|| training.fit(background))
+        .transpose()
+        .map_err(Error::other)?;
+    parts.extend(mixture.iter().map(|mixture| mixture.components()));
+    weights.push(mixture.as_ref().map_or(vec![1.0], |mixture| {
+        [STRANGE_WEIGHT]
+            .into_iter()
+            .chain(
+                mixture
+                    .weights()
+                    .iter()
+                    .map(|weight| weight * (1.0 - STRANGE_WEIGHT)),
+            )
+            .collect()
+    }));
+    let joined = |part: fn(&DiagonalGaussians) -> &DMatrix<f64>| {
+        DMatrix::from_columns(&Vec::from_iter(
+            parts
+                .iter()
+                .flat_map(|&gaussians| part(gaussians).column_iter()),
+        ))
+    };
+    DiagonalGaussians::new(
+        joined(DiagonalGaussians::means),
+        joined(DiagonalGaussians::variances),
+    )
+    .and_then(|gaussians| GaussianMixtures::new(gaussians, weights))
+    .map_err(Error::other)
+}

@@ -1,0 +1,147 @@
+//! The arguments and the reports that transcription and spotting share.
+
+use std::path::{Path, PathBuf};
+
+use birdsong::events::{
+    Annotated, AnnotatedFolder, AnnotationOptions, Detector, FolderOptions, SpotterSettings,
+    TranscriberSettings, label_files,
+};
+use birdsong::io::{LabelFormat, LabelOptions, Overwrite, find_recordings};
+
+use crate::{Console, LearningArgs, Outcome};
+
+/// Which recordings are labelled, and where the labels go.
+#[derive(clap::Args, Debug)]
+pub struct LabellingArgs {
+    /// Recordings, or folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The folder for the label files, which mirror the recordings' sub-folders
+    #[arg(short, long, value_name = "DIR")]
+    out: PathBuf,
+    /// audacity, raven or csv; the last two hold scores
+    #[arg(long, default_value_t = LabelFormat::Audacity)]
+    format: LabelFormat,
+    /// Replace label files that exist. Without it they are kept, so an interrupted batch goes on
+    /// where it stopped
+    #[arg(long)]
+    force: bool,
+    /// Also draw each recording's labels on its spectrogram, in this folder
+    #[arg(long, value_name = "DIR")]
+    plot: Option<PathBuf>,
+    /// The channel to listen to, counted from 1 [default: a mix of all]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
+}
+
+impl LabellingArgs {
+    /// Writes a label file for each recording. `what` names the events in the summary.
+    pub fn run(self, detector: &impl Detector, what: &str, console: &Console) -> Outcome {
+        let found = find_recordings(&self.paths);
+        found.errors.iter().for_each(|error| console.fail(error));
+        let mut options = FolderOptions::new(&self.out);
+        (options.format, options.channel, options.plot) = (self.format, self.channel, self.plot);
+        options.overwrite = if self.force {
+            Overwrite::Allow
+        } else {
+            Overwrite::Never
+        };
+
+        let (mut written, mut events, mut kept) = (0, 0, Vec::new());
+        label_files(
+            detector,
+            &found.recordings,
+            &options,
+            console.progress(),
+            |_, outcome| match outcome {
+                Ok(outcome) => {
+                    console.warn(outcome.warnings);
+                    match outcome.events {
+                        Some(count) => (written, events) = (written + 1, events + count),
+                        None => kept.push(outcome.output),
+                    }
+                }
+                Err(error) => console.fail(error),
+            },
+        )?;
+        console.warn(listed(
+            &kept,
+            "kept, since a label file that exists is replaced only with --force",
+        ));
+        console.note(format_args!(
+            "{}: wrote {written} label files with {events} {what}",
+            self.out.display()
+        ));
+        Ok(())
+    }
+}
+
+impl LearningArgs {
+    /// The settings of `--task transcribe`.
+    pub fn transcriber(&self) -> TranscriberSettings {
+        TranscriberSettings {
+            front_end: self.band,
+            ..TranscriberSettings::default()
+        }
+    }
+
+    /// The settings of `--task spot`.
+    pub fn spotter(&self) -> SpotterSettings {
+        SpotterSettings {
+            front_end: self.band,
+            ..SpotterSettings::default()
+        }
+    }
+
+    /// Refuses `--system`, and `--sweep` if `sweeps` were given, rather than ignore them.
+    pub fn refuse_identification_options(&self, sweeps: bool) -> birdsong::Result<()> {
+        if self.systems.is_empty() && !sweeps {
+            return Ok(());
+        }
+        Err(birdsong::Error::Setting {
+            name: "--task",
+            value: self.task.to_string(),
+            expected: "identify to go with --system or --sweep".into(),
+        })
+    }
+
+    /// How labelled recordings are to be read.
+    pub fn annotation_options(&self) -> AnnotationOptions {
+        AnnotationOptions {
+            channel: self.channel,
+            labels: LabelOptions {
+                tier_or_column: self.tier.clone(),
+            },
+            only: self.labels.clone(),
+            background: self.background.clone(),
+        }
+    }
+}
+
+impl Console {
+    /// Reads a folder of labelled recordings, naming each file that could not be used.
+    pub fn load_annotated(&self, folder: &Path, options: &AnnotationOptions) -> Vec<Annotated> {
+        let folder = AnnotatedFolder::load(folder, options, self.progress());
+        self.warn(folder.warnings);
+        self.warn(listed(
+            &folder.unlabelled,
+            "not used, for want of labels; an empty label file says that there is nothing to find",
+        ));
+        if folder.point_labels > 0 {
+            self.warn([format!(
+                "{} labels mark a point and not a stretch, and are not used",
+                folder.point_labels
+            )]);
+        }
+        folder.errors.iter().for_each(|error| self.fail(error));
+        folder.recordings
+    }
+}
+
+/// One line about any number of files.
+fn listed(paths: &[PathBuf], remark: &str) -> Option<String> {
+    paths.split_first().map(|(first, rest)| match rest.len() {
+        0 => format!("{}: {remark}", first.display()),
+        more => format!("{} and {more} more: {remark}", first.display()),
+    })
+}
