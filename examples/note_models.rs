@@ -6,12 +6,14 @@ use std::process::ExitCode;
 use birdsong::io::{find_recordings, output_paths};
 use birdsong::plot::{Axis, Chart, Figure, Series};
 use birdsong::systems::{Ngram, SungNote};
-use birdsong::{FrontEnd, Recording};
+use birdsong::{Error, FrontEnd, Recording};
 use birdsong_examples::{Console, Outcome};
 use clap::Parser;
 
 /// A picture shows this much of a recording, around its loudest sample.
 const SHOWN_SECONDS: f64 = 4.0;
+/// All the recordings are held in memory.
+const LONGEST_HOURS: f64 = 5.0;
 
 /// Learns a set of note models from recordings, with no labels, and writes each recording as note
 /// numbers. A bar marks a pause.
@@ -42,11 +44,22 @@ fn show_notes(args: Args, console: &Console) -> Outcome {
         .plot
         .map(|folder| output_paths(&found.recordings, folder, "png"))
         .transpose()?;
-    let mut recordings = Vec::new();
+    let (mut recordings, mut hours) = (Vec::new(), 0.0);
     for (index, file) in found.recordings.iter().enumerate() {
         match console.read_recording(&file.path, args.band) {
-            Ok(recording) => recordings.push((index, recording)),
+            Ok(recording) => {
+                hours += recording.seconds() / 3600.0;
+                recordings.push((index, recording));
+            }
             Err(error) => console.fail(error),
+        }
+        if hours > LONGEST_HOURS {
+            let (name, longest_hours) = (args.dir.display().to_string(), LONGEST_HOURS);
+            return Err(Error::TooLong {
+                name,
+                longest_hours,
+            }
+            .into());
         }
     }
     let settings = Ngram {

@@ -70,7 +70,7 @@ impl NoteAlphabet {
         let notes = notes.unwrap_or((frames / FRAMES_PER_NOTE).clamp(1, USUAL_NOTES));
         if frames < STATES * notes {
             return Err(Error::NotEnoughData(format!(
-                "{notes} note models need {} frames of sound above the noise, and the recordings have {frames}",
+                "the note models need {} frames of sound above the noise, three each, and the recordings have {frames}",
                 STATES * notes
             )));
         }

@@ -10,6 +10,8 @@ use crate::{Error, Recording, Result};
 
 /// An interval within a quarter tone is a repeat.
 const REPEAT_OCTAVES: f64 = 1.0 / 24.0;
+/// Many minutes of song. The time of a comparison grows with the square of this.
+const MOST_NOTES: usize = 3000;
 
 /// The notes of two recordings and their alignment, which it displays as tables.
 #[derive(Debug)]
@@ -28,7 +30,8 @@ struct Song<'a> {
 }
 
 impl Notes {
-    /// Compares the tunes of two recordings as thesis §6.1 does. Each must hold a note.
+    /// Compares the tunes of two recordings as thesis §6.1 does. Each must hold from 1 to 3000
+    /// notes and rests.
     pub fn compare<'a>(
         &self,
         first: &'a Recording,
@@ -38,6 +41,12 @@ impl Notes {
             let tune = self.tune(recording)?;
             if tune.notes().is_empty() {
                 return Err(recording.fault("has no note above the noise"));
+            }
+            if tune.notes().len() > MOST_NOTES {
+                return Err(recording.fault(format!(
+                    "has {} notes and rests, and at most {MOST_NOTES} can be compared; cut out one song",
+                    tune.notes().len()
+                )));
             }
             let front_end = recording.front_end();
             let time = |frame: usize| front_end.seconds_of(frame * Self::hop(front_end));
