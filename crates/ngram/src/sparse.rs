@@ -52,8 +52,18 @@ impl SparseVector {
 
     /// The dot product with a dense vector, taken as zero past its end.
     pub(crate) fn dot<T: Copy + Into<f64>>(&self, dense: &[T]) -> f64 {
-        self.iter()
-            .map_while(|(index, value)| Some((*dense.get(index)?).into() * f64::from(value)))
-            .sum()
+        let term = |(index, value): (u32, f32)| match dense.get(index as usize) {
+            Some(&weight) => weight.into() * f64::from(value),
+            None => 0.0,
+        };
+        // Separate sums do not wait for one another, and this is most of an SVM's training.
+        let (groups, rest) = self.entries.as_chunks::<4>();
+        let mut sums = [0.0; 4];
+        for group in groups {
+            for lane in 0..4 {
+                sums[lane] += term(group[lane]);
+            }
+        }
+        sums.iter().sum::<f64>() + rest.iter().map(|&entry| term(entry)).sum::<f64>()
     }
 }
