@@ -10,11 +10,17 @@ use std::{
     time::Instant,
 };
 
-use birdsong_dsp::{AnalyticSignal, LogMelSettings, MfccSettings, PitchMethod, PitchSettings, cepstra};
+use birdsong_dsp::{
+    AnalyticSignal, LogMelSettings, MfccSettings, PitchMethod, PitchSettings, cepstra,
+};
 
 type Outcome = Result<Vec<f64>, Box<dyn Error>>;
 
-fn timed<T>(runs: usize, job: impl Fn() -> birdsong_dsp::Result<T>, flatten: impl Fn(T) -> Vec<f64>) -> Outcome {
+fn timed<T>(
+    runs: usize,
+    job: impl Fn() -> birdsong_dsp::Result<T>,
+    flatten: impl Fn(T) -> Vec<f64>,
+) -> Outcome {
     let (mut least, mut result) = (f64::INFINITY, None);
     for _ in 0..runs {
         let start = Instant::now();
@@ -34,9 +40,19 @@ fn run(job: &str, rate: u32, runs: usize, exact: &[f64]) -> Outcome {
         "analytic" => timed(
             runs,
             || AnalyticSignal::new(exact),
-            |signal| signal.values().iter().flat_map(|value| [value.re, value.im]).collect(),
+            |signal| {
+                signal
+                    .values()
+                    .iter()
+                    .flat_map(|value| [value.re, value.im])
+                    .collect()
+            },
         ),
-        "mfcc" => timed(runs, || MfccSettings::new(rate).analyse(&samples), |frames| widen(frames.as_slice())),
+        "mfcc" => timed(
+            runs,
+            || MfccSettings::new(rate).analyse(&samples),
+            |frames| widen(frames.as_slice()),
+        ),
         "log-mel" => timed(
             runs,
             || cepstra(&LogMelSettings::new(rate).analyse(&samples)?.log_mel, 0..20),
@@ -44,8 +60,15 @@ fn run(job: &str, rate: u32, runs: usize, exact: &[f64]) -> Outcome {
         ),
         name => {
             let method = PitchMethod::named(name).ok_or("unknown job")?;
-            let settings = PitchSettings { method, ..PitchSettings::birds(rate) };
-            timed(runs, || settings.analyse(&samples), |tracks| widen(&tracks.pitch_hz))
+            let settings = PitchSettings {
+                method,
+                ..PitchSettings::birds(rate)
+            };
+            timed(
+                runs,
+                || settings.analyse(&samples),
+                |tracks| widen(&tracks.pitch_hz),
+            )
         }
     }
 }
@@ -57,8 +80,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut bytes = Vec::new();
     stdin().read_to_end(&mut bytes)?;
-    let samples: Vec<f64> = bytes.as_chunks().0.iter().map(|&sample| f64::from_le_bytes(sample)).collect();
+    let samples: Vec<f64> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&sample| f64::from_le_bytes(sample))
+        .collect();
     let output = run(job, rate.parse()?, runs.parse()?, &samples)?;
-    let bytes: Vec<u8> = output.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let bytes: Vec<u8> = output
+        .iter()
+        .flat_map(|value| value.to_le_bytes())
+        .collect();
     Ok(stdout().write_all(&bytes)?)
 }

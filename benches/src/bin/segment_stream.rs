@@ -57,7 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments = std::env::args().skip(1).map(|text| text.parse());
     let (minutes, sizes) = match arguments.collect::<Result<Vec<usize>, _>>()?[..] {
         [] => (2, vec![(10, 5), (20, 15), (30, 30)]),
-        [minutes @ 1.., chains @ 1.., length @ 1..=60] => (minutes, vec![(chains, length)]),
+        [minutes @ (1..), chains @ (1..), length @ 1..=60] => (minutes, vec![(chains, length)]),
         _ => return Err("usage: segment_stream [MINUTES CHAINS LENGTH], LENGTH up to 60".into()),
     };
     println!("model     chains length  ms per second of audio");

@@ -57,25 +57,25 @@ impl<E: Emissions> Hmm<E> {
     /// The log-likelihood of a sequence over all paths, by the forward algorithm.
     pub fn log_likelihood<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<f64> {
         self.topology
-            .log_likelihood(&self.emissions.source(&frames.into())?)
+            .log_likelihood(&self.emissions.source(frames.into())?)
     }
 
     /// The most probable path.
     pub fn viterbi<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Path> {
         self.topology
-            .viterbi(&self.emissions.source(&frames.into())?)
+            .viterbi(&self.emissions.source(frames.into())?)
     }
 
     /// The `count` most probable paths, as [`Topology::best_paths`] finds them.
     pub fn best_paths<'a>(&self, frames: impl Into<Frames<'a>>, count: usize) -> Result<Vec<Path>> {
         self.topology
-            .best_paths(&self.emissions.source(&frames.into())?, count)
+            .best_paths(&self.emissions.source(frames.into())?, count)
     }
 
     /// The posteriors of states and arcs.
     pub fn posteriors<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Posteriors> {
         self.topology
-            .posteriors(&self.emissions.source(&frames.into())?)
+            .posteriors(&self.emissions.source(frames.into())?)
     }
 }
 

@@ -153,7 +153,8 @@ pub(super) fn own_calls<'a>(
 /// Folder names and labels differ in letter case and in what stands between their words.
 fn same_name(one: &str, other: &str) -> bool {
     let words = |name: &str| {
-        name.to_lowercase()
+        birdsong_io::normalised(name)
+            .to_lowercase()
             .replace(['_', '-'], " ")
             .split_whitespace()
             .collect::<Vec<_>>()
@@ -203,6 +204,7 @@ mod tests {
             own(&["wood owl", "Wood-Owl.wow", "dove"], &[]),
             Some(vec!["Wood-Owl.wow", "wood owl"])
         );
+        assert!(same_name("Me\u{301}sange_noire", "m\u{e9}sange noire"));
         assert_eq!(own(&["song"], &[]), Some(vec!["song"]));
         assert_eq!(own(&["WOOW", "EATO"], &[]), None);
         assert_eq!(own(&["Dove"], &[]), None);

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod folders;
+mod kept_models;
 mod model_files;
 
 use std::path::Path;

@@ -142,13 +142,11 @@ impl History {
                 self.counts[link.parent as usize] += self.counts[own];
             }
         }
-        let mut open = fork
-            .map(|fork| {
-                self.trace(plan, LINK + fork as Tag, now, decided);
-                self.links[fork].parent = NONE;
-                decided.pop()
-            })
-            .flatten();
+        let mut open = fork.and_then(|fork| {
+            self.trace(plan, LINK + fork as Tag, now, decided);
+            self.links[fork].parent = NONE;
+            decided.pop()
+        });
         let mut kept = 0;
         for own in fork.unwrap_or(0)..self.links.len() {
             let mut link = self.links[own];

@@ -76,7 +76,7 @@ pub trait Emissions: Sync {
         Self: Sized,
     {
         let frames = frames.into();
-        let source = self.source(&frames)?;
+        let source = self.source(frames)?;
         check::table(self.count(), frames.ncols())?;
         let mut out = DMatrix::zeros(self.count(), frames.ncols());
         source.read(0..frames.ncols(), out.as_mut_slice())?;

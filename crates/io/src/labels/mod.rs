@@ -60,7 +60,9 @@ impl From<ErrorKind> for Fault {
 }
 
 /// One spelling for texts that look the same: accents composed, and no-break spaces plain.
-fn normalised(text: &str) -> String {
+///
+/// Labels are read in this spelling, so bring a folder's name to it before comparing the two.
+pub fn normalised(text: &str) -> String {
     text.nfc()
         .map(|c| if c == '\u{a0}' { ' ' } else { c })
         .collect()

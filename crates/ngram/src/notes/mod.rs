@@ -105,7 +105,7 @@ impl NoteModels {
 
     /// The index of the state of each frame on the best path, or none if there is no path.
     fn best_states(&self, frames: Frames<'_>) -> Result<Vec<usize>> {
-        let source = self.gaussians.source(&frames)?;
+        let source = self.gaussians.source(frames)?;
         if frames.ncols() < STATES {
             return Ok(Vec::new());
         }

@@ -79,7 +79,7 @@ impl NoteModels {
     ) -> Result<Lattice> {
         settings.check()?;
         let frames = frames.into();
-        let source = self.gaussians.source(&frames)?;
+        let source = self.gaussians.source(frames)?;
         if frames.ncols() < STATES {
             return Ok(Lattice::default());
         }

@@ -38,7 +38,7 @@ struct Whitening {
 impl Dictionary {
     /// Clusters `patches`, of which there is at least one, by their directions after whitening.
     pub fn learn(shape: Shape, patches: &DMatrix<f32>, entries: usize) -> Result<Self> {
-        let whitening = Whitening::fit(patches);
+        let whitening = Whitening::fit(patches, DIMENSIONS.min(entries));
         let kmeans = KMeans {
             max_iterations: 5,
             ..KMeans::new(entries.min(patches.ncols()))
@@ -90,7 +90,7 @@ impl Dictionary {
 }
 
 impl Whitening {
-    fn fit(patches: &DMatrix<f32>) -> Self {
+    fn fit(patches: &DMatrix<f32>, dimensions: usize) -> Self {
         let mean = patches.column_mean();
         let centred = patches.map_with_location(|row, _, value| value - mean[row]);
         let covariance = (&centred * centred.transpose()).cast::<f64>() / patches.ncols() as f64;
@@ -100,7 +100,7 @@ impl Whitening {
         // A few clean recordings leave directions with no variance at all.
         let floor = (1e-3 * eigen.eigenvalues[order[0]]).max(1e-9);
         let projection =
-            DMatrix::from_fn(DIMENSIONS.min(order.len()), order.len(), |row, value| {
+            DMatrix::from_fn(dimensions.min(order.len()), order.len(), |row, value| {
                 (eigen.eigenvectors[(value, order[row])]
                     / eigen.eigenvalues[order[row]]
                         .max(floor)
