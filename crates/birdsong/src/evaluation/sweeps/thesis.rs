@@ -53,10 +53,22 @@ pub(super) const SWEEPS: &[Sweep] = &[
         description: "The thesis's table 6.13: the right class among the first five",
         run: n_best,
     },
+    Sweep {
+        name: "tune",
+        description: "The default tune system, with one option changed at a time",
+        run: defaults,
+    },
 ];
 
 const RATES: [f64; 7] = [10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0];
 const ITERATIONS: [usize; 3] = [1, 4, 10];
+/// Frames at half the thesis's rate, for tables that need no fine durations: a third of the work.
+const COARSE_SECONDS: f64 = 0.01;
+const PLAIN_SEARCH: Search = Search {
+    transposition_octaves: 0.0,
+    tempo: 1.0,
+    exhaustive: false,
+};
 /// As many as the thesis had repetitive calls.
 const SYNTHETIC_SPECIES: usize = 24;
 
@@ -64,14 +76,9 @@ const SYNTHETIC_SPECIES: usize = 24;
 /// recording's loudest call is a model, and learns from the calls that are like it.
 fn enhanced() -> Tune {
     Tune {
-        calls: 4,
         most_models: 4,
-        pooling: 0.5,
-        scoring: Scoring::Anywhere(Search {
-            transposition_octaves: 0.0,
-            tempo: 1.0,
-            exhaustive: false,
-        }),
+        pooling: 0.25,
+        scoring: Scoring::Anywhere(PLAIN_SEARCH),
         ..Tune::thesis()
     }
 }
@@ -92,6 +99,7 @@ fn plain(states: States, iterations: usize) -> Tune {
         iterations,
         durations: Durations::SelfLoop,
         weights: DurationTraining::Free,
+        frame_seconds: COARSE_SECONDS,
         ..normal(NormalisedPitch)
     }
 }
@@ -279,6 +287,7 @@ fn features(experiment: &Experiment<'_>) -> Result<Table> {
     for (name, row) in rows {
         let cells = columns.map(|(pitch, more)| Tune {
             features: [&[pitch], row, more].concat(),
+            frame_seconds: COARSE_SECONDS,
             ..normal(pitch)
         });
         push_row(&mut table, experiment, name, cells)?;
@@ -398,6 +407,55 @@ fn n_best(experiment: &Experiment<'_>) -> Result<Table> {
     ] {
         let trials = experiment.run(&tune)?;
         table.push_shares(name, (1..=5).map(|n| trials.top(n)));
+    }
+    Ok(table)
+}
+
+fn defaults(experiment: &Experiment<'_>) -> Result<Table> {
+    let changed = |change: fn(&mut Tune)| {
+        let mut tune = Tune::default();
+        change(&mut tune);
+        tune
+    };
+    let searching = |search| Tune {
+        scoring: Scoring::Anywhere(search),
+        ..Tune::default()
+    };
+    let mut table = Table::new(
+        "The tune system, in %",
+        ["Settings", "Weighted accuracy", "EER"],
+    );
+    for (name, tune) in [
+        ("Default", Tune::default()),
+        (
+            "Self-loop durations",
+            changed(|tune| tune.durations = Durations::SelfLoop),
+        ),
+        (
+            "Pitch and log volume alone",
+            changed(|tune| tune.features = vec![Pitch, LogVolume]),
+        ),
+        ("No excerpts", changed(|tune| tune.excerpt_seconds.clear())),
+        ("No pooling", changed(|tune| tune.pooling = 0.0)),
+        (
+            "Counted repetitions",
+            changed(|tune| tune.repetition = Repetition::Counted),
+        ),
+        ("Optional notes", changed(|tune| tune.optional_notes = true)),
+        ("No transposition or tempo", searching(PLAIN_SEARCH)),
+        (
+            "Exhaustive search",
+            searching(Search {
+                exhaustive: true,
+                ..Search::default()
+            }),
+        ),
+    ] {
+        let trials = experiment.run(&tune)?;
+        table.push_shares(
+            name,
+            [trials.weighted_accuracy(), trials.equal_error_rate()],
+        );
     }
     Ok(table)
 }

@@ -51,21 +51,16 @@ impl Yardstick {
     }
 }
 
-/// A class's score from each of its models' standardised score and number of pooled calls.
-pub(super) fn class_score(models: &[(f64, usize)]) -> f64 {
-    soft_maximum(models, SHARPNESS)
+/// A class's score from its models' standardised scores.
+pub(super) fn class_score(scores: &[f64]) -> f64 {
+    soft_maximum(scores, SHARPNESS)
 }
 
-/// The logarithm of the weighted mean of exp(`sharpness` × score), over `sharpness`.
-pub(super) fn soft_maximum(scores: &[(f64, usize)], sharpness: f64) -> f64 {
-    let highest = scores
+/// The logarithm of the mean of exp(`sharpness` × score), over `sharpness`.
+pub(super) fn soft_maximum(scores: &[f64], sharpness: f64) -> f64 {
+    let highest = scores.iter().copied().fold(f64::MIN, f64::max);
+    let shares = scores
         .iter()
-        .map(|&(score, _)| score)
-        .fold(f64::MIN, f64::max);
-    let total: f64 = scores.iter().map(|&(_, weight)| weight as f64).sum();
-    let sum: f64 = scores
-        .iter()
-        .map(|&(score, weight)| weight as f64 * (sharpness * (score - highest)).exp())
-        .sum();
-    highest + (sum / total).ln() / sharpness
+        .map(|score| (sharpness * (score - highest)).exp());
+    highest + (shares.sum::<f64>() / scores.len() as f64).ln() / sharpness
 }

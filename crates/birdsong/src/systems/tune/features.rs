@@ -10,7 +10,7 @@ use crate::error::check_range;
 use crate::{Error, FrontEnd, Recording, Result};
 
 /// A frame that is louder than this, under the running maximum, is part of a note.
-pub(super) const NOTE_DB: f32 = -18.0;
+pub(super) const NOTE_DB: f32 = -15.0;
 pub(super) const FLOOR_DB: f32 = -30.0;
 /// In a pause the running maximum falls no further than this under the recording's.
 const PAUSE_DB: f32 = 12.0;
@@ -19,6 +19,10 @@ const NOISE_SNR_DB: f32 = 4.0;
 const SNR_SLOPE: f32 = 4.0;
 /// A steeper step between two frames of the tracks is a jump to another sound, not a slope.
 const STEEPEST_OCTAVES: f32 = 0.06;
+/// How much weaker than its strongest harmonic a fundamental may be. A deep search keeps the pitch
+/// of a harsh call steady.
+const FUNDAMENTAL_DB: f32 = 25.0;
+const DELTA_RADIUS: usize = 2;
 /// Pitch is normalised by its mean over this long to either side.
 const NORMALISING_SECONDS: f64 = 1.0;
 
@@ -52,7 +56,7 @@ impl Feature {
     /// The least σ of a state: about how much the same note differs between two birds.
     fn least_sigma(self) -> f64 {
         match self {
-            Self::Pitch | Self::NormalisedPitch => 0.13,
+            Self::Pitch | Self::NormalisedPitch => 0.12,
             Self::Volume => 0.25,
             Self::LogVolume => 7.0,
             Self::Cost => 0.7,
@@ -89,6 +93,7 @@ impl Listener {
     pub fn new(front_end: FrontEnd, frame_seconds: f64, features: &[Feature]) -> Result<Self> {
         let pitch = PitchSettings {
             band: front_end.dsp_band()?,
+            fundamental_db: FUNDAMENTAL_DB,
             ..PitchSettings::birds(front_end.sample_rate())
         };
         let decimation = (frame_seconds * pitch.frame_rate()).round() as usize;
@@ -283,6 +288,9 @@ impl Fine {
     }
 
     fn mean_db(&self, db: &[f32]) -> Vec<f32> {
+        if self.decimation == 1 {
+            return db.to_vec();
+        }
         let powers: Vec<f32> = db.iter().map(|db| 10f32.powf(db / 10.0)).collect();
         self.mean(&powers)
             .iter()
@@ -353,6 +361,10 @@ impl Fine {
 
 /// The change from one frame of the tracks to the next, fitted to five of them.
 fn slopes(track: &[f32]) -> Result<Vec<f32>> {
-    let with_slopes = with_deltas(&DMatrix::from_row_slice(1, track.len(), track), 2, 1)?;
+    let with_slopes = with_deltas(
+        &DMatrix::from_row_slice(1, track.len(), track),
+        DELTA_RADIUS,
+        1,
+    )?;
     Ok(with_slopes.row(1).iter().copied().collect())
 }

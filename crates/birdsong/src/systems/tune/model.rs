@@ -132,7 +132,7 @@ impl TuneModel {
         &self,
         recording: &Recording,
         scores: &[f64],
-        join: impl Fn(&[(f64, usize)]) -> f64,
+        join: impl Fn(&[f64]) -> f64,
         mut frames_of: impl FnMut(usize) -> Result<Option<Range<usize>>>,
     ) -> Result<Vec<ClassScore>> {
         let Parts {
@@ -142,10 +142,7 @@ impl TuneModel {
         for class in calls.chunk_by(|one, next| one.class == next.class) {
             let models = first..first + class.len();
             first = models.end;
-            let weighted: Vec<_> = models
-                .clone()
-                .map(|model| (scores[model], calls[model].calls))
-                .collect();
+            let score = join(&scores[models.clone()]);
             let model = models
                 .max_by(|&one, &other| scores[one].total_cmp(&scores[other]))
                 .unwrap_or(0);
@@ -157,10 +154,7 @@ impl TuneModel {
                     description: calls[model].to_string(),
                     samples,
                 });
-            classes.push(ClassScore {
-                score: join(&weighted),
-                evidence,
-            });
+            classes.push(ClassScore { score, evidence });
         }
         Ok(classes)
     }
@@ -215,7 +209,7 @@ impl TuneModel {
                 ((likelihood - background) / frames).max(IMPOSSIBLE)
             }));
         }
-        let join = |models: &[(f64, usize)]| soft_maximum(models, frames);
+        let join = |models: &[f64]| soft_maximum(models, frames);
         self.by_class(recording, &scores, join, |model| {
             Ok((scores[model] > IMPOSSIBLE).then_some(0..heard.len()))
         })

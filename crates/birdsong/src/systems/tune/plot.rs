@@ -50,10 +50,10 @@ impl Identifier {
             None => Figure::stack([whole]),
         };
         Ok(figure.title(format!(
-            "{}: {}, probability {:.2}",
-            recording.name(),
+            "{}, probability {:.2}: {}",
             best.label,
-            best.probability
+            best.probability,
+            recording.name()
         )))
     }
 }

@@ -152,7 +152,12 @@ impl Needle {
                     - self.frames * (1.0 + stretch) / 2.0;
                 (start - self.slack) as usize..(start + self.slack).max(0.0) as usize + 1
             });
-            for transposition in usize::from(tempo == 0)..self.transpositions.len() {
+            let transpositions = match &best {
+                _ if tempo == 0 => 1..self.transpositions.len(),
+                Some(best) if !self.exhaustive => best.transposition..best.transposition + 1,
+                _ => 0..self.transpositions.len(),
+            };
+            for transposition in transpositions {
                 let hit = self.try_variant(searcher, tempo, transposition, starts.clone())?;
                 if hit.as_ref().map(|hit| hit.score) > best.as_ref().map(|best| best.score) {
                     best = hit;
@@ -186,11 +191,11 @@ impl Needle {
         transposition: usize,
         starts: Range<usize>,
     ) -> Result<Option<Hit>> {
-        let (stretch, chain) = &self.tempos[tempo];
+        let (_, chain) = &self.tempos[tempo];
         let found = searcher
             .best(chain, &self.transpositions[transposition].1, starts.clone())
             .map_err(Error::other)?;
-        let score = |found: Found| f64::from(found.score) / (self.sung_frames * stretch);
+        let score = |found: Found| f64::from(found.score) / self.sung_frames;
         Ok(found.map(|found| Hit {
             score: score(found),
             tempo,

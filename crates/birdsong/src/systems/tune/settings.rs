@@ -126,7 +126,7 @@ pub struct Search {
     /// A model is also tried slower and faster by this factor, from 1 to 2.
     pub tempo: f64,
     /// Whether every transposition and tempo is tried at every frame. Otherwise long pauses are
-    /// shortened, and they are tried only where the model itself fits best.
+    /// shortened, and where the model itself fits best a transposition is chosen and then a tempo.
     pub exhaustive: bool,
 }
 
@@ -151,12 +151,13 @@ impl Default for Tune {
                 DeltaVolume,
                 Spread,
                 Modulation,
+                Cost,
             ],
             frame_seconds: 0.02,
             calls: 3,
             call_seconds: 0.9,
             state_seconds: 0.03,
-            excerpt_seconds: vec![0.9, 0.3, 0.1],
+            excerpt_seconds: vec![0.9, 0.25],
             states: States::Split,
             durations: Durations::Ferguson { sigma_share: 0.1 },
             silence_durations: None,
@@ -164,7 +165,7 @@ impl Default for Tune {
             silence: Silence::Shared,
             repetition: Repetition::AsSung,
             optional_notes: false,
-            pooling: 1.0,
+            pooling: 0.5,
             iterations: 2,
             most_models: 24,
             scoring: Scoring::Anywhere(Search::default()),

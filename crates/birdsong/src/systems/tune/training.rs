@@ -359,8 +359,7 @@ impl<'a> Trial<'a> {
             };
             let mut by_class = vec![Vec::new(); self.corpus.classes().len()];
             for ((&model, yardstick), score) in models.iter().zip(&yardsticks).zip(scores) {
-                let call = &self.parts.calls[model];
-                by_class[call.class].push((yardstick.standardise(score), call.calls));
+                by_class[self.parts.calls[model].class].push(yardstick.standardise(score));
             }
             // A class whose only calls are in the fold scores as a wrong class does.
             Ok(by_class

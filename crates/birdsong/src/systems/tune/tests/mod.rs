@@ -238,9 +238,21 @@ fn held_out_scores_are_close_to_those_of_training_again() {
     // Only the background, which uses no labels, has heard the fold.
     let pairs = || shared.iter().flatten().zip(again.iter().flatten());
     assert!(
-        pairs().count() == 27 && pairs().all(|(shared, again)| (shared - again).abs() < 0.5),
+        pairs().count() == 27
+            && pairs().all(|(shared, again)| (shared - again).abs() < 0.4 + 0.25 * again.abs()),
         "{shared:?} {again:?}"
     );
+}
+
+#[test]
+fn a_held_out_recording_teaches_its_class_nothing() {
+    let mut corpus = corpus_of(&[RISING, LIMPING], 300);
+    corpus.add("bird 0", sung(FALLING, 300)).unwrap();
+    let (model, held_out) = whole_calls()
+        .train_with_folds(&corpus, &[vec![2]], Progress::SILENT)
+        .unwrap();
+    let learned = scores(&model, corpus.examples()[2].original())[0];
+    assert!(held_out[0][0] + 1.0 < learned, "{held_out:?} {learned}");
 }
 
 #[test]
