@@ -67,7 +67,7 @@ fn label(folder: &Path, format: LabelFormat, front_end: FrontEnd, console: &Cons
             .map(|mark| mark.to_segment(front_end))
             .collect();
         match write_labels(&path, &segments, format, Overwrite::Never) {
-            Ok(()) => console.print(|out| writeln!(out, "{}", path.display()))?,
+            Ok(()) => console.note(format_args!("wrote {}", path.display())),
             Err(error) => console.fail(error),
         }
     }
@@ -82,6 +82,7 @@ fn hear(model: &Path, folder: &Path, console: &Console) -> Outcome {
             model.display()
         )
     };
+    let mut list = String::new();
     let rate = identifier.front_end().sample_rate();
     for (number, call) in identifier
         .tune()
@@ -95,7 +96,7 @@ fn hear(model: &Path, folder: &Path, console: &Console) -> Outcome {
         };
         let path = folder.join(format!("{number}.wav"));
         write_wav(&path, &call.synthesise(rate)?, rate)?;
-        console.print(|out| writeln!(out, "{}: {class}, {call}", path.display()))?;
+        list += &format!("{}: {class}, {call}\n", path.display());
     }
-    Ok(())
+    Ok(console.print(|out| write!(out, "{list}"))?)
 }
