@@ -5,6 +5,7 @@ Run it from the repository's root, after `cargo build --release --examples`.
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -15,7 +16,8 @@ import numpy as np
 import soundfile
 
 EXAMPLES = Path("target/release/examples")
-ROUND_SECONDS = 360
+# Six minutes, in whole blocks of the noise floor, so that every round is heard alike.
+ROUND_SECONDS = 700 * 0.512
 DATA = {"transcribe": "syllables/gy6or6", "spot": "spotting/athene_noctua"}
 
 
@@ -52,7 +54,7 @@ def endure(task: str, model: Path, test: Path, work: Path, rounds: int) -> None:
     ]
     rate = takes[0][1]
     song = np.concatenate([samples for samples, own_rate in takes if own_rate == rate])
-    one_round = np.resize(song, ROUND_SECONDS * rate)
+    one_round = np.resize(song, round(ROUND_SECONDS * rate))
     for count in (1, rounds):
         path = work / f"{task}-{count}.wav"
         with soundfile.SoundFile(path, "w", rate, 1, "PCM_16") as night:
@@ -62,7 +64,7 @@ def endure(task: str, model: Path, test: Path, work: Path, rounds: int) -> None:
         path.unlink()
         speed = count * ROUND_SECONDS / seconds
         print(
-            f"{task}: {count / 10} h at {speed:.0f} times real time in {memory:.1f} MiB"
+            f"{task}: {count * ROUND_SECONDS / 3600:.1f} h at {speed:.0f} times real time in {memory:.1f} MiB"
         )
     first, last = (
         times_in_round(path.with_suffix(".txt"), index) for index in (0, rounds - 1)
@@ -110,7 +112,9 @@ def main() -> None:
             )
             if task == "transcribe":
                 quieter_error(model, test, work, args.shared / "score.py")
-            endure(task, model, test, work, 10 * args.hours)
+            endure(
+                task, model, test, work, math.ceil(3600 * args.hours / ROUND_SECONDS)
+            )
 
 
 if __name__ == "__main__":

@@ -144,6 +144,9 @@ impl Finder {
 struct Level {
     over_noise_db: f32,
     over_echo_db: f32,
+    /// The mean of the bands' decibels over the noise. It dips between two calls, and less so when
+    /// only one partial of a call wavers.
+    breadth_db: f32,
 }
 
 /// A [`Finder`] at work on a stream.
@@ -246,7 +249,15 @@ impl Search {
             *fading = (*fading * ECHO_FADE).max(*power).max(*noise);
         }
         let bands = || self.smoothed.iter().zip(noise);
+        let weights = &self.finder.weights;
+        let sounding = bands()
+            .zip(weights)
+            .filter(|((power, noise), weight)| power > noise && **weight > 0.0);
+        let breadth: f32 = sounding
+            .map(|((power, noise), weight)| weight * decibels(power / noise))
+            .sum();
         Level {
+            breadth_db: breadth / weights.iter().sum::<f32>(),
             over_noise_db: self
                 .finder
                 .level_db(bands().map(|(power, noise)| power / noise)),
@@ -269,11 +280,10 @@ impl Search {
         let peak = |first: usize| {
             self.levels
                 .range(first..=first + DIP_FRAMES)
-                .fold(0.0, |peak: f32, level| peak.max(level.over_noise_db))
+                .fold(0.0, |peak: f32, level| peak.max(level.breadth_db))
         };
-        let dip =
-            f64::from((peak(0).min(peak(DIP_FRAMES)) - now.over_noise_db - RIPPLE_DB) / FULL_DB)
-                .clamp(0.0, 1.0);
+        let dip = f64::from((peak(0).min(peak(DIP_FRAMES)) - now.breadth_db - RIPPLE_DB) / FULL_DB)
+            .clamp(0.0, 1.0);
         let dip_credit = if self.finder.parts_at_dips {
             DIP_CREDIT * dip
         } else {

@@ -8,8 +8,6 @@ use crate::events::excerpts::quantile;
 const MOST_OTHERS: usize = 300;
 /// The weight of each, against 1 for the density of all birds.
 const OTHER_WEIGHT: f32 = 0.1;
-/// The weight of a call's faint copy, against 1 for the call.
-const FAINT_WEIGHT: f32 = 0.1;
 /// Held-out calls that score more than this are stereotyped, and the threshold rises by
 /// `STRICTNESS` times the excess.
 const STEREOTYPED: f64 = 12.0;
@@ -21,9 +19,7 @@ const BACKWARDS_LEAD: f64 = 4.0;
 #[derive(Clone, Debug)]
 pub(super) struct Call {
     pub recording: usize,
-    pub clear: Traits,
-    /// As it would be if only its loudest part were over the noise.
-    pub faint: Traits,
+    pub traits: Traits,
 }
 
 /// The judge of `calls`, which are in order of their recordings, and its threshold.
@@ -45,8 +41,8 @@ pub(super) fn judge(calls: &[Call], others: Vec<Traits>) -> (Judge, f64) {
     // over the threshold. A call that sounds alike both ways is left alone.
     let weight = ((-threshold - BACKWARDS_LEAD).exp() / calls.len() as f64).max(1e-30) as f32;
     for call in calls {
-        let traits = reversed(&call.clear);
-        if plain.score(&traits) < plain.score(&call.clear) - BACKWARDS_LEAD {
+        let traits = reversed(&call.traits);
+        if plain.score(&traits) < plain.score(&call.traits) - BACKWARDS_LEAD {
             others.push(Exemplar { traits, weight });
         }
     }
@@ -64,7 +60,7 @@ fn held_out_scores(calls: &[Call], others: &[Exemplar]) -> Vec<f64> {
     for left_out in parts.filter(|_| calls.len() > 1) {
         let rest = [&calls[..first], &calls[first + left_out.len()..]].concat();
         let judge = Judge::new(exemplars(&rest), others.to_vec());
-        scores.extend(left_out.iter().map(|call| judge.score(&call.clear)));
+        scores.extend(left_out.iter().map(|call| judge.score(&call.traits)));
         first += left_out.len();
     }
     scores
@@ -74,14 +70,12 @@ fn held_out_scores(calls: &[Call], others: &[Exemplar]) -> Vec<f64> {
 fn exemplars(calls: &[Call]) -> Vec<Exemplar> {
     let mut exemplars = Vec::new();
     for recording in calls.chunk_by(|a, b| a.recording == b.recording) {
-        for call in recording {
-            for (traits, weight) in [(call.clear, 1.0), (call.faint, FAINT_WEIGHT)] {
-                exemplars.push(Exemplar {
-                    traits,
-                    weight: weight / recording.len() as f32,
-                });
-            }
-        }
+        let weight = (recording.len() as f32).recip();
+        exemplars.extend(
+            recording
+                .iter()
+                .map(|&Call { traits, .. }| Exemplar { traits, weight }),
+        );
     }
     exemplars
 }

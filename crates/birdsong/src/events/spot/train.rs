@@ -9,7 +9,7 @@ use super::bands::{Bands, stacked};
 use super::finder::{Candidate, Finder, MOST_FRAMES, Search};
 use super::foreground::{CONTEXT, foreground};
 use super::threshold::{self, Call};
-use super::traits::{Traits, describe, of_foreground};
+use super::traits::{Traits, describe};
 use super::{Class, MOST_SHIFT, SpotterSettings};
 use crate::events::Annotated;
 use crate::events::annotated::{Mark, index_marks};
@@ -21,8 +21,7 @@ use crate::{Error, Progress, Result};
 const MOST_CALLS: usize = 200;
 /// The frames kept on either side of a mark.
 const MARGIN: u64 = 125;
-/// How far under its peak a call is seen when it is faint, and when its bands are weighed.
-const FAINT_DEPTH_DB: f32 = 15.0;
+/// How far under its peak a call is seen when its bands are weighed.
 const BANDS_DEPTH_DB: f32 = 25.0;
 /// A class's bands are widened by about this many octaves, for other individuals.
 const BANDS_BLUR: f32 = 0.2;
@@ -369,11 +368,7 @@ fn complete(
             let frames = found.unwrap_or(&mark.frames);
             calls.push(Call {
                 recording: scene.recording,
-                clear: traits(frames),
-                faint: of_foreground(
-                    &foreground(&scene.heard, frames, &finder.weights, FAINT_DEPTH_DB),
-                    &bands.octaves,
-                ),
+                traits: traits(frames),
             });
         }
         for frames in &found {

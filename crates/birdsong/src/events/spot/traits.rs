@@ -79,19 +79,7 @@ pub(super) fn describe(
     weights: &[f32],
     octaves: &[f32],
 ) -> Traits {
-    of_foreground(&foreground(heard, frames, weights, DEPTH_DB), octaves)
-}
-
-/// The traits of the same sound played backwards.
-pub(super) fn reversed(traits: &Traits) -> Traits {
-    let mut reversed = *traits;
-    let [.., first, second, third, last, step, _] = &mut reversed;
-    [*first, *second, *third, *last, *step] = [-*last, -*third, -*second, -*first, -*step];
-    reversed
-}
-
-/// The traits of a sound that is already lifted out.
-pub(super) fn of_foreground(sound: &DMatrix<f32>, octaves: &[f32]) -> Traits {
+    let sound = &foreground(heard, frames, weights, DEPTH_DB);
     let frames = measure(sound, octaves);
     let sum = |value: &dyn Fn(usize, &Frame) -> f32| -> f32 {
         frames
@@ -154,6 +142,14 @@ pub(super) fn of_foreground(sound: &DMatrix<f32>, octaves: &[f32]) -> Traits {
         step(1.0),
         step(2.0),
     ]
+}
+
+/// The traits of the same sound played backwards.
+pub(super) fn reversed(traits: &Traits) -> Traits {
+    let mut reversed = *traits;
+    let [.., first, second, third, last, step, _] = &mut reversed;
+    [*first, *second, *third, *last, *step] = [-*last, -*third, -*second, -*first, -*step];
+    reversed
 }
 
 fn median_lowest(frames: &[Frame], total: f32) -> f32 {
