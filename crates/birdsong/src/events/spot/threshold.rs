@@ -6,8 +6,9 @@ use crate::events::excerpts::quantile;
 
 /// The most sounds that are kept to be rejected: those most like the calls.
 const MOST_OTHERS: usize = 300;
-/// The weight of each, against 1 for the density of all birds.
-const OTHER_WEIGHT: f32 = 0.1;
+/// Their weight together, against 1 for the density of all birds. Were it to grow with their
+/// number, a long negative recording would drown the calls that are least like the marked ones.
+const OTHERS_WEIGHT: f32 = 0.3;
 /// Held-out calls that score more than this are stereotyped, and the threshold rises by
 /// `STRICTNESS` times the excess.
 const STEREOTYPED: f64 = 12.0;
@@ -87,9 +88,7 @@ fn most_alike(judge: &Judge, sounds: Vec<Traits>) -> Vec<Exemplar> {
             .map(|traits| (judge.score(&traits), traits)),
     );
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let exemplar = |(_, traits)| Exemplar {
-        traits,
-        weight: OTHER_WEIGHT,
-    };
+    let weight = OTHERS_WEIGHT / scored.len().min(MOST_OTHERS) as f32;
+    let exemplar = |(_, traits)| Exemplar { traits, weight };
     scored.into_iter().take(MOST_OTHERS).map(exemplar).collect()
 }
