@@ -99,7 +99,7 @@ fn plain(states: States, iterations: usize) -> Tune {
         iterations,
         durations: Durations::SelfLoop,
         weights: DurationTraining::Free,
-        frame_seconds: COARSE_SECONDS,
+        frame_seconds: Some(COARSE_SECONDS),
         ..normal(NormalisedPitch)
     }
 }
@@ -287,7 +287,7 @@ fn features(experiment: &Experiment<'_>) -> Result<Table> {
     for (name, row) in rows {
         let cells = columns.map(|(pitch, more)| Tune {
             features: [&[pitch], row, more].concat(),
-            frame_seconds: COARSE_SECONDS,
+            frame_seconds: Some(COARSE_SECONDS),
             ..normal(pitch)
         });
         push_row(&mut table, experiment, name, cells)?;

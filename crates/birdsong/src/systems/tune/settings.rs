@@ -5,7 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Feature;
 use crate::error::check_range;
-use crate::{Error, Result};
+use crate::{Corpus, Error, Result};
+
+const FINE_SECONDS: f64 = 0.005;
+const COARSE_SECONDS: f64 = 0.02;
+/// A recording under this length is a clip of one brief call.
+const CLIP_SECONDS: f64 = 1.0;
+const STATE_FRAMES: f64 = 1.5;
 
 /// The tune system: hidden Markov models of pitch, volume and rhythm, one for each kind of call.
 ///
@@ -15,14 +21,16 @@ use crate::{Error, Result};
 pub struct Tune {
     /// What a frame holds.
     pub features: Vec<Feature>,
-    /// The time between frames: 5 to 50 ms, rounded to the tracks' 5 ms.
-    pub frame_seconds: f64,
+    /// The time between frames: 5 to 50 ms, rounded to the tracks' 5 ms. With `None` it is 20 ms,
+    /// or 5 ms if most training recordings are under a second, where a call would have few frames.
+    pub frame_seconds: Option<f64>,
     /// How many calls are taken from each 30 s of a recording that has no marks.
     pub calls: usize,
     /// The length of the stretch that such a call is taken from.
     pub call_seconds: f64,
-    /// A note that no label splits gets a state for each stretch of this length.
-    pub state_seconds: f64,
+    /// A note that no label splits gets a state for each stretch of this length. With `None`
+    /// that is a frame and a half.
+    pub state_seconds: Option<f64>,
     /// The loudest stretch of each of these lengths in a call also becomes a model, since birds
     /// keep their notes better than their songs. Only for [`Scoring::Anywhere`].
     pub excerpt_seconds: Vec<f64>,
@@ -153,10 +161,10 @@ impl Default for Tune {
                 Modulation,
                 Cost,
             ],
-            frame_seconds: 0.02,
+            frame_seconds: None,
             calls: 3,
             call_seconds: 0.9,
-            state_seconds: 0.03,
+            state_seconds: None,
             excerpt_seconds: vec![0.9, 0.25],
             states: States::Split,
             durations: Durations::Ferguson { sigma_share: 0.1 },
@@ -180,8 +188,8 @@ impl Tune {
     pub fn thesis() -> Self {
         Self {
             features: vec![Feature::Pitch, Feature::Volume],
-            frame_seconds: 0.005,
-            state_seconds: 0.05,
+            frame_seconds: Some(FINE_SECONDS),
+            state_seconds: Some(0.05),
             excerpt_seconds: Vec::new(),
             repetition: Repetition::Looped,
             pooling: f64::INFINITY,
@@ -191,23 +199,45 @@ impl Tune {
         }
     }
 
+    pub(super) fn frame_seconds_for(&self, corpus: &Corpus) -> f64 {
+        let examples = corpus.examples();
+        let clips = examples
+            .iter()
+            .filter(|example| example.recording().seconds() < CLIP_SECONDS);
+        self.frame_seconds
+            .unwrap_or(if 2 * clips.count() > examples.len() {
+                FINE_SECONDS
+            } else {
+                COARSE_SECONDS
+            })
+    }
+
+    pub(super) fn state_frames(&self, frame_rate: f64) -> f64 {
+        self.state_seconds
+            .map_or(STATE_FRAMES, |seconds| seconds * frame_rate)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
-        check_range(
-            "the time between frames in seconds",
-            self.frame_seconds,
-            0.005..=0.05,
-        )?;
+        if let Some(seconds) = self.frame_seconds {
+            check_range(
+                "the time between frames in seconds",
+                seconds,
+                FINE_SECONDS..=0.05,
+            )?;
+        }
         check_range("the number of calls", self.calls, 1..=1000)?;
         check_range(
             "the length of a call in seconds",
             self.call_seconds,
             0.05..=8.0,
         )?;
-        check_range(
-            "the length of a state in seconds",
-            self.state_seconds,
-            0.005..=10.0,
-        )?;
+        if let Some(seconds) = self.state_seconds {
+            check_range(
+                "the length of a state in seconds",
+                seconds,
+                FINE_SECONDS..=10.0,
+            )?;
+        }
         check_range(
             "the number of lengths of excerpts",
             self.excerpt_seconds.len(),

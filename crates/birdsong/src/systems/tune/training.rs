@@ -62,7 +62,11 @@ impl Tune {
     /// The frames of every example, and then of the background.
     fn listen(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<(Listener, Vec<Heard>)> {
         self.check()?;
-        let listener = Listener::new(corpus.front_end(), self.frame_seconds, &self.features)?;
+        let listener = Listener::new(
+            corpus.front_end(),
+            self.frame_seconds_for(corpus),
+            &self.features,
+        )?;
         let recordings = corpus.recordings();
         let stage = progress.stage("tune: tracking pitch", recordings.len());
         let heard = recordings

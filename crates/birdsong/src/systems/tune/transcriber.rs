@@ -264,7 +264,7 @@ impl Transcriber<'_> {
     fn note(&self, frames: Range<usize>) -> Note {
         Note::split(
             frames,
-            self.settings.state_seconds * self.listener.frame_rate(),
+            self.settings.state_frames(self.listener.frame_rate()),
         )
     }
 

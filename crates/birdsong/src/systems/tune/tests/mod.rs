@@ -192,6 +192,7 @@ fn quarter_second_clips_and_silence_get_sensible_scores() {
             [best(&model, &sung(up, 30)), best(&model, &sung(down, 60))],
             [0, 1]
         );
+        assert_eq!(model.call_models()[0].frame_rate, 200.0);
         let alone = train(&tune, &corpus_of(&[up], 45));
         let (own, other, nothing) = (
             scores(&alone, &sung(up, 30))[0],

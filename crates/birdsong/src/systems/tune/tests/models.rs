@@ -232,7 +232,7 @@ fn impossible_settings_are_refused() {
             ..Tune::default()
         },
         Tune {
-            frame_seconds: f64::NAN,
+            frame_seconds: Some(f64::NAN),
             ..Tune::default()
         },
         Tune {
