@@ -24,6 +24,9 @@ struct Args {
     /// Listen only between these frequencies, in Hz
     #[arg(long, value_name = "LOW-HIGH", default_value_t)]
     band: FrontEnd,
+    /// The channel to listen to, counted from 1 [default: a mix of all]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
     /// Draw both songs with their notes and the alignment
     #[arg(long, value_name = "PNG")]
     plot: Option<PathBuf>,
@@ -43,8 +46,8 @@ fn main() -> ExitCode {
 }
 
 fn compare(args: Args, console: &Console) -> Outcome {
-    let first = console.read_recording(&args.first, args.band)?;
-    let second = console.read_recording(&args.second, args.band)?;
+    let first = console.read_recording(&args.first, args.band, args.channel)?;
+    let second = console.read_recording(&args.second, args.band, args.channel)?;
     let comparison = Notes::with_measure(args.measure).compare(&first, &second)?;
     if let Some(path) = args.plot {
         comparison.figure()?.save(path)?;

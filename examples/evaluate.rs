@@ -21,7 +21,7 @@ struct Args {
     /// The recordings to test with [default: cross-validation within TRAIN]
     test: Option<PathBuf>,
     /// Print one of the papers' tables; may be repeated
-    #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with = "systems")]
+    #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with_all = ["systems", "equal_weights"])]
     sweeps: Vec<Sweep>,
     /// A table of each file's recordist or song type, with the columns `file` and `group`.
     /// Cross-validation keeps a class's group on one side

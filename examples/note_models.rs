@@ -28,6 +28,9 @@ struct Args {
     /// Listen only between these frequencies, in Hz
     #[arg(long, value_name = "LOW-HIGH", default_value_t)]
     band: FrontEnd,
+    /// The channel to listen to, counted from 1 [default: a mix of all]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
     /// Draw the loudest four seconds of each recording over its notes, into this folder
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
@@ -46,7 +49,7 @@ fn show_notes(args: Args, console: &Console) -> Outcome {
         .transpose()?;
     let (mut recordings, mut hours) = (Vec::new(), 0.0);
     for (index, file) in found.recordings.iter().enumerate() {
-        match console.read_recording(&file.path, args.band) {
+        match console.read_recording(&file.path, args.band, args.channel) {
             Ok(recording) => {
                 hours += recording.seconds() / 3600.0;
                 recordings.push((index, recording));

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong::io::{AudioOptions, read_audio};
 use birdsong::{
     Corpus, CorpusOptions, FrontEnd, Fusion, LoadReport, Recording, System, Task, Weights,
 };
@@ -72,16 +71,15 @@ impl LearningArgs {
 
 impl Console {
     /// Reads one recording, and shows any warnings about it.
-    pub fn read_recording(&self, path: &Path, front_end: FrontEnd) -> Outcome<Recording> {
-        let audio = read_audio(path, AudioOptions::at_rate(front_end.sample_rate()))?;
-        self.warn(audio.warnings);
-        let name = path.display().to_string();
-        Ok(Recording::new(
-            name,
-            &audio.samples,
-            audio.sample_rate,
-            front_end,
-        )?)
+    pub fn read_recording(
+        &self,
+        path: &Path,
+        front_end: FrontEnd,
+        channel: Option<usize>,
+    ) -> Outcome<Recording> {
+        let (recording, warnings) = Recording::read(path, front_end, channel)?;
+        self.warn(warnings);
+        Ok(recording)
     }
 
     /// Reads a folder of classes, naming each file that could not be used.

@@ -88,6 +88,19 @@ impl FrontEnd {
         samples as f64 / f64::from(self.sample_rate)
     }
 
+    /// Refuses sound whose rate is too low to hold any of the band, rather than find nothing in it.
+    pub(crate) fn check_audible(&self, name: &str, sample_rate: u32) -> Result<()> {
+        if f64::from(sample_rate) / 2.0 > self.low_hz {
+            return Ok(());
+        }
+        let cause =
+            format!("at {sample_rate} samples a second it holds nothing of the band {self} Hz");
+        Err(Error::Recording {
+            name: name.to_owned(),
+            cause,
+        })
+    }
+
     pub(crate) fn dsp_band(&self) -> Result<birdsong_dsp::Band> {
         Ok(birdsong_dsp::Band::new(
             self.low_hz as f32,

@@ -11,6 +11,7 @@ mod front_end;
 mod fusion;
 mod identify;
 mod model_file;
+mod output;
 #[cfg(feature = "plot")]
 pub mod plot;
 mod progress;

@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
-use birdsong_io::{Overwrite, write_atomically};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -64,9 +63,7 @@ pub(crate) fn save(path: &Path, task: Task, model: &impl Serialize) -> Result<()
             format!("at most {LARGEST_BYTES}"),
         ));
     }
-    Ok(write_atomically(path, Overwrite::Allow, |file| {
-        file.write_all(&with_header(task, &body))
-    })?)
+    Ok(crate::output::write(path, &with_header(task, &body))?)
 }
 
 /// Reads a model. Its type must check itself as it is deserialised.
@@ -176,6 +173,19 @@ mod tests {
         );
         save(&path, Task::Spot, &model).unwrap();
         assert_eq!(load::<Vec<f64>>(&path, Task::Spot).unwrap(), model);
+    }
+
+    #[test]
+    fn a_recording_is_not_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("dawn.wav");
+        birdsong_io::write_wav(&path, &[0.5; 100], 8000).unwrap();
+        assert!(
+            save(&path, Task::Spot, &1)
+                .unwrap_err()
+                .to_string()
+                .contains("is a recording")
+        );
     }
 
     #[test]

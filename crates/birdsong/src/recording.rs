@@ -2,7 +2,10 @@
 
 use std::any::Any;
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use birdsong_io::{AudioOptions, Warning, read_audio};
 
 use crate::{Error, FrontEnd, Result};
 
@@ -38,6 +41,7 @@ impl Recording {
         front_end: FrontEnd,
     ) -> Result<Self> {
         let name = name.into();
+        front_end.check_audible(&name, sample_rate)?;
         match birdsong_io::resample(samples, sample_rate, front_end.sample_rate()) {
             Ok(samples) => Self::at_working_rate(name, samples, front_end),
             Err(error) => Err(Error::Recording {
@@ -45,6 +49,27 @@ impl Recording {
                 cause: error.to_string(),
             }),
         }
+    }
+
+    /// Reads a whole file: one channel, counted from 1, or else a mix of all.
+    pub fn read(
+        path: impl AsRef<Path>,
+        front_end: FrontEnd,
+        channel: Option<usize>,
+    ) -> Result<(Self, Vec<Warning>)> {
+        let name = path.as_ref().display().to_string();
+        let audio = read_audio(
+            path,
+            AudioOptions {
+                channel,
+                sample_rate: Some(front_end.sample_rate()),
+            },
+        )?;
+        front_end.check_audible(&name, audio.source.sample_rate)?;
+        Ok((
+            Self::at_working_rate(name, audio.samples, front_end)?,
+            audio.warnings,
+        ))
     }
 
     pub(crate) fn at_working_rate(

@@ -17,8 +17,8 @@ const NOISE_PERCENTILE: usize = 30;
 /// Noise exceeds three times the magnitude of its 30th percentile in one bin of 25.
 const NOISE_CEILING: f32 = 3.0;
 
-/// Keeps the boxes of `own`. A box of `others` is taken out of them where it is the more exact of
-/// the two: it has a band and theirs has none.
+/// Keeps the boxes of `own`. Where one overlaps a box of `others`, the more exact of the two wins:
+/// the shorter, or else the one with a band.
 pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> Result<Recording> {
     let (samples, front_end) = (recording.samples(), recording.front_end());
     let size = front_end.samples_in(WINDOW_SECONDS);
@@ -66,14 +66,15 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
         analyse(frame, &mut block, &mut spectrum)?;
         for (index, (bin, &noise)) in spectrum.iter_mut().zip(&noise).enumerate() {
             let hz = index as f64 * bin_hz;
-            let in_band = |mark: &&Mark| {
-                mark.band_hz
-                    .is_some_and(|(low, high)| low - bin_hz <= hz && hz <= high + bin_hz)
+            let most_exact = |marks: &[&Mark]| {
+                let holds = |(low, high): (f64, f64)| low - bin_hz <= hz && hz <= high + bin_hz;
+                let here = marks.iter().filter(|mark| mark.band_hz.is_none_or(holds));
+                here.map(|mark| (mark.samples.len(), mark.band_hz.is_none()))
+                    .min()
             };
-            let own = &own_by_frame[frame];
-            let kept = own.iter().any(in_band)
-                || (own.iter().any(|mark| mark.band_hz.is_none())
-                    && !others_by_frame[frame].iter().any(in_band));
+            let kept = most_exact(&own_by_frame[frame]).is_some_and(|own| {
+                most_exact(&others_by_frame[frame]).is_none_or(|other| own < other)
+            });
             if !kept && bin.norm() > NOISE_CEILING * noise {
                 *bin *= noise / bin.norm();
             }
@@ -161,6 +162,21 @@ mod tests {
     fn only_the_marked_time_and_band_are_left() {
         assert_eq!(amplitudes_left(None, &[]), [1.0, 1.0, 0.0, 0.0]);
         assert_eq!(amplitudes_left(Some((1e3, 3e3)), &[]), [1.0, 0.0, 0.0, 0.0]);
+    }
+
+    #[test]
+    fn of_two_overlapping_marks_the_shorter_wins() {
+        let other = |samples| {
+            [Mark {
+                samples,
+                ..mark(None)
+            }]
+        };
+        assert_eq!(
+            amplitudes_left(None, &other(0..72_000)),
+            [1.0, 1.0, 0.0, 0.0]
+        );
+        assert!(amplitudes_left(None, &other(24_000..29_900))[0] < 0.05);
     }
 
     #[test]

@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use birdsong_io::{
-    AudioOptions, AudioReader, LabelFinder, LabelOptions, Labels, find_recordings, read_audio,
-};
+use birdsong_io::{AudioOptions, AudioReader, LabelFinder, LabelOptions, Labels, find_recordings};
 use rayon::prelude::*;
 
 use super::marks::{call_of, own_calls};
 use super::{Corpus, Example, Mark};
 use crate::{Error, FrontEnd, Progress, Recording, Result};
 
-/// A day of sound at the default rate, which takes 8 GB.
-const MOST_SAMPLES: f64 = 24.0 * 3600.0 * 24_000.0;
+/// Twelve hours at the default rate, which take about 12 GB with their features.
+const MOST_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
 
 /// How a folder is read as a corpus.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -194,11 +192,17 @@ fn labelled(
         .flat_map(|(_, labels)| labels)
         .flat_map(|labels| &labels.segments);
     let calls: BTreeSet<&str> = segments.map(|segment| call_of(&segment.label)).collect();
-    let own =
+    let (own, is_guess) =
         own_calls(class, classes, &calls, &options.labels).ok_or_else(|| Error::UnclearLabels {
             folder: folder.join(class),
             labels: calls.iter().map(ToString::to_string).collect(),
         })?;
+    if let Some(label) = own.first().filter(|_| is_guess) {
+        report.warnings.push(format!(
+            "{}: its only label, {label:?}, is taken to mark this class",
+            folder.join(class).display()
+        ));
+    }
     let mut entries = Vec::new();
     for (path, labels) in &found {
         let labels = labels.as_ref().map(|labels| {
@@ -264,16 +268,8 @@ fn read_example(
         .flatten()
         .filter(|_| channels.len() == 1);
     let channel = options.channel.or(marked_channel);
-    let audio = read_audio(
-        path,
-        AudioOptions {
-            channel,
-            ..AudioOptions::at_rate(front_end.sample_rate())
-        },
-    )?;
-    warnings.extend(audio.warnings.iter().map(ToString::to_string));
-    let recording =
-        Recording::at_working_rate(path.display().to_string(), audio.samples, front_end)?;
+    let (recording, audio_warnings) = Recording::read(path, front_end, channel)?;
+    warnings.extend(audio_warnings.iter().map(ToString::to_string));
     if recording.samples().iter().all(|&sample| sample == 0.0) {
         return Err(recording.fault("is silent, so there is nothing to learn from it"));
     }

@@ -111,25 +111,31 @@ fn split_label(label: &str) -> (&str, MarkKind) {
         .unwrap_or((label, MarkKind::Call))
 }
 
-/// Which of the call names that are `found` in one class's label files mean that class, or `None`
-/// if that is unclear. `named` holds the user's `LABEL` and `CLASS=LABEL`.
+/// Which of the call names that are `found` in one class's label files mean that class and
+/// whether that is a guess, or `None` if it is unclear.
+/// `named` holds the user's `LABEL` and `CLASS=LABEL`.
 pub(super) fn own_calls<'a>(
     class: &str,
     classes: &[&str],
     found: &BTreeSet<&'a str>,
     named: &[String],
-) -> Option<BTreeSet<&'a str>> {
+) -> Option<(BTreeSet<&'a str>, bool)> {
     let is_another_class = |call: &str| {
         classes
             .iter()
             .any(|other| *other != class && same_name(other, call))
     };
-    let is_named = |call: &str| {
-        named.iter().any(|name| match name.split_once('=') {
+    let named: Vec<(&str, bool)> = (named.iter())
+        .filter_map(|name| match name.split_once('=') {
             Some((owner, label)) if classes.iter().any(|known| same_name(known, owner)) => {
-                same_name(owner, class) && same_name(label, call)
+                same_name(owner, class).then_some((label, true))
             }
-            _ => same_name(name, call) && !is_another_class(call),
+            _ => Some((name.as_str(), false)),
+        })
+        .collect();
+    let is_named = |call: &str| {
+        named.iter().any(|&(label, for_this_class)| {
+            same_name(label, call) && (for_this_class || !is_another_class(call))
         })
     };
     // `wren.song`, and BirdNET's `Troglodytes troglodytes, Wren`, also name their class.
@@ -143,15 +149,16 @@ pub(super) fn own_calls<'a>(
         .copied()
         .filter(|call| is_named(call) || is_the_class(call))
         .collect();
-    let only_one_sound = found.len() == 1 && !found.iter().any(|call| is_another_class(call));
-    match own.is_empty() && !found.is_empty() {
-        false => Some(own),
-        true => only_one_sound.then(|| found.clone()),
+    if !own.is_empty() || found.is_empty() {
+        return Some((own, false));
     }
+    let only_one_sound =
+        named.is_empty() && found.len() == 1 && !found.iter().any(|call| is_another_class(call));
+    only_one_sound.then(|| (found.clone(), true))
 }
 
 /// Folder names and labels differ in letter case and in what stands between their words.
-fn same_name(one: &str, other: &str) -> bool {
+pub(crate) fn same_name(one: &str, other: &str) -> bool {
     let words = |name: &str| {
         birdsong_io::normalised(name)
             .to_lowercase()
@@ -198,7 +205,7 @@ mod tests {
                 &found.iter().copied().collect(),
                 &named,
             );
-            calls.map(Vec::from_iter)
+            calls.map(|(own, _)| Vec::from_iter(own))
         };
         assert_eq!(
             own(&["wood owl", "Wood-Owl.wow", "dove"], &[]),
@@ -207,6 +214,7 @@ mod tests {
         assert!(same_name("Me\u{301}sange_noire", "m\u{e9}sange noire"));
         assert_eq!(own(&["song"], &[]), Some(vec!["song"]));
         assert_eq!(own(&["WOOW", "EATO"], &[]), None);
+        assert_eq!(own(&["EATO"], &["Wood_owl=WOOW"]), None);
         assert_eq!(own(&["Dove"], &[]), None);
         assert_eq!(own(&["WOOW", "EATO"], &["woow"]), Some(vec!["WOOW"]));
         assert_eq!(

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use groups::group_table;
 pub use load::{CorpusOptions, LoadReport};
+pub(crate) use marks::same_name;
 pub use marks::{Mark, MarkKind};
 
 use crate::{Error, FrontEnd, Recording, Result};

@@ -26,6 +26,7 @@ pub use sweeps::Sweep;
 pub use table::Table;
 pub use trials::{Trial, Trials};
 
+use crate::corpus::same_name;
 use crate::recogniser::plain_scores;
 use crate::{
     Corpus, Error, Example, Fusion, Identifier, Progress, Recogniser, Recording, Result, Trainer,
@@ -105,10 +106,12 @@ impl<'a> Experiment<'a> {
         let trial = |example: &&Example| {
             let (scores, accepted) = judge(&recogniser, example.original())?;
             stage.advance();
+            let own = &tested_classes[example.class()];
             let class = train
                 .classes()
                 .iter()
-                .position(|name| *name == tested_classes[example.class()]);
+                .position(|name| name == own)
+                .or_else(|| train.classes().iter().position(|name| same_name(name, own)));
             let group_was_trained = (example.group().zip(class)).map(|(group, class)| {
                 train
                     .examples_of(class)

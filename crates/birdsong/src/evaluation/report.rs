@@ -6,15 +6,19 @@ use std::fmt;
 use super::table::percent;
 use super::{Table, Trials};
 
-type Measure<'a> = &'a dyn Fn(&Trials) -> Option<f64>;
+type Measure<'a> = &'a (dyn Fn(&Trials) -> Option<f64> + Sync);
 
 impl Trials {
     /// The overall measures with their bootstrap intervals.
     pub fn summary(&self) -> Table {
+        let untrained = self
+            .trials
+            .iter()
+            .filter(|trial| trial.class.is_none())
+            .count();
+        let (recordings, classes) = (self.trials.len(), self.classes.len());
         let title = format!(
-            "{} recordings, {} classes",
-            self.trials.len(),
-            self.classes.len()
+            "{recordings} recordings, {classes} classes; {untrained} recordings are of an untrained class"
         );
         let mut table = Table::new(title, ["Measure", "%", "95% from", "to"]);
         let measures: [(&str, Measure<'_>); 12] = [

@@ -3,11 +3,12 @@
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
 use super::{OperatingPoint, det_curve, equal_error_rate};
 use crate::fusion::mean_and_variance;
 
-const BOOTSTRAP_DRAWS: usize = 400;
+const BOOTSTRAP_DRAWS: u64 = 400;
 
 /// One test recording and its scores.
 #[derive(Clone, Debug, PartialEq)]
@@ -166,16 +167,20 @@ impl Trials {
 
     /// The range that holds 95% of `measure`'s values when the recordings are drawn again, with
     /// replacement and a fixed seed.
-    pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64>) -> Option<(f64, f64)> {
-        let mut random = StdRng::seed_from_u64(0);
-        let mut drawn = self.clone();
-        let mut values: Vec<f64> = (0..BOOTSTRAP_DRAWS)
-            .filter_map(|_| {
-                for trial in &mut drawn.trials {
-                    trial.clone_from(&self.trials[random.random_range(0..self.trials.len())]);
-                }
-                measure(&drawn)
+    pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64> + Sync) -> Option<(f64, f64)> {
+        let draw = |seed| {
+            let mut random = StdRng::seed_from_u64(seed);
+            let trials = (self.trials.iter())
+                .map(|_| self.trials[random.random_range(0..self.trials.len())].clone())
+                .collect();
+            measure(&Self {
+                classes: self.classes.clone(),
+                trials,
             })
+        };
+        let mut values: Vec<f64> = (0..BOOTSTRAP_DRAWS)
+            .into_par_iter()
+            .filter_map(draw)
             .collect();
         values.sort_by(f64::total_cmp);
         let tail = values.len() / 40;

@@ -7,9 +7,12 @@ use super::logit::{self, Choice};
 
 /// The share of recordings that is taken to hold none of the classes.
 const UNKNOWN_SHARE: f64 = 0.25;
-/// Before any trial, a right class is expected this many standard deviations above a wrong one.
-const EXPECTED_SEPARATION: f64 = 2.5;
-const SLOPE_SIGMA: f64 = 1.0;
+/// Before any trial, a class is accepted from this score up...
+const EXPECTED_THRESHOLD: f64 = 2.2;
+/// ...or from this share of the highest standardised score that so few classes allow.
+const EXPECTED_SHARE_OF_HIGHEST: f64 = 0.5;
+const EXPECTED_UNKNOWN_LOGIT: f64 = 5.0;
+const RELATIVE_SLOPE_SIGMA: f64 = 0.5;
 const OFFSET_SIGMA: f64 = 2.0;
 /// Keeps the probabilities in the order of the scores, however badly the trials went.
 const LEAST_SLOPE: f64 = 0.01;
@@ -51,16 +54,16 @@ impl Calibration {
                 ]
             })
             .collect();
-        // Unit Gaussians that are d apart have the log-likelihood ratio d × score − d² / 2.
-        let unknown_odds = classes as f64 * UNKNOWN_SHARE / (1.0 - UNKNOWN_SHARE);
+        let highest = (classes as f64 - 1.0).sqrt();
+        let threshold = EXPECTED_THRESHOLD.min(EXPECTED_SHARE_OF_HIGHEST * highest);
         let prior = DVector::from_vec(vec![
-            EXPECTED_SEPARATION,
-            EXPECTED_SEPARATION.powi(2) / 2.0 + unknown_odds.ln(),
+            EXPECTED_UNKNOWN_LOGIT / threshold,
+            EXPECTED_UNKNOWN_LOGIT,
         ]);
         let fitted = logit::fit(
             &choices,
             &prior,
-            &DVector::from_vec(vec![SLOPE_SIGMA, OFFSET_SIGMA]),
+            &DVector::from_vec(vec![RELATIVE_SLOPE_SIGMA * prior[0], OFFSET_SIGMA]),
         );
         Self {
             slope: fitted[0].max(LEAST_SLOPE),
@@ -108,6 +111,7 @@ mod tests {
             }
         };
         let fitted = Calibration::fit(&(0..3000).map(trial).collect::<Vec<_>>(), classes);
+        // Unit Gaussians that are d apart have the log-likelihood ratio d × score − d² / 2.
         approx::assert_abs_diff_eq!(fitted.slope, separation, epsilon = 0.06);
         approx::assert_abs_diff_eq!(
             fitted.unknown_logit,

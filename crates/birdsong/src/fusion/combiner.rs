@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Weights;
 use super::calibration::{Calibration, Trial};
 use super::logit::{self, Choice};
-use super::standard::{Impostors, without};
+use super::standard::{Yardstick, as_unknown};
 use crate::HeldOutScores;
 
 /// The weights are expected to sum to this, in logits for each standard deviation.
@@ -16,7 +16,7 @@ const WEIGHT_SIGMA: f64 = 0.5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Combiner {
-    impostors: Vec<Impostors>,
+    yardsticks: Vec<Yardstick>,
     /// Not negative, and summing to one.
     weights: Vec<f64>,
     calibration: Calibration,
@@ -24,7 +24,7 @@ pub(crate) struct Combiner {
 
 impl Combiner {
     /// Fits to each system's scores of recordings whose classes are `truth`. Unless these were
-    /// `held_out` of training, only their wrong classes' scores can be believed.
+    /// `held_out` of training, they give only the scale.
     pub fn fit(
         scores: &[HeldOutScores],
         truth: &[usize],
@@ -33,10 +33,7 @@ impl Combiner {
         weights: Weights,
     ) -> Self {
         let mut combiner = Self {
-            impostors: scores
-                .iter()
-                .map(|rows| Impostors::of(rows, truth))
-                .collect(),
+            yardsticks: scores.iter().map(|rows| Yardstick::of(rows)).collect(),
             weights: vec![1.0 / scores.len() as f64; scores.len()],
             calibration: Calibration::fit(&[], classes),
         };
@@ -52,7 +49,7 @@ impl Combiner {
         let trial = |(by_system, &class): (&Vec<Vec<f64>>, &usize)| {
             let others: Vec<_> = by_system
                 .iter()
-                .map(|scores| without(scores, class))
+                .map(|scores| as_unknown(scores, class))
                 .collect();
             Trial {
                 scores: combiner.fuse(by_system),
@@ -84,22 +81,22 @@ impl Combiner {
     }
 
     pub fn is_valid_for(&self, systems: usize) -> bool {
-        (self.weights.len(), self.impostors.len()) == (systems, systems)
+        (self.weights.len(), self.yardsticks.len()) == (systems, systems)
             && self
                 .weights
                 .iter()
                 .all(|weight| (0.0..=1.0).contains(weight))
-            && self.impostors.iter().all(Impostors::is_valid)
+            && self.yardsticks.iter().all(Yardstick::is_valid)
             && self.calibration.is_valid()
     }
 
     /// A row for each system and a column for each class.
     fn standardised(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
         let rows = self
-            .impostors
+            .yardsticks
             .iter()
             .zip(by_system)
-            .flat_map(|(impostors, scores)| impostors.standardise(scores));
+            .flat_map(|(yardstick, scores)| yardstick.standardise(scores));
         DMatrix::from_row_iterator(by_system.len(), by_system[0].len(), rows)
     }
 

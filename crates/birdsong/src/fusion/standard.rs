@@ -5,26 +5,22 @@ use serde::{Deserialize, Serialize};
 /// With this many classes, a recording's own scores and the training set's count equally.
 const PRIOR_CLASSES: f64 = 4.0;
 
-/// The mean and variance of the scores that a system gives to wrong classes.
+/// The mean and variance of all the scores that a system gave in training.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Impostors {
+pub(super) struct Yardstick {
     mean: f64,
     variance: f64,
 }
 
-impl Impostors {
-    /// From each recording's scores and its true class.
-    pub fn of(rows: &[Vec<f64>], truth: &[usize]) -> Self {
-        let wrong: Vec<f64> = rows
-            .iter()
-            .zip(truth)
-            .flat_map(|(row, &class)| without(row, class))
-            .collect();
-        let (mean, variance) = mean_and_variance(&wrong);
+impl Yardstick {
+    /// The right classes' scores count too: with two classes, the wrong ones' alone can have no
+    /// spread, and would make any doubt look like a clear lead.
+    pub fn of(rows: &[Vec<f64>]) -> Self {
+        let (mean, variance) = mean_and_variance(&rows.concat());
         Self { mean, variance }
     }
 
-    /// One recording's scores in standard deviations above a wrong class's.
+    /// One recording's scores in standard deviations above the mean.
     ///
     /// Noise and length move all of a recording's scores together, so its own mean and spread are
     /// the better yardstick when there are many classes. With two they would leave only a sign,
@@ -54,8 +50,12 @@ impl Impostors {
     }
 }
 
-pub(super) fn without(scores: &[f64], class: usize) -> Vec<f64> {
-    [&scores[..class], &scores[class + 1..]].concat()
+/// The scores that an unknown bird might get: those of the wrong classes, with the right class's
+/// lead shared out among them, since a discriminative system's scores keep their sum.
+pub(super) fn as_unknown(scores: &[f64], class: usize) -> Vec<f64> {
+    let wrong = [&scores[..class], &scores[class + 1..]].concat();
+    let rise = mean_and_variance(scores).0 - mean_and_variance(&wrong).0;
+    wrong.iter().map(|score| score + rise).collect()
 }
 
 pub(crate) fn mean_and_variance(values: &[f64]) -> (f64, f64) {

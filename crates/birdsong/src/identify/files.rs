@@ -44,7 +44,8 @@ pub struct Window {
     pub start: f64,
     /// Seconds from the start of the file.
     pub end: f64,
-    /// Every class, best first. Evidence counts its samples from the start of the window.
+    /// Every class, best first. Evidence counts its samples from the start of the window, and
+    /// after the first window only the best class has any.
     pub ranking: Vec<Candidate>,
 }
 
@@ -142,10 +143,15 @@ impl<R: Recogniser> Identifier<R> {
             channel: options.channel,
             ..AudioOptions::at_rate(rate)
         };
-        let mut reader = match options
-            .check()
-            .and_then(|()| Ok(AudioReader::open(path, audio)?))
-        {
+        let name = path.display().to_string();
+        let open = || -> Result<AudioReader> {
+            options.check()?;
+            let reader = AudioReader::open(path, audio)?;
+            self.front_end()
+                .check_audible(&name, reader.source().sample_rate)?;
+            Ok(reader)
+        };
+        let mut reader = match open() {
             Ok(reader) => reader,
             Err(error) => {
                 return FileResult {
@@ -163,15 +169,22 @@ impl<R: Recogniser> Identifier<R> {
             let (first, recording) = cut?;
             let [start, end] = [first, first + recording.samples().len() as u64]
                 .map(|sample| sample as f64 / f64::from(rate));
-            let window = Window {
+            let mut window = Window {
                 start,
                 end,
                 ranking: self.identify(&recording)?,
             };
             let inspected = inspect(&recording, &window);
+            if first > 0 {
+                // Hours of windows wait for the end of their file, so they are kept small.
+                window
+                    .ranking
+                    .iter_mut()
+                    .skip(1)
+                    .for_each(|other| other.evidence = None);
+            }
             Ok((window, inspected.err()))
         };
-        let name = path.display().to_string();
         let cuts = Windows::new(&mut reader, &name, self.front_end(), windowing);
         let mut outcomes: Vec<(usize, Result<_>)> = cuts
             .enumerate()

@@ -31,7 +31,7 @@ pub struct Candidate {
     pub class: usize,
     /// Its name.
     pub label: String,
-    /// The fused score, roughly in standard deviations above that of a wrong class.
+    /// The fused score, roughly in standard deviations above the mean of the classes.
     pub score: f64,
     /// The probability that the recording is of this class. What the classes leave of one is the
     /// probability of none of them.

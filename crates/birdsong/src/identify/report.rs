@@ -1,17 +1,18 @@
 //! Prints what was found in each file, for a person or as CSV.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 use birdsong_io::csv_cell;
 
-use super::{Candidate, FileResult};
+use super::{Candidate, FileResult, Window};
 use crate::FrontEnd;
 
 /// A way to print results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
-    /// The best `top` classes of each recording, or each bird of a long one with its times.
+    /// The best `top` classes of each recording, and each bird of a long one with its times.
     Ranking {
         /// How many classes are shown.
         top: usize,
@@ -40,52 +41,14 @@ impl Report {
         let file = file.to_string_lossy();
         match (self, result.windows.as_slice()) {
             (_, []) => Ok(()),
-            (Self::Csv, windows) => windows.iter().try_for_each(|window| {
-                (1..).zip(&window.ranking).try_for_each(
-                    |(
-                        rank,
-                        Candidate {
-                            label,
-                            score,
-                            probability,
-                            accepted,
-                            ..
-                        },
-                    )| {
-                        let (file, label) = (csv_cell(&file), csv_cell(label));
-                        writeln!(
-                            out,
-                            "{file},{rank},{label},{score},{probability:?},{accepted},{},{}",
-                            window.start, window.end
-                        )
-                    },
-                )
-            }),
+            (Self::Csv, windows) => write_rows(out, &file, windows),
             (Self::Ranking { top }, [whole]) => Self::write_ranking(
                 out,
                 &file,
                 &whole.ranking[..top.min(whole.ranking.len())],
                 front_end,
             ),
-            (Self::Ranking { .. }, windows) => {
-                let sightings = result.sightings();
-                let verdict = if sightings.is_empty() {
-                    "none of these birds"
-                } else {
-                    "these birds"
-                };
-                writeln!(out, "{file}: {verdict} in {} windows", windows.len())?;
-                sightings.iter().try_for_each(|bird| {
-                    writeln!(
-                        out,
-                        "  {:>9.1} to {:>9.1} s  {:>3.0}%  {}",
-                        bird.start,
-                        bird.end,
-                        100.0 * bird.probability,
-                        bird.label
-                    )
-                })
-            }
+            (Self::Ranking { top }, _) => write_sightings(out, &file, result, top),
         }
     }
 
@@ -131,4 +94,77 @@ impl Report {
         }
         Ok(())
     }
+}
+
+fn write_rows(out: &mut dyn Write, file: &str, windows: &[Window]) -> io::Result<()> {
+    let file = csv_cell(file);
+    for Window {
+        start,
+        end,
+        ranking,
+    } in windows
+    {
+        for (rank, class) in (1..).zip(ranking) {
+            let (label, score) = (csv_cell(&class.label), class.score);
+            let (probability, accepted) = (class.probability, class.accepted);
+            writeln!(
+                out,
+                "{file},{rank},{label},{score},{probability:?},{accepted},{start},{end}"
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Each accepted bird with its times, and then the `top` classes by their best windows.
+fn write_sightings(
+    out: &mut dyn Write,
+    file: &str,
+    result: &FileResult,
+    top: usize,
+) -> io::Result<()> {
+    let line = |start: f64, end: f64, probability: f64, label: &str| {
+        format!(
+            "{start:>9.1} to {end:>9.1} s  {:>3.0}%  {label}",
+            100.0 * probability
+        )
+    };
+    let sightings = result.sightings();
+    let verdict = if sightings.is_empty() {
+        "no class accepted"
+    } else {
+        "accepted"
+    };
+    writeln!(
+        out,
+        "{file}, in {} windows: {verdict}",
+        result.windows.len()
+    )?;
+    for bird in sightings {
+        writeln!(
+            out,
+            "      {}",
+            line(bird.start, bird.end, bird.probability, &bird.label)
+        )?;
+    }
+    let mut best: BTreeMap<usize, (&Window, &Candidate)> = BTreeMap::new();
+    for window in &result.windows {
+        for class in &window.ranking {
+            let kept = best.entry(class.class).or_insert((window, class));
+            if (class.probability, class.score) > (kept.1.probability, kept.1.score) {
+                *kept = (window, class);
+            }
+        }
+    }
+    let mut best = Vec::from_iter(best.into_values());
+    best.sort_by(|(_, one), (_, other)| other.probability.total_cmp(&one.probability));
+    writeln!(out, "  The best classes, each in its best window:")?;
+    for (rank, (window, class)) in (1..=top).zip(best) {
+        writeln!(
+            out,
+            "  {rank:>2}. {}",
+            line(window.start, window.end, class.probability, &class.label)
+        )?;
+    }
+    Ok(())
 }

@@ -1,6 +1,5 @@
 //! Arranging charts and saving them.
 
-use std::io::Write;
 use std::path::Path;
 
 use tiny_skia::Color;
@@ -11,7 +10,7 @@ use super::colours::Colours;
 use super::frame::{CATEGORY_PITCH, Frame, Margins};
 use super::marks::Area;
 use super::{Axis, Chart};
-use crate::io::{self, Overwrite};
+use crate::io;
 
 const STACK_WIDTH: f32 = 1600.0;
 const TITLE_SIZE: f32 = 30.0;
@@ -69,9 +68,12 @@ impl Figure {
                 std::io::Error::new(std::io::ErrorKind::InvalidInput, why),
             ));
         }
-        io::write_atomically(path, Overwrite::Allow, |out| {
-            out.write_all(&self.draw().0.encode_png().map_err(std::io::Error::other)?)
-        })
+        let png = self
+            .draw()
+            .0
+            .encode_png()
+            .map_err(|error| io::Error::new(path, std::io::Error::other(error)))?;
+        crate::output::write(path, &png)
     }
 
     pub(super) fn draw(&self) -> Canvas {

@@ -20,6 +20,8 @@ const MOST_COMPONENTS: usize = 2048;
 const FRAMES_PER_COMPONENT: usize = 400;
 /// More frames than this add time to the background model's training, and no accuracy.
 const MOST_BACKGROUND_FRAMES: usize = 400_000;
+/// Enough recordings for a mean and a spread. With all, time would grow as classes × recordings.
+const MOST_IMPOSTORS: usize = 300;
 const LEAST_SIGMA: f64 = 0.01;
 const BLOCK_FRAMES: usize = 2048;
 
@@ -307,16 +309,18 @@ impl GmmModel {
     }
 
     fn impostors(&self, corpus: &Corpus) -> Result<Vec<(f64, f64)>> {
-        let score = |recording: &&Recording| plain_scores(self, recording, self.classes());
-        let rows = corpus
-            .recordings()
-            .par_iter()
+        let recordings = corpus.recordings();
+        let step = recordings.len().div_ceil(MOST_IMPOSTORS).max(1);
+        let score = |(index, recording): (usize, &&Recording)| {
+            let class = corpus.examples().get(index).map(|example| example.class());
+            Ok((class, plain_scores(self, recording, self.classes())?))
+        };
+        let rows = (recordings.par_iter().enumerate().step_by(step))
             .map(score)
             .collect::<Result<Vec<_>>>()?;
-        let class_of = |row: usize| corpus.examples().get(row).map(|example| example.class());
         let of_class = |class: usize| {
-            let others = (0..rows.len()).filter(|&row| class_of(row) != Some(class));
-            let scores: Vec<f64> = others.map(|row| rows[row][class]).collect();
+            let others = rows.iter().filter(|(own, _)| *own != Some(class));
+            let scores: Vec<f64> = others.map(|(_, scores)| scores[class]).collect();
             let (mean, variance) = mean_and_variance(&scores);
             // A few recordings tell little of the spread, so one more is taken to lie half a nat out.
             (

@@ -109,6 +109,26 @@ fn every_system_learns_from_one_recording_of_each_of_two_classes() {
 }
 
 #[test]
+fn two_classes_accept_their_own_birds_and_few_others() {
+    for recordings in [1, 3] {
+        let identifier = Fusion::default()
+            .train(
+                &synthetic::corpus(2, recordings, 1).unwrap(),
+                Progress::SILENT,
+            )
+            .unwrap();
+        let best: Vec<_> = (0..10)
+            .map(|species| identifier.identify(&unseen(species)).unwrap().remove(0))
+            .collect();
+        let strangers_accepted = best[2..].iter().filter(|best| best.accepted).count();
+        assert!(
+            best[0].accepted && best[1].accepted && strangers_accepted <= 2,
+            "{recordings}: {best:?}"
+        );
+    }
+}
+
+#[test]
 fn a_single_class_asks_for_a_background_and_then_works() {
     let mut corpus = synthetic::corpus(1, 3, 1).unwrap();
     let refusal = Fusion::default()

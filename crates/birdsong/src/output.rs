@@ -1,0 +1,17 @@
+//! Writes a model or a picture, which may replace an older one but never a recording.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use birdsong_io::{AudioOptions, AudioReader, Error, Overwrite, Result, write_atomically};
+
+/// A slip in the order of a command's arguments must not cost a recording.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    if path.is_file() && AudioReader::open(path, AudioOptions::default()).is_ok() {
+        return Err(Error::new(
+            path,
+            io::Error::other("is a recording, and was left as it is"),
+        ));
+    }
+    write_atomically(path, Overwrite::Allow, |file| file.write_all(bytes))
+}
