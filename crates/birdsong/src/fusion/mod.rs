@@ -2,10 +2,9 @@
 
 mod calibration;
 mod combiner;
+mod contrast;
 mod logit;
 mod standard;
-
-use std::borrow::Cow;
 
 pub(crate) use combiner::Combiner;
 pub(crate) use standard::mean_and_variance;
@@ -70,7 +69,7 @@ impl<T: Trainer> Trainer for Fusion<T> {
         if self.systems.is_empty() {
             return Err(Error::setting("the number of systems", 0, "at least 1"));
         }
-        let contrasted = with_a_contrast(corpus)?;
+        let contrasted = contrast::with_a_contrast(corpus)?;
         let classes = contrasted.classes().len();
         let folds = contrasted.folds(FOLDS);
         let held_out = !folds.is_empty();
@@ -104,19 +103,5 @@ impl<T: Trainer> Trainer for Fusion<T> {
             recognisers,
             Combiner::fit(&scores, &truth, classes, held_out, self.weights),
         ))
-    }
-}
-
-/// A single class can only be told from something else, so the background becomes a second one.
-fn with_a_contrast(corpus: &Corpus) -> Result<Cow<'_, Corpus>> {
-    match corpus.classes() {
-        [] => Err(Error::NotEnoughData(
-            "there is no class to learn: give each class a sub-folder of recordings".into(),
-        )),
-        [only] if corpus.background().next().is_none() => Err(Error::NotEnoughData(format!(
-            "{only} is the only class: add a second class, or recordings of other sounds as the background (--background DIR)"
-        ))),
-        [_] => Ok(Cow::Owned(corpus.with_background_as_a_class())),
-        _ => Ok(Cow::Borrowed(corpus)),
     }
 }

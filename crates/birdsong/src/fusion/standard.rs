@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// With this many classes, a recording's own scores and the training set's count equally.
-const PRIOR_CLASSES: f64 = 4.0;
+const PRIOR_CLASSES: f64 = 20.0;
 
 /// The mean and variance of all the scores that a system gave in training.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
