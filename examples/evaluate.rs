@@ -49,12 +49,12 @@ fn main() -> ExitCode {
 
 fn evaluate_events(args: Args, console: &Console) -> Outcome {
     let (learning, progress) = (&args.learning, console.progress());
-    learning.refuse_identification_options(!args.sweeps.is_empty())?;
-    let mut options = learning.annotation_options();
-    let mut train = console.load_annotated(&args.train, &options);
+    let for_identification = !args.sweeps.is_empty() || args.plot.is_some();
+    let mut train = learning.load_training(&args.train, for_identification, console)?;
     if let Some(table) = &args.groups {
         Annotated::read_groups(&mut train, table)?;
     }
+    let mut options = learning.annotation_options();
     options.background = None;
     let test = (args.test).map(|folder| console.load_annotated(&folder, &options));
     let measures = if learning.task == Task::Spot {

@@ -34,8 +34,7 @@ fn main() -> ExitCode {
 
 fn train_on_marks(args: Args, console: &Console) -> Outcome {
     let (learning, progress) = (&args.learning, console.progress());
-    learning.refuse_identification_options(false)?;
-    let recordings = console.load_annotated(&args.dir, &learning.annotation_options());
+    let recordings = learning.load_training(&args.dir, false, console)?;
     let labels = if learning.task == Task::Spot {
         let spotter = Spotter::train(&recordings, &learning.spotter(), progress)?;
         spotter.save(&args.output)?;

@@ -93,21 +93,44 @@ impl LearningArgs {
         }
     }
 
-    /// Refuses `--system`, and `--sweep` if `sweeps` were given, rather than ignore them.
-    pub fn refuse_identification_options(&self, sweeps: bool) -> birdsong::Result<()> {
-        if self.systems.is_empty() && !sweeps {
-            return Ok(());
+    /// Reads the labelled recordings to train on. Options that serve only identification are
+    /// refused rather than ignored; `also_given` says whether the example has seen one of its own.
+    pub fn load_training(
+        &self,
+        folder: &Path,
+        also_given: bool,
+        console: &Console,
+    ) -> Outcome<Vec<Annotated>> {
+        let refuse = |name, value: String, expected: &str| birdsong::Error::Setting {
+            name,
+            value,
+            expected: expected.into(),
+        };
+        if also_given || self.equal_weights || !self.systems.is_empty() {
+            let expected = "identify to go with --system, --equal-weights, --sweep or --plot";
+            return Err(refuse("--task", self.task.to_string(), expected).into());
         }
-        Err(birdsong::Error::Setting {
-            name: "--task",
-            value: self.task.to_string(),
-            expected: "identify to go with --system or --sweep".into(),
-        })
+        let recordings = console.load_annotated(folder, &self.annotation_options());
+        for label in self
+            .labels
+            .iter()
+            .map(|label| birdsong::io::normalised(label))
+        {
+            if !recordings
+                .iter()
+                .flat_map(Annotated::marks)
+                .any(|mark| mark.label == label)
+            {
+                return Err(refuse("--label", label, "a label in the training recordings").into());
+            }
+        }
+        Ok(recordings)
     }
 
     /// How labelled recordings are to be read.
     pub fn annotation_options(&self) -> AnnotationOptions {
         AnnotationOptions {
+            front_end: self.band,
             channel: self.channel,
             labels: LabelOptions {
                 tier_or_column: self.tier.clone(),

@@ -18,6 +18,7 @@ use crate::{Error, FrontEnd, Progress, Result};
 
 pub(super) const MOST_LABELS: usize = 250;
 const LONGEST_MARK_SECONDS: f64 = 60.0;
+pub(super) const SILENT: &str = "it has marks but is silent; is this the right channel?";
 
 /// A recording and the events that are marked in it. With no marks, it is known to hold none.
 ///
@@ -29,6 +30,8 @@ pub struct Annotated {
     sample_rate: u32,
     seconds: f64,
     marks: Vec<Segment>,
+    /// Whether it is known to hold no call, which it is not if its marks were all left out.
+    is_negative: bool,
     group: Option<String>,
 }
 
@@ -42,8 +45,10 @@ enum Source {
 }
 
 /// How a folder of labelled recordings is read.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct AnnotationOptions {
+    /// The band that will be listened to. A recording that holds none of it is refused.
+    pub front_end: FrontEnd,
     /// The channel to listen to, counted from 1. By default the one that a recording's labels
     /// name, or else a mix of all.
     pub channel: Option<usize>,
@@ -61,8 +66,7 @@ pub struct AnnotationOptions {
 pub struct AnnotatedFolder {
     /// The recordings that have a label file, and then those of the background.
     pub recordings: Vec<Annotated>,
-    /// Recordings without a label file, or with none of the labels asked for. They are left out,
-    /// as nobody has said that the sounds are not in them.
+    /// Recordings without a label file. They are left out, as nobody has said what is in them.
     pub unlabelled: Vec<PathBuf>,
     /// How many labels were left out because they mark a point in time and not a stretch.
     pub point_labels: usize,
@@ -136,30 +140,33 @@ impl AnnotatedFolder {
         options: &AnnotationOptions,
         finder: Option<&LabelFinder>,
     ) -> Result<Self> {
-        let unlabelled = || {
-            Ok(Self {
-                unlabelled: vec![path.to_owned()],
-                ..Self::default()
-            })
-        };
         let mut labels = match finder
             .map(|finder| finder.labels_for(path, f64::INFINITY))
             .transpose()?
         {
-            Some(None) => return unlabelled(),
+            Some(None) => {
+                return Ok(Self {
+                    unlabelled: vec![path.to_owned()],
+                    ..Self::default()
+                });
+            }
             found => found.flatten(),
         };
         let mut channel = options.channel;
-        if let Some(Labels { segments, .. }) =
-            labels.as_mut().filter(|labels| !labels.segments.is_empty())
-        {
-            segments.retain(|mark| options.only.is_empty() || options.only.contains(&mark.label));
-            let Some(first) = segments.first() else {
-                return unlabelled();
-            };
-            channel = channel.or(first
-                .channel
-                .filter(|_| segments.iter().all(|mark| mark.channel == first.channel)));
+        let is_negative = labels
+            .as_ref()
+            .is_none_or(|labels| labels.segments.is_empty());
+        if let Some(Labels { segments, .. }) = &mut labels {
+            let only = Vec::from_iter(
+                options
+                    .only
+                    .iter()
+                    .map(|label| birdsong_io::normalised(label)),
+            );
+            segments.retain(|mark| only.is_empty() || only.contains(&mark.label));
+            let first = segments.first().and_then(|mark| mark.channel);
+            channel =
+                channel.or(first.filter(|_| segments.iter().all(|mark| mark.channel == first)));
         }
         let mut reader = AudioReader::open(
             path,
@@ -168,9 +175,12 @@ impl AnnotatedFolder {
                 sample_rate: None,
             },
         )?;
-        let mut samples = 0;
+        let name = path.display().to_string();
+        check_audible(&name, reader.sample_rate(), options.front_end)?;
+        let (mut samples, mut is_silent) = (0, true);
         while let Some(block) = reader.next_block()? {
             samples += block.len() as u64;
+            is_silent = is_silent && block.iter().all(|&sample| sample == 0.0);
         }
         let (sample_rate, mut warnings) = (reader.sample_rate(), reader.warnings());
         let seconds = samples as f64 / f64::from(sample_rate);
@@ -181,7 +191,12 @@ impl AnnotatedFolder {
         let segments = labels.map_or_else(Vec::new, |labels| labels.segments);
         let (marks, points): (Vec<_>, Vec<_>) =
             segments.into_iter().partition(|mark| mark.duration() > 0.0);
-        let name = path.display().to_string();
+        if is_silent && !marks.is_empty() {
+            return Err(Error::Recording {
+                name,
+                cause: SILENT.into(),
+            });
+        }
         if marks.is_empty() && !points.is_empty() {
             return Err(Error::Recording {
                 name,
@@ -198,6 +213,7 @@ impl AnnotatedFolder {
             sample_rate,
             seconds,
             marks,
+            is_negative,
             group: None,
         }
         .checked()?;
@@ -225,6 +241,7 @@ impl Annotated {
             source: Source::Samples(samples),
             sample_rate,
             seconds,
+            is_negative: marks.is_empty(),
             marks,
             group: None,
         }
@@ -279,6 +296,10 @@ impl Annotated {
         }
         self.marks.sort_by(|a, b| a.start.total_cmp(&b.start));
         Ok(self)
+    }
+
+    pub(super) fn is_negative(&self) -> bool {
+        self.is_negative
     }
 
     pub(super) fn fault(&self, cause: impl ToString) -> Error {

@@ -86,7 +86,7 @@ pub(super) fn train(
 
     let negatives: Vec<&Annotated> = recordings
         .iter()
-        .filter(|recording| recording.marks().is_empty())
+        .filter(|recording| recording.is_negative())
         .collect();
     let stage = progress.stage("learning other sounds", negatives.len());
     let listen = |recording: &&Annotated| {

@@ -137,3 +137,21 @@ fn an_empty_label_file_is_a_negative_and_a_missing_one_is_not() {
     );
     assert!(matches!(&folder.errors[..], [error] if error.to_string().contains("overrun.txt")));
 }
+
+#[test]
+fn other_labels_leave_a_recording_to_test_on_and_a_silent_one_is_named() {
+    let root = tempfile::tempdir().unwrap();
+    record(&root.path().join("other.wav"), 1);
+    write_wav(root.path().join("silent.wav"), &[0.0; 24_000], RATE).unwrap();
+    fs::write(root.path().join("other.txt"), "0.6\t0.9\twren\n").unwrap();
+    fs::write(root.path().join("silent.txt"), "0.6\t0.9\towl\n").unwrap();
+    let options = AnnotationOptions {
+        only: vec!["owl".into()],
+        ..AnnotationOptions::default()
+    };
+    let folder = AnnotatedFolder::load(root.path(), &options, Progress::SILENT);
+    assert!(
+        matches!(&folder.recordings[..], [other] if other.marks().is_empty() && !other.is_negative())
+    );
+    assert!(matches!(&folder.errors[..], [error] if error.to_string().contains("silent.wav")));
+}

@@ -10,7 +10,7 @@ use super::features::{DIMENSIONS, Features, mel_settings};
 use super::syllables::{self, Chain, LEAST_VARIANCE};
 use super::{Model, TranscriberSettings, grammar};
 use crate::events::Annotated;
-use crate::events::annotated::{Mark, index_marks};
+use crate::events::annotated::{Mark, SILENT, index_marks};
 use crate::events::excerpts::{Cutter, merged};
 use crate::{Error, Progress, Result};
 
@@ -143,7 +143,7 @@ fn listen(
         Ok(())
     })?;
     if !marks.is_empty() && loudest_db < -250.0 {
-        return Err(recording.fault("it has marks but is silent; is this the right channel?"));
+        return Err(recording.fault(SILENT));
     }
     for (_, features, mut cutter) in copies {
         take(&mut cutter, features.finish());
