@@ -12,7 +12,7 @@ use birdsong_io::{
 };
 use rayon::prelude::*;
 
-use super::stream::{PIECE, check_audible};
+use super::stream::PIECE;
 use super::{Detector, Event};
 use crate::{Error, FrontEnd, Progress, Result};
 
@@ -176,7 +176,9 @@ impl AnnotatedFolder {
             },
         )?;
         let name = path.display().to_string();
-        check_audible(&name, reader.sample_rate(), options.front_end)?;
+        options
+            .front_end
+            .check_audible(&name, reader.sample_rate())?;
         let (mut samples, mut is_silent) = (0, true);
         while let Some(block) = reader.next_block()? {
             samples += block.len() as u64;
@@ -316,7 +318,7 @@ impl Annotated {
         settings: LogMelSettings,
         mut sink: impl FnMut(&MelFrames) -> Result<()>,
     ) -> Result<()> {
-        check_audible(&self.name, self.sample_rate, front_end)?;
+        front_end.check_audible(&self.name, self.sample_rate)?;
         let (rate, mut mel) = (front_end.sample_rate(), LogMel::new(settings)?);
         let mut give = |frames: MelFrames| {
             if frames.is_empty() {

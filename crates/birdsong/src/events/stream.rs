@@ -68,7 +68,8 @@ pub trait Detector: Sync {
             },
         )?;
         let name = path.display().to_string();
-        check_audible(&name, reader.source().sample_rate, self.front_end())?;
+        self.front_end()
+            .check_audible(&name, reader.source().sample_rate)?;
         let named = |cause: Error| Error::Recording {
             name: name.clone(),
             cause: cause.to_string(),
@@ -88,19 +89,6 @@ pub trait Detector: Sync {
             .try_for_each(sink)?;
         Ok(reader.warnings())
     }
-}
-
-/// Refuses sound whose rate is too low to hold any of the band, rather than find nothing in it.
-pub(super) fn check_audible(name: &str, sample_rate: u32, front_end: FrontEnd) -> Result<()> {
-    if f64::from(sample_rate) / 2.0 > front_end.low_hz() {
-        return Ok(());
-    }
-    let cause =
-        format!("at {sample_rate} samples a second it holds nothing of the band {front_end} Hz");
-    Err(Error::Recording {
-        name: name.to_owned(),
-        cause,
-    })
 }
 
 /// Takes blocks of samples and gives events as soon as they are certain, in order of their starts.
@@ -160,7 +148,7 @@ impl EventStream {
         mel: LogMelSettings,
         tracker: Tracker,
     ) -> Result<Self> {
-        check_audible("the stream", sample_rate, front_end)?;
+        front_end.check_audible("the stream", sample_rate)?;
         Ok(Self {
             resampler: Resampler::new(sample_rate, front_end.sample_rate())
                 .map_err(Error::other)?,
