@@ -21,6 +21,8 @@ use super::{Scoring, Search, Tune, TuneModel};
 use crate::recogniser::score_examples;
 use crate::{Corpus, Error, HeldOutScores, Mark, Progress, Recording, Result, Trainer};
 
+/// More calls than any recording holds.
+const EVERY_CALL: usize = 1_000_000;
 /// More recordings of other classes tell little more about a model.
 const MOST_IMPOSTORS: usize = 200;
 /// Pauses are cut down to this many times the longest silence in a call, and no further than the time.
@@ -28,7 +30,9 @@ const PAUSE_RATIO: f64 = 1.3;
 const SHORTEST_PAUSE_SECONDS: f64 = 0.3;
 
 impl Tune {
-    /// The macro and micro transcription of each example, which training would start from.
+    /// The macro and micro transcription of each example: its marked calls or, if it has none,
+    /// every call that is found, since only marked sound is learned from a labelled recording.
+    /// Found calls are named as the class's marked calls are, or else after the class.
     ///
     /// Save them with [`Mark::to_segment`] and [`write_labels`](birdsong_io::write_labels) beside
     /// the recordings, correct them, and train again.
@@ -38,18 +42,25 @@ impl Tune {
         progress: Progress<'_>,
     ) -> Result<Vec<Vec<Mark>>> {
         let (listener, heard) = self.listen(corpus, progress)?;
+        let settings = &Self {
+            calls: EVERY_CALL,
+            ..self.clone()
+        };
         let marks = corpus
             .examples()
             .iter()
             .zip(&heard)
             .map(|(example, heard)| {
+                let marked = corpus
+                    .examples_of(example.class())
+                    .find_map(|other| other.marks().first());
+                let name = marked.map_or(&corpus.classes()[example.class()], |mark| &mark.call);
                 let transcriber = Transcriber {
-                    settings: self,
+                    settings,
                     listener: &listener,
                     heard,
                 };
-                let mut calls =
-                    transcriber.calls(&corpus.classes()[example.class()], example.marks());
+                let mut calls = transcriber.calls(name, example.marks());
                 calls.sort_by_key(|call| call.frames.start);
                 calls
                     .iter()

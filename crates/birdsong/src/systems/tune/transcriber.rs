@@ -176,7 +176,10 @@ impl Transcriber<'_> {
         let stretches = (frames.len() as f64 / self.listener.frame_rate() / STRETCH_SECONDS)
             .round()
             .max(1.0);
-        let wanted = (self.settings.calls * stretches as usize)
+        let wanted = self
+            .settings
+            .calls
+            .saturating_mul(stretches as usize)
             .min(self.settings.calls.max(4 * self.settings.most_models));
         let mut notes = self.notes(frames.clone());
         let mut calls = Vec::new();

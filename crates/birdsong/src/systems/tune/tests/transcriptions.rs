@@ -135,3 +135,26 @@ fn found_transcriptions_are_right_and_train_the_same_model_again() {
     };
     assert_eq!(layouts(&corpus), layouts(&corrected));
 }
+
+#[test]
+fn every_call_is_transcribed_under_the_name_that_its_class_already_has() {
+    let mut corpus = marked(sung(RISING, 500), &[(0.4, 1.2, "song")]);
+    corpus
+        .add(
+            "owl",
+            sung(&[RISING, &[(0.0, 1000)]].concat().repeat(6), 500),
+        )
+        .unwrap();
+    let marks = Tune::default()
+        .transcriptions(&corpus, Progress::SILENT)
+        .unwrap()
+        .remove(1);
+    assert!(marks.iter().all(|mark| mark.call == "song"));
+    assert_eq!(
+        marks
+            .iter()
+            .filter(|mark| mark.kind == MarkKind::Call)
+            .count(),
+        6
+    );
+}
