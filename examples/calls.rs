@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{CorpusOptions, FrontEnd, Identifier};
+use birdsong::{Corpus, CorpusOptions, FrontEnd, Identifier};
 use birdsong_examples::{Console, Outcome};
 use clap::Parser;
 
@@ -15,8 +15,8 @@ use clap::Parser;
 enum Args {
     /// Writes the calls, notes and silences of each training recording that has no labels yet
     ///
-    /// Each label file goes beside its recording, where `train` reads it. Correct it first, or
-    /// delete it to go back to automatic calls.
+    /// Each label file goes beside its recording, where `train` reads it. Only marked sound
+    /// is then learned, so delete other birds' calls and mark those that were missed.
     Label {
         /// A folder with one sub-folder of recordings for each class
         folder: PathBuf,
@@ -26,6 +26,15 @@ enum Args {
         /// Listen only between these frequencies, in Hz
         #[arg(long, value_name = "LOW-HIGH", default_value_t)]
         band: FrontEnd,
+        /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
+        #[arg(long, value_name = "N")]
+        channel: Option<usize>,
+        /// The TextGrid tier or table column that holds the existing labels
+        #[arg(long, visible_alias = "column", value_name = "NAME")]
+        tier: Option<String>,
+        /// An existing label that marks the class, as for `train`; may be repeated
+        #[arg(long = "label", value_name = "[CLASS=]LABEL")]
+        labels: Vec<String>,
     },
     /// Lists the call models in a model file, and writes each as DIR/NUMBER.wav
     Hear {
@@ -34,6 +43,9 @@ enum Args {
         /// The folder for the sounds
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        /// Replace files that are already there
+        #[arg(long)]
+        force: bool,
     },
 }
 
@@ -43,20 +55,25 @@ fn main() -> ExitCode {
             folder,
             format,
             band,
-        } => label(&folder, format, band, console),
-        Args::Hear { model, out } => hear(&model, &out, console),
+            channel,
+            tier,
+            labels,
+        } => {
+            let options = CorpusOptions {
+                front_end: band,
+                channel,
+                tier_or_column: tier,
+                labels,
+                ..CorpusOptions::default()
+            };
+            label(&console.load_corpus(&folder, &options)?, format, console)
+        }
+        Args::Hear { model, out, force } => hear(&model, &out, force, console),
     })
 }
 
-fn label(folder: &Path, format: LabelFormat, front_end: FrontEnd, console: &Console) -> Outcome {
-    let corpus = console.load_corpus(
-        folder,
-        &CorpusOptions {
-            front_end,
-            ..CorpusOptions::default()
-        },
-    )?;
-    let transcriptions = Tune::default().transcriptions(&corpus, console.progress())?;
+fn label(corpus: &Corpus, format: LabelFormat, console: &Console) -> Outcome {
+    let transcriptions = Tune::default().transcriptions(corpus, console.progress())?;
     for (example, marks) in corpus.examples().iter().zip(transcriptions) {
         if !example.marks().is_empty() || marks.is_empty() {
             continue;
@@ -64,7 +81,7 @@ fn label(folder: &Path, format: LabelFormat, front_end: FrontEnd, console: &Cons
         let path = Path::new(example.original().name()).with_extension(format.extension());
         let segments: Vec<_> = marks
             .iter()
-            .map(|mark| mark.to_segment(front_end))
+            .map(|mark| mark.to_segment(corpus.front_end()))
             .collect();
         match write_labels(&path, &segments, format, Overwrite::Never) {
             Ok(()) => console.note(format_args!("wrote {}", path.display())),
@@ -74,7 +91,7 @@ fn label(folder: &Path, format: LabelFormat, front_end: FrontEnd, console: &Cons
     Ok(())
 }
 
-fn hear(model: &Path, folder: &Path, console: &Console) -> Outcome {
+fn hear(model: &Path, folder: &Path, force: bool, console: &Console) -> Outcome {
     let identifier = Identifier::load(model)?;
     let missing = || {
         format!(
@@ -95,6 +112,9 @@ fn hear(model: &Path, folder: &Path, console: &Console) -> Outcome {
             continue;
         };
         let path = folder.join(format!("{number}.wav"));
+        if !force && path.exists() {
+            return Err(format!("{}: exists; --force replaces it", path.display()).into());
+        }
         write_wav(&path, &call.synthesise(rate)?, rate)?;
         list += &format!("{}: {class}, {call}\n", path.display());
     }
