@@ -4,6 +4,8 @@ use crate::error::require;
 use crate::{Counts, Error, LinearSvm, RankNormaliser, Result, SparseVector, SvmSettings};
 
 const MAX_WEIGHTS: usize = 1 << 28;
+/// With every negative, the SVMs' time would grow as classes × examples.
+const MAX_NEGATIVES: usize = 1000;
 
 /// Tells classes apart by their n-grams (Graciarena et al., §4): frequencies, then ranks, then a
 /// linear SVM for each class against the others and the background.
@@ -18,7 +20,8 @@ pub struct Classifier {
 
 impl Classifier {
     /// Learns classes numbered from zero. An example with no class, or with no n-grams, is
-    /// background and counts against them all.
+    /// background and counts against them all. Of more than 1000 negatives, a class trains
+    /// against those most like it.
     ///
     /// # Errors
     ///
@@ -59,7 +62,13 @@ impl Classifier {
                 .iter()
                 .zip(frequencies.iter().zip(&labels).map(is_own))
                 .collect();
-            Ok(settings.train(&sides)?.svm)
+            Ok(settings
+                .train(&with_hardest_negatives(
+                    sides,
+                    ranks.ngrams().len(),
+                    MAX_NEGATIVES,
+                ))?
+                .svm)
         };
         let machines = (0..=last)
             .into_par_iter()
@@ -88,6 +97,31 @@ impl Classifier {
     }
 }
 
+/// Keeps the positives, the `most` negatives nearest to their sum, and one empty negative. Those
+/// farther off seldom become support vectors.
+fn with_hardest_negatives(
+    sides: Vec<(&SparseVector, bool)>,
+    dimensions: usize,
+    most: usize,
+) -> Vec<(&SparseVector, bool)> {
+    if sides.iter().filter(|side| !side.1).count() <= most {
+        return sides;
+    }
+    let (mut kept, negatives): (Vec<_>, Vec<_>) = sides.into_iter().partition(|side| side.1);
+    let mut sum = vec![0.0f32; dimensions];
+    for (feature, value) in kept.iter().flat_map(|side| side.0.iter()) {
+        sum[feature] += value;
+    }
+    kept.extend(negatives.iter().find(|side| side.0.iter().len() == 0));
+    let mut ranked: Vec<_> = negatives
+        .into_iter()
+        .map(|side| (side.0.dot(&sum), side))
+        .collect();
+    ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
+    kept.extend(ranked.into_iter().take(most).map(|(_, side)| side));
+    kept
+}
+
 /// The ranks at unit length, shared equally between the orders. Otherwise the many long n-grams
 /// would drown the short ones, and a longer sequence would have larger scores.
 fn vector(ranks: &RankNormaliser, frequencies: &Counts) -> SparseVector {
@@ -103,4 +137,22 @@ fn vector(ranks: &RankNormaliser, frequencies: &Counts) -> SparseVector {
         part.iter_mut().for_each(|entry| entry.1 /= length);
     }
     vector
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_nearest_negatives_and_the_empty_one_are_kept() {
+        let vector = |entries: &[(usize, f32)]| SparseVector::new(entries.iter().copied()).unwrap();
+        let (own, far, empty) = (vector(&[(0, 1.0)]), vector(&[(1, 1.0)]), vector(&[]));
+        let near = vector(&[(0, 0.6), (1, 0.8)]);
+        let sides = vec![(&far, false), (&own, true), (&near, false), (&empty, false)];
+        assert_eq!(with_hardest_negatives(sides.clone(), 2, 3), sides);
+        assert_eq!(
+            with_hardest_negatives(sides, 2, 1),
+            [(&own, true), (&empty, false), (&near, false)]
+        );
+    }
 }

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const MOST_COMPONENTS: usize = 2048;
+/// Beyond this, time grows as components × frames for no clear gain.
+const MOST_DEFAULT_COMPONENTS: usize = 512;
 /// By default a component has about this many frames to learn from.
 const FRAMES_PER_COMPONENT: usize = 400;
 /// More frames than this add time to the background model's training, and no accuracy.
@@ -110,7 +112,7 @@ impl Gmm {
         let frames = self.side_by_side(&each, MOST_BACKGROUND_FRAMES);
         let sized_to_data = (frames.ncols() / FRAMES_PER_COMPONENT)
             .next_power_of_two()
-            .clamp(8, MOST_COMPONENTS);
+            .clamp(8, MOST_DEFAULT_COMPONENTS);
         let components = self
             .components
             .unwrap_or(sized_to_data.min(frames.ncols() / 2).max(1));
