@@ -91,7 +91,7 @@ def praat(samples: Array) -> Array:
     return np.asarray(np.interp(times, pitch.xs(), pitch.selected_array["frequency"]))
 
 
-def yin(samples: Array, frame_length: int = 512) -> Array:
+def yin(samples: NDArray[np.floating], frame_length: int = 512) -> Array:
     return np.asarray(
         librosa.yin(
             samples,
@@ -117,7 +117,7 @@ def pyin(samples: Array) -> Array:
     return np.asarray(pitch_hz)
 
 
-def mfcc(samples: Array) -> Array:
+def mfcc(samples: NDArray[np.floating]) -> Array:
     return np.asarray(
         librosa.feature.mfcc(
             y=samples,
