@@ -51,8 +51,8 @@ pub use audio::{
 pub use csv_text::csv_cell;
 pub use error::{Error, ErrorKind, Result};
 pub use labels::{
-    Band, FileTable, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Segment,
-    UnknownFormat, normalised, read_labels, write_labels,
+    Band, FileTable, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Presence,
+    Segment, UnknownFormat, normalised, read_labels, write_labels,
 };
 pub use recordings::{FoundRecordings, RecordingPath, find_recordings, is_hidden, output_paths};
 pub use warning::{Warning, WarningKind};

@@ -171,6 +171,7 @@ impl Folder {
                 path,
                 segments,
                 warnings,
+                ..
             }) => {
                 let has_segments = !segments.is_empty();
                 let mut by_recording: HashMap<String, Vec<Segment>> = HashMap::new();
@@ -187,6 +188,7 @@ impl Folder {
                     self.tables.entry(key).or_default().push(Labels {
                         path: path.clone(),
                         segments,
+                        other_rows: Vec::new(),
                         warnings: warnings.clone(),
                     });
                 }

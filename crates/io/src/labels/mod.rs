@@ -17,7 +17,7 @@ mod writer;
 pub use file_table::FileTable;
 pub use finder::LabelFinder;
 pub use reader::{LabelOptions, Labels, read_labels};
-pub use segment::{Band, Segment};
+pub use segment::{Band, Presence, Segment};
 pub use writer::{LabelFormat, LabelWriter, UnknownFormat, write_labels};
 
 use std::path::Path;

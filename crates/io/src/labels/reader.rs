@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::text::read_text;
 use super::{Fault, Parsed, audacity, normalised, table, textgrid};
-use crate::{Error, ErrorKind, Result, Segment, Warning, WarningKind};
+use crate::{Error, ErrorKind, Presence, Result, Segment, Warning, WarningKind};
 
 /// Programs disagree by this much on the length of an MP3 or M4A file.
 const END_TOLERANCE_SECONDS: f64 = 0.06;
@@ -23,8 +23,10 @@ pub struct LabelOptions {
 pub struct Labels {
     /// The label file.
     pub path: PathBuf,
-    /// Its segments, with finite times and `0 <= start <= end`.
+    /// Its marks, all [`Presence::Present`], with finite times and `0 <= start <= end`.
     pub segments: Vec<Segment>,
+    /// Its rows that are not marks: [`Presence::Absent`] or [`Presence::Unreviewed`] sound.
+    pub other_rows: Vec<Segment>,
     /// What was unclear or wrong and was worked around.
     pub warnings: Vec<Warning>,
 }
@@ -35,7 +37,7 @@ impl Labels {
     /// One that starts past the end is an error. One that runs over the end is cut there, with a
     /// warning unless a codec's padding explains it.
     pub fn fit_to(&mut self, duration: f64) -> Result<()> {
-        for segment in &mut self.segments {
+        for segment in self.segments.iter_mut().chain(&mut self.other_rows) {
             let Segment {
                 start, end, line, ..
             } = *segment;
@@ -82,9 +84,13 @@ pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Lab
         .into_iter()
         .map(|kind| Warning::new(path, None, kind))
         .collect();
+    let (segments, other_rows) = segments
+        .into_iter()
+        .partition(|segment| segment.presence == Presence::Present);
     Ok(Labels {
         path: path.to_owned(),
         segments,
+        other_rows,
         warnings,
     })
 }

@@ -11,6 +11,18 @@ pub struct Band {
     pub high_hz: f64,
 }
 
+/// What a row of a label file says of its sound.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Presence {
+    /// The labelled sound is there: an ordinary mark.
+    #[default]
+    Present,
+    /// Somebody listened and it is not there: a rejected row, or `NEG`.
+    Absent,
+    /// Nobody has decided: `UNK`, or a verdict such as `unsure`.
+    Unreviewed,
+}
+
 /// A labelled stretch of a recording.
 ///
 /// ```
@@ -27,6 +39,8 @@ pub struct Segment {
     pub end: f64,
     /// The label, which may be empty.
     pub label: String,
+    /// Whether the labelled sound is there.
+    pub presence: Presence,
     /// The frequencies that were marked.
     pub band: Option<Band>,
     /// The channel that was marked, counted from 1.
