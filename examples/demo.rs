@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use birdsong::{Fusion, Report, Trainer, synthetic};
-use birdsong_examples::{Console, Outcome};
+use birdsong::{Fusion, Trainer, synthetic};
+use birdsong_cli::{Console, Outcome, write_ranking};
 use clap::Parser;
 
 const SPECIES: usize = 6;
@@ -15,10 +15,11 @@ const RECORDINGS: usize = 3;
 struct Args;
 
 fn main() -> ExitCode {
-    birdsong_examples::run(demo)
+    Args::parse();
+    Console::run(demo)
 }
 
-fn demo(_: Args, console: &Console) -> Outcome {
+fn demo(console: &Console) -> Outcome {
     console.print(|out| {
         writeln!(
             out,
@@ -38,9 +39,7 @@ fn demo(_: Args, console: &Console) -> Outcome {
         } else {
             format!("A {name}, which was not in training")
         };
-        console.print(|out| {
-            Report::write_ranking(out, &title, &ranking[..2], identifier.front_end())
-        })?;
+        console.print(|out| write_ranking(out, &title, &ranking[..2], identifier.front_end()))?;
     }
     console.print(|out| writeln!(out, "\n{right} of {SPECIES} trained birds were identified."))?;
     Ok(())

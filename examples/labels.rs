@@ -1,68 +1,7 @@
 //! Shows the segments of a label file as CSV, or converts it to another format.
+//!
+//! This is `birdsong labels`. Its code is in `crates/cli/src/commands/labels.rs`.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-
-use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels, write_labels};
-use birdsong_examples::{Console, Outcome, run};
-
-/// Reads Audacity labels, a Raven or BirdNET table, a Praat TextGrid or CSV, and prints
-/// file,start,end,label. Times are in seconds within each recording. The file is empty unless the
-/// table names it.
-#[derive(clap::Parser)]
-struct Args {
-    /// The label file
-    file: PathBuf,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    tier: Option<String>,
-    /// Write a label file, with bands, channels and scores, and print nothing
-    #[arg(long, short, value_name = "FILE")]
-    out: Option<PathBuf>,
-    /// The format of that file: audacity, raven or csv
-    #[arg(long, default_value_t, requires = "out")]
-    format: LabelFormat,
-    /// Overwrite that file if it exists
-    #[arg(long, requires = "out")]
-    force: bool,
-}
-
-fn main() -> ExitCode {
-    run(show_or_convert)
-}
-
-fn show_or_convert(args: Args, console: &Console) -> Outcome {
-    let labels = read_labels(
-        &args.file,
-        &LabelOptions {
-            tier_or_column: args.tier,
-        },
-    )?;
-    console.warn(&labels.warnings);
-    if let Some(path) = args.out {
-        let overwrite = if args.force {
-            Overwrite::Allow
-        } else {
-            Overwrite::Never
-        };
-        return Ok(write_labels(
-            path,
-            &labels.segments,
-            args.format,
-            overwrite,
-        )?);
-    }
-    Ok(console.print(|out| {
-        writeln!(out, "file,start,end,label")?;
-        labels.segments.iter().try_for_each(|segment| {
-            let file = csv_cell(segment.recording.as_deref().unwrap_or(""));
-            writeln!(
-                out,
-                "{file},{},{},{}",
-                segment.start,
-                segment.end,
-                csv_cell(&segment.label)
-            )
-        })
-    })?)
+fn main() -> std::process::ExitCode {
+    birdsong_cli::run_subcommand("labels")
 }

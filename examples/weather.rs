@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use birdsong::hmm::{Categorical, Hmm, Path, Topology, Training};
-use birdsong_examples::{Console, Outcome};
+use birdsong_cli::{Console, Outcome};
 use clap::Parser;
 
 const WEATHER: [&str; 2] = ["rainy", "sunny"];
@@ -40,7 +40,8 @@ fn probability(log: f64) -> String {
 }
 
 fn main() -> ExitCode {
-    birdsong_examples::run(weather)
+    let args = Args::parse();
+    Console::run(|console| weather(args, console))
 }
 
 fn weather(args: Args, console: &Console) -> Outcome {

@@ -22,6 +22,10 @@ pub enum Error {
     /// A model or its data was refused by the `hmm` crate.
     #[error(transparent)]
     Hmm(#[from] birdsong_hmm::Error),
+    /// A chart could not be made or saved.
+    #[cfg(feature = "plot")]
+    #[error(transparent)]
+    Plot(#[from] birdsong_plot::Error),
     /// A recording is too short to hold a call.
     #[error("{name}: lasts {seconds:.3} s, and a recording needs at least {shortest} s")]
     TooShort {

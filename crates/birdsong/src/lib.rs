@@ -2,7 +2,6 @@
 
 mod batch;
 mod corpus;
-pub mod duration_cost;
 mod error;
 pub mod evaluation;
 pub mod events;
@@ -12,8 +11,6 @@ mod fusion;
 mod identify;
 mod model_file;
 mod output;
-#[cfg(feature = "plot")]
-pub mod plot;
 mod progress;
 mod recogniser;
 mod recording;
@@ -26,6 +23,8 @@ pub use birdsong_duration as duration;
 pub use birdsong_hmm as hmm;
 pub use birdsong_io as io;
 pub use birdsong_ngram as ngram;
+#[cfg(feature = "plot")]
+pub use birdsong_plot as plot;
 pub use birdsong_stringmatch as stringmatch;
 
 pub use corpus::{Corpus, CorpusOptions, Example, LoadReport, MOST_CLASSES, Mark, MarkKind};
@@ -33,7 +32,7 @@ pub use error::{Error, ModelFault, Result};
 pub use features::{Cepstra, Spectrogram};
 pub use front_end::FrontEnd;
 pub use fusion::{Fusion, Weights};
-pub use identify::{Candidate, FileResult, Identifier, IdentifyOptions, Report, Sighting, Window};
+pub use identify::{Candidate, FileResult, Identifier, IdentifyOptions, Sighting, Window};
 pub use model_file::Task;
 pub use progress::{Progress, Stage, Step};
 pub use recogniser::{BoxedTrainer, ClassScore, Evidence, HeldOutScores, Recogniser, Trainer};

@@ -1,4 +1,4 @@
-//! Writes a model or a picture, which may replace an older one but never a recording.
+//! Writes a model, which may replace an older one but never a recording.
 
 use std::io::{self, Write};
 use std::path::Path;

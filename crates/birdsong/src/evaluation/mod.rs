@@ -7,23 +7,15 @@
 //! let (train, test) = (synthetic::corpus(3, 2, 1)?, synthetic::corpus(3, 1, 2)?);
 //! let trials = Experiment::new(&train, Some(&test), Progress::SILENT).run(&Gmm::default())?;
 //! assert_eq!(trials.weighted_accuracy(), Some(1.0));
-//! println!("{trials}");
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
 mod detection;
-#[cfg(feature = "plot")]
-mod pictures;
-mod report;
-mod sweeps;
-mod table;
 mod trials;
 
 use rayon::prelude::*;
 
 pub use detection::{OperatingPoint, det_curve, equal_error_rate};
-pub use sweeps::Sweep;
-pub use table::Table;
 pub use trials::{Trial, Trials};
 
 use crate::corpus::same_name;
@@ -76,6 +68,41 @@ impl<'a> Experiment<'a> {
     /// that its decisions are measured too.
     pub fn run_fusion<T: Trainer>(&self, fusion: &Fusion<T>) -> Result<Trials> {
         self.trials(fusion, decide)
+    }
+
+    /// As [`run_fusion`](Self::run_fusion), but the classes that `is_left_out` picks by their index
+    /// are not trained, and so are tested as unknown birds.
+    pub fn run_fusion_without<T: Trainer>(
+        &self,
+        fusion: &Fusion<T>,
+        is_left_out: impl Fn(usize) -> bool,
+    ) -> Result<Trials> {
+        let mut all = Trials {
+            classes: Vec::new(),
+            trials: Vec::new(),
+        };
+        for (train, tested) in self.splits()? {
+            let known = train.filtered(|example| !is_left_out(example.class()));
+            all.trials
+                .extend(self.trials_of(fusion, &known, &tested, decide)?);
+            all.classes = known.classes().to_vec();
+        }
+        Ok(all)
+    }
+
+    /// Fails if there is nothing to test with: no test recordings, and too few to make folds of.
+    pub fn check(&self) -> Result<()> {
+        self.splits().map(drop)
+    }
+
+    /// The recordings to train on.
+    pub fn training(&self) -> &'a Corpus {
+        self.train
+    }
+
+    /// Where the work is reported.
+    pub fn progress(&self) -> Progress<'a> {
+        self.progress
     }
 
     fn trials<T: Trainer>(

@@ -68,7 +68,7 @@ impl Trial {
     }
 }
 
-/// The outcome of an [`Experiment`](super::Experiment). It prints as a report.
+/// The outcome of an [`Experiment`](super::Experiment).
 ///
 /// A measure is a share from 0 to 1, or `None` if no trial bears on it.
 #[derive(Clone, Debug, PartialEq)]
@@ -187,7 +187,8 @@ impl Trials {
         Some((*values.get(tail)?, values[values.len() - 1 - tail]))
     }
 
-    pub(super) fn of(&self, class: usize) -> impl Iterator<Item = &Trial> {
+    /// The trials of one class's recordings.
+    pub fn of(&self, class: usize) -> impl Iterator<Item = &Trial> {
         self.trials
             .iter()
             .filter(move |trial| trial.class == Some(class))

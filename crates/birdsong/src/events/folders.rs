@@ -19,9 +19,6 @@ pub struct FolderOptions {
     pub overwrite: Overwrite,
     /// The channel to listen to, counted from 1. By default all are mixed.
     pub channel: Option<usize>,
-    /// A folder in which to draw each recording's label file on its spectrogram.
-    #[cfg(feature = "plot")]
-    pub plot: Option<PathBuf>,
 }
 
 impl FolderOptions {
@@ -32,8 +29,6 @@ impl FolderOptions {
             format: LabelFormat::Audacity,
             overwrite: Overwrite::Never,
             channel: None,
-            #[cfg(feature = "plot")]
-            plot: None,
         }
     }
 }
@@ -66,9 +61,6 @@ pub fn label_files(
     let stage = progress.stage("labelling", recordings.len());
     let work = |index: usize, recording: &RecordingPath| {
         let outcome = label_file(detector, &recording.path, &outputs[index], options);
-        #[cfg(feature = "plot")]
-        let outcome = outcome
-            .and_then(|outcome| draw(detector, recording, &outcome, options).map(|()| outcome));
         stage.advance();
         outcome
     };
@@ -108,32 +100,4 @@ fn label_file(
         events: Some(events),
         warnings,
     })
-}
-
-/// Draws from the label file, so that a batch that is taken up again adds the missing plots.
-#[cfg(feature = "plot")]
-fn draw(
-    detector: &(impl Detector + ?Sized),
-    recording: &RecordingPath,
-    outcome: &FileOutcome,
-    options: &FolderOptions,
-) -> Result<()> {
-    let picture = options
-        .plot
-        .as_ref()
-        .map(|folder| folder.join(&recording.relative).with_extension("png"));
-    let Some(picture) = picture.filter(|picture| outcome.events.is_some() || !picture.exists())
-    else {
-        return Ok(());
-    };
-    let labels = birdsong_io::read_labels(&outcome.output, &Default::default())?;
-    let audio = birdsong_io::AudioOptions {
-        channel: options.channel,
-        sample_rate: Some(detector.front_end().sample_rate()),
-    };
-    let chart = crate::plot::Chart::spectrogram_of_file(&recording.path, audio)?;
-    Ok(chart
-        .spans(&labels.segments)
-        .title(recording.relative.display().to_string())
-        .save(picture)?)
 }

@@ -1,13 +1,12 @@
 //! How well found events agree with marked ones.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use birdsong_io::Segment;
 
 use super::excerpts::quantile;
-use crate::evaluation::{Table, equal_error_rate};
+use crate::evaluation::{OperatingPoint, det_curve, equal_error_rate};
 
 /// Two events match if their overlap is at least this share of their union.
 pub(super) const LEAST_OVERLAP: f64 = 0.3;
@@ -45,7 +44,7 @@ impl Counts {
     }
 }
 
-/// The measures of both tasks, summed over recordings. It displays as two tables.
+/// The measures of both tasks, summed over recordings.
 ///
 /// ```
 /// use birdsong::events::Measures;
@@ -135,6 +134,16 @@ impl Measures {
         (!errors.is_empty()).then(|| errors.iter().sum::<f64>() / errors.len() as f64)
     }
 
+    /// The median of the same distances.
+    pub fn median_boundary_error(&self) -> Option<f64> {
+        quantile(self.boundary_errors.iter().copied(), 0.5)
+    }
+
+    /// Misses per mark against false alarms per unmarked second, at every threshold.
+    pub fn det_curve(&self) -> Vec<OperatingPoint> {
+        det_curve(&self.true_scores, &self.false_scores)
+    }
+
     /// The rate at the threshold where misses per mark and false alarms per unmarked second are
     /// closest. A mark with no candidate is missed at every threshold. `None` without trials.
     pub fn equal_error_rate(&self) -> Option<f64> {
@@ -143,70 +152,6 @@ impl Measures {
 
     fn counts_of(&mut self, event: &Segment) -> &mut Counts {
         self.counts.entry(event.label.clone()).or_default()
-    }
-}
-
-impl fmt::Display for Measures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = |value: Option<f64>, scale: f64, digits: usize, unit: &str| {
-            value.map_or_else(
-                || "-".to_owned(),
-                |value| format!("{:.digits$}{unit}", scale * value),
-            )
-        };
-        let mut summary = Table::new("Over all labels", ["measure", "value"]);
-        let mut row = |name: &str, value: String| summary.rows.push(vec![name.to_owned(), value]);
-        row(
-            "syllable error rate",
-            shown(self.syllable_error_rate(), 100.0, 2, "%"),
-        );
-        row(
-            "boundary error, mean",
-            shown(self.boundary_error(), 1e3, 1, " ms"),
-        );
-        row(
-            "boundary error, median",
-            shown(
-                quantile(self.boundary_errors.iter().copied(), 0.5),
-                1e3,
-                1,
-                " ms",
-            ),
-        );
-        row("precision", shown(self.total().precision(), 1.0, 3, ""));
-        row("recall", shown(self.total().recall(), 1.0, 3, ""));
-        row("event F1", shown(self.total().f1(), 1.0, 3, ""));
-        if !self.true_scores.is_empty() {
-            row(
-                "equal error rate (EER)",
-                shown(self.equal_error_rate(), 100.0, 1, "%"),
-            );
-        }
-        let mut labels = Table::new(
-            "By label",
-            [
-                "label",
-                "marked",
-                "found",
-                "hits",
-                "precision",
-                "recall",
-                "F1",
-            ],
-        );
-        for (label, counts) in self.by_label() {
-            let numbers = [counts.marked, counts.found, counts.hits].map(|count| count.to_string());
-            let shares = [counts.precision(), counts.recall(), counts.f1()]
-                .map(|share| shown(share, 1.0, 3, ""));
-            labels.rows.push(
-                [label.to_owned()]
-                    .into_iter()
-                    .chain(numbers)
-                    .chain(shares)
-                    .collect(),
-            );
-        }
-        write!(f, "{summary}\n{labels}")
     }
 }
 

@@ -1,7 +1,6 @@
 //! The trained model that says which bird a recording holds.
 
 mod files;
-mod report;
 mod windows;
 
 use std::path::Path;
@@ -9,7 +8,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use files::{FileResult, IdentifyOptions, Sighting, Window};
-pub use report::Report;
 
 use crate::fusion::Combiner;
 use crate::recogniser::checked_scores;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use gmm::{Gmm, GmmModel};
 pub use ngram::{Ngram, NgramModel, NoteAlphabet, SungNote};
 pub use patches::{Patches, PatchesModel};
-pub use templates::{Dtw, DtwModel, Notes, NotesModel, SongComparison};
+pub use templates::{ComparedSong, Dtw, DtwModel, Notes, NotesModel, SongComparison};
 pub use tune::{Tune, TuneModel};
 
 use crate::{

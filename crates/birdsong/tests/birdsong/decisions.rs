@@ -2,8 +2,7 @@ use std::f32::consts::TAU;
 
 use birdsong::systems::Gmm;
 use birdsong::{
-    Corpus, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, Report, System, Trainer,
-    synthetic,
+    Corpus, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer, synthetic,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -199,27 +198,6 @@ fn a_long_recording_gives_each_bird_with_its_times() {
             .len()
             > 5
     );
-
-    let mut csv = Vec::new();
-    Report::Csv
-        .write(
-            &mut csv,
-            "=dawn, long.wav".as_ref(),
-            &result,
-            FrontEnd::default(),
-        )
-        .unwrap();
-    let rows: Vec<_> = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .from_reader(&csv[..])
-        .records()
-        .flatten()
-        .collect();
-    assert_eq!(
-        (rows.len(), &rows[0][0]),
-        (10 * SPECIES, "'=dawn, long.wav")
-    );
-    assert_eq!(rows[0][3].parse(), Ok(result.windows[0].ranking[0].score));
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn a_batch_mirrors_folders_survives_a_bad_file_and_goes_on_without_overwriting()
 }
 
 #[test]
-fn raven_tables_hold_the_scores_and_plots_are_added_to_a_finished_batch() {
+fn raven_tables_hold_the_scores() {
     let root = tempfile::tempdir().unwrap();
     record(&root.path().join("dusk.wav"), 1);
     let options = FolderOptions {
@@ -80,19 +80,6 @@ fn raven_tables_hold_the_scores_and_plots_are_added_to_a_finished_batch() {
             .count(),
         2
     );
-    #[cfg(feature = "plot")]
-    {
-        let options = FolderOptions {
-            plot: Some(root.path().join("plots")),
-            ..options
-        };
-        assert_eq!(label(root.path(), &options).unwrap(), [Ok(None)]);
-        assert!(
-            fs::read(root.path().join("plots/dusk.png"))
-                .unwrap()
-                .starts_with(b"\x89PNG")
-        );
-    }
 }
 
 #[test]

@@ -90,8 +90,11 @@ impl Scene {
             &self.marks,
             &Vec::from_iter(events.iter().cloned().map(Segment::from)),
         );
-        assert_eq!(measures.total().f1(), Some(1.0), "{measures}{events:.2?}");
-        assert!(measures.boundary_error().unwrap() < tolerance, "{measures}");
+        assert_eq!(measures.total().f1(), Some(1.0), "{measures:?}{events:.2?}");
+        assert!(
+            measures.boundary_error().unwrap() < tolerance,
+            "{measures:?}"
+        );
     }
 }
 

@@ -127,7 +127,10 @@ fn cross_validation_tests_every_mark_once_and_never_trains_on_it() {
             .hits,
         0
     );
-    assert!(measures.syllable_error_rate().unwrap() < 0.1, "{measures}");
+    assert!(
+        measures.syllable_error_rate().unwrap() < 0.1,
+        "{measures:?}"
+    );
     recordings
         .iter_mut()
         .for_each(|recording| recording.set_group(Some("one day".into())));

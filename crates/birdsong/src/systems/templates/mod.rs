@@ -8,6 +8,6 @@ mod notes;
 #[cfg(test)]
 mod tests;
 
-pub use comparison::SongComparison;
+pub use comparison::{ComparedSong, SongComparison};
 pub use dtw::{Dtw, DtwModel};
 pub use notes::{Notes, NotesModel};

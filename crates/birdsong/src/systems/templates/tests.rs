@@ -99,13 +99,16 @@ fn a_song_a_semitone_higher_is_reported_as_that() {
         sweep(1.0, 3000.0 * semitone, 4000.0 * semitone),
     );
     let comparison = Notes::default().compare(&low, &high).unwrap();
-    assert!(comparison.alignment().trace.distance < 3.0, "{comparison}");
+    assert!(
+        comparison.alignment().trace.distance < 3.0,
+        "{:?}",
+        comparison.alignment()
+    );
     assert_relative_eq!(
         12.0 * comparison.alignment().transposition.unwrap().mean,
         1.0,
         epsilon = 0.1
     );
-    assert!(comparison.to_string().contains("substitute"));
     assert!(
         Notes::default()
             .compare(&low, &silence())

@@ -28,8 +28,6 @@ mod fairness;
 mod features;
 mod layout;
 mod model;
-#[cfg(feature = "plot")]
-mod plot;
 mod pooling;
 mod search;
 mod settings;

@@ -1,0 +1,9 @@
+//! Arguments that several subcommands share.
+
+mod labelling;
+mod learning;
+mod tracker;
+
+pub use labelling::LabellingArgs;
+pub use learning::LearningArgs;
+pub use tracker::TrackerArgs;

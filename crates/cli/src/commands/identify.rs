@@ -1,0 +1,87 @@
+//! Says which bird each recording holds.
+
+use std::path::{Path, PathBuf};
+
+use crate::pictures::decision;
+use crate::print::ranking::Report;
+use crate::{Console, Outcome};
+use birdsong::io::{find_recordings, output_paths};
+use birdsong::{Identifier, IdentifyOptions, Window};
+
+/// Says which bird each recording holds.
+///
+/// A class is accepted when its probability is over a half. A recording that is much longer than
+/// the training recordings is read window by window, and each bird is reported with its times. A
+/// file that cannot be read is named, the rest go on, and the exit status is then 1.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model file written by `train`
+    model: PathBuf,
+    /// Recordings, or folders to search for them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// How many classes the ranking shows
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    top: u16,
+    /// Print every class as file,rank,label,score,probability,accepted,start,end
+    #[arg(long)]
+    csv: bool,
+    /// Cut every recording into windows of this length, from 0.1 to 600
+    #[arg(long, value_name = "SECONDS")]
+    window: Option<f64>,
+    /// Draw each decision here: the spectrogram, with the winning call model over its match
+    #[arg(long, value_name = "DIR")]
+    plot: Option<PathBuf>,
+    /// The channel to listen to, counted from 1 [default: a mix of all]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
+}
+
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let options = IdentifyOptions {
+        channel: args.channel,
+        window_seconds: args.window,
+    };
+    options.check()?;
+    let identifier = Identifier::load(&args.model)?;
+    let found = find_recordings(&args.paths);
+    found.errors.iter().for_each(|error| console.fail(error));
+    let pictures = (args
+        .plot
+        .map(|folder| output_paths(&found.recordings, folder, "png")))
+    .transpose()?;
+
+    let report = if args.csv {
+        Report::Csv
+    } else {
+        Report::Ranking {
+            top: args.top.into(),
+        }
+    };
+    console.print(|out| report.write_header(out))?;
+    identifier.identify_files(
+        &found.recordings,
+        options,
+        console.progress(),
+        |index, recording, window| match &pictures {
+            Some(paths) => Ok(decision::figure(&identifier, recording, window)?
+                .save(picture_of(window, &paths[index]))?),
+            None => Ok(()),
+        },
+        |file, result| {
+            console.warn(&result.warnings);
+            result.error.iter().for_each(|error| console.fail(error));
+            console.print(|out| report.write(out, &file.path, &result, identifier.front_end()))
+        },
+    )?;
+    Ok(())
+}
+
+/// A window after the first has its time in the name, as in `dawn.at-60s.png`.
+fn picture_of(window: &Window, first: &Path) -> PathBuf {
+    if window.start > 0.0 {
+        first.with_extension(format!("at-{}s.png", (window.start * 1e3).round() / 1e3))
+    } else {
+        first.to_owned()
+    }
+}

@@ -1,0 +1,99 @@
+//! Tracks the pitch of a recording, to read, to see and to hear.
+
+use std::path::{Path, PathBuf};
+
+use crate::arguments::TrackerArgs;
+use crate::{Console, Outcome};
+use birdsong::dsp::{PitchTracker, Synthesiser, Tracks};
+use birdsong::io::{AudioOptions, AudioReader, write_wav};
+use birdsong::plot::{Chart, PitchPlot};
+
+/// The resynthesised sound is held in memory: at most 1 GiB, or 93 minutes at 48 kHz.
+const MAX_SYNTH_SAMPLES: usize = 1 << 28;
+
+/// Prints time,pitch_hz,volume,cost for every 5 ms of a recording.
+///
+/// Every row has the best estimate, even in silence. Trust those whose cost is under 0.15.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The recording
+    file: PathBuf,
+    /// Draw the spectrogram with the pitch, volume and cost
+    #[arg(long, value_name = "PNG")]
+    plot: Option<PathBuf>,
+    /// Write the sound of the pitch and volume alone
+    #[arg(long, value_name = "WAV")]
+    synth: Option<PathBuf>,
+    #[command(flatten)]
+    tracker: TrackerArgs,
+    /// The channel to listen to, counted from 1 [default: a mix of all]
+    #[arg(long, value_name = "N")]
+    channel: Option<usize>,
+}
+
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let about = |cause: &dyn std::fmt::Display| format!("{}: {cause}", args.file.display());
+    let options = AudioOptions {
+        channel: args.channel,
+        ..AudioOptions::default()
+    };
+    let mut reader = AudioReader::open(&args.file, options)?;
+    let is_input = |output: &Path| output.canonicalize().ok() == args.file.canonicalize().ok();
+    if args
+        .plot
+        .iter()
+        .chain(&args.synth)
+        .any(|output| output.exists() && is_input(output))
+    {
+        return Err(about(&"the output would overwrite this recording").into());
+    }
+    let rate = reader.sample_rate();
+    let settings = args.tracker.settings(rate);
+    let mut tracker = PitchTracker::new(settings).map_err(|cause| about(&cause))?;
+    let mut synthesiser = Synthesiser::new(settings.frame_rate(), rate)?;
+    let (mut plot, mut sound, mut frames, mut samples) =
+        (PitchPlot::new(settings), Vec::new(), 0, 0);
+
+    console.print(|out| writeln!(out, "time,pitch_hz,volume,cost"))?;
+    let mut report = |tracks: Tracks| -> Outcome {
+        console.print(|out| {
+            (0..tracks.len()).try_for_each(|row| {
+                let (time, hz) = (settings.time_of(frames + row), tracks.pitch_hz[row]);
+                writeln!(
+                    out,
+                    "{time:.6},{hz:.2},{},{:.4}",
+                    tracks.volume[row], tracks.cost[row]
+                )
+            })
+        })?;
+        frames += tracks.len();
+        plot.push(&tracks);
+        if args.synth.is_some() {
+            sound.extend(synthesiser.push(&tracks.pitch_hz, &tracks.volume)?);
+        }
+        Ok(())
+    };
+    let stated = reader.source().frames.unwrap_or(0) as usize;
+    while let Some(block) = reader.next_block()? {
+        samples += block.len();
+        if args.synth.is_some() && samples.max(stated) > MAX_SYNTH_SAMPLES {
+            return Err(about(&format!(
+                "--synth takes at most {MAX_SYNTH_SAMPLES} samples"
+            ))
+            .into());
+        }
+        report(tracker.push(block).map_err(|cause| about(&cause))?)?;
+    }
+    report(tracker.finish())?;
+    console.warn(reader.warnings());
+
+    if let Some(path) = &args.synth {
+        sound.extend(synthesiser.finish());
+        write_wav(path, &sound[..samples], rate)?;
+    }
+    if let Some(path) = &args.plot {
+        plot.figure(Chart::spectrogram_of_file(&args.file, options)?)
+            .save(path)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! Finds calls in recordings of any length.
+
+use std::path::PathBuf;
+
+use crate::arguments::LabellingArgs;
+use crate::{Console, Outcome};
+use birdsong::events::Spotter;
+
+/// Finds calls in recordings of any length, and writes a label file for each.
+///
+/// A file that cannot be read is named and the batch goes on; the exit status is then 1.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model from `train --task spot`
+    model: PathBuf,
+    #[command(flatten)]
+    labelling: LabellingArgs,
+    /// The least score of a call. 0 is the threshold that training chose; -2 finds more calls and
+    /// more that is wrong, and 2 fewer of both
+    #[arg(
+        long,
+        value_name = "SCORE",
+        default_value_t = 0.0,
+        allow_negative_numbers = true
+    )]
+    threshold: f64,
+}
+
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let spotter = Spotter::load(&args.model)?.with_threshold(args.threshold)?;
+    args.labelling.run(&spotter, "calls", console)
+}

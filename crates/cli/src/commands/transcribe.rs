@@ -1,0 +1,23 @@
+//! Labels every syllable in recordings of one bird.
+
+use std::path::PathBuf;
+
+use crate::arguments::LabellingArgs;
+use crate::{Console, Outcome};
+use birdsong::events::Transcriber;
+
+/// Labels every syllable in recordings of one bird, and writes a label file for each.
+///
+/// A file that cannot be read is named and the batch goes on; the exit status is then 1.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A model from `train --task transcribe`
+    model: PathBuf,
+    #[command(flatten)]
+    labelling: LabellingArgs,
+}
+
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let transcriber = Transcriber::load(&args.model)?;
+    args.labelling.run(&transcriber, "syllables", console)
+}

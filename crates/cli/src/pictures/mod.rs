@@ -1,0 +1,6 @@
+//! Results as figures.
+
+pub mod alignment;
+pub mod decision;
+pub mod durations;
+pub mod evaluation;

@@ -1,0 +1,9 @@
+//! Results as text. Everything that is laid out in columns is a [`Table`].
+
+pub mod comparison;
+pub mod measures;
+pub mod ranking;
+mod table;
+pub mod trials;
+
+pub use table::{Table, fixed, percent};
