@@ -75,7 +75,7 @@ pub enum ErrorKind {
     #[error(transparent)]
     Io(#[from] std::io::Error),
     /// The content is in no known audio format.
-    #[error("not audio in a known format (WAV, FLAC, MP3, Ogg Vorbis, AIFF or M4A)")]
+    #[error("not audio in a known format (WAV, FLAC, MP3, Ogg, WebM, AIFF or M4A)")]
     NotAudio,
     /// The audio is in this codec or format, which has no decoder here.
     #[error("{0} is not supported; convert the file to WAV or FLAC")]
@@ -83,6 +83,14 @@ pub enum ErrorKind {
     /// The decoder gave up, for this reason.
     #[error("cannot decode the audio: {0}")]
     Undecodable(String),
+    /// The sound goes on, but cannot be followed.
+    #[error("cannot be read past {seconds:.3} s: {cause}")]
+    UnreadableAfter {
+        /// How much could be read.
+        seconds: f64,
+        /// What stands in the way.
+        cause: String,
+    },
     /// The file holds no sample.
     #[error("the recording is empty")]
     EmptyRecording,
@@ -117,6 +125,9 @@ pub enum ErrorKind {
          with columns such as start, end and label"
     )]
     NotLabels,
+    /// The file is in this format, which has no reader here.
+    #[error("this is {0}, which is not supported; export it as CSV with start and end in seconds")]
+    UnsupportedLabelFormat(String),
     /// A label file or a table breaks its format in this way.
     #[error("{0}")]
     MalformedLabels(String),

@@ -1,8 +1,8 @@
 //! Audio and label files as recorders and annotation tools save them.
 //!
 //! Use this crate to get mono samples at the rate you want from whatever is on a memory card,
-//! and segments from the label files of Audacity, Raven, BirdNET, Praat or a spreadsheet. Formats
-//! are told from content. Errors name the file and the cause, and faults that can be worked
+//! and segments from the label files of Audacity, Raven, BirdNET, Kaleidoscope, Praat and more.
+//! Formats are told from content. Errors name the file and the cause, and faults that can be worked
 //! around, such as a recording that a flat battery cut off, come back as [`Warning`]s.
 //!
 //! ```

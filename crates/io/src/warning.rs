@@ -75,6 +75,12 @@ pub enum WarningKind {
         /// Those that were not.
         others: Vec<String>,
     },
+    /// No column holds labels, unless one of these numbers them.
+    #[error("the labels are empty; choose the column to take them from one of {0:?}")]
+    NoLabelColumn(Vec<String>),
+    /// This column of 1 and 0 is not understood, and might have been meant to reject rows.
+    #[error("the column {0:?} is passed over; name it Valid if 0 rejects a row")]
+    PossibleVerdicts(String),
     /// A segment ran past the end of its recording, and now stops there.
     #[error(
         "the segment runs to {end} s, past the end of the recording, and is cut at {duration:.3} s"

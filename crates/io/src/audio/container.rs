@@ -1,158 +1,299 @@
-//! Opening a file by its content, and saying what it is when it cannot be read.
+//! Opening a stream by its content, and reading its packets to where the next stream starts.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use symphonia::core::codecs::audio::{AudioCodecId, AudioDecoder, well_known as codecs};
+use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::errors::Error as Fault;
 use symphonia::core::formats::probe::Hint;
-use symphonia::core::formats::{FormatReader, Track, TrackType, well_known as formats};
-use symphonia::core::io::{MediaSource, MediaSourceStream, ReadOnlySource};
+use symphonia::core::formats::{FormatId, FormatReader, Track, TrackType, well_known as formats};
+use symphonia::core::io::{MediaSource, MediaSourceStream, ReadBytes, ReadOnlySource};
+use symphonia::core::packet::Packet;
+use symphonia::core::units::Timestamp;
 
-use super::frame_scan::FrameScan;
-use super::{lead_in, wav_repair};
+use super::bare_frames::{BareFrames, starts_with_frames};
+use super::codec::Codec;
+use super::file_part::{FilePart, read_at};
+use super::signatures::{self, SIGNATURE_LEN, id3v2_len, is_container};
+use super::{flac_tail, mp4, wav_repair};
 use crate::ErrorKind;
 
-/// The first bytes of formats that have no reader here. Left to itself, the probe would search
-/// them for something like an MP3 packet.
-const UNSUPPORTED: [(&[u8], &str); 9] = [
-    (b"\x30\x26\xb2\x75", "WMA"),
-    (b"#!AMR", "AMR"),
-    (b"wvpk", "WavPack"),
-    (b"MAC ", "Monkey's Audio"),
-    (b"WAac", "WAC"),
-    (b"caff", "CAF"),
-    (b".snd", "AU"),
-    (b"riff", "Wave64"),
-    (b"RIFX", "big-endian WAV"),
-];
+/// An MP4 file's length may count more of the last packet than the codec gives.
+const MAX_MP4_SHORTFALL: u64 = 4096;
+/// Two frames of MP3 or AAC.
+const FRAME_PAIR_LEN: usize = 1 << 14;
 
-/// A file's packets, with what is needed to put them at their right times.
+/// One stream's packets, with what is needed to put them at their right times.
 pub(super) struct Container {
-    pub format: Box<dyn FormatReader>,
-    /// The length of a WAV file, which `format` is not told.
-    pub wav_frames: Option<u64>,
+    path: PathBuf,
+    format: FormatId,
+    packets: Packets,
+    /// No later than where the last packet starts in the file, or where a WAV file's samples end.
+    min_position: u64,
+    last_packet: Option<Packet>,
+    /// Whether the reader ran on into another stream.
+    has_restarted: bool,
+    pub track: Track,
+    pub codec: Codec,
+    /// Frames that the codec gives before time zero.
+    pub lead_in: u64,
+    /// The frames after the lead-in, as stated or estimated.
+    pub frames: Option<u64>,
+    /// With fewer frames after the lead-in, the stream was cut off.
+    pub min_frames: u64,
+    pub is_cut_off: bool,
     pub sizes_were_wrong: bool,
     pub splitter: Option<wav_repair::ChannelSplitter>,
-    /// Frames that the decoder gives before time zero.
-    pub lead_in: u64,
-    /// Present if the packets have no timestamps.
-    pub scan: Option<FrameScan>,
+}
+
+enum Packets {
+    Demuxed(Box<dyn FormatReader>),
+    /// With the place in the file where they start.
+    Bare(BareFrames, u64),
+    Ended,
 }
 
 impl Container {
-    pub fn open(path: &Path) -> Result<Self, ErrorKind> {
-        let metadata = path.metadata()?;
-        if !metadata.is_file() {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidInput,
-                "a folder, pipe or device, not a file",
-            )
-            .into());
+    /// Opens the stream at byte `start` of a file.
+    pub fn open(path: &Path, start: u64) -> Result<Self, ErrorKind> {
+        let is_first = start == 0;
+        let (start, signature) = skip_tags(path, start)?;
+        if let Some(name) = signatures::unsupported_format(&signature) {
+            return Err(ErrorKind::UnsupportedCodec(name.into()));
         }
-        let mut start = Vec::new();
-        if File::open(path)?.take(12).read_to_end(&mut start)? == 0 {
-            return Err(ErrorKind::EmptyRecording);
-        }
-        if let Some((_, name)) = UNSUPPORTED
-            .iter()
-            .find(|(magic, _)| start.starts_with(magic))
-        {
-            return Err(ErrorKind::UnsupportedCodec((*name).into()));
-        }
-        let plain = |format| Self {
-            format,
-            wav_frames: None,
-            sizes_were_wrong: false,
-            splitter: None,
-            lead_in: 0,
-            scan: None,
-        };
-        if wav_repair::is_wav(&start) {
-            let wav = wav_repair::repair(File::open(path)?)?;
-            let format = probe(wav.source)?;
+        if signatures::is_wav(&signature) {
+            let wav = wav_repair::repair(path, start)?;
             return Ok(Self {
-                wav_frames: Some(wav.frames),
+                frames: Some(wav.frames),
+                min_frames: wav.frames,
                 sizes_were_wrong: wav.sizes_were_wrong,
                 splitter: wav.splitter,
-                ..plain(format)
+                ..Self::new(path, wav.end, probe(wav.source).map_err(explain)?)?
             });
         }
+        let mut bytes = start..path.metadata()?.len();
+        if signatures::is_mp4(&signature) {
+            bytes.end = mp4::end(&File::open(path)?, bytes.clone());
+        }
+        let part = || FilePart::open(path, bytes.clone());
         // Readers that can seek look at the end first, and give up if it is missing.
-        let format = probe(Box::new(File::open(path)?)).or_else(|fault| {
-            probe(Box::new(ReadOnlySource::new(File::open(path)?))).map_err(|_| fault)
-        })?;
-        let mut container = plain(format);
-        match container.format.format_info().format {
-            formats::FORMAT_ID_MP1
-            | formats::FORMAT_ID_MP2
-            | formats::FORMAT_ID_MP3
-            | formats::FORMAT_ID_ADTS => {
-                container.scan = Some(FrameScan::new(File::open(path)?));
+        let reader = probe(Box::new(part()?))
+            .or_else(|fault| probe(Box::new(ReadOnlySource::new(part()?))).map_err(|_| fault))
+            .map_err(|fault| match fault {
+                Fault::Unsupported(_) if !is_container(&signature) => ErrorKind::NotAudio,
+                fault => explain(fault),
+            })?;
+        let mut container = Self::new(path, start, reader)?;
+        match container.format {
+            formats::FORMAT_ID_MP3 | formats::FORMAT_ID_ADTS => {
+                container.read_as_bare_frames(bytes, is_first)?;
             }
-            formats::FORMAT_ID_ISOMP4 => {
-                container.lead_in = lead_in::frames(&mut *container.format, &File::open(path)?)
-            }
+            formats::FORMAT_ID_ISOMP4 => container.apply_mp4_edits(bytes)?,
             _ => {}
         }
         Ok(container)
     }
 
-    /// The audio track, and a decoder for it.
-    pub fn track(&self) -> Result<(Track, Box<dyn AudioDecoder>), ErrorKind> {
-        let no_audio =
-            || ErrorKind::Undecodable("the file has no audio track in a known codec".into());
-        let track = self
-            .format
-            .default_track(TrackType::Audio)
-            .ok_or_else(no_audio)?;
-        let params = track
-            .codec_params
-            .as_ref()
-            .and_then(|params| params.audio())
-            .ok_or_else(no_audio)?;
-        let registry = symphonia::default::get_codecs();
-        if registry.get_audio_decoder(params.codec).is_none() {
-            return Err(unsupported(params.codec));
+    fn new(path: &Path, position: u64, reader: Box<dyn FormatReader>) -> Result<Self, ErrorKind> {
+        let (track, params) = audio_track(&*reader).ok_or_else(|| {
+            ErrorKind::Undecodable("the file has no audio track in a known codec".into())
+        })?;
+        let codec = Codec::new(params)?;
+        let lead_in = codec.lead_in();
+        let format = reader.format_info().format;
+        // An Ogg stream states where it ends, and need not start at zero.
+        let origin = match format {
+            formats::FORMAT_ID_OGG => track.start_ts.get().max(0) as u64,
+            _ => 0,
+        };
+        let frames = track.num_frames.filter(|&frames| frames > 0);
+        let frames = frames.map(|frames| frames.saturating_sub(origin + lead_in));
+        Ok(Self {
+            path: path.to_owned(),
+            format,
+            track: track.clone(),
+            packets: Packets::Demuxed(reader),
+            min_position: position,
+            last_packet: None,
+            has_restarted: false,
+            codec,
+            lead_in,
+            frames,
+            min_frames: frames.unwrap_or(0),
+            is_cut_off: false,
+            sizes_were_wrong: false,
+            splitter: None,
+        })
+    }
+
+    /// Takes over from Symphonia's reader, which has read the encoder's notes in the first frame.
+    fn read_as_bare_frames(&mut self, bytes: Range<u64>, is_first: bool) -> io::Result<()> {
+        let Packets::Demuxed(reader) = std::mem::replace(&mut self.packets, Packets::Ended) else {
+            return Ok(());
+        };
+        let start = bytes.start + reader.into_inner().pos();
+        // Only an encoder that states its delay states a length that is not a guess.
+        let stated = self.track.delay.zip(self.frames);
+        self.min_frames = stated.map_or(0, |(_, frames)| frames);
+        if is_first {
+            self.lead_in = self.track.delay.unwrap_or(0).into();
         }
-        let codec = registry
-            .make_audio_decoder(params, &Default::default())
-            .map_err(explain)?;
-        Ok((track.clone(), codec))
+        let padding = stated.filter(|_| is_first).map(|(delay, frames)| {
+            let end = u64::from(delay) + frames;
+            end..end + u64::from(self.track.padding.unwrap_or(0))
+        });
+        let part = FilePart::open(&self.path, start..bytes.end)?;
+        self.packets = Packets::Bare(BareFrames::new(part, padding), start);
+        Ok(())
+    }
+
+    fn apply_mp4_edits(&mut self, bytes: Range<u64>) -> io::Result<()> {
+        if let Packets::Demuxed(reader) = &mut self.packets
+            && let Some(lead_in) = mp4::lead_in(&mut **reader, &File::open(&self.path)?, bytes)
+        {
+            self.frames = self
+                .frames
+                .map(|frames| (frames + self.lead_in).saturating_sub(lead_in));
+            self.lead_in = lead_in;
+        }
+        self.min_frames = self.frames.unwrap_or(0).saturating_sub(MAX_MP4_SHORTFALL);
+        Ok(())
+    }
+
+    /// Whether timestamps may be rounded or taken from a clock, and not counted in samples.
+    pub fn has_loose_timestamps(&self) -> bool {
+        matches!(
+            self.format,
+            formats::FORMAT_ID_MKV | formats::FORMAT_ID_ISOMP4
+        )
+    }
+
+    pub fn next_packet(&mut self) -> Result<Option<Packet>, ErrorKind> {
+        if let Packets::Bare(frames, _) = &mut self.packets {
+            let packet = frames.next_packet();
+            self.is_cut_off = frames.has_lost_end;
+            return packet;
+        }
+        let packet = match self.next_demuxed()? {
+            None if self.format == formats::FORMAT_ID_FLAC => self.last_flac_frame()?,
+            packet => packet,
+        };
+        if let Some(packet) = packet
+            .as_ref()
+            .filter(|_| self.format != formats::FORMAT_ID_WAVE)
+            && let Some(previous) = self.last_packet.replace(packet.clone())
+        {
+            self.min_position += previous.data.len() as u64;
+        }
+        Ok(packet)
+    }
+
+    fn next_demuxed(&mut self) -> Result<Option<Packet>, ErrorKind> {
+        while let Packets::Demuxed(reader) = &mut self.packets {
+            let last_start = self
+                .last_packet
+                .as_ref()
+                .map_or(Timestamp::ZERO, |last| last.pts);
+            match reader.next_packet() {
+                Ok(Some(packet)) if packet.track_id != self.track.id => continue,
+                Ok(Some(packet)) if packet.pts.get() <= 0 && last_start.get() > 0 => {
+                    self.has_restarted = true;
+                }
+                Ok(Some(packet)) if !packet.data.is_empty() => return Ok(Some(packet)),
+                Ok(Some(_)) if self.format != formats::FORMAT_ID_WAVE => continue,
+                Ok(_) => {}
+                Err(Fault::ResetRequired) => self.has_restarted = true,
+                Err(Fault::IoError(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                    // A browser or a phone writes WebM with no length and no mark at its end.
+                    let is_live = self.format == formats::FORMAT_ID_MKV
+                        && reader.media_info().duration.is_none();
+                    self.is_cut_off = self.frames.is_none() && !is_live;
+                }
+                Err(fault) => return Err(explain(fault)),
+            }
+            self.packets = Packets::Ended;
+        }
+        Ok(None)
+    }
+
+    fn last_flac_frame(&mut self) -> io::Result<Option<Packet>> {
+        let Some(last) = self.last_packet.as_ref().filter(|last| !last.dur.is_zero()) else {
+            return Ok(None);
+        };
+        let position = self.last_packet_position()? + last.data.len() as u64;
+        let bytes = read_at(&self.path, position, flac_tail::MAX_FRAME_LEN)?;
+        let start = last.pts.saturating_add(last.dur);
+        Ok(flac_tail::first_frame(&bytes, start, &mut self.codec))
+    }
+
+    /// No reader tells its place in the file, so the packet is looked up.
+    fn last_packet_position(&self) -> io::Result<u64> {
+        let Some(last) = &self.last_packet else {
+            return Ok(self.min_position);
+        };
+        // Ogg may cut a packet in two, but never this early.
+        let first_bytes = &last.data[..last.data.len().min(SIGNATURE_LEN)];
+        let found = signatures::find(&self.path, self.min_position, |bytes| {
+            bytes.starts_with(first_bytes)
+        })?;
+        Ok(found.unwrap_or(self.min_position))
+    }
+
+    /// Where the next stream starts, once this one has ended.
+    pub fn next_stream(&self) -> Result<Option<u64>, ErrorKind> {
+        if let Packets::Bare(frames, start) = &self.packets {
+            return Ok(frames.next_stream.map(|position| start + position));
+        }
+        let is_wav = self.format == formats::FORMAT_ID_WAVE;
+        let mut position = self.last_packet_position()? + u64::from(!is_wav);
+        let may_be_stream = |bytes: &[u8]| is_container(bytes) || id3v2_len(bytes).is_some();
+        while let Some(found) = signatures::find(&self.path, position, may_be_stream)? {
+            let (start, signature) = skip_tags(&self.path, found)?;
+            if is_container(&signature)
+                || starts_with_frames(&read_at(&self.path, start, FRAME_PAIR_LEN)?)
+            {
+                return Ok(Some(start));
+            }
+            position = found + 1;
+        }
+        if self.has_restarted {
+            return Err(ErrorKind::Undecodable(
+                "the sound starts again, with no header".into(),
+            ));
+        }
+        Ok(None)
     }
 }
 
-fn probe(source: Box<dyn MediaSource>) -> Result<Box<dyn FormatReader>, ErrorKind> {
+/// The place after any ID3v2 tags at `start`, and the first bytes there.
+fn skip_tags(path: &Path, mut start: u64) -> io::Result<(u64, Vec<u8>)> {
+    loop {
+        let bytes = read_at(path, start, SIGNATURE_LEN)?;
+        match id3v2_len(&bytes) {
+            Some(len) => start += len,
+            None => return Ok((start, bytes)),
+        }
+    }
+}
+
+fn audio_track(reader: &dyn FormatReader) -> Option<(&Track, &AudioCodecParameters)> {
+    let track = reader.default_track(TrackType::Audio)?;
+    Some((track, track.codec_params.as_ref()?.audio()?))
+}
+
+fn probe(source: Box<dyn MediaSource>) -> Result<Box<dyn FormatReader>, Fault> {
     let stream = MediaSourceStream::new(source, Default::default());
-    let found = symphonia::default::get_probe().probe(
+    symphonia::default::get_probe().probe(
         &Hint::new(),
         stream,
         Default::default(),
         Default::default(),
-    );
-    found.map_err(|fault| match fault {
-        Fault::Unsupported(why) if why.contains("probe") => ErrorKind::NotAudio,
-        fault => explain(fault),
-    })
+    )
 }
 
-fn unsupported(codec: AudioCodecId) -> ErrorKind {
-    let name = match codec {
-        codecs::CODEC_ID_OPUS => "Opus",
-        codecs::CODEC_ID_SPEEX => "Speex",
-        // Nothing records MP1, but quiet raw samples look like it.
-        codecs::CODEC_ID_MP1 => return ErrorKind::NotAudio,
-        codecs::CODEC_ID_MP2 => "MP2",
-        codecs::CODEC_ID_AC3 | codecs::CODEC_ID_EAC3 => "AC-3",
-        codecs::CODEC_ID_DCA => "DTS",
-        codecs::CODEC_ID_WAVPACK => "WavPack",
-        _ => return ErrorKind::UnsupportedCodec(format!("codec {codec}")),
-    };
-    ErrorKind::UnsupportedCodec(name.into())
-}
-
-pub(super) fn explain(fault: Fault) -> ErrorKind {
+fn explain(fault: Fault) -> ErrorKind {
     match fault {
         Fault::IoError(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
             ErrorKind::Undecodable("the file ends before any sound is found".into())

@@ -1,11 +1,22 @@
 //! Audio in and out.
+//!
+//! A file holds one stream, or several if files were joined. `container` gives a stream's
+//! packets, `stream` decodes them and keeps their time, and `decoder` runs through the streams.
 
+mod audiomoth;
+mod bare_frames;
+mod codec;
 mod container;
 mod decoder;
-mod frame_scan;
-mod lead_in;
+mod file_part;
+mod flac_tail;
+mod mixer;
+mod mp4;
+mod padded_samples;
 mod reader;
 mod resampler;
+mod signatures;
+mod stream;
 mod wav_repair;
 mod writer;
 

@@ -12,6 +12,8 @@ const MIN_BLOCK_LEN: usize = 4096;
 const MAX_WHOLE_LEN: usize = 1 << 30;
 
 /// How to read a recording. By default its channels are averaged and its rate is kept.
+///
+/// A channel is inverted for as long as it would cancel the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct AudioOptions {
     /// The one channel to read, counted from 1.
@@ -38,8 +40,9 @@ pub struct AudioInfo {
     pub sample_rate: u32,
     /// The number of channels.
     pub channels: usize,
-    /// The length that the file states, if any. For some MP3 files it is an estimate, and a
-    /// damaged file can state anything, so use it to show progress and not to allocate.
+    /// The length that the file states, if any. For some MP3 files it is an estimate, for joined
+    /// files it is the first one's, and a damaged file can state anything. Use it to show
+    /// progress and not to allocate.
     pub frames: Option<u64>,
 }
 

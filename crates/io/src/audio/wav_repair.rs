@@ -4,13 +4,16 @@
 //! past 4 GiB the sizes do not fit. So the decoder gets a fresh header of unknown length, then
 //! exactly the bytes that are samples.
 
-use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use symphonia::core::io::{MediaSource, ReadOnlySource};
 
-use super::frame_scan::starts_with_tag;
+use super::audiomoth::{self, Expanded};
+use super::file_part::{FilePart, read_at};
+use super::padded_samples::{Padding, Unpadded};
 use super::resampler::check_rate;
+use super::signatures::{SIGNATURE_LEN, is_container, tag_len};
 use crate::ErrorKind;
 
 const UNKNOWN_SIZE: u32 = u32::MAX;
@@ -18,6 +21,12 @@ const MAX_FORMAT_LEN: u64 = 1024;
 const MAX_CHUNKS: usize = 1000;
 /// Some recorders fill up the last sector of a card with whatever was in memory.
 const SECTOR_LEN: u64 = 512;
+/// How far from either end of a file its metadata is looked for.
+const MAX_METADATA_LEN: u64 = 1 << 16;
+/// Chunks that recorders and editors put after the samples.
+const METADATA_CHUNKS: [&[u8; 4]; 9] = [
+    b"LIST", b"guan", b"wamd", b"iXML", b"bext", b"id3 ", b"ID3 ", b"cue ", b"_PMX",
+];
 const MAX_CHANNELS: u16 = 1024;
 /// The decoder wants a loudspeaker position for each channel, and WAV names this many.
 const MAX_DECODER_CHANNELS: u16 = 18;
@@ -34,56 +43,85 @@ const EXTENSIBLE: u16 = 0xfffe;
 pub(super) struct RepairedWav {
     pub source: Box<dyn MediaSource>,
     pub frames: u64,
+    /// Where the samples end in the file.
+    pub end: u64,
     pub sizes_were_wrong: bool,
     pub splitter: Option<ChannelSplitter>,
 }
 
-/// Whether a file's first twelve bytes are those of WAV, or of its 64-bit forms.
-pub(super) fn is_wav(start: &[u8]) -> bool {
-    matches!(start.get(..4), Some(b"RIFF" | b"RF64" | b"BW64")) && start.ends_with(b"WAVE")
-}
-
-pub(super) fn repair(file: File) -> Result<RepairedWav, ErrorKind> {
-    let file_len = file.metadata()?.len();
-    let mut reader = BufReader::new(file);
-    let Layout {
-        format,
-        data_start,
-        data_len: stated_len,
-    } = read_layout(&mut reader)?;
-    let format = Format::read(format)?;
-    let available = file_len.saturating_sub(data_start);
-    let is_right = stated_len <= available && {
-        let end = data_start + stated_len;
-        metadata_follows(&mut reader, end, file_len)?
-            || (stated_len > 0 && is_padding(&mut reader, end, file_len)?)
+/// Reads the header of the WAV file that starts at byte `start`.
+pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> {
+    let mut reader = BufReader::new(FilePart::open(path, start..u64::MAX)?);
+    let layout = read_layout(&mut reader)?;
+    let mut format = Format::read(layout.format.clone())?;
+    let is_right = is_data_len_right(&mut reader, &layout)?;
+    let data_len = if is_right {
+        layout.data_len
+    } else {
+        len_before_metadata(&mut reader, layout.data_start)?
     };
-    let blocks = if is_right { stated_len } else { available } / format.block_len;
+    let data_start = start + layout.data_start;
+    let data = |len| FilePart::open(path, data_start..data_start + len);
 
+    let mut padding = None;
+    if let Some((sample_len, stored_len)) = format.padded_lens {
+        padding = Padding::detect(data(data_len)?, sample_len, stored_len)?;
+        if padding.is_some() {
+            format.block_len = format.block_len / sample_len as u64 * stored_len as u64;
+        }
+    }
+    let blocks = data_len / format.block_len;
     if blocks == 0 {
         return Err(ErrorKind::EmptyRecording);
     }
+    let mut frames = blocks * format.block_frames;
+    let data = || data(blocks * format.block_len);
 
+    let header = read_at(
+        path,
+        start,
+        layout.data_start.min(MAX_METADATA_LEN) as usize,
+    )?;
+    let is_triggered = audiomoth::is_triggered(path, &header);
+    let samples: Box<dyn Read + Send + Sync> = if let Some(padding) = padding {
+        Box::new(Unpadded::new(data()?, padding))
+    } else if format.is_16_bit_mono && (is_triggered || audiomoth::is_from_audiomoth(&header)) {
+        let expanded = || {
+            data().map(|data| {
+                Expanded::new(BufReader::new(data), layout.data_start, format.sample_rate)
+            })
+        };
+        // Counting reads the whole file, which is a waste for the many that were not triggered.
+        if is_triggered {
+            frames = expanded()?.count_bytes()? / format.block_len;
+        }
+        Box::new(expanded()?)
+    } else {
+        Box::new(data()?)
+    };
+    let bytes = Cursor::new(header_of_unknown_length(&format.chunk)).chain(samples);
+    Ok(RepairedWav {
+        source: Box::new(ReadOnlySource::new(bytes)),
+        frames,
+        end: data_start + data_len,
+        sizes_were_wrong: !is_right,
+        splitter: format.splitter,
+    })
+}
+
+fn header_of_unknown_length(format: &[u8]) -> Vec<u8> {
     let unknown = UNKNOWN_SIZE.to_le_bytes();
-    let format_len = (format.chunk.len() as u32).to_le_bytes();
-    let header = [
+    let format_len = (format.len() as u32).to_le_bytes();
+    [
         &b"RIFF"[..],
         &unknown,
         b"WAVEfmt ",
         &format_len,
-        &format.chunk,
+        format,
         b"data",
         &unknown,
     ]
-    .concat();
-    reader.seek(SeekFrom::Start(data_start))?;
-    let bytes = Cursor::new(header).chain(reader.take(blocks * format.block_len));
-    Ok(RepairedWav {
-        source: Box::new(ReadOnlySource::new(bytes)),
-        frames: blocks * format.block_frames,
-        sizes_were_wrong: !is_right,
-        splitter: format.splitter,
-    })
+    .concat()
 }
 
 /// Parts the channels of a large microphone array, which the decoder was told are one.
@@ -110,7 +148,7 @@ struct Layout {
     data_len: u64,
 }
 
-fn read_layout(reader: &mut BufReader<File>) -> Result<Layout, ErrorKind> {
+fn read_layout(reader: &mut BufReader<FilePart>) -> Result<Layout, ErrorKind> {
     let (mut format, mut long_data_len) = (Vec::new(), None);
     let mut position = 12;
     for _ in 0..MAX_CHUNKS {
@@ -119,12 +157,7 @@ fn read_layout(reader: &mut BufReader<File>) -> Result<Layout, ErrorKind> {
         };
         position += 8;
         match &id {
-            b"fmt " => {
-                format.clear();
-                reader
-                    .take(len.min(MAX_FORMAT_LEN))
-                    .read_to_end(&mut format)?;
-            }
+            b"fmt " => format = bytes_at(reader, position, len.min(MAX_FORMAT_LEN))?,
             b"ds64" => {
                 let mut sizes = [[0; 8]; 2];
                 reader.read_exact(sizes.as_flattened_mut())?;
@@ -154,14 +187,11 @@ fn read_layout(reader: &mut BufReader<File>) -> Result<Layout, ErrorKind> {
 }
 
 /// The name and length of the chunk at `position`, or `None` at the end of the file.
-fn chunk_at(reader: &mut BufReader<File>, position: u64) -> io::Result<Option<([u8; 4], u64)>> {
-    reader.seek(SeekFrom::Start(position))?;
-    let mut fields = [[0; 4]; 2];
-    match reader.read_exact(fields.as_flattened_mut()) {
-        Ok(()) => Ok(Some((fields[0], u32::from_le_bytes(fields[1]).into()))),
-        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-        Err(cause) => Err(cause),
-    }
+fn chunk_at(reader: &mut BufReader<FilePart>, position: u64) -> io::Result<Option<([u8; 4], u64)>> {
+    Ok(match bytes_at(reader, position, 8)?.as_chunks().0 {
+        &[id, len] => Some((id, u32::from_le_bytes(len).into())),
+        _ => None,
+    })
 }
 
 fn is_chunk_id(id: [u8; 4]) -> bool {
@@ -169,30 +199,68 @@ fn is_chunk_id(id: [u8; 4]) -> bool {
         .all(|&byte| byte.is_ascii_alphanumeric() || byte == b' ' || byte == b'_')
 }
 
-/// Whether the samples really stop at `end`: the file ends there too, or metadata follows.
-/// Otherwise the size is one that a recorder wrote at the start, or some time before it died.
-fn metadata_follows(reader: &mut BufReader<File>, end: u64, file_len: u64) -> io::Result<bool> {
+/// Whether the samples stop where the header says: the file ends there too, or metadata or filler
+/// follows. Otherwise the size is one that a recorder wrote some time before it died.
+fn is_data_len_right(reader: &mut BufReader<FilePart>, layout: &Layout) -> io::Result<bool> {
+    let file_len = reader.get_ref().len();
+    let end = layout.data_start.saturating_add(layout.data_len);
+    if end > file_len {
+        return Ok(false);
+    }
+    // A chunk that was cut short still fits the length that the whole file was to have.
+    let riff_len = chunk_at(reader, 0)?.map_or(0, |(_, len)| len);
+    let planned_len = if riff_len == UNKNOWN_SIZE.into() {
+        0
+    } else {
+        riff_len + 8
+    };
     for position in [end, end.next_multiple_of(2)] {
         let Some((id, len)) = chunk_at(reader, position)? else {
             return Ok(true);
         };
-        let fits = position + 8 + len <= file_len + 1;
-        if starts_with_tag(&id) || &id == b"LIST" || (is_chunk_id(id) && fits) {
+        let fits = position + 8 + len <= file_len.max(planned_len) + 1;
+        let bytes = bytes_at(reader, position, SIGNATURE_LEN as u64)?;
+        if METADATA_CHUNKS.contains(&&id)
+            || (is_chunk_id(id) && fits)
+            || tag_len(&bytes).is_some()
+            || id.starts_with(b"ID3")
+            || is_container(&bytes)
+        {
             return Ok(true);
         }
     }
-    Ok(false)
+    reader.seek(SeekFrom::Start(end))?;
+    Ok(layout.data_len > 0
+        && (file_len - end < SECTOR_LEN || reader.bytes().all(|byte| matches!(byte, Ok(0)))))
 }
 
-/// Whether all that follows `end` is filler.
-fn is_padding(reader: &mut BufReader<File>, end: u64, file_len: u64) -> io::Result<bool> {
-    reader.seek(SeekFrom::Start(end))?;
-    Ok(file_len - end < SECTOR_LEN || reader.bytes().all(|byte| matches!(byte, Ok(0))))
+/// The length of the samples when the header does not give it: up to any metadata at the end.
+fn len_before_metadata(reader: &mut BufReader<FilePart>, data_start: u64) -> io::Result<u64> {
+    let file_len = reader.get_ref().len();
+    let tail_start = file_len.saturating_sub(MAX_METADATA_LEN).max(data_start);
+    let tail = bytes_at(reader, tail_start, MAX_METADATA_LEN)?;
+    // A name and a length under 64 KiB are six bytes, too many for sound to have by chance.
+    let is_chunk = |bytes: &[u8]| {
+        METADATA_CHUNKS.iter().any(|id| bytes.starts_with(*id)) && bytes.ends_with(&[0, 0])
+    };
+    let samples_len = tail.windows(8).position(is_chunk).unwrap_or(tail.len());
+    Ok(tail_start - data_start + samples_len as u64)
+}
+
+fn bytes_at(reader: &mut BufReader<FilePart>, position: u64, len: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.seek(SeekFrom::Start(position))?;
+    reader.take(len).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A checked `fmt ` chunk, with the bytes and frames in one block of samples.
 struct Format {
     chunk: Vec<u8>,
+    sample_rate: u32,
+    is_16_bit_mono: bool,
+    /// The bytes that a sample needs and those that it has, if the block size gives it more.
+    padded_lens: Option<(usize, usize)>,
     block_len: u64,
     block_frames: u64,
     splitter: Option<ChannelSplitter>,
@@ -206,7 +274,8 @@ impl Format {
             _ => Err(damaged()),
         };
         let (channels, stated_block_len, bits) = (field(2)?, field(12)?, field(14)?);
-        check_rate(u32::from(field(4)?) | u32::from(field(6)?) << 16)?;
+        let sample_rate = u32::from(field(4)?) | u32::from(field(6)?) << 16;
+        check_rate(sample_rate)?;
         if !(1..=MAX_CHANNELS).contains(&channels) || bits > 64 {
             return Err(damaged());
         }
@@ -225,13 +294,17 @@ impl Format {
             ))
         };
         let unsupported = |name: &str| Err(ErrorKind::UnsupportedCodec(name.into()));
-        let mut splitter = None;
+        let (mut splitter, mut padded_lens) = (None, None);
         let (block_len, block_frames) = match tag {
             PCM | FLOAT | A_LAW | MU_LAW if bits == 0 => return Err(damaged()),
             PCM | FLOAT | A_LAW | MU_LAW => {
                 // The decoder accepts few spellings, so it gets the plainest. Odd depths, such as
                 // 12 or 20 bits, fill whole bytes from the top.
                 let sample_len = bits.div_ceil(8);
+                let stored_len = stated_block_len / channels;
+                if tag == PCM && (sample_len + 1..=8).contains(&stored_len) {
+                    padded_lens = Some((sample_len.into(), stored_len.into()));
+                }
                 let shown_channels = if channels > MAX_DECODER_CHANNELS {
                     1
                 } else {
@@ -262,6 +335,9 @@ impl Format {
         };
         Ok(Self {
             chunk,
+            sample_rate,
+            is_16_bit_mono: (tag, bits, channels) == (PCM, 16, 1),
+            padded_lens,
             block_len: block_len.into(),
             block_frames,
             splitter,

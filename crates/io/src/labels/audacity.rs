@@ -3,19 +3,25 @@
 //! A line that starts with a backslash gives the band of the label above it. BirdNET adds a
 //! score in a fourth column.
 
+use super::columns::Columns;
 use super::numbers::{Numbers, is_time, parse_score};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
-use super::{Band, Fault, Segment};
+use super::{Band, Fault, Parsed, Segment, sonic_visualiser, table};
 use crate::ErrorKind;
 
-pub(super) fn parse(text: &str) -> Result<Vec<Segment>, Fault> {
+pub(super) fn parse(text: &str) -> Result<Parsed, Fault> {
     if text
         .chars()
         .all(|c| c.is_whitespace() || matches!(c, ',' | ';'))
     {
-        return Ok(Vec::new());
+        return Ok(Parsed::default());
     }
     let (delimiter, rows) = split(text)?;
+    if let Some(columns) =
+        sonic_visualiser::missing_header(&rows, delimiter)?.and_then(Columns::from_header)
+    {
+        return table::parse_body(&columns, rows, None);
+    }
     let numbers = Numbers::learn(rows.iter().flat_map(|row| {
         let first = usize::from(is_band_row(row));
         [row.cell(first), row.cell(first + 1)]
@@ -24,13 +30,19 @@ pub(super) fn parse(text: &str) -> Result<Vec<Segment>, Fault> {
     for row in rows.iter().filter(|row| !row.is_comment()) {
         if is_band_row(row) {
             let orphan = || Fault::malformed(row.line, "a frequency row has no label above it");
-            let band = Band::marked(numbers.frequency(row, 1)?, numbers.frequency(row, 2)?);
+            let band = Band::marked(
+                numbers.frequency(row, 1, 1.0)?,
+                numbers.frequency(row, 2, 1.0)?,
+            );
             segments.last_mut().ok_or_else(orphan)?.band = band;
         } else {
             segments.push(segment(row, numbers, delimiter)?);
         }
     }
-    Ok(segments)
+    Ok(Parsed {
+        segments,
+        warnings: Vec::new(),
+    })
 }
 
 fn is_band_row(row: &Row) -> bool {

@@ -1,9 +1,6 @@
 //! What each column of a table holds, told from the names that tools give them.
 
-use super::numbers::is_missing;
 use super::rows::Row;
-use super::{Fault, position_of};
-use crate::{ErrorKind, WarningKind};
 
 // Names are in lower case without punctuation or unit, and the best come first.
 const START: &[&str] = &[
@@ -16,6 +13,7 @@ const START: &[&str] = &[
     "onsettime",
     "timestart",
     "tmin",
+    "mint",
     "xmin",
 ];
 const END: &[&str] = &[
@@ -28,6 +26,7 @@ const END: &[&str] = &[
     "offsettime",
     "timeend",
     "tmax",
+    "maxt",
     "xmax",
 ];
 const DURATION: &[&str] = &["deltatime", "duration"];
@@ -40,6 +39,10 @@ const LOW: &[&str] = &[
     "freqlow",
     "freqmin",
     "fmin",
+    "minf",
+    "lowf",
+    "minfrequency",
+    "extentstart",
 ];
 const HIGH: &[&str] = &[
     "highfreq",
@@ -50,6 +53,10 @@ const HIGH: &[&str] = &[
     "freqhigh",
     "freqmax",
     "fmax",
+    "maxf",
+    "highf",
+    "maxfrequency",
+    "extentend",
 ];
 const SCORE: &[&str] = &["score", "confidence", "probability"];
 pub(super) const RECORDING: &[&str] = &[
@@ -67,44 +74,55 @@ pub(super) const RECORDING: &[&str] = &[
     "filepath",
     "path",
     "recording",
+    "infile",
 ];
-const LABEL: &[&str] = &[
-    "label",
-    "labels",
-    "annotation",
-    "annotations",
-    "commonname",
-    "species",
-    "speciescode",
-    "scientificname",
-    "class",
-    "calltype",
-    "syllable",
-    "elm",
-    "element",
-    "eventlabel",
-    "category",
-    "tag",
-    "tags",
-    "cluster",
-    "name",
-    "text",
-    "type",
-];
-/// BirdNET gives one label in three spellings.
-const SPECIES_NAMES: &[&str] = &["commonname", "speciescode", "scientificname"];
-/// Text that is not a label.
-const OTHER_TEXT: &[&str] = &[
-    "",
+/// Other columns that hold neither labels nor verdicts.
+const BOOKKEEPING: &[&str] = &[
+    "selection",
+    "selec",
     "view",
+    "channel",
+    "mix",
+    "autoband",
     "endfile",
     "endpath",
-    "notes",
-    "comment",
-    "comments",
-    "remarks",
     "annotpath",
+    "annotationfile",
+    "indir",
+    "folder",
+    "index",
+    "unnamed0",
+    "value",
+    "level",
 ];
+
+/// Tools whose tables mean something else by a common title.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dialect {
+    Common,
+    /// `OFFSET` is the start, and channels count from 0.
+    Kaleidoscope,
+    /// A row with no start only declares a label, and channels count from 0.
+    Das,
+    /// OpenSoundscape's `file,start_time,end_time`, which a column for each class may follow.
+    Clips,
+}
+
+impl Dialect {
+    fn of(header: &Row, names: &[String]) -> Self {
+        let has_title = |title: &str| header.cells.iter().any(|cell| words(cell) == words(title));
+        let has_name = |name: &str| names.iter().any(|found| found == name);
+        if has_name("infile") && has_name("offset") && has_name("duration") {
+            Self::Kaleidoscope
+        } else if has_title("start_seconds") && has_title("stop_seconds") {
+            Self::Das
+        } else if has_title("file") && has_title("start_time") && has_title("end_time") {
+            Self::Clips
+        } else {
+            Self::Common
+        }
+    }
+}
 
 /// A column of numbers, with the factor that makes them seconds or hertz.
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +143,7 @@ pub(super) enum End {
 pub(super) struct Columns {
     pub header: Row,
     names: Vec<String>,
+    pub dialect: Dialect,
     pub start: Measure,
     pub end: End,
     /// Raven counts `start` through a sequence of files, and this within one.
@@ -150,20 +169,41 @@ impl Columns {
                 scale: scales[column],
             })
         };
+        let dialect = Dialect::of(&header, &names);
+        let duration = measure(DURATION).map(End::Duration);
+        let (start, end) = match measure(START) {
+            _ if dialect == Dialect::Kaleidoscope => (measure(&["offset"])?, duration?),
+            Some(start) => (start, measure(END).map(End::Time).or(duration)?),
+            // Sonic Visualiser's regions. In other tables, a time is the time of day.
+            None => (find(&["value"]).and(measure(&["time"]))?, duration?),
+        };
+        // Kaleidoscope's frequencies are those of the peak, in a unit that it does not state.
+        let low = measure(LOW).filter(|_| dialect != Dialect::Kaleidoscope);
         Some(Self {
-            start: measure(START)?,
-            end: measure(END)
-                .map(End::Time)
-                .or(measure(DURATION).map(End::Duration))?,
+            dialect,
+            start,
+            end,
             file_offset: measure(&["fileoffset"]),
-            low: measure(LOW),
+            low,
             // Alone, Raven's "Max Freq" is the loudest frequency and not a limit.
-            high: measure(LOW).and(measure(HIGH)),
+            high: low.and(measure(HIGH)),
             score: find(SCORE),
             recording: find(RECORDING),
             header,
             names,
         })
+    }
+
+    /// A column's title in lower case, without punctuation or unit.
+    pub fn name(&self, column: usize) -> &str {
+        &self.names[column]
+    }
+
+    pub fn titles(&self, columns: &[usize]) -> Vec<String> {
+        columns
+            .iter()
+            .map(|&column| self.header.cell(column).to_owned())
+            .collect()
     }
 
     /// The column with this name, in lower case without punctuation or unit.
@@ -186,67 +226,30 @@ impl Columns {
         .map(|measure| measure.column)
     }
 
-    /// The column of labels, if there is one, and a warning if another might have been meant.
-    pub fn label(
-        &self,
-        wanted: Option<&str>,
-        rows: &[Row],
-    ) -> Result<(Option<usize>, Option<WarningKind>), Fault> {
-        let titles: Vec<&str> = self.header.cells.iter().collect();
-        if let Some(wanted) = wanted {
-            return Ok((Some(position_of(wanted, &titles)?), None));
-        }
-        let titles_of = |columns: &[usize]| {
-            columns
+    /// The columns that say nothing of where a segment is, and so may say what it is.
+    pub fn unexplained(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len()).filter(|&column| {
+            ![BOOKKEEPING, RECORDING, SCORE, DURATION]
                 .iter()
-                .map(|&column| titles[column].to_owned())
-                .collect()
-        };
-        let mut known: Vec<usize> = LABEL
-            .iter()
-            .flat_map(|known| (0..titles.len()).filter(move |&column| self.names[column] == *known))
-            .filter(|&column| rows.iter().any(|row| !row.cell(column).is_empty()))
-            .collect();
-        if let Some(&chosen) = known.first() {
-            let is_species_name =
-                |column: usize| SPECIES_NAMES.contains(&self.names[column].as_str());
-            known.retain(|&other| {
-                other != chosen && !(is_species_name(chosen) && is_species_name(other))
-            });
-            let warning = (!known.is_empty()).then(|| WarningKind::OtherLabels {
-                chosen: titles[chosen].into(),
-                others: titles_of(&known),
-            });
-            return Ok((Some(chosen), warning));
-        }
-        let worded: Vec<usize> = (0..titles.len())
-            .filter(|&column| self.may_hold_labels(column, rows))
-            .collect();
-        match worded[..] {
-            [] | [_] => Ok((worded.first().copied(), None)),
-            _ => Err(ErrorKind::AmbiguousColumn(titles_of(&worded)).into()),
-        }
+                .any(|names| names.contains(&self.name(column)))
+                && !self.measures().any(|measure| measure == column)
+        })
     }
+}
 
-    /// Whether a column of unknown name holds words. Raven lets people name their own.
-    fn may_hold_labels(&self, column: usize, rows: &[Row]) -> bool {
-        let name = self.names[column].as_str();
-        let is_word = |cell: &str| cell.starts_with(char::is_alphabetic) && !is_missing(cell);
-        ![OTHER_TEXT, RECORDING, SCORE]
-            .iter()
-            .any(|names| names.contains(&name))
-            && !self.measures().any(|measure| measure == column)
-            && rows.iter().any(|row| is_word(row.cell(column)))
-    }
+/// The words of a title, in lower case.
+pub(super) fn words(title: &str) -> Vec<String> {
+    let words = title.split(|c: char| !c.is_alphanumeric());
+    words
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 /// Splits `Begin Time (s)`, `Begin.Time..s.` or `onset_ms` into a bare name and its unit's factor.
 pub(super) fn name_and_scale(title: &str) -> (String, f64) {
-    let title = title.to_lowercase();
-    let words: Vec<&str> = title
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
+    let words = words(title);
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
     match words[..] {
         [ref name @ .., "s" | "sec" | "secs" | "seconds" | "hz"] => (name.concat(), 1.0),
         [ref name @ .., "ms"] => (name.concat(), 1e-3),

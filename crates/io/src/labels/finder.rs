@@ -5,10 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::foreign::has_foreign_extension;
 use super::naming::{closeness, folded, has_label_extension, named_after, recording_key};
+use super::reader::read_rows;
 use crate::recordings::{is_audio_file, is_hidden};
 use crate::{
-    Error, ErrorKind, LabelOptions, Labels, Result, Segment, Warning, WarningKind, read_labels,
+    AudioReader, Error, ErrorKind, LabelOptions, Labels, Result, Segment, Warning, WarningKind,
 };
 
 /// Two exports of the same labels may be rounded differently.
@@ -60,7 +62,7 @@ impl LabelFinder {
         let key = recording_key(&recording.file_name().unwrap_or_default().to_string_lossy());
         let mut candidates = Vec::new();
         for path in folder.named_after(recording) {
-            candidates.push(folder.own_rows(read_labels(path, &self.options)?, recording, &key)?);
+            candidates.push(folder.own_rows(read_rows(path, &self.options)?, recording, &key)?);
         }
         if candidates.is_empty() {
             for table in folder.tables.get(&key).into_iter().flatten() {
@@ -140,6 +142,16 @@ impl Folder {
         }
         let by_folded: HashMap<String, &String> =
             names.iter().map(|name| (folded(name), name)).collect();
+        for file in others.iter().filter(|file| has_foreign_extension(file)) {
+            let [name, _] = name_and_stem(file);
+            let is_named_after_recording = name
+                .match_indices(['.', '_'])
+                .any(|(at, _)| names.contains(&name[..at]));
+            if is_named_after_recording && let Err(fault) = read_rows(file, options) {
+                let why = WarningKind::PassedOver(fault.kind().to_string());
+                folder.warnings.push(Warning::new(file, None, why));
+            }
+        }
         for file in label_files {
             let owner = named_after(&file).iter().find_map(|name| {
                 names
@@ -157,7 +169,7 @@ impl Folder {
             self.warnings
                 .push(Warning::new(&file, line, WarningKind::PassedOver(why)))
         };
-        match read_labels(&file, options) {
+        match read_rows(&file, options) {
             Err(fault) if matches!(fault.kind(), ErrorKind::NotLabels) => {
                 if owner.is_some() {
                     pass_over(None, fault.kind().to_string());
@@ -267,7 +279,7 @@ fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
     Ok(labels)
 }
 
-/// The candidate with the most bands, if they all mark the same segments.
+/// The candidate that says the most, if they all mark the same segments.
 fn agree(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>> {
     for labels in &mut candidates {
         labels.segments.sort_by(|a, b| {
@@ -277,6 +289,10 @@ fn agree(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>
                 .then(a.label.cmp(&b.label))
         });
     }
+    let candidates: Vec<Labels> = candidates
+        .into_iter()
+        .map(Labels::with_other_rows_apart)
+        .collect();
     let same = |a: &Segment, b: &Segment| {
         a.label == b.label
             && (a.start - b.start).abs().max((a.end - b.end).abs()) <= SAME_TIME_SECONDS
@@ -292,10 +308,26 @@ fn agree(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>
         }
     }
     Ok(candidates.into_iter().max_by_key(|labels| {
-        labels
+        let bands = labels
             .segments
             .iter()
-            .filter(|segment| segment.band.is_some())
-            .count()
+            .filter(|segment| segment.band.is_some());
+        (labels.other_rows.len(), bands.count())
     }))
+}
+
+/// The lowest sample rate of the recordings that stand beside a label file and that it is named
+/// after or that `segments` name, if any can be opened.
+pub(super) fn sample_rate_beside(label_file: &Path, segments: &[Segment]) -> Option<u32> {
+    let own_keys = named_after(label_file)
+        .into_iter()
+        .map(|name| recording_key(&name));
+    let keys: HashSet<String> = segments.iter().filter_map(key_of).chain(own_keys).collect();
+    let folder = std::path::absolute(label_file).ok()?.parent()?.to_owned();
+    let files = fs::read_dir(folder).ok()?.flatten();
+    files
+        .filter(|file| keys.contains(&recording_key(&file.file_name().to_string_lossy())))
+        .filter_map(|file| AudioReader::open(file.path(), Default::default()).ok())
+        .map(|reader| reader.sample_rate())
+        .min()
 }

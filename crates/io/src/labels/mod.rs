@@ -1,17 +1,22 @@
-//! Label files: Audacity labels, Raven selection tables, Praat TextGrids and CSV.
+//! Label files: Audacity labels, Raven selection tables, Praat TextGrids and many tools' CSV.
 
 mod audacity;
 mod columns;
 mod file_table;
 mod finder;
+mod foreign;
+mod label_columns;
 mod naming;
 mod numbers;
+mod raven_writer;
 mod reader;
 mod rows;
 mod segment;
+mod sonic_visualiser;
 mod table;
 mod text;
 mod textgrid;
+mod verdicts;
 mod writer;
 
 pub use file_table::FileTable;
@@ -30,7 +35,7 @@ use crate::{Error, ErrorKind, WarningKind};
 #[derive(Debug, Default)]
 struct Parsed {
     segments: Vec<Segment>,
-    warning: Option<WarningKind>,
+    warnings: Vec<WarningKind>,
 }
 
 /// A parser's failure, before it is tied to a file.

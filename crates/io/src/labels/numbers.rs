@@ -1,7 +1,14 @@
 //! Numbers as people, locales and spreadsheets write them.
+//!
+//! Either decimal mark is read. Thousands separators are not: a number that may have one is refused.
 
 use super::rows::Row;
 use super::{Fault, excerpt};
+
+const AMBIGUOUS: &str =
+    "could be a decimal or thousands; use one decimal mark throughout, and no thousands separator";
+/// A limit under this with three decimals, such as `2,000`, more likely has a thousands separator.
+const MIN_LIKELY_HZ: f64 = 100.0;
 
 /// The decimal marks that a file's numbers prove it to use. They settle what `1,234` means.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,66 +20,96 @@ pub(super) struct Numbers {
 impl Numbers {
     pub fn learn<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
         let mut numbers = Self::default();
-        for cell in cells.filter(|cell| lone_group_mark(cell).is_none() && is_time(cell)) {
-            match decimal_mark(cell) {
-                Some('.') => numbers.point = true,
-                Some(_) => numbers.comma = true,
-                None => {}
-            }
+        for cell in cells.filter(|cell| !could_be_thousands(cell) && is_time(cell)) {
+            numbers.point |= cell.contains('.');
+            numbers.comma |= cell.contains(',');
         }
         numbers
     }
 
-    fn uses(self, mark: char) -> bool {
-        if mark == '.' { self.point } else { self.comma }
+    /// Whether `cell` is like `1,234`, and no other number shows that its mark is decimal.
+    fn is_unproven(self, cell: &str) -> bool {
+        could_be_thousands(cell)
+            && !if cell.contains('.') {
+                self.point
+            } else {
+                self.comma
+            }
     }
 
-    /// Whether `cell` is like `1,234` in a file whose decimals all have the other mark.
-    fn may_be_thousands(self, cell: &str) -> bool {
-        lone_group_mark(cell).is_some_and(|mark| !self.uses(mark) && (self.point || self.comma))
+    /// Whether the other numbers also all have the other mark.
+    fn is_ambiguous(self, cell: &str) -> bool {
+        self.is_unproven(cell) && (self.point || self.comma)
     }
 
     /// The time in a column, which `what` names for the user.
     pub fn time(self, row: &Row, column: usize, what: &str) -> Result<f64, Fault> {
         let cell = row.cell(column);
-        let why = match parse_time(cell) {
-            Some(_) if self.may_be_thousands(cell) => {
-                "could be a decimal or thousands; use one decimal mark throughout"
-            }
-            Some(time) => return Ok(time),
+        match parse_time(cell) {
+            Some(_) if self.is_ambiguous(cell) => Err(bad_cell(row, column, what, AMBIGUOUS)),
+            Some(time) => Ok(time),
             None if cell.is_empty() => {
-                return Err(Fault::malformed(row.line, format!("the {what} is missing")));
+                Err(Fault::malformed(row.line, format!("the {what} is missing")))
             }
-            None => "is not a time in seconds",
-        };
-        Err(Fault::malformed(
-            row.line,
-            format!("the {what} {} {why}", excerpt(cell)),
-        ))
+            None => Err(unreadable(row, column, what, "is not a time in seconds")),
+        }
     }
 
-    /// The frequency in a column, if the cell holds one.
-    pub fn frequency(self, row: &Row, column: usize) -> Result<Option<f64>, Fault> {
+    /// The frequency in a column whose unit is `unit_hz`, if the cell holds one.
+    pub fn frequency(self, row: &Row, column: usize, unit_hz: f64) -> Result<Option<f64>, Fault> {
         let cell = row.cell(column);
-        if is_missing(cell) {
-            return Ok(None);
+        match parse_number(cell).map(|value| value * unit_hz) {
+            Some(hz)
+                if self.is_ambiguous(cell) || (self.is_unproven(cell) && hz < MIN_LIKELY_HZ) =>
+            {
+                Err(bad_cell(row, column, "frequency", AMBIGUOUS))
+            }
+            None if !is_missing(cell) => {
+                Err(unreadable(row, column, "frequency", "is not a number"))
+            }
+            hz => Ok(hz),
         }
-        let value = parse_number(cell).ok_or_else(|| {
-            Fault::malformed(row.line, format!("{} is not a frequency", excerpt(cell)))
-        })?;
-        Ok(Some(if self.may_be_thousands(cell) {
-            (value * 1e3).round()
-        } else {
-            value
-        }))
     }
+}
+
+fn bad_cell(row: &Row, column: usize, what: &str, why: &str) -> Fault {
+    Fault::malformed(
+        row.line,
+        format!("the {what} {} {why}", excerpt(row.cell(column))),
+    )
+}
+
+fn unreadable(row: &Row, column: usize, what: &str, why: &str) -> Fault {
+    let is_grouped = is_grouped(row.cell(column));
+    let why = if is_grouped {
+        "seems to have a thousands separator; save it without"
+    } else {
+        why
+    };
+    bad_cell(row, column, what, why)
+}
+
+fn is_grouped(cell: &str) -> bool {
+    let mut groups = cell.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']);
+    groups.clone().all(is_digits) && groups.nth(1).is_some_and(|group| group.len() == 3)
 }
 
 /// Whether a cell is empty, or holds what R, pandas or a person puts for nothing.
 pub(super) fn is_missing(cell: &str) -> bool {
-    ["", "-", "NA", "N/A", "#N/A", "NaN", "null", "None"]
-        .iter()
-        .any(|word| cell.eq_ignore_ascii_case(word))
+    is_any_of(cell, &["", "-", "NA", "N/A", "#N/A", "NaN", "null", "None"])
+}
+
+/// Whether a cell is one of these words, in any letter case.
+pub(super) fn is_any_of(cell: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+pub(super) fn is_fraction(cell: &str) -> bool {
+    parse_number(cell).is_some_and(|value| value.fract() != 0.0)
 }
 
 pub(super) fn is_time(cell: &str) -> bool {
@@ -99,36 +136,22 @@ fn parse_time(cell: &str) -> Option<f64> {
     Some(minutes * 60.0 + seconds)
 }
 
-/// A finite number with either decimal mark, and perhaps with its thousands set apart.
+/// A finite number with either decimal mark.
 pub(super) fn parse_number(cell: &str) -> Option<f64> {
-    let value = cell.parse().ok().or_else(|| {
-        let (whole, fraction) = decimal_mark(cell)
-            .and_then(|mark| cell.rsplit_once(mark))
-            .unwrap_or((cell, ""));
-        let groups: Vec<_> = whole
-            .split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}'])
-            .collect();
-        let is_grouped = groups[1..].iter().all(|group| group.len() == 3);
-        format!("{}.{fraction}", groups.concat().replace('−', "-"))
-            .parse()
-            .ok()
-            .filter(|_| is_grouped)
-    });
-    value.filter(|value: &f64| value.is_finite())
+    let value = cell
+        .parse()
+        .or_else(|_| cell.replace(',', ".").replace('−', "-").parse());
+    value.ok().filter(|value: &f64| value.is_finite())
 }
 
-/// The last point or comma, unless it is repeated and so sets thousands apart.
-fn decimal_mark(cell: &str) -> Option<char> {
-    cell.chars()
-        .rfind(|c| matches!(c, '.' | ','))
-        .filter(|&mark| cell.matches(mark).count() == 1)
-}
-
-/// The mark in a number such as `1,234` or `12.500`, which alone could be read either way.
-fn lone_group_mark(cell: &str) -> Option<char> {
-    let (whole, fraction) = cell.split_once(['.', ','])?;
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    let could_be_groups =
-        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3;
-    decimal_mark(cell).filter(|_| could_be_groups && is_digits(whole) && is_digits(fraction))
+/// Whether a number is like `1,234` or `12.500`, which alone could be read either way.
+fn could_be_thousands(cell: &str) -> bool {
+    cell.split_once(['.', ','])
+        .is_some_and(|(whole, fraction)| {
+            whole.len() <= 3
+                && !whole.starts_with('0')
+                && fraction.len() == 3
+                && is_digits(whole)
+                && is_digits(fraction)
+        })
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::text::read_text;
-use super::{Fault, Parsed, audacity, normalised, table, textgrid};
-use crate::{Error, ErrorKind, Presence, Result, Segment, Warning, WarningKind};
+use super::{Fault, LabelFormat, Parsed, audacity, normalised, table, textgrid, writer};
+use crate::{Error, ErrorKind, Overwrite, Presence, Result, Segment, Warning, WarningKind};
 
 /// Programs disagree by this much on the length of an MP3 or M4A file.
 const END_TOLERANCE_SECONDS: f64 = 0.06;
@@ -58,6 +58,31 @@ impl Labels {
         }
         Ok(())
     }
+
+    /// Writes these labels to another file, as [`write_labels`](crate::write_labels) does.
+    ///
+    /// The other rows are written too, except in Audacity's format, where they would become marks.
+    pub fn write(
+        &self,
+        path: impl AsRef<Path>,
+        format: LabelFormat,
+        overwrite: Overwrite,
+    ) -> Result<()> {
+        let mut rows = self.segments.clone();
+        if format != LabelFormat::Audacity && !self.other_rows.is_empty() {
+            rows.extend_from_slice(&self.other_rows);
+            rows.sort_by_key(|row| row.line);
+        }
+        writer::write_converted(path.as_ref(), &self.path, &rows, format, overwrite)
+    }
+
+    /// Moves the rows that are not marks out of `segments`.
+    pub(super) fn with_other_rows_apart(mut self) -> Self {
+        let is_other = |row: &mut Segment| row.presence != Presence::Present;
+        self.other_rows
+            .extend(self.segments.extract_if(.., is_other));
+        self
+    }
 }
 
 /// Reads Audacity labels, a Raven or CSV table or a Praat TextGrid, told apart by content.
@@ -76,22 +101,22 @@ impl Labels {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Labels> {
-    let path = path.as_ref();
-    let Parsed { segments, warning } = read_text(path)
+    read_rows(path.as_ref(), options).map(Labels::with_other_rows_apart)
+}
+
+/// Labels with every row still in `segments`.
+pub(super) fn read_rows(path: &Path, options: &LabelOptions) -> Result<Labels> {
+    let Parsed { segments, warnings } = read_text(path)
         .and_then(|text| parse(&text, options.tier_or_column.as_deref()))
         .map_err(|fault| fault.in_file(path))?;
-    let warnings = warning
-        .into_iter()
-        .map(|kind| Warning::new(path, None, kind))
-        .collect();
-    let (segments, other_rows) = segments
-        .into_iter()
-        .partition(|segment| segment.presence == Presence::Present);
     Ok(Labels {
         path: path.to_owned(),
         segments,
-        other_rows,
-        warnings,
+        other_rows: Vec::new(),
+        warnings: warnings
+            .into_iter()
+            .map(|kind| Warning::new(path, None, kind))
+            .collect(),
     })
 }
 
@@ -101,10 +126,7 @@ fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
     } else if let Some(parsed) = table::parse(text, tier_or_column)? {
         parsed
     } else {
-        Parsed {
-            segments: audacity::parse(text)?,
-            warning: None,
-        }
+        audacity::parse(text)?
     };
     for segment in &mut parsed.segments {
         if !segment.label.is_ascii() {

@@ -26,6 +26,11 @@ impl Row {
         self.cells.get(column).unwrap_or("")
     }
 
+    /// The cell in a column that the table may lack.
+    pub fn optional_cell(&self, column: Option<usize>) -> &str {
+        column.map_or("", |column| self.cell(column))
+    }
+
     /// The number of cells up to the last that is not empty.
     pub fn width(&self) -> usize {
         self.cells.len()
@@ -124,7 +129,8 @@ pub(super) fn tab_cell(text: &str) -> String {
         .fold(text.to_owned(), |cell, (control, picture)| {
             cell.replace(control, picture)
         });
-    if unquote(&cell).is_some() {
+    // Spreadsheets and pandas would run an open quote on through the rows below.
+    if cell.starts_with('"') {
         quote(&cell)
     } else {
         cell

@@ -1,13 +1,13 @@
 //! A labelled stretch of a recording.
 
-use crate::ErrorKind;
+use crate::{ErrorKind, SAMPLE_RATES};
 
 /// A range of frequencies.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Band {
     /// The lowest frequency.
     pub low_hz: f64,
-    /// The highest frequency.
+    /// The highest frequency, or [`Band::NO_LIMIT_HZ`] if only the lowest was marked.
     pub high_hz: f64,
 }
 
@@ -21,6 +21,16 @@ pub enum Presence {
     Absent,
     /// Nobody has decided: `UNK`, or a verdict such as `unsure`.
     Unreviewed,
+}
+
+impl Presence {
+    /// Two verdicts on one sound: a rejection wins, and then a doubt.
+    pub(super) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Present, _) | (_, Self::Absent) => other,
+            _ => self,
+        }
+    }
 }
 
 /// A labelled stretch of a recording.
@@ -43,12 +53,16 @@ pub struct Segment {
     pub presence: Presence,
     /// The frequencies that were marked.
     pub band: Option<Band>,
-    /// The channel that was marked, counted from 1.
+    /// The channel that was marked, counted from 1. `None` stands for all.
     pub channel: Option<usize>,
     /// A detector's score or confidence.
     pub score: Option<f64>,
     /// The recording, as a label file with a column for it names it.
     pub recording: Option<String>,
+    /// The recording's path, if the file gives one beside its name.
+    pub recording_path: Option<String>,
+    /// Seconds from the start of a sequence of recordings, as Raven opens them, to that of this one.
+    pub recording_start: f64,
     /// The line of the label file that it was read from, counted from 1.
     pub line: Option<usize>,
 }
@@ -83,9 +97,13 @@ impl Segment {
         if end < start {
             return Err(ErrorKind::ReversedSegment { start, end });
         }
-        if let Some(Band { low_hz, high_hz }) = self.band
-            && !(0.0 <= low_hz && low_hz < high_hz && high_hz.is_finite())
-        {
+        if !self.recording_start.is_finite() {
+            return malformed(format!(
+                "a recording cannot start at {} s",
+                self.recording_start
+            ));
+        }
+        if let Some(Band { low_hz, high_hz }) = self.band.filter(|band| !band.is_valid()) {
             return malformed(format!(
                 "{low_hz} to {high_hz} Hz is not a band from low to high"
             ));
@@ -100,18 +118,25 @@ impl Segment {
 }
 
 impl Band {
-    /// Raven needs a band in every row, so this one, all of a 48 kHz recording, stands for none.
-    pub(super) const WHOLE: Self = Self {
-        low_hz: 0.0,
-        high_hz: 24_000.0,
-    };
+    /// The top of a band that has none: the highest frequency that any recording holds.
+    pub const NO_LIMIT_HZ: f64 = (*SAMPLE_RATES.end() / 2) as f64;
+
+    /// Whether the top of the band was marked. Audacity can mark the bottom alone.
+    pub fn has_high_limit(&self) -> bool {
+        self.high_hz < Self::NO_LIMIT_HZ
+    }
+
+    pub(super) fn is_valid(&self) -> bool {
+        0.0 <= self.low_hz && self.low_hz < self.high_hz && self.high_hz.is_finite()
+    }
 
     /// The band between a file's two limits. Audacity writes -1 for a limit that is not set.
     pub(super) fn marked(low_hz: Option<f64>, high_hz: Option<f64>) -> Option<Self> {
         let band = Self {
             low_hz: low_hz.unwrap_or(0.0).max(0.0),
-            high_hz: high_hz?,
+            high_hz: high_hz.filter(|&hz| hz >= 0.0).unwrap_or(Self::NO_LIMIT_HZ),
         };
-        (band.high_hz > 0.0 && band.high_hz != band.low_hz).then_some(band)
+        let is_all = band.low_hz == 0.0 && !band.has_high_limit();
+        (!is_all && band.high_hz > 0.0 && band.high_hz != band.low_hz).then_some(band)
     }
 }

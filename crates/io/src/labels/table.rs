@@ -2,14 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::columns::{Columns, End, Measure};
-use super::numbers::{Numbers, is_missing, is_time, parse_number, parse_score};
+use super::columns::{Columns, Dialect, End, Measure};
+use super::label_columns::LabelColumns;
+use super::numbers::{Numbers, is_any_of, is_missing, is_time, parse_number, parse_score};
+use super::raven_writer::{ALL_CHANNELS, marked_limits};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, quoted_rows, rows};
+use super::verdicts::Verdicts;
 use super::{Band, Fault, Parsed, Segment};
 
 /// Raven rounds the offset within a file more coarsely than the begin time.
 const OFFSET_ROUNDING_SECONDS: f64 = 1e-3;
 const MAX_COLUMNS: usize = 16_384;
+/// All of a 48 kHz recording, which marks no band.
+const WHOLE_BAND: Band = Band {
+    low_hz: 0.0,
+    high_hz: 24_000.0,
+};
 
 /// Returns `None` if the text has no header.
 pub(super) fn parse(text: &str, label_column: Option<&str>) -> Result<Option<Parsed>, Fault> {
@@ -33,7 +41,7 @@ pub(super) fn parse(text: &str, label_column: Option<&str>) -> Result<Option<Par
     parsed.map(Some)
 }
 
-fn parse_body(
+pub(super) fn parse_body(
     columns: &Columns,
     mut rows: Vec<Row>,
     label_column: Option<&str>,
@@ -43,10 +51,10 @@ fn parse_body(
         let is_comment = row.is_comment() && !is_time(row.cell(columns.start.column));
         row.cells != columns.header.cells && !is_comment
     });
-    let (label, warning) = columns.label(label_column, &rows)?;
+    let (labels, warning) = LabelColumns::choose(columns, label_column, &rows)?;
+    let label_columns = labels.columns();
     rows.pop_if(|last| {
-        label != Some(0)
-            && ["total", "totals", "sum"].contains(&last.cell(0).to_lowercase().as_str())
+        !label_columns.contains(&0) && is_any_of(last.cell(0), &["total", "totals", "sum"])
     });
     let cells = rows
         .iter()
@@ -54,12 +62,14 @@ fn parse_body(
     let table = Table {
         numbers: Numbers::learn(cells),
         recording: recording_column(columns, &rows)?,
-        label,
+        folder: folder_column(columns, &rows),
+        verdicts: Verdicts::find(columns, &label_columns, &rows)?,
+        labels,
         columns,
     };
     Ok(Parsed {
         segments: table.segments(&rows)?,
-        warning,
+        warnings: warning.into_iter().chain(table.verdicts.warnings).collect(),
     })
 }
 
@@ -108,105 +118,167 @@ fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, Fa
     })
 }
 
+/// Kaleidoscope's column of folders, if it is needed to tell recordings of one name apart.
+fn folder_column(columns: &Columns, rows: &[Row]) -> Option<usize> {
+    let (folder, file) = (columns.named("folder")?, columns.named("infile")?);
+    let mut folders = HashMap::new();
+    let is_in_another_folder = |row: &&Row| {
+        *folders
+            .entry(row.cell(file).to_owned())
+            .or_insert(row.cell(folder).to_owned())
+            != row.cell(folder)
+    };
+    rows.iter().find(is_in_another_folder).map(|_| folder)
+}
+
 struct Table<'a> {
     columns: &'a Columns,
     numbers: Numbers,
-    label: Option<usize>,
+    labels: LabelColumns,
+    verdicts: Verdicts,
     recording: Option<usize>,
+    folder: Option<usize>,
 }
 
 impl Table<'_> {
-    /// One segment for each selection, though Raven lists it once for each view.
+    fn cell<'a>(&self, row: &'a Row, name: &str) -> &'a str {
+        row.optional_cell(self.columns.named(name))
+    }
+
+    /// One segment for each selection, though Raven lists it once for each view and channel.
     fn segments(&self, rows: &[Row]) -> Result<Vec<Segment>, Fault> {
-        let named = |name| self.columns.named(name);
-        let (selection, view, code, channel) = (
-            named("selection"),
-            named("view"),
-            named("speciescode"),
-            named("channel"),
-        );
+        let header = &self.columns.header;
+        let is_raven = self
+            .columns
+            .named("view")
+            .or(self.columns.named("selection"))
+            .is_some();
         let mut segments: Vec<Segment> = Vec::new();
         let mut seen = HashMap::new();
         for row in rows {
-            // BirdNET's stand-in for an empty table.
-            if cell(row, code) == "nocall" {
+            row.check_width(header)?;
+            let labels = self.labels.read(row, header)?;
+            if self.marks_nothing(row, labels.iter().all(|(label, _)| is_missing(label))) {
                 continue;
             }
-            let segment = self.segment(row, channel)?;
-            if view.is_some() {
-                let place = (
-                    segment.start.to_bits(),
-                    segment.end.to_bits(),
-                    segment.channel,
-                    cell(row, self.recording),
-                );
-                let (index, first_view) = *seen
-                    .entry((cell(row, selection), place))
-                    .or_insert((segments.len(), cell(row, view)));
-                if first_view != cell(row, view) && merge(&mut segments[index], &segment) {
-                    continue;
+            let (place, verdict) = (self.place(row)?, self.verdicts.presence(row, header)?);
+            for (label, presence) in labels {
+                let segment = Segment {
+                    label: label.to_owned(),
+                    presence: presence.and(verdict),
+                    ..place.clone()
+                };
+                if is_raven {
+                    let number = self.cell(row, "selection");
+                    let times = [place.start, place.end].map(f64::to_bits);
+                    // With no number, rows of different channels are different selections.
+                    let selection = (
+                        number,
+                        times,
+                        row.optional_cell(self.recording),
+                        place.channel.filter(|_| number.is_empty()),
+                    );
+                    let view = (self.cell(row, "view"), place.channel);
+                    let (index, first_view) =
+                        *seen.entry(selection).or_insert((segments.len(), view));
+                    if first_view != view && merge(&mut segments[index], &segment) {
+                        continue;
+                    }
                 }
+                segments.push(segment);
             }
-            segments.push(segment);
         }
         Ok(segments)
     }
 
-    fn segment(&self, row: &Row, channel: Option<usize>) -> Result<Segment, Fault> {
-        let Self {
-            columns, numbers, ..
-        } = self;
-        row.check_width(&columns.header)?;
-        let time = |measure: Measure, what| {
-            Ok::<_, Fault>(numbers.time(row, measure.column, what)? * measure.scale)
+    /// Whether a row only stands in for a recording with no calls, or for a label with no marks.
+    fn marks_nothing(&self, row: &Row, is_unlabelled: bool) -> bool {
+        let (End::Time(end) | End::Duration(end)) = self.columns.end;
+        let end = row.cell(end.column);
+        let is_stand_in = match self.columns.dialect {
+            Dialect::Das => is_missing(end) || parse_number(end) == Some(0.0),
+            _ => is_missing(end) && is_unlabelled && self.recording.is_some(),
         };
-        let frequency = |measure: Option<Measure>| match measure {
-            Some(Measure { column, scale }) => {
-                Ok::<_, Fault>(numbers.frequency(row, column)?.map(|value| value * scale))
-            }
-            None => Ok(None),
+        (is_stand_in && is_missing(row.cell(self.columns.start.column)))
+            || self.cell(row, "speciescode") == "nocall"
+    }
+
+    /// A row's segment, but for its label and its presence.
+    fn place(&self, row: &Row) -> Result<Segment, Fault> {
+        let columns = self.columns;
+        let time = |measure: Measure, what| {
+            Ok::<_, Fault>(self.numbers.time(row, measure.column, what)? * measure.scale)
         };
         let mut start = time(columns.start, "start")?;
         let mut end = match columns.end {
             End::Time(end) => time(end, "end")?,
-            End::Duration(duration) => start + time(duration, "duration")?,
+            End::Duration(duration) => to_nanosecond(start + time(duration, "duration")?, start),
         };
+        let mut recording_start = 0.0;
         if let Some(offset) = columns.file_offset {
             let offset = time(offset, "file offset")?;
             if (offset - start).abs() > OFFSET_ROUNDING_SECONDS && start <= end {
-                // Rounding drops the noise of the subtraction.
-                (start, end) = (
-                    offset,
-                    offset.max(((offset + end - start) * 1e9).round() / 1e9),
-                );
+                recording_start = start - offset;
+                (start, end) = (offset, to_nanosecond(offset + (end - start), offset));
             }
         }
-        let recording = cell(row, self.recording);
+        let text = |cell: &str| (!is_missing(cell)).then(|| cell.to_owned());
+        let recording = match (
+            row.optional_cell(self.folder),
+            row.optional_cell(self.recording),
+        ) {
+            ("", file) => text(file),
+            (folder, file) => Some(format!("{folder}/{file}")),
+        };
         Ok(Segment {
-            band: Band::marked(frequency(columns.low)?, frequency(columns.high)?)
-                .filter(|band| *band != Band::WHOLE),
-            channel: parse_number(cell(row, channel))
-                .map(|channel| channel as usize)
-                .filter(|&channel| channel > 0),
-            score: parse_score(cell(row, columns.score)),
-            recording: (!is_missing(recording)).then(|| recording.to_owned()),
+            band: self.band(row)?,
+            channel: self.channel(row),
+            score: parse_score(row.optional_cell(columns.score)),
+            recording_path: text(self.cell(row, "beginpath"))
+                .filter(|path| Some(path) != recording.as_ref()),
+            recording,
+            recording_start,
             line: Some(row.line),
-            ..Segment::new(start, end, cell(row, self.label))
+            ..Segment::new(start, end, "")
         })
+    }
+
+    fn band(&self, row: &Row) -> Result<Option<Band>, Fault> {
+        let (Some(low), Some(high)) = (self.columns.low, self.columns.high) else {
+            return Ok(None);
+        };
+        let limit = |measure: Measure| self.numbers.frequency(row, measure.column, measure.scale);
+        let [low_hz, high_hz] =
+            marked_limits([limit(low)?, limit(high)?], self.cell(row, "autoband"));
+        Ok(Band::marked(low_hz, high_hz).filter(|band| *band != WHOLE_BAND))
+    }
+
+    fn channel(&self, row: &Row) -> Option<usize> {
+        let counts_from_zero = matches!(self.columns.dialect, Dialect::Kaleidoscope | Dialect::Das);
+        let channel =
+            parse_number(self.cell(row, "channel"))? + f64::from(u8::from(counts_from_zero));
+        (channel >= 1.0 && !is_any_of(self.cell(row, "mix"), &[ALL_CHANNELS]))
+            .then_some(channel as usize)
     }
 }
 
-fn cell(row: &Row, column: Option<usize>) -> &str {
-    column.map_or("", |column| row.cell(column))
+/// Drops the noise of the sum that gave an end, without moving it across its start.
+fn to_nanosecond(end: f64, start: f64) -> f64 {
+    let rounded = (end * 1e9).round() / 1e9;
+    if end < start { end } else { rounded.max(start) }
 }
 
-/// Adds what another view says of a selection, unless it labels it differently.
+/// Adds what another view or channel says of a selection, unless it labels it differently.
 fn merge(selection: &mut Segment, view: &Segment) -> bool {
     if selection.label.is_empty() {
         selection.label.clone_from(&view.label);
     } else if !view.label.is_empty() && view.label != selection.label {
         return false;
     }
+    selection.presence = selection.presence.and(view.presence);
+    selection.channel = selection
+        .channel
+        .filter(|_| selection.channel == view.channel);
     selection.band = selection.band.or(view.band);
     selection.score = selection.score.or(view.score);
     true

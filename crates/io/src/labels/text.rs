@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::Fault;
 use super::rows::count_line_ends;
+use super::{Fault, foreign};
 use crate::ErrorKind;
 
 const MAX_FILE_MIB: u64 = 128;
@@ -13,6 +13,9 @@ const MAX_FILE_MIB: u64 = 128;
 /// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
 pub(super) fn read_text(path: &Path) -> Result<String, Fault> {
     let bytes = read_bytes(path)?;
+    if let Some(format) = foreign::format_of(&bytes) {
+        return Err(ErrorKind::UnsupportedLabelFormat(format.into()).into());
+    }
     let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     match text.find(['\0', char::REPLACEMENT_CHARACTER]) {
         None => Ok(text.into_owned()),

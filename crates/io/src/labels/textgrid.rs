@@ -30,7 +30,7 @@ pub(super) fn parse(text: &str, wanted: Option<&str>) -> Result<Parsed, Fault> {
         let chosen = position_of(wanted, &names)?;
         return Ok(Parsed {
             segments: tiers.swap_remove(chosen).segments,
-            warning: None,
+            warnings: Vec::new(),
         });
     }
     tiers.retain(|tier| !tier.segments.is_empty());
@@ -49,7 +49,9 @@ pub(super) fn parse(text: &str, wanted: Option<&str>) -> Result<Parsed, Fault> {
     let others: Vec<String> = tiers.map(|tier| tier.name).collect();
     Ok(Parsed {
         segments,
-        warning: (!others.is_empty()).then_some(WarningKind::OtherLabels { chosen, others }),
+        warnings: Vec::from_iter(
+            (!others.is_empty()).then_some(WarningKind::OtherLabels { chosen, others }),
+        ),
     })
 }
 

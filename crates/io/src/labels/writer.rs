@@ -7,8 +7,10 @@ use std::str::FromStr;
 
 use tempfile::SpooledTempFile;
 
+use super::finder::sample_rate_beside;
+use super::raven_writer::{self, DrawnBand};
 use super::rows::tab_cell;
-use super::{Band, Segment};
+use super::{Band, Presence, Segment};
 use crate::{Error, ErrorKind, Overwrite, Result, csv_cell, write_atomically};
 
 const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
@@ -70,7 +72,10 @@ impl FromStr for LabelFormat {
 /// Writes a label file atomically, with times to a microsecond.
 ///
 /// A segment that could not be read back, such as a reversed one, is an error and nothing is
-/// written. So are several recordings' segments in Audacity's format, which cannot tell them apart.
+/// written. So are several recordings' segments, or any that is not [`Presence::Present`], in
+/// Audacity's format, which cannot tell them apart.
+///
+/// Raven's bands are kept within the band of the recording, if that stands beside the file.
 ///
 /// ```
 /// use birdsong_io::{LabelFormat, Overwrite, Segment, write_labels};
@@ -87,11 +92,17 @@ pub fn write_labels(
     format: LabelFormat,
     overwrite: Overwrite,
 ) -> Result<()> {
-    let path = path.as_ref();
-    segments
-        .iter()
-        .try_for_each(Segment::check)
-        .map_err(|kind| Error::new(path, kind))?;
+    write_converted(path.as_ref(), path.as_ref(), segments, format, overwrite)
+}
+
+/// Writes segments whose recordings may also stand beside the label file `source`.
+pub(super) fn write_converted(
+    path: &Path,
+    source: &Path,
+    segments: &[Segment],
+    format: LabelFormat,
+    overwrite: Overwrite,
+) -> Result<()> {
     if format == LabelFormat::Audacity
         && segments
             .iter()
@@ -100,24 +111,33 @@ pub fn write_labels(
         let why = "Audacity labels cannot span several recordings; write Raven or CSV";
         return Err(Error::new(path, ErrorKind::MalformedLabels(why.into())));
     }
-    let has_files = segments.iter().any(|segment| segment.recording.is_some());
+    let rate_beside = |file: &&Path| sample_rate_beside(file, segments);
     let mut rows = Rows {
         format,
-        has_files,
+        extra: ExtraColumns::needed_by(segments, format),
+        sample_rate: [source, path]
+            .iter()
+            .filter(|_| format == LabelFormat::Raven)
+            .find_map(rate_beside),
         count: 0,
     };
+    segments
+        .iter()
+        .try_for_each(|segment| rows.check(segment))
+        .map_err(|kind| Error::new(path, kind))?;
     write_atomically(path, overwrite, |out| {
         rows.write_header(out)?;
         segments
             .iter()
-            .try_for_each(|segment| rows.write(out, segment))
+            .try_for_each(|segment| rows.write(out, segment, None))
     })
 }
 
 /// Writes one recording's label file segment by segment, in constant memory.
 ///
 /// Nothing appears on disk before [`finish`](Self::finish), so work that is interrupted leaves no
-/// trace. The file is as from [`write_labels`], without a column for the recording.
+/// trace. The file is as from [`write_labels`], without a column for the recording or for
+/// [`Presence`], so it takes only marks.
 ///
 /// ```
 /// use birdsong_io::{LabelFormat, LabelWriter, Overwrite, Segment};
@@ -152,7 +172,8 @@ impl LabelWriter {
         }
         let rows = Rows {
             format,
-            has_files: false,
+            extra: ExtraColumns::default(),
+            sample_rate: None,
             count: 0,
         };
         let spool = BufWriter::new(SpooledTempFile::new(MAX_BYTES_IN_MEMORY));
@@ -164,13 +185,27 @@ impl LabelWriter {
         })
     }
 
+    /// Tells the recording's sample rate, so that Raven's bands stay within its band.
+    #[must_use]
+    pub fn with_sample_rate(mut self, sample_rate: u32) -> Self {
+        self.rows.sample_rate = Some(sample_rate);
+        self
+    }
+
     /// Adds a segment.
     pub fn push(&mut self, segment: &Segment) -> Result<()> {
-        segment
-            .check()
+        self.push_with_estimate(segment, None)
+    }
+
+    /// Adds a segment, with a band for Raven to draw if it has none of its own.
+    ///
+    /// The estimate is not a mark: it reads back as no band, unless somebody moves the box.
+    pub fn push_with_estimate(&mut self, segment: &Segment, estimate: Option<Band>) -> Result<()> {
+        self.rows
+            .check(segment)
             .map_err(|kind| Error::new(&self.path, kind))?;
         self.rows
-            .write(&mut self.spool, segment)
+            .write(&mut self.spool, segment, estimate)
             .map_err(|cause| Error::new(&self.path, cause))
     }
 
@@ -184,109 +219,146 @@ impl LabelWriter {
     }
 }
 
+/// The columns that a table has only if some segment needs them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ExtraColumns {
+    pub file: bool,
+    pub path: bool,
+    pub verdict: bool,
+}
+
+impl ExtraColumns {
+    fn needed_by(segments: &[Segment], format: LabelFormat) -> Self {
+        let mut names = segments
+            .iter()
+            .filter_map(|segment| segment.recording.as_deref());
+        let has_names = names.clone().next().is_some();
+        let are_paths = names.any(|name| name.contains(['/', '\\']));
+        let has_paths_too = segments
+            .iter()
+            .any(|segment| segment.recording_path.is_some());
+        let has_other_rows = segments
+            .iter()
+            .any(|segment| segment.presence != Presence::Present);
+        Self {
+            file: has_paths_too || (has_names && !are_paths),
+            path: has_paths_too || are_paths,
+            verdict: has_other_rows && format != LabelFormat::Audacity,
+        }
+    }
+
+    pub fn names_recordings(self) -> bool {
+        self.file || self.path
+    }
+}
+
 /// The lines of a label file.
 #[derive(Debug)]
 struct Rows {
     format: LabelFormat,
-    /// Whether a column names the recording.
-    has_files: bool,
+    extra: ExtraColumns,
+    sample_rate: Option<u32>,
     count: u64,
 }
 
 impl Rows {
+    fn check(&self, segment: &Segment) -> Result<(), ErrorKind> {
+        if segment.presence != Presence::Present && !self.extra.verdict {
+            let why = format!(
+                "the row at {} s is not a mark, and would be read back as one",
+                segment.start
+            );
+            return Err(ErrorKind::MalformedLabels(why));
+        }
+        segment.check()
+    }
+
     fn write_header(&self, out: &mut impl Write) -> io::Result<()> {
-        let for_files = |columns| if self.has_files { columns } else { "" };
         match self.format {
             LabelFormat::Audacity => Ok(()),
-            LabelFormat::Raven => writeln!(
-                out,
-                "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\t\
-                 Low Freq (Hz)\tHigh Freq (Hz)\t{}Annotation\tScore",
-                for_files("Begin File\tFile Offset (s)\t")
-            ),
-            LabelFormat::Csv => writeln!(
-                out,
-                "{}start,end,label,score,low_hz,high_hz,channel",
-                for_files("file,")
-            ),
+            LabelFormat::Raven => raven_writer::write_header(out, self.extra),
+            LabelFormat::Csv => {
+                let file = if self.extra.names_recordings() {
+                    "file,"
+                } else {
+                    ""
+                };
+                let verdict = if self.extra.verdict { ",valid" } else { "" };
+                writeln!(
+                    out,
+                    "{file}start,end,label,score,low_hz,high_hz,channel{verdict}"
+                )
+            }
         }
     }
 
-    fn write(&mut self, out: &mut impl Write, segment: &Segment) -> io::Result<()> {
-        let file = self
-            .has_files
-            .then(|| segment.recording.as_deref().unwrap_or(""));
+    fn write(
+        &mut self,
+        out: &mut impl Write,
+        segment: &Segment,
+        estimate: Option<Band>,
+    ) -> io::Result<()> {
         self.count += 1;
         match self.format {
             LabelFormat::Audacity => write_audacity(out, segment),
-            LabelFormat::Raven => write_raven(out, segment, file, self.count),
-            LabelFormat::Csv => write_csv(out, segment, file),
+            LabelFormat::Raven => {
+                let band = DrawnBand::new(segment.band, estimate, self.sample_rate);
+                raven_writer::write_row(out, self.count, segment, &band, self.extra)
+            }
+            LabelFormat::Csv => write_csv(out, segment, self.extra),
         }
     }
 }
 
 fn write_audacity(out: &mut impl Write, segment: &Segment) -> io::Result<()> {
     let Segment {
-        start,
-        end,
-        label,
-        band,
-        ..
+        start, end, label, ..
     } = segment;
     writeln!(out, "{start:.6}\t{end:.6}\t{}", tab_cell(label))?;
-    band.map_or(Ok(()), |band| {
-        writeln!(out, "\\\t{}\t{}", band.low_hz, band.high_hz)
+    segment.band.map_or(Ok(()), |band| {
+        let high_hz = if band.has_high_limit() {
+            band.high_hz
+        } else {
+            -1.0
+        };
+        writeln!(out, "\\\t{:?}\t{high_hz:?}", band.low_hz)
     })
 }
 
-fn write_raven(
-    out: &mut impl Write,
-    segment: &Segment,
-    file: Option<&str>,
-    number: u64,
-) -> io::Result<()> {
+fn write_csv(out: &mut impl Write, segment: &Segment, extra: ExtraColumns) -> io::Result<()> {
+    if extra.names_recordings() {
+        write!(
+            out,
+            "{},",
+            csv_cell(segment.recording.as_deref().unwrap_or(""))
+        )?;
+    }
     let Segment {
-        start,
-        end,
-        label,
-        score,
-        ..
+        start, end, band, ..
     } = segment;
-    let Band { low_hz, high_hz } = segment.band.unwrap_or(Band::WHOLE);
-    let channel = segment.channel.unwrap_or(1);
+    let low_hz = band.map(|band| band.low_hz);
+    let high_hz = band.filter(Band::has_high_limit).map(|band| band.high_hz);
+    let numbers = [segment.score, low_hz, high_hz].map(or_empty).join(",");
     write!(
         out,
-        "{number}\tSpectrogram 1\t{channel}\t{start:.6}\t{end:.6}\t{low_hz}\t{high_hz}\t"
-    )?;
-    if let Some(file) = file {
-        write!(out, "{}\t{start:.6}\t", tab_cell(file))?;
-    }
-    writeln!(out, "{}\t{}", tab_cell(label), or_empty(*score))
-}
-
-fn write_csv(out: &mut impl Write, segment: &Segment, file: Option<&str>) -> io::Result<()> {
-    if let Some(file) = file {
-        write!(out, "{},", csv_cell(file))?;
-    }
-    let Segment {
-        start,
-        end,
-        label,
-        score,
-        band,
-        channel,
-        ..
-    } = segment;
-    let (low_hz, high_hz) = band.map(|band| (band.low_hz, band.high_hz)).unzip();
-    let numbers = [*score, low_hz, high_hz].map(or_empty).join(",");
-    writeln!(
-        out,
         "{start:.6},{end:.6},{},{numbers},{}",
-        csv_cell(label),
-        or_empty(*channel)
-    )
+        csv_cell(&segment.label),
+        or_empty(segment.channel)
+    )?;
+    if extra.verdict {
+        write!(out, ",{}", verdict(segment.presence))?;
+    }
+    writeln!(out)
 }
 
-fn or_empty(value: Option<impl ToString>) -> String {
+pub(super) fn verdict(presence: Presence) -> &'static str {
+    match presence {
+        Presence::Present => "yes",
+        Presence::Absent => "no",
+        Presence::Unreviewed => "unsure",
+    }
+}
+
+pub(super) fn or_empty(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }

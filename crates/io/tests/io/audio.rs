@@ -12,11 +12,11 @@ fn read_with(bytes: &[u8], options: AudioOptions) -> Result<Audio> {
     read_audio(Scratch::new().write("take 1.ogg", bytes), options)
 }
 
-fn read(bytes: &[u8]) -> Result<Audio> {
+pub fn read(bytes: &[u8]) -> Result<Audio> {
     read_with(bytes, AudioOptions::default())
 }
 
-fn warnings(audio: &Audio) -> Vec<WarningKind> {
+pub fn warnings(audio: &Audio) -> Vec<WarningKind> {
     audio
         .warnings
         .iter()

@@ -88,3 +88,64 @@ pub fn mp3(frames: usize, kilobits: usize) -> Vec<u8> {
     frame.resize(3 * kilobits, 0);
     frame.repeat(frames)
 }
+
+/// Silent mono AAC at 48 kHz, in frames of 1024 samples with ADTS headers.
+pub fn adts(frames: usize) -> Vec<u8> {
+    [
+        0xff, 0xf1, 0x4c, 0x40, 0x01, 0x7f, 0xfc, 0x01, 0x18, 0x20, 0x07,
+    ]
+    .repeat(frames)
+}
+
+pub fn aiff(samples: &[i16]) -> Vec<u8> {
+    let chunk = |id: &[u8], contents: &[u8]| {
+        [id, &(contents.len() as u32).to_be_bytes(), contents].concat()
+    };
+    // One channel of 16 bits, and the rate as an 80-bit float.
+    let common = [
+        &[0, 1][..],
+        &(samples.len() as u32).to_be_bytes(),
+        &[0, 16, 0x40, 0x0b, 0xfa],
+        &[0; 7],
+    ];
+    let sound: Vec<u8> = [0; 4]
+        .iter()
+        .chain(samples)
+        .flat_map(|sample| sample.to_be_bytes())
+        .collect();
+    chunk(
+        b"FORM",
+        &[
+            b"AIFF".to_vec(),
+            chunk(b"COMM", &common.concat()),
+            chunk(b"SSND", &sound),
+        ]
+        .concat(),
+    )
+}
+
+pub fn id3v1() -> Vec<u8> {
+    [&b"TAG"[..], &[b' '; 125]].concat()
+}
+
+pub fn id3v2(contents: &[u8]) -> Vec<u8> {
+    let len = [21, 14, 7, 0].map(|shift| (contents.len() >> shift) as u8 & 0x7f);
+    [&b"ID3\x04\0\0"[..], &len, contents].concat()
+}
+
+pub fn tone(hz: f32, level: f32, rate: u32, len: usize) -> Vec<f32> {
+    let step = std::f64::consts::TAU * f64::from(hz) / f64::from(rate);
+    (0..len)
+        .map(|n| level * (step * n as f64).sin() as f32)
+        .collect()
+}
+
+/// The size of the difference between two sounds, as a share of the second's.
+pub fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
+    let error: f32 = found
+        .iter()
+        .zip(expected)
+        .map(|(a, b)| (a - b).powi(2))
+        .sum();
+    (error / expected.iter().map(|sample| sample * sample).sum::<f32>()).sqrt()
+}

@@ -1,6 +1,6 @@
 use birdsong_io::{
-    Band, LabelFormat, LabelOptions, LabelWriter, Labels, Overwrite, Result, Segment, read_labels,
-    write_labels,
+    Band, LabelFormat, LabelOptions, LabelWriter, Labels, Overwrite, Presence, Result, Segment,
+    read_labels, write_labels,
 };
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -28,14 +28,14 @@ item [2]: "IntervalTier" "birds" 0 3 4
 item [3]: "IntervalTier" "notes" 0 3 1 0 3 "say ""hi"""
 "#;
 
-fn read_from(bytes: impl AsRef<[u8]>, tier_or_column: Option<&str>) -> Result<Labels> {
+pub fn read_from(bytes: impl AsRef<[u8]>, tier_or_column: Option<&str>) -> Result<Labels> {
     let options = LabelOptions {
         tier_or_column: tier_or_column.map(String::from),
     };
     read_labels(Scratch::new().write("a.txt", bytes), &options)
 }
 
-fn segments(bytes: impl AsRef<[u8]>) -> Vec<Segment> {
+pub fn segments(bytes: impl AsRef<[u8]>) -> Vec<Segment> {
     read_from(bytes, None).unwrap().segments
 }
 
@@ -88,7 +88,7 @@ fn tables_survive_spreadsheets_and_typing() {
     for text in [
         "sep=;\nMy survey;;\n;;\nSTART;END;Label\n0,5;1,25;wren\n;;\n2;3;mésange, bleue\nTotal;2,5;4,25\n",
         "\"\",\"Begin.Time..s.\",\"End.Time..s.\",\"Vogel\"\n\"1\",5E-01,1.25, wren \n\"2\",2,3,\"mésange, bleue\"",
-        "onset_ms,duration_ms,label\n500,750,wren\nonset_ms,duration_ms,label\n\"2,000.0\",1000,\"mésange, bleue\"",
+        "onset_ms,duration_ms,label\n500,750,wren\nonset_ms,duration_ms,label\n\"2000.0\",1000,\"mésange, bleue\"",
         "start\tend\tspecies\tnotes\n0:00.5\t0:00:01.25\twren\t\"far\naway\"\n2\t3\t\"mésange, bleue\"",
         "Pond\n# by the gate\n0.5\t1.25\twren\t\t\n\t\t\n2\t3\t\"mésange, bleue\"\t\t",
         "0,5;1,25;wren\n2;3;mésange, bleue",
@@ -122,7 +122,7 @@ fn bands_channels_and_scores_are_kept() {
         [(band, None, None)]
     );
     assert_eq!(
-        kept("start;end;low;high;confidence\n0,1;1;2.000;8.000;25%"),
+        kept("start;end;low;high;confidence\n0,1;1;2000;8000,0;25%"),
         [(band, None, Some(0.25))]
     );
 }
@@ -188,6 +188,15 @@ fn faults_name_the_line_and_the_cause() {
         (
             "0.5\t1\ta\n1,234\t1,235\tb",
             "a.txt:2: the start \"1,234\" could be",
+        ),
+        ("start;end\n1.234,5;1.235,5", "thousands separator"),
+        (
+            "start;end;low;high\n0,1;1;2.000;8.000",
+            "a.txt:2: the frequency \"2.000\" could be",
+        ),
+        (
+            "start;end;low;high\n1;2;2,000;8,000",
+            "a.txt:2: the frequency \"2,000\" could be",
         ),
         ("start,end,label\n0,5,1,25,a", "a.txt:2: more cells"),
         ("0,5,1,25,a", "a.txt:1: more cells"),
@@ -277,16 +286,26 @@ fn any_segment() -> impl Strategy<Value = Segment> {
     let extras = (
         prop::option::of(1.0..9e3),
         prop::option::of(-1e3..1e3),
-        1..4usize,
+        prop::option::of(1..4usize),
+        prop::sample::select(vec![
+            Presence::Present,
+            Presence::Absent,
+            Presence::Unreviewed,
+        ]),
     );
     (0..99_000_000u32, 0..9_000_000u32, awkward_text(), extras).prop_map(
-        |(start, len, label, (low_hz, score, channel))| Segment {
+        |(start, len, label, (low_hz, score, channel, presence))| Segment {
             band: low_hz.map(|low_hz| Band {
                 low_hz,
-                high_hz: low_hz + 1.0,
+                high_hz: if len % 3 == 0 {
+                    Band::NO_LIMIT_HZ
+                } else {
+                    low_hz + 1.0
+                },
             }),
             score,
-            channel: Some(channel),
+            channel,
+            presence,
             ..Segment::new(f64::from(start) / 1e6, f64::from(start + len) / 1e6, label)
         },
     )
@@ -303,13 +322,15 @@ proptest! {
     ) {
         for segment in &mut written {
             match format {
-                LabelFormat::Audacity => (segment.score, segment.channel) = (None, None),
+                LabelFormat::Audacity => (segment.score, segment.channel, segment.presence) = Default::default(),
                 _ => segment.recording = recording.as_ref().map(|name| format!("{name}.wav")),
             }
         }
         let scratch = Scratch::new();
         write_labels(scratch.path("a"), &written, format, Overwrite::Never).unwrap();
-        let read = read_labels(scratch.path("a"), &LabelOptions::default()).unwrap().segments;
+        let labels = read_labels(scratch.path("a"), &LabelOptions::default()).unwrap();
+        let mut read = [labels.segments, labels.other_rows].concat();
+        read.sort_by_key(|segment| segment.line);
         prop_assert_eq!(read.into_iter().map(|segment| Segment { line: None, ..segment }).collect::<Vec<_>>(), written);
     }
 }

@@ -5,8 +5,15 @@ mod encode;
 mod file_table;
 mod files;
 mod finder;
+mod joined_audio;
 mod labels;
+mod mixing;
+mod opus;
+mod other_tools;
+mod raven_output;
+mod recorders;
 mod resampling;
+mod verdicts;
 
 use std::path::PathBuf;
 

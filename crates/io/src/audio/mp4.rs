@@ -1,7 +1,4 @@
-//! How much of an M4A file's start is the encoder's lead-in.
-//!
-//! Editors drop it, so labels made in them would be up to 48 ms early if it were kept. Apple
-//! states it in a tag and others in an edit list, and the decoder applies neither.
+//! What Symphonia does not read from an MP4 file's boxes: its lead-in, and where it ends.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -10,15 +7,28 @@ use std::ops::Range;
 use symphonia::core::formats::FormatReader;
 
 /// Encoders need a few packets. A longer edit is something else.
-const MAX_FRAMES: u64 = 16_384;
+const MAX_LEAD_IN: u64 = 16_384;
+const BOX_HEADER_LEN: u64 = 8;
 const MAX_BOXES: usize = 256;
 
-/// The lead-in of the sound, in frames.
-pub(super) fn frames(format: &mut dyn FormatReader, file: &File) -> u64 {
-    let stated = from_edit_list(file)
+/// Where the file that starts a range of bytes ends: before any that is joined on.
+pub(super) fn end(file: &File, bytes: Range<u64>) -> u64 {
+    let next_file = boxes(file, bytes.clone(), b"ftyp").nth(1);
+    next_file.map_or(bytes.end, |contents| contents.start - BOX_HEADER_LEN)
+}
+
+/// The encoder's lead-in in frames, which Apple states in a tag and others in an edit list.
+///
+/// Editors drop it, so labels made in them would be up to 48 ms early if it were kept.
+pub(super) fn lead_in(
+    format: &mut dyn FormatReader,
+    file: &File,
+    bytes: Range<u64>,
+) -> Option<u64> {
+    let stated = from_edit_list(file, bytes)
         .filter(|&frames| frames > 0)
         .or_else(|| from_apple_tag(format));
-    stated.filter(|&frames| frames <= MAX_FRAMES).unwrap_or(0)
+    stated.filter(|&frames| frames <= MAX_LEAD_IN)
 }
 
 fn from_apple_tag(format: &mut dyn FormatReader) -> Option<u64> {
@@ -32,12 +42,12 @@ fn from_apple_tag(format: &mut dyn FormatReader) -> Option<u64> {
     u64::from_str_radix(tag.raw.value.to_string().split_whitespace().nth(1)?, 16).ok()
 }
 
-fn from_edit_list(file: &File) -> Option<u64> {
+fn from_edit_list(file: &File, bytes: Range<u64>) -> Option<u64> {
     let descend = |within, path: [&[u8; 4]; 2]| {
         path.iter()
             .try_fold(within, |within, name| boxes(file, within, name).next())
     };
-    let movie = boxes(file, 0..file.metadata().ok()?.len(), b"moov").next()?;
+    let movie = boxes(file, bytes, b"moov").next()?;
     let track = boxes(file, movie, b"trak").find(|track| {
         descend(track.clone(), [b"mdia", b"hdlr"])
             .and_then(|handler| bytes_at(file, handler.start + 8))
@@ -59,7 +69,7 @@ fn boxes(file: &File, mut within: Range<u64>, name: &[u8; 4]) -> impl Iterator<I
         let start = within.start;
         let (header_len, len) = match u32::from_be_bytes(bytes_at(file, start)?) {
             1 => (16, u64::from_be_bytes(bytes_at(file, start + 8)?)),
-            len => (8, len.into()),
+            len => (BOX_HEADER_LEN, len.into()),
         };
         within.start = start
             .checked_add(len)
@@ -107,6 +117,6 @@ mod tests {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(&[boxed(b"mdat", &[0; 99]), movie].concat())
             .unwrap();
-        assert_eq!(super::from_edit_list(&file), Some(1024));
+        assert_eq!(super::from_edit_list(&file, 0..u64::MAX), Some(1024));
     }
 }

@@ -1,0 +1,119 @@
+//! Decoding one stream, and measuring the sound that was lost between its packets.
+
+use symphonia::core::packet::Packet;
+use symphonia::core::units::Timestamp;
+
+use super::container::Container;
+use crate::ErrorKind;
+
+/// Timestamps that were rounded, or read from a phone's clock, stray by less than this.
+const MAX_JITTER_SECONDS: f64 = 0.1;
+/// A cut spoils the last packet. If more than this will not decode, there is sound we cannot read.
+const MAX_LOST_PACKETS_AT_END: u64 = 4;
+
+/// What is known of the samples that [`Stream::decode`] gave.
+pub(super) struct Decoded {
+    pub sample_rate: u32,
+    /// The frames that were lost before them.
+    pub gap: u64,
+}
+
+pub(super) struct Stream {
+    pub container: Container,
+    /// Frames so far, with the lead-in and the gaps.
+    position: u64,
+    /// The timestamp of position zero, in frames.
+    origin: Option<f64>,
+    /// Packets that would not decode since the last that did.
+    lost_packets: u64,
+}
+
+impl Stream {
+    pub fn new(container: Container) -> Self {
+        Self {
+            container,
+            position: 0,
+            origin: None,
+            lost_packets: 0,
+        }
+    }
+
+    /// Fills `planes` from the next packet that holds sound, or returns `None` at the end.
+    pub fn decode(&mut self, planes: &mut Vec<Vec<f32>>) -> Result<Option<Decoded>, ErrorKind> {
+        while let Some(packet) = self.container.next_packet()? {
+            let Some(sample_rate) = self.container.codec.decode(&packet, planes) else {
+                self.lost_packets += 1;
+                continue;
+            };
+            if let Some(splitter) = &mut self.container.splitter {
+                splitter.split(planes);
+            }
+            let len = planes.first().map_or(0, Vec::len) as u64;
+            if len == 0 {
+                continue;
+            }
+            let gap = self.gap_before(&packet, sample_rate);
+            let gap = gap - self.advance(gap);
+            let lead_in = self.advance(len);
+            for plane in planes.iter_mut() {
+                plane.drain(..lead_in as usize);
+            }
+            if lead_in < len {
+                return Ok(Some(Decoded { sample_rate, gap }));
+            }
+        }
+        if self.lost_packets > MAX_LOST_PACKETS_AT_END {
+            let why = format!(
+                "the last {} packets are damaged or in another format",
+                self.lost_packets
+            );
+            return Err(ErrorKind::Undecodable(why));
+        }
+        Ok(None)
+    }
+
+    /// Whether the stream, which has ended, did so too soon.
+    pub fn is_cut_off(&self) -> bool {
+        let container = &self.container;
+        let is_short = self.position.saturating_sub(container.lead_in) < container.min_frames;
+        is_short || container.is_cut_off || self.lost_packets > 0
+    }
+
+    /// Moves on by `frames`, and returns how many of them were lead-in.
+    fn advance(&mut self, frames: u64) -> u64 {
+        let lead_in = self.container.lead_in.saturating_sub(self.position);
+        self.position = self.position.saturating_add(frames);
+        lead_in.min(frames)
+    }
+
+    fn gap_before(&mut self, packet: &Packet, sample_rate: u32) -> u64 {
+        let follows_loss = std::mem::take(&mut self.lost_packets) > 0;
+        let container = &self.container;
+        // The timestamps of channels that are still to be split count samples, not frames.
+        let Some(base) = container
+            .track
+            .time_base
+            .filter(|_| container.splitter.is_none())
+        else {
+            return 0;
+        };
+        let rate = f64::from(sample_rate);
+        let in_frames = |time: Timestamp| {
+            time.get() as f64 * f64::from(base.numer.get()) * rate / f64::from(base.denom.get())
+        };
+        let start = in_frames(packet.pts.saturating_add(packet.trim_start));
+        let implied_origin = start - self.position as f64;
+        let may_jitter = container.has_loose_timestamps() && !follows_loss;
+        if may_jitter
+            && self
+                .origin
+                .is_none_or(|origin| implied_origin - origin < MAX_JITTER_SECONDS * rate)
+        {
+            self.origin = Some(implied_origin);
+        }
+        let origin = *self
+            .origin
+            .get_or_insert(in_frames(container.track.start_ts).max(0.0));
+        (implied_origin - origin).round().max(0.0) as u64
+    }
+}
