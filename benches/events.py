@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Measures the `transcribe` and `spot` examples on one core: speed, memory, timing and level.
+"""Measures the `transcribe` and `spot` commands on one core: speed, memory, timing and level.
 
-Run it from the repository's root, after `cargo build --release --examples`.
+Run it from the repository's root, after `cargo build --release`.
 """
 
 import argparse
@@ -15,14 +15,14 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-EXAMPLES = Path("target/release/examples")
+BIRDSONG = Path("target/release/birdsong")
 # Six minutes, in whole blocks of the noise floor, so that every round is heard alike.
 ROUND_SECONDS = 700 * 0.512
 DATA = {"transcribe": "syllables/gy6or6", "spot": "spotting/athene_noctua"}
 
 
-def run(example: str, *args: str | Path) -> tuple[float, float]:
-    """The example's processor time in seconds, and its peak memory in MiB."""
+def run(subcommand: str, *args: str | Path) -> tuple[float, float]:
+    """The command's processor time in seconds, and its peak memory in MiB."""
     with tempfile.NamedTemporaryFile("r") as usage:
         subprocess.run(
             [
@@ -31,7 +31,8 @@ def run(example: str, *args: str | Path) -> tuple[float, float]:
                 "%U %S %M",
                 "-o",
                 usage.name,
-                EXAMPLES / example,
+                BIRDSONG,
+                subcommand,
                 *args,
             ],
             env=os.environ | {"RAYON_NUM_THREADS": "1"},

@@ -1,6 +1,6 @@
 """Time and memory of `train` and `identify`, and how they grow with the classes and the audio.
 
-Build the examples first, and run this from the project's root on an otherwise idle machine.
+Run `cargo build --release` first, and run this from the project's root on an otherwise idle machine.
 """
 
 import argparse
@@ -12,22 +12,22 @@ import tempfile
 import time
 from pathlib import Path
 
-EXAMPLES = Path("target/release/examples")
+BIRDSONG = Path("target/release/birdsong")
 COPIES = 10
 
 
 def run(
-    threads: int, example: str, *arguments: object, output: Path
+    threads: int, subcommand: str, *arguments: object, output: Path
 ) -> tuple[float, float]:
     """The seconds and the peak MiB of one run."""
-    command = [str(part) for part in (EXAMPLES / example, *arguments)]
+    command = [str(part) for part in (BIRDSONG, subcommand, *arguments)]
     environment = {**os.environ, "RAYON_NUM_THREADS": str(threads)}
     with output.open("w") as out:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=out, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
-        sys.exit(f"{example} failed")
+        sys.exit(f"{subcommand} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 

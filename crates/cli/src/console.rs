@@ -1,6 +1,5 @@
 //! Progress bars, warnings and the exit status.
 
-use std::error::Error;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -9,43 +8,32 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use birdsong::{Progress, Step};
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// Arguments that parse, but cannot be used as they are.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct WrongUsage(pub String);
+use crate::failure::{Failure, hint, is_wrong_usage};
 
 /// What a command's work ends in.
-pub type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
+pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// Standard error, with a progress bar if it is a terminal.
 pub struct Console {
     bar: ProgressBar,
     on_step: Box<dyn Fn(Step<'_>) + Sync>,
     failed: AtomicBool,
+    writes_files: AtomicBool,
 }
 
 impl Console {
-    /// Does the work. The status is 2 for wrong usage, and 1 if the work or
-    /// any file failed.
+    /// Does the work. The status is 2 for wrong usage, and 1 if the work or any file failed.
     pub fn run(work: impl FnOnce(&Self) -> Outcome) -> ExitCode {
         let console = Self::new();
         let outcome = work(&console);
         console.bar.finish_and_clear();
-        match outcome {
-            // Whoever read the output, such as `head`, has seen enough.
-            Err(error)
-                if error
-                    .downcast_ref()
-                    .is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) => {}
-            Err(error) => {
-                console.fail(&error);
-                if error.is::<WrongUsage>()
-                    || matches!(error.downcast_ref(), Some(birdsong::Error::Setting { .. }))
-                {
-                    return ExitCode::from(2);
-                }
-            }
-            Ok(()) => {}
+        // Whoever read the output, such as `head`, may have seen enough.
+        if let Err(error) = outcome
+            && !error.downcast_ref().is_some_and(is_closed_pipe)
+        {
+            let status = if is_wrong_usage(&error) { 2 } else { 1 };
+            console.fail(error);
+            return ExitCode::from(status);
         }
         ExitCode::from(u8::from(console.failed.into_inner()))
     }
@@ -63,6 +51,7 @@ impl Console {
             bar,
             on_step: Box::new(on_step),
             failed: AtomicBool::new(false),
+            writes_files: AtomicBool::new(false),
         }
     }
 
@@ -73,11 +62,22 @@ impl Console {
 
     /// Writes to standard output, without the bar getting in between.
     pub fn print(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-        self.bar.suspend(|| {
+        let printed = self.bar.suspend(|| {
             let mut out = io::BufWriter::new(io::stdout().lock());
             write(&mut out)?;
             out.flush()
-        })
+        });
+        match printed {
+            Err(error) if is_closed_pipe(&error) && self.writes_files.load(Ordering::Relaxed) => {
+                Ok(())
+            }
+            printed => printed,
+        }
+    }
+
+    /// Says that there are files to write, so the work goes on when standard output is closed.
+    pub(crate) fn outlive_reader(&self) {
+        self.writes_files.store(true, Ordering::Relaxed);
     }
 
     /// Writes a line to standard error.
@@ -94,8 +94,21 @@ impl Console {
     }
 
     /// Shows an error that does not stop the work, and makes the exit status 1.
-    pub fn fail(&self, error: impl Display) {
+    pub fn fail(&self, error: impl Into<Failure>) {
+        let error = error.into();
         self.failed.store(true, Ordering::Relaxed);
-        self.note(format_args!("error: {error}"));
+        match hint(&error) {
+            Some(hint) => self.note(format_args!("error: {error} ({hint})")),
+            None => self.note(format_args!("error: {error}")),
+        }
     }
+
+    /// [Fails](Self::fail) with each error.
+    pub fn fail_each(&self, errors: impl IntoIterator<Item = impl Into<Failure>>) {
+        errors.into_iter().for_each(|error| self.fail(error));
+    }
+}
+
+fn is_closed_pipe(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::BrokenPipe
 }

@@ -6,8 +6,13 @@
 mod arguments;
 mod commands;
 mod console;
+mod duplicates;
+mod failure;
+mod outputs;
 mod pictures;
 mod print;
+mod resynthesis;
+mod run_log;
 mod sweeps;
 
 use std::ffi::OsString;

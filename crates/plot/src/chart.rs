@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use birdsong_io::Segment;
 use nalgebra::DMatrix;
 
 use crate::raster::Raster;
 use crate::{Axis, Figure, Result, Series};
-use birdsong_io::Segment;
 
 /// One panel: two axes, perhaps a spectrogram or a heat map, and series and spans over it.
 #[derive(Clone, Debug)]

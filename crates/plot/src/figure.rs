@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use birdsong_io::{AudioOptions, AudioReader, Overwrite, write_atomically};
 use tiny_skia::Color;
 
 use crate::axis::{Ruler, extent};
@@ -12,7 +13,6 @@ use crate::colours::Colours;
 use crate::frame::{CATEGORY_PITCH, Frame, Margins};
 use crate::marks::Area;
 use crate::{Axis, Chart, Error, Result};
-use birdsong_io::{AudioOptions, AudioReader, Overwrite, write_atomically};
 
 const STACK_WIDTH: f32 = 1600.0;
 const TITLE_SIZE: f32 = 30.0;

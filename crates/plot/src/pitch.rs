@@ -1,7 +1,8 @@
 //! A spectrogram with its pitch, volume and cost.
 
-use crate::{Axis, Chart, Figure, Series};
 use birdsong_dsp::{PitchSettings, Tracks, VOICED_COST};
+
+use crate::{Axis, Chart, Figure, Series};
 
 /// Several for each pixel of a figure.
 const MAX_POINTS: usize = 8000;

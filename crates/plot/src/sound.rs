@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use birdsong_dsp::{Stft, StftSettings};
+use birdsong_io::{AudioOptions, AudioReader};
 use nalgebra::DMatrix;
 
 use crate::raster::Raster;
 use crate::series::Shape;
 use crate::{Axis, Chart, Error, Result, Series};
-use birdsong_dsp::{Stft, StftSettings};
-use birdsong_io::{AudioOptions, AudioReader};
 
 /// At least one column for each pixel of a figure.
 const MIN_COLUMNS: usize = 1600;

@@ -1,3 +1,4 @@
+use birdsong_io::{AudioOptions, Band, Segment, write_wav};
 use nalgebra::DMatrix;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -6,7 +7,6 @@ use tiny_skia::Pixmap;
 use crate::canvas::{Canvas, Text};
 use crate::marks::{Area, draw_series};
 use crate::*;
-use birdsong_io::{AudioOptions, Band, Segment, write_wav};
 
 fn tick_texts(axis: &Axis, values: &[f64], room: usize) -> Vec<String> {
     axis.fit(values.iter().copied(), 0.0)

@@ -3,16 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{
-    Annotated, AnnotatedFolder, AnnotationOptions, Detector, FileOutcome, FolderOptions,
-    SpotterSettings, TranscriberSettings, label_files,
+    Annotated, AnnotatedFolder, AnnotationOptions, Detector, FolderOptions, SpotterSettings,
+    TranscriberSettings, label_files,
 };
 use birdsong::io::{
-    AudioOptions, LabelFormat, LabelOptions, Overwrite, RecordingPath, find_recordings, read_labels,
+    AudioOptions, LabelFormat, LabelOptions, Overwrite, RecordingPath, find_recordings,
+    output_paths, read_labels,
 };
-
-use birdsong::plot::Chart;
+use birdsong::plot::{Chart, is_saved_figure};
+use rayon::prelude::*;
 
 use super::LearningArgs;
+use crate::outputs::{Cause, Content, Outputs, Refusal};
+use crate::run_log::{Origin, RunLog, model_fingerprint, recording_fingerprint};
 use crate::{Console, Outcome};
 
 /// Which recordings are labelled, and where the labels go.
@@ -27,8 +30,8 @@ pub struct LabellingArgs {
     /// audacity, raven or csv; the last two hold scores
     #[arg(long, default_value_t = LabelFormat::Audacity)]
     format: LabelFormat,
-    /// Replace label files that exist. Without it they are kept, so an interrupted batch goes on
-    /// where it stopped
+    /// Replace label files that exist, and pictures that are not ours. Without it an interrupted
+    /// batch goes on where it stopped, and the results of another run are refused
     #[arg(long)]
     force: bool,
     /// Also draw each recording's labels on its spectrogram, in this folder
@@ -39,76 +42,168 @@ pub struct LabellingArgs {
     channel: Option<usize>,
 }
 
+/// What a detector was made from, and what it finds.
+pub struct Run<'a> {
+    pub model: &'a Path,
+    /// The command's own flags that change the results, on one line.
+    pub settings: String,
+    /// Names the events in the summary.
+    pub events: &'static str,
+}
+
+/// What is to be done for one recording.
+struct Job<'a> {
+    recording: &'a RecordingPath,
+    label_file: PathBuf,
+    origin: Origin,
+    picture: Option<PathBuf>,
+}
+
+impl Job<'_> {
+    fn log_entry(&self) -> (&Path, &Origin) {
+        (&self.label_file, &self.origin)
+    }
+}
+
 impl LabellingArgs {
-    /// Writes a label file for each recording. `what` names the events in the summary.
-    pub fn run(self, detector: &impl Detector, what: &str, console: &Console) -> Outcome {
+    /// Writes a label file for each recording, and then the pictures.
+    pub fn run(self, detector: &impl Detector, run: Run<'_>, console: &Console) -> Outcome {
         let found = find_recordings(&self.paths);
-        found.errors.iter().for_each(|error| console.fail(error));
+        console.fail_each(found.errors);
+        let log = RunLog::read(&self.out)?;
+        let jobs = self.plan(&found.recordings, &run, &log, console)?;
+        // A new file is logged before it is written and a replaced one after, so that after an
+        // interruption the log never gives old results to this run.
+        let is_new = |job: &&Job<'_>| !job.label_file.exists();
+        log.record(jobs.iter().filter(is_new).map(Job::log_entry))?;
+        let log = RunLog::read(&self.out)?;
+
         let mut options = FolderOptions::new(&self.out);
         (options.format, options.channel) = (self.format, self.channel);
-        options.overwrite = if self.force {
-            Overwrite::Allow
-        } else {
-            Overwrite::Never
-        };
-
-        let (mut written, mut events, mut kept) = (0, 0, Vec::new());
+        if self.force {
+            options.overwrite = Overwrite::Allow;
+        }
+        let (mut written, mut events, mut kept, mut labelled) = (0, 0, Vec::new(), Vec::new());
+        let mut in_order = jobs.iter();
         label_files(
             detector,
             &found.recordings,
             &options,
             console.progress(),
-            |recording, outcome| match outcome {
-                Ok(outcome) => {
-                    if let Err(error) = self.draw(detector, recording, &outcome) {
-                        console.fail(error)
+            |_, outcome| {
+                let job = in_order.next().expect("each recording has a job");
+                let outcome = match outcome {
+                    Ok(outcome) => outcome,
+                    Err(error) => return console.fail(error),
+                };
+                console.warn(outcome.warnings);
+                labelled.push(job);
+                match outcome.events {
+                    Some(count) => {
+                        (written, events) = (written + 1, events + count);
+                        console.fail_each(log.record([job.log_entry()]).err());
                     }
-                    console.warn(outcome.warnings);
-                    match outcome.events {
-                        Some(count) => (written, events) = (written + 1, events + count),
-                        None => kept.push(outcome.output),
-                    }
+                    None => kept.push(outcome.output),
                 }
-                Err(error) => console.fail(error),
             },
         )?;
+        self.draw(&labelled, detector.front_end().sample_rate(), console);
         console.warn(listed(
             &kept,
             "kept, since a label file that exists is replaced only with --force",
         ));
         console.note(format_args!(
-            "{}: wrote {written} label files with {events} {what}",
-            self.out.display()
+            "{}: wrote {written} label files with {events} {}",
+            self.out.display(),
+            run.events
         ));
         Ok(())
     }
 
-    /// Draws from the label file, so that a batch that is taken up again adds the missing plots.
-    fn draw(
+    /// Names and claims every output. A label file that exists is kept, unless another run wrote it.
+    fn plan<'a>(
         &self,
-        detector: &impl Detector,
-        recording: &RecordingPath,
-        outcome: &FileOutcome,
-    ) -> Outcome {
-        let picture = self
-            .plot
-            .as_ref()
-            .map(|folder| folder.join(&recording.relative).with_extension("png"));
-        let Some(picture) = picture.filter(|picture| outcome.events.is_some() || !picture.exists())
-        else {
-            return Ok(());
-        };
-        let labels = read_labels(&outcome.output, &Default::default())?;
+        recordings: &'a [RecordingPath],
+        run: &Run<'_>,
+        log: &RunLog,
+        console: &Console,
+    ) -> Outcome<Vec<Job<'a>>> {
+        let mut outputs = Outputs::new(self.force, console).sparing(run.model);
+        let model = model_fingerprint(run.model);
+        let channel = self
+            .channel
+            .map_or("mix".into(), |channel| channel.to_string());
+        let label_files = output_paths(recordings, &self.out, self.format.extension())?;
+        let mut jobs = Vec::new();
+        for (recording, label_file) in recordings.iter().zip(label_files) {
+            let origin = Origin {
+                model: model.clone(),
+                settings: format!("channel {channel} {}", run.settings),
+                recording: recording_fingerprint(&recording.path),
+            };
+            let is_kept = match outputs.claim(&label_file, Content::Labels) {
+                Ok(()) => false,
+                Err(Refusal {
+                    cause: Cause::Exists(_),
+                    ..
+                }) => true,
+                Err(refusal) => return Err(refusal.into()),
+            };
+            if is_kept
+                && let Some(what) = log
+                    .origin_of(&label_file)
+                    .and_then(|old| old.difference(&origin))
+            {
+                return Err(Refusal {
+                    path: label_file,
+                    cause: Cause::OtherRun(what),
+                }
+                .into());
+            }
+            let picture = (self.plot.as_ref())
+                .map(|folder| folder.join(&recording.relative).with_extension("png"))
+                .filter(|picture| !(is_kept && is_up_to_date(picture, &label_file)));
+            if let Some(picture) = &picture {
+                outputs.claim(picture, Content::Picture)?;
+            }
+            jobs.push(Job {
+                recording,
+                label_file,
+                origin,
+                picture,
+            });
+        }
+        Ok(jobs)
+    }
+
+    /// Draws from the label files, so that a batch that is taken up again adds the missing pictures.
+    fn draw(&self, jobs: &[&Job<'_>], sample_rate: u32, console: &Console) {
         let audio = AudioOptions {
             channel: self.channel,
-            ..AudioOptions::at_rate(detector.front_end().sample_rate())
+            ..AudioOptions::at_rate(sample_rate)
         };
-        let chart = Chart::spectrogram_of_file(&recording.path, audio)?;
-        Ok(chart
-            .spans(&labels.segments)
-            .title(recording.relative.display().to_string())
-            .save(picture)?)
+        let draw = |job: &Job<'_>, picture: &Path| -> Outcome {
+            let labels = read_labels(&job.label_file, &Default::default())?;
+            let chart = Chart::spectrogram_of_file(&job.recording.path, audio)?;
+            let title = job.recording.relative.display().to_string();
+            Ok(chart.spans(&labels.segments).title(title).save(picture)?)
+        };
+        let wanted: Vec<_> = jobs
+            .iter()
+            .filter_map(|job| Some((job, job.picture.as_ref()?)))
+            .collect();
+        let stage = console.progress().stage("drawing", wanted.len());
+        wanted.into_par_iter().for_each(|(job, picture)| {
+            console.fail_each(draw(job, picture).err());
+            stage.advance();
+        });
     }
+}
+
+/// Whether `picture` is ours, and was drawn after the label file last changed.
+fn is_up_to_date(picture: &Path, label_file: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    is_saved_figure(picture) && modified(picture) >= modified(label_file)
 }
 
 impl LearningArgs {
@@ -191,7 +286,7 @@ impl Console {
                 folder.point_labels
             )]);
         }
-        folder.errors.iter().for_each(|error| self.fail(error));
+        self.fail_each(folder.errors);
         folder.recordings
     }
 }

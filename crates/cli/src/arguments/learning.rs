@@ -87,10 +87,7 @@ impl Console {
         let mut report = LoadReport::default();
         let corpus = Corpus::load(folder, options, self.progress(), &mut report);
         self.warn(report.warnings);
-        report
-            .failures
-            .iter()
-            .for_each(|failure| self.fail(failure));
+        self.fail_each(report.failures);
         Ok(corpus?)
     }
 }

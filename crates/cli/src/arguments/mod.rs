@@ -4,6 +4,6 @@ mod labelling;
 mod learning;
 mod tracker;
 
-pub use labelling::LabellingArgs;
+pub use labelling::{LabellingArgs, Run};
 pub use learning::LearningArgs;
 pub use tracker::TrackerArgs;

@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Console, Outcome};
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{Corpus, CorpusOptions, FrontEnd, Identifier};
+use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier};
+
+use crate::outputs::{Content, Outputs};
+use crate::{Console, Outcome};
 
 /// Shows the calls that the tune system finds, and lets you hear those that it has learned.
 #[derive(clap::Subcommand)]
@@ -70,12 +72,32 @@ pub fn run(args: Args, console: &Console) -> Outcome {
 }
 
 fn label(corpus: &Corpus, format: LabelFormat, console: &Console) -> Outcome {
-    let transcriptions = Tune::default().transcriptions(corpus, console.progress())?;
-    for (example, marks) in corpus.examples().iter().zip(transcriptions) {
-        if !example.marks().is_empty() || marks.is_empty() {
-            continue;
-        }
+    let mut outputs = Outputs::new(false, console);
+    let mut label_file = |example: &Example| {
         let path = Path::new(example.original().name()).with_extension(format.extension());
+        // As text, since this command has no --force to hint at.
+        let claimed = outputs
+            .claim(&path, Content::Labels)
+            .map_err(|refusal| console.fail(refusal.to_string()));
+        claimed.ok().map(|()| path)
+    };
+    let paths: Vec<_> = (corpus.examples().iter())
+        .map(|example| {
+            example
+                .marks()
+                .is_empty()
+                .then(|| label_file(example))
+                .flatten()
+        })
+        .collect();
+    if paths.iter().all(Option::is_none) {
+        return Ok(());
+    }
+    let transcriptions = Tune::default().transcriptions(corpus, console.progress())?;
+    for (path, marks) in paths.into_iter().zip(transcriptions) {
+        let Some(path) = path.filter(|_| !marks.is_empty()) else {
+            continue;
+        };
         let segments: Vec<_> = marks
             .iter()
             .map(|mark| mark.to_segment(corpus.front_end()))
@@ -96,8 +118,8 @@ fn hear(model: &Path, folder: &Path, force: bool, console: &Console) -> Outcome 
             model.display()
         )
     };
-    let mut list = String::new();
-    let rate = identifier.front_end().sample_rate();
+    let mut outputs = Outputs::new(force, console).sparing(model);
+    let mut sounds = Vec::new();
     for (number, call) in identifier
         .tune()
         .ok_or_else(missing)?
@@ -105,15 +127,16 @@ fn hear(model: &Path, folder: &Path, force: bool, console: &Console) -> Outcome 
         .iter()
         .enumerate()
     {
-        let Some(class) = identifier.classes().get(call.class()) else {
-            continue;
-        };
-        let path = folder.join(format!("{number}.wav"));
-        if !force && path.exists() {
-            return Err(format!("{}: exists; --force replaces it", path.display()).into());
+        if let Some(class) = identifier.classes().get(call.class()) {
+            let path = folder.join(format!("{number}.wav"));
+            outputs.claim(&path, Content::Sound)?;
+            sounds.push((path, class, call));
         }
-        write_wav(&path, &call.synthesise(rate)?, rate)?;
-        list += &format!("{}: {class}, {call}\n", path.display());
     }
-    Ok(console.print(|out| write!(out, "{list}"))?)
+    let rate = identifier.front_end().sample_rate();
+    for (path, class, call) in sounds {
+        write_wav(&path, &call.synthesise(rate)?, rate)?;
+        console.print(|out| writeln!(out, "{}: {class}, {call}", path.display()))?;
+    }
+    Ok(())
 }

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::{Console, Outcome, pictures, print};
 use birdsong::FrontEnd;
 use birdsong::stringmatch::notes::Measure;
 use birdsong::systems::Notes;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::outputs::{Content, Outputs};
+use crate::{Console, Outcome, pictures, print};
 
 /// Cuts two songs into notes, aligns them in any key, and gives their distances.
 #[derive(clap::Args)]
@@ -27,6 +29,9 @@ pub struct Args {
     /// Draw both songs with their notes and the alignment
     #[arg(long, value_name = "PNG")]
     plot: Option<PathBuf>,
+    /// Replace a file that is not a picture of ours
+    #[arg(long)]
+    force: bool,
 }
 
 fn measure_parser() -> impl TypedValueParser<Value = Measure> {
@@ -39,6 +44,9 @@ fn measure_parser() -> impl TypedValueParser<Value = Measure> {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
+    if let Some(path) = &args.plot {
+        Outputs::new(args.force, console).claim(path, Content::Picture)?;
+    }
     let first = console.read_recording(&args.first, args.band, args.channel)?;
     let second = console.read_recording(&args.second, args.band, args.channel)?;
     let comparison = Notes::with_measure(args.measure).compare(&first, &second)?;

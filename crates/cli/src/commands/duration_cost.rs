@@ -3,12 +3,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::console::WrongUsage;
+use birdsong::duration::Family;
+use birdsong::duration::cost::{Cost, Workload};
+
+use crate::failure::WrongUsage;
+use crate::outputs::{Content, Outputs};
 use crate::pictures::durations::figure;
 use crate::print::{Table, fixed};
 use crate::{Console, Outcome};
-use birdsong::duration::Family;
-use birdsong::duration::cost::{Cost, Workload};
 
 /// Compare self-loops, Ferguson stacks, CSDM and extended CSDM for size, speed and accuracy.
 ///
@@ -34,6 +36,9 @@ pub struct Args {
     /// Standard deviations, in percent of the mean
     #[arg(long, value_delimiter = ',', default_value = "2,10,25")]
     sigmas: Vec<f64>,
+    /// Replace a file that is not a picture of ours
+    #[arg(long)]
+    force: bool,
 }
 
 fn workloads(args: &Args) -> birdsong::duration::Result<Vec<Workload>> {
@@ -49,6 +54,9 @@ fn workloads(args: &Args) -> birdsong::duration::Result<Vec<Workload>> {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
+    if let Some(path) = &args.plot {
+        Outputs::new(args.force, console).claim(path, Content::Picture)?;
+    }
     let workloads = workloads(&args).map_err(|error| WrongUsage(error.to_string()))?;
     let stage = console.progress().stage("measuring", workloads.len());
     let mut costs = Vec::new();
@@ -56,13 +64,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         costs.push(workload.measure()?);
         stage.advance();
     }
-    // The plot survives a closed pipe, and the table a plot that cannot be written.
     let write = if args.csv { write_csv } else { write_table };
-    let printed = console.print(|out| write(&costs, out));
+    console.print(|out| write(&costs, out))?;
     if let Some(path) = &args.plot {
         figure(&costs).save(path)?;
     }
-    Ok(printed?)
+    Ok(())
 }
 
 /// A column's name, its decimals in a readable table, and its value.

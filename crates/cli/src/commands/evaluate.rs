@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::arguments::LearningArgs;
-use crate::sweeps::Sweep;
-use crate::{Console, Outcome, pictures, print};
 use birdsong::evaluation::Experiment;
 use birdsong::events::{Annotated, evaluate_spotting, evaluate_transcription};
 use birdsong::{CorpusOptions, Task};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use crate::arguments::LearningArgs;
+use crate::sweeps::Sweep;
+use crate::{Console, Outcome, pictures, print};
 
 /// Measures how good a model is, or reproduces one of the papers' tables.
 ///

@@ -1,12 +1,15 @@
 //! Says which bird each recording holds.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use birdsong::io::{find_recordings, output_paths};
+use birdsong::{Identifier, IdentifyOptions, Window};
+
+use crate::outputs::{Content, Outputs};
 use crate::pictures::decision;
 use crate::print::ranking::Report;
 use crate::{Console, Outcome};
-use birdsong::io::{find_recordings, output_paths};
-use birdsong::{Identifier, IdentifyOptions, Window};
 
 /// Says which bird each recording holds.
 ///
@@ -35,6 +38,9 @@ pub struct Args {
     /// The channel to listen to, counted from 1 [default: a mix of all]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
+    /// Replace a file that is not a picture of ours
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
@@ -45,11 +51,17 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     options.check()?;
     let identifier = Identifier::load(&args.model)?;
     let found = find_recordings(&args.paths);
-    found.errors.iter().for_each(|error| console.fail(error));
+    console.fail_each(found.errors);
     let pictures = (args
         .plot
         .map(|folder| output_paths(&found.recordings, folder, "png")))
     .transpose()?;
+    if let Some(pictures) = &pictures {
+        let mut outputs = Outputs::new(args.force, console).sparing(&args.model);
+        for path in pictures.iter().chain(&of_later_windows(pictures)) {
+            outputs.claim(path, Content::Picture)?;
+        }
+    }
 
     let report = if args.csv {
         Report::Csv
@@ -68,9 +80,9 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                 .save(picture_of(window, &paths[index]))?),
             None => Ok(()),
         },
-        |file, result| {
+        |file, mut result| {
             console.warn(&result.warnings);
-            result.error.iter().for_each(|error| console.fail(error));
+            console.fail_each(result.error.take());
             console.print(|out| report.write(out, &file.path, &result, identifier.front_end()))
         },
     )?;
@@ -84,4 +96,30 @@ fn picture_of(window: &Window, first: &Path) -> PathBuf {
     } else {
         first.to_owned()
     }
+}
+
+/// The files that have a name which [`picture_of`] could give. How many windows a recording has is
+/// not known before it is read.
+fn of_later_windows(firsts: &[PathBuf]) -> Vec<PathBuf> {
+    let firsts: BTreeSet<&Path> = firsts.iter().map(PathBuf::as_path).collect();
+    let folders: BTreeSet<&Path> = firsts.iter().filter_map(|path| path.parent()).collect();
+    let first_of = |path: &Path| {
+        let name = path.file_name()?.to_string_lossy();
+        let (_, time) = name.strip_suffix("s.png")?.rsplit_once(".at-")?;
+        time.parse::<f64>().ok()?;
+        // Each dot begins an extension: that of the time, of its fraction and of the picture.
+        let stem =
+            (0..time.split('.').count()).fold(path.to_owned(), |path, _| path.with_extension(""));
+        Some(stem.with_extension("png"))
+    };
+    let entries = folders
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten();
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| !firsts.contains(path.as_path()))
+        .filter(|path| first_of(path).is_some_and(|first| firsts.contains(first.as_path())))
+        .collect()
 }

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::{Console, Outcome};
 use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels, write_labels};
+
+use crate::outputs::{Content, Outputs};
+use crate::{Console, Outcome};
 
 /// Reads Audacity labels, a Raven or BirdNET table, a Praat TextGrid or CSV, and prints
 /// file,start,end,label. Times are in seconds within each recording. The file is empty unless the
@@ -35,16 +37,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     )?;
     console.warn(&labels.warnings);
     if let Some(path) = args.out {
-        let overwrite = if args.force {
-            Overwrite::Allow
-        } else {
-            Overwrite::Never
-        };
+        Outputs::new(args.force, console).claim(&path, Content::Labels)?;
         return Ok(write_labels(
             path,
             &labels.segments,
             args.format,
-            overwrite,
+            Overwrite::Allow,
         )?);
     }
     Ok(console.print(|out| {

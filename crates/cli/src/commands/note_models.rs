@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::{Console, Outcome};
 use birdsong::io::{find_recordings, output_paths};
 use birdsong::plot::{Axis, Chart, Figure, Series};
 use birdsong::systems::{Ngram, SungNote};
 use birdsong::{Error, FrontEnd, Recording};
+
+use crate::outputs::{Content, Outputs};
+use crate::{Console, Outcome};
 
 /// A picture shows this much of a recording, around its loudest sample.
 const SHOWN_SECONDS: f64 = 4.0;
@@ -31,15 +33,22 @@ pub struct Args {
     /// Draw the loudest four seconds of each recording over its notes, into this folder
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
+    /// Replace a file that is not a picture of ours
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let found = find_recordings([&args.dir]);
-    found.errors.iter().for_each(|error| console.fail(error));
+    console.fail_each(found.errors);
     let pictures = args
         .plot
         .map(|folder| output_paths(&found.recordings, folder, "png"))
         .transpose()?;
+    let mut outputs = Outputs::new(args.force, console);
+    for path in pictures.iter().flatten() {
+        outputs.claim(path, Content::Picture)?;
+    }
     let (mut recordings, mut hours) = (Vec::new(), 0.0);
     for (index, file) in found.recordings.iter().enumerate() {
         match console.read_recording(&file.path, args.band, args.channel) {

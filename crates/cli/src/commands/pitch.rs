@@ -1,12 +1,15 @@
 //! Tracks the pitch of a recording, to read, to see and to hear.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use birdsong::dsp::{PitchTracker, Synthesiser, Tracks};
+use birdsong::io::{AudioOptions, AudioReader};
+use birdsong::plot::{Chart, PitchPlot};
 
 use crate::arguments::TrackerArgs;
+use crate::outputs::{Content, Outputs};
+use crate::resynthesis::write_resynthesis;
 use crate::{Console, Outcome};
-use birdsong::dsp::{PitchTracker, Synthesiser, Tracks};
-use birdsong::io::{AudioOptions, AudioReader, write_wav};
-use birdsong::plot::{Chart, PitchPlot};
 
 /// The resynthesised sound is held in memory: at most 1 GiB, or 93 minutes at 48 kHz.
 const MAX_SYNTH_SAMPLES: usize = 1 << 28;
@@ -29,6 +32,9 @@ pub struct Args {
     /// The channel to listen to, counted from 1 [default: a mix of all]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
+    /// Replace a file that is not a picture or a resynthesis of ours
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
@@ -38,14 +44,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         ..AudioOptions::default()
     };
     let mut reader = AudioReader::open(&args.file, options)?;
-    let is_input = |output: &Path| output.canonicalize().ok() == args.file.canonicalize().ok();
-    if args
-        .plot
-        .iter()
-        .chain(&args.synth)
-        .any(|output| output.exists() && is_input(output))
-    {
-        return Err(about(&"the output would overwrite this recording").into());
+    let mut outputs = Outputs::new(args.force, console).sparing(&args.file);
+    if let Some(path) = &args.plot {
+        outputs.claim(path, Content::Picture)?;
+    }
+    if let Some(path) = &args.synth {
+        outputs.claim(path, Content::Sound)?;
     }
     let rate = reader.sample_rate();
     let settings = args.tracker.settings(rate);
@@ -89,7 +93,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
 
     if let Some(path) = &args.synth {
         sound.extend(synthesiser.finish());
-        write_wav(path, &sound[..samples], rate)?;
+        write_resynthesis(path, &sound[..samples], rate)?;
     }
     if let Some(path) = &args.plot {
         plot.figure(Chart::spectrogram_of_file(&args.file, options)?)

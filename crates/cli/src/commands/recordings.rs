@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Console, Outcome};
 use birdsong::io::{
     self, AudioOptions, AudioReader, LabelFinder, LabelOptions, csv_cell, find_recordings,
 };
+
+use crate::{Console, Outcome};
 
 /// Decodes each recording, finds its labels, names every fault, and prints
 /// file,rate,channels,frames,seconds,label_file,segments.
@@ -21,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let found = find_recordings(&args.paths);
-    found.errors.iter().for_each(|error| console.fail(error));
+    console.fail_each(found.errors);
     let finder = LabelFinder::new(LabelOptions {
         tier_or_column: args.tier,
     });

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::arguments::LabellingArgs;
-use crate::{Console, Outcome};
 use birdsong::events::Spotter;
+
+use crate::arguments::{LabellingArgs, Run};
+use crate::{Console, Outcome};
 
 /// Finds calls in recordings of any length, and writes a label file for each.
 ///
@@ -28,5 +29,11 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let spotter = Spotter::load(&args.model)?.with_threshold(args.threshold)?;
-    args.labelling.run(&spotter, "calls", console)
+    let run = Run {
+        model: &args.model,
+        // Adding zero makes one setting of -0 and 0.
+        settings: format!("threshold {}", args.threshold + 0.0),
+        events: "calls",
+    };
+    args.labelling.run(&spotter, run, console)
 }

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::arguments::LearningArgs;
-use crate::{Console, Outcome};
 use birdsong::events::{Spotter, Transcriber};
 use birdsong::{Task, Trainer};
+
+use crate::arguments::LearningArgs;
+use crate::outputs::{Content, Outputs};
+use crate::{Console, Outcome, duplicates};
 
 /// Trains a model on a folder of recordings.
 ///
@@ -21,9 +23,14 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     learning: LearningArgs,
+    /// Replace a file that is not a model
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
+    Outputs::new(args.force, console).claim(&args.output, Content::Model)?;
+    console.warn(duplicates::warnings([args.dir.as_path()]));
     match args.learning.task {
         Task::Identify => train_to_identify(args, console),
         Task::Transcribe | Task::Spot => train_on_marks(args, console),

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::arguments::LabellingArgs;
-use crate::{Console, Outcome};
 use birdsong::events::Transcriber;
+
+use crate::arguments::{LabellingArgs, Run};
+use crate::{Console, Outcome};
 
 /// Labels every syllable in recordings of one bird, and writes a label file for each.
 ///
@@ -19,5 +20,10 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let transcriber = Transcriber::load(&args.model)?;
-    args.labelling.run(&transcriber, "syllables", console)
+    let run = Run {
+        model: &args.model,
+        settings: String::new(),
+        events: "syllables",
+    };
+    args.labelling.run(&transcriber, run, console)
 }

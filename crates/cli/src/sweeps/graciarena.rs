@@ -1,10 +1,11 @@
 //! Tables 1 to 4 of Graciarena et al.
 
-use super::Sweep;
-use crate::print::Table;
 use birdsong::evaluation::{Experiment, Trials};
 use birdsong::systems::{Gmm, Ngram};
 use birdsong::{Error, Fusion, Result, System, Trainer, Weights};
+
+use super::Sweep;
+use crate::print::Table;
 
 pub(super) const SWEEPS: &[Sweep] = &[
     Sweep {

@@ -2,11 +2,10 @@
 
 use std::f32::consts::PI;
 
+use birdsong::{FrontEnd, Recording, Result, synthetic};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
-
-use birdsong::{FrontEnd, Recording, Result, synthetic};
 
 const FRAME_RATE: f32 = 1000.0;
 const HISS: f32 = 0.05;

@@ -1,10 +1,6 @@
 //! Tables 6.3 to 6.14 of the thesis. Tables that share cells are one sweep.
 
 use birdsong::duration::DurationTraining;
-
-use super::Sweep;
-use super::repetitive::repeated_call;
-use crate::print::Table;
 use birdsong::evaluation::Experiment;
 use birdsong::systems::Tune;
 use birdsong::systems::tune::Feature::{
@@ -12,6 +8,10 @@ use birdsong::systems::tune::Feature::{
 };
 use birdsong::systems::tune::{Durations, Repetition, Scoring, Search, Silence, States};
 use birdsong::{Corpus, Result, synthetic};
+
+use super::Sweep;
+use super::repetitive::repeated_call;
+use crate::print::Table;
 
 pub(super) const SWEEPS: &[Sweep] = &[
     Sweep {

@@ -1,9 +1,10 @@
 //! How often a bird that was left out of training is taken for a trained one.
 
-use super::Sweep;
-use crate::print::Table;
 use birdsong::evaluation::Experiment;
 use birdsong::{Error, Fusion, Result};
+
+use super::Sweep;
+use crate::print::Table;
 
 const ROUNDS: usize = 4;
 

@@ -1,0 +1,59 @@
+//! What the command adds to an error: the flag that would help, and the exit status.
+
+use birdsong::io::ErrorKind;
+use birdsong::{Error, ModelFault};
+
+use crate::outputs::{Cause, Refusal};
+
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Arguments that parse, but cannot be used as they are.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongUsage(pub String);
+
+pub fn is_wrong_usage(failure: &Failure) -> bool {
+    failure.is::<WrongUsage>() || matches!(failure.downcast_ref(), Some(Error::Setting { .. }))
+}
+
+/// How to go on. The libraries know no flags, so their errors get them here.
+pub fn hint(failure: &Failure) -> Option<String> {
+    if let Some(error) = failure.downcast_ref() {
+        library_hint(error)
+    } else if let Some(error) = failure.downcast_ref() {
+        file_hint(error).map(String::from)
+    } else {
+        refusal_hint(failure.downcast_ref()?).map(String::from)
+    }
+}
+
+fn library_hint(error: &Error) -> Option<String> {
+    let hint = match error {
+        Error::Io(error) => file_hint(error)?,
+        Error::UnclearLabels { .. } => "name each with --label [CLASS=]LABEL",
+        Error::Model {
+            fault: ModelFault::WrongTask { wanted, .. },
+            ..
+        } => return Some(format!("train one with --task {wanted}")),
+        _ => return None,
+    };
+    Some(hint.into())
+}
+
+fn file_hint(error: &birdsong::io::Error) -> Option<&'static str> {
+    match error.kind() {
+        ErrorKind::NoSuchChannel { .. } => Some("choose a channel with --channel N"),
+        ErrorKind::NoSuchTierOrColumn { .. } | ErrorKind::AmbiguousColumn(_) => {
+            Some("choose a tier or column with --tier NAME")
+        }
+        _ => None,
+    }
+}
+
+fn refusal_hint(refusal: &Refusal) -> Option<&'static str> {
+    match refusal.cause {
+        Cause::Exists(_) | Cause::ReadOnly => Some("--force replaces it"),
+        Cause::OtherRun(_) => Some("give another --out, or replace the old results with --force"),
+        _ => None,
+    }
+}

@@ -1,0 +1,200 @@
+//! Decides whether a path may be written. Every command asks before its work starts.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use birdsong::io::{AudioOptions, AudioReader};
+use birdsong::plot::is_saved_figure;
+use birdsong::{Error, Identifier, ModelFault};
+
+use crate::Console;
+use crate::resynthesis::is_resynthesis;
+
+/// What an output holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Model,
+    Picture,
+    Sound,
+    Labels,
+}
+
+/// A path that may not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Refusal {
+    pub path: PathBuf,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error("already exists{}, and was left as it is", .0.unlike())]
+    Exists(Content),
+    #[error("is write-protected, and was left as it is")]
+    ReadOnly,
+    #[error("holds the results of another run, with another {0}, and was left as it is")]
+    OtherRun(&'static str),
+    #[error("is a recording, and was left as it is")]
+    Recording,
+    #[error("is read by this command, so the output would overwrite its input")]
+    Input,
+    #[error("is named for two outputs")]
+    Twice,
+    #[error("is a folder, where the name of a file is needed")]
+    Folder,
+    #[error("cannot be written: {0}")]
+    Unwritable(#[from] io::Error),
+}
+
+impl Content {
+    /// Whether the file is an earlier output of this kind, which a new run may replace.
+    fn is_in(self, path: &Path) -> bool {
+        match self {
+            Self::Model => is_model(path),
+            Self::Picture => is_saved_figure(path),
+            Self::Sound => is_resynthesis(path),
+            // People correct label files by hand, whoever wrote them first.
+            Self::Labels => false,
+        }
+    }
+
+    fn unlike(self) -> &'static str {
+        match self {
+            Self::Model => ", is not a model",
+            Self::Picture => ", is not a picture that birdsong drew",
+            Self::Sound | Self::Labels => "",
+        }
+    }
+}
+
+/// The files that one command will write.
+pub struct Outputs<'a> {
+    console: &'a Console,
+    force: bool,
+    inputs: HashSet<PathBuf>,
+    claimed: HashSet<PathBuf>,
+    writable_folders: HashSet<PathBuf>,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn new(force: bool, console: &'a Console) -> Self {
+        Self {
+            console,
+            force,
+            inputs: HashSet::new(),
+            claimed: HashSet::new(),
+            writable_folders: HashSet::new(),
+        }
+    }
+
+    /// Names a file that the command reads, which not even `--force` replaces.
+    pub fn sparing(mut self, input: &Path) -> Self {
+        self.inputs.extend(fs::canonicalize(input));
+        self
+    }
+
+    /// Refuses a path that cannot be written, or that holds something of the user's. It leaves
+    /// nothing on the disk.
+    pub fn claim(&mut self, path: &Path, content: Content) -> Result<(), Refusal> {
+        self.console.outlive_reader();
+        self.check(path, content).map_err(|cause| Refusal {
+            path: path.to_owned(),
+            cause,
+        })
+    }
+
+    fn check(&mut self, path: &Path, content: Content) -> Result<(), Cause> {
+        let existing = metadata(path)?;
+        if existing.as_ref().is_some_and(Metadata::is_dir) || names_a_folder(path) {
+            return Err(Cause::Folder);
+        }
+        // A device or a pipe, such as /dev/null, holds nothing to lose.
+        if existing.as_ref().is_some_and(|old| !old.is_file()) {
+            return Ok(());
+        }
+        let target = resolved(path)?;
+        // With a new folder and `..` in it, `path` can lead to a file that it does not yet name.
+        if let Some(old) = metadata(&target)? {
+            self.check_replacing(&target, &old, content)?;
+        } else if target.is_symlink() && !self.force {
+            return Err(Cause::Exists(content));
+        }
+        self.check_folder(&target)?;
+        self.claimed
+            .insert(target)
+            .then_some(())
+            .ok_or(Cause::Twice)
+    }
+
+    fn check_replacing(&self, path: &Path, old: &Metadata, content: Content) -> Result<(), Cause> {
+        if old.is_dir() {
+            Err(Cause::Folder)
+        } else if self.inputs.contains(path) {
+            Err(Cause::Input)
+        } else if content != Content::Sound && is_recording(path) {
+            Err(Cause::Recording)
+        } else if self.force {
+            Ok(())
+        } else if !content.is_in(path) {
+            Err(Cause::Exists(content))
+        } else if old.permissions().readonly() {
+            Err(Cause::ReadOnly)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Tries to make a file in the nearest folder that exists, since permission bits do not tell
+    /// of a locked memory card or of access lists.
+    fn check_folder(&mut self, target: &Path) -> io::Result<()> {
+        let folder = target.ancestors().skip(1).find(|folder| folder.exists());
+        if let Some(folder) = folder.filter(|folder| !self.writable_folders.contains(*folder)) {
+            tempfile::tempfile_in(folder).map_err(|error| io::Error::from(error.kind()))?;
+            self.writable_folders.insert(folder.to_owned());
+        }
+        Ok(())
+    }
+}
+
+pub fn is_recording(path: &Path) -> bool {
+    AudioReader::open(path, AudioOptions::default()).is_ok()
+}
+
+/// A damaged model, or one of a later release, is a model too.
+fn is_model(path: &Path) -> bool {
+    match Identifier::load(path) {
+        Ok(_) => true,
+        Err(Error::Model { fault, .. }) => fault != ModelFault::NotAModel,
+        Err(_) => false,
+    }
+}
+
+fn metadata(path: &Path) -> io::Result<Option<Metadata>> {
+    match fs::metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+fn names_a_folder(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    let last = text.rsplit(std::path::is_separator).next();
+    matches!(last, None | Some("" | "." | ".."))
+}
+
+/// The path with its links followed, as far as it exists, so that one file has one name.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let mut target = PathBuf::new();
+    for component in std::path::absolute(path)?.components() {
+        if component == std::path::Component::ParentDir {
+            target.pop();
+        } else {
+            target.push(component);
+            target = fs::canonicalize(&target).unwrap_or(target);
+        }
+    }
+    Ok(target)
+}

@@ -1,0 +1,6 @@
+//! Runs the real binary in scratch folders, on a few seconds of synthetic sound.
+
+mod batches;
+mod jobs;
+mod outputs;
+mod scratch;
