@@ -1,167 +1,68 @@
-//! Model files of each format version stay readable, and no altered one causes a panic.
+//! Model files of each format version give the answers that they always gave, and no altered one causes a panic.
 
-use std::f64::consts::{PI, TAU};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use birdsong::events::{
-    Annotated, Detector, Spotter, SpotterSettings, Transcriber, TranscriberSettings,
-};
-use birdsong::io::Segment;
-use birdsong::systems::{Dtw, Gmm, Ngram, Notes, Patches, Tune};
-use birdsong::{
-    Corpus, FrontEnd, Fusion, Identifier, Progress, Recogniser, Recording, Result, System, Task,
-    Trainer,
-};
+use birdsong::events::{Detector, Spotter, Transcriber};
+use birdsong::{Identifier, Recording, Result, Task};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-const LABELS: [&str; 2] = ["rise", "fall"];
-const NOTE_SECONDS: f64 = 0.15;
-const SPACING_SECONDS: f64 = 0.5;
+use crate::pinned::{events_of, scores_of, song};
+
 const HEADER_BYTES: usize = 25;
+const VERSIONS: [u32; 1] = [1];
+/// Processors round differently, and the answers were written with six decimals.
+const TOLERANCE: f64 = 2e-4;
 
-/// Rising and falling whistles in noise. It uses no generator that a dependency could change.
-fn song(notes: &[usize], mut noise: u32) -> (Vec<f32>, Vec<Segment>) {
-    let start_of = |place: usize| SPACING_SECONDS * (place as f64 + 0.5);
-    let sample = |index: u32| {
-        noise = noise.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let whistle = |(place, &note): (usize, &usize)| {
-            let time = (f64::from(index) / 24e3 - start_of(place)).clamp(0.0, NOTE_SECONDS);
-            let (hz, half_slope) = [(2e3, 4e3), (6e3, -5e3)][note];
-            (PI * time / NOTE_SECONDS).sin().abs().sqrt()
-                * (TAU * time * (hz + half_slope * time)).sin()
-        };
-        (0.2 * notes.iter().enumerate().map(whistle).sum::<f64>()
-            + 0.02 * (f64::from(noise) / 2f64.powi(32) - 0.5)) as f32
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/models")
+        .join(name)
+}
+
+fn kept(name: impl std::fmt::Display, version: u32) -> PathBuf {
+    fixture(&format!("{name}-{version}.model"))
+}
+
+/// The answers were written by the release that wrote the version 1 files.
+fn assert_pinned(name: &str, answers_of: impl Fn(&Path) -> String) {
+    let pinned = fs::read_to_string(fixture(&format!("{name}.answers"))).unwrap();
+    let agree = |(old, new): (&str, &str)| match (old.parse::<f64>(), new.parse::<f64>()) {
+        (Ok(old), Ok(new)) => (old - new).abs() <= TOLERANCE * old.abs().max(1.0),
+        _ => old == new,
     };
-    let mark = |(place, &note): (usize, &usize)| {
-        Segment::new(
-            start_of(place),
-            start_of(place) + NOTE_SECONDS,
-            LABELS[note],
-        )
-    };
-    (
-        (0..(start_of(notes.len()) * 24e3) as u32)
-            .map(sample)
-            .collect(),
-        notes.iter().enumerate().map(mark).collect(),
-    )
-}
-
-fn recording(class: usize, noise: u32) -> Result<Recording> {
-    Recording::new(
-        LABELS[class],
-        &song(&[class; 2], noise).0,
-        24_000,
-        FrontEnd::default(),
-    )
-}
-
-fn train(task: Task, path: &Path) -> Result<()> {
-    let annotated = |noise| {
-        let (samples, marks) = song(&[0, 1, 1, 0, 0, 1, 0, 1], noise);
-        Annotated::from_samples("song", samples, 24_000, marks)
-    };
-    let songs = [annotated(1)?, annotated(2)?];
-    match task {
-        Task::Transcribe => {
-            let settings = TranscriberSettings {
-                background_components: 2,
-                ..Default::default()
-            };
-            Transcriber::train(&songs, &settings, Progress::SILENT)?.save(path)
-        }
-        Task::Spot => {
-            Spotter::train(&songs, &SpotterSettings::default(), Progress::SILENT)?.save(path)
-        }
-        Task::Identify => {
-            let mut corpus = Corpus::default();
-            for noise in 0..4 {
-                corpus.add(
-                    LABELS[noise as usize % 2],
-                    recording(noise as usize % 2, noise)?,
-                )?;
-            }
-            let systems: [System; 6] = [
-                Tune::default().into(),
-                Patches {
-                    entries: 6,
-                    ..Default::default()
-                }
-                .into(),
-                Gmm {
-                    components: Some(4),
-                    ..Default::default()
-                }
-                .into(),
-                Ngram {
-                    notes: Some(4),
-                    ..Default::default()
-                }
-                .into(),
-                Dtw::default().into(),
-                Notes::default().into(),
-            ];
-            Fusion::of(systems)
-                .train(&corpus, Progress::SILENT)?
-                .save(path)
-        }
-    }
-}
-
-/// A missing file is written, and its test fails until it has been looked at and committed.
-fn kept(task: Task, version: u32) -> PathBuf {
-    let path =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/models/{task}-{version}.model"));
-    if !path.exists() {
-        train(task, &path).unwrap();
-        panic!(
-            "{} was missing, and has been written in today's format",
-            path.display()
-        );
-    }
-    path
-}
-
-fn finds_the_notes(detector: &impl Detector) {
-    let (samples, marks) = song(&[1, 0, 1], 9);
-    let events = detector.detect(&samples, 24_000).unwrap();
-    assert_eq!(events.len(), marks.len(), "{events:?}");
-    for (event, mark) in events.iter().zip(marks) {
-        assert!(
-            event.label == mark.label && (event.start - mark.start).abs() < 0.02,
-            "{event:?}"
-        );
-    }
-}
-
-#[test]
-fn a_version_1_identifier_still_identifies_with_each_system() {
-    let identifier = Identifier::load(kept(Task::Identify, 1)).unwrap();
-    assert_eq!(identifier.recognisers().len(), 6);
-    for (class, label) in LABELS.into_iter().enumerate() {
-        let unseen = recording(class, 9).unwrap();
-        assert_eq!(identifier.identify(&unseen).unwrap()[0].label, label);
-        for (index, system) in identifier.recognisers().iter().enumerate() {
-            let scores = system.score(&unseen).unwrap();
+    for version in VERSIONS {
+        let answers = answers_of(&kept(name, version));
+        assert_eq!(pinned.lines().count(), answers.lines().count(), "{answers}");
+        for (old, new) in pinned.lines().zip(answers.lines()) {
             assert!(
-                scores[class].score > scores[1 - class].score,
-                "system {index}"
+                old.split(' ').zip(new.split(' ')).all(agree),
+                "{name}-{version}: {old} became {new}"
             );
         }
     }
 }
 
 #[test]
-fn a_version_1_transcriber_still_transcribes() {
-    finds_the_notes(&Transcriber::load(kept(Task::Transcribe, 1)).unwrap());
+fn kept_identifiers_give_the_pinned_scores_with_every_system() {
+    for name in ["identify", "identify-papers"] {
+        assert_pinned(name, |path| scores_of(&Identifier::load(path).unwrap()));
+    }
 }
 
 #[test]
-fn a_version_1_spotter_still_spots() {
-    finds_the_notes(&Spotter::load(kept(Task::Spot, 1)).unwrap());
+fn kept_transcribers_give_the_pinned_events() {
+    assert_pinned("transcribe", |path| {
+        events_of(&Transcriber::load(path).unwrap())
+    });
+}
+
+#[test]
+fn kept_spotters_give_the_pinned_candidates() {
+    assert_pinned("spot", |path| {
+        events_of(&Spotter::load(path).unwrap().with_threshold(-100.0).unwrap())
+    });
 }
 
 /// The checksum is put right after each change, so that the checks behind it are reached.

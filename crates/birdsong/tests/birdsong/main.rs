@@ -4,6 +4,7 @@ mod decisions;
 mod folders;
 mod kept_models;
 mod model_files;
+mod pinned;
 
 use std::path::Path;
 use std::sync::LazyLock;
