@@ -7,7 +7,8 @@ use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
 use crate::{
-    error::{Result, check_count},
+    Deltas,
+    error::{Result, check_count, check_length, check_range},
     math::dot,
     stft::columns,
 };
@@ -24,9 +25,100 @@ use crate::{
 /// ```
 pub fn cepstra(log_mel: &DMatrix<f32>, coefficients: Range<usize>) -> Result<DMatrix<f32>> {
     let cosines = cosine_basis(log_mel.nrows(), coefficients)?.transpose();
-    let mut values = Vec::with_capacity(cosines.ncols() * log_mel.ncols());
-    dispatch!(Level::new(), simd => project(simd, &cosines, log_mel.as_slice(), &mut values));
-    Ok(columns(cosines.ncols(), values))
+    Ok(projected(&cosines, log_mel))
+}
+
+/// Cepstra followed by their deltas: the usual frames of a Gaussian model.
+///
+/// ```
+/// use birdsong_dsp::CepstraSettings;
+///
+/// // Four bands that rise by 1 dB a frame.
+/// let levels = nalgebra::DMatrix::from_fn(4, 9, |_, frame| frame as f32);
+/// let settings = CepstraSettings { coefficients: 1, delta_radius: 2, delta_weight: 3.0 };
+/// assert_eq!(settings.analyse(&levels)?.column(4).as_slice(), [8.0, 6.0]);
+/// # Ok::<(), birdsong_dsp::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CepstraSettings {
+    /// The number of cepstra, counted from c₀.
+    pub coefficients: usize,
+    /// A delta is the slope over this many frames on either side. Zero gives no deltas.
+    pub delta_radius: usize,
+    /// What the deltas are multiplied by.
+    pub delta_weight: f32,
+}
+
+impl CepstraSettings {
+    /// The number of rows in a frame.
+    pub fn dimensions(&self) -> usize {
+        self.coefficients * if self.delta_radius > 0 { 2 } else { 1 }
+    }
+
+    /// Refuses settings that cannot be run on so many bands.
+    pub fn check(&self, bands: usize) -> Result<()> {
+        check_count("the number of cepstra", self.coefficients, 1..=bands)?;
+        check_count("the deltas' radius", self.delta_radius, 0..=100)?;
+        check_range("the deltas' weight", self.delta_weight, 1e-3..=1e3)
+    }
+
+    /// The frames of a whole log spectrogram.
+    pub fn analyse(&self, levels: &DMatrix<f32>) -> Result<DMatrix<f32>> {
+        let mut stream = CepstraStream::new(*self, levels.nrows())?;
+        let mut frames = stream.push(levels)?;
+        frames.extend(stream.finish().iter().copied());
+        Ok(frames)
+    }
+}
+
+/// The streaming form of [`CepstraSettings::analyse`]. Frames come out `delta_radius` frames late.
+#[derive(Debug, Clone)]
+pub struct CepstraStream {
+    settings: CepstraSettings,
+    /// A column for each coefficient.
+    cosines: DMatrix<f32>,
+    deltas: Deltas,
+}
+
+impl CepstraStream {
+    /// For a log spectrogram of so many bands.
+    pub fn new(settings: CepstraSettings, bands: usize) -> Result<Self> {
+        settings.check(bands)?;
+        let (count, radius) = (settings.coefficients, settings.delta_radius);
+        Ok(Self {
+            settings,
+            cosines: cosine_basis(bands, 0..count)?.transpose(),
+            deltas: Deltas::new(count, radius.max(1), radius.min(1))?,
+        })
+    }
+
+    /// Takes the next levels, and returns the frames that are now complete.
+    pub fn push(&mut self, levels: &DMatrix<f32>) -> Result<DMatrix<f32>> {
+        check_length("a frame", levels.nrows(), self.cosines.nrows())?;
+        let frames = self.deltas.push(&projected(&self.cosines, levels))?;
+        Ok(with_weighted_deltas(frames, self.settings))
+    }
+
+    /// Returns the remaining frames.
+    pub fn finish(self) -> DMatrix<f32> {
+        with_weighted_deltas(self.deltas.finish(), self.settings)
+    }
+}
+
+fn with_weighted_deltas(mut frames: DMatrix<f32>, settings: CepstraSettings) -> DMatrix<f32> {
+    for frame in frames.as_mut_slice().chunks_mut(settings.dimensions()) {
+        let deltas = &mut frame[settings.coefficients..];
+        deltas
+            .iter_mut()
+            .for_each(|delta| *delta *= settings.delta_weight);
+    }
+    frames
+}
+
+fn projected(cosines: &DMatrix<f32>, levels: &DMatrix<f32>) -> DMatrix<f32> {
+    let mut values = Vec::with_capacity(cosines.ncols() * levels.ncols());
+    dispatch!(Level::new(), simd => project(simd, cosines, levels.as_slice(), &mut values));
+    columns(cosines.ncols(), values)
 }
 
 /// Appends each frame's product with each column of `basis`. A general matrix product would round

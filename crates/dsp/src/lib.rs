@@ -26,6 +26,8 @@
 //! | Pitch, volume, cost and spread | [`PitchSettings::analyse`] | [`PitchTracker`] |
 //! | Power spectra | [`StftSettings::analyse`] | [`Stft`], or [`FlooredStft`] with the noise floor |
 //! | A log-mel spectrogram without its background | [`LogMelSettings::analyse`], then [`cepstra()`] | [`LogMel`] |
+//! | Cepstra of such levels, with their deltas | [`CepstraSettings::analyse`] | [`CepstraStream`] |
+//! | The echo in each band | | [`Echo`] |
 //! | MFCCs as librosa's | [`MfccSettings::analyse`] | [`Mfcc`] |
 //! | Deltas and delta-deltas | [`with_deltas`] | [`Deltas`] |
 //! | Vocal activity | [`ActivitySettings::detect`] | [`ActivityDetector`] |
@@ -47,6 +49,7 @@ mod analytic;
 mod band;
 mod cepstra;
 mod deltas;
+mod echo;
 mod envelope;
 mod error;
 mod filter;
@@ -64,8 +67,12 @@ mod synthesis;
 pub use activity::{ActivityDetector, ActivitySettings};
 pub use analytic::{AnalyticSignal, HilbertFilter};
 pub use band::Band;
-pub use cepstra::{cepstra, cosine_basis, normalise_mean, normalise_mean_and_variance};
+pub use cepstra::{
+    CepstraSettings, CepstraStream, cepstra, cosine_basis, normalise_mean,
+    normalise_mean_and_variance,
+};
 pub use deltas::{Deltas, with_deltas};
+pub use echo::{Attack, Echo};
 pub use envelope::{Envelope, EnvelopeSettings, VolumeMeasure};
 pub use error::{Error, MAX_SAMPLE, MAX_SAMPLE_RATE, Result};
 pub use filter::Decimator;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The least power of a band: -100 dB, as in librosa.
-const LEAST_POWER: f32 = 1e-10;
+const MIN_POWER: f32 = 1e-10;
 
 /// The settings of [`Mfcc`].
 ///
@@ -159,7 +159,7 @@ impl Transform {
 fn add_frame<S: Simd>(simd: S, transform: &mut Transform, power: &[f32]) {
     transform.filterbank.apply_into(power, &mut transform.bands);
     for (band, gain) in transform.bands.iter_mut().zip(&transform.gains) {
-        *band = decibels(larger(*band * gain, LEAST_POWER));
+        *band = decibels(larger(*band * gain, MIN_POWER));
     }
     project(
         simd,

@@ -19,6 +19,11 @@ pub struct Classifier {
 }
 
 impl Classifier {
+    /// From the [`ranks`](Self::ranks) and [`machines`](Self::machines) of a trained one.
+    pub fn new(ranks: RankNormaliser, machines: Vec<LinearSvm>) -> Self {
+        Self { ranks, machines }
+    }
+
     /// Learns classes numbered from zero. An example with no class, or with no n-grams, is
     /// background and counts against them all. Of more than 1000 negatives, a class trains
     /// against those most like it.

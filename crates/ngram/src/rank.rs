@@ -1,4 +1,5 @@
-use crate::{Counts, Ngram, SparseVector};
+use crate::error::consistent;
+use crate::{Counts, Ngram, Result, SparseVector};
 
 /// Replaces each n-gram's value by its rank among the values of a set of reference recordings.
 ///
@@ -22,11 +23,30 @@ use crate::{Counts, Ngram, SparseVector};
 pub struct RankNormaliser {
     references: usize,
     ngrams: Vec<Ngram>,
-    /// For each n-gram, its values in the references that have it, in ascending order.
     values: Vec<Vec<f32>>,
 }
 
 impl RankNormaliser {
+    /// From the [`references`](Self::references), [`ngrams`](Self::ngrams) and
+    /// [`values`](Self::values) of a fitted one.
+    ///
+    /// # Errors
+    ///
+    /// If they are out of order or do not fit together.
+    pub fn new(references: usize, ngrams: Vec<Ngram>, values: Vec<Vec<f32>>) -> Result<Self> {
+        let in_order =
+            |values: &Vec<f32>| (1..=references).contains(&values.len()) && values.is_sorted();
+        let valid = ngrams.len() == values.len()
+            && ngrams.is_sorted_by(|a, b| a < b)
+            && values.iter().all(in_order);
+        consistent(valid, "the table of ranks is out of order or incomplete")?;
+        Ok(Self {
+            references,
+            ngrams,
+            values,
+        })
+    }
+
     /// Learns the values that each n-gram takes.
     pub fn fit(references: &[Counts]) -> Self {
         let mut entries: Vec<(Ngram, f64)> = references.iter().flat_map(Counts::iter).collect();
@@ -45,6 +65,16 @@ impl RankNormaliser {
     /// The n-gram at each index of the vectors.
     pub fn ngrams(&self) -> &[Ngram] {
         &self.ngrams
+    }
+
+    /// How many recordings it was fitted to.
+    pub fn references(&self) -> usize {
+        self.references
+    }
+
+    /// For each n-gram, its values in the references that have it, in ascending order.
+    pub fn values(&self) -> &[Vec<f32>] {
+        &self.values
     }
 
     /// The ranks, from 0 to 1.
@@ -76,23 +106,7 @@ struct Stored {
 impl TryFrom<Stored> for RankNormaliser {
     type Error = crate::Error;
 
-    fn try_from(
-        Stored {
-            references,
-            ngrams,
-            values,
-        }: Stored,
-    ) -> crate::Result<Self> {
-        let in_order =
-            |values: &Vec<f32>| (1..=references).contains(&values.len()) && values.is_sorted();
-        let valid = ngrams.len() == values.len()
-            && ngrams.is_sorted_by(|a, b| a < b)
-            && values.iter().all(in_order);
-        crate::error::consistent(valid, "the table of ranks is out of order or incomplete")?;
-        Ok(Self {
-            references,
-            ngrams,
-            values,
-        })
+    fn try_from(stored: Stored) -> Result<Self> {
+        Self::new(stored.references, stored.ngrams, stored.values)
     }
 }

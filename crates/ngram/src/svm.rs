@@ -153,7 +153,8 @@ pub struct LinearSvm {
 }
 
 impl LinearSvm {
-    fn new(weights: Vec<f32>, bias: f32) -> Result<Self> {
+    /// From finite weights and a bias.
+    pub fn new(weights: Vec<f32>, bias: f32) -> Result<Self> {
         for &weight in weights.iter().chain([&bias]) {
             require(
                 weight.is_finite(),

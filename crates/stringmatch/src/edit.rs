@@ -69,6 +69,46 @@ impl<A, B, F: Fn(&[A], &[B]) -> f64> EditCosts<A, B> for F {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Levenshtein;
 
+impl Levenshtein {
+    /// What [`distance`] gives with these costs, by Ukkonen's diagonal method. Its time grows with
+    /// the number of edits rather than with the squared length, which suits long transcripts.
+    ///
+    /// ```
+    /// assert_eq!(birdsong_stringmatch::edit::Levenshtein::distance(b"kitten", b"sitting"), 3);
+    /// ```
+    pub fn distance<A: PartialEq>(a: &[A], b: &[A]) -> usize {
+        let (rows, columns) = (a.len() as isize, b.len() as isize);
+        // The furthest row on each diagonal, from `-edits` to `edits`, that so many edits reach.
+        let mut reach: Vec<isize> = Vec::new();
+        for edits in 0.. {
+            let before = |diagonal: isize| {
+                usize::try_from(diagonal + edits - 1)
+                    .ok()
+                    .and_then(|index| reach.get(index).copied())
+                    .unwrap_or(-1)
+            };
+            let furthest = |diagonal: isize| {
+                let row = (before(diagonal) + 1)
+                    .max(before(diagonal + 1) + 1)
+                    .max(before(diagonal - 1));
+                let row = row.min(rows).min(columns - diagonal);
+                if row < 0 || row + diagonal < 0 {
+                    return -1;
+                }
+                let rest = a[row as usize..]
+                    .iter()
+                    .zip(&b[(row + diagonal) as usize..]);
+                row + rest.take_while(|(a, b)| a == b).count() as isize
+            };
+            reach = (-edits..=edits).map(furthest).collect();
+            if (columns - rows).abs() <= edits && reach[(columns - rows + edits) as usize] == rows {
+                break;
+            }
+        }
+        reach.len() / 2
+    }
+}
+
 impl<A: PartialEq> EditCosts<A> for Levenshtein {
     fn cost(&self, from: &[A], to: &[A]) -> f64 {
         f64::from(from != to)

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A band competes if it has this share of the strongest band's energy.
-const LEAST_SHARE: f64 = 0.01;
+const MIN_SHARE: f64 = 0.01;
 /// Only bands below this, and below an eighth of the sampling rate, are fed the rectified signal.
 const RECTIFIER_HZ: f64 = 1500.0;
 /// The sums are smoothed by this many one-pole filters in a row, which make a bell-shaped window.
@@ -186,7 +186,7 @@ impl FilterbankAls {
             pitch_hz: self.lowest_hz,
             cost: MAX_COST,
         };
-        for (sums, [low, high]) in bands.filter(|(sums, _)| sums[0] > LEAST_SHARE * strongest) {
+        for (sums, [low, high]) in bands.filter(|(sums, _)| sums[0] > MIN_SHARE * strongest) {
             if let Some(fit) = Sums(sums.map(|sum| sum as f32)).fit(0.0) {
                 let pitch_hz = fit.frequency * self.hz_per_radian;
                 if fit.cost < best.cost && (0.9 * low..1.1 * high).contains(&pitch_hz) {

@@ -64,6 +64,11 @@ impl NoteCosts {
         self.measure
     }
 
+    /// The difference in pitch that is as bad as a missing frame.
+    pub fn mismatch_octaves(&self) -> f64 {
+        self.mismatch_octaves
+    }
+
     /// The same costs with another distance between notes.
     #[must_use]
     pub fn with_measure(self, measure: Measure) -> Self {

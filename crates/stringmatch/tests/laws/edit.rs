@@ -52,6 +52,17 @@ pub fn cheapest_of_all_traces<T>(a: &[T], b: &[T], costs: &impl EditCosts<T>) ->
         .fold(f64::INFINITY, f64::min)
 }
 
+#[test]
+fn the_diagonal_method_gives_the_distance_of_the_table() {
+    let word = |code: u32| Vec::from_iter((0..code.ilog2()).map(|bit| code >> bit & 1));
+    for (a, b) in (1..64).flat_map(|a| (1..64).map(move |b| (word(a), word(b)))) {
+        assert_eq!(
+            Ok(Levenshtein::distance(&a, &b) as f64),
+            edit::distance(&a, &b, &Levenshtein)
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
