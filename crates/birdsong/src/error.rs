@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use crate::Task;
+use crate::task::Task;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,6 +26,18 @@ pub enum Error {
     #[cfg(feature = "plot")]
     #[error(transparent)]
     Plot(#[from] birdsong_plot::Error),
+    /// A model or its data was refused by the `duration` crate.
+    #[error(transparent)]
+    Duration(#[from] birdsong_duration::Error),
+    /// Note models or n-gram counts were refused by the `ngram` crate.
+    #[error(transparent)]
+    Ngram(#[from] birdsong_ngram::Error),
+    /// Sequences or costs were refused by the `stringmatch` crate.
+    #[error(transparent)]
+    Stringmatch(#[from] birdsong_stringmatch::Error),
+    /// Sound cannot be resampled from its rate.
+    #[error(transparent)]
+    Rate(#[from] birdsong_io::RateError),
     /// A recording is too short to hold a call.
     #[error("{name}: lasts {seconds:.3} s, and a recording needs at least {shortest} s")]
     TooShort {
@@ -62,7 +74,7 @@ pub enum Error {
     },
     /// The label files of a class mark several sounds, and none is named after the class.
     #[error(
-        "{}: it is unclear which labels mark this class; name them (--label) from among {labels:?}",
+        "{}: it is unclear which labels mark this class; name them from among {labels:?}",
         folder.display()
     )]
     UnclearLabels {
@@ -71,6 +83,23 @@ pub enum Error {
         /// The labels that were found.
         labels: Vec<String>,
     },
+    /// A class is named after its folder, and that name is not text.
+    #[error("{folder:?}: a class's folder needs a name in UTF-8; rename it")]
+    ClassName {
+        /// The folder.
+        folder: PathBuf,
+    },
+    /// There is one class, and nothing to tell it from.
+    #[error(
+        "{class} is the only class: add a second class, or recordings of other sounds as the background"
+    )]
+    OnlyClass {
+        /// The class.
+        class: String,
+    },
+    /// The parts of a model, or the scores of a system, do not fit together.
+    #[error("{0}")]
+    Inconsistent(&'static str),
     /// The training data is not enough for what was asked. The text says what is needed.
     #[error("{0}")]
     NotEnoughData(String),
@@ -100,7 +129,7 @@ pub enum Error {
         /// What is wrong with it.
         fault: ModelFault,
     },
-    /// Another of the lower crates, or a user's own recogniser, failed.
+    /// A user's own recogniser or detector failed.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
 }
@@ -114,16 +143,34 @@ pub enum ModelFault {
     NotAModel,
     /// The file has a format version that this release does not read.
     #[error(
-        "has format version {found}, and this release reads version {supported}: update birdsong"
+        "has format version {found}, and this release reads up to version {supported}: update birdsong"
     )]
     Version {
         /// The file's version.
         found: u32,
-        /// The version that this release reads.
+        /// The latest version that this release reads.
         supported: u32,
     },
+    /// The file holds a part, or a version of one, that only a later release can run.
+    #[error(
+        "holds version {version} of the part {name:?}, which this release does not know: update birdsong"
+    )]
+    UnknownPart {
+        /// The part.
+        name: String,
+        /// Its version.
+        version: u32,
+    },
+    /// A part of the model failed a check.
+    #[error("the model file is damaged: {place}: {cause}")]
+    Invalid {
+        /// Where in the manifest the part stands, such as `model.systems.1.ridge`.
+        place: String,
+        /// The check that it failed.
+        cause: String,
+    },
     /// The model was trained for something else.
-    #[error("is a model to {found}, not to {wanted}: train one with --task {wanted}")]
+    #[error("is a model to {found}, not to {wanted}")]
     WrongTask {
         /// The file's task.
         found: Task,
@@ -136,7 +183,7 @@ pub enum ModelFault {
 }
 
 impl Error {
-    /// Wraps the error of another crate or of a user's own recogniser.
+    /// Wraps the error of your own recogniser or detector.
     pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         Self::Other(error.into())
     }
@@ -156,6 +203,11 @@ impl Error {
     pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| birdsong_io::Error::new(path, source).into()
     }
+}
+
+/// Refuses parts that do not fit together.
+pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
+    holds.then_some(()).ok_or(Error::Inconsistent(otherwise))
 }
 
 /// Refuses a setting outside `range`, and so a NaN too.

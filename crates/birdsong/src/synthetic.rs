@@ -17,7 +17,10 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use crate::{Corpus, FrontEnd, Recording, Result};
+use crate::corpus::Corpus;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::Result;
 
 const FRAME_RATE: f32 = 1000.0;
 const SONGS: usize = 3;

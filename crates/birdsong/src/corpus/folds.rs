@@ -4,35 +4,60 @@ use std::collections::BTreeMap;
 
 use super::Corpus;
 
+/// What the splitter knows of one recording.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Member<'a> {
+    /// The class that it teaches, if any. Each class is spread over the folds.
+    pub class: Option<usize>,
+    /// Within a class, the members of one group share a fold.
+    pub group: Option<&'a str>,
+}
+
+/// Deals the members' indices into up to `count` folds, each of which tests some class. A class
+/// with a single member or group is in no fold: it stays in training.
+pub(crate) fn split<'a>(
+    members: impl IntoIterator<Item = Member<'a>>,
+    count: usize,
+) -> Vec<Vec<usize>> {
+    let mut units_by_class = BTreeMap::<_, BTreeMap<_, Vec<usize>>>::new();
+    for (index, Member { class, group }) in members.into_iter().enumerate() {
+        let units = units_by_class.entry(class).or_default();
+        units.entry(group.ok_or(index)).or_default().push(index);
+    }
+    let without_class = units_by_class.remove(&None).unwrap_or_default();
+    let spread = units_by_class.into_values().filter(|units| units.len() > 1);
+    let units: Vec<Vec<usize>> = spread.flat_map(BTreeMap::into_values).collect();
+    let mut folds = vec![Vec::new(); count.max(2).min(units.len())];
+    let turns = (0..folds.len()).cycle();
+    for (unit, fold) in units
+        .into_iter()
+        .chain(without_class.into_values())
+        .zip(turns)
+    {
+        folds[fold].extend(unit);
+    }
+    folds
+}
+
 impl Corpus {
     /// Up to `count` folds of indices into [`Corpus::examples`], with each class spread evenly.
     ///
     /// Within a class, the examples of one group share a fold, so no recordist is on both sides
     /// for a species. A class with a single example or group is in no fold: it stays in training.
     pub fn folds(&self, count: usize) -> Vec<Vec<usize>> {
-        let mut folds = vec![Vec::new(); count.max(2)];
-        let mut units_by_class = vec![BTreeMap::<_, Vec<usize>>::new(); self.classes.len()];
-        for (index, example) in self.examples.iter().enumerate() {
-            units_by_class[example.class]
-                .entry(example.group().ok_or(index))
-                .or_default()
-                .push(index);
-        }
-        let mut next = 0;
-        for units in units_by_class.into_iter().filter(|units| units.len() > 1) {
-            for unit in units.into_values() {
-                folds[next].extend(unit);
-                next = (next + 1) % folds.len();
-            }
-        }
-        folds.retain(|fold| !fold.is_empty());
-        folds
+        let members = self.examples.iter().map(|example| Member {
+            class: Some(example.class()),
+            group: example.group(),
+        });
+        split(members, count)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::{Corpus, FrontEnd, Recording};
+    use crate::corpus::Corpus;
+    use crate::corpus::front_end::FrontEnd;
+    use crate::corpus::recording::Recording;
 
     #[test]
     fn folds_keep_a_group_together_and_leave_every_class_an_example() {

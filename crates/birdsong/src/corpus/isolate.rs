@@ -5,16 +5,19 @@
 
 use std::f32::consts::PI;
 
+use birdsong_dsp::{FlooredStft, Spectrum, StftSettings};
 use realfft::RealFftPlanner;
 
 use super::Mark;
-use crate::{Recording, Result};
+use crate::corpus::recording::Recording;
+use crate::error::Result;
 
 const WINDOW_SECONDS: f64 = 0.016;
-/// Enough frames, spread over the recording, for a steady estimate of the noise.
-const NOISE_FRAMES: usize = 2000;
-const NOISE_PERCENTILE: usize = 30;
-/// Noise exceeds three times the magnitude of its 30th percentile in one bin of 25.
+/// As long a span as there is, so that a bird that sings on and on is not taken for noise.
+const NOISE_SECONDS: f32 = 120.0;
+/// Sound is lowered to this share of the noise's RMS magnitude, which is its 30th percentile...
+const LOWERED_SHARE: f32 = 0.6;
+/// ...if it is over this many times that, as noise is in one bin of 25.
 const NOISE_CEILING: f32 = 3.0;
 
 /// Keeps the boxes of `own`. Where one overlaps a box of `others`, the more exact of the two wins:
@@ -49,22 +52,14 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
     };
 
     let frames = samples.len().div_ceil(hop) + 1;
-    let mut magnitudes = vec![Vec::new(); spectrum.len()];
-    for frame in (0..frames).step_by(frames.div_ceil(NOISE_FRAMES)) {
-        analyse(frame, &mut block, &mut spectrum)?;
-        magnitudes
-            .iter_mut()
-            .zip(&spectrum)
-            .for_each(|(seen, bin)| seen.push(bin.norm()));
-    }
-    let noise = noise_floor(magnitudes);
-
+    let floors = noise_floors(recording, size)?;
     let (own_by_frame, others_by_frame) =
         (by_frame(own, hop, frames), by_frame(others, hop, frames));
     let mut isolated = vec![0.0; samples.len()];
     for frame in 0..frames {
         analyse(frame, &mut block, &mut spectrum)?;
-        for (index, (bin, &noise)) in spectrum.iter_mut().zip(&noise).enumerate() {
+        let (_, noise) = &floors[floors.partition_point(|(first, _)| *first <= frame) - 1];
+        for (index, (bin, &noise)) in spectrum.iter_mut().zip(noise).enumerate() {
             let hz = index as f64 * bin_hz;
             let most_exact = |marks: &[&Mark]| {
                 let holds = |(low, high): (f64, f64)| low - bin_hz <= hz && hz <= high + bin_hz;
@@ -91,12 +86,27 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
     Recording::at_working_rate(recording.name().to_owned(), isolated, front_end)
 }
 
-fn noise_floor(magnitudes_by_bin: Vec<Vec<f32>>) -> Vec<f32> {
-    let percentile = |mut seen: Vec<f32>| {
-        let rank = seen.len() * NOISE_PERCENTILE / 100;
-        *seen.select_nth_unstable_by(rank, f32::total_cmp).1
+/// The magnitude that each bin is lowered to, with the first frame that it holds for.
+fn noise_floors(recording: &Recording, size: usize) -> Result<Vec<(usize, Vec<f32>)>> {
+    let stft = StftSettings {
+        fft_size: size,
+        ..StftSettings::new(recording.front_end().sample_rate(), size, size / 2)
     };
-    magnitudes_by_bin.into_iter().map(percentile).collect()
+    // Under the sine window, noise of this power has the RMS magnitude √power × size / 2.
+    let magnitude = |power: &f32| LOWERED_SHARE * power.sqrt() * size as f32 / 2.0;
+    let (mut floors, mut frame) = (Vec::new(), 0);
+    let mut note = |spectrum: Spectrum<'_>| {
+        if spectrum.noise_changed {
+            floors.push((frame, spectrum.noise.iter().map(magnitude).collect()));
+        }
+        frame += 1;
+    };
+    let mut floored = FlooredStft::new(stft, NOISE_SECONDS)?;
+    floored
+        .push(recording.samples(), &mut note)
+        .map_err(|error| recording.fault(error))?;
+    floored.finish(note);
+    Ok(floors)
 }
 
 /// The marks that each frame's window touches.
@@ -120,7 +130,8 @@ mod tests {
     use std::ops::Range;
 
     use super::*;
-    use crate::{FrontEnd, MarkKind};
+    use crate::corpus::front_end::FrontEnd;
+    use crate::corpus::marks::MarkKind;
 
     const FIRST: Range<usize> = 24_000..30_000;
     const SECOND: Range<usize> = 48_000..54_000;

@@ -1,17 +1,24 @@
-//! Reads a corpus from a folder with a sub-folder for each class.
+//! Reads a corpus from a folder.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use birdsong_io::{AudioOptions, AudioReader, LabelFinder, LabelOptions, Labels, find_recordings};
+use birdsong_io::{AudioOptions, AudioReader, Labels, Presence, RecordingPath, Segment};
 use rayon::prelude::*;
 
-use super::marks::{call_of, own_calls};
-use super::{Corpus, Example, Mark};
-use crate::{Error, FrontEnd, Progress, Recording, Result};
+use super::annotated::{Annotated, SILENT, Source};
+use super::example::Example;
+use super::listing::{Entry, Listing, Role};
+use super::marks::{Mark, call_of};
+use crate::corpus::Corpus;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::progress::Progress;
 
 /// Twelve hours at the default rate, which take about 12 GB with their features.
-const MOST_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
+const MAX_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
 
 /// How a folder is read as a corpus.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,9 +32,12 @@ pub struct CorpusOptions {
     pub background: Option<PathBuf>,
     /// The tier or column of the label files that holds the labels.
     pub tier_or_column: Option<String>,
-    /// Labels that mark the class of the folder that they are in, as `LABEL` or `CLASS=LABEL`.
-    /// They are needed where a class's files have several labels and none is its name.
+    /// The labels that mark a class, as `LABEL` or `CLASS=LABEL`, in any letter case. Where
+    /// folders are the classes, they are needed if a folder's files have several labels and none is
+    /// its name. Where labels are the classes, the default is all, and others count as unmarked.
     pub labels: Vec<String>,
+    /// A folder of recordings that nobody has reviewed, which may hold the classes too.
+    pub unlabelled: Option<PathBuf>,
 }
 
 /// What went wrong while a corpus was read. Each message names its file.
@@ -40,16 +50,9 @@ pub struct LoadReport {
     pub warnings: Vec<String>,
 }
 
-/// A recording that is yet to be decoded.
-struct Entry {
-    class: Option<String>,
-    path: PathBuf,
-    /// The segments that are this class's, and those of other sounds.
-    labels: Option<[Labels; 2]>,
-}
-
 impl Corpus {
-    /// Reads each sub-folder of `folder` as a class, with any label files beside the recordings.
+    /// Reads each sub-folder of `folder` as a class, with any label files beside the recordings,
+    /// and holds the sound in memory.
     ///
     /// A bad file is added to `report` and the rest are read. A class that is left with no
     /// recording is an error, and `report` then says why.
@@ -60,188 +63,85 @@ impl Corpus {
         report: &mut LoadReport,
     ) -> Result<Self> {
         let folder = folder.as_ref();
-        let classes = class_folders(folder, options, report)?;
-        let names: Vec<&str> = classes.keys().map(String::as_str).collect();
-        let finder = LabelFinder::new(LabelOptions {
-            tier_or_column: options.tier_or_column.clone(),
-        });
-        let mut entries = Vec::new();
-        for (class, paths) in &classes {
-            entries.extend(labelled(
-                folder, class, &names, paths, &finder, options, report,
-            )?);
-        }
-        report
-            .warnings
-            .extend(finder.warnings().iter().map(ToString::to_string));
-        if let Some(background) = &options.background {
-            let mut found = find_recordings([background]);
-            if let Some(error) = found.errors.pop_if(|_| found.recordings.is_empty()) {
-                return Err(error.into());
-            }
-            report
-                .failures
-                .extend(found.errors.into_iter().map(Error::from));
-            entries.extend(found.recordings.into_iter().map(|file| Entry {
-                class: None,
-                path: file.path,
-                labels: None,
-            }));
-        }
+        let mut listing = Listing::new(folder, options, report)?;
+        let names = listing.by_folder()?;
+        let entries = listing.finish()?;
         check_length(folder, &entries, options.front_end)?;
-
-        let stage = progress.stage("reading", entries.len());
-        let read = |entry: Entry| {
-            let mut warnings = Vec::new();
-            let example = read_example(&entry.path, entry.labels, options, &mut warnings);
-            stage.advance();
-            (entry.class, example, warnings)
-        };
-        let mut corpus = Self::default();
-        for (class, example, warnings) in entries.into_par_iter().map(read).collect::<Vec<_>>() {
-            report.warnings.extend(warnings);
-            match (class, example) {
-                (Some(class), Ok(example)) => corpus.push(&class, example)?,
-                (None, Ok(example)) => corpus.background.push(example.original),
-                (_, Err(error)) => report.failures.push(error),
-            }
-        }
-        match names
-            .iter()
-            .find(|name| !corpus.classes.iter().any(|class| class == *name))
-        {
+        let corpus = Self::read(entries, Keep::InMemory, options, progress, report)?;
+        match names.iter().find(|name| !corpus.classes.contains(name)) {
             Some(empty) => Err(Error::EmptyClass {
                 class: folder.join(empty).display().to_string(),
             }),
             None => Ok(corpus),
         }
     }
-}
 
-/// The recordings in each visible sub-folder, other than the background's.
-fn class_folders(
-    folder: &Path,
-    options: &CorpusOptions,
-    report: &mut LoadReport,
-) -> Result<BTreeMap<String, Vec<PathBuf>>> {
-    let background = options
-        .background
-        .as_ref()
-        .and_then(|path| path.canonicalize().ok());
-    let mut classes = BTreeMap::new();
-    for entry in folder.read_dir().map_err(Error::file(folder))? {
-        let path = entry.map_err(Error::file(folder))?.path();
-        if path.is_dir() && !birdsong_io::is_hidden(&path) && path.canonicalize().ok() != background
-        {
-            classes.insert(
-                path.file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into_owned(),
-                Vec::new(),
-            );
-        }
+    /// Reads the label file beside each recording below `folder`, and takes each label as a class.
+    /// The recordings are checked and left on disk, so they may have any length.
+    ///
+    /// A bad file is added to `report` and the rest are read.
+    pub fn open(
+        folder: impl AsRef<Path>,
+        options: &CorpusOptions,
+        progress: Progress<'_>,
+        report: &mut LoadReport,
+    ) -> Result<Self> {
+        let mut listing = Listing::new(folder.as_ref(), options, report)?;
+        listing.by_label();
+        let mut corpus = Self::read(listing.finish()?, Keep::OnDisk, options, progress, report)?;
+        let marks = corpus.others.iter().flat_map(Annotated::marks);
+        let labels: BTreeSet<&String> = marks.map(|mark| &mark.label).collect();
+        corpus.classes = labels.into_iter().cloned().collect();
+        Ok(corpus)
     }
-    if classes.is_empty() {
-        return Err(Error::NotEnoughData(format!(
-            "{}: has no sub-folder; put each class's recordings in one",
-            folder.display()
-        )));
-    }
-    let found = find_recordings([folder]);
-    report
-        .failures
-        .extend(found.errors.into_iter().map(Error::from));
-    for file in found.recordings {
-        if file.relative.iter().count() == 1 {
-            report.warnings.push(format!(
-                "{}: not used, since it is in no class's folder",
-                file.path.display()
-            ));
-        } else if let Some(paths) = file
-            .relative
-            .iter()
-            .next()
-            .and_then(|class| classes.get_mut(&*class.to_string_lossy()))
-        {
-            paths.push(file.path);
-        }
-    }
-    Ok(classes)
-}
 
-/// Pairs a class's recordings with their labels, and settles which labels mean the class.
-fn labelled(
-    folder: &Path,
-    class: &str,
-    classes: &[&str],
-    paths: &[PathBuf],
-    finder: &LabelFinder,
-    options: &CorpusOptions,
-    report: &mut LoadReport,
-) -> Result<Vec<Entry>> {
-    let mut found = Vec::new();
-    for path in paths {
-        match finder.labels_for(path, f64::INFINITY) {
-            Ok(labels) => found.push((path, labels)),
-            Err(error) => report.failures.push(error.into()),
-        }
-    }
-    let segments = found
-        .iter()
-        .flat_map(|(_, labels)| labels)
-        .flat_map(|labels| &labels.segments);
-    let calls: BTreeSet<&str> = segments.map(|segment| call_of(&segment.label)).collect();
-    let (own, is_guess) =
-        own_calls(class, classes, &calls, &options.labels).ok_or_else(|| Error::UnclearLabels {
-            folder: folder.join(class),
-            labels: calls.iter().map(ToString::to_string).collect(),
-        })?;
-    if let Some(label) = own.first().filter(|_| is_guess) {
-        report.warnings.push(format!(
-            "{}: its only label, {label:?}, is taken to mark this class",
-            folder.join(class).display()
-        ));
-    }
-    let mut entries = Vec::new();
-    for (path, labels) in &found {
-        let labels = labels.as_ref().map(|labels| {
-            let (mut ours, mut others) = (labels.clone(), labels.clone());
-            (ours.segments, others.segments) = labels
-                .segments
-                .iter()
-                .cloned()
-                .partition(|segment| own.contains(call_of(&segment.label)));
-            [ours, others]
-        });
-        match &labels {
-            Some([ours, _]) if ours.segments.is_empty() => {
-                report.warnings.push(format!(
-                    "{}: not used, since {} marks no {class} in it",
-                    path.display(),
-                    ours.path.display()
-                ));
+    fn read(
+        entries: Vec<Entry>,
+        background: Keep,
+        options: &CorpusOptions,
+        progress: Progress<'_>,
+        report: &mut LoadReport,
+    ) -> Result<Self> {
+        let stage = progress.stage("reading", entries.len());
+        let read = |Entry { file, role }| {
+            let mut reader = FileReader {
+                file,
+                options,
+                warnings: Vec::new(),
+            };
+            let outcome = reader.read(role, background);
+            stage.advance();
+            (outcome, reader.warnings)
+        };
+        let mut corpus = Self::default();
+        for (outcome, warnings) in entries.into_par_iter().map(read).collect::<Vec<_>>() {
+            report.warnings.extend(warnings);
+            match outcome {
+                Ok(Read::Example(class, example)) => corpus.push(&class, example)?,
+                Ok(Read::Other(annotated, sound)) => {
+                    corpus.others.push(annotated);
+                    corpus.background.extend(sound);
+                }
+                Err(error) => report.failures.push(error),
             }
-            _ => entries.push(Entry {
-                class: Some(class.to_owned()),
-                path: (*path).clone(),
-                labels,
-            }),
         }
+        Ok(corpus)
     }
-    Ok(entries)
 }
 
 /// Refuses too much sound from the files' headers, before any is decoded.
 fn check_length(folder: &Path, entries: &[Entry], front_end: FrontEnd) -> Result<()> {
     let seconds_of = |entry: &Entry| {
-        AudioReader::open(&entry.path, AudioOptions::default())
+        AudioReader::open(&entry.file.path, AudioOptions::default())
             .ok()?
             .source()
             .duration()
     };
-    let longest_hours = MOST_SAMPLES / f64::from(front_end.sample_rate()) / 3600.0;
-    if entries.par_iter().filter_map(seconds_of).sum::<f64>() > 3600.0 * longest_hours {
+    let held = entries
+        .par_iter()
+        .filter(|entry| !matches!(entry.role, Role::Unlabelled));
+    let longest_hours = MAX_SAMPLES / f64::from(front_end.sample_rate()) / 3600.0;
+    if held.filter_map(seconds_of).sum::<f64>() > 3600.0 * longest_hours {
         return Err(Error::TooLong {
             name: folder.display().to_string(),
             longest_hours,
@@ -250,41 +150,182 @@ fn check_length(folder: &Path, entries: &[Entry], front_end: FrontEnd) -> Result
     Ok(())
 }
 
-fn read_example(
-    path: &Path,
-    labels: Option<[Labels; 2]>,
-    options: &CorpusOptions,
-    warnings: &mut Vec<String>,
-) -> Result<Example> {
-    let front_end = options.front_end;
-    let channels: BTreeSet<_> = labels
-        .iter()
-        .flat_map(|[ours, _]| &ours.segments)
-        .map(|segment| segment.channel)
-        .collect();
-    let marked_channel = channels
-        .first()
-        .copied()
-        .flatten()
-        .filter(|_| channels.len() == 1);
-    let channel = options.channel.or(marked_channel);
-    let (recording, audio_warnings) = Recording::read(path, front_end, channel)?;
-    warnings.extend(audio_warnings.iter().map(ToString::to_string));
-    if recording.samples().iter().all(|&sample| sample == 0.0) {
-        return Err(recording.fault("is silent, so there is nothing to learn from it"));
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    InMemory,
+    OnDisk,
+}
+
+enum Read {
+    Example(String, Example),
+    /// With its sound, if that is held in memory as background.
+    Other(Annotated, Option<Arc<Recording>>),
+}
+
+struct FileReader<'a> {
+    file: RecordingPath,
+    options: &'a CorpusOptions,
+    warnings: Vec<String>,
+}
+
+impl FileReader<'_> {
+    fn read(&mut self, role: Role, background: Keep) -> Result<Read> {
+        let channel = self.options.channel;
+        let mut read = match role {
+            Role::Example { class, labels, own } => {
+                let example = self.example(&class, labels, &own)?;
+                Read::Example(class, example)
+            }
+            Role::Marked(labels) => Read::Other(self.marked(labels)?, None),
+            Role::Background if background == Keep::InMemory => {
+                let sound = self.decode(channel)?;
+                Read::Other(
+                    Annotated::decoded(&sound).with_unmarked(Presence::Absent),
+                    Some(sound),
+                )
+            }
+            Role::Background => {
+                Read::Other(self.scan(channel)?.0.with_unmarked(Presence::Absent), None)
+            }
+            Role::Unlabelled => Read::Other(self.glance(channel)?, None),
+        };
+        let (Read::Example(_, Example { annotated, .. }) | Read::Other(annotated, _)) = &mut read;
+        let parts = self.file.relative.iter().map(|part| part.to_string_lossy());
+        annotated.short_name = Vec::from_iter(parts).join("/");
+        Ok(read)
     }
-    let Some([mut ours, mut others]) = labels else {
-        return Example::new(recording, Vec::new(), &[]);
-    };
-    ours.fit_to(recording.seconds())?;
-    others.fit_to(recording.seconds())?;
-    warnings.extend(ours.warnings.iter().map(ToString::to_string));
-    let [ours, others] = [ours, others].map(|labels| {
-        labels
+
+    fn example(
+        &mut self,
+        class: &str,
+        labels: Option<Labels>,
+        own: &BTreeSet<String>,
+    ) -> Result<Example> {
+        let is_own = |row: &&Segment| own.contains(call_of(&row.label));
+        let marks = labels.iter().flat_map(|labels| &labels.segments);
+        let sound = self.decode(self.channel_of(marks.filter(is_own)))?;
+        if sound.samples().iter().all(|&sample| sample == 0.0) {
+            return Err(sound.fault(SILENT));
+        }
+        let Some(mut labels) = labels else {
+            return Ok(Example::unmarked(&sound));
+        };
+        self.fit(&mut labels, sound.seconds())?;
+        let (ours, mut others): (Vec<_>, Vec<_>) = labels.segments.iter().partition(is_own);
+        others.extend(
+            labels
+                .other_rows
+                .iter()
+                .filter(is_own)
+                .filter(|row| row.presence == Presence::Absent),
+        );
+        let mark = |row| Mark::from_segment(row, sound.front_end(), sound.samples().len());
+        let [ours, others] = [ours, others].map(|rows| Vec::from_iter(rows.into_iter().map(mark)));
+        Example::new(class, sound, ours, &others)
+    }
+
+    fn marked(&mut self, mut labels: Labels) -> Result<Annotated> {
+        let (sound, is_silent) = self.scan(self.channel_of(&labels.segments))?;
+        self.fit(&mut labels, sound.seconds())?;
+        if is_silent && !labels.segments.is_empty() {
+            return Err(sound.fault(SILENT));
+        }
+        let points = labels
             .segments
             .iter()
-            .map(|segment| Mark::from_segment(segment, front_end, recording.samples().len()))
-            .collect::<Vec<_>>()
-    });
-    Example::new(recording, ours, &others)
+            .filter(|mark| mark.duration() == 0.0)
+            .count();
+        if points > 0 {
+            self.warnings.push(format!(
+                "{}: {points} labels mark a point, and no call is learned from them; mark each sound from start to end",
+                labels.path.display()
+            ));
+        }
+        let is_whole = |mark: &&Segment| call_of(&mark.label) == mark.label.trim();
+        let whole = labels.segments.iter().filter(is_whole).count();
+        let annotated = sound.with_rows([labels.segments, labels.other_rows].concat());
+        if annotated.marks().len() > whole {
+            self.warnings.push(format!(
+                "{}: a label such as a.2 marks a note of the call a, so runs of such notes are taken as calls",
+                labels.path.display()
+            ));
+        }
+        annotated.checked()
+    }
+
+    /// The channel that was asked for, or else the one that all the marks were made on.
+    fn channel_of<'s>(&self, marks: impl IntoIterator<Item = &'s Segment>) -> Option<usize> {
+        let channels: BTreeSet<_> = marks.into_iter().map(|mark| mark.channel).collect();
+        let marked = channels
+            .first()
+            .copied()
+            .flatten()
+            .filter(|_| channels.len() == 1);
+        self.options.channel.or(marked)
+    }
+
+    fn fit(&mut self, labels: &mut Labels, seconds: f64) -> Result<()> {
+        labels.fit_to(seconds)?;
+        self.warnings
+            .extend(labels.warnings.iter().map(ToString::to_string));
+        Ok(())
+    }
+
+    fn decode(&mut self, channel: Option<usize>) -> Result<Arc<Recording>> {
+        let (sound, warnings) = Recording::read(&self.file.path, self.options.front_end, channel)?;
+        self.warnings
+            .extend(warnings.iter().map(ToString::to_string));
+        Ok(Arc::new(sound))
+    }
+
+    /// Reads the sound through without keeping it, and also says whether it is silent.
+    fn scan(&mut self, channel: Option<usize>) -> Result<(Annotated, bool)> {
+        let mut reader = self.open(channel)?;
+        let (mut samples, mut is_silent) = (0, true);
+        while let Some(block) = reader.next_block()? {
+            samples += block.len() as u64;
+            is_silent = is_silent && block.iter().all(|&sample| sample == 0.0);
+        }
+        self.warnings
+            .extend(reader.warnings().iter().map(ToString::to_string));
+        let rate = reader.sample_rate();
+        Ok((
+            self.on_disk(channel, rate, samples as f64 / f64::from(rate)),
+            is_silent,
+        ))
+    }
+
+    /// Trusts the header for the length, since a survey is too long to read through.
+    fn glance(&mut self, channel: Option<usize>) -> Result<Annotated> {
+        let reader = self.open(channel)?;
+        match reader.source().duration() {
+            Some(seconds) => Ok(self.on_disk(channel, reader.sample_rate(), seconds)),
+            None => Ok(self.scan(channel)?.0),
+        }
+    }
+
+    fn open(&self, channel: Option<usize>) -> Result<AudioReader> {
+        let reader = AudioReader::open(
+            &self.file.path,
+            AudioOptions {
+                channel,
+                ..AudioOptions::default()
+            },
+        )?;
+        let name = self.file.path.display().to_string();
+        self.options
+            .front_end
+            .check_audible(&name, reader.sample_rate())?;
+        Ok(reader)
+    }
+
+    fn on_disk(&self, channel: Option<usize>, sample_rate: u32, seconds: f64) -> Annotated {
+        let path = self.file.path.clone();
+        Annotated::new(
+            path.display().to_string(),
+            Source::File { path, channel },
+            sample_rate,
+            seconds,
+        )
+    }
 }

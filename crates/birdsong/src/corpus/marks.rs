@@ -1,16 +1,18 @@
-//! What labels mean for training: macro and micro transcriptions, and whose they are.
+//! What labels mean for training: macro and micro transcriptions.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use birdsong_io::Segment;
+use birdsong_io::{Band, Presence, Segment};
 
-use crate::FrontEnd;
+use crate::corpus::front_end::FrontEnd;
 
 /// A point label marks this long a stretch, centred on it.
 const POINT_SECONDS: f64 = 0.5;
+/// A longer silence ends a call, unless a mark says otherwise.
+pub(crate) const PAUSE_SECONDS: f64 = 0.35;
 /// A larger number after the dot is part of a name, as in `bird.2024`.
-const MOST_SUB_STATES: usize = 64;
+pub(crate) const MAX_SUB_STATES: usize = 64;
 
 /// What a label says that a stretch of sound is (thesis §5.3.5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,18 +47,11 @@ impl Mark {
     /// Reads a segment of a recording that has `length` samples.
     pub fn from_segment(segment: &Segment, front_end: FrontEnd, length: usize) -> Self {
         let (call, kind) = split_label(&segment.label);
-        let margin = if segment.end > segment.start {
-            0.0
-        } else {
-            POINT_SECONDS / 2.0
-        };
+        let seconds = seconds_of(segment);
         let start = front_end
-            .samples_in(segment.start - margin)
+            .samples_in(seconds.start)
             .min(length.saturating_sub(1));
-        let end = front_end
-            .samples_in(segment.end + margin)
-            .min(length)
-            .max(start + 1);
+        let end = front_end.samples_in(seconds.end).min(length).max(start + 1);
         let band = segment.band.filter(|band| band.high_hz > band.low_hz);
         Self {
             call: call.to_owned(),
@@ -78,7 +73,7 @@ impl Mark {
             [self.samples.start, self.samples.end].map(|sample| front_end.seconds_of(sample));
         let band = self
             .band_hz
-            .map(|(low_hz, high_hz)| birdsong_io::Band { low_hz, high_hz });
+            .map(|(low_hz, high_hz)| Band { low_hz, high_hz });
         Segment {
             band,
             ..Segment::new(start, end, label)
@@ -102,72 +97,75 @@ fn split_label(label: &str) -> (&str, MarkKind) {
         let sub_states = number
             .parse()
             .ok()
-            .filter(|count| (1..=MOST_SUB_STATES).contains(count))?;
+            .filter(|count| (1..=MAX_SUB_STATES).contains(count))?;
         Some((call, MarkKind::Note { sub_states }))
     };
     (before(label, ".sil.loopback").map(|call| (call, MarkKind::Loopback)))
         .or_else(|| before(label, ".sil").map(|call| (call, MarkKind::Silence)))
         .or_else(note)
+        .filter(|(call, _)| !call.is_empty())
         .unwrap_or((label, MarkKind::Call))
 }
 
-/// Which of the call names that are `found` in one class's label files mean that class and
-/// whether that is a guess, or `None` if it is unclear.
-/// `named` holds the user's `LABEL` and `CLASS=LABEL`.
-pub(super) fn own_calls<'a>(
-    class: &str,
-    classes: &[&str],
-    found: &BTreeSet<&'a str>,
-    named: &[String],
-) -> Option<(BTreeSet<&'a str>, bool)> {
-    let is_another_class = |call: &str| {
-        classes
-            .iter()
-            .any(|other| *other != class && same_name(other, call))
+/// The stretch that a row speaks of: for a point, the half second around it.
+fn seconds_of(row: &Segment) -> Range<f64> {
+    let margin = if row.end == row.start {
+        POINT_SECONDS / 2.0
+    } else {
+        0.0
     };
-    let named: Vec<(&str, bool)> = (named.iter())
-        .filter_map(|name| match name.split_once('=') {
-            Some((owner, label)) if classes.iter().any(|known| same_name(known, owner)) => {
-                same_name(owner, class).then_some((label, true))
-            }
-            _ => Some((name.as_str(), false)),
-        })
-        .collect();
-    let is_named = |call: &str| {
-        named.iter().any(|&(label, for_this_class)| {
-            same_name(label, call) && (for_this_class || !is_another_class(call))
-        })
-    };
-    // `wren.song`, and BirdNET's `Troglodytes troglodytes, Wren`, also name their class.
-    let is_the_class = |call: &str| {
-        same_name(call, class)
-            || (!is_another_class(call)
-                && call.split(['.', ',']).any(|part| same_name(part, class)))
-    };
-    let own: BTreeSet<_> = found
-        .iter()
-        .copied()
-        .filter(|call| is_named(call) || is_the_class(call))
-        .collect();
-    if !own.is_empty() || found.is_empty() {
-        return Some((own, false));
-    }
-    let only_one_sound =
-        named.is_empty() && found.len() == 1 && !found.iter().any(|call| is_another_class(call));
-    only_one_sound.then(|| (found.clone(), true))
+    row.start - margin..row.end + margin
 }
 
-/// Folder names and labels differ in letter case and in what stands between their words.
-pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    let words = |name: &str| {
-        birdsong_io::normalised(name)
-            .to_lowercase()
-            .replace(['_', '-'], " ")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    words(one) == words(other)
+/// A row for each whole call, in order of their starts.
+///
+/// Notes and silences belong to the call around them, and a run of notes in no marked call is a
+/// call of its own. A point does not say where its call starts and ends, so its stretch is left
+/// unreviewed: it teaches neither a call nor other sound.
+pub(super) fn whole_calls(mut rows: Vec<Segment>) -> Vec<Segment> {
+    rows.sort_by(|one, other| one.start.total_cmp(&other.start));
+    let (mut calls, parts): (Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .partition(|row| split_label(&row.label).1 == MarkKind::Call);
+    let mut runs = BTreeMap::<&str, Vec<Segment>>::new();
+    for part in &parts {
+        let (call, MarkKind::Note { .. }) = split_label(&part.label) else {
+            continue;
+        };
+        let middle = part.start.midpoint(part.end);
+        let begun = &calls[..calls.partition_point(|row| row.start <= middle)];
+        if begun
+            .iter()
+            .rfind(|row| row.label == call)
+            .is_some_and(|row| row.end > middle)
+        {
+            continue;
+        }
+        let runs = runs.entry(call).or_default();
+        match runs.last_mut() {
+            Some(run) if run.presence == part.presence && part.start <= run.end + PAUSE_SECONDS => {
+                run.end = run.end.max(part.end);
+                run.band = run.band.zip(part.band).map(|(one, other)| Band {
+                    low_hz: one.low_hz.min(other.low_hz),
+                    high_hz: one.high_hz.max(other.high_hz),
+                });
+            }
+            _ => runs.push(Segment {
+                label: call.to_owned(),
+                ..part.clone()
+            }),
+        }
+    }
+    calls.extend(runs.into_values().flatten());
+    for point in calls.iter_mut().filter(|row| row.start == row.end) {
+        let Range { start, end } = seconds_of(point);
+        (point.start, point.end) = (start.max(0.0), end);
+        if point.presence == Presence::Present {
+            point.presence = Presence::Unreviewed;
+        }
+    }
+    calls.sort_by(|one, other| one.start.total_cmp(&other.start));
+    calls
 }
 
 #[cfg(test)]
@@ -196,30 +194,33 @@ mod tests {
     }
 
     #[test]
-    fn other_birds_are_never_taken_for_the_class() {
-        let own = |found: &[&'static str], named: &[&str]| {
-            let named: Vec<String> = named.iter().map(|name| name.to_string()).collect();
-            let calls = own_calls(
-                "Wood_owl",
-                &["Wood_owl", "dove"],
-                &found.iter().copied().collect(),
-                &named,
-            );
-            calls.map(|(own, _)| Vec::from_iter(own))
+    fn notes_and_silences_join_their_calls_and_a_point_is_left_open() {
+        let rows = [
+            (1.0, 2.0, "wren"),
+            (1.0, 1.4, "wren.3"),
+            (1.4, 1.6, "wren.sil"),
+            (1.6, 2.0, "wren.2"),
+            (3.0, 3.25, "owl.1"),
+            (3.5, 3.75, "owl.1"),
+            (5.0, 5.5, "owl.4"),
+            (7.0, 7.0, "owl"),
+        ];
+        let calls = whole_calls(
+            rows.map(|(start, end, label)| Segment::new(start, end, label))
+                .into(),
+        );
+        let open = Segment {
+            presence: Presence::Unreviewed,
+            ..Segment::new(6.75, 7.25, "owl")
         };
         assert_eq!(
-            own(&["wood owl", "Wood-Owl.wow", "dove"], &[]),
-            Some(vec!["Wood-Owl.wow", "wood owl"])
-        );
-        assert!(same_name("Me\u{301}sange_noire", "m\u{e9}sange noire"));
-        assert_eq!(own(&["song"], &[]), Some(vec!["song"]));
-        assert_eq!(own(&["WOOW", "EATO"], &[]), None);
-        assert_eq!(own(&["EATO"], &["Wood_owl=WOOW"]), None);
-        assert_eq!(own(&["Dove"], &[]), None);
-        assert_eq!(own(&["WOOW", "EATO"], &["woow"]), Some(vec!["WOOW"]));
-        assert_eq!(
-            own(&["WOOW", "DOVE1"], &["Wood_owl=WOOW", "dove=DOVE1"]),
-            Some(vec!["WOOW"])
+            calls,
+            [
+                Segment::new(1.0, 2.0, "wren"),
+                Segment::new(3.0, 3.75, "owl"),
+                Segment::new(5.0, 5.5, "owl"),
+                open
+            ]
         );
     }
 }

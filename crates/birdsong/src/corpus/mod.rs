@@ -1,66 +1,41 @@
-//! Recordings with their classes: what a recogniser is trained on.
+//! Recordings and what is known about them: what every job learns from and is measured on.
 
-mod folds;
+pub(crate) mod annotated;
+pub(crate) mod example;
+pub(crate) mod folds;
+pub(crate) mod front_end;
 mod groups;
 mod isolate;
-mod load;
-mod marks;
+mod listing;
+pub(crate) mod load;
+pub(crate) mod marks;
+pub(crate) mod names;
+pub(crate) mod record;
+pub(crate) mod recording;
 
 use std::sync::Arc;
 
-pub(crate) use groups::group_table;
-pub use load::{CorpusOptions, LoadReport};
-pub(crate) use marks::same_name;
-pub use marks::{Mark, MarkKind};
+use birdsong_io::Presence;
 
-use crate::{Error, FrontEnd, Recording, Result};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::example::Example;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::marks::Mark;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
 
 /// The most classes that a corpus may have.
-pub const MOST_CLASSES: usize = 2000;
+pub const MAX_CLASSES: usize = 2000;
 
-/// One recording of one class.
-#[derive(Clone, Debug)]
-pub struct Example {
-    class: usize,
-    original: Arc<Recording>,
-    isolated: Arc<Recording>,
-    marks: Arc<[Mark]>,
-    group: Option<String>,
-}
-
-impl Example {
-    /// The index of its class in [`Corpus::classes`].
-    pub fn class(&self) -> usize {
-        self.class
-    }
-
-    /// The sound to learn from. If there are marks, everything outside their times and bands has
-    /// been lowered to the noise floor, so that no system learns another bird.
-    pub fn recording(&self) -> &Recording {
-        &self.isolated
-    }
-
-    /// The sound as it was recorded, which is what a test is given.
-    pub fn original(&self) -> &Recording {
-        &self.original
-    }
-
-    /// The calls, notes and silences that were marked as this class, in order of their starts.
-    /// If there are none, a system finds the calls for itself.
-    pub fn marks(&self) -> &[Mark] {
-        &self.marks
-    }
-
-    /// Its recordist or song type, if one was given.
-    pub fn group(&self) -> Option<&str> {
-        self.group.as_deref()
-    }
-}
-
-/// Classes, each with at least one recording, and any recordings of none of them.
+/// Classes, their recordings, and any recordings of none of them.
 ///
-/// Read one from a folder with [`Corpus::load`], or build it in memory. A clone or a subset shares
-/// the sound and its features.
+/// | Classes are | Read with | Sound is | For |
+/// |---|---|---|---|
+/// | Sub-folders | [`Corpus::load`] | Held in memory, as [`examples`](Self::examples) | Identification |
+/// | Labels | [`Corpus::open`] | Streamed from [`annotated`](Self::annotated) files | Transcription and spotting |
+///
+/// Labels and options mean the same in both. A corpus can also be built in memory. A clone or a
+/// subset shares the sound and its features.
 ///
 /// ```
 /// use birdsong::{Corpus, FrontEnd, Recording};
@@ -78,6 +53,8 @@ pub struct Corpus {
     classes: Vec<String>,
     examples: Vec<Example>,
     background: Vec<Arc<Recording>>,
+    /// Every recording that is not an example.
+    others: Vec<Annotated>,
 }
 
 impl Corpus {
@@ -93,20 +70,23 @@ impl Corpus {
         recording: Recording,
         marks: Vec<Mark>,
     ) -> Result<()> {
-        self.push(class, Example::new(recording, marks, &[])?)
+        self.push(class, Example::new(class, Arc::new(recording), marks, &[])?)
     }
 
     /// Adds a recording that holds none of the classes.
     pub fn add_background(&mut self, recording: Recording) -> Result<()> {
         self.check_front_end(&recording)?;
-        self.background.push(Arc::new(recording));
+        let recording = Arc::new(recording);
+        self.others
+            .push(Annotated::decoded(&recording).with_unmarked(Presence::Absent));
+        self.background.push(recording);
         Ok(())
     }
 
     /// Gives each example its recordist or song type. Folds keep a group on one side.
     pub fn set_groups(&mut self, group_of: impl Fn(&Example) -> Option<String>) {
         for example in &mut self.examples {
-            example.group = group_of(example);
+            example.annotated.set_group(group_of(example));
         }
     }
 
@@ -115,7 +95,13 @@ impl Corpus {
         &self.classes
     }
 
-    /// Every recording that has a class.
+    /// Every recording with its marks, to train a transcriber or a spotter on.
+    pub fn annotated(&self) -> Vec<Annotated> {
+        let examples = self.examples.iter().map(|example| &example.annotated);
+        examples.chain(&self.others).cloned().collect()
+    }
+
+    /// Every recording that has a class and is held in memory.
     pub fn examples(&self) -> &[Example] {
         &self.examples
     }
@@ -165,6 +151,7 @@ impl Corpus {
     pub fn filtered(&self, keep: impl Fn(&Example) -> bool) -> Self {
         let mut subset = Self {
             background: self.background.clone(),
+            others: self.others.clone(),
             ..Self::default()
         };
         for example in self.examples.iter().filter(|example| keep(example)) {
@@ -176,40 +163,31 @@ impl Corpus {
     pub(crate) fn with_background_as_a_class(&self) -> Self {
         let mut joined = Self {
             background: Vec::new(),
+            others: Vec::new(),
             ..self.clone()
         };
         let name = format!("not {}", self.classes.join(" or "));
         for recording in &self.background {
-            let (original, isolated) = (Arc::clone(recording), Arc::clone(recording));
-            joined.insert(
-                &name,
-                Example {
-                    class: 0,
-                    original,
-                    isolated,
-                    marks: Arc::default(),
-                    group: None,
-                },
-            );
+            joined.insert(&name, Example::unmarked(recording));
         }
         joined
     }
 
     fn push(&mut self, class: &str, example: Example) -> Result<()> {
         self.check_front_end(example.original())?;
-        if self.classes.len() == MOST_CLASSES && !self.classes.iter().any(|known| known == class) {
+        if self.classes.len() == MAX_CLASSES && !self.classes.iter().any(|known| known == class) {
             return Err(Error::setting(
                 "the number of classes",
-                MOST_CLASSES + 1,
-                format!("at most {MOST_CLASSES}"),
+                MAX_CLASSES + 1,
+                format!("at most {MAX_CLASSES}"),
             ));
         }
         self.insert(class, example);
         Ok(())
     }
 
-    fn insert(&mut self, class: &str, example: Example) {
-        let class = self
+    fn insert(&mut self, class: &str, mut example: Example) {
+        example.class = self
             .classes
             .iter()
             .position(|known| known == class)
@@ -217,7 +195,7 @@ impl Corpus {
                 self.classes.push(class.to_owned());
                 self.classes.len() - 1
             });
-        self.examples.push(Example { class, ..example });
+        self.examples.push(example);
     }
 
     fn first_recording(&self) -> Option<&Recording> {
@@ -230,33 +208,6 @@ impl Corpus {
     fn check_front_end(&self, recording: &Recording) -> Result<()> {
         self.first_recording().map_or(Ok(()), |first| {
             recording.expect_front_end(first.front_end())
-        })
-    }
-}
-
-impl Example {
-    fn new(recording: Recording, mut marks: Vec<Mark>, others: &[Mark]) -> Result<Self> {
-        if let Some(mark) = marks
-            .iter()
-            .find(|mark| mark.samples.is_empty() || mark.samples.end > recording.samples().len())
-        {
-            return Err(recording.fault(format!(
-                "the mark at samples {:?} is empty or past the end",
-                mark.samples
-            )));
-        }
-        marks.sort_by_key(|mark| mark.samples.start);
-        let original = Arc::new(recording);
-        let isolated = match marks.is_empty() {
-            true => Arc::clone(&original),
-            false => Arc::new(isolate::isolate(&original, &marks, others)?),
-        };
-        Ok(Self {
-            class: 0,
-            original,
-            isolated,
-            marks: marks.into(),
-            group: None,
         })
     }
 }

@@ -10,19 +10,22 @@
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
-mod detection;
 mod trials;
 
 use rayon::prelude::*;
 
-pub use detection::{OperatingPoint, det_curve, equal_error_rate};
+pub use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 pub use trials::{Trial, Trials};
 
-use crate::corpus::same_name;
-use crate::recogniser::plain_scores;
-use crate::{
-    Corpus, Error, Example, Fusion, Identifier, Progress, Recogniser, Recording, Result, Trainer,
-};
+use crate::corpus::Corpus;
+use crate::corpus::example::Example;
+use crate::corpus::names::same_name;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::identify::Identifier;
+use crate::identify::fusion::Fusion;
+use crate::progress::Progress;
+use crate::systems::recogniser::{Recogniser, Trainer, plain_scores};
 
 const FOLDS: usize = 4;
 

@@ -5,8 +5,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::{OperatingPoint, det_curve, equal_error_rate};
-use crate::fusion::mean_and_variance;
+use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
+use crate::learn::normalisation::Moments;
 
 const BOOTSTRAP_DRAWS: u64 = 400;
 
@@ -50,20 +50,11 @@ impl Trial {
     /// The scores less their mean, over their spread: one threshold then serves all recordings.
     /// Two scores would keep only their order, so they are left as they are.
     fn standardised(&self) -> Vec<f64> {
-        let (mean, variance) = mean_and_variance(&self.scores);
         match self.scores.len() {
             0..=2 => self.scores.clone(),
-            _ => self
-                .scores
-                .iter()
-                .map(|score| {
-                    if variance > 0.0 {
-                        (score - mean) / variance.sqrt()
-                    } else {
-                        0.0
-                    }
-                })
-                .collect(),
+            _ => Moments::of(&self.scores)
+                .z_norm()
+                .apply_to_all(&self.scores),
         }
     }
 }
@@ -101,7 +92,7 @@ impl Trials {
         let accuracies: Vec<f64> = (0..self.classes.len())
             .filter_map(|class| self.accuracy_of(class))
             .collect();
-        (!accuracies.is_empty()).then(|| mean_and_variance(&accuracies).0)
+        (!accuracies.is_empty()).then(|| Moments::of(&accuracies).mean)
     }
 
     /// The equal error rate of verification, with each recording a true trial for its own class

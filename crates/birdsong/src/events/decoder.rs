@@ -5,14 +5,14 @@ use std::ops::Range;
 use birdsong_duration::{Decoder, Duration, SegmentModel, Visit};
 use nalgebra::DMatrix;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Frames between two looks for what has become certain.
 const CHECK_INTERVAL: u64 = 32;
 
 /// One passage through a chain.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Passage {
+pub(super) struct ChainVisit {
     pub chain: usize,
     pub frames: Range<u64>,
 }
@@ -24,7 +24,7 @@ pub(super) struct ChainDecoder {
     /// The segments of each chain.
     chains: Vec<Range<usize>>,
     /// The passage under way, and whether it has reached the middle of its chain.
-    open: Option<(Passage, bool)>,
+    open: Option<(ChainVisit, bool)>,
 }
 
 impl ChainDecoder {
@@ -42,14 +42,14 @@ impl ChainDecoder {
     }
 
     /// Takes log-likelihoods, a column for each frame, and returns the passages now certain.
-    pub fn push(&mut self, log_likelihoods: &DMatrix<f64>) -> Result<Vec<Passage>> {
-        let visits = self.decoder.push(log_likelihoods).map_err(Error::other)?;
+    pub fn push(&mut self, log_likelihoods: &DMatrix<f64>) -> Result<Vec<ChainVisit>> {
+        let visits = self.decoder.push(log_likelihoods)?;
         Ok(self.join(&visits))
     }
 
     /// The remaining passages. One that is cut off counts if half of its chain was reached.
-    pub fn finish(&mut self) -> Result<Vec<Passage>> {
-        let rest = self.decoder.finish_anywhere().map_err(Error::other)?;
+    pub fn finish(&mut self) -> Result<Vec<ChainVisit>> {
+        let rest = self.decoder.finish_anywhere()?;
         let mut passages = self.join(&rest.visits);
         passages.extend(
             self.open
@@ -76,7 +76,7 @@ impl ChainDecoder {
         (chain < self.chains.len()).then_some(chain)
     }
 
-    fn join(&mut self, visits: &[Visit]) -> Vec<Passage> {
+    fn join(&mut self, visits: &[Visit]) -> Vec<ChainVisit> {
         let mut passages = Vec::new();
         for &visit in visits {
             let before = self.open.take();
@@ -85,7 +85,7 @@ impl ChainDecoder {
             };
             let start = before.map_or(visit.start, |(passage, _)| passage.frames.start);
             let (passage, segments) = (
-                Passage {
+                ChainVisit {
                     chain,
                     frames: start..visit.end,
                 },
@@ -119,5 +119,5 @@ pub(super) fn log_normal(median: f64, spread: f64, frames: Range<usize>) -> Resu
         true => (-0.5 * ((length as f64 / median).ln() / spread).powi(2)).exp(),
         false => 0.0,
     };
-    Duration::ferguson(&Vec::from_iter((0..frames.end).map(weight)), 0.0).map_err(Error::other)
+    Duration::ferguson(&Vec::from_iter((0..frames.end).map(weight)), 0.0).map_err(Error::from)
 }

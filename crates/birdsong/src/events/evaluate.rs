@@ -1,12 +1,18 @@
 //! Measures a task on test recordings or by cross-validation.
 
+use std::collections::BTreeSet;
+
 use birdsong_io::Segment;
 use rayon::prelude::*;
 
-use super::{
-    Annotated, Detector, Measures, Spotter, SpotterSettings, Transcriber, TranscriberSettings,
-};
-use crate::{Error, Progress, Result};
+use super::measures::Measures;
+use super::spot::{Spotter, SpotterSettings};
+use super::stream::Detector;
+use super::transcribe::{Transcriber, TranscriberSettings};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::folds::{Member, split};
+use crate::error::{Error, Result};
+use crate::progress::Progress;
 
 const FOLDS: usize = 5;
 
@@ -19,10 +25,10 @@ pub fn evaluate_transcription(
     progress: Progress<'_>,
 ) -> Result<Measures> {
     let mut measures = Measures::default();
-    let learn = |recordings: &[Annotated]| Transcriber::train(recordings, settings, progress);
-    run(train, test, progress, learn, |tested, found| {
-        measures.add(tested.marks(), &found)
-    })?;
+    for Round { trained, tested } in rounds(train, test)? {
+        let transcriber = Transcriber::train(&trained, settings, progress)?;
+        add_events(&mut measures, &transcriber, &tested, progress)?;
+    }
     Ok(measures)
 }
 
@@ -35,82 +41,144 @@ pub fn evaluate_spotting(
     progress: Progress<'_>,
 ) -> Result<Measures> {
     let mut measures = Measures::default();
-    let learn = |recordings: &[Annotated]| {
-        Spotter::train(recordings, settings, progress)?.with_threshold(f64::NEG_INFINITY)
-    };
-    run(train, test, progress, learn, |tested, mut found| {
-        measures.add_candidates(tested.marks(), &found, tested.seconds());
-        found.retain(|event| event.score >= Some(0.0));
-        measures.add(tested.marks(), &found);
-    })?;
+    for Round { trained, tested } in rounds(train, test)? {
+        let spotter = Spotter::train(&trained, settings, progress)?;
+        add_candidates(
+            &mut measures,
+            &spotter.with_threshold(f64::NEG_INFINITY)?,
+            &tested,
+            progress,
+        )?;
+    }
     Ok(measures)
 }
 
-fn run<D: Detector>(
-    train: &[Annotated],
-    test: Option<&[Annotated]>,
+/// Measures every event of a trained detector, yours or ours, against the marks of `test`.
+pub fn measure_transcription(
+    detector: &impl Detector,
+    test: &[Annotated],
     progress: Progress<'_>,
-    learn: impl Fn(&[Annotated]) -> Result<D>,
-    mut tally: impl FnMut(&Annotated, Vec<Segment>),
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    add_events(&mut measures, detector, test, progress).map(|()| measures)
+}
+
+/// As [`measure_transcription`], but only events that score from zero up count as found. The rest
+/// serve the measures that vary the threshold, so lower a spotter's with
+/// [`Spotter::with_threshold`] first.
+pub fn measure_spotting(
+    detector: &impl Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    add_candidates(&mut measures, detector, test, progress).map(|()| measures)
+}
+
+fn add_events(
+    measures: &mut Measures,
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
 ) -> Result<()> {
-    let rounds = match test {
-        Some([]) => {
-            return Err(Error::NotEnoughData(
-                "no test recording has a label file".into(),
-            ));
-        }
-        Some(test) => vec![(train.to_vec(), test.to_vec())],
-        None => folds(train)?,
-    };
-    for (trained, tested) in rounds {
-        let detector = learn(&trained)?;
-        let stage = progress.stage("testing", tested.len());
-        let detect = |recording: &Annotated| {
-            recording
-                .detected_by(&detector)
-                .inspect(|_| stage.advance())
-        };
-        let found: Vec<_> = tested.par_iter().map(detect).collect::<Result<_>>()?;
-        for (recording, events) in tested.iter().zip(found) {
-            tally(recording, events.into_iter().map(Segment::from).collect());
-        }
+    for (recording, found) in test.iter().zip(detect_all(detector, test, progress)?) {
+        measures.add(recording.marks(), &found);
     }
     Ok(())
 }
 
-/// What each round trains on and what it tests.
-fn folds(recordings: &[Annotated]) -> Result<Vec<(Vec<Annotated>, Vec<Annotated>)>> {
-    let mut groups: Vec<Vec<&Annotated>> = Vec::new();
-    for recording in recordings {
-        match groups
-            .iter_mut()
-            .find(|group| recording.group().is_some() && group[0].group() == recording.group())
-        {
-            Some(group) => group.push(recording),
-            None => groups.push(vec![recording]),
-        }
+fn add_candidates(
+    measures: &mut Measures,
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<()> {
+    for (recording, mut found) in test.iter().zip(detect_all(detector, test, progress)?) {
+        measures.add_candidates(recording.marks(), &found, recording.seconds());
+        found.retain(|event| event.score >= Some(0.0));
+        measures.add(recording.marks(), &found);
     }
-    // Groups with marks are dealt first, so that every fold gets some.
-    let is_unmarked =
-        |group: &Vec<&Annotated>| group.iter().all(|recording| recording.marks().is_empty());
-    groups.sort_by_key(is_unmarked);
-    let count = groups
-        .partition_point(|group| !is_unmarked(group))
-        .min(FOLDS);
-    if count < 2 {
+    Ok(())
+}
+
+fn detect_all(
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<Vec<Vec<Segment>>> {
+    if test.is_empty() {
+        return Err(Error::NotEnoughData(
+            "no test recording has a label file".into(),
+        ));
+    }
+    let stage = progress.stage("testing", test.len());
+    let each = test
+        .par_iter()
+        .map(|recording| detect(detector, recording).inspect(|_| stage.advance()));
+    each.collect()
+}
+
+/// What `detector` finds, by the very stream that serves users. An event in a stretch that was
+/// left unreviewed is neither right nor wrong, and is left out.
+fn detect(detector: &dyn Detector, recording: &Annotated) -> Result<Vec<Segment>> {
+    let front_end = detector.front_end();
+    let (mut stream, mut events) = (detector.stream(front_end.sample_rate())?, Vec::new());
+    recording.blocks(front_end, |block| {
+        events.extend(stream.push(block).map_err(|error| recording.fault(error))?);
+        Ok(())
+    })?;
+    events.extend(stream.finish().map_err(|error| recording.fault(error))?);
+    let is_unreviewed = |event: &Segment| {
+        let covers =
+            |row: &Segment| (row.start..row.end).contains(&event.start.midpoint(event.end));
+        recording.unreviewed_rows().any(covers) && !recording.marks().iter().any(covers)
+    };
+    Ok(events
+        .into_iter()
+        .map(Segment::from)
+        .filter(|event| !is_unreviewed(event))
+        .collect())
+}
+
+struct Round {
+    trained: Vec<Annotated>,
+    tested: Vec<Annotated>,
+}
+
+fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>> {
+    if let Some(test) = test {
+        return Ok(vec![Round {
+            trained: train.to_vec(),
+            tested: test.to_vec(),
+        }]);
+    }
+    let has_marks = |recording: &Annotated| !recording.marks().is_empty();
+    let marked_groups: BTreeSet<_> = train
+        .iter()
+        .filter(|one| has_marks(one))
+        .filter_map(Annotated::group)
+        .collect();
+    // Labels share recordings, so all marked recordings are dealt as one class.
+    let members = train.iter().map(|recording| {
+        let group = recording.group();
+        let teaches =
+            has_marks(recording) || group.is_some_and(|group| marked_groups.contains(group));
+        Member {
+            class: teaches.then_some(0),
+            group,
+        }
+    });
+    let folds = split(members, FOLDS);
+    if folds.is_empty() {
         let needed = "cross-validation needs two recordings with marks, of different groups if groups are given; or give a test folder";
         return Err(Error::NotEnoughData(needed.into()));
     }
-    let side = |fold: usize, tested: bool| -> Vec<Annotated> {
-        let chosen = groups
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| (index % count == fold) == tested);
-        chosen
-            .flat_map(|(_, group)| group.iter().copied().cloned())
-            .collect()
+    let round = |fold: &Vec<usize>| Round {
+        trained: (0..train.len())
+            .filter(|index| !fold.contains(index))
+            .map(|index| train[index].clone())
+            .collect(),
+        tested: fold.iter().map(|&index| train[index].clone()).collect(),
     };
-    Ok((0..count)
-        .map(|fold| (side(fold, false), side(fold, true)))
-        .collect())
+    Ok(folds.iter().map(round).collect())
 }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use birdsong_io::{LabelFormat, LabelWriter, Overwrite, RecordingPath, Warning, output_paths};
 
 use super::Detector;
-use crate::{Progress, Result, batch};
+use crate::batch;
+use crate::error::Result;
+use crate::progress::Progress;
 
 /// Where and how [`label_files`] writes.
 #[derive(Clone, Debug, PartialEq, Eq)]

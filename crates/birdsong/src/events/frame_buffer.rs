@@ -6,13 +6,13 @@ use nalgebra::{DMatrix, DMatrixView};
 
 /// A run of frames that knows its place in the stream. It grows at one end and is cut at the other.
 #[derive(Clone, Debug)]
-pub(super) struct Excerpt {
+pub(super) struct FrameBuffer {
     rows: usize,
     first: u64,
     values: Vec<f32>,
 }
 
-impl Excerpt {
+impl FrameBuffer {
     pub fn new(rows: usize, first: u64) -> Self {
         Self {
             rows,
@@ -60,17 +60,17 @@ impl Excerpt {
 
 /// Copies chosen ranges out of a stream of frames.
 #[derive(Debug)]
-pub(super) struct Cutter {
+pub(super) struct RangeCopier {
     /// Each excerpt, in order of their starts, with the frame at which it is to end.
-    wanted: Vec<(Excerpt, u64)>,
+    wanted: Vec<(FrameBuffer, u64)>,
     now: u64,
 }
 
-impl Cutter {
+impl RangeCopier {
     pub fn new(rows: usize, sorted_ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
         let wanted = sorted_ranges
             .into_iter()
-            .map(|range| (Excerpt::new(rows, range.start), range.end));
+            .map(|range| (FrameBuffer::new(rows, range.start), range.end));
         Self {
             wanted: wanted.collect(),
             now: 0,
@@ -92,7 +92,7 @@ impl Cutter {
     }
 
     /// An excerpt for each range. One past the end of the stream is short or empty.
-    pub fn finish(self) -> Vec<Excerpt> {
+    pub fn finish(self) -> Vec<FrameBuffer> {
         self.wanted
             .into_iter()
             .map(|(excerpt, _)| excerpt)
@@ -130,11 +130,11 @@ mod tests {
 
     #[test]
     fn overlapping_ranges_are_cut_across_blocks() {
-        let mut cutter = Cutter::new(1, [1..8, 2..4, 9..20, 30..31]);
+        let mut copier = RangeCopier::new(1, [1..8, 2..4, 9..20, 30..31]);
         for first in [0, 3, 6, 9] {
-            cutter.push(&DMatrix::from_fn(1, 3, |_, column| (first + column) as f32));
+            copier.push(&DMatrix::from_fn(1, 3, |_, column| (first + column) as f32));
         }
-        let cut: Vec<Vec<f32>> = cutter
+        let cut: Vec<Vec<f32>> = copier
             .finish()
             .into_iter()
             .map(|excerpt| excerpt.values)
@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn frames_keep_their_numbers_when_older_ones_are_forgotten() {
-        let mut excerpt = Excerpt::new(2, 10);
+        let mut excerpt = FrameBuffer::new(2, 10);
         excerpt.extend((0..12).map(|value| value as f32));
         excerpt.forget_before(14);
         assert_eq!(

@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use birdsong_io::Segment;
+use birdsong_stringmatch::edit::Levenshtein;
 
-use super::excerpts::quantile;
-use crate::evaluation::{OperatingPoint, det_curve, equal_error_rate};
+use super::frame_buffer::quantile;
+use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 
 /// Two events match if their overlap is at least this share of their union.
-pub(super) const LEAST_OVERLAP: f64 = 0.3;
+pub(super) const MIN_OVERLAP: f64 = 0.3;
 
 /// Of a longer recording, only this many seconds count as trials: over a hundred days.
-const MOST_SECONDS: f64 = 1e7;
+const MAX_SECONDS: f64 = 1e7;
 
 /// How many events were marked, found, and both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,7 +92,7 @@ impl Measures {
     pub fn add_candidates(&mut self, marked: &[Segment], candidates: &[Segment], seconds: f64) {
         let unmarked_seconds = seconds - marked.iter().map(Segment::duration).sum::<f64>();
         let false_trials =
-            self.false_scores.len() + unmarked_seconds.clamp(0.0, MOST_SECONDS).ceil() as usize;
+            self.false_scores.len() + unmarked_seconds.clamp(0.0, MAX_SECONDS).ceil() as usize;
         let (marked, candidates) = (in_order(marked), in_order(candidates));
         let mut true_scores = vec![f64::MIN; marked.len()];
         for (candidate, partner) in candidates.iter().zip(partners(&marked, &candidates)) {
@@ -173,13 +174,13 @@ pub(super) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
 /// The mark of each found event in a largest one-to-one matching, by augmenting paths.
 fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
     let options_of = |mark: &&Segment| -> Vec<usize> {
-        let earliest = mark.start - mark.duration() / LEAST_OVERLAP;
+        let earliest = mark.start - mark.duration() / MIN_OVERLAP;
         (found.partition_point(|event| event.start < earliest)..found.len())
             .take_while(|&index| found[index].start < mark.end)
             .filter(|&index| found[index].label == mark.label)
             .filter(|&index| {
                 overlap(mark.start..mark.end, found[index].start..found[index].end)
-                    >= LEAST_OVERLAP - 1e-9
+                    >= MIN_OVERLAP - 1e-9
             })
             .collect()
     };
@@ -207,43 +208,9 @@ fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
 }
 
 fn label_edits(marked: &[&Segment], found: &[&Segment]) -> usize {
-    let labels = |events: &[&Segment]| -> Vec<String> {
-        events.iter().map(|event| event.label.clone()).collect()
-    };
-    levenshtein(&labels(marked), &labels(found))
-}
-
-/// Ukkonen's diagonal method, whose time grows with the errors and not with the squared length.
-fn levenshtein(a: &[String], b: &[String]) -> usize {
-    let (rows, columns) = (a.len() as isize, b.len() as isize);
-    // The furthest row on each diagonal, from `-edits` to `edits`, that so many edits reach.
-    let mut reach: Vec<isize> = Vec::new();
-    for edits in 0.. {
-        let before = |diagonal: isize| {
-            usize::try_from(diagonal + edits - 1)
-                .ok()
-                .and_then(|index| reach.get(index).copied())
-                .unwrap_or(-1)
-        };
-        let furthest = |diagonal: isize| {
-            let row = (before(diagonal) + 1)
-                .max(before(diagonal + 1) + 1)
-                .max(before(diagonal - 1));
-            let row = row.min(rows).min(columns - diagonal);
-            if row < 0 || row + diagonal < 0 {
-                return -1;
-            }
-            let rest = a[row as usize..]
-                .iter()
-                .zip(&b[(row + diagonal) as usize..]);
-            row + rest.take_while(|(a, b)| a == b).count() as isize
-        };
-        reach = (-edits..=edits).map(furthest).collect();
-        if (columns - rows).abs() <= edits && reach[(columns - rows + edits) as usize] == rows {
-            break;
-        }
-    }
-    reach.len() / 2
+    let [marked, found] =
+        [marked, found].map(|events| Vec::from_iter(events.iter().map(|event| &event.label)));
+    Levenshtein::distance(&marked, &found)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! Use a [`Transcriber`] when every sound of one bird gets a label, as in a song lab, and a
 //! [`Spotter`] when a few marked calls must be found among everything else. Both learn from
-//! [`Annotated`] recordings, and both are [`Detector`]s: they take samples, a live stream or, with
+//! the [`Annotated`] recordings of a [`Corpus`](crate::Corpus), and both are [`Detector`]s: they take samples, a live stream or, with
 //! [`label_files`], whole folders.
 //!
 //! ```
@@ -32,22 +32,24 @@
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
-mod annotated;
 mod decoder;
 mod evaluate;
-mod excerpts;
 mod folders;
+mod frame_buffer;
+pub(crate) mod marked_frames;
 mod measures;
-mod spot;
+pub(crate) mod spot;
 mod stream;
 #[cfg(test)]
 mod tests;
-mod transcribe;
+pub(crate) mod transcribe;
 
-pub use annotated::{Annotated, AnnotatedFolder, AnnotationOptions};
-pub use evaluate::{evaluate_spotting, evaluate_transcription};
+pub use crate::corpus::annotated::Annotated;
+pub use evaluate::{
+    evaluate_spotting, evaluate_transcription, measure_spotting, measure_transcription,
+};
 pub use folders::{FileOutcome, FolderOptions, label_files};
 pub use measures::{Counts, Measures};
 pub use spot::{Spotter, SpotterSettings};
-pub use stream::{Detector, Event, EventStream};
+pub use stream::{Detector, Event, EventStream, Tracker};
 pub use transcribe::{Transcriber, TranscriberSettings};

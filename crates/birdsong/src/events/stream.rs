@@ -1,16 +1,14 @@
 //! From blocks of samples to events, for both tasks.
 
+use std::fmt;
 use std::path::Path;
 
 use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
 use birdsong_io::{AudioOptions, AudioReader, Resampler, Segment, Warning};
 
-use super::spot::CallTracker;
-use super::transcribe::SyllableTracker;
-use crate::{Error, FrontEnd, Result};
-
-/// A longer block is taken in pieces of this many samples, so that it needs no more memory.
-pub(super) const PIECE: usize = 1 << 14;
+use crate::corpus::annotated::BLOCK_SAMPLES;
+use crate::corpus::front_end::FrontEnd;
+use crate::error::{Error, Result};
 
 /// A syllable or a call that was found.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +24,18 @@ pub struct Event {
     pub score: f64,
 }
 
+impl Event {
+    /// An event from `start` to `end`, in seconds.
+    pub fn new(start: f64, end: f64, label: impl Into<String>, score: f64) -> Self {
+        Self {
+            start,
+            end,
+            label: label.into(),
+            score,
+        }
+    }
+}
+
 impl From<Event> for Segment {
     fn from(event: Event) -> Self {
         Self {
@@ -35,7 +45,41 @@ impl From<Event> for Segment {
     }
 }
 
-/// A model that finds events: a [`Transcriber`](super::Transcriber) or a [`Spotter`](super::Spotter).
+/// A model that finds events: a [`Transcriber`](super::Transcriber), a [`Spotter`](super::Spotter)
+/// or your own, which then reads files, labels folders and is measured as they are.
+///
+/// ```
+/// use birdsong::events::{Detector, Event, EventStream, Tracker};
+/// use birdsong::{FrontEnd, Result};
+///
+/// /// Reports each sample that reaches full scale.
+/// struct Clipping;
+/// struct SamplesSeen(usize);
+///
+/// impl Detector for Clipping {
+///     fn front_end(&self) -> FrontEnd {
+///         FrontEnd::default()
+///     }
+///
+///     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
+///         EventStream::new(sample_rate, self.front_end(), SamplesSeen(0))
+///     }
+/// }
+///
+/// impl Tracker for SamplesSeen {
+///     fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+///         let time = |index| FrontEnd::default().seconds_of(index);
+///         let clipped = (self.0..).zip(samples).filter(|(_, sample)| sample.abs() >= 1.0);
+///         self.0 += samples.len();
+///         Ok(clipped.map(|(at, _)| Event::new(time(at), time(at + 1), "clip", 0.0)).collect())
+///     }
+/// }
+///
+/// let mut sound = vec![0.0; 24_000];
+/// sound[12_000] = 1.0;
+/// assert_eq!(Clipping.detect(&sound, 24_000)?[0].start, 0.5);
+/// # Ok::<(), birdsong::Error>(())
+/// ```
 pub trait Detector: Sync {
     /// The band that it listens to.
     fn front_end(&self) -> FrontEnd;
@@ -108,56 +152,90 @@ pub trait Detector: Sync {
 /// let last_events = stream.finish()?;
 /// # Ok::<(), birdsong::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct EventStream {
     resampler: Resampler,
     resampled: Vec<f32>,
-    mel: LogMel,
-    tracker: Tracker,
+    tracker: Box<dyn Tracker>,
     sample_rate: u32,
     samples: u64,
 }
 
-#[derive(Debug)]
-pub(super) enum Tracker {
-    Syllables(Box<SyllableTracker>),
-    Calls(Box<CallTracker>),
+/// The state of a [`Detector`] on one stream, which has an example.
+pub trait Tracker: Send + Sync {
+    /// Takes the next samples, which are finite and at the front end's rate. Returns the events
+    /// that have become certain, in order of their starts.
+    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>>;
+
+    /// Returns the remaining events. By default there are none.
+    fn finish(self: Box<Self>) -> Result<Vec<Event>> {
+        Ok(Vec::new())
+    }
 }
 
-impl Tracker {
-    fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>> {
-        match self {
-            _ if frames.is_empty() => Ok(Vec::new()),
-            Self::Syllables(tracker) => tracker.push(frames),
-            Self::Calls(tracker) => tracker.push(frames),
-        }
+/// A [`Tracker`] that is given a mel spectrogram, never an empty block of it.
+pub(super) trait FrameTracker: Send + Sync {
+    fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>>;
+    fn finish(self) -> Result<Vec<Event>>;
+}
+
+struct OnMelFrames<T> {
+    mel: LogMel,
+    tracker: T,
+}
+
+impl<T: FrameTracker> Tracker for OnMelFrames<T> {
+    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+        push_any(&mut self.tracker, &self.mel.push(samples)?)
     }
 
-    fn finish(self) -> Result<Vec<Event>> {
-        match self {
-            Self::Syllables(tracker) => tracker.finish(),
-            Self::Calls(tracker) => tracker.finish(),
-        }
+    fn finish(mut self: Box<Self>) -> Result<Vec<Event>> {
+        let mut events = push_any(&mut self.tracker, &self.mel.finish())?;
+        events.extend(self.tracker.finish()?);
+        Ok(events)
+    }
+}
+
+fn push_any(tracker: &mut impl FrameTracker, frames: &MelFrames) -> Result<Vec<Event>> {
+    if frames.is_empty() {
+        Ok(Vec::new())
+    } else {
+        tracker.push(frames)
+    }
+}
+
+impl fmt::Debug for EventStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventStream")
+            .field("samples", &self.samples)
+            .finish_non_exhaustive()
     }
 }
 
 impl EventStream {
-    pub(super) fn new(
+    /// A stream of samples at `sample_rate`, which it resamples for `tracker`.
+    pub fn new(
         sample_rate: u32,
         front_end: FrontEnd,
-        mel: LogMelSettings,
-        tracker: Tracker,
+        tracker: impl Tracker + 'static,
     ) -> Result<Self> {
         front_end.check_audible("the stream", sample_rate)?;
         Ok(Self {
-            resampler: Resampler::new(sample_rate, front_end.sample_rate())
-                .map_err(Error::other)?,
+            resampler: Resampler::new(sample_rate, front_end.sample_rate())?,
             resampled: Vec::new(),
-            mel: LogMel::new(mel)?,
-            tracker,
+            tracker: Box::new(tracker),
             sample_rate,
             samples: 0,
         })
+    }
+
+    pub(super) fn on_mel_frames(
+        sample_rate: u32,
+        front_end: FrontEnd,
+        mel: LogMelSettings,
+        tracker: impl FrameTracker + 'static,
+    ) -> Result<Self> {
+        let mel = LogMel::new(mel)?;
+        Self::new(sample_rate, front_end, OnMelFrames { mel, tracker })
     }
 
     /// Takes the next samples, and returns the events that have become certain.
@@ -168,11 +246,11 @@ impl EventStream {
             return Err(Error::setting("a sample", bad, "a finite number"));
         }
         let mut events = Vec::new();
-        for piece in samples.chunks(PIECE) {
+        for piece in samples.chunks(BLOCK_SAMPLES) {
             self.resampled.clear();
             self.resampler.push(piece, &mut self.resampled);
             self.samples += piece.len() as u64;
-            events.extend(self.tracker.push(&self.mel.push(&self.resampled)?)?);
+            events.extend(self.tracker.push(&self.resampled)?);
         }
         Ok(events)
     }
@@ -181,8 +259,7 @@ impl EventStream {
     pub fn finish(mut self) -> Result<Vec<Event>> {
         self.resampled.clear();
         self.resampler.finish(&mut self.resampled);
-        let mut events = self.tracker.push(&self.mel.push(&self.resampled)?)?;
-        events.extend(self.tracker.push(&self.mel.finish())?);
+        let mut events = self.tracker.push(&self.resampled)?;
         events.extend(self.tracker.finish()?);
         let seconds = self.samples as f64 / f64::from(self.sample_rate);
         events.retain_mut(|event| {

@@ -5,10 +5,13 @@ use std::path::Path;
 use birdsong_io::{AudioOptions, AudioReader, RecordingPath, Warning};
 use rayon::prelude::*;
 
-use super::windows::{LONGEST_SECONDS, Windowing, Windows};
+use super::windows::{MAX_SECONDS, Windowing, Windows};
 use super::{Candidate, Identifier};
-use crate::error::check_range;
-use crate::{Error, Progress, Recogniser, Recording, Result, batch};
+use crate::batch;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range};
+use crate::progress::Progress;
+use crate::systems::recogniser::Recogniser;
 
 const SHORTEST_WINDOW_SECONDS: f64 = 0.1;
 
@@ -29,7 +32,7 @@ impl IdentifyOptions {
             check_range(
                 "the window in seconds",
                 seconds,
-                SHORTEST_WINDOW_SECONDS..=LONGEST_SECONDS,
+                SHORTEST_WINDOW_SECONDS..=MAX_SECONDS,
             )
         };
         self.window_seconds.map_or(Ok(()), check)
@@ -161,7 +164,7 @@ impl<R: Recogniser> Identifier<R> {
             }
         };
         let windowing =
-            (options.window_seconds).map_or(self.0.windowing, |window_seconds| Windowing {
+            (options.window_seconds).map_or(self.windowing, |window_seconds| Windowing {
                 window_seconds,
                 whole_seconds: window_seconds,
             });

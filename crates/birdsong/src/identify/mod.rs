@@ -1,21 +1,21 @@
 //! The trained model that says which bird a recording holds.
 
-mod files;
-mod windows;
+pub(crate) mod combiner;
+mod decoys;
+pub(crate) mod files;
+pub(crate) mod fusion;
+pub(crate) mod windows;
 
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
-pub use files::{FileResult, IdentifyOptions, Sighting, Window};
-
-use crate::fusion::Combiner;
-use crate::recogniser::checked_scores;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::record::TrainingRecord;
+use crate::corpus::recording::Recording;
+use crate::corpus::{Corpus, MAX_CLASSES};
+use crate::error::{Result, check_range, ensure};
+use crate::features::spectrogram::Spectrogram;
 use crate::systems::TrainedSystem;
-use crate::{
-    ClassScore, Corpus, Error, Evidence, FrontEnd, ModelFault, Recogniser, Recording, Result,
-    Spectrogram, Task, model_file,
-};
+use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
+use crate::systems::tune::model::TuneModel;
+use combiner::Combiner;
 use windows::Windowing;
 
 /// A class is accepted when it is more probable than all else together.
@@ -44,48 +44,53 @@ pub struct Candidate {
 ///
 /// The [crate's first example](crate) trains and uses one.
 #[derive(Clone, Debug)]
-pub struct Identifier<R = TrainedSystem>(Parts<R>);
-
-/// Kept apart so that an identifier cannot be deserialised without its checks.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Parts<R> {
-    front_end: FrontEnd,
-    classes: Vec<String>,
-    windowing: Windowing,
-    combiner: Combiner,
-    recognisers: Vec<R>,
+pub struct Identifier<R = TrainedSystem> {
+    pub(crate) front_end: FrontEnd,
+    pub(crate) classes: Vec<String>,
+    pub(crate) windowing: Windowing,
+    /// The spectrogram in which a recording must not be steady, if it is to hold a bird.
+    pub(crate) steadiness: Spectrogram,
+    pub(crate) combiner: Combiner,
+    pub(crate) recognisers: Vec<R>,
+    pub(crate) training: Option<TrainingRecord>,
 }
 
 impl<R: Recogniser> Identifier<R> {
-    pub(crate) fn new(corpus: &Corpus, recognisers: Vec<R>, combiner: Combiner) -> Self {
-        let (front_end, classes) = (corpus.front_end(), corpus.classes().to_vec());
-        Self(Parts {
-            front_end,
-            classes,
+    fn new(
+        corpus: &Corpus,
+        recognisers: Vec<R>,
+        combiner: Combiner,
+        training: TrainingRecord,
+    ) -> Self {
+        Self {
+            front_end: corpus.front_end(),
+            classes: corpus.classes().to_vec(),
             windowing: Windowing::like(corpus),
+            steadiness: Spectrogram::default(),
             combiner,
             recognisers,
-        })
+            training: Some(training),
+        }
     }
 
     /// The names of the classes.
     pub fn classes(&self) -> &[String] {
-        &self.0.classes
+        &self.classes
     }
 
     /// The front end that recordings must be made with.
     pub fn front_end(&self) -> FrontEnd {
-        self.0.front_end
+        self.front_end
     }
 
     /// The trained systems.
     pub fn recognisers(&self) -> &[R] {
-        &self.0.recognisers
+        &self.recognisers
     }
 
     /// The weight of each system. They sum to one.
     pub fn weights(&self) -> &[f64] {
-        self.0.combiner.weights()
+        self.combiner.weights()
     }
 
     /// Every class, best first, for the recording as a whole.
@@ -95,10 +100,9 @@ impl<R: Recogniser> Identifier<R> {
     pub fn identify(&self, recording: &Recording) -> Result<Vec<Candidate>> {
         let scores = self.fused(recording)?;
         let mut probabilities = self
-            .0
             .combiner
             .probabilities(&scores.iter().map(|class| class.score).collect::<Vec<_>>());
-        if recording.spectrogram(&Spectrogram::default())?.is_steady {
+        if recording.spectrogram(&self.steadiness)?.is_steady {
             probabilities.fill(0.0);
         }
         let mut ranking: Vec<Candidate> = (self
@@ -138,7 +142,7 @@ impl<R: Recogniser> Identifier<R> {
                 *first = first.take().or(class.evidence);
             }
         }
-        let fused = self.0.combiner.fuse(&by_system);
+        let fused = self.combiner.fuse(&by_system);
         Ok(fused
             .into_iter()
             .zip(evidence)
@@ -156,35 +160,25 @@ impl<R: Recogniser> Recogniser for Identifier<R> {
 }
 
 impl Identifier {
-    /// Writes a model file, whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        model_file::save(path.as_ref(), Task::Identify, &self.0)
+    /// Its tune system, if it has one.
+    pub fn tune(&self) -> Option<&TuneModel> {
+        self.recognisers().iter().find_map(|system| match system {
+            TrainedSystem::Tune(tune) => Some(tune.as_ref()),
+            _ => None,
+        })
     }
 
-    /// Reads a model file, which then scores exactly as the model that was saved.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let identifier = Self(model_file::load(path.as_ref(), Task::Identify)?);
-        let Parts {
-            classes,
-            windowing,
-            combiner,
-            recognisers,
-            ..
-        } = &identifier.0;
-        let consistent = !classes.is_empty()
-            && !recognisers.is_empty()
-            && windowing.is_valid()
-            && combiner.is_valid_for(recognisers.len())
-            && recognisers
-                .iter()
-                .all(|system| system.classes() == identifier.scored_classes());
-        if !consistent {
-            let fault = ModelFault::Damaged("its parts do not fit together".into());
-            return Err(Error::Model {
-                path: path.as_ref().to_owned(),
-                fault,
-            });
-        }
-        Ok(identifier)
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range("the number of classes", self.classes.len(), 1..=MAX_CLASSES)?;
+        let systems = self.recognisers.len();
+        ensure(
+            systems > 0 && self.weights().len() == systems,
+            "each system needs a weight",
+        )?;
+        let fits = |system: &TrainedSystem| system.classes() == self.scored_classes();
+        ensure(
+            self.recognisers.iter().all(fits),
+            "a system has another number of classes",
+        )
     }
 }

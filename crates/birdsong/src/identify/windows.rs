@@ -1,16 +1,18 @@
 //! Cuts a long recording into windows as it is decoded.
 
 use birdsong_io::AudioReader;
-use serde::{Deserialize, Serialize};
 
-use crate::{Corpus, FrontEnd, Recording, Result};
+use crate::corpus::Corpus;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::{Result, check_range};
 
 /// The most that is scored in one piece.
-pub(super) const LONGEST_SECONDS: f64 = 600.0;
+pub(super) const MAX_SECONDS: f64 = 600.0;
 
 /// When a recording is cut, and how finely.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Windowing {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Windowing {
     pub window_seconds: f64,
     /// A recording up to this long is scored whole.
     pub whole_seconds: f64,
@@ -32,9 +34,17 @@ impl Windowing {
         }
     }
 
-    pub fn is_valid(&self) -> bool {
-        (1.0..=LONGEST_SECONDS).contains(&self.window_seconds)
-            && (1.0..=LONGEST_SECONDS).contains(&self.whole_seconds)
+    pub fn check(&self) -> Result<()> {
+        check_range(
+            "the window in seconds",
+            self.window_seconds,
+            1.0..=MAX_SECONDS,
+        )?;
+        check_range(
+            "the longest whole recording in seconds",
+            self.whole_seconds,
+            1.0..=MAX_SECONDS,
+        )
     }
 }
 

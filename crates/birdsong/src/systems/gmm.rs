@@ -5,31 +5,34 @@ use std::sync::Arc;
 use birdsong_hmm::{GmmTraining, Update};
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::fusion::mean_and_variance;
-use crate::recogniser::{plain_scores, score_examples};
-use crate::{
-    Cepstra, ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result,
-    Trainer,
+use serde::Serialize;
+
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range, ensure};
+use crate::features::cepstra::Cepstra;
+use crate::learn::normalisation::{Moments, ZNorm};
+use crate::progress::Progress;
+use crate::systems::recogniser::{
+    ClassScore, HeldOutScores, Recogniser, Trainer, plain_scores, score_examples,
 };
 
-const MOST_COMPONENTS: usize = 2048;
+const MAX_COMPONENTS: usize = 2048;
 /// Beyond this, time grows as components × frames for no clear gain.
-const MOST_DEFAULT_COMPONENTS: usize = 512;
+const MAX_DEFAULT_COMPONENTS: usize = 512;
 /// By default a component has about this many frames to learn from.
 const FRAMES_PER_COMPONENT: usize = 400;
 /// More frames than this add time to the background model's training, and no accuracy.
-const MOST_BACKGROUND_FRAMES: usize = 400_000;
+const MAX_BACKGROUND_FRAMES: usize = 400_000;
 /// Enough recordings for a mean and a spread. With all, time would grow as classes × recordings.
-const MOST_IMPOSTORS: usize = 300;
-const LEAST_SIGMA: f64 = 0.01;
+const MAX_IMPOSTORS: usize = 300;
+const MIN_SIGMA: f64 = 0.01;
 const BLOCK_FRAMES: usize = 2048;
 
 /// A Gaussian mixture of all birds' cepstra, adapted to each class by MAP. A recording's score is
 /// its mean log-likelihood ratio between the two.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Gmm {
     /// The features.
     pub cepstra: Cepstra,
@@ -76,7 +79,7 @@ impl Gmm {
     pub fn paper() -> Self {
         Self {
             cepstra: Cepstra::paper(),
-            components: Some(MOST_COMPONENTS),
+            components: Some(MAX_COMPONENTS),
             adapt_weights: false,
             relevance: 16.0,
             variance_floor: 0.01,
@@ -91,12 +94,12 @@ impl Gmm {
         check_range(
             "the number of components",
             self.components.unwrap_or(1),
-            1..=MOST_COMPONENTS,
+            1..=MAX_COMPONENTS,
         )?;
         check_range(
             "the number of top components",
             self.top_components,
-            1..=MOST_COMPONENTS,
+            1..=MAX_COMPONENTS,
         )?;
         check_range(
             "the transposition in bands",
@@ -109,10 +112,10 @@ impl Gmm {
             .par_iter()
             .map(plain)
             .collect::<Result<Vec<_>>>()?;
-        let frames = self.side_by_side(&each, MOST_BACKGROUND_FRAMES);
+        let frames = self.side_by_side(&each, MAX_BACKGROUND_FRAMES);
         let sized_to_data = (frames.ncols() / FRAMES_PER_COMPONENT)
             .next_power_of_two()
-            .clamp(8, MOST_DEFAULT_COMPONENTS);
+            .clamp(8, MAX_DEFAULT_COMPONENTS);
         let components = self
             .components
             .unwrap_or(sized_to_data.min(frames.ncols() / 2).max(1));
@@ -169,7 +172,7 @@ impl Gmm {
             .into_par_iter()
             .map(shifts_of)
             .collect::<Result<Vec<_>>>()?;
-        let mut model = GmmModel(Parts {
+        let mut model = GmmModel {
             cepstra: self.cepstra,
             top_components: self.top_components,
             other_birds: self.other_birds,
@@ -177,10 +180,10 @@ impl Gmm {
             shifts: DMatrix::from_fn(classes, by_class[0].len(), |class, at| {
                 by_class[class][at] as f32
             }),
-            impostors: vec![(0.0, 1.0); classes],
-        });
+            z_norms: vec![ZNorm::IDENTITY; classes],
+        };
         if self.standardise {
-            model.0.impostors = model.impostors(corpus)?;
+            model.z_norms = model.fit_z_norms(corpus)?;
         }
         Ok(model)
     }
@@ -259,60 +262,49 @@ impl Trainer for Gmm {
 }
 
 /// A trained [`Gmm`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
-pub struct GmmModel(Parts);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Parts {
-    cepstra: Cepstra,
-    top_components: usize,
-    background: birdsong_hmm::Gmm,
+#[derive(Clone, Debug)]
+pub struct GmmModel {
+    pub(crate) cepstra: Cepstra,
+    pub(crate) top_components: usize,
+    pub(crate) background: birdsong_hmm::Gmm,
     /// A row for each class, with the [`shifts`] of each component side by side.
-    #[serde(with = "crate::stored_matrix")]
-    shifts: DMatrix<f32>,
-    other_birds: bool,
-    /// The mean and standard deviation of each class's score for other sounds.
-    impostors: Vec<(f64, f64)>,
-}
-
-impl TryFrom<Parts> for GmmModel {
-    type Error = Error;
-
-    fn try_from(parts: Parts) -> Result<Self> {
-        parts.cepstra.check()?;
-        let (dimensions, components) = parts.background.means().shape();
-        let fits = dimensions == parts.cepstra.dimensions()
-            && parts.shifts.ncols() == (dimensions + 1) * components;
-        if !fits
-            || parts.top_components == 0
-            || parts.impostors.len() != parts.shifts.nrows()
-            || !parts
-                .impostors
-                .iter()
-                .all(|(mean, sigma)| mean.is_finite() && *sigma >= LEAST_SIGMA)
-        {
-            return Err(Error::other(
-                "the parts of a mixture model do not fit together",
-            ));
-        }
-        Ok(Self(parts))
-    }
+    pub(crate) shifts: DMatrix<f32>,
+    pub(crate) other_birds: bool,
+    /// From each class's scores on other sounds.
+    pub(crate) z_norms: Vec<ZNorm>,
 }
 
 impl GmmModel {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range(
+            "the number of top components",
+            self.top_components,
+            1..=MAX_COMPONENTS,
+        )?;
+        let (dimensions, components) = self.background.means().shape();
+        ensure(
+            dimensions == self.cepstra.dimensions(),
+            "the background model does not fit its features",
+        )?;
+        let shape = (self.z_norms.len(), (dimensions + 1) * components);
+        ensure(
+            self.shifts.shape() == shape,
+            "the shifts do not fit the background model and the classes",
+        )
+    }
+
     /// The universal background model.
     pub fn background(&self) -> &birdsong_hmm::Gmm {
-        &self.0.background
+        &self.background
     }
 
     pub(crate) fn classes(&self) -> usize {
-        self.0.shifts.nrows()
+        self.shifts.nrows()
     }
 
-    fn impostors(&self, corpus: &Corpus) -> Result<Vec<(f64, f64)>> {
+    fn fit_z_norms(&self, corpus: &Corpus) -> Result<Vec<ZNorm>> {
         let recordings = corpus.recordings();
-        let step = recordings.len().div_ceil(MOST_IMPOSTORS).max(1);
+        let step = recordings.len().div_ceil(MAX_IMPOSTORS).max(1);
         let score = |(index, recording): (usize, &&Recording)| {
             let class = corpus.examples().get(index).map(|example| example.class());
             Ok((class, plain_scores(self, recording, self.classes())?))
@@ -323,23 +315,19 @@ impl GmmModel {
         let of_class = |class: usize| {
             let others = rows.iter().filter(|(own, _)| *own != Some(class));
             let scores: Vec<f64> = others.map(|(_, scores)| scores[class]).collect();
-            let (mean, variance) = mean_and_variance(&scores);
+            let mut moments = Moments::of(&scores);
             // A few recordings tell little of the spread, so one more is taken to lie half a nat out.
-            (
-                mean,
-                (variance + 0.25 / (scores.len() + 1) as f64)
-                    .sqrt()
-                    .max(LEAST_SIGMA),
-            )
+            moments.variance += 0.25 / (scores.len() + 1) as f64;
+            moments.z_norm().with_min_sigma(MIN_SIGMA)
         };
         Ok((0..self.classes()).map(of_class).collect())
     }
 
     /// Each class's log-likelihood ratio, summed over `frames`.
     fn log_ratios(&self, frames: &DMatrix<f64>) -> Result<Vec<f64>> {
-        let log_likelihoods = self.0.background.component_log_likelihoods(frames)?;
+        let log_likelihoods = self.background.component_log_likelihoods(frames)?;
         let (components, width) = (log_likelihoods.nrows(), frames.nrows() + 1);
-        let top = self.0.top_components.min(components);
+        let top = self.top_components.min(components);
         // For each component, the frames that rank it high and its log-posterior in them.
         let mut chosen = vec![(Vec::new(), Vec::new()); components];
         let mut order = Vec::from_iter(0..components);
@@ -360,7 +348,7 @@ impl GmmModel {
         let mut ratios = DMatrix::repeat(self.classes(), frames.ncols(), f64::NEG_INFINITY);
         for (component, (frames, log_posteriors)) in chosen.iter().enumerate() {
             let shifted =
-                self.0.shifts.columns(component * width, width) * extended.select_columns(frames);
+                self.shifts.columns(component * width, width) * extended.select_columns(frames);
             for ((shifts, &frame), log_posterior) in
                 shifted.column_iter().zip(frames).zip(log_posteriors)
             {
@@ -369,7 +357,7 @@ impl GmmModel {
                 });
             }
         }
-        if self.0.other_birds {
+        if self.other_birds {
             ratios.apply(|ratio| *ratio = log_add(*ratio, 0.0) - std::f64::consts::LN_2);
         }
         Ok(ratios.column_sum().data.into())
@@ -388,7 +376,7 @@ fn log_add(one: f64, other: f64) -> f64 {
 
 impl Recogniser for GmmModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        let frames = recording.cepstra(&self.0.cepstra)?;
+        let frames = recording.cepstra(&self.cepstra)?;
         let mut means = vec![0.0; self.classes()];
         for first in (0..frames.ncols()).step_by(BLOCK_FRAMES) {
             let block = frames
@@ -399,12 +387,9 @@ impl Recogniser for GmmModel {
                 .zip(self.log_ratios(&block)?)
                 .for_each(|(mean, sum)| *mean += sum / frames.ncols() as f64);
         }
-        let standardise =
-            |(score, (mean, sigma)): (f64, &(f64, f64))| ((score - mean) / sigma).into();
-        Ok(means
-            .into_iter()
-            .zip(&self.0.impostors)
-            .map(standardise)
+        let scores = means.into_iter().zip(&self.z_norms);
+        Ok(scores
+            .map(|(score, z_norm)| z_norm.apply(score).into())
             .collect())
     }
 }

@@ -1,15 +1,16 @@
 //! The built-in systems. Each is a [`Trainer`] whose fields are its settings.
 
-mod gmm;
-mod ngram;
-mod patches;
-mod templates;
+pub(crate) mod gmm;
+pub(crate) mod ngram;
+pub(crate) mod patches;
+pub(crate) mod recogniser;
+pub(crate) mod templates;
 pub mod tune;
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 pub use gmm::{Gmm, GmmModel};
 pub use ngram::{Ngram, NgramModel, NoteAlphabet, SungNote};
@@ -17,12 +18,13 @@ pub use patches::{Patches, PatchesModel};
 pub use templates::{ComparedSong, Dtw, DtwModel, Notes, NotesModel, SongComparison};
 pub use tune::{Tune, TuneModel};
 
-use crate::{
-    ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Trainer,
-};
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::progress::Progress;
+use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
 
-/// Makes [`System`] and [`TrainedSystem`] from one list. A system's place in it is its number in a
-/// model file, so a new one goes last.
+/// Makes [`System`] and [`TrainedSystem`] from one list.
 macro_rules! systems {
     ($($name:literal => $settings:ident, $model:ident;)*) => {
         /// Any built-in system with its settings. Its name parses to its defaults.
@@ -33,7 +35,7 @@ macro_rules! systems {
         }
 
         /// Any built-in system, trained. These are what a model file can hold.
-        #[derive(Clone, Debug, Serialize, Deserialize)]
+        #[derive(Clone, Debug)]
         #[non_exhaustive]
         pub enum TrainedSystem {
             $(#[doc = concat!("`", $name, "`.")] $settings(Box<$model>),)*
@@ -68,6 +70,12 @@ macro_rules! systems {
                 }
             }
 
+            fn settings(&self) -> Value {
+                match self {
+                    $(Self::$settings(settings) => json!({ $name: settings }),)*
+                }
+            }
+
             fn train_with_folds(
                 &self,
                 corpus: &Corpus,
@@ -84,6 +92,13 @@ macro_rules! systems {
         }
 
         impl TrainedSystem {
+            /// The name of the system that it was trained by.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$settings(_) => $name,)*
+                }
+            }
+
             pub(crate) fn classes(&self) -> usize {
                 match self {
                     $(Self::$settings(model) => model.classes(),)*

@@ -2,7 +2,8 @@ use std::f32::consts::TAU;
 
 use birdsong::systems::Gmm;
 use birdsong::{
-    Corpus, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer, synthetic,
+    Corpus, Error, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer,
+    synthetic,
 };
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -133,7 +134,7 @@ fn a_single_class_asks_for_a_background_and_then_works() {
     let refusal = Fusion::default()
         .train(&corpus, Progress::SILENT)
         .unwrap_err();
-    assert!(refusal.to_string().contains("--background"), "{refusal}");
+    assert!(matches!(refusal, Error::OnlyClass { .. }), "{refusal}");
     for species in 1..5 {
         corpus
             .add_background(synthetic::recording(species, 1).unwrap())

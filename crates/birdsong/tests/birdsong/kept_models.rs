@@ -65,6 +65,32 @@ fn kept_spotters_give_the_pinned_candidates() {
     });
 }
 
+#[test]
+fn a_migrated_model_is_saved_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("migrated.model");
+    for name in ["identify", "identify-papers"] {
+        let old = Identifier::load(kept(name, 1)).unwrap();
+        old.save(&path).unwrap();
+        assert_eq!(
+            scores_of(&Identifier::load(&path).unwrap()),
+            scores_of(&old)
+        );
+    }
+    let old = Transcriber::load(kept("transcribe", 1)).unwrap();
+    old.save(&path).unwrap();
+    assert_eq!(
+        events_of(&Transcriber::load(&path).unwrap()),
+        events_of(&old)
+    );
+    let old = Spotter::load(kept("spot", 1))
+        .unwrap()
+        .with_threshold(f64::NEG_INFINITY)
+        .unwrap();
+    old.save(&path).unwrap();
+    assert_eq!(events_of(&Spotter::load(&path).unwrap()), events_of(&old));
+}
+
 /// The checksum is put right after each change, so that the checks behind it are reached.
 #[test]
 fn an_altered_model_is_refused_or_runs_without_a_panic() {

@@ -3,6 +3,7 @@
 mod decisions;
 mod folders;
 mod kept_models;
+mod meanings;
 mod model_files;
 mod pinned;
 

@@ -3,14 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{
-    Annotated, AnnotatedFolder, AnnotationOptions, Detector, FolderOptions, SpotterSettings,
-    TranscriberSettings, label_files,
+    Detector, FolderOptions, SpotterSettings, TranscriberSettings, label_files,
 };
 use birdsong::io::{
-    AudioOptions, LabelFormat, LabelOptions, Overwrite, RecordingPath, find_recordings,
-    output_paths, read_labels,
+    AudioOptions, LabelFormat, Overwrite, RecordingPath, find_recordings, output_paths, read_labels,
 };
 use birdsong::plot::{Chart, is_saved_figure};
+use birdsong::{Corpus, CorpusOptions};
 use rayon::prelude::*;
 
 use super::LearningArgs;
@@ -230,7 +229,7 @@ impl LearningArgs {
         folder: &Path,
         also_given: bool,
         console: &Console,
-    ) -> Outcome<Vec<Annotated>> {
+    ) -> Outcome<Corpus> {
         let refuse = |name, value: String, expected: &str| birdsong::Error::Setting {
             name,
             value,
@@ -240,54 +239,26 @@ impl LearningArgs {
             let expected = "identify to go with --system, --equal-weights, --sweep or --plot";
             return Err(refuse("--task", self.task.to_string(), expected).into());
         }
-        let recordings = console.load_annotated(folder, &self.annotation_options());
+        let corpus = console.open_corpus(folder, &self.corpus_options())?;
         for label in self
             .labels
             .iter()
             .map(|label| birdsong::io::normalised(label))
         {
-            if !recordings
-                .iter()
-                .flat_map(Annotated::marks)
-                .any(|mark| mark.label == label)
-            {
+            let is_its_class =
+                |class: &String| label == *class || label.starts_with(&format!("{class}="));
+            if !corpus.classes().iter().any(is_its_class) {
                 return Err(refuse("--label", label, "a label in the training recordings").into());
             }
         }
-        Ok(recordings)
-    }
-
-    /// How labelled recordings are to be read.
-    pub fn annotation_options(&self) -> AnnotationOptions {
-        AnnotationOptions {
-            front_end: self.band,
-            channel: self.channel,
-            labels: LabelOptions {
-                tier_or_column: self.tier.clone(),
-            },
-            only: self.labels.clone(),
-            background: self.background.clone(),
-        }
+        Ok(corpus)
     }
 }
 
 impl Console {
     /// Reads a folder of labelled recordings, naming each file that could not be used.
-    pub fn load_annotated(&self, folder: &Path, options: &AnnotationOptions) -> Vec<Annotated> {
-        let folder = AnnotatedFolder::load(folder, options, self.progress());
-        self.warn(folder.warnings);
-        self.warn(listed(
-            &folder.unlabelled,
-            "not used, for want of labels; an empty label file says that there is nothing to find",
-        ));
-        if folder.point_labels > 0 {
-            self.warn([format!(
-                "{} labels mark a point and not a stretch, and are not used",
-                folder.point_labels
-            )]);
-        }
-        self.fail_each(folder.errors);
-        folder.recordings
+    pub fn open_corpus(&self, folder: &Path, options: &CorpusOptions) -> Outcome<Corpus> {
+        self.reported(|report| Corpus::open(folder, options, self.progress(), report))
     }
 }
 

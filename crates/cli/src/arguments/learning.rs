@@ -65,6 +65,7 @@ impl LearningArgs {
             background: self.background.clone(),
             tier_or_column: self.tier.clone(),
             labels: self.labels.clone(),
+            unlabelled: None,
         }
     }
 }
@@ -84,8 +85,15 @@ impl Console {
 
     /// Reads a folder of classes, naming each file that could not be used.
     pub fn load_corpus(&self, folder: &Path, options: &CorpusOptions) -> Outcome<Corpus> {
+        self.reported(|report| Corpus::load(folder, options, self.progress(), report))
+    }
+
+    pub(super) fn reported(
+        &self,
+        read: impl FnOnce(&mut LoadReport) -> birdsong::Result<Corpus>,
+    ) -> Outcome<Corpus> {
         let mut report = LoadReport::default();
-        let corpus = Corpus::load(folder, options, self.progress(), &mut report);
+        let corpus = read(&mut report);
         self.warn(report.warnings);
         self.fail_each(report.failures);
         Ok(corpus?)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::evaluation::Experiment;
-use birdsong::events::{Annotated, evaluate_spotting, evaluate_transcription};
+use birdsong::events::{evaluate_spotting, evaluate_transcription};
 use birdsong::{CorpusOptions, Task};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
@@ -55,11 +55,13 @@ fn evaluate_events(args: Args, console: &Console) -> Outcome {
     let for_identification = !args.sweeps.is_empty() || args.plot.is_some();
     let mut train = learning.load_training(&args.train, for_identification, console)?;
     if let Some(table) = &args.groups {
-        Annotated::read_groups(&mut train, table)?;
+        train.read_groups(table)?;
     }
-    let mut options = learning.annotation_options();
+    let train = train.annotated();
+    let mut options = learning.corpus_options();
     options.background = None;
-    let test = (args.test).map(|folder| console.load_annotated(&folder, &options));
+    let test = (args.test).map(|folder| console.open_corpus(&folder, &options));
+    let test = test.transpose()?.map(|corpus| corpus.annotated());
     let measures = if learning.task == Task::Spot {
         evaluate_spotting(&train, test.as_deref(), &learning.spotter(), progress)?
     } else {

@@ -39,7 +39,9 @@ pub fn run(args: Args, console: &Console) -> Outcome {
 
 fn train_on_marks(args: Args, console: &Console) -> Outcome {
     let (learning, progress) = (&args.learning, console.progress());
-    let recordings = learning.load_training(&args.dir, false, console)?;
+    let recordings = learning
+        .load_training(&args.dir, false, console)?
+        .annotated();
     let labels = if learning.task == Task::Spot {
         let spotter = Spotter::train(&recordings, &learning.spotter(), progress)?;
         spotter.save(&args.output)?;

@@ -3,7 +3,8 @@
 use birdsong_dsp::{LogMelSettings, MelFilterbank, MelFrames, MelScale, StftSettings};
 use nalgebra::DMatrix;
 
-use crate::{FrontEnd, Result};
+use crate::corpus::front_end::FrontEnd;
+use crate::error::Result;
 
 /// Frames per second for a bird. All the spotter's lengths are in frames.
 pub(super) const BIRD_FRAME_RATE: f64 = 125.0;
@@ -14,7 +15,7 @@ const BAND_WIDTH: f64 = 0.04;
 const NOISE_DEPTH: f32 = 1e-6;
 
 #[derive(Clone, Debug)]
-pub(super) struct Bands {
+pub(crate) struct Bands {
     pub mel: LogMelSettings,
     /// Each band's centre, in hertz.
     pub centres_hz: Vec<f32>,
@@ -42,6 +43,10 @@ impl Bands {
             peak_seconds: 0.0,
             ..LogMelSettings::new(rate)
         };
+        Self::of(mel)
+    }
+
+    pub fn of(mel: LogMelSettings) -> Result<Self> {
         mel.check()?;
         let centres_hz = MelFilterbank::new(&mel.stft, mel.band, mel.bands, mel.scale)?
             .centres_hz()

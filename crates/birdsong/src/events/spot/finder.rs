@@ -5,47 +5,95 @@ use std::collections::VecDeque;
 use std::f64::consts::LN_2;
 use std::ops::Range;
 
+use birdsong_dsp::{Attack, Echo};
 use birdsong_duration::{Duration, Node, SegmentModel};
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
 use super::bands::decibels;
 use super::foreground::CONTEXT;
-use crate::error::check_range;
-use crate::events::decoder::{ChainDecoder, Passage, log_normal};
-use crate::events::excerpts::{Excerpt, widened};
-use crate::{Error, Result};
+use crate::error::{Error, Result, check_range};
+use crate::events::decoder::{ChainDecoder, ChainVisit, log_normal};
+use crate::events::frame_buffer::{FrameBuffer, widened};
 
 /// The longest candidate, in frames.
-pub(super) const MOST_FRAMES: usize = 20_000;
+pub(super) const MAX_FRAMES: usize = 20_000;
 /// Power is averaged over this many frames on either side.
 const SMOOTHING: u64 = 2;
-/// A sound's echo is taken to start 20 dB under it, and to fade by 0.2 dB a frame.
-const ECHO: f32 = 0.01;
-const ECHO_FADE: f32 = 0.955;
-/// A frame speaks for a call from this level over noise and echo, and fully `FULL_DB` higher.
-const AUDIBLE_DB: f32 = 3.0;
-const FULL_DB: f32 = 4.0;
-/// A call is expected to rise, and to fall, by `EDGE_DB` within this many frames.
+/// A call is expected to rise, and to fall, within this many frames.
 const EDGE_FRAMES: usize = 5;
-const EDGE_DB: f32 = 6.0;
 /// A dip counts against the louder frames within this many on each side.
 const DIP_FRAMES: usize = 14;
-/// A dip speaks for the start of another call from this depth, and by `DIP_CREDIT` nats when it is
-/// `FULL_DB` deeper.
-const RIPPLE_DB: f32 = 2.0;
-const DIP_CREDIT: f64 = 4.0;
-/// The costs, in nats, of a candidate, of its not rising and of its not falling.
-const CALL_COST: f64 = 2.0;
-const FLAT_START_COST: f64 = 4.0;
-const FLAT_END_COST: f64 = 1.0;
-/// Smoothing spreads a loud call. Up to `SMEAR` frames this far under its peak are cut off again.
-const TRIM_DB: f32 = 20.0;
+/// Smoothing spreads a loud call, so up to this many quiet frames are cut off each end again.
 const SMEAR: usize = 5;
 
+/// How levels speak for and against a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FinderCosts {
+    /// A sound's echo starts at this share of its power...
+    pub echo_share: f32,
+    /// ...and keeps this share from one frame to the next.
+    pub echo_decay: f32,
+    /// A frame speaks for a call from this level over noise and echo...
+    pub audible_db: f32,
+    /// ...and fully this much higher.
+    pub full_db: f32,
+    /// How far a call is expected to rise at its start, and to fall at its end.
+    pub edge_db: f32,
+    /// A dip speaks for the start of another call from this depth...
+    pub ripple_db: f32,
+    /// ...and by this many nats when it is `full_db` deeper.
+    pub dip_credit: f64,
+    /// The costs in nats of a candidate, of its not rising and of its not falling.
+    pub call_cost: f64,
+    pub flat_start_cost: f64,
+    pub flat_end_cost: f64,
+    /// Frames this far under a call's peak are trimmed from its ends.
+    pub trim_db: f32,
+}
+
+impl FinderCosts {
+    pub const DEFAULT: Self = Self {
+        echo_share: 0.01,
+        echo_decay: 0.955,
+        audible_db: 3.0,
+        full_db: 4.0,
+        edge_db: 6.0,
+        ripple_db: 2.0,
+        dip_credit: 4.0,
+        call_cost: 2.0,
+        flat_start_cost: 4.0,
+        flat_end_cost: 1.0,
+        trim_db: 20.0,
+    };
+
+    pub fn check(&self) -> Result<()> {
+        for share in [self.echo_share, self.echo_decay] {
+            check_range("a share of the echo", share, 0.0..=1.0)?;
+        }
+        for level in [
+            self.audible_db,
+            self.full_db,
+            self.edge_db,
+            self.ripple_db,
+            self.trim_db,
+        ] {
+            check_range("a level in dB", level, 0.01..=200.0)?;
+        }
+        let costs = [
+            self.dip_credit,
+            self.call_cost,
+            self.flat_start_cost,
+            self.flat_end_cost,
+        ];
+        costs
+            .into_iter()
+            .try_for_each(|cost| check_range("a cost", cost, 0.0..=100.0))
+    }
+}
+
 /// What a class's candidates are like.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Finder {
+#[derive(Clone, Debug)]
+pub(crate) struct Finder {
     /// How much each band counts, from 0 to 1.
     pub weights: Vec<f32>,
     pub median_frames: f64,
@@ -56,6 +104,7 @@ pub(super) struct Finder {
     pub gap_cost: f64,
     /// Whether a dip in level parts two calls, as it does if a call is one pulse.
     pub parts_at_dips: bool,
+    pub costs: FinderCosts,
 }
 
 /// The frames of a sound that may be a call.
@@ -79,7 +128,7 @@ impl Finder {
         check_range(
             "the longest call in frames",
             self.longest_frames,
-            8..=MOST_FRAMES,
+            8..=MAX_FRAMES,
         )?;
         check_range(
             "the median call in frames",
@@ -93,19 +142,19 @@ impl Finder {
     /// A start, a body and an end, in a loop with the background. Every arc that has a rival has
     /// a probability of a half, which the log-likelihoods give back.
     pub fn model(&self) -> Result<SegmentModel> {
-        let one_frame = Duration::ferguson(&[0.0, 1.0], 0.0).map_err(Error::other)?;
+        let one_frame = Duration::ferguson(&[0.0, 1.0], 0.0)?;
         let body = log_normal(self.median_frames, self.spread, 2..self.longest_frames)?;
         let mut builder = SegmentModel::builder();
         let (first, last) =
             builder.chain([one_frame.clone(), body, one_frame].into_iter().enumerate());
-        let background = builder.segment(3, Duration::self_loop(2.0).map_err(Error::other)?);
+        let background = builder.segment(3, Duration::self_loop(2.0)?);
         for from in [Node::Start, last] {
             builder.arc(from, first, 0.5).arc(from, background, 0.5);
         }
         builder
             .arc(background, first, 1.0 - 1e-9)
             .arc(background, Node::End, 1e-9);
-        builder.build().map_err(Error::other)
+        builder.build().map_err(Error::from)
     }
 
     /// The weighted mean of the bands' ratios of power to noise, in dB from zero up.
@@ -117,13 +166,13 @@ impl Finder {
         decibels(weighted / self.weights.iter().sum::<f32>()).max(0.0)
     }
 
-    fn trimmed(&self, frames: Range<u64>, heard: &Excerpt) -> Candidate {
+    fn trimmed(&self, frames: Range<u64>, heard: &FrameBuffer) -> Candidate {
         let level = |frame: &[f32]| {
             let (power, noise) = frame.split_at(self.weights.len());
             self.level_db(power.iter().zip(noise).map(|(power, noise)| power / noise))
         };
         let levels: Vec<f32> = heard.each(frames.clone()).map(level).collect();
-        let least = levels.iter().copied().fold(0.0, f32::max) - TRIM_DB;
+        let least = levels.iter().copied().fold(0.0, f32::max) - self.costs.trim_db;
         let lead = levels
             .iter()
             .take(SMEAR)
@@ -163,16 +212,16 @@ pub(super) struct Search {
     /// The latest levels: those around the frame that is decoded next.
     levels: VecDeque<Level>,
     smoothed: Vec<f32>,
-    fading: Vec<f32>,
+    echo: Echo,
 }
 
 impl Search {
-    pub fn new(finder: &Finder, model: &SegmentModel, origin: u64) -> Self {
+    pub fn new(finder: &Finder, model: &SegmentModel, origin: u64) -> Result<Self> {
         let lengths = model.segments()[1]
             .duration
             .pmf_iter()
             .take(finder.longest_frames);
-        Self {
+        Ok(Self {
             finder: finder.clone(),
             decoder: ChainDecoder::new(model, [3], 2 * finder.longest_frames as u64 + 500),
             length_credit: -lengths.fold(0.0, f64::max).ln(),
@@ -180,8 +229,12 @@ impl Search {
             next: origin,
             levels: vec![Level::default(); DIP_FRAMES].into(),
             smoothed: vec![0.0; finder.weights.len()],
-            fading: vec![0.0; finder.weights.len()],
-        }
+            echo: Echo::new(
+                finder.weights.len(),
+                finder.costs.echo_decay,
+                Attack::Instant,
+            )?,
+        })
     }
 
     /// No candidate that is still to come starts before this frame.
@@ -191,28 +244,28 @@ impl Search {
 
     /// Goes on through the frames heard, and returns the candidates that are certain and whose
     /// context has been heard.
-    pub fn advance(&mut self, heard: &Excerpt) -> Result<Vec<Candidate>> {
+    pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
         let passages = self.decode(heard, heard.frames().end.saturating_sub(CONTEXT))?;
         Ok(self.candidates(passages, heard))
     }
 
     /// Goes on to the last frame heard, and returns the remaining candidates.
-    pub fn finish(&mut self, heard: &Excerpt) -> Result<Vec<Candidate>> {
+    pub fn finish(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
         let mut passages = self.decode(heard, heard.frames().end + DIP_FRAMES as u64)?;
         passages.extend(self.decoder.finish()?);
         Ok(self.candidates(passages, heard))
     }
 
-    fn candidates(&self, passages: Vec<Passage>, heard: &Excerpt) -> Vec<Candidate> {
+    fn candidates(&self, passages: Vec<ChainVisit>, heard: &FrameBuffer) -> Vec<Candidate> {
         let in_stream =
-            |Passage { frames, .. }| self.origin + frames.start..self.origin + frames.end;
+            |ChainVisit { frames, .. }| self.origin + frames.start..self.origin + frames.end;
         passages
             .into_iter()
             .map(|passage| self.finder.trimmed(in_stream(passage), heard))
             .collect()
     }
 
-    fn decode(&mut self, heard: &Excerpt, until: u64) -> Result<Vec<Passage>> {
+    fn decode(&mut self, heard: &FrameBuffer, until: u64) -> Result<Vec<ChainVisit>> {
         let mut logs = Vec::new();
         while self.next < until {
             let level = self.measure(heard);
@@ -227,7 +280,7 @@ impl Search {
             .push(&DMatrix::from_vec(4, logs.len() / 4, logs))
     }
 
-    fn measure(&mut self, heard: &Excerpt) -> Level {
+    fn measure(&mut self, heard: &FrameBuffer) -> Level {
         let now = self.next..self.next + 1;
         let Some(frame) = heard.each(now.clone()).next() else {
             return Level::default();
@@ -244,11 +297,10 @@ impl Search {
                 .zip(frame)
                 .for_each(|(mean, power)| *mean += share * power);
         }
-        for ((fading, power), noise) in self.fading.iter_mut().zip(&self.smoothed).zip(noise) {
-            // Held at the noise, so that it never fades into denormal numbers.
-            *fading = (*fading * ECHO_FADE).max(*power).max(*noise);
-        }
         let bands = || self.smoothed.iter().zip(noise);
+        let echo = self
+            .echo
+            .push(bands().map(|(power, noise)| power.max(*noise)));
         let weights = &self.finder.weights;
         let sounding = bands()
             .zip(weights)
@@ -261,16 +313,17 @@ impl Search {
             over_noise_db: self
                 .finder
                 .level_db(bands().map(|(power, noise)| power / noise)),
-            over_echo_db: self.finder.level_db(
-                bands()
-                    .zip(&self.fading)
-                    .map(|((power, noise), fading)| power / (noise + ECHO * fading)),
-            ),
+            over_echo_db: self
+                .finder
+                .level_db(bands().zip(echo).map(|((power, noise), echo)| {
+                    power / (noise + self.finder.costs.echo_share * echo)
+                })),
         }
     }
 
     /// Of the start, the body, the end and the background, for the middle one of the levels.
     fn log_likelihoods(&self) -> [f64; 4] {
+        let costs = &self.finder.costs;
         let [before, now, after] = [
             DIP_FRAMES - EDGE_FRAMES,
             DIP_FRAMES,
@@ -282,23 +335,28 @@ impl Search {
                 .range(first..=first + DIP_FRAMES)
                 .fold(0.0, |peak: f32, level| peak.max(level.breadth_db))
         };
-        let dip = f64::from((peak(0).min(peak(DIP_FRAMES)) - now.breadth_db - RIPPLE_DB) / FULL_DB)
-            .clamp(0.0, 1.0);
+        let dip = f64::from(
+            (peak(0).min(peak(DIP_FRAMES)) - now.breadth_db - costs.ripple_db) / costs.full_db,
+        )
+        .clamp(0.0, 1.0);
         let dip_credit = if self.finder.parts_at_dips {
-            DIP_CREDIT * dip
+            costs.dip_credit * dip
         } else {
             0.0
         };
-        let sounding = f64::from((now.over_echo_db - AUDIBLE_DB) / FULL_DB).clamp(-1.0, 1.0);
+        let sounding =
+            f64::from((now.over_echo_db - costs.audible_db) / costs.full_db).clamp(-1.0, 1.0);
         let flatness = |louder: Level| {
-            f64::from(1.0 - ((louder.over_noise_db - now.over_noise_db) / EDGE_DB).clamp(-1.0, 1.0))
+            f64::from(
+                1.0 - ((louder.over_noise_db - now.over_noise_db) / costs.edge_db).clamp(-1.0, 1.0),
+            )
         };
         [
             sounding + dip_credit + self.length_credit + LN_2
-                - CALL_COST
-                - FLAT_START_COST * flatness(after),
+                - costs.call_cost
+                - costs.flat_start_cost * flatness(after),
             sounding.max(-self.finder.gap_cost),
-            sounding - FLAT_END_COST * flatness(before),
+            sounding - costs.flat_end_cost * flatness(before),
             LN_2,
         ]
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 
 use super::bands::decibels;
-use crate::events::excerpts::{Excerpt, widened};
+use crate::events::frame_buffer::{FrameBuffer, widened};
 
 /// How many frames on either side of a sound are looked at.
 pub(super) const CONTEXT: u64 = 24;
@@ -14,16 +14,16 @@ const SURROUND: u64 = 12;
 /// A band counts from this far over the noise.
 const MARGIN_DB: f32 = 5.0;
 /// A band that the class does not use is kept if its level follows the sound's this closely.
-const LEAST_CORRELATION: f32 = 0.5;
+const MIN_CORRELATION: f32 = 0.5;
 /// The class uses the bands of at least this weight.
-const LEAST_WEIGHT: f32 = 0.1;
+const MIN_WEIGHT: f32 = 0.1;
 
 /// The sound in `frames`, as decibels over the noise or over `depth_db` under its peak, whichever
 /// is less. It has a row for each band and a frame more at each end, and no value is zero.
 ///
 /// `weights` are those of the bands in which the sound was found.
 pub(super) fn foreground(
-    heard: &Excerpt,
+    heard: &FrameBuffer,
     frames: &Range<u64>,
     weights: &[f32],
     depth_db: f32,
@@ -77,7 +77,7 @@ pub(super) fn foreground(
 }
 
 /// The power of those of `frames` that were heard, averaged with their neighbours'.
-fn smoothed_db(heard: &Excerpt, frames: Range<u64>, bands: usize) -> DMatrix<f32> {
+fn smoothed_db(heard: &FrameBuffer, frames: Range<u64>, bands: usize) -> DMatrix<f32> {
     let frames = frames.start.max(heard.frames().start)..frames.end.min(heard.frames().end);
     let mut levels = DMatrix::zeros(bands, frames.clone().count());
     for (column, frame) in levels.as_mut_slice().chunks_mut(bands).zip(frames) {
@@ -114,9 +114,9 @@ fn own_bands(levels: &DMatrix<f32>, noise_db: &DVector<f32>, weights: &[f32]) ->
     let follows = |band: usize| {
         let level = over_noise.row(band).transpose();
         let level = level.add_scalar(-level.mean());
-        level.dot(&envelope) >= LEAST_CORRELATION * level.norm() * envelope.norm()
+        level.dot(&envelope) >= MIN_CORRELATION * level.norm() * envelope.norm()
     };
     (0..weights.len())
-        .map(|band| weights[band] >= LEAST_WEIGHT || follows(band))
+        .map(|band| weights[band] >= MIN_WEIGHT || follows(band))
         .collect()
 }

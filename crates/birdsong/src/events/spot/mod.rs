@@ -1,15 +1,14 @@
 //! Finds calls like a few marked ones.
 
-mod bands;
-mod finder;
+pub(crate) mod bands;
+pub(crate) mod finder;
 mod foreground;
-mod judge;
 mod threshold;
 mod tracker;
 mod train;
-mod traits;
+pub(crate) mod trait_scorer;
+pub(crate) mod traits;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -17,17 +16,19 @@ use serde::{Deserialize, Serialize};
 use bands::Bands;
 use finder::Finder;
 use foreground::CONTEXT;
-use judge::Judge;
-pub(super) use tracker::CallTracker;
+use tracker::CallTracker;
+use trait_scorer::TraitScorer;
 
-use super::annotated::MOST_LABELS;
-use super::stream::Tracker;
-use super::{Annotated, Detector, EventStream};
-use crate::error::check_range;
-use crate::{Error, FrontEnd, Progress, Result, Task, model_file};
+use super::marked_frames::MAX_LABELS;
+use super::stream::{Detector, EventStream};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::record::TrainingRecord;
+use crate::error::{Result, check_range};
+use crate::progress::Progress;
 
 /// The most frames by which a call's start or end is moved to where people mark it.
-const MOST_SHIFT: f64 = CONTEXT as f64;
+const MAX_SHIFT: f64 = CONTEXT as f64;
 
 /// How a [`Spotter`] is trained.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,31 +68,24 @@ impl SpotterSettings {
 /// class, so events score from zero up. Clones share the model.
 ///
 /// The [module](crate::events) has an example.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Stored", into = "Stored")]
+#[derive(Clone, Debug)]
 pub struct Spotter {
-    settings: SpotterSettings,
-    bands: Bands,
-    classes: Arc<[Class]>,
-    threshold: f64,
+    pub(crate) front_end: FrontEnd,
+    pub(crate) bands: Bands,
+    pub(crate) classes: Arc<[Class]>,
+    pub(crate) threshold: f64,
+    pub(crate) training: Option<TrainingRecord>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    settings: SpotterSettings,
-    classes: Vec<Class>,
-    threshold: f64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Class {
-    label: String,
-    finder: Finder,
-    judge: Judge,
+#[derive(Clone, Debug)]
+pub(crate) struct Class {
+    pub label: String,
+    pub finder: Finder,
+    pub scorer: TraitScorer,
     /// The log-likelihood ratio that scores zero.
-    threshold: f64,
+    pub threshold: f64,
     /// Frames from a candidate's start and end to where they were marked.
-    shifts: [f64; 2],
+    pub shifts: [f64; 2],
 }
 
 impl Spotter {
@@ -115,23 +109,21 @@ impl Spotter {
             noise_seconds,
             ..*settings
         };
-        Stored {
-            classes: train::train(recordings, &settings, progress)?,
-            settings,
+        let spotter = Self {
+            front_end: settings.front_end,
+            bands: settings.bands()?,
+            classes: train::train(recordings, &settings, progress)?.into(),
             threshold: 0.0,
-        }
-        .try_into()
+            training: Some(TrainingRecord::new(&settings, recordings)),
+        };
+        spotter.check().map(|()| spotter)
     }
 
     /// Reports events from this score up, rather than from zero. At -2 it finds more calls and
     /// more that is wrong; at 2 fewer of both. Scores do not change.
     pub fn with_threshold(self, threshold: f64) -> Result<Self> {
-        check_range(
-            "the threshold",
-            threshold,
-            f64::NEG_INFINITY..=f64::INFINITY,
-        )?;
-        Ok(Self { threshold, ..self })
+        let spotter = Self { threshold, ..self };
+        spotter.check().map(|()| spotter)
     }
 
     /// The classes that it knows, in alphabetical order.
@@ -139,71 +131,36 @@ impl Spotter {
         self.classes.iter().map(|class| class.label.as_str())
     }
 
-    /// Writes a model file atomically.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        model_file::save(path.as_ref(), Task::Spot, self)
-    }
-
-    /// Reads and checks a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        model_file::load(path.as_ref(), Task::Spot)
+    pub(crate) fn check(&self) -> Result<()> {
+        self.front_end.check_rate(self.bands.mel.stft.sample_rate)?;
+        check_range("the number of classes", self.classes.len(), 1..=MAX_LABELS)?;
+        for class in self.classes.iter() {
+            class.finder.check(self.bands.count())?;
+            class.scorer.check()?;
+            check_range("a class's threshold", class.threshold, -1e3..=1e3)?;
+            for shift in class.shifts {
+                check_range("a shift in frames", shift, -MAX_SHIFT..=MAX_SHIFT)?;
+            }
+        }
+        check_range(
+            "the threshold",
+            self.threshold,
+            f64::NEG_INFINITY..=f64::INFINITY,
+        )
     }
 }
 
 impl Detector for Spotter {
     fn front_end(&self) -> FrontEnd {
-        self.settings.front_end
+        self.front_end
     }
 
     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
-        let tracker = Tracker::Calls(Box::new(CallTracker::new(self)?));
-        EventStream::new(sample_rate, self.front_end(), self.bands.mel, tracker)
-    }
-}
-
-impl From<Spotter> for Stored {
-    fn from(
-        Spotter {
-            settings,
-            classes,
-            threshold,
-            ..
-        }: Spotter,
-    ) -> Self {
-        Self {
-            settings,
-            classes: classes.to_vec(),
-            threshold,
-        }
-    }
-}
-
-impl TryFrom<Stored> for Spotter {
-    type Error = Error;
-
-    fn try_from(
-        Stored {
-            settings,
-            classes,
-            threshold,
-        }: Stored,
-    ) -> Result<Self> {
-        let bands = settings.bands()?;
-        check_range("the number of classes", classes.len(), 1..=MOST_LABELS)?;
-        for class in &classes {
-            class.finder.check(bands.count())?;
-            class.judge.check()?;
-            check_range("a class's threshold", class.threshold, -1e3..=1e3)?;
-            class.shifts.iter().try_for_each(|&shift| {
-                check_range("a shift in frames", shift, -MOST_SHIFT..=MOST_SHIFT)
-            })?;
-        }
-        Self {
-            settings,
-            bands,
-            classes: classes.into(),
-            threshold: 0.0,
-        }
-        .with_threshold(threshold)
+        EventStream::on_mel_frames(
+            sample_rate,
+            self.front_end,
+            self.bands.mel,
+            CallTracker::new(self)?,
+        )
     }
 }

@@ -1,11 +1,11 @@
-//! Builds a class's judge, and chooses its threshold from sounds that are held out in turn.
+//! Builds a class's scorer, and chooses its threshold from sounds that are held out in turn.
 
-use super::judge::{Exemplar, Judge};
+use super::trait_scorer::{Exemplar, TraitScorer};
 use super::traits::{Traits, reversed};
-use crate::events::excerpts::quantile;
+use crate::events::frame_buffer::quantile;
 
 /// The most sounds that are kept to be rejected: those most like the calls.
-const MOST_OTHERS: usize = 300;
+const MAX_OTHERS: usize = 300;
 /// Their weight together, against 1 for the density of all birds. Were it to grow with their
 /// number, a long negative recording would drown the calls that are least like the marked ones.
 const OTHERS_WEIGHT: f32 = 0.3;
@@ -23,14 +23,14 @@ pub(super) struct Call {
     pub traits: Traits,
 }
 
-/// The judge of `calls`, which are in order of their recordings, and its threshold.
-pub(super) fn judge(calls: &[Call], others: Vec<Traits>) -> (Judge, f64) {
-    let plain = Judge::new(exemplars(calls), Vec::new());
+/// The scorer of `calls`, which are in order of their recordings, and its threshold.
+pub(super) fn fit_scorer(calls: &[Call], others: Vec<Traits>) -> (TraitScorer, f64) {
+    let plain = TraitScorer::new(exemplars(calls), Vec::new());
     let mut others = most_alike(&plain, others);
     let weak_call = quantile(held_out_scores(calls, &others), 0.2).unwrap_or(0.0);
     let impostor = |index: usize| {
         let rest = [&others[..index], &others[index + 1..]].concat();
-        Judge::new(exemplars(calls), rest).score(&others[index].traits)
+        TraitScorer::new(exemplars(calls), rest).score(&others[index].traits)
     };
     let best_impostor = (0..others.len()).map(impostor).fold(f64::MIN, f64::max);
     // Zero is even odds. The more alike the calls are, the more is asked of a new one.
@@ -47,7 +47,7 @@ pub(super) fn judge(calls: &[Call], others: Vec<Traits>) -> (Judge, f64) {
             others.push(Exemplar { traits, weight });
         }
     }
-    (Judge::new(exemplars(calls), others), threshold)
+    (TraitScorer::new(exemplars(calls), others), threshold)
 }
 
 /// Calls of one recording are too alike to test each other, so a whole recording is left out
@@ -60,8 +60,8 @@ fn held_out_scores(calls: &[Call], others: &[Exemplar]) -> Vec<f64> {
     let (mut scores, mut first) = (Vec::new(), 0);
     for left_out in parts.filter(|_| calls.len() > 1) {
         let rest = [&calls[..first], &calls[first + left_out.len()..]].concat();
-        let judge = Judge::new(exemplars(&rest), others.to_vec());
-        scores.extend(left_out.iter().map(|call| judge.score(&call.traits)));
+        let scorer = TraitScorer::new(exemplars(&rest), others.to_vec());
+        scores.extend(left_out.iter().map(|call| scorer.score(&call.traits)));
         first += left_out.len();
     }
     scores
@@ -81,14 +81,14 @@ fn exemplars(calls: &[Call]) -> Vec<Exemplar> {
     exemplars
 }
 
-fn most_alike(judge: &Judge, sounds: Vec<Traits>) -> Vec<Exemplar> {
+fn most_alike(scorer: &TraitScorer, sounds: Vec<Traits>) -> Vec<Exemplar> {
     let mut scored = Vec::from_iter(
         sounds
             .into_iter()
-            .map(|traits| (judge.score(&traits), traits)),
+            .map(|traits| (scorer.score(&traits), traits)),
     );
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let weight = OTHERS_WEIGHT / scored.len().min(MOST_OTHERS) as f32;
+    let weight = OTHERS_WEIGHT / scored.len().min(MAX_OTHERS) as f32;
     let exemplar = |(_, traits)| Exemplar { traits, weight };
-    scored.into_iter().take(MOST_OTHERS).map(exemplar).collect()
+    scored.into_iter().take(MAX_OTHERS).map(exemplar).collect()
 }

@@ -6,19 +6,20 @@ use nalgebra::DVector;
 use rayon::prelude::*;
 
 use super::bands::{Bands, stacked};
-use super::finder::{Candidate, Finder, MOST_FRAMES, Search};
+use super::finder::{Candidate, Finder, FinderCosts, MAX_FRAMES, Search};
 use super::foreground::{CONTEXT, foreground};
 use super::threshold::{self, Call};
 use super::traits::{Traits, describe};
-use super::{Class, MOST_SHIFT, SpotterSettings};
-use crate::events::Annotated;
-use crate::events::annotated::{Mark, index_marks};
-use crate::events::excerpts::{Cutter, Excerpt, merged, quantile, widened};
-use crate::events::measures::{LEAST_OVERLAP, overlap};
-use crate::{Error, Progress, Result};
+use super::{Class, MAX_SHIFT, SpotterSettings};
+use crate::corpus::annotated::Annotated;
+use crate::error::{Error, Result};
+use crate::events::frame_buffer::{FrameBuffer, RangeCopier, merged, quantile, widened};
+use crate::events::marked_frames::{Mark, index_marks};
+use crate::events::measures::{MIN_OVERLAP, overlap};
+use crate::progress::Progress;
 
 /// The most calls of one class that are learned from.
-const MOST_CALLS: usize = 200;
+const MAX_CALLS: usize = 200;
 /// The frames kept on either side of a mark.
 const MARGIN: u64 = 125;
 /// How far under its peak a call is seen when its bands are weighed.
@@ -40,16 +41,16 @@ const SHAPES: [(bool, f64, f64); 8] = [
     (false, 0.01, 0.25),
 ];
 /// A later shape must raise the mean overlap with the marks by this much.
-const LEAST_GAIN: f64 = 0.05;
+const MIN_GAIN: f64 = 0.05;
 
 /// The frames around one or more marks.
-struct Scene<'a> {
+struct MarkedStretch<'a> {
     recording: usize,
-    heard: Excerpt,
+    heard: FrameBuffer,
     marks: Vec<&'a Mark<'a>>,
 }
 
-impl Scene<'_> {
+impl MarkedStretch<'_> {
     fn calls(&self, class: usize) -> impl Iterator<Item = &Mark<'_>> {
         self.marks
             .iter()
@@ -64,21 +65,22 @@ pub(super) fn train(
     progress: Progress<'_>,
 ) -> Result<Vec<Class>> {
     let bands = settings.bands()?;
-    let (labels, marks) = index_marks(recordings, bands.frame_rate(), MOST_CALLS)?;
+    let (labels, marks) = index_marks(recordings, bands.frame_rate(), MAX_CALLS)?;
     let stage = progress.stage("listening", recordings.len());
     let listen = |index: usize| {
-        scenes(index, &recordings[index], &marks[index], settings, &bands)
+        stretches(index, &recordings[index], &marks[index], settings, &bands)
             .inspect(|_| stage.advance())
     };
-    let scenes: Vec<Vec<Scene<'_>>> = (0..recordings.len())
+    let stretches: Vec<Vec<MarkedStretch<'_>>> = (0..recordings.len())
         .into_par_iter()
         .map(listen)
         .collect::<Result<_>>()?;
-    let scenes: Vec<Scene<'_>> = scenes.into_iter().flatten().collect();
+    let stretches: Vec<MarkedStretch<'_>> = stretches.into_iter().flatten().collect();
 
     let stage = progress.stage("learning", labels.len());
-    let learn =
-        |class: usize| finder(&scenes, class, &labels[class], &bands).inspect(|_| stage.advance());
+    let learn = |class: usize| {
+        finder(&stretches, class, &labels[class], &bands).inspect(|_| stage.advance())
+    };
     let finders: Vec<Finder> = (0..labels.len())
         .into_par_iter()
         .map(learn)
@@ -100,7 +102,7 @@ pub(super) fn train(
             .flat_map(|recording| &recording[class])
             .copied()
             .collect();
-        complete(&scenes, class, label, finder, others, &bands)
+        complete(&stretches, class, label, finder, others, &bands)
     };
     labels
         .into_par_iter()
@@ -110,19 +112,19 @@ pub(super) fn train(
         .collect()
 }
 
-fn scenes<'a>(
+fn stretches<'a>(
     index: usize,
     recording: &Annotated,
     marks: &'a [Mark<'a>],
     settings: &SpotterSettings,
     bands: &Bands,
-) -> Result<Vec<Scene<'a>>> {
+) -> Result<Vec<MarkedStretch<'a>>> {
     if marks.is_empty() {
         return Ok(Vec::new());
     }
     if let Some(mark) = marks
         .iter()
-        .find(|mark| length(&mark.frames) > MOST_FRAMES as f64 / 2.0)
+        .find(|mark| length(&mark.frames) > MAX_FRAMES as f64 / 2.0)
     {
         return Err(recording.fault(format!(
             "the mark at {} s is too long for one call in this band",
@@ -135,22 +137,26 @@ fn scenes<'a>(
             .filter(|mark| mark.sampled)
             .map(|mark| widened(&mark.frames, MARGIN)),
     );
-    let mut cutter = Cutter::new(2 * bands.count(), ranges.clone());
+    let mut copier = RangeCopier::new(2 * bands.count(), ranges.clone());
     recording.spectra(settings.front_end, bands.mel, |mel| {
-        cutter.push(&stacked(mel));
+        copier.push(&stacked(mel));
         Ok(())
     })?;
-    let scene = |(range, heard): (Range<u64>, Excerpt)| {
+    let stretch = |(range, heard): (Range<u64>, FrameBuffer)| {
         let marks = marks
             .iter()
             .filter(|mark| mark.frames.start < range.end && range.start < mark.frames.end);
-        Scene {
+        MarkedStretch {
             recording: index,
             heard,
             marks: marks.collect(),
         }
     };
-    Ok(ranges.into_iter().zip(cutter.finish()).map(scene).collect())
+    Ok(ranges
+        .into_iter()
+        .zip(copier.finish())
+        .map(stretch)
+        .collect())
 }
 
 fn length(frames: &Range<u64>) -> f64 {
@@ -169,41 +175,48 @@ fn nearest<'a>(mark: &Mark<'_>, candidates: &'a [Candidate]) -> Option<(&'a Cand
         .max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
-/// The candidates of each scene.
+/// The candidates of each stretch.
 fn search<'a>(
     finder: &Finder,
-    scenes: impl IntoIterator<Item = &'a Scene<'a>>,
+    stretches: impl IntoIterator<Item = &'a MarkedStretch<'a>>,
 ) -> Result<Vec<Vec<Candidate>>> {
     let model = finder.model()?;
-    scenes
+    stretches
         .into_iter()
-        .map(|scene| Search::new(finder, &model, scene.heard.frames().start).finish(&scene.heard))
+        .map(|stretch| {
+            Search::new(finder, &model, stretch.heard.frames().start)?.finish(&stretch.heard)
+        })
         .collect()
 }
 
 /// The finder whose candidates agree best with the marks. Other candidates cost nothing, as they
 /// may be calls too.
-fn finder(scenes: &[Scene<'_>], class: usize, label: &str, bands: &Bands) -> Result<Finder> {
-    let scenes: Vec<&Scene<'_>> = scenes
+fn finder(
+    stretches: &[MarkedStretch<'_>],
+    class: usize,
+    label: &str,
+    bands: &Bands,
+) -> Result<Finder> {
+    let stretches: Vec<&MarkedStretch<'_>> = stretches
         .iter()
-        .filter(|scene| scene.calls(class).next().is_some())
+        .filter(|stretch| stretch.calls(class).next().is_some())
         .collect();
-    let recordings = || scenes.chunk_by(|a, b| a.recording == b.recording);
-    let lengths = |scenes: &[&Scene<'_>]| {
+    let recordings = || stretches.chunk_by(|a, b| a.recording == b.recording);
+    let lengths = |stretches: &[&MarkedStretch<'_>]| {
         Vec::from_iter(
-            scenes
+            stretches
                 .iter()
-                .flat_map(|scene| scene.calls(class))
+                .flat_map(|stretch| stretch.calls(class))
                 .map(|mark| length(&mark.frames)),
         )
     };
     let medians = recordings()
-        .filter_map(|scenes| quantile(lengths(scenes), 0.5))
+        .filter_map(|stretches| quantile(lengths(stretches), 0.5))
         .map(f64::ln);
     let median_frames = DVector::from_vec(medians.collect()).mean().exp();
-    let longest = lengths(&scenes).into_iter().fold(0.0, f64::max);
+    let longest = lengths(&stretches).into_iter().fold(0.0, f64::max);
     let profiles: Vec<DVector<f32>> = recordings()
-        .filter_map(|scenes| profile(scenes, class, bands))
+        .filter_map(|stretches| profile(stretches, class, bands))
         .collect();
     let unheard = || {
         let band = bands.mel.band;
@@ -215,9 +228,10 @@ fn finder(scenes: &[Scene<'_>], class: usize, label: &str, bands: &Bands) -> Res
         weights: band_weights(&profiles, bands).ok_or_else(unheard)?,
         median_frames,
         spread: 0.0,
-        longest_frames: (2 * longest as usize + MARGIN as usize).min(MOST_FRAMES),
+        longest_frames: (2 * longest as usize + MARGIN as usize).min(MAX_FRAMES),
         gap_cost: 0.0,
         parts_at_dips: false,
+        costs: FinderCosts::DEFAULT,
     };
     let mut best = (f64::MIN, general.clone());
     for (parts_at_dips, gap_cost, spread) in SHAPES {
@@ -227,14 +241,14 @@ fn finder(scenes: &[Scene<'_>], class: usize, label: &str, bands: &Bands) -> Res
             parts_at_dips,
             ..general.clone()
         };
-        let found = search(&finder, scenes.iter().copied())?;
-        let overlaps = scenes.iter().zip(&found).flat_map(|(scene, found)| {
-            scene
+        let found = search(&finder, stretches.iter().copied())?;
+        let overlaps = stretches.iter().zip(&found).flat_map(|(stretch, found)| {
+            stretch
                 .calls(class)
                 .map(|mark| nearest(mark, found).map_or(0.0, |near| near.1))
         });
         let agreement = DVector::from_vec(overlaps.collect()).mean();
-        if agreement > best.0 + LEAST_GAIN {
+        if agreement > best.0 + MIN_GAIN {
             best = (agreement, finder);
         }
     }
@@ -246,8 +260,8 @@ fn finder(scenes: &[Scene<'_>], class: usize, label: &str, bands: &Bands) -> Res
 }
 
 /// How strong each band is in the calls of one recording, from 0 to 1, if any can be heard.
-fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector<f32>> {
-    let of_call = |scene: &Scene<'_>, mark: &Mark<'_>| {
+fn profile(stretches: &[&MarkedStretch<'_>], class: usize, bands: &Bands) -> Option<DVector<f32>> {
+    let of_call = |stretch: &MarkedStretch<'_>, mark: &Mark<'_>| {
         let is_marked = |band: usize| {
             let edge = |band: usize| f64::from(bands.centres_hz[band.min(bands.count() - 1)]);
             mark.segment.band.is_none_or(|marked| {
@@ -256,7 +270,7 @@ fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector
         };
         let marked = DVector::from_fn(bands.count(), |band, _| f32::from(is_marked(band)));
         let sound = foreground(
-            &scene.heard,
+            &stretch.heard,
             &mark.frames,
             marked.as_slice(),
             BANDS_DEPTH_DB,
@@ -267,9 +281,11 @@ fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector
             .component_mul(&marked);
         (strengths.max() > 1.0).then(|| &strengths / strengths.max())
     };
-    let calls = scenes
-        .iter()
-        .flat_map(|scene| scene.calls(class).filter_map(|mark| of_call(scene, mark)));
+    let calls = stretches.iter().flat_map(|stretch| {
+        stretch
+            .calls(class)
+            .filter_map(|mark| of_call(stretch, mark))
+    });
     calls
         .reduce(|sum, call| sum + call)
         .map(|sum| &sum / sum.max())
@@ -311,13 +327,13 @@ fn other_sounds(
 ) -> Result<Vec<Vec<Traits>>> {
     let mut searches: Vec<Search> = finders
         .iter()
-        .map(|finder| Ok(Search::new(finder, &finder.model()?, 0)))
+        .map(|finder| Search::new(finder, &finder.model()?, 0))
         .collect::<Result<_>>()?;
     let (mut heard, mut sounds) = (
-        Excerpt::new(2 * bands.count(), 0),
+        FrameBuffer::new(2 * bands.count(), 0),
         vec![Vec::new(); finders.len()],
     );
-    let mut note = |class: usize, heard: &Excerpt, found: Vec<Candidate>| {
+    let mut note = |class: usize, heard: &FrameBuffer, found: Vec<Candidate>| {
         let traits = |candidate: &Candidate| {
             describe(heard, candidate, &finders[class].weights, &bands.octaves)
         };
@@ -346,7 +362,7 @@ fn other_sounds(
 
 /// Describes the class's calls as its finder cuts them, and what it finds in the other classes' calls.
 fn complete(
-    scenes: &[Scene<'_>],
+    stretches: &[MarkedStretch<'_>],
     class: usize,
     label: String,
     finder: Finder,
@@ -354,12 +370,12 @@ fn complete(
     bands: &Bands,
 ) -> Result<Class> {
     let (mut calls, mut shifts) = (Vec::new(), Vec::new());
-    for (scene, found) in scenes.iter().zip(search(&finder, scenes)?) {
+    for (stretch, found) in stretches.iter().zip(search(&finder, stretches)?) {
         let traits =
-            |frames: &Candidate| describe(&scene.heard, frames, &finder.weights, &bands.octaves);
-        for mark in scene.calls(class) {
+            |frames: &Candidate| describe(&stretch.heard, frames, &finder.weights, &bands.octaves);
+        for mark in stretch.calls(class) {
             let found = nearest(mark, &found)
-                .filter(|near| near.1 >= LEAST_OVERLAP)
+                .filter(|near| near.1 >= MIN_OVERLAP)
                 .map(|near| near.0);
             let [start, end] =
                 [mark.segment.start, mark.segment.end].map(|time| time * bands.frame_rate());
@@ -367,7 +383,7 @@ fn complete(
                 .extend(found.map(|frames| [start - frames.start as f64, end - frames.end as f64]));
             let frames = found.unwrap_or(&mark.frames);
             calls.push(Call {
-                recording: scene.recording,
+                recording: stretch.recording,
                 traits: traits(frames),
             });
         }
@@ -378,10 +394,10 @@ fn complete(
                     .min(frames.end)
                     .saturating_sub(mark.frames.start.max(frames.start))
             };
-            let is_own = scene.marks.iter().any(|mark| {
-                mark.class == class && frame_overlap(&mark.frames, frames) >= LEAST_OVERLAP
+            let is_own = stretch.marks.iter().any(|mark| {
+                mark.class == class && frame_overlap(&mark.frames, frames) >= MIN_OVERLAP
             });
-            let marked_otherwise: u64 = scene
+            let marked_otherwise: u64 = stretch
                 .marks
                 .iter()
                 .filter(|mark| mark.class != class)
@@ -395,13 +411,13 @@ fn complete(
     let shift = |edge: usize| {
         quantile(shifts.iter().map(|shift| shift[edge]), 0.5)
             .unwrap_or(0.0)
-            .clamp(-MOST_SHIFT, MOST_SHIFT)
+            .clamp(-MAX_SHIFT, MAX_SHIFT)
     };
-    let (judge, threshold) = threshold::judge(&calls, others);
+    let (scorer, threshold) = threshold::fit_scorer(&calls, others);
     Ok(Class {
         label,
         finder,
-        judge,
+        scorer,
         threshold,
         shifts: [shift(0), shift(1)],
     })

@@ -7,11 +7,11 @@ use nalgebra::{DMatrix, DVector};
 
 use super::bands::BIRD_FRAME_RATE;
 use super::foreground::foreground;
-use crate::events::excerpts::Excerpt;
+use crate::events::frame_buffer::FrameBuffer;
 
 /// How one trait varies.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Variation {
+pub(crate) struct Variation {
     /// Its typical value among all birds.
     pub centre: f64,
     /// Its deviation among all birds.
@@ -28,7 +28,8 @@ const fn variation(centre: f64, among_birds: f64, within_species: f64) -> Variat
     }
 }
 
-/// The traits, in the order of [`describe`]. Those without a unit are logarithms or compressed.
+/// The statistics of a new model, in the order of [`describe`].
+/// Those without a unit are logarithms or compressed.
 pub(super) const TRAITS: [Variation; 14] = [
     variation(1.6, 1.0, 0.35),   // the lowest partial, in octaves above 1 kHz
     variation(2.0, 0.6, 0.25),   // the centre of the spectrum, likewise
@@ -46,7 +47,7 @@ pub(super) const TRAITS: [Variation; 14] = [
     variation(0.0, 0.8, 0.7),    // how far the ends lie above the middle
 ];
 
-pub(super) type Traits = [f32; TRAITS.len()];
+pub(crate) type Traits = [f32; TRAITS.len()];
 
 /// How far under its peak a sound is described.
 const DEPTH_DB: f32 = 35.0;
@@ -74,7 +75,7 @@ struct Frame {
 
 /// The traits of the sound in `frames`. The bands lie at `octaves`, and it was found by `weights`.
 pub(super) fn describe(
-    heard: &Excerpt,
+    heard: &FrameBuffer,
     frames: &Range<u64>,
     weights: &[f32],
     octaves: &[f32],

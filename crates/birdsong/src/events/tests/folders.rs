@@ -5,8 +5,9 @@ use birdsong_io::{LabelFormat, Overwrite, find_recordings, read_labels, write_wa
 
 use super::spotting::{SPOTTER, night};
 use super::*;
-use crate::events::{AnnotatedFolder, AnnotationOptions, FolderOptions, label_files};
-use crate::{Progress, Result};
+use crate::error::Result;
+use crate::events::{FolderOptions, label_files};
+use crate::progress::Progress;
 
 fn record(path: &Path, seed: u64) {
     write_wav(path, &night(seed).samples, RATE).unwrap();
@@ -89,56 +90,4 @@ fn two_recordings_with_one_output_are_refused_before_any_work() {
     record(&root.path().join("dusk.wave"), 2);
     assert!(label(root.path(), &FolderOptions::new(root.path().join("out"))).is_err());
     assert!(!root.path().join("out").exists());
-}
-
-#[test]
-fn an_empty_label_file_is_a_negative_and_a_missing_one_is_not() {
-    let root = tempfile::tempdir().unwrap();
-    for name in ["background/wind", "empty", "marked", "overrun", "unknown"] {
-        record(&root.path().join(name).with_extension("wav"), 1);
-    }
-    for (name, text) in [
-        ("empty", ""),
-        ("marked", "0.6\t0.9\towl\n2\t2\tpoint\n"),
-        ("overrun", "9\t10\towl\n"),
-    ] {
-        fs::write(root.path().join(name).with_extension("txt"), text).unwrap();
-    }
-    let options = AnnotationOptions {
-        background: Some(root.path().join("background")),
-        ..AnnotationOptions::default()
-    };
-    let folder = AnnotatedFolder::load(root.path(), &options, Progress::SILENT);
-    assert_eq!(
-        Vec::from_iter(
-            folder
-                .recordings
-                .iter()
-                .map(|recording| recording.marks().len())
-        ),
-        [0, 1, 0]
-    );
-    assert_eq!(
-        (folder.unlabelled, folder.point_labels),
-        (vec![root.path().join("unknown.wav")], 1)
-    );
-    assert!(matches!(&folder.errors[..], [error] if error.to_string().contains("overrun.txt")));
-}
-
-#[test]
-fn other_labels_leave_a_recording_to_test_on_and_a_silent_one_is_named() {
-    let root = tempfile::tempdir().unwrap();
-    record(&root.path().join("other.wav"), 1);
-    write_wav(root.path().join("silent.wav"), &[0.0; 24_000], RATE).unwrap();
-    fs::write(root.path().join("other.txt"), "0.6\t0.9\twren\n").unwrap();
-    fs::write(root.path().join("silent.txt"), "0.6\t0.9\towl\n").unwrap();
-    let options = AnnotationOptions {
-        only: vec!["owl".into()],
-        ..AnnotationOptions::default()
-    };
-    let folder = AnnotatedFolder::load(root.path(), &options, Progress::SILENT);
-    assert!(
-        matches!(&folder.recordings[..], [other] if other.marks().is_empty() && !other.is_negative())
-    );
-    assert!(matches!(&folder.errors[..], [error] if error.to_string().contains("silent.wav")));
 }

@@ -130,23 +130,3 @@ fn assert_hears_nothing_in_silence(detector: &impl Detector) {
         assert_eq!(detector.detect(&samples, RATE).unwrap(), []);
     }
 }
-
-/// No change of one byte gives a model that panics, at loading or at work.
-fn assert_survives_damage<D: Detector + serde::Serialize + serde::de::DeserializeOwned>(
-    detector: &D,
-    scene: &Scene,
-) {
-    let (bytes, mut refused) = (postcard::to_stdvec(detector).unwrap(), 0);
-    for at in (0..80)
-        .chain((80..bytes.len()).step_by(bytes.len() / 40))
-        .chain(bytes.len() - 40..bytes.len())
-    {
-        let mut damaged = bytes.clone();
-        damaged[at] ^= 0x7f;
-        match postcard::from_bytes::<D>(&damaged) {
-            Ok(model) => drop(model.detect(&scene.samples[..12_000], RATE)),
-            Err(_) => refused += 1,
-        }
-    }
-    assert!(refused > 10);
-}

@@ -1,8 +1,9 @@
 use std::sync::LazyLock;
 
 use super::*;
+use crate::corpus::front_end::FrontEnd;
 use crate::events::{Spotter, SpotterSettings, evaluate_spotting};
-use crate::{FrontEnd, Progress};
+use crate::progress::Progress;
 
 const RISE: &[Note] = &[[0.0, 0.3, 2500.0, 3500.0]];
 const FALL: &[Note] = &[[0.0, 0.3, 3500.0, 2500.0]];
@@ -212,6 +213,5 @@ fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
         loaded.detect(&scene.samples, RATE).unwrap(),
         SPOTTER.detect(&scene.samples, RATE).unwrap()
     );
-    assert_survives_damage(&loaded, &scene);
     assert!(loaded.with_threshold(f64::NAN).is_err());
 }

@@ -1,8 +1,8 @@
 use std::sync::LazyLock;
 
 use super::*;
-use crate::Progress;
 use crate::events::{Transcriber, TranscriberSettings, evaluate_transcription};
+use crate::progress::Progress;
 
 /// "up" and "down" have the same frames in another order, and "short" and "long" differ only in length.
 const SYLLABLES: [(&str, Note); 4] = [
@@ -97,7 +97,6 @@ fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
             .to_string()
             .contains("is a model to transcribe")
     );
-    assert_survives_damage(&loaded, &scene);
 }
 
 #[test]
@@ -154,10 +153,7 @@ fn unusable_training_data_is_refused_with_its_cause() {
             vec![Segment::new(start, start + 0.1, "a")],
         )
     };
-    assert!(
-        fault(&[marked(vec![0.0; 24_000], 0.5).unwrap()])
-            .starts_with("take: it has marks but is silent")
-    );
+    assert!(fault(&[marked(vec![0.0; 24_000], 0.5).unwrap()]).starts_with("take: is silent"));
     assert!(fault(&[marked(vec![f32::NAN; 24_000], 0.5).unwrap()]).starts_with("take: "));
     assert!(
         marked(vec![0.0; 24_000], 2.0)

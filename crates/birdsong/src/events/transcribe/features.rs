@@ -1,62 +1,91 @@
 //! What the transcriber hears: cepstra and their deltas, which do not depend on the level.
 
-use birdsong_dsp::{Deltas, LogMelSettings, MelFrames, MelScale, StftSettings, cosine_basis};
+use birdsong_dsp::{
+    CepstraSettings, CepstraStream, LogMelSettings, MelFrames, MelScale, StftSettings,
+};
 use nalgebra::DMatrix;
 
 use super::TranscriberSettings;
-use crate::Result;
+use crate::error::{Result, check_range};
 
-const BANDS: usize = 32;
 const CEPSTRA: usize = 13;
-const DELTA_RADIUS: usize = 2;
-/// The values in a frame.
+/// The values in a frame of a new model.
 pub(super) const DIMENSIONS: usize = 2 * CEPSTRA;
-/// The level counts from the loudest sound within this many seconds.
-const PEAK_SECONDS: f32 = 0.5;
-/// A band this far under that sound counts as empty.
-const DEPTH_DB: f32 = 70.0;
 
-pub(super) fn mel_settings(settings: &TranscriberSettings) -> Result<LogMelSettings> {
-    let rate = settings.front_end.sample_rate();
-    Ok(LogMelSettings {
-        stft: StftSettings::from_seconds(rate, settings.window_seconds, settings.hop_seconds),
-        band: settings.front_end.dsp_band()?,
-        bands: BANDS,
-        scale: MelScale::Htk,
-        noise_seconds: settings.noise_seconds,
-        noise_factor: 0.0,
-        peak_seconds: PEAK_SECONDS,
-        ..LogMelSettings::new(rate)
-    })
+/// Everything that decides the frames.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FeatureSettings {
+    /// Levels count from its running peak.
+    pub mel: LogMelSettings,
+    /// A band this far under that peak counts as empty.
+    pub depth_db: f32,
+    pub cepstra: CepstraSettings,
+}
+
+impl FeatureSettings {
+    pub fn new(settings: &TranscriberSettings) -> Result<Self> {
+        let rate = settings.front_end.sample_rate();
+        let mel = LogMelSettings {
+            stft: StftSettings::from_seconds(rate, settings.window_seconds, settings.hop_seconds),
+            band: settings.front_end.dsp_band()?,
+            bands: 32,
+            scale: MelScale::Htk,
+            noise_seconds: settings.noise_seconds,
+            noise_factor: 0.0,
+            peak_seconds: 0.5,
+            ..LogMelSettings::new(rate)
+        };
+        let cepstra = CepstraSettings {
+            coefficients: CEPSTRA,
+            delta_radius: 2,
+            delta_weight: 1.0,
+        };
+        let features = Self {
+            mel,
+            depth_db: 70.0,
+            cepstra,
+        };
+        features.check().map(|()| features)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.mel.check()?;
+        self.cepstra.check(self.mel.bands)?;
+        check_range("the depth in dB", self.depth_db, 1.0..=200.0)
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Features {
-    basis: DMatrix<f32>,
-    deltas: Deltas,
+    floor: f32,
+    cepstra: CepstraStream,
 }
 
 impl Features {
-    pub fn new() -> Result<Self> {
+    pub fn new(settings: &FeatureSettings) -> Result<Self> {
         Ok(Self {
-            basis: cosine_basis(BANDS, 0..CEPSTRA)?,
-            deltas: Deltas::new(CEPSTRA, DELTA_RADIUS, 1)?,
+            floor: 10f32.powf(-settings.depth_db / 10.0),
+            cepstra: CepstraStream::new(settings.cepstra, settings.mel.bands)?,
         })
     }
 
     /// The frames that are now complete. `power` is that of `mel`, or a noisier copy.
     pub fn push(&mut self, power: &DMatrix<f32>, mel: &MelFrames) -> Result<DMatrix<f32>> {
-        let (mut levels, floor) = (power.clone(), 10f32.powf(-DEPTH_DB / 10.0));
-        for (frame, peak_db) in levels.as_mut_slice().chunks_mut(BANDS).zip(&mel.peak_db) {
+        let mut levels = power.clone();
+        for (frame, peak_db) in levels
+            .as_mut_slice()
+            .chunks_mut(power.nrows())
+            .zip(&mel.peak_db)
+        {
             let gain = 10f32.powf(-peak_db / 10.0);
             frame
                 .iter_mut()
-                .for_each(|level| *level = (*level * gain + floor).ln());
+                .for_each(|level| *level = (*level * gain + self.floor).ln());
         }
-        Ok(self.deltas.push(&(&self.basis * levels))?)
+        Ok(self.cepstra.push(&levels)?)
     }
 
     pub fn finish(self) -> DMatrix<f32> {
-        self.deltas.finish()
+        self.cepstra.finish()
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use birdsong_duration::{Duration, Node, SegmentModel};
 
 use super::syllables::Chain;
-use crate::events::annotated::Mark;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::events::marked_frames::Mark;
 
 /// After a longer silence the song begins afresh.
 const PAUSE_SECONDS: f64 = 0.3;
@@ -16,7 +16,7 @@ const PRIOR_GAP_SECONDS: f64 = 0.05;
 
 /// What came after one syllable, or after a pause.
 #[derive(Clone, Debug, Default)]
-struct Sequel {
+struct Successors {
     syllables: BTreeMap<usize, f64>,
     touches: f64,
     gaps: f64,
@@ -30,7 +30,7 @@ pub(super) fn build(
     marks: &[Vec<Mark<'_>>],
     frame_rate: f64,
 ) -> Result<SegmentModel> {
-    let sequels = count(chains.len(), marks, frame_rate);
+    let successors = count(chains.len(), marks, frame_rate);
     let (mut builder, mut emissions) = (SegmentModel::builder(), 0..);
     let ends: Vec<(Node, Node)> = (chains.iter())
         .map(|chain| {
@@ -44,8 +44,7 @@ pub(super) fn build(
             )
         })
         .collect();
-    let silence =
-        |mean_frames: f64| Duration::self_loop(mean_frames.max(2.0)).map_err(Error::other);
+    let silence = |mean_frames: f64| Duration::self_loop(mean_frames.max(2.0)).map_err(Error::from);
     let pause = builder.segment(emissions.start, silence(MEAN_PAUSE_SECONDS * frame_rate)?);
     let any_syllable = builder.junction();
     builder
@@ -54,24 +53,23 @@ pub(super) fn build(
     for &(first, _) in &ends {
         builder.arc(any_syllable, first, 1.0 / ends.len() as f64);
     }
-    for (index, sequel) in sequels.iter().enumerate() {
-        // Witten-Bell: the more kinds of sequel were seen, the likelier is a new one.
-        let unseen = sequel.syllables.len().max(1) as f64;
-        let total = sequel.syllables.values().sum::<f64>() + unseen;
+    for (index, after) in successors.iter().enumerate() {
+        // Witten-Bell: the more kinds of successor were seen, the likelier is a new one.
+        let unseen = after.syllables.len().max(1) as f64;
+        let total = after.syllables.values().sum::<f64>() + unseen;
         let next = builder.junction();
         builder.arc(next, any_syllable, unseen / total);
-        for (&syllable, count) in &sequel.syllables {
+        for (&syllable, count) in &after.syllables {
             builder.arc(next, ends[syllable].0, count / total);
         }
         let Some(&(_, last)) = ends.get(index) else {
             builder.arc(pause, next, 0.9).arc(pause, Node::End, 0.1);
             continue;
         };
-        let (touches, gaps, pauses) =
-            (sequel.touches + 0.1, sequel.gaps + 1.0, sequel.pauses + 0.5);
+        let (touches, gaps, pauses) = (after.touches + 0.1, after.gaps + 1.0, after.pauses + 0.5);
         let gap = builder.segment(
             emissions.start,
-            silence((sequel.gap_frames + PRIOR_GAP_SECONDS * frame_rate) / gaps)?,
+            silence((after.gap_frames + PRIOR_GAP_SECONDS * frame_rate) / gaps)?,
         );
         let total = touches + gaps + pauses;
         builder
@@ -80,29 +78,29 @@ pub(super) fn build(
             .arc(last, pause, pauses / total);
         builder.arc(gap, next, 1.0);
     }
-    builder.build().map_err(Error::other)
+    builder.build().map_err(Error::from)
 }
 
-/// The sequel of each syllable, and then that of a pause.
-fn count(syllables: usize, marks: &[Vec<Mark<'_>>], frame_rate: f64) -> Vec<Sequel> {
-    let mut sequels = vec![Sequel::default(); syllables + 1];
+/// The successors of each syllable, and then those of a pause.
+fn count(syllables: usize, marks: &[Vec<Mark<'_>>], frame_rate: f64) -> Vec<Successors> {
+    let mut successors = vec![Successors::default(); syllables + 1];
     for song in marks {
         let mut before = syllables;
         for (index, mark) in song.iter().enumerate() {
-            *sequels[before].syllables.entry(mark.class).or_default() += 1.0;
+            *successors[before].syllables.entry(mark.class).or_default() += 1.0;
             before = mark.class;
-            let sequel = &mut sequels[mark.class];
+            let after = &mut successors[mark.class];
             match song
                 .get(index + 1)
                 .map(|next| next.frames.start.saturating_sub(mark.frames.end) as f64)
             {
-                Some(0.0) => sequel.touches += 1.0,
+                Some(0.0) => after.touches += 1.0,
                 Some(gap) if gap < PAUSE_SECONDS * frame_rate => {
-                    (sequel.gaps, sequel.gap_frames) = (sequel.gaps + 1.0, sequel.gap_frames + gap)
+                    (after.gaps, after.gap_frames) = (after.gaps + 1.0, after.gap_frames + gap)
                 }
-                _ => (sequel.pauses, before) = (sequel.pauses + 1.0, syllables),
+                _ => (after.pauses, before) = (after.pauses + 1.0, syllables),
             }
         }
     }
-    sequels
+    successors
 }

@@ -1,27 +1,27 @@
 //! Labels every syllable of a song.
 
-mod features;
+pub(crate) mod features;
 mod grammar;
 mod syllables;
 mod tracker;
 mod train;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use birdsong_duration::SegmentModel;
 use birdsong_hmm::{Emissions, GaussianMixtures};
 use serde::{Deserialize, Serialize};
 
-pub(super) use tracker::SyllableTracker;
+use super::stream::{Detector, EventStream};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::record::TrainingRecord;
+use crate::error::{Result, check_range, ensure};
+use crate::progress::Progress;
+use features::FeatureSettings;
+use tracker::SyllableTracker;
 
-use super::stream::Tracker;
-use super::{Annotated, Detector, EventStream};
-use crate::error::check_range;
-use crate::{Error, FrontEnd, Progress, Result, Task, model_file};
-
-/// Frames overlap, so each is worth only this share of its log-likelihood against the durations
-/// and the bigram.
+/// The [`Model::frame_weight`] of a new model.
 const FRAME_WEIGHT: f64 = 0.3;
 
 /// How a [`Transcriber`] is trained. The defaults suit finches and most other songbirds.
@@ -72,8 +72,7 @@ impl TranscriberSettings {
             "the number of background components",
             self.background_components,
             1..=1024,
-        )?;
-        Ok(features::mel_settings(self)?.check()?)
+        )
     }
 }
 
@@ -84,28 +83,37 @@ impl TranscriberSettings {
 /// much per frame its label beat every other label and the background. Clones share the model.
 ///
 /// ```no_run
-/// use birdsong::Progress;
-/// use birdsong::events::{AnnotatedFolder, Transcriber, TranscriberSettings};
+/// use birdsong::events::{Transcriber, TranscriberSettings};
+/// use birdsong::{Corpus, LoadReport, Progress};
 ///
-/// let songs = AnnotatedFolder::load("labelled", &Default::default(), Progress::SILENT);
+/// let mut report = LoadReport::default();
+/// let songs = Corpus::open("labelled", &Default::default(), Progress::SILENT, &mut report)?;
 /// let settings = TranscriberSettings::default();
-/// Transcriber::train(&songs.recordings, &settings, Progress::SILENT)?.save("finch.model")?;
+/// Transcriber::train(&songs.annotated(), &settings, Progress::SILENT)?.save("finch.model")?;
 /// # Ok::<(), birdsong::Error>(())
 /// ```
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Model")]
-pub struct Transcriber(Arc<Model>);
+#[derive(Clone, Debug)]
+pub struct Transcriber(pub(crate) Arc<Model>);
 
-#[derive(Debug, Serialize, Deserialize)]
-struct Model {
-    settings: TranscriberSettings,
-    labels: Vec<String>,
+#[derive(Debug)]
+pub(crate) struct Model {
+    pub front_end: FrontEnd,
+    pub features: FeatureSettings,
+    pub labels: Vec<String>,
     /// The number of states of each syllable.
-    chain_lengths: Vec<usize>,
+    pub chain_lengths: Vec<usize>,
     /// Every syllable's states in order, and then the background.
-    emissions: GaussianMixtures,
+    pub emissions: GaussianMixtures,
     /// Its first segments are the syllables' states.
-    grammar: SegmentModel,
+    pub grammar: SegmentModel,
+    /// Frames overlap, so each is worth only this share of its log-likelihood against the
+    /// durations and the bigram.
+    pub frame_weight: f64,
+    /// A frame speaks for a syllable by at most `lead_per_db` nats for each decibel that it is over
+    /// this ratio to the noise. Steady noise is then background even if it is unlike any in training.
+    pub quiet_db: f64,
+    pub lead_per_db: f64,
+    pub training: Option<TrainingRecord>,
 }
 
 impl Transcriber {
@@ -116,81 +124,53 @@ impl Transcriber {
         progress: Progress<'_>,
     ) -> Result<Self> {
         settings.check()?;
-        train::train(recordings, settings, progress)?.try_into()
+        let model = train::train(recordings, settings, progress)?;
+        model.check().map(|()| Self(Arc::new(model)))
     }
 
     /// The syllables that it knows, in alphabetical order.
     pub fn labels(&self) -> &[String] {
         &self.0.labels
     }
-
-    /// Writes a model file atomically.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        model_file::save(path.as_ref(), Task::Transcribe, self)
-    }
-
-    /// Reads and checks a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        model_file::load(path.as_ref(), Task::Transcribe)
-    }
 }
 
 impl Detector for Transcriber {
     fn front_end(&self) -> FrontEnd {
-        self.0.settings.front_end
+        self.0.front_end
     }
 
     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
-        let mel = features::mel_settings(&self.0.settings)?;
-        let tracker = SyllableTracker::new(Arc::clone(&self.0), mel.stft.frame_rate())?;
-        EventStream::new(
-            sample_rate,
-            self.front_end(),
-            mel,
-            Tracker::Syllables(Box::new(tracker)),
-        )
+        let tracker = SyllableTracker::new(Arc::clone(&self.0))?;
+        EventStream::on_mel_frames(sample_rate, self.front_end(), self.0.features.mel, tracker)
     }
 }
 
-impl Serialize for Transcriber {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.as_ref().serialize(serializer)
-    }
-}
-
-impl TryFrom<Model> for Transcriber {
-    type Error = Error;
-
-    fn try_from(model: Model) -> Result<Self> {
-        model.settings.check()?;
-        for &length in &model.chain_lengths {
+impl Model {
+    pub fn check(&self) -> Result<()> {
+        self.front_end
+            .check_rate(self.features.mel.stft.sample_rate)?;
+        check_range("the weight of a frame", self.frame_weight, 1e-3..=1.0)?;
+        check_range("the level of quiet in dB", self.quiet_db, -100.0..=100.0)?;
+        check_range("the lead for each dB", self.lead_per_db, 0.0..=1e3)?;
+        for &length in &self.chain_lengths {
             check_range(
                 "the number of a syllable's states",
                 length,
-                1..=syllables::MOST_STATES,
+                1..=syllables::MAX_STATES,
             )?;
         }
-        let (chains, emissions) = (
-            model.chain_lengths.len(),
-            model.chain_lengths.iter().sum::<usize>() + 1,
-        );
-        let exactly = |name, value: usize, expected| check_range(name, value, expected..=expected);
-        exactly("the number of labels", model.labels.len(), chains)?;
-        exactly(
-            "the number of emissions",
-            model.emissions.count(),
-            emissions,
+        let emissions = self.chain_lengths.iter().sum::<usize>() + 1;
+        ensure(
+            self.labels.len() == self.chain_lengths.len(),
+            "each syllable needs a label",
         )?;
-        exactly(
-            "the number of the grammar's emissions",
-            model.grammar.emission_count(),
-            emissions,
+        ensure(
+            self.emissions.count() == emissions && self.grammar.emission_count() == emissions,
+            "the emissions, the grammar and the syllables differ in their number of states",
         )?;
-        exactly(
-            "the number of features",
-            model.emissions.dimensions(),
-            features::DIMENSIONS,
-        )?;
-        Ok(Self(Arc::new(model)))
+        ensure(
+            self.emissions.dimensions() == self.features.cepstra.dimensions(),
+            "the emissions do not fit the features",
+        )
     }
 }

@@ -7,19 +7,19 @@ use rayon::prelude::*;
 
 use super::FRAME_WEIGHT;
 use super::features::DIMENSIONS;
+use crate::error::Result;
 use crate::events::decoder::log_normal;
-use crate::events::excerpts::quantile;
-use crate::{Error, Result};
+use crate::events::frame_buffer::quantile;
 
 /// A longer syllable has longer states.
-pub(super) const MOST_STATES: usize = 40;
+pub(super) const MAX_STATES: usize = 40;
 /// The variance within all states counts in that of each as this many frames.
 const PRIOR_FRAMES: f64 = 300.0;
-pub(super) const LEAST_VARIANCE: f64 = 0.01;
+pub(super) const MIN_VARIANCE: f64 = 0.01;
 /// The least deviation of the logarithm of a state's duration.
-const LEAST_SPREAD: f64 = 0.35;
+const MIN_SPREAD: f64 = 0.35;
 /// How many times its median a state may last.
-const LONGEST_STRETCH: f64 = 4.0;
+const MAX_STRETCH: f64 = 4.0;
 
 /// The states of one syllable.
 #[derive(Debug)]
@@ -64,14 +64,14 @@ fn estimate(alignments: &[Alignment<'_>]) -> Result<Vec<Chain>> {
             } = &moments[state];
 
             ((scatter[row] + PRIOR_FRAMES * pooled[row]) / (frames + PRIOR_FRAMES))
-                .max(LEAST_VARIANCE)
+                .max(MIN_VARIANCE)
         };
         let means = DMatrix::from_fn(DIMENSIONS, moments.len(), |row, state| {
             moments[state].mean[row]
         });
         let variances = DMatrix::from_fn(DIMENSIONS, moments.len(), variance);
         Ok(Chain {
-            gaussians: DiagonalGaussians::new(means, variances).map_err(Error::other)?,
+            gaussians: DiagonalGaussians::new(means, variances)?,
             durations: (0..moments.len())
                 .map(|state| alignment.duration(state))
                 .collect::<Result<_>>()?,
@@ -92,7 +92,7 @@ impl<'a> Alignment<'a> {
     fn even(examples: &'a [DMatrix<f64>], frames_per_state: usize) -> Self {
         let median =
             quantile(examples.iter().map(|example| example.ncols() as f64), 0.5).unwrap_or(1.0);
-        let states = ((median / frames_per_state as f64).round() as usize).clamp(1, MOST_STATES);
+        let states = ((median / frames_per_state as f64).round() as usize).clamp(1, MAX_STATES);
         let cuts = |example: &DMatrix<f64>| {
             (0..=states)
                 .map(|state| (state * example.ncols() + states / 2) / states)
@@ -105,14 +105,9 @@ impl<'a> Alignment<'a> {
     }
 
     fn realign(&mut self, chain: &Chain) -> Result<()> {
-        let model = SegmentModel::chain(chain.durations.iter().cloned().enumerate())
-            .map_err(Error::other)?;
+        let model = SegmentModel::chain(chain.durations.iter().cloned().enumerate())?;
         for (example, cuts) in self.examples.iter().zip(&mut self.cuts) {
-            let logs = chain
-                .gaussians
-                .log_likelihoods(example)
-                .map_err(Error::other)?
-                * FRAME_WEIGHT;
+            let logs = chain.gaussians.log_likelihoods(example)? * FRAME_WEIGHT;
             // An example too short or too long for the chain keeps its even cuts.
             if let Ok(path) = model.viterbi(&logs) {
                 *cuts = [0]
@@ -157,8 +152,8 @@ impl<'a> Alignment<'a> {
         let median = logs.mean().exp();
         log_normal(
             median,
-            logs.variance().max(0.0).sqrt().max(LEAST_SPREAD),
-            1..(LONGEST_STRETCH * median) as usize + 1,
+            logs.variance().max(0.0).sqrt().max(MIN_SPREAD),
+            1..(MAX_STRETCH * median) as usize + 1,
         )
     }
 }

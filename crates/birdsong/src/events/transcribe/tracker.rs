@@ -8,22 +8,18 @@ use birdsong_dsp::MelFrames;
 use birdsong_hmm::Emissions;
 use nalgebra::DMatrix;
 
+use super::Model;
 use super::features::Features;
-use super::{FRAME_WEIGHT, Model};
-use crate::events::Event;
-use crate::events::decoder::{ChainDecoder, Passage, consecutive};
-use crate::events::excerpts::Excerpt;
-use crate::{Error, Result};
+use crate::error::Result;
+use crate::events::decoder::{ChainDecoder, ChainVisit, consecutive};
+use crate::events::frame_buffer::FrameBuffer;
+use crate::events::stream::{Event, FrameTracker};
 
 /// Frames after which a doubt is settled by force.
 const MAX_DELAY: u64 = 4000;
-/// A frame speaks for a syllable by at most two nats for each decibel that it is over this ratio to
-/// the noise. Steady noise is then background even if it is unlike any in training.
-const QUIET_DB: f64 = 2.0;
-const LEAD_PER_DB: f64 = 2.0;
 
 #[derive(Debug)]
-pub(in crate::events) struct SyllableTracker {
+pub(super) struct SyllableTracker {
     features: Features,
     labeller: Labeller,
 }
@@ -38,15 +34,19 @@ struct Labeller {
     /// Of the frames whose features are still to come.
     snr_db: VecDeque<f32>,
     /// Each class's best log-likelihood in the frames not yet settled.
-    fits: Excerpt,
+    fits: FrameBuffer,
 }
 
 impl SyllableTracker {
-    pub(super) fn new(model: Arc<Model>, frame_rate: f64) -> Result<Self> {
+    pub(super) fn new(model: Arc<Model>) -> Result<Self> {
+        let (features, frame_rate) = (
+            Features::new(&model.features)?,
+            model.features.mel.stft.frame_rate(),
+        );
         let lengths = model.chain_lengths.iter().copied();
         let classes = consecutive(lengths.clone().chain([1]));
         let decoder = ChainDecoder::new(&model.grammar, lengths, MAX_DELAY);
-        let fits = Excerpt::new(classes.len(), 0);
+        let fits = FrameBuffer::new(classes.len(), 0);
         let labeller = Labeller {
             model,
             frame_rate,
@@ -55,18 +55,17 @@ impl SyllableTracker {
             snr_db: VecDeque::new(),
             fits,
         };
-        Ok(Self {
-            features: Features::new()?,
-            labeller,
-        })
+        Ok(Self { features, labeller })
     }
+}
 
-    pub fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
+impl FrameTracker for SyllableTracker {
+    fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
         self.labeller.snr_db.extend(&mel.snr_db);
         self.labeller.push(self.features.push(&mel.power, mel)?)
     }
 
-    pub fn finish(mut self) -> Result<Vec<Event>> {
+    fn finish(mut self) -> Result<Vec<Event>> {
         let mut events = self.labeller.push(self.features.finish())?;
         let passages = self.labeller.decoder.finish()?;
         events.extend(passages.iter().map(|passage| self.labeller.event(passage)));
@@ -82,16 +81,16 @@ impl Labeller {
         let mut logs = self
             .model
             .emissions
-            .log_likelihoods(&features.cast::<f64>())
-            .map_err(Error::other)?;
-        logs *= FRAME_WEIGHT;
+            .log_likelihoods(&features.cast::<f64>())?;
+        logs *= self.model.frame_weight;
         let (rows, snr_db) = (logs.nrows(), self.snr_db.drain(..logs.ncols()));
         let best = |logs: &[f64]| {
             logs.iter()
                 .fold(f64::MIN, |best, &log| if log > best { log } else { best })
         };
         for (frame, snr_db) in logs.as_mut_slice().chunks_mut(rows).zip(snr_db) {
-            let most_lead = (LEAD_PER_DB * (f64::from(snr_db) - QUIET_DB)).max(-0.5);
+            let most_lead =
+                (self.model.lead_per_db * (f64::from(snr_db) - self.model.quiet_db)).max(-0.5);
             frame[rows - 1] = frame[rows - 1].max(best(&frame[..rows - 1]) - most_lead);
 
             self.fits.extend(
@@ -110,7 +109,7 @@ impl Labeller {
         Ok(events)
     }
 
-    fn event(&self, Passage { chain, frames }: &Passage) -> Event {
+    fn event(&self, ChainVisit { chain, frames }: &ChainVisit) -> Event {
         let mut fits = self.fits.view(frames.clone()).column_mean();
         let own = std::mem::replace(&mut fits[*chain], f32::MIN);
         Event {

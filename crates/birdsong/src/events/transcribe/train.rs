@@ -6,18 +6,21 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::features::{DIMENSIONS, Features, mel_settings};
-use super::syllables::{self, Chain, LEAST_VARIANCE};
-use super::{Model, TranscriberSettings, grammar};
-use crate::events::Annotated;
-use crate::events::annotated::{Mark, SILENT, index_marks};
-use crate::events::excerpts::{Cutter, merged};
-use crate::{Error, Progress, Result};
+use super::features::{DIMENSIONS, FeatureSettings, Features};
+use super::syllables::{self, Chain, MIN_VARIANCE};
+use super::{FRAME_WEIGHT, Model, TranscriberSettings, grammar};
+use crate::corpus::annotated::{Annotated, SILENT};
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::record::TrainingRecord;
+use crate::error::{Error, Result};
+use crate::events::frame_buffer::{RangeCopier, merged};
+use crate::events::marked_frames::{Mark, frames_of, index_marks};
+use crate::progress::Progress;
 
 /// The most examples of one syllable that are learned from.
-const MOST_EXAMPLES: usize = 400;
+const MAX_EXAMPLES: usize = 400;
 /// About the most frames that the background is fitted to, in each copy of the recordings.
-const MOST_BACKGROUND_FRAMES: f64 = 30_000.0;
+const MAX_BACKGROUND_FRAMES: f64 = 30_000.0;
 /// Each recording is also heard with this many times its noise added, as from further away.
 const ADDED_NOISE: f32 = 10.0;
 /// The weight of the background's component for noises never heard, which spans all sound.
@@ -25,7 +28,7 @@ const STRANGE_WEIGHT: f64 = 0.01;
 
 /// The frames that are learned from in one recording.
 #[derive(Default)]
-struct Heard {
+struct TrainingFrames {
     syllables: Vec<(usize, DMatrix<f64>)>,
     background: Vec<f64>,
 }
@@ -35,8 +38,9 @@ pub(super) fn train(
     settings: &TranscriberSettings,
     progress: Progress<'_>,
 ) -> Result<Model> {
-    let frame_rate = mel_settings(settings)?.stft.frame_rate();
-    let (labels, marks) = index_marks(recordings, frame_rate, MOST_EXAMPLES)?;
+    let features = FeatureSettings::new(settings)?;
+    let frame_rate = features.mel.stft.frame_rate();
+    let (labels, marks) = index_marks(recordings, frame_rate, MAX_EXAMPLES)?;
     let unmarked_seconds = |recording: &Annotated| {
         recording.seconds()
             - recording
@@ -46,13 +50,13 @@ pub(super) fn train(
                 .sum::<f64>()
     };
     let unmarked_frames = recordings.iter().map(unmarked_seconds).sum::<f64>() * frame_rate;
-    let stride = (unmarked_frames / MOST_BACKGROUND_FRAMES).ceil().max(1.0) as u64;
+    let stride = (unmarked_frames / MAX_BACKGROUND_FRAMES).ceil().max(1.0) as u64;
 
     let stage = progress.stage("listening", recordings.len());
     let listen = |(recording, marks): (&Annotated, &Vec<Mark<'_>>)| {
-        listen(recording, marks, settings, stride).inspect(|_| stage.advance())
+        listen(recording, marks, settings.front_end, &features, stride).inspect(|_| stage.advance())
     };
-    let heard: Vec<Heard> = recordings
+    let heard: Vec<TrainingFrames> = recordings
         .par_iter()
         .zip(&marks)
         .map(listen)
@@ -77,7 +81,7 @@ pub(super) fn train(
     stage.advance();
     let background = DMatrix::from_vec(DIMENSIONS, background.len() / DIMENSIONS, background);
     let everything = examples.iter().flatten().chain([&background]);
-    let any_sound = DiagonalGaussians::flat_start(1, everything).map_err(Error::other)?;
+    let any_sound = DiagonalGaussians::flat_start(1, everything)?;
     let emissions = emissions(
         &chains,
         &background,
@@ -86,11 +90,16 @@ pub(super) fn train(
     )?;
     stage.advance();
     Ok(Model {
-        settings: *settings,
+        front_end: settings.front_end,
+        features,
         labels,
         chain_lengths: chains.iter().map(|chain| chain.durations.len()).collect(),
         emissions,
         grammar: grammar::build(&chains, &marks, frame_rate)?,
+        frame_weight: FRAME_WEIGHT,
+        quiet_db: 2.0,
+        lead_per_db: 2.0,
+        training: Some(TrainingRecord::new(settings, recordings)),
     })
 }
 
@@ -98,14 +107,26 @@ pub(super) fn train(
 fn listen(
     recording: &Annotated,
     marks: &[Mark<'_>],
-    settings: &TranscriberSettings,
+    front_end: FrontEnd,
+    settings: &FeatureSettings,
     stride: u64,
-) -> Result<Heard> {
+) -> Result<TrainingFrames> {
     let sampled = || marks.iter().filter(|mark| mark.sampled);
-    let song = merged(marks.iter().map(|mark| mark.frames.clone()));
-    let mut heard = Heard::default();
-    let mut take = |(cutter, now): &mut (Cutter, u64), features: DMatrix<f32>| {
-        cutter.push(&features);
+    // A stretch that was left unreviewed may be song, so it is no background either.
+    let unreviewed = recording
+        .unreviewed_rows()
+        .map(|row| frames_of(row, settings.mel.stft.frame_rate()));
+    let mut song = Vec::from_iter(
+        marks
+            .iter()
+            .map(|mark| mark.frames.clone())
+            .chain(unreviewed),
+    );
+    song.sort_by_key(|frames| frames.start);
+    let song = merged(song);
+    let mut heard = TrainingFrames::default();
+    let mut take = |(copier, now): &mut (RangeCopier, u64), features: DMatrix<f32>| {
+        copier.push(&features);
         for frame in features.as_slice().chunks(DIMENSIONS) {
             let next = song.get(song.partition_point(|syllable| syllable.end <= *now));
             if now.is_multiple_of(stride) && next.is_none_or(|syllable| syllable.start > *now) {
@@ -119,9 +140,9 @@ fn listen(
     let copy = |added: f32| {
         Ok((
             added,
-            Features::new()?,
+            Features::new(settings)?,
             (
-                Cutter::new(DIMENSIONS, sampled().map(|mark| mark.frames.clone())),
+                RangeCopier::new(DIMENSIONS, sampled().map(|mark| mark.frames.clone())),
                 0,
             ),
         ))
@@ -131,24 +152,24 @@ fn listen(
         .map(copy)
         .collect::<Result<_>>()?;
     let (mut rng, mut loudest_db) = (StdRng::seed_from_u64(0), f32::MIN);
-    recording.spectra(settings.front_end, mel_settings(settings)?, |mel| {
+    recording.spectra(front_end, settings.mel, |mel| {
         loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
         // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
         let noise = mel.noise.map(|mean| {
             -0.5 * mean * ((1.0 - rng.random::<f32>()) * (1.0 - rng.random::<f32>())).ln()
         });
-        for (added, features, cutter) in &mut copies {
-            take(cutter, features.push(&(&mel.power + &noise * *added), mel)?);
+        for (added, features, copier) in &mut copies {
+            take(copier, features.push(&(&mel.power + &noise * *added), mel)?);
         }
         Ok(())
     })?;
     if !marks.is_empty() && loudest_db < -250.0 {
         return Err(recording.fault(SILENT));
     }
-    for (_, features, mut cutter) in copies {
-        take(&mut cutter, features.finish());
+    for (_, features, mut copier) in copies {
+        take(&mut copier, features.finish());
         let cut = sampled()
-            .zip(cutter.0.finish())
+            .zip(copier.0.finish())
             .filter(|(_, excerpt)| !excerpt.frames().is_empty());
         heard.syllables.extend(
             cut.map(|(mark, excerpt)| (mark.class, excerpt.view(excerpt.frames()).map(f64::from))),
@@ -167,9 +188,8 @@ fn emissions(
     let mut weights = vec![vec![1.0]; chains.iter().map(|chain| chain.durations.len()).sum()];
     let variances = any_sound
         .variances()
-        .map(|variance| variance.max(LEAST_VARIANCE));
-    let strange =
-        DiagonalGaussians::new(any_sound.means().clone(), variances).map_err(Error::other)?;
+        .map(|variance| variance.max(MIN_VARIANCE));
+    let strange = DiagonalGaussians::new(any_sound.means().clone(), variances)?;
     let mut parts: Vec<&DiagonalGaussians> = chains
         .iter()
         .map(|chain| &chain.gaussians)
@@ -179,15 +199,14 @@ fn emissions(
     let training = GmmTraining {
         max_iterations: 15,
         update: Update {
-            variance_floors: vec![LEAST_VARIANCE; DIMENSIONS],
+            variance_floors: vec![MIN_VARIANCE; DIMENSIONS],
             ..Update::default()
         },
         ..GmmTraining::new(components.min(background.ncols() / 50))
     };
     let mixture = (training.components > 0)
         .then(|| training.fit(background))
-        .transpose()
-        .map_err(Error::other)?;
+        .transpose()?;
     parts.extend(mixture.iter().map(|mixture| mixture.components()));
     weights.push(mixture.as_ref().map_or(vec![1.0], |mixture| {
         [STRANGE_WEIGHT]
@@ -212,5 +231,5 @@ fn emissions(
         joined(DiagonalGaussians::variances),
     )
     .and_then(|gaussians| GaussianMixtures::new(gaussians, weights))
-    .map_err(Error::other)
+    .map_err(Error::from)
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use birdsong_ngram::{Counts, LatticeSettings, Link, NoteModels, NoteTraining, STATES};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::phrases::Phrasing;
-use crate::{Error, Recording, Result};
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range, ensure};
 
 /// The number of notes, unless there is too little sound for it.
 const USUAL_NOTES: usize = 80;
@@ -18,31 +18,17 @@ const LATTICE: LatticeSettings = LatticeSettings {
     acoustic_scale: 0.06,
     min_posterior: 2e-4,
 };
-/// The least posterior of an n-gram at one place, and its least count in a recording.
-const LEAST_POSTERIOR: f64 = 5e-4;
-const LEAST_COUNT: f64 = 5e-3;
 
 /// A set of notes learned without labels, in which any recording can be written.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
-pub struct NoteAlphabet(Parts);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Parts {
-    phrasing: Phrasing,
-    models: NoteModels,
-}
-
-impl TryFrom<Parts> for NoteAlphabet {
-    type Error = Error;
-
-    fn try_from(parts: Parts) -> Result<Self> {
-        parts.phrasing.check()?;
-        if parts.models.gaussians().means().nrows() != parts.phrasing.cepstra.dimensions() {
-            return Err(Error::other("the note models do not fit their features"));
-        }
-        Ok(Self(parts))
-    }
+#[derive(Clone, Debug)]
+pub struct NoteAlphabet {
+    pub(crate) phrasing: Phrasing,
+    pub(crate) models: NoteModels,
+    pub(crate) lattice: LatticeSettings,
+    /// The least posterior of an n-gram at one place.
+    pub(crate) min_posterior: f64,
+    /// The least count of an n-gram in a recording.
+    pub(crate) min_count: f64,
 }
 
 /// One note of a recording.
@@ -79,23 +65,36 @@ impl NoteAlphabet {
             variance_floor: VARIANCE_FLOOR,
             ..NoteTraining::default()
         };
-        Ok(Self(Parts {
+        Ok(Self {
             phrasing,
-            models: training.fit(sequences()).map_err(Error::other)?,
-        }))
+            models: training.fit(sequences())?,
+            lattice: LATTICE,
+            min_posterior: 5e-4,
+            min_count: 5e-3,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.lattice.check()?;
+        check_range("the least posterior", self.min_posterior, 1e-6..=1.0)?;
+        check_range("the least count", self.min_count, 0.0..=1e6)?;
+        let dimensions = self.models.gaussians().means().nrows();
+        ensure(
+            dimensions == self.phrasing.cepstra.dimensions(),
+            "the note models do not fit their features",
+        )
     }
 
     /// The HMMs of the notes.
     pub fn models(&self) -> &NoteModels {
-        &self.0.models
+        &self.models
     }
 
     /// The likeliest notes of a recording, in order. Long silences have none.
     pub fn decode(&self, recording: &Recording) -> Result<Vec<SungNote>> {
         let mut notes = Vec::new();
-        for phrase in self.0.phrasing.phrases(recording, 0)? {
+        for phrase in self.phrasing.phrases(recording, 0)? {
             let links = self
-                .0
                 .models
                 .decode(&phrase.frames)
                 .map_err(|error| recording.fault(error))?;
@@ -118,16 +117,15 @@ impl NoteAlphabet {
         order: usize,
         shift: isize,
     ) -> Result<Counts> {
-        let phrases = self.0.phrasing.phrases(recording, shift)?;
+        let phrases = self.phrasing.phrases(recording, shift)?;
         let each = phrases.iter().map(|phrase| {
-            self.0
-                .models
-                .lattice(&phrase.frames, LATTICE)?
-                .expected_counts(order, LEAST_POSTERIOR)
+            self.models
+                .lattice(&phrase.frames, self.lattice)?
+                .expected_counts(order, self.min_posterior)
         });
         let counts: Result<Counts, _> = each.sum();
         Ok(counts
             .map_err(|error| recording.fault(error))?
-            .pruned(LEAST_COUNT))
+            .pruned(self.min_count))
     }
 }

@@ -1,18 +1,20 @@
 //! The note n-gram system of Graciarena et al., §3 and §4.
 
-mod alphabet;
-mod phrases;
+pub(crate) mod alphabet;
+pub(crate) mod phrases;
 
 use birdsong_dsp::ActivitySettings;
 use birdsong_ngram::{Classifier, Counts, MAX_NOTES, MAX_ORDER, SvmSettings};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::{
-    Cepstra, ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result,
-    Trainer,
-};
+use serde::Serialize;
+
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range};
+use crate::features::cepstra::Cepstra;
+use crate::progress::Progress;
+use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
 pub use alphabet::{NoteAlphabet, SungNote};
 use phrases::Phrasing;
 
@@ -21,7 +23,7 @@ const SVM_TOLERANCE: f64 = 0.03;
 
 /// Writes each recording in notes that were learned without labels, counts its n-grams over all
 /// paths, and scores their ranks with a linear SVM for each class.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Ngram {
     /// The features.
     pub cepstra: Cepstra,
@@ -42,10 +44,10 @@ impl Default for Ngram {
             ..ActivitySettings::default()
         };
         Self {
-            cepstra: Cepstra {
+            cepstra: for_notes(Cepstra {
                 activity,
                 ..Cepstra::default()
-            },
+            }),
             pooled_frames: 2,
             notes: None,
             order: 3,
@@ -54,11 +56,20 @@ impl Default for Ngram {
     }
 }
 
+/// Deltas are small, and without more weight the codebook would ignore which way a note slides.
+fn for_notes(cepstra: Cepstra) -> Cepstra {
+    Cepstra {
+        delta_radius: 2,
+        delta_weight: 3.0,
+        ..cepstra
+    }
+}
+
 impl Ngram {
     /// The paper's settings: its front end, 60 notes, trigrams, and no shifted copies.
     pub fn paper() -> Self {
         Self {
-            cepstra: Cepstra::paper(),
+            cepstra: for_notes(Cepstra::paper()),
             pooled_frames: 1,
             notes: Some(60),
             order: 3,
@@ -73,10 +84,7 @@ impl Ngram {
             self.notes.unwrap_or(1),
             1..=MAX_NOTES,
         )?;
-        let phrasing = Phrasing {
-            cepstra: self.cepstra,
-            pooled_frames: self.pooled_frames,
-        };
+        let phrasing = Phrasing::new(self.cepstra, self.pooled_frames);
         NoteAlphabet::learn(phrasing, self.notes, recordings)
     }
 }
@@ -128,7 +136,7 @@ impl Trainer for Ngram {
             };
             Classifier::train(labelled, settings)
                 .inspect(|_| stage.advance())
-                .map_err(Error::other)
+                .map_err(Error::from)
         };
         let mut held_out = Vec::new();
         for fold in folds {
@@ -147,58 +155,48 @@ impl Trainer for Ngram {
         }
         let classifier = classifier_without(&[])?;
         Ok((
-            NgramModel(Parts {
+            NgramModel {
                 alphabet,
                 order: self.order,
                 classifier,
-            }),
+            },
             held_out,
         ))
     }
 }
 
 /// A trained [`Ngram`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
-pub struct NgramModel(Parts);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Parts {
-    alphabet: NoteAlphabet,
-    order: usize,
-    classifier: Classifier,
-}
-
-impl TryFrom<Parts> for NgramModel {
-    type Error = Error;
-
-    fn try_from(parts: Parts) -> Result<Self> {
-        check_range("the n-gram order", parts.order, 1..=MAX_ORDER)?;
-        Ok(Self(parts))
-    }
+#[derive(Clone, Debug)]
+pub struct NgramModel {
+    pub(crate) alphabet: NoteAlphabet,
+    pub(crate) order: usize,
+    pub(crate) classifier: Classifier,
 }
 
 impl NgramModel {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range("the n-gram order", self.order, 1..=MAX_ORDER)
+    }
+
     /// The notes that it learned.
     pub fn alphabet(&self) -> &NoteAlphabet {
-        &self.0.alphabet
+        &self.alphabet
     }
 
     /// The weight that each class gives each n-gram.
     pub fn classifier(&self) -> &Classifier {
-        &self.0.classifier
+        &self.classifier
     }
 
     pub(crate) fn classes(&self) -> usize {
-        self.0.classifier.machines().len()
+        self.classifier.machines().len()
     }
 }
 
 impl Recogniser for NgramModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        let counts = self.0.alphabet.count(recording, self.0.order, 0)?;
+        let counts = self.alphabet.count(recording, self.order, 0)?;
         Ok(self
-            .0
             .classifier
             .scores(&counts)
             .into_iter()
@@ -210,7 +208,8 @@ impl Recogniser for NgramModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{FrontEnd, synthetic};
+    use crate::corpus::front_end::FrontEnd;
+    use crate::synthetic;
 
     #[test]
     fn unseen_songs_are_named_and_a_silent_class_never_wins() {

@@ -3,37 +3,45 @@
 use std::ops::Range;
 
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::features::transposed;
-use crate::{Cepstra, Recording, Result};
+use crate::corpus::recording::Recording;
+use crate::error::{Result, check_range};
+use crate::features::cepstra::Cepstra;
+use crate::features::denoising::transposed;
 
-/// Kept on either side of a sound, so that rests become notes and n-grams hold the rhythm.
-const CONTEXT_SECONDS: f64 = 0.12;
-/// No n-gram spans a longer gap.
-const PAUSE_SECONDS: f64 = 0.3;
 /// Bounds the memory of a lattice when the sound never stops.
-const LONGEST_FRAMES: usize = 6000;
-const DELTA_RADIUS: usize = 2;
-/// Deltas are small, and without this the codebook would ignore which way a note slides.
-const DELTA_WEIGHT: f32 = 3.0;
+const MAX_FRAMES: usize = 6000;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Phrasing {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Phrasing {
     pub cepstra: Cepstra,
     pub pooled_frames: usize,
+    /// Kept on either side of a sound, so that rests become notes and n-grams hold the rhythm.
+    pub context_seconds: f64,
+    /// No n-gram spans a longer gap.
+    pub pause_seconds: f64,
 }
 
-pub(super) struct Phrase {
+pub(crate) struct Phrase {
     pub frames: DMatrix<f64>,
     /// The samples of the recording that each column stands for.
     pub samples: Vec<Range<usize>>,
 }
 
 impl Phrasing {
+    pub fn new(cepstra: Cepstra, pooled_frames: usize) -> Self {
+        Self {
+            cepstra,
+            pooled_frames,
+            context_seconds: 0.12,
+            pause_seconds: 0.3,
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         check_range("the number of pooled frames", self.pooled_frames, 1..=10)?;
+        check_range("the context in seconds", self.context_seconds, 0.0..=60.0)?;
+        check_range("a pause in seconds", self.pause_seconds, 0.0..=60.0)?;
         self.cepstra.check()
     }
 
@@ -42,22 +50,18 @@ impl Phrasing {
         let settings = &self.cepstra;
         let mel = recording.spectrogram(&settings.spectrogram)?;
         let (rate, hop) = (mel.stft.frame_rate(), mel.stft.hop);
-        let sounds = settings.activity.detect(&mel.level_db, &mel.snr_db, rate)?;
-        let kept = mel.frames_around(&sounds, CONTEXT_SECONDS);
+        let sounds = mel.sounds(&settings.activity)?;
+        let kept = mel.frames_around(&sounds, self.context_seconds);
         if kept.is_empty() {
             return Ok(Vec::new());
         }
         let levels = transposed(&recording.levels(settings)?.select_columns(&kept), shift);
-        let cepstra = birdsong_dsp::cepstra(&levels, 0..settings.coefficients)?;
-        let mut frames = birdsong_dsp::with_deltas(&cepstra, DELTA_RADIUS, 1)?;
-        frames
-            .rows_mut(settings.coefficients, settings.coefficients)
-            .scale_mut(DELTA_WEIGHT);
+        let mut frames = settings.transform().analyse(&levels)?;
         if settings.normalise {
             birdsong_dsp::normalise_mean_and_variance(&mut frames);
         }
 
-        let (pause, pool) = ((PAUSE_SECONDS * rate) as usize, self.pooled_frames);
+        let (pause, pool) = ((self.pause_seconds * rate) as usize, self.pooled_frames);
         let mut next = 0;
         let phrase = |run: &[usize]| {
             let own = frames.columns(next, run.len());
@@ -73,7 +77,7 @@ impl Phrasing {
         };
         let runs = kept
             .chunk_by(|a, b| b - a <= pause)
-            .flat_map(|run| run.chunks(LONGEST_FRAMES));
+            .flat_map(|run| run.chunks(MAX_FRAMES));
         Ok(runs.map(phrase).collect())
     }
 }

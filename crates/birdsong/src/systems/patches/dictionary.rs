@@ -2,37 +2,33 @@
 
 use birdsong_hmm::KMeans;
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
 use super::shape::Shape;
-use crate::Result;
+use crate::error::{Result, check_range, ensure};
 
 const DIMENSIONS: usize = 96;
 /// Full whitening, at 0.5, would lift the weakest directions, which are mostly noise.
 const WHITENING_POWER: f64 = 0.4;
-/// Of two equally alike patches the stronger counts, as it is more likely the recorded bird.
-const WEAKNESS_PENALTY: f32 = 0.1;
-/// Unrelated patches reach this cosine by chance.
-const CHANCE_SIMILARITY: f32 = 0.15;
 const BLOCK_PATCHES: usize = 256;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Dictionary {
-    shape: Shape,
-    whitening: Whitening,
+#[derive(Clone, Debug)]
+pub(crate) struct Dictionary {
+    pub shape: Shape,
+    pub whitening: Whitening,
     /// A row of unit length for each entry.
-    #[serde(with = "crate::stored_matrix")]
-    entries: DMatrix<f32>,
+    pub entries: DMatrix<f32>,
+    /// Of two equally alike patches the stronger counts, as it is more likely the recorded bird.
+    pub weakness_penalty: f32,
+    /// Unrelated patches reach this cosine by chance.
+    pub chance_similarity: f32,
 }
 
 /// Projects patches on their principal components, scaled to be more equal.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Whitening {
-    #[serde(with = "crate::stored_matrix")]
-    projection: DMatrix<f32>,
+#[derive(Clone, Debug)]
+pub(crate) struct Whitening {
+    pub projection: DMatrix<f32>,
     /// The projection of the mean patch, as one column.
-    #[serde(with = "crate::stored_matrix")]
-    centre: DMatrix<f32>,
+    pub centre: DMatrix<f32>,
 }
 
 impl Dictionary {
@@ -53,6 +49,8 @@ impl Dictionary {
             shape,
             whitening,
             entries: centres.transpose(),
+            weakness_penalty: 0.1,
+            chance_similarity: 0.15,
         })
     }
 
@@ -60,32 +58,42 @@ impl Dictionary {
         self.entries.nrows()
     }
 
-    /// Each entry's best match anywhere in the picture, as a vector of unit length or of zeros.
-    pub fn describe(&self, picture: &DMatrix<f32>) -> DVector<f32> {
-        let cut = self.shape.cut(picture);
+    /// Each entry's best match anywhere in a spectrogram, as a vector of unit length or of zeros.
+    pub fn describe(&self, levels: &DMatrix<f32>) -> DVector<f32> {
+        let cut = self.shape.cut(levels);
         let directions = self.whitening.apply(&cut.patches);
-        let mut best = vec![CHANCE_SIMILARITY; self.len()];
+        let mut best = vec![self.chance_similarity; self.len()];
         for (block, strengths) in cut.strengths.chunks(BLOCK_PATCHES).enumerate() {
             let similarities =
                 &self.entries * directions.columns(block * BLOCK_PATCHES, strengths.len());
             for (similarities, strength) in
                 similarities.as_slice().chunks(self.len()).zip(strengths)
             {
-                let penalty = WEAKNESS_PENALTY * (1.0 - strength);
+                let penalty = self.weakness_penalty * (1.0 - strength);
                 best.iter_mut()
                     .zip(similarities)
                     .for_each(|(best, similarity)| *best = best.max(similarity - penalty));
             }
         }
-        let excess = DVector::from_vec(best).map(|best| (best - CHANCE_SIMILARITY).powi(2));
+        let excess = DVector::from_vec(best).map(|best| (best - self.chance_similarity).powi(2));
         excess.try_normalize(0.0).unwrap_or(excess)
     }
 
-    pub fn is_valid_for(&self, bands: usize) -> bool {
-        let Whitening { projection, centre } = &self.whitening;
-        self.shape.is_valid()
-            && projection.shape() == (self.entries.ncols(), self.shape.values(bands))
-            && centre.shape() == (self.entries.ncols(), 1)
+    pub fn check(&self, bands: usize) -> Result<()> {
+        check_range("the penalty on weakness", self.weakness_penalty, 0.0..=1.0)?;
+        check_range(
+            "the similarity by chance",
+            self.chance_similarity,
+            -1.0..=1.0,
+        )?;
+        let (Whitening { projection, centre }, dimensions) =
+            (&self.whitening, self.entries.ncols());
+        let fits = projection.shape() == (dimensions, self.shape.values(bands))
+            && centre.shape() == (dimensions, 1);
+        ensure(
+            fits,
+            "a dictionary's whitening does not fit its patches and entries",
+        )
     }
 }
 

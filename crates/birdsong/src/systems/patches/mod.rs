@@ -1,51 +1,32 @@
 //! A learned dictionary of spectrogram patches, under a linear classifier.
 
-mod dictionary;
-mod ridge;
-mod shape;
+pub(crate) mod dictionary;
+pub(crate) mod shape;
 
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::features::{FLOOR_DB, transposed};
-use crate::{
-    ClassScore, Corpus, Error, HeldOutScores, Progress, Recogniser, Recording, Result, Spectrogram,
-    Trainer,
-};
+use serde::Serialize;
+
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range, ensure};
+use crate::features::denoising::{Denoising, FLOOR_DB, transposed};
+use crate::features::spectrogram::Spectrogram;
+use crate::learn::ridge::{Ridge, Row};
+use crate::progress::Progress;
+use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
 use dictionary::Dictionary;
-use ridge::{Ridge, Row};
 use shape::Shape;
 
 /// From a note to a phrase: 80, 180, 520 and 1280 ms.
 const SHAPES: [Shape; 4] = [
-    Shape {
-        cell_bands: 2,
-        cell_frames: 1,
-        cells: 8,
-        stride: 2,
-    },
-    Shape {
-        cell_bands: 2,
-        cell_frames: 2,
-        cells: 9,
-        stride: 2,
-    },
-    Shape {
-        cell_bands: 2,
-        cell_frames: 4,
-        cells: 13,
-        stride: 2,
-    },
-    Shape {
-        cell_bands: 4,
-        cell_frames: 8,
-        cells: 16,
-        stride: 4,
-    },
+    Shape::new(2, 1, 8, 2),
+    Shape::new(2, 2, 9, 2),
+    Shape::new(2, 4, 13, 2),
+    Shape::new(4, 8, 16, 4),
 ];
 /// The dictionaries are learned from about this many patches, an equal share from each recording.
 const SAMPLE_PATCHES: usize = 24_000;
@@ -56,7 +37,7 @@ const PENALTY_PER_COPY: f64 = 0.15;
 ///
 /// It is in neither paper. It needs no pitch, so it also suits harsh calls, and on field
 /// recordings it is the most accurate single system.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Patches {
     /// The entries in each of the four dictionaries, up to 4000.
     pub entries: usize,
@@ -95,14 +76,14 @@ impl Trainer for Patches {
             0..=8,
         )?;
         let recordings = corpus.recordings();
-        let describer = Describer::learn(&recordings, self.entries, progress)?;
+        let encoder = PatchEncoder::learn(&recordings, self.entries, progress)?;
 
         let stage = progress.stage("patches: describing", recordings.len());
         let reach = self.transposition_bands as isize;
         let copies_of = |recording: &&Recording| {
-            let picture = describer.picture(recording)?;
+            let levels = encoder.levels(recording)?;
             let copies: Vec<_> = (-reach..=reach)
-                .map(|bands| describer.describe(&transposed(&picture, bands)))
+                .map(|bands| encoder.describe(&transposed(&levels, bands)))
                 .collect();
             stage.advance();
             Ok(copies)
@@ -133,34 +114,36 @@ impl Trainer for Patches {
         for fold in folds {
             let ridge = fit_without(fold)?;
             let score =
-                |&index: &usize| describer.scores(&ridge, corpus.examples()[index].original());
+                |&index: &usize| encoder.scores(&ridge, corpus.examples()[index].original());
             held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
         }
         let ridge = fit_without(&[])?;
-        Ok((PatchesModel(Parts { describer, ridge }), held_out))
+        Ok((PatchesModel { encoder, ridge }, held_out))
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Describer {
-    spectrogram: Spectrogram,
-    floor_db: f32,
-    dictionaries: Vec<Dictionary>,
+#[derive(Clone, Debug)]
+pub(crate) struct PatchEncoder {
+    pub spectrogram: Spectrogram,
+    pub denoising: Denoising,
+    pub floor_db: f32,
+    pub dictionaries: Vec<Dictionary>,
 }
 
-impl Describer {
+impl PatchEncoder {
     fn learn(recordings: &[&Recording], entries: usize, progress: Progress<'_>) -> Result<Self> {
         let blank = Self {
             spectrogram: Spectrogram::default(),
+            denoising: Denoising::default(),
             floor_db: FLOOR_DB,
             dictionaries: Vec::new(),
         };
         let stage = progress.stage("patches: dictionaries", SHAPES.len());
         let share = SAMPLE_PATCHES.div_ceil(recordings.len().max(1));
         let samples_of = |recording: &&Recording| {
-            let picture = blank.picture(recording)?;
+            let levels = blank.levels(recording)?;
             Ok(SHAPES.map(|shape| {
-                let patches = shape.cut(&picture).patches;
+                let patches = shape.cut(&levels).patches;
                 let taken = share.min(patches.ncols());
                 patches.select_columns(&Vec::from_iter(
                     (0..taken).map(|index| index * patches.ncols() / taken),
@@ -194,67 +177,58 @@ impl Describer {
         })
     }
 
-    fn picture(&self, recording: &Recording) -> Result<Arc<DMatrix<f32>>> {
-        recording.picture(&self.spectrogram, self.floor_db)
+    fn levels(&self, recording: &Recording) -> Result<Arc<DMatrix<f32>>> {
+        recording.denoised_log_mel(&self.spectrogram, &self.denoising, self.floor_db)
     }
 
-    fn describe(&self, picture: &DMatrix<f32>) -> Vec<f32> {
+    fn describe(&self, levels: &DMatrix<f32>) -> Vec<f32> {
         self.dictionaries
             .iter()
-            .flat_map(|dictionary| Vec::from(dictionary.describe(picture).data))
+            .flat_map(|dictionary| Vec::from(dictionary.describe(levels).data))
             .collect()
     }
 
     fn scores(&self, ridge: &Ridge, recording: &Recording) -> Result<Vec<f64>> {
-        Ok(ridge.scores(&self.describe(&*self.picture(recording)?)))
+        Ok(ridge.scores(&self.describe(&*self.levels(recording)?)))
     }
 }
 
 /// A trained [`Patches`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts")]
-pub struct PatchesModel(Parts);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Parts {
-    describer: Describer,
-    ridge: Ridge,
-}
-
-impl TryFrom<Parts> for PatchesModel {
-    type Error = Error;
-
-    fn try_from(parts: Parts) -> Result<Self> {
-        let Describer {
-            spectrogram,
-            floor_db,
-            dictionaries,
-        } = &parts.describer;
-        spectrogram.check()?;
-        check_range("the floor in dB", *floor_db, 1.0..=100.0)?;
-        let fits = dictionaries
-            .iter()
-            .all(|dictionary| dictionary.is_valid_for(spectrogram.bands))
-            && parts
-                .ridge
-                .is_valid_for(dictionaries.iter().map(Dictionary::len).sum());
-        fits.then_some(Self(parts))
-            .ok_or_else(|| Error::other("the parts of a patch model do not fit together"))
-    }
+#[derive(Clone, Debug)]
+pub struct PatchesModel {
+    pub(crate) encoder: PatchEncoder,
+    pub(crate) ridge: Ridge,
 }
 
 impl PatchesModel {
+    pub(crate) fn check(&self) -> Result<()> {
+        let PatchEncoder {
+            spectrogram,
+            floor_db,
+            dictionaries,
+            ..
+        } = &self.encoder;
+        check_range("the floor in dB", *floor_db, 1.0..=100.0)?;
+        dictionaries
+            .iter()
+            .try_for_each(|dictionary| dictionary.check(spectrogram.bands))?;
+        let entries: usize = dictionaries.iter().map(Dictionary::len).sum();
+        ensure(
+            self.ridge.weights.ncols() == entries,
+            "the regression does not fit the dictionaries",
+        )
+    }
+
     pub(crate) fn classes(&self) -> usize {
-        self.0.ridge.classes()
+        self.ridge.classes()
     }
 }
 
 impl Recogniser for PatchesModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
         Ok(self
-            .0
-            .describer
-            .scores(&self.0.ridge, recording)?
+            .encoder
+            .scores(&self.ridge, recording)?
             .into_iter()
             .map(ClassScore::from)
             .collect())

@@ -1,24 +1,24 @@
-//! The cutting of patches from a recording's picture.
+//! The cutting of patches from a recording's denoised spectrogram.
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
-/// A patch weaker than this share of the recording's strongest is passed over.
-const WEAKEST_PATCH: f32 = 0.3;
+use crate::error::{Result, check_range};
 
-/// A patch spans every band. Its cells are means of the picture.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Shape {
+/// A patch spans every band. Its cells are means of the spectrogram.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Shape {
     pub cell_bands: u8,
     pub cell_frames: u8,
     /// Its length in cells.
     pub cells: u8,
     /// The frames from one patch to the next.
     pub stride: u8,
+    /// A patch weaker than this share of the recording's strongest is passed over.
+    pub min_strength: f32,
 }
 
 /// The patches that are strong enough to hold a bird.
-pub(super) struct Cut {
+pub(crate) struct Cut {
     /// A column of unit length for each.
     pub patches: DMatrix<f32>,
     /// Each one's former length, as a share of the greatest.
@@ -26,24 +26,35 @@ pub(super) struct Cut {
 }
 
 impl Shape {
+    pub const fn new(cell_bands: u8, cell_frames: u8, cells: u8, stride: u8) -> Self {
+        Self {
+            cell_bands,
+            cell_frames,
+            cells,
+            stride,
+            min_strength: 0.3,
+        }
+    }
+
     pub fn values(&self, bands: usize) -> usize {
         bands / usize::from(self.cell_bands) * usize::from(self.cells)
     }
 
-    pub fn is_valid(&self) -> bool {
-        [self.cell_bands, self.cell_frames, self.cells, self.stride]
-            .iter()
-            .all(|size| (1..=32).contains(size))
+    pub fn check(&self) -> Result<()> {
+        for size in [self.cell_bands, self.cell_frames, self.cells, self.stride] {
+            check_range("a size of a patch", size, 1..=32)?;
+        }
+        check_range("the least strength", self.min_strength, 1e-3..=1.0)
     }
 
-    pub fn cut(&self, picture: &DMatrix<f32>) -> Cut {
+    pub fn cut(&self, levels: &DMatrix<f32>) -> Cut {
         let [cell_bands, cell_frames, cells, stride] =
             [self.cell_bands, self.cell_frames, self.cells, self.stride].map(usize::from);
-        let (rows, margin) = (picture.nrows() / cell_bands, cells * cell_frames / 2);
+        let (rows, margin) = (levels.nrows() / cell_bands, cells * cell_frames / 2);
         // Column t holds the cells that begin at frame t − margin, so patch t is centred on frame t.
-        let mut pooled = vec![0.0; rows * (picture.ncols() + cells * cell_frames)];
+        let mut pooled = vec![0.0; rows * (levels.ncols() + cells * cell_frames)];
         let mut narrowed = vec![0.0; rows];
-        for (frame, values) in picture.as_slice().chunks(picture.nrows()).enumerate() {
+        for (frame, values) in levels.as_slice().chunks(levels.nrows()).enumerate() {
             narrowed
                 .iter_mut()
                 .zip(values.chunks_exact(cell_bands))
@@ -60,7 +71,7 @@ impl Shape {
             .map(|column| column.iter().map(|value| value * value).sum())
             .collect();
         let columns_of = |start: usize| (start..).step_by(cell_frames).take(cells);
-        let starts = (0..picture.ncols()).step_by(stride);
+        let starts = (0..levels.ncols()).step_by(stride);
         let lengths = DVector::from_vec(
             starts
                 .clone()
@@ -71,7 +82,7 @@ impl Shape {
         let (mut values, mut strengths) = (Vec::new(), Vec::new());
         for (start, &length) in starts
             .zip(&lengths)
-            .filter(|&(_, &length)| length >= WEAKEST_PATCH * greatest)
+            .filter(|&(_, &length)| length >= self.min_strength * greatest)
         {
             for column in columns_of(start) {
                 values.extend(
@@ -95,20 +106,21 @@ mod tests {
 
     #[test]
     fn patches_are_centred_sums_of_cells_and_weak_ones_are_dropped() {
-        let mut picture = DMatrix::zeros(4, 12);
+        let mut levels = DMatrix::zeros(4, 12);
         (
-            picture[(0, 3)],
-            picture[(1, 2)],
-            picture[(3, 4)],
-            picture[(0, 8)],
+            levels[(0, 3)],
+            levels[(1, 2)],
+            levels[(3, 4)],
+            levels[(0, 8)],
         ) = (1.0, 2.0, 4.0, 1.0);
         let cut = Shape {
             cell_bands: 2,
             cell_frames: 2,
             cells: 2,
             stride: 4,
+            min_strength: 0.3,
         }
-        .cut(&picture);
+        .cut(&levels);
         assert_eq!(
             (cut.patches, cut.strengths),
             (

@@ -5,8 +5,11 @@ use std::ops::Range;
 use birdsong_dsp::ActivitySettings;
 use rayon::prelude::*;
 
-use crate::features::MelSpectrogram;
-use crate::{Corpus, Recording, Result, Spectrogram};
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::Result;
+use crate::features::loudest::loudest_window;
+use crate::features::spectrogram::Spectrogram;
 
 /// The longest stretch, before its margins.
 const CALL_SECONDS: f64 = 0.8;
@@ -17,7 +20,7 @@ const CALLS_PER_RECORDING: usize = 3;
 const CALLS_PER_CLASS: usize = 24;
 
 /// A stretch of one of the corpus's examples.
-pub(super) struct Call {
+pub(crate) struct Call {
     pub example: usize,
     pub samples: Range<usize>,
 }
@@ -46,21 +49,21 @@ pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
     Ok(calls)
 }
 
-/// The frames of each sound.
-pub(super) fn sounds(mel: &MelSpectrogram) -> Result<Vec<Range<usize>>> {
-    let activity = ActivitySettings {
+/// What counts as a sound. Templates keep briefer ones than cepstra do.
+pub(super) fn activity() -> ActivitySettings {
+    ActivitySettings {
         min_seconds: 0.02,
         ..ActivitySettings::default()
-    };
-    Ok(activity.detect(&mel.level_db, &mel.snr_db, mel.stft.frame_rate())?)
+    }
 }
 
 fn loudest(recording: &Recording) -> Result<Vec<Range<usize>>> {
     let mel = recording.spectrogram(&Spectrogram::default())?;
     let frames = |seconds: f64| (seconds * mel.stft.frame_rate()).round() as usize;
+    let loudest_db = mel.level_db.iter().copied().fold(f32::MIN, f32::max);
     let mut amplitudes = vec![0.0; mel.level_db.len()];
-    for frame in sounds(&mel)?.into_iter().flatten() {
-        amplitudes[frame] = 10f64.powf(f64::from(mel.level_db[frame]) / 20.0);
+    for frame in mel.sounds(&activity())?.into_iter().flatten() {
+        amplitudes[frame] = 10f32.powf((mel.level_db[frame] - loudest_db) / 20.0);
     }
     let (length, margin) = (
         frames(CALL_SECONDS).min(amplitudes.len()),
@@ -68,15 +71,11 @@ fn loudest(recording: &Recording) -> Result<Vec<Range<usize>>> {
     );
     let mut stretches = Vec::new();
     for _ in 0..CALLS_PER_RECORDING {
-        let sums = amplitudes
-            .windows(length)
-            .map(|window| window.iter().sum::<f64>());
-        let start = sums
-            .enumerate()
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(0, |best| best.0);
+        let Some(start) = loudest_window(&amplitudes, length) else {
+            break;
+        };
         let window = &mut amplitudes[start..start + length];
-        let sounding = |amplitude: &f64| *amplitude > 0.0;
+        let sounding = |amplitude: &f32| *amplitude > 0.0;
         let Some((first, last)) = window
             .iter()
             .position(sounding)

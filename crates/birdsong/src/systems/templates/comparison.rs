@@ -5,7 +5,8 @@ use std::ops::Range;
 use birdsong_stringmatch::notes::{Comparison, Measure, Tune};
 
 use super::Notes;
-use crate::{Error, Recording, Result};
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
 
 /// Many minutes of song. The time of a comparison grows with the square of this.
 const MAX_NOTES: usize = 3000;
@@ -66,7 +67,7 @@ impl Notes {
             let costs = self.costs.with_measure(measure);
             costs
                 .compare(songs[0].tune.notes(), songs[1].tune.notes())
-                .map_err(Error::other)
+                .map_err(Error::from)
         };
         let alignment = compare(self.costs.measure())?;
         let by_measure = Measure::ALL

@@ -2,31 +2,29 @@
 
 use std::ops::Range;
 
+use birdsong_dsp::{ActivitySettings, CepstraSettings};
 use birdsong_stringmatch::dtw::{Constraint, FrameSearch};
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::calls::{self, Call};
 use super::library::{Found, Library, Matcher, template_system};
-use crate::error::check_range;
-use crate::features::MelSpectrogram;
-use crate::{Error, FrontEnd, Recording, Result, Spectrogram};
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::{Result, check_range, ensure};
+use crate::features::spectrogram::{MelSpectrogram, Spectrogram};
 
-const COEFFICIENTS: usize = 16;
-const FLOOR_DB: f32 = 25.0;
-/// Frames further than this from any sound are not searched.
-const CONTEXT_SECONDS: f64 = 0.15;
 /// Calls that are shorter than this on average get finer frames.
 const BRIEF_SECONDS: f64 = 0.3;
 /// More than the longest call at the shortest hop.
-const MOST_TEMPLATE_FRAMES: usize = 2000;
+const MAX_TEMPLATE_FRAMES: usize = 2000;
 
 /// Keeps the loudest calls of each training recording, and searches for them at between half and
 /// twice their speed. One example of each class is enough.
 ///
 /// A class's score is the best of its templates' matches, in standard deviations above that
 /// template's matches in the other classes' recordings.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Dtw {
     /// The frames. By default they are 10 ms apart, or 4 ms if the calls are brief.
     pub spectrogram: Option<Spectrogram>,
@@ -35,7 +33,7 @@ pub struct Dtw {
 template_system!(Dtw, DtwModel, Warping, Template);
 
 impl Dtw {
-    fn matcher(&self, calls: &[Call], front_end: FrontEnd) -> Warping {
+    fn matcher(&self, calls: &[Call], front_end: FrontEnd) -> Result<Warping> {
         let seconds = front_end.seconds_of(calls.iter().map(|call| call.samples.len()).sum());
         let sized_to_calls = if seconds < BRIEF_SECONDS * calls.len() as f64 {
             Spectrogram {
@@ -47,15 +45,32 @@ impl Dtw {
         } else {
             Spectrogram::default()
         };
-        Warping(self.spectrogram.unwrap_or(sized_to_calls))
+        Ok(Warping {
+            spectrogram: self.spectrogram.unwrap_or(sized_to_calls),
+            floor_db: 25.0,
+            cepstra: CepstraSettings {
+                coefficients: 16,
+                delta_radius: 0,
+                delta_weight: 1.0,
+            },
+            activity: calls::activity(),
+            context_seconds: 0.15,
+        })
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Warping(Spectrogram);
+#[derive(Clone, Debug)]
+pub(crate) struct Warping {
+    pub spectrogram: Spectrogram,
+    pub floor_db: f32,
+    pub cepstra: CepstraSettings,
+    pub activity: ActivitySettings,
+    /// Frames further than this from any sound are not searched.
+    pub context_seconds: f64,
+}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Template(#[serde(with = "crate::stored_matrix")] DMatrix<f32>);
+#[derive(Clone, Debug)]
+pub(crate) struct Template(pub DMatrix<f32>);
 
 impl Template {
     fn distance_to_silence(&self) -> f64 {
@@ -66,13 +81,15 @@ impl Template {
     }
 }
 
-/// Cepstra of the level above the floor, so that a silent frame is all zeros.
-fn cepstra(mel: &MelSpectrogram, frames: &[usize]) -> Result<DMatrix<f32>> {
-    let above_floor = mel
-        .log_mel
-        .select_columns(frames)
-        .map(|level| (level + FLOOR_DB).max(0.0));
-    Ok(birdsong_dsp::cepstra(&above_floor, 0..COEFFICIENTS)?)
+impl Warping {
+    /// Cepstra of the level above the floor, so that a silent frame is all zeros.
+    fn frames(&self, mel: &MelSpectrogram, frames: &[usize]) -> Result<DMatrix<f32>> {
+        let above_floor = mel
+            .log_mel
+            .select_columns(frames)
+            .map(|level| (level + self.floor_db).max(0.0));
+        Ok(self.cepstra.analyse(&above_floor)?)
+    }
 }
 
 impl Matcher for Warping {
@@ -80,16 +97,16 @@ impl Matcher for Warping {
     const NAME: &str = "dtw";
 
     fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<Template>> {
-        let mel = recording.spectrogram(&self.0)?;
+        let mel = recording.spectrogram(&self.spectrogram)?;
         let frames =
             Vec::from_iter(samples.start / mel.stft.hop..samples.end.div_ceil(mel.stft.hop));
-        Ok(Some(Template(cepstra(&mel, &frames)?))
+        Ok(Some(Template(self.frames(&mel, &frames)?))
             .filter(|template| template.distance_to_silence() >= 1.0))
     }
 
     fn find(&self, templates: &[Template], recording: &Recording) -> Result<Vec<Found>> {
-        let mel = recording.spectrogram(&self.0)?;
-        let frames = mel.frames_around(&calls::sounds(&mel)?, CONTEXT_SECONDS);
+        let mel = recording.spectrogram(&self.spectrogram)?;
+        let frames = mel.frames_around(&mel.sounds(&self.activity)?, self.context_seconds);
         if frames.is_empty() {
             return Ok(vec![Found::default(); templates.len()]);
         }
@@ -99,7 +116,8 @@ impl Matcher for Warping {
             .map(|template| template.0.ncols().div_ceil(2))
             .max()
             .unwrap_or(0);
-        let padded = cepstra(&mel, &frames)?
+        let padded = self
+            .frames(&mel, &frames)?
             .insert_columns(frames.len(), padding, 0.0)
             .insert_columns(0, padding, 0.0);
         let search = FrameSearch::new(&padded);
@@ -122,18 +140,19 @@ impl Matcher for Warping {
     }
 
     fn check(&self, templates: &[Template]) -> Result<()> {
-        self.0.check()?;
-        check_range("the number of mel bands", self.0.bands, COEFFICIENTS..=256)?;
+        self.spectrogram.check()?;
+        self.cepstra.check(self.spectrogram.bands)?;
+        check_range("the floor in dB", self.floor_db, 1.0..=100.0)?;
+        check_range("the context in seconds", self.context_seconds, 0.0..=60.0)?;
         let usable = |template: &Template| {
             let (rows, frames) = template.0.shape();
-            rows == COEFFICIENTS
-                && frames <= MOST_TEMPLATE_FRAMES
+            rows == self.cepstra.dimensions()
+                && frames <= MAX_TEMPLATE_FRAMES
                 && template.distance_to_silence() >= 1.0
         };
-        if templates.iter().all(usable) {
-            Ok(())
-        } else {
-            Err(Error::other("a template is silent or of the wrong size"))
-        }
+        ensure(
+            templates.iter().all(usable),
+            "a template is silent or of the wrong size",
+        )
     }
 }

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::calls::Call;
-use crate::error::check_range;
-use crate::{
-    ClassScore, Corpus, Error, Evidence, HeldOutScores, MOST_CLASSES, Progress, Recording, Result,
-};
+use crate::corpus::recording::Recording;
+use crate::corpus::{Corpus, MAX_CLASSES};
+use crate::error::{Error, Result, check_range, ensure};
+use crate::learn::normalisation::{Moments, ZNorm};
+use crate::progress::Progress;
+use crate::systems::recogniser::{ClassScore, Evidence, HeldOutScores};
 
 /// The most recordings that templates are standardised on.
 const COHORT: usize = 200;
@@ -21,14 +22,14 @@ const NO_TEMPLATE: f64 = -5.0;
 
 /// The best match of one template in a recording.
 #[derive(Clone, Default)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// 1 for the template itself, and 0 for silence.
     pub similarity: f64,
     pub samples: Option<Range<usize>>,
 }
 
 /// One way to describe a call and to find it again.
-pub(super) trait Matcher: Sync {
+pub(crate) trait Matcher: Sync {
     type Template: Send + Sync;
 
     /// The system's name.
@@ -43,33 +44,27 @@ pub(super) trait Matcher: Sync {
     fn check(&self, templates: &[Self::Template]) -> Result<()>;
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Entry {
-    class: usize,
-    description: String,
-    /// Of its similarity to recordings of other classes.
-    mean: f64,
-    spread: f64,
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub class: usize,
+    pub description: String,
+    /// From its similarity to recordings of other classes.
+    pub z_norm: ZNorm,
 }
 
 impl Entry {
     fn standardise(&mut self, similarities: &[f64]) {
-        let count = similarities.len().max(1) as f64;
-        self.mean = similarities.iter().sum::<f64>() / count;
-        let squares: f64 = similarities
-            .iter()
-            .map(|value| (value - self.mean).powi(2))
-            .sum();
-        self.spread = (squares / count).sqrt() + DOUBT / count.sqrt();
+        self.z_norm = Moments::of(similarities).z_norm();
+        self.z_norm.sigma += DOUBT / (similarities.len().max(1) as f64).sqrt();
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Library<M, T> {
-    matcher: M,
+#[derive(Clone, Debug)]
+pub(crate) struct Library<M, T> {
+    pub matcher: M,
     pub classes: usize,
-    templates: Vec<T>,
-    entries: Vec<Entry>,
+    pub templates: Vec<T>,
+    pub entries: Vec<Entry>,
 }
 
 impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
@@ -144,15 +139,11 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
             let example = &examples[call.example];
             let [start, end] = [call.samples.start, call.samples.end]
                 .map(|sample| corpus.front_end().seconds_of(sample));
-            let description = format!(
-                "{} from {start:.2} to {end:.2} s",
-                example.recording().name()
-            );
+            let description = format!("{} from {start:.2} to {end:.2} s", example.short_name());
             Entry {
                 class: example.class(),
                 description,
-                mean: 0.0,
-                spread: 1.0,
+                z_norm: ZNorm::IDENTITY,
             }
         };
         let library = Self {
@@ -176,18 +167,15 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
     }
 
     /// Checks a library that was loaded.
-    pub fn checked(self) -> Result<Self> {
-        check_range("the number of classes", self.classes, 1..=MOST_CLASSES)?;
+    pub fn check(&self) -> Result<()> {
+        check_range("the number of classes", self.classes, 1..=MAX_CLASSES)?;
         for entry in &self.entries {
             check_range("a template's class", entry.class, 0..=self.classes - 1)?;
-            check_range("a template's mean similarity", entry.mean, -1e6..=1.0)?;
-            check_range("a template's spread", entry.spread, 1e-3..=1e6)?;
         }
-        if self.entries.len() != self.templates.len() || self.class_without_template().is_some() {
-            return Err(Error::other("templates are missing"));
-        }
-        self.matcher.check(&self.templates)?;
-        Ok(self)
+        let complete =
+            self.entries.len() == self.templates.len() && self.class_without_template().is_none();
+        ensure(complete, "templates are missing")?;
+        self.matcher.check(&self.templates)
     }
 
     pub fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
@@ -207,7 +195,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
             .enumerate()
             .filter(|(template, _)| usable(*template))
         {
-            let score = (found[template].similarity - entry.mean) / entry.spread;
+            let score = entry.z_norm.apply(found[template].similarity);
             if best[entry.class].is_none_or(|(other, _)| score > other) {
                 best[entry.class] = Some((score, template));
             }
@@ -233,18 +221,8 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
 macro_rules! template_system {
     ($settings:ident, $model:ident, $matcher:ty, $template:ty) => {
         #[doc = concat!("A trained [`", stringify!($settings), "`].")]
-        #[derive(Clone, Debug, serde::Serialize)]
-        #[serde(transparent)]
-        pub struct $model(Library<$matcher, $template>);
-
-        impl<'de> serde::Deserialize<'de> for $model {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                Library::deserialize(deserializer)?
-                    .checked()
-                    .map(Self)
-                    .map_err(serde::de::Error::custom)
-            }
-        }
+        #[derive(Clone, Debug)]
+        pub struct $model(pub(crate) Library<$matcher, $template>);
 
         impl $model {
             pub(crate) fn classes(&self) -> usize {
@@ -252,31 +230,34 @@ macro_rules! template_system {
             }
         }
 
-        impl $crate::Recogniser for $model {
-            fn score(&self, recording: &Recording) -> Result<Vec<$crate::ClassScore>> {
+        impl $crate::systems::recogniser::Recogniser for $model {
+            fn score(
+                &self,
+                recording: &Recording,
+            ) -> Result<Vec<$crate::systems::recogniser::ClassScore>> {
                 self.0.score(recording)
             }
         }
 
-        impl $crate::Trainer for $settings {
+        impl $crate::systems::recogniser::Trainer for $settings {
             type Recogniser = $model;
 
             fn train(
                 &self,
-                corpus: &$crate::Corpus,
-                progress: $crate::Progress<'_>,
+                corpus: &$crate::corpus::Corpus,
+                progress: $crate::progress::Progress<'_>,
             ) -> Result<$model> {
                 Ok(self.train_with_folds(corpus, &[], progress)?.0)
             }
 
             fn train_with_folds(
                 &self,
-                corpus: &$crate::Corpus,
+                corpus: &$crate::corpus::Corpus,
                 folds: &[Vec<usize>],
-                progress: $crate::Progress<'_>,
-            ) -> Result<($model, $crate::HeldOutScores)> {
+                progress: $crate::progress::Progress<'_>,
+            ) -> Result<($model, $crate::systems::recogniser::HeldOutScores)> {
                 let calls = super::calls::choose(corpus)?;
-                let matcher = self.matcher(&calls, corpus.front_end());
+                let matcher = self.matcher(&calls, corpus.front_end())?;
                 let (library, held_out) = Library::train(matcher, &calls, corpus, folds, progress)?;
                 Ok(($model(library), held_out))
             }

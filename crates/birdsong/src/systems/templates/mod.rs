@@ -2,9 +2,9 @@
 
 mod calls;
 mod comparison;
-mod dtw;
-mod library;
-mod notes;
+pub(crate) mod dtw;
+pub(crate) mod library;
+pub(crate) mod notes;
 #[cfg(test)]
 mod tests;
 

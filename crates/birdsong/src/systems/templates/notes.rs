@@ -1,31 +1,27 @@
 //! Template matching by edit distance on notes (thesis §5.2 and §6.1).
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use birdsong_dsp::{PitchSettings, Tracks};
 use birdsong_stringmatch::edit;
 use birdsong_stringmatch::notes::{Measure, Note, NoteCosts, Segmenter, Tune};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::calls::Call;
 use super::library::{Found, Library, Matcher, template_system};
-use crate::error::check_range;
-use crate::{FrontEnd, Recording, Result};
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::{Result, check_range};
 
-/// A frame is background unless it is this far above the noise.
-const LEAST_SNR_DB: f32 = 6.0;
-/// The similarity falls by a factor of e for this much transposition, or scatter about it.
-const PITCH_TOLERANCE_OCTAVES: f64 = 1.0 / 3.0;
 /// More than the longest call.
-const MOST_TEMPLATE_FRAMES: usize = 400;
+const MAX_TEMPLATE_FRAMES: usize = 400;
 
 /// Keeps the loudest calls of each training recording as notes, and searches for them by edit
 /// distance. One example of each class is enough, but the bird must sing clear notes.
 ///
 /// The search ignores absolute pitch. A match is then marked down by the mean and the standard
 /// deviation of its differences in pitch, and standardised as in [`Dtw`](super::Dtw).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Notes {
     /// How tracks are cut into notes. Volumes are shares of the loudest sound nearby.
     pub segmenter: Segmenter,
@@ -39,7 +35,7 @@ impl Default for Notes {
     }
 }
 
-template_system!(Notes, NotesModel, Notes, Vec<Note>);
+template_system!(Notes, NotesModel, NoteMatcher, Vec<Note>);
 
 impl Notes {
     /// The default settings with another measure.
@@ -66,12 +62,44 @@ impl Notes {
 
     /// The notes of a recording.
     pub fn tune(&self, recording: &Recording) -> Result<Tune> {
-        self.segment(&*tracks(recording)?, recording)
+        self.matcher(&[], recording.front_end())?.tune(recording)
+    }
+
+    fn matcher(&self, _: &[Call], front_end: FrontEnd) -> Result<NoteMatcher> {
+        Ok(NoteMatcher {
+            segmenter: self.segmenter,
+            costs: self.costs,
+            // It follows the strongest harmonic, since a weak fundamental comes and goes within a note.
+            pitch: PitchSettings {
+                band: front_end.dsp_band()?,
+                fundamental_db: 0.0,
+                ..PitchSettings::birds(front_end.sample_rate())
+            },
+            min_snr_db: 6.0,
+            pitch_tolerance_octaves: 1.0 / 3.0,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NoteMatcher {
+    pub segmenter: Segmenter,
+    pub costs: NoteCosts,
+    pub pitch: PitchSettings,
+    /// A frame is background unless it is this far above the noise.
+    pub min_snr_db: f32,
+    /// The similarity falls by a factor of e for this much transposition, or scatter about it.
+    pub pitch_tolerance_octaves: f64,
+}
+
+impl NoteMatcher {
+    fn tune(&self, recording: &Recording) -> Result<Tune> {
+        self.segment(&*recording.tracks(&self.pitch)?, recording)
     }
 
     fn segment(&self, tracks: &Tracks, recording: &Recording) -> Result<Tune> {
         let amplitude = |(&volume_db, &snr_db): (&f32, &f32)| {
-            if snr_db > LEAST_SNR_DB {
+            if snr_db > self.min_snr_db {
                 10f32.powf(volume_db / 20.0)
             } else {
                 0.0
@@ -87,38 +115,21 @@ impl Notes {
             .segment(&tracks.pitch_hz, &volume, &tracks.cost)
             .map_err(|error| recording.fault(error))
     }
-
-    fn matcher(&self, _: &[Call], _: FrontEnd) -> Self {
-        self.clone()
-    }
-}
-
-/// Follows the strongest harmonic, since a weak fundamental comes and goes within a note.
-fn tracks(recording: &Recording) -> Result<Arc<Tracks>> {
-    let front_end = recording.front_end();
-    let settings = PitchSettings {
-        band: front_end.dsp_band()?,
-        fundamental_db: 0.0,
-        ..PitchSettings::birds(front_end.sample_rate())
-    };
-    recording.feature(&settings, || {
-        settings
-            .analyse(recording.samples())
-            .map_err(|error| recording.fault(error))
-    })
 }
 
 fn frames(notes: &[Note]) -> usize {
     notes.iter().map(Note::frames).sum()
 }
 
-impl Matcher for Notes {
+impl Matcher for NoteMatcher {
     type Template = Vec<Note>;
     const NAME: &str = "notes";
 
     fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<Vec<Note>>> {
-        let hop = Self::hop(recording.front_end());
-        let call = tracks(recording)?.slice(samples.start / hop..samples.end.div_ceil(hop));
+        let hop = self.pitch.hop;
+        let call = recording
+            .tracks(&self.pitch)?
+            .slice(samples.start / hop..samples.end.div_ceil(hop));
         Ok(
             Some(self.segment(&call, recording)?.notes().to_vec())
                 .filter(|notes| !notes.is_empty()),
@@ -126,7 +137,7 @@ impl Matcher for Notes {
     }
 
     fn find(&self, templates: &[Vec<Note>], recording: &Recording) -> Result<Vec<Found>> {
-        let (tune, hop) = (self.tune(recording)?, Self::hop(recording.front_end()));
+        let (tune, hop) = (self.tune(recording)?, self.pitch.hop);
         let spans: Vec<Range<usize>> = tune.spans().collect();
         let find = |template: &Vec<Note>| {
             let found = edit::search(template, tune.notes(), &self.costs)?;
@@ -137,7 +148,8 @@ impl Matcher for Notes {
             else {
                 return Ok(Found::default());
             };
-            let off_pitch = (shift.mean.abs() + shift.variance.sqrt()) / PITCH_TOLERANCE_OCTAVES;
+            let off_pitch =
+                (shift.mean.abs() + shift.variance.sqrt()) / self.pitch_tolerance_octaves;
             let end = (spans[found.span.end - 1].end * hop).min(recording.samples().len());
             Ok(Found {
                 similarity: (1.0 - found.distance / frames(template) as f64) * (-off_pitch).exp(),
@@ -149,12 +161,18 @@ impl Matcher for Notes {
     }
 
     fn check(&self, templates: &[Vec<Note>]) -> Result<()> {
-        self.segmenter.check().map_err(crate::Error::other)?;
+        self.segmenter.check()?;
+        check_range("the least level in dB", self.min_snr_db, -100.0..=100.0)?;
+        check_range(
+            "the tolerance in octaves",
+            self.pitch_tolerance_octaves,
+            1e-3..=1e3,
+        )?;
         templates.iter().try_for_each(|notes| {
             check_range(
                 "a template's length in frames",
                 frames(notes),
-                1..=MOST_TEMPLATE_FRAMES,
+                1..=MAX_TEMPLATE_FRAMES,
             )
         })
     }

@@ -1,8 +1,15 @@
 use approx::assert_relative_eq;
 
 use super::{Dtw, Notes};
-use crate::recogniser::score_examples;
-use crate::{Corpus, Error, FrontEnd, Progress, Recogniser, Recording, System, Trainer, synthetic};
+use crate::corpus::Corpus;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::Error;
+use crate::progress::Progress;
+use crate::synthetic;
+use crate::systems::System;
+use crate::systems::recogniser::score_examples;
+use crate::systems::recogniser::{Recogniser, Trainer};
 
 fn systems() -> [System; 2] {
     [Dtw::default().into(), Notes::default().into()]

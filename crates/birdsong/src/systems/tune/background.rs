@@ -1,43 +1,43 @@
-//! What a frame looks like when it is any bird's, or none's: the yardstick of every match.
+//! What a frame looks like when it is any bird's, or none's: what every match is measured against.
 
 use std::f64::consts::LN_2;
 
 use birdsong_duration::search::Haystack;
 use birdsong_hmm::{DiagonalGaussians, Emissions, Gmm, GmmTraining, Update};
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
-use super::features::{Heard, Listener, NOTE_DB};
+use super::features::{FeatureExtractor, TuneFrames};
 use super::{Silence, States, Tune};
-use crate::error::check_range;
-use crate::{Error, Result};
+use crate::error::{Error, Result, check_range};
 
-/// The least score of a frame, in nats, so that another bird's note cannot spoil a match.
+/// The [`Background::floor`] of a new model.
 pub(super) const FLOOR: f64 = -4.0;
 const COMPONENTS: usize = 24;
 const FRAMES_A_COMPONENT: usize = 50;
-const MOST_FRAMES: usize = 12_000;
-/// A shared silence loses this many nats on a loud frame, and part of it near [`NOTE_DB`].
-const SOUND_IN_SILENCE: f64 = 1.5;
-const QUIET_DB: f32 = NOTE_DB - 3.0;
-const LOUD_DB: f32 = NOTE_DB + 6.0;
+const MAX_FRAMES: usize = 12_000;
 /// A background likelihood that no note can reach.
 const UNREACHABLE: f64 = 1000.0;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Background {
-    notes: Gmm,
-    silence: DiagonalGaussians,
+#[derive(Clone, Debug)]
+pub(crate) struct Background {
+    pub notes: Gmm,
+    pub silence: DiagonalGaussians,
     /// Whether a search tells silence by level alone, so that the kind of noise has no say.
-    by_level: bool,
+    pub by_level: bool,
+    /// The least score of a frame, in nats, so that another bird's note cannot spoil a match.
+    pub floor: f64,
+    /// Told by level, silence begins to lose at the first of these levels in dB...
+    pub sounding_db: [f32; 2],
+    /// ...and loses this many nats a frame from the second up.
+    pub sound_in_silence: f64,
 }
 
-pub(super) struct Moments {
+pub(crate) struct FrameMoments {
     pub mean: DVector<f64>,
     pub variance: DVector<f64>,
 }
 
-impl Moments {
+impl FrameMoments {
     /// Of one frame or more.
     pub fn of(frames: &DMatrix<f64>, variance_floors: &[f64]) -> Self {
         let variance = frames
@@ -51,8 +51,12 @@ impl Moments {
 }
 
 impl Background {
-    pub fn fit(settings: &Tune, listener: &Listener, recordings: &[Heard]) -> Result<Self> {
-        let floors = listener.variance_floors();
+    pub fn fit(
+        settings: &Tune,
+        extractor: &FeatureExtractor,
+        recordings: &[TuneFrames],
+    ) -> Result<Self> {
+        let floors = extractor.variance_floors();
         let notes = sample(recordings, true);
         let training = GmmTraining {
             max_iterations: 10,
@@ -62,7 +66,7 @@ impl Background {
             },
             ..GmmTraining::new((notes.ncols() / FRAMES_A_COMPONENT).clamp(1, COMPONENTS))
         };
-        let Moments { mean, variance } = Moments::of(&sample(recordings, false), &floors);
+        let FrameMoments { mean, variance } = FrameMoments::of(&sample(recordings, false), &floors);
         Ok(Self {
             notes: training.fit(&notes)?,
             silence: DiagonalGaussians::new(
@@ -72,10 +76,25 @@ impl Background {
             // States that are spread evenly over a call have to describe its silences themselves.
             by_level: settings.silence == Silence::Shared
                 && !matches!(settings.states, States::PerSecond(_)),
+            floor: FLOOR,
+            sounding_db: [-3.0, 6.0].map(|step| extractor.scaling.note_db + step),
+            sound_in_silence: 1.5,
         })
     }
 
     pub fn check(&self, dimensions: usize) -> Result<()> {
+        let [quiet_db, loud_db] = self.sounding_db;
+        check_range(
+            "the range of sounding levels",
+            loud_db - quiet_db,
+            0.1..=100.0,
+        )?;
+        check_range("a frame's least score", self.floor, -100.0..=0.0)?;
+        check_range(
+            "the cost of sound in silence",
+            self.sound_in_silence,
+            0.0..=100.0,
+        )?;
         check_range("the number of silences", self.silence.count(), 1..=1)?;
         check_range(
             "the dimensions of silence",
@@ -89,8 +108,8 @@ impl Background {
         )
     }
 
-    pub fn silence_moments(&self) -> Moments {
-        Moments {
+    pub fn silence_moments(&self) -> FrameMoments {
+        FrameMoments {
             mean: self.silence.means().column(0).into(),
             variance: self.silence.variances().column(0).into(),
         }
@@ -109,19 +128,20 @@ impl Background {
     }
 
     /// Some frames of a recording, ready to be searched. `None` stands for a frame of silence.
-    pub fn haystack(&self, heard: &Heard, chosen: &[Option<usize>]) -> Result<Haystack> {
-        let mut frames = DMatrix::zeros(heard.frames.nrows(), chosen.len());
+    pub fn haystack(&self, sound: &TuneFrames, chosen: &[Option<usize>]) -> Result<Haystack> {
+        let mut frames = DMatrix::zeros(sound.frames.nrows(), chosen.len());
         for (mut column, frame) in frames.column_iter_mut().zip(chosen) {
             column.copy_from(&frame.map_or(self.silence.means().column(0), |frame| {
-                heard.frames.column(frame)
+                sound.frames.column(frame)
             }));
         }
         if !self.by_level {
-            return Haystack::new(&frames, &self.log_likelihoods(&frames)?, FLOOR)
-                .map_err(Error::other);
+            return Haystack::new(&frames, &self.log_likelihoods(&frames)?, self.floor)
+                .map_err(Error::from);
         }
+        let [quiet_db, loud_db] = self.sounding_db;
         let loudness = |frame: usize| {
-            ((heard.level_db[frame] - QUIET_DB) / (LOUD_DB - QUIET_DB)).clamp(0.0, 1.0)
+            ((sound.level_db[frame] - quiet_db) / (loud_db - quiet_db)).clamp(0.0, 1.0)
         };
         let loudness: Vec<f64> = chosen
             .iter()
@@ -142,31 +162,31 @@ impl Background {
         }
         let silence: Vec<f64> = loudness
             .iter()
-            .map(|loudness| -SOUND_IN_SILENCE * loudness)
+            .map(|loudness| -self.sound_in_silence * loudness)
             .collect();
-        Haystack::new(&frames, &background, FLOOR)
+        Haystack::new(&frames, &background, self.floor)
             .and_then(|haystack| haystack.with_shared(&silence))
-            .map_err(Error::other)
+            .map_err(Error::from)
     }
 }
 
 /// An even sample of the frames in notes, or of the others. If there are none, of all frames.
-fn sample(recordings: &[Heard], notes: bool) -> DMatrix<f64> {
+fn sample(recordings: &[TuneFrames], notes: bool) -> DMatrix<f64> {
     let all = || {
         recordings
             .iter()
-            .flat_map(|heard| (0..heard.len()).map(move |frame| (heard, frame)))
+            .flat_map(|sound| (0..sound.len()).map(move |frame| (sound, frame)))
     };
     let count = all()
-        .filter(|(heard, frame)| heard.is_note(*frame) == notes)
+        .filter(|(sound, frame)| sound.is_note(*frame) == notes)
         .count();
-    let step = if count == 0 { all().count() } else { count }.div_ceil(MOST_FRAMES);
+    let step = if count == 0 { all().count() } else { count }.div_ceil(MAX_FRAMES);
     let chosen = all()
-        .filter(|(heard, frame)| count == 0 || heard.is_note(*frame) == notes)
+        .filter(|(sound, frame)| count == 0 || sound.is_note(*frame) == notes)
         .step_by(step);
     DMatrix::from_columns(
         &chosen
-            .map(|(heard, frame)| heard.frames.column(frame))
+            .map(|(sound, frame)| sound.frames.column(frame))
             .collect::<Vec<_>>(),
     )
 }

@@ -6,13 +6,13 @@ use birdsong_duration::{Duration, Training, Visit};
 use birdsong_hmm::{DiagonalGaussians, Emissions, Frames, Update};
 use nalgebra::DMatrix;
 
-use super::background::{Background, Moments};
+use super::background::{Background, FrameMoments};
 use super::call::{Call, Note};
 use super::call_model::{CallModel, Tone};
-use super::features::{FLOOR_DB, Heard, Listener};
+use super::features::{FLOOR_DB, FeatureExtractor, TuneFrames};
 use super::layout::{END_SEGMENTS, Layout, Loop, Phrase, SILENCE};
 use super::{Durations, Repetition, Silence, States, Tune};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The quiet that a call is expected to have around it, where its recording had as much.
 const MARGIN_SECONDS: f64 = 0.06;
@@ -24,21 +24,21 @@ const PRESENCE_CALLS: f64 = 2.0;
 
 /// A call of a training recording.
 #[derive(Clone, Debug)]
-pub(super) struct Specimen<'a> {
+pub(super) struct TrainingCall<'a> {
     pub class: usize,
     /// Its recording's index among the examples, and name.
     pub example: usize,
     pub source: &'a str,
-    pub heard: &'a Heard,
+    pub sound: &'a TuneFrames,
     pub call: Call,
 }
 
 /// Some frames to train on.
-pub(super) type Stretch<'a> = (&'a Heard, Range<usize>);
+pub(super) type Stretch<'a> = (&'a TuneFrames, Range<usize>);
 
 pub(super) struct Builder<'a> {
     pub settings: &'a Tune,
-    pub listener: &'a Listener,
+    pub extractor: &'a FeatureExtractor,
     pub background: &'a Background,
 }
 
@@ -49,13 +49,13 @@ impl Builder<'_> {
         has_notes && call.repeat.is_some() && self.settings.repetition != Repetition::AsSung
     }
 
-    /// A model whose states are even divisions of the specimen's notes.
-    pub fn initial(&self, specimen: &Specimen<'_>) -> Result<CallModel> {
-        let Specimen { call, heard, .. } = specimen;
+    /// A model whose states are even divisions of the call's notes.
+    pub fn initial(&self, training_call: &TrainingCall<'_>) -> Result<CallModel> {
+        let TrainingCall { call, sound, .. } = training_call;
         let repeat = call.repeat.filter(|_| self.loops(call));
         let notes = self.divided(call, repeat.map_or(call.notes.len(), |repeat| repeat.notes));
         let longest = notes.iter().map(|note| note.frames.len()).max();
-        let mut frames_by_emission = vec![self.silent_frames(call, heard)];
+        let mut frames_by_emission = vec![self.silent_frames(call, sound)];
         let (mut phrases, mut previous_end) = (Vec::new(), notes[0].frames.start);
         for Note { frames, sub_states } in &notes {
             let mut states = Vec::new();
@@ -66,7 +66,7 @@ impl Builder<'_> {
             let duration = self
                 .settings
                 .durations
-                .with_mean(length, self.listener.frame_rate())?;
+                .with_mean(length, self.extractor.frame_rate())?;
             let edge = |state: usize| frames.start + (state as f64 * length).round() as usize;
             for state in 0..*sub_states {
                 states.push((frames_by_emission.len(), duration.clone()));
@@ -88,26 +88,25 @@ impl Builder<'_> {
                 false,
             ))
         });
-        let end = Duration::self_loop((END_SECONDS * self.listener.frame_rate()).max(2.0))
-            .map_err(Error::other)?;
+        let end = Duration::self_loop((END_SECONDS * self.extractor.frame_rate()).max(2.0))?;
         let layout = Layout {
             ends: [end.clone(), end],
-            margins: self.margins(call, heard),
+            margins: self.margins(call, sound),
             phrases,
             repeat: repeat.transpose()?,
         };
-        let seconds = |frame: usize| frame as f64 / self.listener.frame_rate();
+        let seconds = |frame: usize| frame as f64 / self.extractor.frame_rate();
         Ok(CallModel {
-            class: specimen.class,
+            class: training_call.class,
             name: call.name.clone(),
-            source: specimen.source.to_owned(),
+            source: training_call.source.to_owned(),
             source_seconds: seconds(call.sung().start)..seconds(call.sung().end),
             calls: 1,
-            frame_rate: self.listener.frame_rate(),
-            gaussians: self.gaussians(heard, &frames_by_emission)?,
+            frame_rate: self.extractor.frame_rate(),
+            gaussians: self.gaussians(sound, &frames_by_emission)?,
             tones: frames_by_emission
                 .iter()
-                .map(|frames| tone(frames.iter().map(|&frame| (*heard, frame))))
+                .map(|frames| tone(frames.iter().map(|&frame| (*sound, frame))))
                 .collect(),
             layout,
         })
@@ -117,13 +116,13 @@ impl Builder<'_> {
     /// notes and the rounds in their best paths.
     pub fn train(&self, model: &mut CallModel, stretches: &[Stretch<'_>]) -> Result<()> {
         let mut exact = model.layout.exact(true)?;
-        let margin = self.listener.frames_in(END_SECONDS);
-        let mut usable: Vec<(&Heard, usize, Frames<'_>)> = Vec::new();
-        for (heard, frames) in stretches {
-            let frames = heard.with_quiet(frames, margin);
-            let columns = heard.frames.columns(frames.start, frames.len());
+        let margin = self.extractor.frames_in(END_SECONDS);
+        let mut usable: Vec<(&TuneFrames, usize, Frames<'_>)> = Vec::new();
+        for (sound, frames) in stretches {
+            let frames = sound.with_quiet(frames, margin);
+            let columns = sound.frames.columns(frames.start, frames.len());
             if exact.forward(&model.gaussians.source(columns)?).is_ok() {
-                usable.push((heard, frames.start, columns));
+                usable.push((sound, frames.start, columns));
             }
         }
         if usable.is_empty() {
@@ -131,20 +130,15 @@ impl Builder<'_> {
         }
         let sequences = usable.iter().map(|&(_, _, columns)| columns);
         if self.settings.iterations > 0 {
-            exact
-                .train(&mut model.gaussians, sequences, &self.training())
-                .map_err(Error::other)?;
+            exact.train(&mut model.gaussians, sequences, &self.training())?;
             model.layout.set_durations(&exact);
         }
         let mut paths = Vec::new();
         let mut frames_by_emission = vec![Vec::new(); model.tones.len()];
-        for &(heard, first, columns) in &usable {
-            let visits = exact
-                .viterbi(&model.gaussians.source(columns)?)
-                .map_err(Error::other)?
-                .visits;
+        for &(sound, first, columns) in &usable {
+            let visits = exact.viterbi(&model.gaussians.source(columns)?)?.visits;
             for visit in &visits {
-                let frames = (visit.start..visit.end).map(|frame| (heard, first + frame as usize));
+                let frames = (visit.start..visit.end).map(|frame| (sound, first + frame as usize));
                 frames_by_emission[exact.segments()[visit.segment].emission].extend(frames);
             }
             paths.push(visits);
@@ -171,13 +165,13 @@ impl Builder<'_> {
             } else {
                 Vec::new()
             },
-            min_sigma: Durations::LEAST_SIGMA_FRAMES,
+            min_sigma: Durations::MIN_SIGMA_FRAMES,
             arcs: false,
             // A duration that was seen once must not rule out all others.
             relevance: 1.0,
             emissions: Update {
                 frozen: if shared { vec![SILENCE] } else { Vec::new() },
-                variance_floors: self.listener.variance_floors(),
+                variance_floors: self.extractor.variance_floors(),
                 min_frames: 0.5,
                 ..Update::default()
             },
@@ -226,7 +220,7 @@ impl Builder<'_> {
         };
         match self.settings.states {
             States::PerSecond(rate) => {
-                let seconds = call.sung().len() as f64 / self.listener.frame_rate();
+                let seconds = call.sung().len() as f64 / self.extractor.frame_rate();
                 vec![with(call.sung(), (rate * seconds).round() as usize)]
             }
             States::Simple => each(|_| 1),
@@ -240,20 +234,20 @@ impl Builder<'_> {
             .settings
             .silence_durations
             .unwrap_or(self.settings.durations);
-        durations.with_mean(frames as f64, self.listener.frame_rate())
+        durations.with_mean(frames as f64, self.extractor.frame_rate())
     }
 
-    fn margins(&self, call: &Call, heard: &Heard) -> [usize; 2] {
-        let (sung, margin) = (call.sung(), self.listener.frames_in(MARGIN_SECONDS));
-        let quiet = heard.with_quiet(&sung, margin);
+    fn margins(&self, call: &Call, sound: &TuneFrames) -> [usize; 2] {
+        let (sung, margin) = (call.sung(), self.extractor.frames_in(MARGIN_SECONDS));
+        let quiet = sound.with_quiet(&sung, margin);
         let (before, after) = (sung.start - quiet.start, quiet.end - sung.end);
         [before, after].map(|frames| if frames == margin { margin } else { 0 })
     }
 
     /// The frames that the model's own silence starts from, if it has its own.
-    fn silent_frames(&self, call: &Call, heard: &Heard) -> Vec<usize> {
+    fn silent_frames(&self, call: &Call, sound: &TuneFrames) -> Vec<usize> {
         let sung = call.sung();
-        let quiet = heard.with_quiet(&sung, self.listener.frames_in(END_SECONDS));
+        let quiet = sound.with_quiet(&sung, self.extractor.frames_in(END_SECONDS));
         let silences = call
             .silences()
             .chain([quiet.start..sung.start, sung.end..quiet.end]);
@@ -265,13 +259,13 @@ impl Builder<'_> {
 
     fn gaussians(
         &self,
-        heard: &Heard,
+        sound: &TuneFrames,
         frames_by_emission: &[Vec<usize>],
     ) -> Result<DiagonalGaussians> {
-        let floors = self.listener.variance_floors();
+        let floors = self.extractor.variance_floors();
         let moments = |frames: &Vec<usize>| match frames.is_empty() {
             true => self.background.silence_moments(),
-            false => Moments::of(&heard.frames.select_columns(frames), &floors),
+            false => FrameMoments::of(&sound.frames.select_columns(frames), &floors),
         };
         let (means, variances): (Vec<_>, Vec<_>) = frames_by_emission
             .iter()
@@ -286,11 +280,11 @@ impl Builder<'_> {
 }
 
 /// The mean pitch and level of some frames.
-fn tone<'a>(frames: impl ExactSizeIterator<Item = (&'a Heard, usize)>) -> Tone {
+fn tone<'a>(frames: impl ExactSizeIterator<Item = (&'a TuneFrames, usize)>) -> Tone {
     let count = frames.len() as f32;
-    let add = |sum: Tone, (heard, frame): (&Heard, usize)| Tone {
-        octaves: sum.octaves + heard.octaves[frame] / count,
-        level_db: sum.level_db + heard.level_db[frame] / count,
+    let add = |sum: Tone, (sound, frame): (&TuneFrames, usize)| Tone {
+        octaves: sum.octaves + sound.octaves[frame] / count,
+        level_db: sum.level_db + sound.level_db[frame] / count,
     };
     let mean = frames.fold(
         Tone {

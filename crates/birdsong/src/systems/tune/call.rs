@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use super::features::{Heard, Listener};
-use crate::{Mark, MarkKind};
+use super::features::{FeatureExtractor, TuneFrames};
+use crate::corpus::marks::{MAX_SUB_STATES, Mark, MarkKind};
 
-/// The most that a label can ask for.
-const MOST_SUB_STATES: usize = 64;
 /// Two notes are rounds of one if their pitches are this close, and their lengths within this ratio.
 const SAME_OCTAVES: f32 = 0.12;
 const SAME_LENGTH: f64 = 1.4;
@@ -41,13 +39,13 @@ impl Note {
     pub fn split(frames: Range<usize>, state_frames: f64) -> Self {
         let sub_states = (frames.len() as f64 / state_frames).round() as usize;
         Self {
-            sub_states: sub_states.clamp(1, frames.len().min(MOST_SUB_STATES)),
+            sub_states: sub_states.clamp(1, frames.len().min(MAX_SUB_STATES)),
             frames,
         }
     }
 
-    fn mean_octaves(&self, heard: &Heard) -> f32 {
-        heard.octaves[self.frames.clone()].iter().sum::<f32>() / self.frames.len() as f32
+    fn mean_octaves(&self, sound: &TuneFrames) -> f32 {
+        sound.octaves[self.frames.clone()].iter().sum::<f32>() / self.frames.len() as f32
     }
 }
 
@@ -90,14 +88,14 @@ impl Call {
     }
 
     /// Looks for the fewest notes that the whole call repeats, in pitch and in rhythm.
-    pub fn with_repeat_found(mut self, heard: &Heard) -> Self {
+    pub fn with_repeat_found(mut self, sound: &TuneFrames) -> Self {
         let gaps: Vec<usize> = self.silences().map(|silence| silence.len()).collect();
         let alike = |one: usize, other: usize| {
             one.max(other) as f64 <= SAME_LENGTH * one.min(other) as f64 + 1.0
         };
         let recurs = |index: usize, period: usize| {
             let (note, first) = (&self.notes[index], &self.notes[index % period]);
-            (note.mean_octaves(heard) - first.mean_octaves(heard)).abs() <= SAME_OCTAVES
+            (note.mean_octaves(sound) - first.mean_octaves(sound)).abs() <= SAME_OCTAVES
                 && alike(note.frames.len(), first.frames.len())
                 && gaps
                     .get(index)
@@ -114,11 +112,11 @@ impl Call {
     }
 
     /// The macro and micro transcription, in a recording of `length` samples.
-    pub fn marks(&self, listener: &Listener, length: usize) -> Vec<Mark> {
+    pub fn marks(&self, extractor: &FeatureExtractor, length: usize) -> Vec<Mark> {
         let mark = |kind, frames: &Range<usize>| Mark {
             call: self.name.clone(),
             kind,
-            samples: listener.samples_of(frames, length),
+            samples: extractor.samples_of(frames, length),
             band_hz: None,
         };
         let mut marks = vec![mark(MarkKind::Call, &self.frames)];

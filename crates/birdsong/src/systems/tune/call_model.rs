@@ -4,12 +4,10 @@ use std::fmt;
 use std::ops::Range;
 
 use birdsong_hmm::{DiagonalGaussians, Emissions};
-use serde::{Deserialize, Serialize};
 
 use super::features::FLOOR_DB;
 use super::layout::{Layout, SILENCE};
-use crate::Result;
-use crate::error::check_range;
+use crate::error::{Result, check_range};
 
 /// The rate of the contour that is synthesised.
 const CONTOUR_RATE: f64 = 1000.0;
@@ -22,23 +20,22 @@ const REST_SECONDS: f64 = 0.1;
 /// The model of one kind of call: a Gaussian and a duration for each of its states.
 ///
 /// It prints as the call that it was first built from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self")]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CallModel {
-    pub(super) class: usize,
-    pub(super) name: String,
-    pub(super) source: String,
-    pub(super) source_seconds: Range<f64>,
-    pub(super) calls: usize,
-    pub(super) frame_rate: f64,
-    pub(super) gaussians: DiagonalGaussians,
+    pub(crate) class: usize,
+    pub(crate) name: String,
+    pub(crate) source: String,
+    pub(crate) source_seconds: Range<f64>,
+    pub(crate) calls: usize,
+    pub(crate) frame_rate: f64,
+    pub(crate) gaussians: DiagonalGaussians,
     /// How each emission sounds, whatever the features are.
-    pub(super) tones: Vec<Tone>,
-    pub(super) layout: Layout,
+    pub(crate) tones: Vec<Tone>,
+    pub(crate) layout: Layout,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Tone {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Tone {
     pub octaves: f32,
     pub level_db: f32,
 }
@@ -145,7 +142,7 @@ impl CallModel {
         }
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let emissions = self.gaussians.count();
         check_range(
             "the number of tones",
@@ -159,22 +156,6 @@ impl CallModel {
         check_range("the number of pooled calls", self.calls, 1..=usize::MAX)?;
         check_range("the frame rate", self.frame_rate, 10.0..=400.0)?;
         self.layout.check(emissions)
-    }
-}
-
-impl Serialize for CallModel {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for CallModel {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let model = Self::deserialize(deserializer)?;
-        model
-            .check()
-            .map(|()| model)
-            .map_err(serde::de::Error::custom)
     }
 }
 

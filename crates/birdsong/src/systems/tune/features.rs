@@ -6,25 +6,15 @@ use birdsong_dsp::{PitchSettings, Tracks, with_deltas};
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::{Error, FrontEnd, Recording, Result};
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range};
 
-/// A frame that is louder than this, under the running maximum, is part of a note.
-pub(super) const NOTE_DB: f32 = -15.0;
+/// The lowest level, under the running maximum.
 pub(super) const FLOOR_DB: f32 = -30.0;
-/// In a pause the running maximum falls no further than this under the recording's.
-const PAUSE_DB: f32 = 12.0;
-/// A frame this close to the noise is no note, and each dB more lets it be this many dB louder.
-const NOISE_SNR_DB: f32 = 4.0;
-const SNR_SLOPE: f32 = 4.0;
-/// A steeper step between two frames of the tracks is a jump to another sound, not a slope.
-const STEEPEST_OCTAVES: f32 = 0.06;
 /// How much weaker than its strongest harmonic a fundamental may be. A deep search keeps the pitch
 /// of a harsh call steady.
 const FUNDAMENTAL_DB: f32 = 25.0;
-const DELTA_RADIUS: usize = 2;
-/// Pitch is normalised by its mean over this long to either side.
-const NORMALISING_SECONDS: f64 = 1.0;
 
 /// One dimension of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -70,26 +60,78 @@ impl Feature {
 }
 
 /// Everything that decides a recording's frames.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Listener {
-    pitch: PitchSettings,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct FeatureExtractor {
+    pub pitch: PitchSettings,
     /// The frames of the tracks in one of ours.
-    decimation: usize,
-    features: Vec<Feature>,
+    pub decimation: usize,
+    pub features: Vec<Feature>,
+    pub scaling: TrackScaling,
+}
+
+/// How the tracks' levels and slopes are read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TrackScaling {
+    /// A frame that is louder than this, under the running maximum, is part of a note.
+    pub note_db: f32,
+    /// In a pause the running maximum falls no further than this under the recording's.
+    pub pause_db: f32,
+    /// A frame this close to the noise is no note...
+    pub noise_snr_db: f32,
+    /// ...and each dB more lets it be this many dB louder.
+    pub snr_slope: f32,
+    /// A steeper step between two frames of the tracks is a jump to another sound, not a slope.
+    pub max_slope_octaves: f32,
+    /// A slope is fitted to this many frames of the tracks on either side.
+    pub delta_radius: usize,
+    /// Pitch is normalised by its mean over this long to either side.
+    pub normalising_seconds: f64,
+}
+
+impl TrackScaling {
+    const DEFAULT: Self = Self {
+        note_db: -15.0,
+        pause_db: 12.0,
+        noise_snr_db: 4.0,
+        snr_slope: 4.0,
+        max_slope_octaves: 0.06,
+        delta_radius: 2,
+        normalising_seconds: 1.0,
+    };
+
+    pub fn check(&self) -> Result<()> {
+        check_range("a note's level in dB", self.note_db, FLOOR_DB..=0.0)?;
+        for value in [
+            self.pause_db,
+            self.noise_snr_db,
+            self.snr_slope,
+            self.max_slope_octaves,
+        ] {
+            check_range("a level or a slope", value, 0.0..=100.0)?;
+        }
+        check_range("the deltas' radius", self.delta_radius, 1..=100)?;
+        check_range(
+            "the span of the mean pitch",
+            self.normalising_seconds,
+            0.0..=600.0,
+        )
+    }
 }
 
 /// A recording's frames, and what is needed to find notes in them whatever the features are.
 #[derive(Debug)]
-pub(super) struct Heard {
+pub(crate) struct TuneFrames {
     pub frames: DMatrix<f64>,
     /// Under the running maximum, from [`FLOOR_DB`] to 0.
     pub level_db: Vec<f32>,
     /// Under the recording's maximum. −∞ where there is no sound at all.
     pub strength_db: Vec<f32>,
     pub octaves: Vec<f32>,
+    /// A louder frame is part of a note.
+    note_db: f32,
 }
 
-impl Listener {
+impl FeatureExtractor {
     pub fn new(front_end: FrontEnd, frame_seconds: f64, features: &[Feature]) -> Result<Self> {
         let pitch = PitchSettings {
             band: front_end.dsp_band()?,
@@ -97,12 +139,13 @@ impl Listener {
             ..PitchSettings::birds(front_end.sample_rate())
         };
         let decimation = (frame_seconds * pitch.frame_rate()).round() as usize;
-        let listener = Self {
+        let extractor = Self {
             pitch,
             decimation,
             features: features.to_vec(),
+            scaling: TrackScaling::DEFAULT,
         };
-        listener.check().map(|()| listener)
+        extractor.check().map(|()| extractor)
     }
 
     pub fn check(&self) -> Result<()> {
@@ -164,33 +207,23 @@ impl Listener {
             .collect()
     }
 
-    pub fn hear(&self, recording: &Recording) -> Result<Heard> {
-        if recording.front_end().sample_rate() != self.sample_rate() {
-            return Err(recording.fault(format!(
-                "was not read at the model's {} Hz",
-                self.sample_rate()
-            )));
-        }
-        let tracks = recording.feature(&self.pitch, || {
-            self.pitch
-                .analyse(recording.samples())
-                .map_err(|error| recording.fault(error))
-        })?;
-        let fine = Fine::new(&tracks, self.decimation);
+    pub fn extract(&self, recording: &Recording) -> Result<TuneFrames> {
+        let tracks = recording.tracks(&self.pitch)?;
+        let fine = FineTracks::new(&tracks, self.decimation, self.scaling);
         let (level_db, octaves) = (fine.mean_db(&fine.level_db), fine.at_loudest(&fine.octaves));
         let mut frames = DMatrix::zeros(self.features.len(), level_db.len());
         for (mut row, feature) in frames.row_iter_mut().zip(&self.features) {
             let values = match feature {
                 Feature::Pitch => octaves.clone(),
-                Feature::NormalisedPitch => fine.at_loudest(
-                    &fine.normalised((NORMALISING_SECONDS * self.pitch.frame_rate()) as usize),
-                ),
+                Feature::NormalisedPitch => fine.at_loudest(&fine.normalised(
+                    (self.scaling.normalising_seconds * self.pitch.frame_rate()) as usize,
+                )),
                 Feature::Volume => level_db.iter().map(|db| 10f32.powf(db / 20.0)).collect(),
                 Feature::LogVolume => level_db.clone(),
                 Feature::Cost => fine.weighted(tracks.cost.iter().map(|cost| (cost + 0.01).ln())),
                 Feature::DeltaPitch => fine.weighted(fine.pitch_slopes()?),
-                Feature::DeltaDeltaPitch => fine.weighted(slopes(&fine.pitch_slopes()?)?),
-                Feature::DeltaVolume => fine.mean(&slopes(&fine.level_db)?),
+                Feature::DeltaDeltaPitch => fine.weighted(fine.slopes(&fine.pitch_slopes()?)?),
+                Feature::DeltaVolume => fine.mean(&fine.slopes(&fine.level_db)?),
                 Feature::Spread => {
                     fine.weighted(tracks.spread_hz.iter().map(|hz| (hz + 50.0).ln()))
                 }
@@ -207,11 +240,12 @@ impl Listener {
             .iter()
             .map(|power| 10.0 * power.log10())
             .collect();
-        Ok(Heard {
+        Ok(TuneFrames {
             frames,
             level_db,
             strength_db,
             octaves,
+            note_db: self.scaling.note_db,
         })
     }
 
@@ -220,13 +254,13 @@ impl Listener {
     }
 }
 
-impl Heard {
+impl TuneFrames {
     pub fn len(&self) -> usize {
         self.level_db.len()
     }
 
     pub fn is_note(&self, frame: usize) -> bool {
-        self.level_db[frame] > NOTE_DB
+        self.level_db[frame] > self.note_db
     }
 
     /// `frames` with up to `margin` quiet frames on either side.
@@ -246,7 +280,8 @@ impl Heard {
 }
 
 /// The tracks at their own rate, and the ways to bring them down to ours.
-struct Fine {
+struct FineTracks {
+    scaling: TrackScaling,
     decimation: usize,
     /// As a share of the recording's maximum.
     power: Vec<f32>,
@@ -254,17 +289,18 @@ struct Fine {
     octaves: Vec<f32>,
 }
 
-impl Fine {
-    fn new(tracks: &Tracks, decimation: usize) -> Self {
+impl FineTracks {
+    fn new(tracks: &Tracks, decimation: usize, scaling: TrackScaling) -> Self {
         let power: Vec<f32> = tracks
             .normalised_volume()
             .iter()
             .map(|volume| volume * volume)
             .collect();
         let level = |((power, running_db), snr_db): ((&f32, &f32), &f32)| {
-            let clear_of_noise = NOTE_DB + SNR_SLOPE * (snr_db - NOISE_SNR_DB);
+            let clear_of_noise =
+                scaling.note_db + scaling.snr_slope * (snr_db - scaling.noise_snr_db);
             running_db
-                .min(10.0 * power.log10() + PAUSE_DB)
+                .min(10.0 * power.log10() + scaling.pause_db)
                 .min(clear_of_noise)
                 .max(FLOOR_DB)
         };
@@ -275,6 +311,7 @@ impl Fine {
             .map(level)
             .collect();
         Self {
+            scaling,
             decimation,
             power,
             level_db,
@@ -333,9 +370,11 @@ impl Fine {
     }
 
     fn pitch_slopes(&self) -> Result<Vec<f32>> {
-        Ok(slopes(&self.octaves)?
+        let steepest = self.scaling.max_slope_octaves;
+        Ok(self
+            .slopes(&self.octaves)?
             .iter()
-            .map(|slope| slope.clamp(-STEEPEST_OCTAVES, STEEPEST_OCTAVES))
+            .map(|slope| slope.clamp(-steepest, steepest))
             .collect())
     }
 
@@ -357,14 +396,14 @@ impl Fine {
         };
         self.octaves.iter().enumerate().map(normalised).collect()
     }
-}
 
-/// The change from one frame of the tracks to the next, fitted to five of them.
-fn slopes(track: &[f32]) -> Result<Vec<f32>> {
-    let with_slopes = with_deltas(
-        &DMatrix::from_row_slice(1, track.len(), track),
-        DELTA_RADIUS,
-        1,
-    )?;
-    Ok(with_slopes.row(1).iter().copied().collect())
+    /// The change from one frame of the tracks to the next.
+    fn slopes(&self, track: &[f32]) -> Result<Vec<f32>> {
+        let with_slopes = with_deltas(
+            &DMatrix::from_row_slice(1, track.len(), track),
+            self.scaling.delta_radius,
+            1,
+        )?;
+        Ok(with_slopes.row(1).iter().copied().collect())
+    }
 }

@@ -2,10 +2,8 @@
 
 use birdsong_duration::search::{Chain, Part};
 use birdsong_duration::{Duration, Node, SegmentModel, SegmentModelBuilder, Shape};
-use serde::{Deserialize, Serialize};
 
-use crate::error::check_range;
-use crate::{Error, Result};
+use crate::error::{Error, Result, check_range};
 
 /// The emission of every silence.
 pub(super) const SILENCE: usize = 0;
@@ -14,13 +12,13 @@ pub(super) const END_SEGMENTS: [usize; 2] = [0, 1];
 /// The search drops durations that are this many nats less likely than the best: three σ.
 const CUT: f64 = 4.5;
 /// The most that a model may [reach](Layout::reach).
-const MOST_FRAMES: f64 = 200_000.0;
-const MOST_ROUNDS: usize = 10_000;
+const MAX_FRAMES: f64 = 200_000.0;
+const MAX_ROUNDS: usize = 10_000;
 
-pub(super) type State = (usize, Duration);
+pub(crate) type State = (usize, Duration);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Layout {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Layout {
     /// The silences before and after the call, which take up the slack of its transcription.
     pub ends: [Duration; 2],
     /// How many quiet frames a search expects before and after it.
@@ -30,15 +28,15 @@ pub(super) struct Layout {
 }
 
 /// The states of one note, after that of the silence before it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Phrase {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Phrase {
     pub states: Vec<State>,
     /// The probability that it is sung.
     pub presence: f64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Loop {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Loop {
     pub gap: Duration,
     /// The probabilities of 0, 1, 2, … rounds after the first.
     pub further_rounds: Vec<f64>,
@@ -83,13 +81,13 @@ impl Layout {
 
     /// Refuses a layout that would take absurd time or memory to prepare.
     pub fn check(&self, emissions: usize) -> Result<()> {
-        check_range("the number of notes", self.phrases.len(), 1..=MOST_ROUNDS)?;
+        check_range("the number of notes", self.phrases.len(), 1..=MAX_ROUNDS)?;
         for phrase in &self.phrases {
             check_range("the probability of a note", phrase.presence, 0.001..=1.0)?;
             check_range(
                 "the number of states in a note",
                 phrase.states.len(),
-                1..=MOST_ROUNDS,
+                1..=MAX_ROUNDS,
             )?;
         }
         for (emission, _) in self.states() {
@@ -99,7 +97,7 @@ impl Layout {
             check_range(
                 "the number of rounds",
                 repeat.further_rounds.len(),
-                2..=MOST_ROUNDS,
+                2..=MAX_ROUNDS,
             )?;
             for &probability in repeat.further_rounds.iter().chain(&repeat.again) {
                 check_range("the probability of a round", probability, 0.0..=1.0)?;
@@ -114,17 +112,17 @@ impl Layout {
         check_range(
             "the states of a call model",
             durations.map(Duration::states).sum(),
-            1..=MOST_FRAMES as usize,
+            1..=MAX_FRAMES as usize,
         )?;
         check_range(
             "the length of a call model in frames",
             self.reach(),
-            0.0..=MOST_FRAMES,
+            0.0..=MAX_FRAMES,
         )?;
         check_range(
             "the frames of a call model's notes",
             self.sung_frames(),
-            0.5..=MOST_FRAMES,
+            0.5..=MAX_FRAMES,
         )
     }
 
@@ -171,7 +169,7 @@ impl Layout {
                     .arc(last, gap, again)
                     .arc(gap, first, 1.0)
                     .arc(last, done, 1.0 - again);
-                return builder.build().map_err(Error::other);
+                return builder.build().map_err(Error::from);
             }
             Some(repeat) => {
                 for round in 1..repeat.further_rounds.len() {
@@ -185,7 +183,7 @@ impl Layout {
             }
         }
         builder.arc(last, done, 1.0);
-        builder.build().map_err(Error::other)
+        builder.build().map_err(Error::from)
     }
 
     fn add_round(&self, builder: &mut SegmentModelBuilder, mut from: Node) -> Node {
@@ -243,8 +241,7 @@ impl Layout {
                     (duration.mean() * factor).max(1.0),
                     duration.sigma(),
                 ),
-            }
-            .map_err(Error::other)?;
+            }?;
         }
         Ok(stretched)
     }
@@ -259,7 +256,7 @@ impl Layout {
         };
         let [before, after] = self
             .margins
-            .map(|frames| margin(frames).transpose().map_err(Error::other));
+            .map(|frames| margin(frames).transpose().map_err(Error::from));
         let mut parts = Vec::from_iter(before?);
         for Phrase { states, presence } in &self.phrases {
             parts.push(Part {
@@ -276,7 +273,7 @@ impl Layout {
             });
         }
         parts.extend(after?);
-        Chain::new(&parts, CUT).map_err(Error::other)
+        Chain::new(&parts, CUT).map_err(Error::from)
     }
 }
 

@@ -20,15 +20,15 @@
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
-mod background;
+pub(crate) mod background;
 mod builder;
 mod call;
-mod call_model;
-mod fairness;
-mod features;
-mod layout;
-mod model;
+pub(crate) mod call_model;
+pub(crate) mod features;
+pub(crate) mod layout;
+pub(crate) mod model;
 mod pooling;
+mod scores;
 mod search;
 mod settings;
 #[cfg(test)]

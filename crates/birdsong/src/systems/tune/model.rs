@@ -4,48 +4,50 @@ use std::ops::Range;
 
 use birdsong_duration::SegmentModel;
 use birdsong_hmm::Emissions;
-use serde::{Deserialize, Serialize};
 
 use super::Scoring;
 use super::background::Background;
 use super::call_model::{CallModel, PlacedState};
-use super::fairness::{Yardstick, class_score, soft_maximum};
-use super::features::{Heard, Listener};
-use super::search::{Hit, Needle, Place, Scene, score_of, transposed};
-use crate::error::check_range;
-use crate::systems::TrainedSystem;
-use crate::{ClassScore, Error, Evidence, Identifier, MOST_CLASSES, Recogniser, Recording, Result};
+use super::features::{FeatureExtractor, TuneFrames};
+use super::scores::soft_maximum;
+use super::search::{Hit, Place, SearchModel, SearchSpace, transposed};
+use crate::corpus::MAX_CLASSES;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result, check_range, ensure};
+use crate::learn::normalisation::ZNorm;
+use crate::systems::recogniser::{ClassScore, Evidence, Recogniser};
 
 /// The score of a model that cannot produce a whole recording, in nats a frame.
 const IMPOSSIBLE: f64 = -30.0;
 /// The frames of all call models together. It bounds the tables that are built on loading.
-const MOST_FRAMES: f64 = 5e7;
+const MAX_FRAMES: f64 = 5e7;
 
 /// Call models for each class. [`Tune`](super::Tune) trains one.
 ///
 /// [`Evidence::model`] is an index into [`TuneModel::call_models`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Parts", into = "Parts")]
+#[derive(Clone, Debug)]
 pub struct TuneModel {
-    parts: Parts,
+    pub(crate) parts: Parts,
     prepared: Prepared,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Parts {
-    pub listener: Listener,
+#[derive(Clone, Debug)]
+pub(crate) struct Parts {
+    pub extractor: FeatureExtractor,
     pub background: Background,
     pub scoring: Scoring,
     /// A search cuts pauses down to this many frames, which no model's silence needs more than.
     pub longest_pause: usize,
+    /// How much more a class's best models count than its others.
+    pub sharpness: f64,
     /// In order of class, and at least one for each.
     pub calls: Vec<CallModel>,
-    pub yardsticks: Vec<Yardstick>,
+    pub z_norms: Vec<ZNorm>,
 }
 
 #[derive(Clone, Debug)]
 enum Prepared {
-    Anywhere(Vec<Needle>),
+    Anywhere(Vec<SearchModel>),
     Whole(Vec<SegmentModel>),
 }
 
@@ -71,21 +73,21 @@ impl TuneModel {
     /// the place of its best match. `None` if the recording is too short for it.
     pub fn align(&self, recording: &Recording, model: usize) -> Result<Option<Alignment>> {
         let Parts {
-            listener, calls, ..
+            extractor, calls, ..
         } = &self.parts;
         check_range("the number of a call model", model, 0..=calls.len() - 1)?;
-        let heard = listener.hear(recording)?;
+        let sound = extractor.extract(recording)?;
         let place = match &self.prepared {
             Prepared::Whole(_) => Some(Place {
-                frames: 0..heard.len(),
+                frames: 0..sound.len(),
                 stretch: 1.0,
                 octaves: 0.0,
             }),
-            Prepared::Anywhere(needles) => {
-                let scene = self.parts.scene(&heard)?;
-                let mut searcher = scene.searcher();
-                let hit = needles[model].find(&scene, &mut searcher)?;
-                hit.map(|hit| needles[model].place(&hit, &scene, &mut searcher))
+            Prepared::Anywhere(search_models) => {
+                let space = self.parts.space(&sound)?;
+                let mut searcher = space.searcher();
+                let hit = search_models[model].find(&space, &mut searcher)?;
+                hit.map(|hit| search_models[model].place(&hit, &space, &mut searcher))
                     .transpose()?
             }
         };
@@ -100,9 +102,9 @@ impl TuneModel {
         let call = &calls[model];
         let (exact, gaussians) = (
             call.layout.stretched(stretch)?.exact(false)?,
-            transposed(call, listener, octaves)?,
+            transposed(call, extractor, octaves)?,
         );
-        let source = gaussians.source(heard.frames.columns(frames.start, frames.len()))?;
+        let source = gaussians.source(sound.frames.columns(frames.start, frames.len()))?;
         // Frames that passed their check fail only by being too few.
         let Ok(path) = exact.viterbi(&source) else {
             return Ok(None);
@@ -136,7 +138,7 @@ impl TuneModel {
         mut frames_of: impl FnMut(usize) -> Result<Option<Range<usize>>>,
     ) -> Result<Vec<ClassScore>> {
         let Parts {
-            listener, calls, ..
+            extractor, calls, ..
         } = &self.parts;
         let (mut classes, mut first) = (Vec::new(), 0);
         for class in calls.chunk_by(|one, next| one.class == next.class) {
@@ -147,7 +149,7 @@ impl TuneModel {
                 .max_by(|&one, &other| scores[one].total_cmp(&scores[other]))
                 .unwrap_or(0);
             let samples = frames_of(model)?
-                .map(|frames| listener.samples_of(&frames, recording.samples().len()));
+                .map(|frames| extractor.samples_of(&frames, recording.samples().len()));
             let evidence =
                 (samples.filter(|samples| !samples.is_empty())).map(|samples| Evidence {
                     model,
@@ -162,29 +164,33 @@ impl TuneModel {
     fn score_anywhere(
         &self,
         recording: &Recording,
-        heard: &Heard,
-        needles: &[Needle],
+        sound: &TuneFrames,
+        search_models: &[SearchModel],
     ) -> Result<Vec<ClassScore>> {
-        let scene = self.parts.scene(heard)?;
-        let mut searcher = scene.searcher();
-        let hits: Vec<Option<Hit>> = needles
+        let space = self.parts.space(sound)?;
+        let mut searcher = space.searcher();
+        let hits: Vec<Option<Hit>> = search_models
             .iter()
-            .map(|needle| needle.find(&scene, &mut searcher))
+            .map(|search_model| search_model.find(&space, &mut searcher))
             .collect::<Result<_>>()?;
-        let standardised = |(hit, yardstick): (&Option<Hit>, &Yardstick)| {
-            yardstick.standardise(score_of(hit.as_ref()))
-        };
+        let standardised =
+            |(hit, z_norm): (&Option<Hit>, &ZNorm)| z_norm.apply(space.score_of(hit.as_ref()));
         let scores: Vec<f64> = hits
             .iter()
-            .zip(&self.parts.yardsticks)
+            .zip(&self.parts.z_norms)
             .map(standardised)
             .collect();
-        self.by_class(recording, &scores, class_score, |model| {
+        let join = |models: &[f64]| soft_maximum(models, self.parts.sharpness);
+        self.by_class(recording, &scores, join, |model| {
             let hit = hits[model]
                 .as_ref()
-                .filter(|hit| hit.score > score_of(None));
-            hit.map(|hit| Ok(needles[model].place(hit, &scene, &mut searcher)?.frames))
-                .transpose()
+                .filter(|hit| hit.score > space.score_of(None));
+            hit.map(|hit| {
+                Ok(search_models[model]
+                    .place(hit, &space, &mut searcher)?
+                    .frames)
+            })
+            .transpose()
         })
     }
 
@@ -192,71 +198,63 @@ impl TuneModel {
     fn score_whole(
         &self,
         recording: &Recording,
-        heard: &Heard,
+        sound: &TuneFrames,
         models: &[SegmentModel],
     ) -> Result<Vec<ClassScore>> {
         let background: f64 = self
             .parts
             .background
-            .log_likelihoods(&heard.frames)?
+            .log_likelihoods(&sound.frames)?
             .iter()
             .sum();
-        let frames = heard.len() as f64;
+        let frames = sound.len() as f64;
         let mut scores = Vec::new();
         for (exact, call) in models.iter().zip(&self.parts.calls) {
-            let likelihood = exact.forward(&call.gaussians.source(&heard.frames)?);
+            let likelihood = exact.forward(&call.gaussians.source(&sound.frames)?);
             scores.push(likelihood.map_or(IMPOSSIBLE, |likelihood| {
                 ((likelihood - background) / frames).max(IMPOSSIBLE)
             }));
         }
         let join = |models: &[f64]| soft_maximum(models, frames);
         self.by_class(recording, &scores, join, |model| {
-            Ok((scores[model] > IMPOSSIBLE).then_some(0..heard.len()))
+            Ok((scores[model] > IMPOSSIBLE).then_some(0..sound.len()))
         })
     }
 }
 
 impl Recogniser for TuneModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        let heard = self.parts.listener.hear(recording)?;
+        let sound = self.parts.extractor.extract(recording)?;
         match &self.prepared {
-            Prepared::Anywhere(needles) => self.score_anywhere(recording, &heard, needles),
-            Prepared::Whole(models) => self.score_whole(recording, &heard, models),
+            Prepared::Anywhere(search_models) => {
+                self.score_anywhere(recording, &sound, search_models)
+            }
+            Prepared::Whole(models) => self.score_whole(recording, &sound, models),
         }
     }
 }
 
-impl Identifier {
-    /// Its tune system, if it has one.
-    pub fn tune(&self) -> Option<&TuneModel> {
-        self.recognisers().iter().find_map(|system| match system {
-            TrainedSystem::Tune(tune) => Some(tune.as_ref()),
-            _ => None,
-        })
-    }
-}
-
 impl Parts {
-    pub fn scene(&self, heard: &Heard) -> Result<Scene> {
+    pub fn space(&self, sound: &TuneFrames) -> Result<SearchSpace> {
         let exhaustive = matches!(self.scoring, Scoring::Anywhere(search) if search.exhaustive);
         let longest_pause = if exhaustive {
             usize::MAX
         } else {
             self.longest_pause
         };
-        Scene::new(
-            &self.listener,
+        SearchSpace::new(
+            &self.extractor,
             &self.background,
-            heard,
-            0..heard.len(),
+            sound,
+            0..sound.len(),
             longest_pause,
         )
     }
 
     fn check(&self) -> Result<()> {
-        self.listener.check()?;
+        self.extractor.check()?;
         self.scoring.check()?;
-        let dimensions = self.listener.dimensions();
+        let dimensions = self.extractor.dimensions();
         self.background.check(dimensions)?;
         check_range(
             "the longest pause in frames",
@@ -268,20 +266,15 @@ impl Parts {
             self.calls.len(),
             1..=usize::MAX,
         )?;
-        let valid = self
-            .yardsticks
-            .iter()
-            .take_while(|yardstick| yardstick.is_valid())
-            .count();
-        check_range(
-            "the number of valid yardsticks",
-            valid,
-            self.calls.len()..=self.calls.len(),
+        check_range("the sharpness", self.sharpness, 1e-3..=1e3)?;
+        ensure(
+            self.z_norms.len() == self.calls.len(),
+            "each call model needs a z-norm",
         )?;
         let mut classes = 0..=0;
         for call in &self.calls {
             check_range("the class of a call model", call.class, classes)?;
-            classes = call.class..=(call.class + 1).min(MOST_CLASSES);
+            classes = call.class..=(call.class + 1).min(MAX_CLASSES);
             check_range(
                 "the dimensions of a call model",
                 call.gaussians.dimensions(),
@@ -292,7 +285,7 @@ impl Parts {
         check_range(
             "the length of all call models in frames",
             frames,
-            0.0..=MOST_FRAMES,
+            0.0..=MAX_FRAMES,
         )
     }
 }
@@ -306,7 +299,7 @@ impl TryFrom<Parts> for TuneModel {
         let prepared = match parts.scoring {
             Scoring::Anywhere(search) => Prepared::Anywhere(
                 calls
-                    .map(|call| Needle::new(call, &parts.listener, search))
+                    .map(|call| SearchModel::new(call, &parts.extractor, search))
                     .collect::<Result<_>>()?,
             ),
             Scoring::Whole => Prepared::Whole(
@@ -316,11 +309,5 @@ impl TryFrom<Parts> for TuneModel {
             ),
         };
         Ok(Self { parts, prepared })
-    }
-}
-
-impl From<TuneModel> for Parts {
-    fn from(model: TuneModel) -> Self {
-        model.parts
     }
 }

@@ -6,11 +6,11 @@ use birdsong_duration::search::{Chain, Found, Gaussians, Haystack, Searcher};
 use birdsong_hmm::DiagonalGaussians;
 
 use super::Search;
-use super::background::{Background, FLOOR};
+use super::background::Background;
 use super::call_model::CallModel;
-use super::features::{Feature, Heard, Listener};
+use super::features::{Feature, FeatureExtractor, TuneFrames};
 use super::layout::SILENCE;
-use crate::{Error, Result};
+use crate::error::Result;
 
 /// Silence is added at both ends, so that a call at the edge of a clip has its margin.
 const PADDING_SECONDS: f64 = 0.2;
@@ -19,25 +19,26 @@ const SLACK_SECONDS: f64 = 0.06;
 const SLACK_SHARE: f64 = 0.1;
 
 /// The frames of a recording that are searched.
-pub(super) struct Scene {
+pub(crate) struct SearchSpace {
     haystack: Haystack,
     /// Where each lies in the recording. Padding lies at its edge.
     origins: Vec<usize>,
+    floor: f64,
 }
 
-impl Scene {
+impl SearchSpace {
     /// The `frames` of a recording, with every pause cut down to `longest_pause` frames.
     pub fn new(
-        listener: &Listener,
+        extractor: &FeatureExtractor,
         background: &Background,
-        heard: &Heard,
+        sound: &TuneFrames,
         frames: Range<usize>,
         longest_pause: usize,
     ) -> Result<Self> {
-        let padding = listener.frames_in(PADDING_SECONDS);
+        let padding = extractor.frames_in(PADDING_SECONDS);
         let all: Vec<usize> = frames.clone().collect();
         let mut kept = Vec::new();
-        for run in all.chunk_by(|&one, &next| !heard.is_note(one) && !heard.is_note(next)) {
+        for run in all.chunk_by(|&one, &next| !sound.is_note(one) && !sound.is_note(next)) {
             let head = run.len().min(longest_pause.div_ceil(2));
             kept.extend(
                 run[..head]
@@ -58,9 +59,15 @@ impl Scene {
         ]
         .concat();
         Ok(Self {
-            haystack: background.haystack(heard, &chosen)?,
+            haystack: background.haystack(sound, &chosen)?,
             origins,
+            floor: background.floor,
         })
+    }
+
+    /// The score of a model that may not have fitted at all.
+    pub fn score_of(&self, hit: Option<&Hit>) -> f64 {
+        hit.map_or(self.floor, |hit| hit.score.max(self.floor))
     }
 
     pub fn searcher(&self) -> Searcher<'_> {
@@ -74,7 +81,7 @@ impl Scene {
 
 /// A call model prepared for the search, in each of its variants. The plain one comes first.
 #[derive(Clone, Debug)]
-pub(super) struct Needle {
+pub(crate) struct SearchModel {
     tempos: Vec<(f64, Chain)>,
     transpositions: Vec<(f64, Gaussians)>,
     exhaustive: bool,
@@ -86,7 +93,7 @@ pub(super) struct Needle {
 
 /// The best match of a call model.
 #[derive(Clone, Debug)]
-pub(super) struct Hit {
+pub(crate) struct Hit {
     /// Nats above the background, for each frame that the model's notes are expected to take.
     pub score: f64,
     tempo: usize,
@@ -98,25 +105,25 @@ pub(super) struct Hit {
 
 /// Where a match lies in the recording, and which variant it is.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub frames: Range<usize>,
     pub stretch: f64,
     pub octaves: f64,
 }
 
-impl Needle {
-    pub fn new(model: &CallModel, listener: &Listener, search: Search) -> Result<Self> {
+impl SearchModel {
+    pub fn new(model: &CallModel, extractor: &FeatureExtractor, search: Search) -> Result<Self> {
         let Search {
             transposition_octaves: octaves,
             tempo,
             exhaustive,
         } = search;
         let stretches = &[1.0, 1.0 / tempo, tempo][..if tempo > 1.0 { 3 } else { 1 }];
-        let transposes = octaves > 0.0 && listener.row_of(Feature::Pitch).is_some();
+        let transposes = octaves > 0.0 && extractor.row_of(Feature::Pitch).is_some();
         let shifts = &[0.0, -octaves, octaves][..if transposes { 3 } else { 1 }];
         let chain = |&stretch: &f64| Ok((stretch, model.layout.stretched(stretch)?.chain()?));
         let gaussians =
-            |&shift: &f64| Ok((shift, Gaussians::new(&transposed(model, listener, shift)?)));
+            |&shift: &f64| Ok((shift, Gaussians::new(&transposed(model, extractor, shift)?)));
         let frames = model.layout.frames();
         // Where notes or rounds can be left out, the end says little about the start.
         let varies = model.layout.repeat.is_some()
@@ -132,21 +139,21 @@ impl Needle {
             margins: model.layout.margins,
             frames,
             sung_frames: model.layout.sung_frames(),
-            slack: SLACK_SECONDS * listener.frame_rate()
+            slack: SLACK_SECONDS * extractor.frame_rate()
                 + frames * if varies { 1.0 } else { SLACK_SHARE },
         })
     }
 
-    /// `None` if the scene is too short for the model.
-    pub fn find(&self, scene: &Scene, searcher: &mut Searcher<'_>) -> Result<Option<Hit>> {
-        let mut best = self.try_variant(searcher, 0, 0, 0..scene.len())?;
+    /// `None` if the search space is too short for the model.
+    pub fn find(&self, space: &SearchSpace, searcher: &mut Searcher<'_>) -> Result<Option<Hit>> {
+        let mut best = self.try_variant(searcher, 0, 0, 0..space.len())?;
         let plain_end = best
             .as_ref()
             .map(|hit| hit.found.end)
             .filter(|_| !self.exhaustive);
         for (tempo, (stretch, _)) in self.tempos.iter().enumerate() {
             // The variants share their middle with the plain match.
-            let starts = plain_end.map_or(0..scene.len(), |end| {
+            let starts = plain_end.map_or(0..space.len(), |end| {
                 let start = end as f64
                     - (self.margins[0] + self.margins[1]) as f64
                     - self.frames * (1.0 + stretch) / 2.0;
@@ -167,18 +174,21 @@ impl Needle {
         Ok(best)
     }
 
-    pub fn place(&self, hit: &Hit, scene: &Scene, searcher: &mut Searcher<'_>) -> Result<Place> {
+    pub fn place(
+        &self,
+        hit: &Hit,
+        space: &SearchSpace,
+        searcher: &mut Searcher<'_>,
+    ) -> Result<Place> {
         let ((stretch, chain), (octaves, gaussians)) = (
             &self.tempos[hit.tempo],
             &self.transpositions[hit.transposition],
         );
-        let start = searcher
-            .start_of(chain, gaussians, hit.starts.clone())
-            .map_err(Error::other)?;
+        let start = searcher.start_of(chain, gaussians, hit.starts.clone())?;
         let first = start.unwrap_or(hit.starts.start) + self.margins[0];
         let end = hit.found.end.saturating_sub(self.margins[1]).max(first);
         Ok(Place {
-            frames: scene.origins[first]..scene.origins[end],
+            frames: space.origins[first]..space.origins[end],
             stretch: *stretch,
             octaves: *octaves,
         })
@@ -192,9 +202,7 @@ impl Needle {
         starts: Range<usize>,
     ) -> Result<Option<Hit>> {
         let (_, chain) = &self.tempos[tempo];
-        let found = searcher
-            .best(chain, &self.transpositions[transposition].1, starts.clone())
-            .map_err(Error::other)?;
+        let found = searcher.best(chain, &self.transpositions[transposition].1, starts.clone())?;
         let score = |found: Found| f64::from(found.score) / self.sung_frames;
         Ok(found.map(|found| Hit {
             score: score(found),
@@ -206,19 +214,14 @@ impl Needle {
     }
 }
 
-/// The score of a model that may not have fitted at all.
-pub(super) fn score_of(hit: Option<&Hit>) -> f64 {
-    hit.map_or(FLOOR, |hit| hit.score.max(FLOOR))
-}
-
 /// A model's Gaussians with its notes `octaves` higher.
 pub(super) fn transposed(
     model: &CallModel,
-    listener: &Listener,
+    extractor: &FeatureExtractor,
     octaves: f64,
 ) -> Result<DiagonalGaussians> {
     let mut means = model.gaussians.means().clone();
-    if let Some(row) = listener.row_of(Feature::Pitch) {
+    if let Some(row) = extractor.row_of(Feature::Pitch) {
         means
             .row_mut(row)
             .iter_mut()

@@ -4,8 +4,8 @@ use birdsong_duration::{Duration, DurationTraining};
 use serde::{Deserialize, Serialize};
 
 use super::Feature;
-use crate::error::check_range;
-use crate::{Corpus, Error, Result};
+use crate::corpus::Corpus;
+use crate::error::{Error, Result, check_range};
 
 const FINE_SECONDS: f64 = 0.005;
 const COARSE_SECONDS: f64 = 0.02;
@@ -17,7 +17,7 @@ const STATE_FRAMES: f64 = 1.5;
 ///
 /// The defaults search field recordings. [`Tune::thesis`] is the thesis's best model, and the
 /// fields give all its others. The [module](super) has an example.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Tune {
     /// What a frame holds.
     pub features: Vec<Feature>,
@@ -62,7 +62,7 @@ pub struct Tune {
 }
 
 /// How a call is divided into states.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub enum States {
     /// Evenly, this many to a second, with no regard to notes (§5.3.6.1).
@@ -76,7 +76,7 @@ pub enum States {
 }
 
 /// The distribution of a state's length (§5.3.7.2). Its mean comes from the transcription.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub enum Durations {
     /// Geometric, as in a plain HMM.
@@ -264,20 +264,20 @@ impl Tune {
 
 impl Durations {
     /// Less would round a short state to one length.
-    pub(super) const LEAST_SIGMA_FRAMES: f64 = 0.7;
+    pub(super) const MIN_SIGMA_FRAMES: f64 = 0.7;
 
     pub(super) fn with_mean(self, mean_frames: f64, frame_rate: f64) -> Result<Duration> {
         match self {
             Self::SelfLoop => Duration::self_loop(mean_frames),
             Self::Ferguson { sigma_share } => {
-                let sigma = (sigma_share * mean_frames).max(Self::LEAST_SIGMA_FRAMES);
+                let sigma = (sigma_share * mean_frames).max(Self::MIN_SIGMA_FRAMES);
                 Duration::gaussian(mean_frames, sigma)
             }
             Self::Csdm { states_per_second } => {
                 Duration::csdm_at_rate(mean_frames, states_per_second.min(frame_rate), frame_rate)
             }
         }
-        .map_err(Error::other)
+        .map_err(Error::from)
     }
 
     fn check(self) -> Result<()> {
@@ -296,7 +296,7 @@ impl Durations {
 }
 
 impl Scoring {
-    pub(super) fn check(self) -> Result<()> {
+    pub(crate) fn check(self) -> Result<()> {
         let Self::Anywhere(search) = self else {
             return Ok(());
         };

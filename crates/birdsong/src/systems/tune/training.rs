@@ -8,23 +8,28 @@ use std::collections::{BTreeMap, HashMap};
 use rayon::prelude::*;
 
 use super::background::Background;
-use super::builder::{Builder, Specimen};
+use super::builder::{Builder, TrainingCall};
 use super::call::Call;
 use super::call_model::CallModel;
-use super::fairness::{Yardstick, class_score};
-use super::features::{Heard, Listener};
+use super::features::{FeatureExtractor, TuneFrames};
 use super::model::Parts;
 use super::pooling::{Pool, Pooler};
-use super::search::{Needle, score_of};
+use super::scores::{SHARPNESS, soft_maximum, z_norms};
+use super::search::SearchModel;
 use super::transcriber::Transcriber;
 use super::{Scoring, Search, Tune, TuneModel};
-use crate::recogniser::score_examples;
-use crate::{Corpus, Error, HeldOutScores, Mark, Progress, Recording, Result, Trainer};
+use crate::corpus::Corpus;
+use crate::corpus::marks::Mark;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::learn::normalisation::ZNorm;
+use crate::progress::Progress;
+use crate::systems::recogniser::{HeldOutScores, Trainer, score_examples};
 
 /// More calls than any recording holds.
 const EVERY_CALL: usize = 1_000_000;
 /// More recordings of other classes tell little more about a model.
-const MOST_IMPOSTORS: usize = 200;
+const MAX_IMPOSTORS: usize = 200;
 /// Pauses are cut down to this many times the longest silence in a call, and no further than the time.
 const PAUSE_RATIO: f64 = 1.3;
 const SHORTEST_PAUSE_SECONDS: f64 = 0.3;
@@ -41,7 +46,7 @@ impl Tune {
         corpus: &Corpus,
         progress: Progress<'_>,
     ) -> Result<Vec<Vec<Mark>>> {
-        let (listener, heard) = self.listen(corpus, progress)?;
+        let (extractor, sound) = self.extract_all(corpus, progress)?;
         let settings = &Self {
             calls: EVERY_CALL,
             ..self.clone()
@@ -49,64 +54,68 @@ impl Tune {
         let marks = corpus
             .examples()
             .iter()
-            .zip(&heard)
-            .map(|(example, heard)| {
+            .zip(&sound)
+            .map(|(example, sound)| {
                 let marked = corpus
                     .examples_of(example.class())
                     .find_map(|other| other.marks().first());
                 let name = marked.map_or(&corpus.classes()[example.class()], |mark| &mark.call);
                 let transcriber = Transcriber {
                     settings,
-                    listener: &listener,
-                    heard,
+                    extractor: &extractor,
+                    sound,
                 };
                 let mut calls = transcriber.calls(name, example.marks());
                 calls.sort_by_key(|call| call.frames.start);
                 calls
                     .iter()
-                    .flat_map(|call| call.marks(&listener, example.recording().samples().len()))
+                    .flat_map(|call| call.marks(&extractor, example.recording().samples().len()))
                     .collect()
             });
         Ok(marks.collect())
     }
 
     /// The frames of every example, and then of the background.
-    fn listen(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<(Listener, Vec<Heard>)> {
+    fn extract_all(
+        &self,
+        corpus: &Corpus,
+        progress: Progress<'_>,
+    ) -> Result<(FeatureExtractor, Vec<TuneFrames>)> {
         self.check()?;
-        let listener = Listener::new(
+        let extractor = FeatureExtractor::new(
             corpus.front_end(),
             self.frame_seconds_for(corpus),
             &self.features,
         )?;
         let recordings = corpus.recordings();
         let stage = progress.stage("tune: tracking pitch", recordings.len());
-        let heard = recordings
+        let sound = recordings
             .par_iter()
-            .map(|recording| listener.hear(recording).inspect(|_| stage.advance()));
-        let heard = heard.collect::<Result<_>>()?;
-        Ok((listener, heard))
+            .map(|recording| extractor.extract(recording).inspect(|_| stage.advance()));
+        let sound = sound.collect::<Result<_>>()?;
+        Ok((extractor, sound))
     }
 
-    /// The specimens of each class and length, in the order in which they may become models.
-    fn specimens<'a>(
+    /// The calls of each class and length, in the order in which they may become models.
+    fn training_calls<'a>(
         &self,
         corpus: &'a Corpus,
-        listener: &Listener,
-        heard: &'a [Heard],
-    ) -> Result<Vec<Vec<Specimen<'a>>>> {
+        extractor: &FeatureExtractor,
+        sound: &'a [TuneFrames],
+    ) -> Result<Vec<Vec<TrainingCall<'a>>>> {
         let excerpt_seconds = if self.scoring == Scoring::Whole {
             &[][..]
         } else {
             &self.excerpt_seconds
         };
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (index, (example, heard)) in corpus.examples().iter().zip(heard).enumerate() {
+        for (index, (example, sound)) in corpus.examples().iter().zip(sound).enumerate() {
             let (class, transcriber) = (
                 example.class(),
                 Transcriber {
                     settings: self,
-                    listener,
-                    heard,
+                    extractor,
+                    sound,
                 },
             );
             for (rank, call) in transcriber
@@ -119,14 +128,14 @@ impl Tune {
                     .map(|&seconds| transcriber.excerpt(&call, seconds))
                     .collect();
                 for (length, call) in std::iter::once(Some(call)).chain(excerpts).enumerate() {
-                    let specimen = |call| {
+                    let training_call = |call| {
                         (
                             rank,
-                            Specimen {
+                            TrainingCall {
                                 class,
                                 example: index,
-                                source: example.recording().name(),
-                                heard,
+                                source: example.short_name(),
+                                sound,
                                 call,
                             },
                         )
@@ -134,7 +143,7 @@ impl Tune {
                     groups
                         .entry((class, length))
                         .or_default()
-                        .extend(call.map(specimen));
+                        .extend(call.map(training_call));
                 }
             }
         }
@@ -146,9 +155,12 @@ impl Tune {
                 "{class}: no call stands out from the background in this class's recordings"
             )));
         }
-        let in_turns = |mut ranked: Vec<(usize, Specimen<'a>)>| {
-            ranked.sort_by_key(|(rank, specimen)| (!specimen.call.labelled, *rank));
-            ranked.into_iter().map(|(_, specimen)| specimen).collect()
+        let in_turns = |mut ranked: Vec<(usize, TrainingCall<'a>)>| {
+            ranked.sort_by_key(|(rank, training_call)| (!training_call.call.labelled, *rank));
+            ranked
+                .into_iter()
+                .map(|(_, training_call)| training_call)
+                .collect()
         };
         Ok(groups.into_values().map(in_turns).collect())
     }
@@ -156,13 +168,13 @@ impl Tune {
     /// Every model that any subset needs, and for each subset the indices of its own.
     fn call_models(
         builder: &Builder<'_>,
-        groups: &[Vec<Specimen<'_>>],
+        groups: &[Vec<TrainingCall<'_>>],
         held_out: &[&[usize]],
         progress: Progress<'_>,
     ) -> Result<(Vec<CallModel>, Vec<Vec<usize>>)> {
         let stage = progress.stage("tune: pooling calls", groups.len());
-        let of_group = |specimens: &Vec<Specimen<'_>>| {
-            let mut pooler = Pooler::new(builder, specimens);
+        let of_group = |training_calls: &Vec<TrainingCall<'_>>| {
+            let mut pooler = Pooler::new(builder, training_calls);
             let (mut models, mut known) = (Vec::new(), HashMap::<Pool, usize>::new());
             let mut subsets = vec![Vec::new(); held_out.len()];
             for (subset, held_out) in subsets.iter_mut().zip(held_out) {
@@ -205,12 +217,12 @@ impl Tune {
         folds
             .iter()
             .try_for_each(|fold| corpus.without(fold).map(drop))?;
-        let (listener, heard) = self.listen(corpus, progress)?;
-        let groups = self.specimens(corpus, &listener, &heard)?;
-        let background = Background::fit(self, &listener, &heard)?;
+        let (extractor, sound) = self.extract_all(corpus, progress)?;
+        let groups = self.training_calls(corpus, &extractor, &sound)?;
+        let background = Background::fit(self, &extractor, &sound)?;
         let builder = Builder {
             settings: self,
-            listener: &listener,
+            extractor: &extractor,
             background: &background,
         };
         let held_out: Vec<&[usize]> = std::iter::once(&[][..])
@@ -218,20 +230,24 @@ impl Tune {
             .collect();
         let (calls, subsets) = Self::call_models(&builder, &groups, &held_out, progress)?;
         let longest_pause = longest_pause(
-            &listener,
-            groups.iter().flatten().map(|specimen| &specimen.call),
+            &extractor,
+            groups
+                .iter()
+                .flatten()
+                .map(|training_call| &training_call.call),
         );
         let mut parts = Parts {
-            listener,
+            extractor,
             background,
             scoring: self.scoring,
             longest_pause,
+            sharpness: SHARPNESS,
             calls,
-            yardsticks: Vec::new(),
+            z_norms: Vec::new(),
         };
         let mut scores = Vec::new();
-        parts.yardsticks = match self.scoring {
-            Scoring::Whole => Yardstick::of_each(&vec![Vec::new(); parts.calls.len()]),
+        parts.z_norms = match self.scoring {
+            Scoring::Whole => z_norms(&vec![Vec::new(); parts.calls.len()]),
             Scoring::Anywhere(search) => {
                 let trial = Trial::new(corpus, &parts, search, progress)?;
                 let stage = progress.stage("tune: scoring folds", folds.len());
@@ -239,7 +255,7 @@ impl Tune {
                     scores.extend(trial.score_fold(fold, models)?);
                     stage.advance();
                 }
-                trial.yardsticks(&[], &subsets[0])
+                trial.z_norms(&[], &subsets[0])
             }
         };
         parts.calls = subsets[0]
@@ -274,21 +290,21 @@ impl Trainer for Tune {
     }
 }
 
-fn longest_pause<'a>(listener: &Listener, calls: impl Iterator<Item = &'a Call>) -> usize {
+fn longest_pause<'a>(extractor: &FeatureExtractor, calls: impl Iterator<Item = &'a Call>) -> usize {
     let silences = calls.flat_map(|call| {
         call.silences()
             .map(|silence| silence.len())
             .chain(call.repeat.map(|repeat| repeat.gap))
     });
     let longest = (PAUSE_RATIO * silences.max().unwrap_or(0) as f64).ceil() as usize;
-    longest.max(listener.frames_in(SHORTEST_PAUSE_SECONDS))
+    longest.max(extractor.frames_in(SHORTEST_PAUSE_SECONDS))
 }
 
 /// The models of every subset, tried on training recordings.
 struct Trial<'a> {
     corpus: &'a Corpus,
     parts: &'a Parts,
-    needles: Vec<Needle>,
+    search_models: Vec<SearchModel>,
     /// Every model's score on some recordings, by their index in [`Corpus::recordings`].
     impostors: BTreeMap<usize, Vec<f64>>,
 }
@@ -300,15 +316,15 @@ impl<'a> Trial<'a> {
         search: Search,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        let needles = parts
+        let search_models = parts
             .calls
             .par_iter()
-            .map(|call| Needle::new(call, &parts.listener, search))
+            .map(|call| SearchModel::new(call, &parts.extractor, search))
             .collect::<Result<_>>()?;
         let mut trial = Self {
             corpus,
             parts,
-            needles,
+            search_models,
             impostors: BTreeMap::new(),
         };
         let recordings: Vec<&Recording> = corpus
@@ -317,7 +333,7 @@ impl<'a> Trial<'a> {
             .map(|example| example.original())
             .chain(corpus.background())
             .collect();
-        let count = recordings.len().min(MOST_IMPOSTORS);
+        let count = recordings.len().min(MAX_IMPOSTORS);
         let stage = progress.stage("tune: trying calls on other birds", count);
         let all: Vec<usize> = (0..parts.calls.len()).collect();
         let row = |number: usize| {
@@ -332,19 +348,23 @@ impl<'a> Trial<'a> {
     }
 
     fn search(&self, recording: &Recording, models: &[usize]) -> Result<Vec<f64>> {
-        let scene = self.parts.scene(&self.parts.listener.hear(recording)?)?;
-        let mut searcher = scene.searcher();
+        let space = self
+            .parts
+            .space(&self.parts.extractor.extract(recording)?)?;
+        let mut searcher = space.searcher();
         models
             .iter()
             .map(|&model| {
-                Ok(score_of(
-                    self.needles[model].find(&scene, &mut searcher)?.as_ref(),
+                Ok(space.score_of(
+                    self.search_models[model]
+                        .find(&space, &mut searcher)?
+                        .as_ref(),
                 ))
             })
             .collect()
     }
 
-    fn yardsticks(&self, held_out: &[usize], models: &[usize]) -> Vec<Yardstick> {
+    fn z_norms(&self, held_out: &[usize], models: &[usize]) -> Vec<ZNorm> {
         let class_of = |index: usize| {
             self.corpus
                 .examples()
@@ -362,19 +382,19 @@ impl<'a> Trial<'a> {
                 .filter(|(index, _)| class_of(**index) != Some(self.parts.calls[model].class));
             others.map(|(_, scores)| scores[model]).collect()
         };
-        Yardstick::of_each(&models.iter().map(on_others).collect::<Vec<_>>())
+        z_norms(&models.iter().map(on_others).collect::<Vec<_>>())
     }
 
     fn score_fold(&self, fold: &[usize], models: &[usize]) -> Result<HeldOutScores> {
-        let yardsticks = self.yardsticks(fold, models);
+        let z_norms = self.z_norms(fold, models);
         let row = |index: &usize| {
             let scores = match self.impostors.get(index) {
                 Some(known) => models.iter().map(|&model| known[model]).collect(),
                 None => self.search(self.corpus.examples()[*index].original(), models)?,
             };
             let mut by_class = vec![Vec::new(); self.corpus.classes().len()];
-            for ((&model, yardstick), score) in models.iter().zip(&yardsticks).zip(scores) {
-                by_class[self.parts.calls[model].class].push(yardstick.standardise(score));
+            for ((&model, z_norm), score) in models.iter().zip(&z_norms).zip(scores) {
+                by_class[self.parts.calls[model].class].push(z_norm.apply(score));
             }
             // A class whose only calls are in the fold scores as a wrong class does.
             Ok(by_class
@@ -383,7 +403,7 @@ impl<'a> Trial<'a> {
                     if models.is_empty() {
                         0.0
                     } else {
-                        class_score(models)
+                        soft_maximum(models, self.parts.sharpness)
                     }
                 })
                 .collect())

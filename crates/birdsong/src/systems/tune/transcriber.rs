@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use super::call::{Call, Note, Repeat};
-use super::features::{Heard, Listener, NOTE_DB};
+use super::features::{FeatureExtractor, TuneFrames};
 use super::{Scoring, Tune};
-use crate::{Mark, MarkKind};
+use crate::corpus::marks::{Mark, MarkKind, PAUSE_SECONDS};
+use crate::features::loudest::loudest_window;
 
-/// A longer silence ends a call, unless a mark says otherwise.
-const PAUSE_SECONDS: f64 = 0.35;
 /// A longer mark is a bout of singing, in which calls are then found.
-const LONGEST_CALL_SECONDS: f64 = 30.0;
+const MAX_CALL_SECONDS: f64 = 30.0;
 /// [`Tune::calls`] are taken from each stretch of this length.
 const STRETCH_SECONDS: f64 = 30.0;
 /// A frame counts towards the choice of a call by how far it is within this of the loudest.
@@ -22,14 +21,14 @@ const EXCERPT_RATIO: f64 = 1.4;
 
 pub(super) struct Transcriber<'a> {
     pub settings: &'a Tune,
-    pub listener: &'a Listener,
-    pub heard: &'a Heard,
+    pub extractor: &'a FeatureExtractor,
+    pub sound: &'a TuneFrames,
 }
 
 impl Transcriber<'_> {
     /// The recording's calls, the best first. Those that no mark names are called `class`.
     pub fn calls(&self, class: &str, marks: &[Mark]) -> Vec<Call> {
-        let all = 0..self.heard.len();
+        let all = 0..self.sound.len();
         match self.settings.scoring {
             _ if !marks.is_empty() => self.marked(marks),
             Scoring::Whole => self.macro_call(class, all),
@@ -39,15 +38,15 @@ impl Transcriber<'_> {
 
     /// The loudest `seconds` of a call that is clearly longer.
     pub fn excerpt(&self, call: &Call, seconds: f64) -> Option<Call> {
-        let (sung, width) = (call.sung(), self.listener.frames_in(seconds));
+        let (sung, width) = (call.sung(), self.extractor.frames_in(seconds));
         if (sung.len() as f64) < EXCERPT_RATIO * width as f64 {
             return None;
         }
         let weights = self.weights(&call.notes, &sung);
-        let start = sung.start + heaviest_window(&weights, width)?;
+        let start = sung.start + loudest_window(&weights, width)?;
         Some(
             call.cut_to(&(start..start + width))?
-                .with_repeat_found(self.heard),
+                .with_repeat_found(self.sound),
         )
     }
 
@@ -86,7 +85,7 @@ impl Transcriber<'_> {
             .iter()
             .map(|mark| (mark.call.as_str(), mark.samples.clone(), Vec::new()))
             .collect();
-        let pause = (PAUSE_SECONDS * f64::from(self.listener.sample_rate())) as usize;
+        let pause = (PAUSE_SECONDS * f64::from(self.extractor.sample_rate())) as usize;
         for part in parts {
             let middle = part.samples.start.midpoint(part.samples.end);
             let begun = whole.partition_point(|mark| mark.samples.start <= middle);
@@ -165,15 +164,15 @@ impl Transcriber<'_> {
         match Call::of(name, self.notes(frames.clone())) {
             Some(call) if self.is_bout(&call.frames) => self.loudest_calls(name, frames),
             call => call
-                .map(|call| call.with_repeat_found(self.heard))
+                .map(|call| call.with_repeat_found(self.sound))
                 .into_iter()
                 .collect(),
         }
     }
 
     fn loudest_calls(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
-        let width = self.listener.frames_in(self.settings.call_seconds);
-        let stretches = (frames.len() as f64 / self.listener.frame_rate() / STRETCH_SECONDS)
+        let width = self.extractor.frames_in(self.settings.call_seconds);
+        let stretches = (frames.len() as f64 / self.extractor.frame_rate() / STRETCH_SECONDS)
             .round()
             .max(1.0);
         let wanted = self
@@ -184,7 +183,7 @@ impl Transcriber<'_> {
         let mut notes = self.notes(frames.clone());
         let mut calls = Vec::new();
         while calls.len() < wanted {
-            let Some(start) = heaviest_window(&self.weights(&notes, &frames), width) else {
+            let Some(start) = loudest_window(&self.weights(&notes, &frames), width) else {
                 break;
             };
             let window = frames.start + start..frames.start + start + width;
@@ -192,7 +191,7 @@ impl Transcriber<'_> {
                 break;
             };
             notes = self.without(notes, &call.frames);
-            calls.push(call.with_repeat_found(self.heard));
+            calls.push(call.with_repeat_found(self.sound));
         }
         calls
     }
@@ -214,7 +213,7 @@ impl Transcriber<'_> {
             (start < window.end && end > window.start).then(|| self.note(kept))
         };
         let inside: Vec<Note> = notes.iter().filter_map(inside).collect();
-        let pause = self.listener.frames_in(PAUSE_SECONDS);
+        let pause = self.extractor.frames_in(PAUSE_SECONDS);
         let weight = |run: &[Note]| {
             run.iter()
                 .flat_map(|note| note.frames.clone())
@@ -245,16 +244,14 @@ impl Transcriber<'_> {
     }
 
     fn notes(&self, frames: Range<usize>) -> Vec<Note> {
-        let heard = self.heard;
-        let faint = heard.level_db[frames.clone()]
-            .iter()
-            .all(|&level| level <= NOTE_DB);
+        let sound = self.sound;
+        let faint = !frames.clone().any(|frame| sound.is_note(frame));
         let least_db = self.strongest(&frames) - FAINT_DB;
         let sounds = |frame: usize| {
             if faint {
-                heard.strength_db[frame] > least_db
+                sound.strength_db[frame] > least_db
             } else {
-                heard.is_note(frame)
+                sound.is_note(frame)
             }
         };
         let sounding: Vec<usize> = frames.filter(|&frame| sounds(frame)).collect();
@@ -267,12 +264,12 @@ impl Transcriber<'_> {
     fn note(&self, frames: Range<usize>) -> Note {
         Note::split(
             frames,
-            self.settings.state_frames(self.listener.frame_rate()),
+            self.settings.state_frames(self.extractor.frame_rate()),
         )
     }
 
     fn weight(&self, frame: usize) -> f32 {
-        (self.heard.strength_db[frame] + CHOICE_DB).max(0.01)
+        (self.sound.strength_db[frame] + CHOICE_DB).max(0.01)
     }
 
     /// The weight of each of `frames`, which is zero outside the notes.
@@ -285,31 +282,17 @@ impl Transcriber<'_> {
     }
 
     fn strongest(&self, frames: &Range<usize>) -> f32 {
-        self.heard.strength_db[frames.clone()]
+        self.sound.strength_db[frames.clone()]
             .iter()
             .copied()
             .fold(f32::NEG_INFINITY, f32::max)
     }
 
     fn frames_of(&self, samples: &Range<usize>) -> Range<usize> {
-        self.listener.frames_of(samples, self.heard.len())
+        self.extractor.frames_of(samples, self.sound.len())
     }
 
     fn is_bout(&self, frames: &Range<usize>) -> bool {
-        frames.len() > self.listener.frames_in(LONGEST_CALL_SECONDS)
+        frames.len() > self.extractor.frames_in(MAX_CALL_SECONDS)
     }
-}
-
-/// Where the `width` weights with the highest sum begin, unless all are zero.
-fn heaviest_window(weights: &[f32], width: usize) -> Option<usize> {
-    let mut sum: f64 = weights.iter().take(width).copied().map(f64::from).sum();
-    let mut best = (sum, 0);
-    for (start, (&leaving, &entering)) in (1..).zip(weights.iter().zip(weights.iter().skip(width)))
-    {
-        sum += f64::from(entering) - f64::from(leaving);
-        if sum > best.0 + 1e-6 {
-            best = (sum, start);
-        }
-    }
-    (best.0 > 1e-6).then_some(best.1)
 }

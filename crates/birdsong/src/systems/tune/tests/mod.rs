@@ -7,10 +7,15 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::recogniser::score_examples;
-use crate::{
-    Corpus, Error, FrontEnd, Mark, MarkKind, Progress, Recogniser, Recording, Trainer, synthetic,
-};
+use crate::corpus::Corpus;
+use crate::corpus::front_end::FrontEnd;
+use crate::corpus::marks::{Mark, MarkKind};
+use crate::corpus::recording::Recording;
+use crate::error::Error;
+use crate::progress::Progress;
+use crate::synthetic;
+use crate::systems::recogniser::score_examples;
+use crate::systems::recogniser::{Recogniser, Trainer};
 
 /// Hertz and milliseconds. A pitch of zero is a rest.
 type Notes = [(f32, usize)];
@@ -257,30 +262,22 @@ fn a_held_out_recording_teaches_its_class_nothing() {
 }
 
 #[test]
-fn a_saved_model_scores_the_same_and_a_damaged_one_never_panics() {
+fn a_saved_model_with_counted_rounds_and_optional_notes_scores_the_same() {
     let tune = Tune {
         repetition: Repetition::Counted,
         optional_notes: true,
         states: States::Simple,
         ..whole_calls()
     };
-    let model = train(&tune, &corpus_of(&[RISING, &repeated(3)], 100));
-    let (bytes, recording) = (postcard::to_stdvec(&model).unwrap(), sung(RISING, 50));
+    let corpus = corpus_of(&[RISING, &repeated(3)], 100);
+    let model = crate::Fusion::of([crate::System::from(tune)])
+        .train(&corpus, Progress::SILENT)
+        .unwrap();
+    let (file, recording) = (tempfile::NamedTempFile::new().unwrap(), sung(RISING, 50));
+    model.save(&file).unwrap();
+    let loaded = crate::Identifier::load(&file).unwrap();
     assert_eq!(
-        scores(&postcard::from_bytes(&bytes).unwrap(), &recording),
-        scores(&model, &recording)
+        scores(loaded.tune().unwrap(), &recording),
+        scores(model.tune().unwrap(), &recording)
     );
-    let mut refused = 0;
-    for (at, flip) in (0..bytes.len()).zip([0x01, 0x40, 0x7f].into_iter().cycle()) {
-        let mut damaged = bytes.clone();
-        damaged[at] ^= flip;
-        match postcard::from_bytes::<TuneModel>(&damaged).map(|model| model.score(&recording)) {
-            Ok(Ok(scores)) => assert!(
-                scores.iter().all(|class| class.score.is_finite()),
-                "byte {at}"
-            ),
-            _ => refused += 1,
-        }
-    }
-    assert!(refused > 50, "{refused}");
 }

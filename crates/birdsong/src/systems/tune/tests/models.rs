@@ -208,14 +208,14 @@ fn an_optional_note_may_be_missing() {
 fn a_synthesised_model_is_recognised_as_its_class() {
     let model = train(&whole_calls(), &corpus_of(&[RISING, FALLING, LIMPING], 300));
     for call in model.call_models() {
-        let heard = Recording::new(
+        let sound = Recording::new(
             "model",
             &call.synthesise(48_000).unwrap(),
             48_000,
             FrontEnd::default(),
         )
         .unwrap();
-        assert_eq!(best(&model, &heard), call.class());
+        assert_eq!(best(&model, &sound), call.class());
     }
 }
 

@@ -1,28 +1,17 @@
 //! Trains several systems and joins them into one calibrated [`Identifier`].
 
-mod calibration;
-mod combiner;
-mod contrast;
-mod logit;
-mod standard;
+use serde_json::json;
 
-pub(crate) use combiner::Combiner;
-pub(crate) use standard::mean_and_variance;
-
-use crate::recogniser::score_examples;
-use crate::{Corpus, Error, Identifier, Progress, Result, System, Trainer};
+use super::combiner::{Combiner, Weights};
+use super::{Identifier, decoys};
+use crate::corpus::Corpus;
+use crate::corpus::record::TrainingRecord;
+use crate::error::{Error, Result, ensure};
+use crate::progress::Progress;
+use crate::systems::System;
+use crate::systems::recogniser::{Trainer, score_examples};
 
 const FOLDS: usize = 4;
-
-/// How the systems' standardised scores are weighted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Weights {
-    /// All alike, as in Graciarena et al.
-    Equal,
-    /// By how well each system does on training recordings that it was not trained on.
-    #[default]
-    Learned,
-}
 
 /// The systems that an [`Identifier`] is made of. The default is the best combination.
 ///
@@ -69,7 +58,7 @@ impl<T: Trainer> Trainer for Fusion<T> {
         if self.systems.is_empty() {
             return Err(Error::setting("the number of systems", 0, "at least 1"));
         }
-        let contrasted = contrast::with_a_contrast(corpus)?;
+        let contrasted = decoys::with_a_contrast(corpus)?;
         let classes = contrasted.classes().len();
         let folds = contrasted.folds(FOLDS);
         let held_out = !folds.is_empty();
@@ -86,11 +75,10 @@ impl<T: Trainer> Trainer for Fusion<T> {
             }
             let complete =
                 |row: &Vec<f64>| row.len() == classes && row.iter().all(|score| score.is_finite());
-            if rows.len() != scored.len() || !rows.iter().all(complete) {
-                return Err(Error::other(
-                    "a system did not give each left-out recording a finite score for each class",
-                ));
-            }
+            ensure(
+                rows.len() == scored.len() && rows.iter().all(complete),
+                "a system did not give each left-out recording a finite score for each class",
+            )?;
             recognisers.push(recogniser);
             scores.push(rows);
         }
@@ -102,6 +90,12 @@ impl<T: Trainer> Trainer for Fusion<T> {
             corpus,
             recognisers,
             Combiner::fit(&scores, &truth, classes, held_out, self.weights),
+            TrainingRecord::new(&self.settings(), &corpus.annotated()),
         ))
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        let systems = Vec::from_iter(self.systems.iter().map(Trainer::settings));
+        json!({ "systems": systems, "weights": self.weights })
     }
 }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use birdsong_io::{AudioOptions, Warning, read_audio};
 
-use crate::{Error, FrontEnd, Result};
+use crate::corpus::front_end::FrontEnd;
+use crate::error::{Error, Result};
 
 /// The least that a recording may last, in seconds.
 pub const SHORTEST_SECONDS: f64 = 0.05;

@@ -2,11 +2,11 @@
 
 use nalgebra::{DMatrix, DVector};
 
-const MOST_STEPS: usize = 100;
+const MAX_STEPS: usize = 100;
 const SMALLEST_STEP: f64 = 1e-9;
 
 /// Options, of which one is right.
-pub(super) struct Choice {
+pub(crate) struct Choice {
     /// A column of features for each option. Its logit is their dot product with the weights.
     pub options: DMatrix<f64>,
     pub right: usize,
@@ -16,7 +16,7 @@ pub(super) struct Choice {
 
 /// The weights of highest posterior under a Gaussian prior, by Newton's method. The prior keeps
 /// them finite when every choice can be made right, and is the answer when there are no choices.
-pub(super) fn fit(
+pub(crate) fn fit(
     choices: &[Choice],
     prior_mean: &DVector<f64>,
     prior_sigma: &DVector<f64>,
@@ -31,7 +31,7 @@ pub(super) fn fit(
             + 0.5 * (weights - prior_mean).map(|d| d * d).dot(&precision)
     };
     let mut weights = prior_mean.clone();
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let mut gradient = (&weights - prior_mean).component_mul(&precision);
         let mut hessian = DMatrix::from_diagonal(&precision);
         for choice in choices {
@@ -59,12 +59,12 @@ pub(super) fn fit(
     weights
 }
 
-pub(super) fn softmax(logits: &[f64]) -> Vec<f64> {
+pub(crate) fn softmax(logits: &[f64]) -> Vec<f64> {
     let total = log_sum_exp(logits);
     logits.iter().map(|logit| (logit - total).exp()).collect()
 }
 
-fn log_sum_exp(logits: &[f64]) -> f64 {
+pub(crate) fn log_sum_exp(logits: &[f64]) -> f64 {
     let largest = logits.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     largest
         + logits

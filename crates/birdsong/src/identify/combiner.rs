@@ -1,25 +1,39 @@
 //! The weighted sum of several systems' standardised scores, and its probabilities.
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::Weights;
-use super::calibration::{Calibration, Trial};
-use super::logit::{self, Choice};
-use super::standard::{Yardstick, as_unknown};
-use crate::HeldOutScores;
+use crate::error::{Result, check_range, ensure};
+use crate::learn::calibration::{Calibration, Trial};
+use crate::learn::logistic::{self, Choice};
+use crate::learn::normalisation::Moments;
+use crate::systems::recogniser::HeldOutScores;
 
 /// The weights are expected to sum to this, in logits for each standard deviation.
 const EXPECTED_TOTAL_WEIGHT: f64 = 2.0;
 /// A few dozen trials cannot tell good systems apart, so the weights stay near equal without more.
 const WEIGHT_SIGMA: f64 = 0.5;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// How the systems' standardised scores are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub enum Weights {
+    /// All alike, as in Graciarena et al.
+    Equal,
+    /// By how well each system does on training recordings that it was not trained on.
+    #[default]
+    Learned,
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Combiner {
-    yardsticks: Vec<Yardstick>,
+    /// The moments of all the scores that each system gave in training. The right classes' count
+    /// too: with two classes, the wrong ones' alone can have no spread.
+    pub moments: Vec<Moments>,
+    /// With this many classes, a recording's own moments and those of training count equally.
+    pub prior_classes: f64,
     /// Not negative, and summing to one.
-    weights: Vec<f64>,
-    calibration: Calibration,
+    pub weights: Vec<f64>,
+    pub calibration: Calibration,
 }
 
 impl Combiner {
@@ -33,7 +47,11 @@ impl Combiner {
         weights: Weights,
     ) -> Self {
         let mut combiner = Self {
-            yardsticks: scores.iter().map(|rows| Yardstick::of(rows)).collect(),
+            moments: scores
+                .iter()
+                .map(|rows| Moments::of(&rows.concat()))
+                .collect(),
+            prior_classes: 20.0,
             weights: vec![1.0 / scores.len() as f64; scores.len()],
             calibration: Calibration::fit(&[], classes),
         };
@@ -80,23 +98,37 @@ impl Combiner {
         &self.weights
     }
 
-    pub fn is_valid_for(&self, systems: usize) -> bool {
-        (self.weights.len(), self.yardsticks.len()) == (systems, systems)
-            && self
-                .weights
-                .iter()
-                .all(|weight| (0.0..=1.0).contains(weight))
-            && self.yardsticks.iter().all(Yardstick::is_valid)
-            && self.calibration.is_valid()
+    pub fn check(&self) -> Result<()> {
+        for &weight in &self.weights {
+            check_range("a system's weight", weight, 0.0..=1.0)?;
+        }
+        check_range(
+            "the prior's number of classes",
+            self.prior_classes,
+            0.0..=1e6,
+        )?;
+        ensure(
+            self.moments.len() == self.weights.len(),
+            "each system needs a weight and moments",
+        )
     }
 
-    /// A row for each system and a column for each class.
+    /// A row for each system and a column for each class, in standard deviations above the mean.
+    ///
+    /// Noise and length move all of a recording's scores together, so its own mean and spread are
+    /// the better scale when there are many classes. With two they would leave only a sign, so they
+    /// are drawn towards those of training.
     fn standardised(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
         let rows = self
-            .yardsticks
+            .moments
             .iter()
             .zip(by_system)
-            .flat_map(|(yardstick, scores)| yardstick.standardise(scores));
+            .flat_map(|(trained, scores)| {
+                trained
+                    .updated(self.prior_classes, scores)
+                    .z_norm()
+                    .apply_to_all(scores)
+            });
         DMatrix::from_row_iterator(by_system.len(), by_system[0].len(), rows)
     }
 
@@ -109,12 +141,20 @@ impl Combiner {
         let choices: Vec<Choice> = by_recording.iter().zip(truth).map(choice).collect();
         let systems = self.weights.len();
         let prior = DVector::repeat(systems, EXPECTED_TOTAL_WEIGHT / systems as f64);
-        let fitted = logit::fit(&choices, &prior, &DVector::repeat(systems, WEIGHT_SIGMA))
+        let fitted = logistic::fit(&choices, &prior, &DVector::repeat(systems, WEIGHT_SIGMA))
             .map(|weight| weight.max(0.0));
         if fitted.sum() > 0.0 {
             self.weights = fitted.unscale(fitted.sum()).data.into();
         }
     }
+}
+
+/// The scores that an unknown bird might get: those of the wrong classes, with the right class's
+/// lead shared out among them, since a discriminative system's scores keep their sum.
+fn as_unknown(scores: &[f64], class: usize) -> Vec<f64> {
+    let wrong = [&scores[..class], &scores[class + 1..]].concat();
+    let rise = Moments::of(scores).mean - Moments::of(&wrong).mean;
+    wrong.iter().map(|score| score + rise).collect()
 }
 
 #[cfg(test)]

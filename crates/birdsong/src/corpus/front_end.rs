@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result, check_range};
 
 const DEFAULT_RATE: u32 = 24_000;
 const HIGHEST_RATE: u32 = 384_000;
@@ -101,6 +101,15 @@ impl FrontEnd {
         })
     }
 
+    /// Refuses features that were set for another rate than this band's.
+    pub(crate) fn check_rate(&self, sample_rate: u32) -> Result<()> {
+        check_range(
+            "the sample rate",
+            sample_rate,
+            self.sample_rate..=self.sample_rate,
+        )
+    }
+
     pub(crate) fn dsp_band(&self) -> Result<birdsong_dsp::Band> {
         Ok(birdsong_dsp::Band::new(
             self.low_hz as f32,
@@ -124,11 +133,7 @@ impl TryFrom<Unchecked> for FrontEnd {
 
     fn try_from(stored: Unchecked) -> Result<Self> {
         let checked = Self::band(stored.low_hz, stored.high_hz)?;
-        if checked.sample_rate != stored.sample_rate {
-            let expected = format!("{} for this band", checked.sample_rate);
-            return Err(Error::setting("sample rate", stored.sample_rate, expected));
-        }
-        Ok(checked)
+        checked.check_rate(stored.sample_rate).map(|()| checked)
     }
 }
 

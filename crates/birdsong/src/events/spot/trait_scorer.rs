@@ -1,39 +1,40 @@
 //! Scores a candidate's traits: the marked calls against any other sound.
 
-use serde::{Deserialize, Serialize};
-
 use super::traits::{TRAITS, Traits};
-use crate::Result;
-use crate::error::check_range;
+use crate::error::{Result, check_range};
 
 /// The most exemplars of either kind.
-const MOST_EXEMPLARS: usize = 10_000;
-/// Some calls repeat a marked one closely: this share of them, within this share of the deviation
-/// within a species.
-const CLOSE_SHARE: f64 = 0.1;
-const CLOSE_WIDTH: f64 = 0.35;
-/// Other sounds reach the judge only if they are somewhat like the class, so their centre is moved
+const MAX_EXEMPLARS: usize = 10_000;
+/// Other sounds reach the scorer only if they are somewhat like the class, so their centre is moved
 /// to within this many deviations of its own.
 const FARTHEST_CENTRE: f64 = 1.5;
 
 /// A sound that was heard in training.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Exemplar {
+#[derive(Clone, Debug)]
+pub(crate) struct Exemplar {
     pub traits: Traits,
     pub weight: f32,
 }
 
 /// Two densities over traits, each a sum of kernels.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Judge {
+#[derive(Clone, Debug)]
+pub(crate) struct TraitScorer {
     /// The marked calls. Their weights add up to one.
-    calls: Vec<Exemplar>,
+    pub calls: Vec<Exemplar>,
     /// Sounds known not to be the class, which add to the broad density of all birds.
-    others: Vec<Exemplar>,
-    birds_centre: Traits,
+    pub others: Vec<Exemplar>,
+    pub birds_centre: Traits,
+    /// Each trait's deviation among all birds.
+    pub among_birds: [f64; TRAITS.len()],
+    /// Each trait's deviation among recordings of one species.
+    pub within_species: [f64; TRAITS.len()],
+    /// This share of calls repeat a marked one closely...
+    pub close_share: f64,
+    /// ...which is within this share of the deviation within a species.
+    pub close_width: f64,
 }
 
-impl Judge {
+impl TraitScorer {
     pub fn new(mut calls: Vec<Exemplar>, others: Vec<Exemplar>) -> Self {
         let total: f32 = calls.iter().map(|call| call.weight).sum();
         calls.iter_mut().for_each(|call| call.weight /= total);
@@ -49,16 +50,29 @@ impl Judge {
             calls,
             others,
             birds_centre,
+            among_birds: TRAITS.map(|variation| variation.among_birds),
+            within_species: TRAITS.map(|variation| variation.within_species),
+            close_share: 0.1,
+            close_width: 0.35,
         }
     }
 
     pub fn check(&self) -> Result<()> {
-        check_range("the number of calls", self.calls.len(), 1..=MOST_EXEMPLARS)?;
+        check_range("the number of calls", self.calls.len(), 1..=MAX_EXEMPLARS)?;
         check_range(
             "the number of other sounds",
             self.others.len(),
-            0..=MOST_EXEMPLARS,
+            0..=MAX_EXEMPLARS,
         )?;
+        check_range("the share of close calls", self.close_share, 0.0..=1.0)?;
+        for &width in self
+            .among_birds
+            .iter()
+            .chain(&self.within_species)
+            .chain([&self.close_width])
+        {
+            check_range("a trait's deviation", width, 0.01..=100.0)?;
+        }
         let exemplars = || self.calls.iter().chain(&self.others);
         exemplars().try_for_each(|exemplar| {
             check_range("a call's weight", exemplar.weight, 1e-30..=1.0)
@@ -71,24 +85,23 @@ impl Judge {
 
     /// The logarithm of how much likelier the traits are for a call than for any other sound.
     pub fn score(&self, traits: &Traits) -> f64 {
-        let birds = kernel(traits, &self.birds_centre, |index| {
-            TRAITS[index].among_birds
-        });
-        (density(&self.calls, traits) / (birds + density(&self.others, traits))).ln()
+        let birds = kernel(traits, &self.birds_centre, |index| self.among_birds[index]);
+        (self.density(&self.calls, traits) / (birds + self.density(&self.others, traits))).ln()
     }
-}
 
-fn density(exemplars: &[Exemplar], traits: &Traits) -> f64 {
-    let near = |exemplar: &Exemplar| {
-        let within = |width: f64| {
-            kernel(traits, &exemplar.traits, |index| {
-                width * TRAITS[index].within_species
-            })
+    fn density(&self, exemplars: &[Exemplar], traits: &Traits) -> f64 {
+        let near = |exemplar: &Exemplar| {
+            let within = |width: f64| {
+                kernel(traits, &exemplar.traits, |index| {
+                    width * self.within_species[index]
+                })
+            };
+            let close = self.close_share;
+            f64::from(exemplar.weight)
+                * (close * within(self.close_width) + (1.0 - close) * within(1.0))
         };
-        f64::from(exemplar.weight)
-            * (CLOSE_SHARE * within(CLOSE_WIDTH) + (1.0 - CLOSE_SHARE) * within(1.0))
-    };
-    exemplars.iter().map(near).sum()
+        exemplars.iter().map(near).sum()
+    }
 }
 
 /// A product of Student's t densities with five degrees of freedom, but for a constant. Their

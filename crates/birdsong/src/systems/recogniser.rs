@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::{Corpus, Error, Progress, Recording, Result};
+use crate::corpus::Corpus;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::progress::Progress;
 
 /// Which of a recogniser's models matched, and where.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,6 +106,11 @@ pub trait Trainer: Sync {
             )?);
         }
         Ok((self.train(corpus, progress)?, held_out))
+    }
+
+    /// Its settings, for a model's [`TrainingRecord`](crate::TrainingRecord). By default none.
+    fn settings(&self) -> serde_json::Value {
+        serde_json::Value::Null
     }
 
     /// Hides the type, so that unlike systems fit in one [`Fusion`](crate::Fusion).

@@ -1,26 +1,23 @@
 //! Ridge regression from a recording's description to its class.
 
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result, ensure};
 
 /// A description to learn from.
 #[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
+pub(crate) struct Row<'a> {
     pub description: &'a [f32],
     /// `None` for the background.
     pub class: Option<usize>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Ridge {
+#[derive(Clone, Debug)]
+pub(crate) struct Ridge {
     /// The mean description, as one column.
-    #[serde(with = "crate::stored_matrix")]
-    centre: DMatrix<f32>,
+    pub centre: DMatrix<f32>,
     /// A row for each class.
-    #[serde(with = "crate::stored_matrix")]
-    weights: DMatrix<f32>,
+    pub weights: DMatrix<f32>,
 }
 
 impl Ridge {
@@ -50,7 +47,7 @@ impl Ridge {
             let factors = (gram.cast::<f64>() + DMatrix::identity(size, size) * penalty).cholesky();
             factors
                 .map(|factors| factors.solve(&right).cast::<f32>())
-                .ok_or_else(|| Error::other("the patches' regression has no solution"))
+                .ok_or(Error::Inconsistent("the ridge regression has no solution"))
         };
         // The two forms are equal; the smaller system bounds the time however large the corpus.
         let weights = match rows.len() <= features {
@@ -80,8 +77,9 @@ impl Ridge {
         self.weights.nrows()
     }
 
-    pub fn is_valid_for(&self, features: usize) -> bool {
-        self.centre.shape() == (features, 1) && self.weights.ncols() == features
+    pub fn check(&self) -> Result<()> {
+        let fits = self.centre.shape() == (self.weights.ncols(), 1);
+        ensure(fits, "the centre and the weights differ in size")
     }
 }
 

@@ -1,9 +1,9 @@
 //! Turns fused scores into probabilities, with room left for "none of these".
 
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
 
-use super::logit::{self, Choice};
+use super::logistic::{self, Choice};
+use crate::error::{Result, check_range};
 
 /// The share of recordings that is taken to hold none of the classes.
 const UNKNOWN_SHARE: f64 = 0.25;
@@ -15,17 +15,17 @@ const EXPECTED_UNKNOWN_LOGIT: f64 = 5.0;
 const RELATIVE_SLOPE_SIGMA: f64 = 0.5;
 const OFFSET_SIGMA: f64 = 2.0;
 /// Keeps the probabilities in the order of the scores, however badly the trials went.
-const LEAST_SLOPE: f64 = 0.01;
+const MIN_SLOPE: f64 = 0.01;
 
 /// A class's logit is `slope × score`, and that of "none of these" is a constant.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Calibration {
-    slope: f64,
-    unknown_logit: f64,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Calibration {
+    pub slope: f64,
+    pub unknown_logit: f64,
 }
 
 /// A recording that was left out of training.
-pub(super) struct Trial {
+pub(crate) struct Trial {
     pub scores: Vec<f64>,
     pub class: usize,
     /// Its scores had its class not been offered, which stand for those of an unknown bird.
@@ -60,13 +60,13 @@ impl Calibration {
             EXPECTED_UNKNOWN_LOGIT / threshold,
             EXPECTED_UNKNOWN_LOGIT,
         ]);
-        let fitted = logit::fit(
+        let fitted = logistic::fit(
             &choices,
             &prior,
             &DVector::from_vec(vec![RELATIVE_SLOPE_SIGMA * prior[0], OFFSET_SIGMA]),
         );
         Self {
-            slope: fitted[0].max(LEAST_SLOPE),
+            slope: fitted[0].max(MIN_SLOPE),
             unknown_logit: fitted[1],
         }
     }
@@ -78,13 +78,14 @@ impl Calibration {
             .map(|score| self.slope * score)
             .chain([self.unknown_logit])
             .collect();
-        let mut probabilities = logit::softmax(&logits);
+        let mut probabilities = logistic::softmax(&logits);
         probabilities.pop();
         probabilities
     }
 
-    pub fn is_valid(&self) -> bool {
-        (LEAST_SLOPE..1e6).contains(&self.slope) && self.unknown_logit.abs() < 1e6
+    pub fn check(&self) -> Result<()> {
+        check_range("the slope", self.slope, MIN_SLOPE..=1e6)?;
+        check_range("the logit of no class", self.unknown_logit, -1e6..=1e6)
     }
 }
 

@@ -1,0 +1,104 @@
+//! A recording of one class, in memory: what a recogniser learns from.
+
+use std::sync::Arc;
+
+use birdsong_io::Segment;
+
+use super::annotated::Annotated;
+use super::isolate::isolate;
+use super::marks::Mark;
+use crate::corpus::recording::Recording;
+use crate::error::Result;
+
+/// One recording of one class.
+#[derive(Clone, Debug)]
+pub struct Example {
+    pub(super) class: usize,
+    original: Arc<Recording>,
+    isolated: Arc<Recording>,
+    marks: Arc<[Mark]>,
+    pub(super) annotated: Annotated,
+}
+
+impl Example {
+    /// The index of its class in [`Corpus::classes`].
+    pub fn class(&self) -> usize {
+        self.class
+    }
+
+    /// The sound to learn from. If there are marks, everything outside their times and bands has
+    /// been lowered to the noise floor, so that no system learns another bird.
+    pub fn recording(&self) -> &Recording {
+        &self.isolated
+    }
+
+    /// The sound as it was recorded, which is what a test is given.
+    pub fn original(&self) -> &Recording {
+        &self.original
+    }
+
+    /// The calls, notes and silences that were marked as this class, in order of their starts.
+    /// If there are none, a system finds the calls for itself.
+    pub fn marks(&self) -> &[Mark] {
+        &self.marks
+    }
+
+    /// Its recordist or song type, if one was given.
+    pub fn group(&self) -> Option<&str> {
+        self.annotated.group()
+    }
+
+    /// Its name below the corpus's folder, or else without any folder. A model keeps this name.
+    pub fn short_name(&self) -> &str {
+        self.annotated.short_name()
+    }
+
+    /// `others` mark sounds that are not its class.
+    pub(super) fn new(
+        class_name: &str,
+        original: Arc<Recording>,
+        mut marks: Vec<Mark>,
+        others: &[Mark],
+    ) -> Result<Self> {
+        let length = original.samples().len();
+        if let Some(mark) = marks
+            .iter()
+            .find(|mark| mark.samples.is_empty() || mark.samples.end > length)
+        {
+            return Err(original.fault(format!(
+                "the mark at samples {:?} is empty or past the end",
+                mark.samples
+            )));
+        }
+        marks.sort_by_key(|mark| mark.samples.start);
+        let isolated = match marks.is_empty() {
+            true => Arc::clone(&original),
+            false => Arc::new(isolate(&original, &marks, others)?),
+        };
+        let as_row = |mark: &Mark| -> Segment {
+            let call = class_name.to_owned();
+            Mark {
+                call,
+                ..mark.clone()
+            }
+            .to_segment(original.front_end())
+        };
+        Ok(Self {
+            class: 0,
+            annotated: Annotated::decoded(&original).with_rows(marks.iter().map(as_row).collect()),
+            original,
+            isolated,
+            marks: marks.into(),
+        })
+    }
+
+    pub(super) fn unmarked(recording: &Arc<Recording>) -> Self {
+        Self {
+            class: 0,
+            original: Arc::clone(recording),
+            isolated: Arc::clone(recording),
+            marks: Arc::default(),
+            annotated: Annotated::decoded(recording),
+        }
+    }
+}

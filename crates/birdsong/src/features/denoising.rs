@@ -1,0 +1,125 @@
+//! The spectrogram with distance and woodland echo taken out, since these differ between
+//! recordings of one bird more than its song does.
+
+use std::f32::consts::LN_10;
+use std::sync::Arc;
+
+use birdsong_dsp::{Attack, Echo, RunningPeak};
+use nalgebra::DMatrix;
+use serde::{Deserialize, Serialize};
+
+use super::spectrogram::{MelSpectrogram, Spectrogram};
+use crate::corpus::recording::Recording;
+use crate::error::{Result, check_range};
+
+/// The floor under the local peak that the default systems share.
+pub(crate) const FLOOR_DB: f32 = 39.0;
+
+/// How echo and distance are taken out of a spectrogram.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Denoising {
+    /// An echo's power falls by a factor of e this many times a second.
+    pub echo_decay_per_second: f32,
+    /// How long after its sound an echo begins.
+    pub echo_delay_seconds: f32,
+    /// The share of the expected echo that is subtracted.
+    pub echo_share: f32,
+    /// Subtraction leaves at least this share, so that no sound is taken for an echo entirely.
+    pub min_share_left: f32,
+    /// The local peak is that of the loudest sound within this many seconds.
+    pub peak_seconds: f32,
+    /// A sound is scaled up to the recording's loudest by at most this ratio of powers.
+    pub max_gain: f32,
+}
+
+impl Default for Denoising {
+    fn default() -> Self {
+        Self {
+            echo_decay_per_second: 16.0,
+            echo_delay_seconds: 0.03,
+            echo_share: 0.6,
+            min_share_left: 0.02,
+            peak_seconds: 0.5,
+            max_gain: 20.0,
+        }
+    }
+}
+
+impl Denoising {
+    pub(crate) fn check(&self) -> Result<()> {
+        check_range("the echo's decay", self.echo_decay_per_second, 0.0..=1e4)?;
+        check_range(
+            "the echo's delay in seconds",
+            self.echo_delay_seconds,
+            0.0..=10.0,
+        )?;
+        check_range("the share of the echo", self.echo_share, 0.0..=10.0)?;
+        check_range("the share left", self.min_share_left, 0.0..=1.0)?;
+        check_range(
+            "the peak's reach in seconds",
+            self.peak_seconds,
+            0.0..=120.0,
+        )?;
+        check_range("the highest gain", self.max_gain, 1.0..=1e10)
+    }
+}
+
+impl Recording {
+    /// Each band's level in dB over a soft floor that lies `floor_db` under the local peak.
+    pub(crate) fn denoised_log_mel(
+        &self,
+        spectrogram: &Spectrogram,
+        denoising: &Denoising,
+        floor_db: f32,
+    ) -> Result<Arc<DMatrix<f32>>> {
+        self.feature(&(*spectrogram, *denoising, floor_db), || {
+            denoised(&*self.spectrogram(spectrogram)?, denoising, floor_db)
+        })
+    }
+}
+
+fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result<DMatrix<f32>> {
+    let bands = mel.log_mel.nrows();
+    let power_of = |decibels: f32| (decibels * (LN_10 / 10.0)).exp();
+    let loudest_db = mel.peak_db.iter().copied().fold(f32::MIN, f32::max);
+    // The lower limit keeps the powers out of the slow denormal numbers.
+    let power = (mel.log_mel).map_with_location(|_, frame, level| {
+        power_of((level + mel.peak_db[frame] - loudest_db).max(-150.0))
+    });
+
+    let mut direct = power.clone();
+    let decay = (-settings.echo_decay_per_second / mel.stft.frame_rate() as f32).exp();
+    let mut echo = Echo::new(bands, decay, Attack::Gradual)?;
+    let later = direct
+        .as_mut_slice()
+        .chunks_mut(bands)
+        .skip(mel.stft.frames_in(settings.echo_delay_seconds));
+    for (frame, earlier) in later.zip(power.as_slice().chunks(bands)) {
+        for (value, echo) in frame.iter_mut().zip(echo.push(earlier.iter().copied())) {
+            *value = (*value - settings.echo_share * echo).max(settings.min_share_left * *value);
+        }
+    }
+
+    let strongest = |values: &[f32]| values.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+    let frame_peaks: Vec<f32> = direct.as_slice().chunks(bands).map(strongest).collect();
+    // Digital silence has no peak, and must not be scaled up to one.
+    let least_peak = (strongest(&frame_peaks) / settings.max_gain).max(1e-4);
+    let peaks = RunningPeak::of(&frame_peaks, mel.stft.frames_in(settings.peak_seconds));
+    for (frame, peak) in direct.as_mut_slice().chunks_mut(bands).zip(peaks) {
+        let gain = power_of(floor_db) / peak.max(least_peak);
+        frame
+            .iter_mut()
+            .for_each(|value| *value = (10.0 / LN_10) * (1.0 + gain * *value).ln());
+    }
+    Ok(direct)
+}
+
+/// The levels moved up by `bands` bands, as if the bird had sung higher.
+pub(crate) fn transposed(levels: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
+    levels.map_with_location(|band, frame, _| {
+        levels[(
+            band.saturating_add_signed(-bands).min(levels.nrows() - 1),
+            frame,
+        )]
+    })
+}
