@@ -3,7 +3,7 @@
 From the repository root:
 
     python3 docs/images/song.py song.wav
-    cargo run --release --example pitch -- song.wav --plot docs/images/pitch.png > /dev/null
+    birdsong pitch song.wav --plot docs/images/pitch.png > /dev/null
 """
 
 import math

@@ -5,15 +5,18 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
 use birdsong::io::{AudioOptions, AudioReader, find_recordings};
+use birdsong::{Annotated, Corpus, ModelInfo, TrainedOn};
 use rayon::prelude::*;
 
 /// Only recordings that agree in this many samples are decoded to their ends.
 const OPENING_SAMPLES: usize = 1 << 16;
+/// Resampling can change a length by less than this.
+const SAME_LENGTH_SECONDS: f64 = 1e-3;
 
 /// A warning for each set of identical recordings in the folders.
 ///
 /// Samples are compared, so another name, other tags or a lossless format hide nothing.
-pub fn warnings<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Vec<String> {
+pub fn warnings(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
     // One search for each folder, so that a folder that is given twice is listed twice.
     let found = folders
         .into_iter()
@@ -31,6 +34,31 @@ pub fn warnings<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Vec<String> 
         format!("identical recordings: {}", names.join(" and "))
     };
     sets.iter().map(warning).collect()
+}
+
+/// A warning for each test recording that has the name and the length of one that the model learned
+/// from. A model holds no more of its recordings than that.
+pub fn trained_on(model: &ModelInfo, test: &Corpus) -> Vec<String> {
+    let trained = model.training.iter().flat_map(|record| &record.recordings);
+    let seconds: BTreeMap<&str, f64> = trained
+        .map(|TrainedOn { name, seconds, .. }| (name.as_str(), *seconds))
+        .collect();
+    let is_trained = |recording: &&Annotated| {
+        seconds
+            .get(recording.short_name())
+            .is_some_and(|seconds| (seconds - recording.seconds()).abs() < SAME_LENGTH_SECONDS)
+    };
+    let warning = |recording: &Annotated| {
+        format!(
+            "{}: may be identical to a training recording, which had this name and length",
+            recording.name()
+        )
+    };
+    test.annotated()
+        .iter()
+        .filter(is_trained)
+        .map(warning)
+        .collect()
 }
 
 /// The sets of two or more recordings that agree in their first `samples` samples.

@@ -30,6 +30,7 @@ pub fn hint(failure: &Failure) -> Option<String> {
 fn library_hint(error: &Error) -> Option<String> {
     let hint = match error {
         Error::Io(error) => file_hint(error)?,
+        Error::OnlyClass { .. } => "--background DIR gives them",
         Error::UnclearLabels { .. } => "name each with --label [CLASS=]LABEL",
         Error::Model {
             fault: ModelFault::WrongTask { wanted, .. },

@@ -5,9 +5,9 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use birdsong::ModelInfo;
 use birdsong::io::{AudioOptions, AudioReader};
 use birdsong::plot::is_saved_figure;
-use birdsong::{Error, Identifier, ModelFault};
 
 use crate::Console;
 use crate::resynthesis::is_resynthesis;
@@ -53,7 +53,7 @@ impl Content {
     /// Whether the file is an earlier output of this kind, which a new run may replace.
     fn is_in(self, path: &Path) -> bool {
         match self {
-            Self::Model => is_model(path),
+            Self::Model => ModelInfo::read(path).is_ok(),
             Self::Picture => is_saved_figure(path),
             Self::Sound => is_resynthesis(path),
             // People correct label files by hand, whoever wrote them first.
@@ -63,7 +63,7 @@ impl Content {
 
     fn unlike(self) -> &'static str {
         match self {
-            Self::Model => ", is not a model",
+            Self::Model => ", is not a model that can be read",
             Self::Picture => ", is not a picture that birdsong drew",
             Self::Sound | Self::Labels => "",
         }
@@ -161,15 +161,6 @@ impl<'a> Outputs<'a> {
 
 pub fn is_recording(path: &Path) -> bool {
     AudioReader::open(path, AudioOptions::default()).is_ok()
-}
-
-/// A damaged model, or one of a later release, is a model too.
-fn is_model(path: &Path) -> bool {
-    match Identifier::load(path) {
-        Ok(_) => true,
-        Err(Error::Model { fault, .. }) => fault != ModelFault::NotAModel,
-        Err(_) => false,
-    }
 }
 
 fn metadata(path: &Path) -> io::Result<Option<Metadata>> {

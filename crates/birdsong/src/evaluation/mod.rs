@@ -130,32 +130,22 @@ impl<'a> Experiment<'a> {
         tested: &[&Example],
         judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
     ) -> Result<Vec<Trial>> {
-        let tested_classes = self.test.unwrap_or(self.train).classes();
         let recogniser = trainer.train(train, self.progress)?;
-        let stage = self.progress.stage("testing", tested.len());
-        let trial = |example: &&Example| {
-            let (scores, accepted) = judge(&recogniser, example.original())?;
-            stage.advance();
-            let own = &tested_classes[example.class()];
-            let class = train
-                .classes()
-                .iter()
-                .position(|name| name == own)
-                .or_else(|| train.classes().iter().position(|name| same_name(name, own)));
-            let group_was_trained = (example.group().zip(class)).map(|(group, class)| {
+        let test = Test {
+            examples: tested,
+            classes: self.test.unwrap_or(self.train).classes(),
+        };
+        let mut trials = test.run(train.classes(), self.progress, |recording| {
+            judge(&recogniser, recording)
+        })?;
+        for (trial, example) in trials.iter_mut().zip(tested) {
+            trial.group_was_trained = example.group().zip(trial.class).map(|(group, class)| {
                 train
                     .examples_of(class)
                     .any(|trained| trained.group() == Some(group))
             });
-            Ok(Trial {
-                name: example.original().name().to_owned(),
-                class,
-                scores,
-                accepted,
-                group_was_trained,
-            })
-        };
-        tested.par_iter().map(trial).collect()
+        }
+        Ok(trials)
     }
 
     /// What each round trains on and what it tests.
@@ -186,6 +176,57 @@ impl<'a> Experiment<'a> {
                 ))
             })
             .collect()
+    }
+}
+
+/// Tests a trained identifier, such as one from a model file. Classes are paired by name, and one
+/// that only `test` has counts as an unknown bird.
+pub fn measure_identification<R: Recogniser>(
+    identifier: &Identifier<R>,
+    test: &Corpus,
+    progress: Progress<'_>,
+) -> Result<Trials> {
+    let (examples, classes) = (&Vec::from_iter(test.examples()), test.classes());
+    let judge = |recording: &Recording| decide(identifier, recording);
+    Ok(Trials {
+        classes: identifier.classes().to_vec(),
+        trials: Test { examples, classes }.run(identifier.classes(), progress, judge)?,
+    })
+}
+
+/// The place among the `trained` classes of a test's class: the same name, or else one that differs
+/// only in letter case, spaces, `_` and `-`.
+pub fn paired_class(trained: &[String], tested: &str) -> Option<usize> {
+    let exact = trained.iter().position(|name| name == tested);
+    exact.or_else(|| trained.iter().position(|name| same_name(name, tested)))
+}
+
+/// Recordings to test with, and the names of the classes that they are numbered by.
+struct Test<'a> {
+    examples: &'a [&'a Example],
+    classes: &'a [String],
+}
+
+impl Test<'_> {
+    fn run(
+        &self,
+        trained: &[String],
+        progress: Progress<'_>,
+        judge: impl Fn(&Recording) -> Result<Verdict> + Sync,
+    ) -> Result<Vec<Trial>> {
+        let stage = progress.stage("testing", self.examples.len());
+        let trial = |example: &&Example| {
+            let (scores, accepted) = judge(example.original())?;
+            stage.advance();
+            Ok(Trial {
+                name: example.original().name().to_owned(),
+                class: paired_class(trained, &self.classes[example.class()]),
+                scores,
+                accepted,
+                group_was_trained: None,
+            })
+        };
+        self.examples.par_iter().map(trial).collect()
     }
 }
 

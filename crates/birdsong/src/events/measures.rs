@@ -45,6 +45,24 @@ impl Counts {
     }
 }
 
+/// Precision and recall at one threshold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PrecisionRecall {
+    /// Events that score from here up count as found.
+    pub threshold: f64,
+    /// The share of those events that were marked.
+    pub precision: f64,
+    /// The share of marks that are among them.
+    pub recall: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Scored {
+    score: f64,
+    is_hit: bool,
+}
+
 /// The measures of both tasks, summed over recordings.
 ///
 /// ```
@@ -63,6 +81,7 @@ pub struct Measures {
     counts: BTreeMap<String, Counts>,
     edits: usize,
     boundary_errors: Vec<f64>,
+    found: Vec<Scored>,
     true_scores: Vec<f64>,
     false_scores: Vec<f64>,
 }
@@ -77,6 +96,10 @@ impl Measures {
         }
         for (event, partner) in found.iter().zip(partners(&marked, &found)) {
             self.counts_of(event).found += 1;
+            self.found.push(Scored {
+                score: event.score.unwrap_or(0.0),
+                is_hit: partner.is_some(),
+            });
             if let Some(mark) = partner.map(|index| marked[index]) {
                 self.counts_of(event).hits += 1;
                 self.boundary_errors.extend([
@@ -138,6 +161,39 @@ impl Measures {
     /// The median of the same distances.
     pub fn median_boundary_error(&self) -> Option<f64> {
         quantile(self.boundary_errors.iter().copied(), 0.5)
+    }
+
+    /// Precision and recall at each score, from the highest down: of the
+    /// [candidates](Self::add_candidates) if there are any trials, and else of the found events.
+    pub fn precision_recall_curve(&self) -> Vec<PrecisionRecall> {
+        let (mut events, marks) = if self.true_scores.is_empty() {
+            (self.found.clone(), self.total().marked)
+        } else {
+            (self.candidates().collect(), self.true_scores.len())
+        };
+        events.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let (mut found, mut hits) = (0, 0);
+        let point = |tied: &[Scored]| {
+            found += tied.len();
+            hits += tied.iter().filter(|event| event.is_hit).count();
+            Some(PrecisionRecall {
+                threshold: tied[0].score,
+                precision: share(hits, found)?,
+                recall: share(hits, marks)?,
+            })
+        };
+        events
+            .chunk_by(|a, b| a.score == b.score)
+            .filter_map(point)
+            .collect()
+    }
+
+    /// The trials but for those that stand for a missed mark or a quiet second.
+    fn candidates(&self) -> impl Iterator<Item = Scored> {
+        [(&self.true_scores, true), (&self.false_scores, false)]
+            .into_iter()
+            .flat_map(|(scores, is_hit)| scores.iter().map(move |&score| Scored { score, is_hit }))
+            .filter(|trial| trial.score > f64::MIN)
     }
 
     /// Misses per mark against false alarms per unmarked second, at every threshold.
@@ -285,6 +341,15 @@ mod tests {
             5.0,
         );
         assert_eq!(measures.equal_error_rate(), Some(0.5));
+        let curve = measures.precision_recall_curve();
+        assert_eq!(
+            Vec::from_iter(
+                curve
+                    .iter()
+                    .map(|at| (at.threshold, at.precision, at.recall))
+            ),
+            [(5.0, 1.0, 0.5), (1.0, 0.5, 0.5), (-1.0, 1.0 / 3.0, 0.5)]
+        );
         measures.add_candidates(&[], &[], 6.0);
         assert_eq!(measures.equal_error_rate(), Some((0.5 + 0.2) / 2.0));
     }

@@ -49,7 +49,7 @@ pub use evaluate::{
     evaluate_spotting, evaluate_transcription, measure_spotting, measure_transcription,
 };
 pub use folders::{FileOutcome, FolderOptions, label_files};
-pub use measures::{Counts, Measures};
+pub use measures::{Counts, Measures, PrecisionRecall};
 pub use spot::{Spotter, SpotterSettings};
 pub use stream::{Detector, Event, EventStream, Tracker};
 pub use transcribe::{Transcriber, TranscriberSettings};

@@ -2,17 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong::events::{
-    Detector, FolderOptions, SpotterSettings, TranscriberSettings, label_files,
-};
+use birdsong::events::{Detector, FolderOptions, label_files};
 use birdsong::io::{
     AudioOptions, LabelFormat, Overwrite, RecordingPath, find_recordings, output_paths, read_labels,
 };
 use birdsong::plot::{Chart, is_saved_figure};
-use birdsong::{Corpus, CorpusOptions};
 use rayon::prelude::*;
 
-use super::LearningArgs;
 use crate::outputs::{Cause, Content, Outputs, Refusal};
 use crate::run_log::{Origin, RunLog, model_fingerprint, recording_fingerprint};
 use crate::{Console, Outcome};
@@ -203,63 +199,6 @@ impl LabellingArgs {
 fn is_up_to_date(picture: &Path, label_file: &Path) -> bool {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     is_saved_figure(picture) && modified(picture) >= modified(label_file)
-}
-
-impl LearningArgs {
-    /// The settings of `--task transcribe`.
-    pub fn transcriber(&self) -> TranscriberSettings {
-        TranscriberSettings {
-            front_end: self.band,
-            ..TranscriberSettings::default()
-        }
-    }
-
-    /// The settings of `--task spot`.
-    pub fn spotter(&self) -> SpotterSettings {
-        SpotterSettings {
-            front_end: self.band,
-            ..SpotterSettings::default()
-        }
-    }
-
-    /// Reads the labelled recordings to train on. Options that serve only identification are
-    /// refused rather than ignored; `also_given` says whether the example has seen one of its own.
-    pub fn load_training(
-        &self,
-        folder: &Path,
-        also_given: bool,
-        console: &Console,
-    ) -> Outcome<Corpus> {
-        let refuse = |name, value: String, expected: &str| birdsong::Error::Setting {
-            name,
-            value,
-            expected: expected.into(),
-        };
-        if also_given || self.equal_weights || !self.systems.is_empty() {
-            let expected = "identify to go with --system, --equal-weights, --sweep or --plot";
-            return Err(refuse("--task", self.task.to_string(), expected).into());
-        }
-        let corpus = console.open_corpus(folder, &self.corpus_options())?;
-        for label in self
-            .labels
-            .iter()
-            .map(|label| birdsong::io::normalised(label))
-        {
-            let is_its_class =
-                |class: &String| label == *class || label.starts_with(&format!("{class}="));
-            if !corpus.classes().iter().any(is_its_class) {
-                return Err(refuse("--label", label, "a label in the training recordings").into());
-            }
-        }
-        Ok(corpus)
-    }
-}
-
-impl Console {
-    /// Reads a folder of labelled recordings, naming each file that could not be used.
-    pub fn open_corpus(&self, folder: &Path, options: &CorpusOptions) -> Outcome<Corpus> {
-        self.reported(|report| Corpus::open(folder, options, self.progress(), report))
-    }
 }
 
 /// One line about any number of files.

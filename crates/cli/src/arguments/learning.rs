@@ -2,28 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
+use birdsong::events::{SpotterSettings, TranscriberSettings};
+use birdsong::io::normalised;
 use birdsong::{
-    Corpus, CorpusOptions, FrontEnd, Fusion, LoadReport, Recording, System, Task, Weights,
+    Corpus, CorpusOptions, FrontEnd, Fusion, LoadReport, ModelInfo, Recording, System, Task,
+    Weights,
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::failure::WrongUsage;
 use crate::{Console, Outcome};
 
 /// What is learned, and from which sound.
 #[derive(clap::Args, Debug)]
 pub struct LearningArgs {
-    /// What the model is for: identify, transcribe or spot
-    #[arg(long, default_value_t)]
-    pub task: Task,
+    /// What the model is for: identify, transcribe or spot [default: identify]
+    #[arg(long)]
+    pub task: Option<Task>,
     /// A system to identify with; repeat it to fuse several [default: the best combination]
     #[arg(long = "system", value_name = "SYSTEM", value_parser = system_parser())]
     pub systems: Vec<System>,
     /// Weigh the systems equally, and not by how well each does on left-out recordings
     #[arg(long)]
     pub equal_weights: bool,
-    /// Listen only between these frequencies, in Hz
-    #[arg(long, value_name = "LOW-HIGH", default_value_t)]
-    pub band: FrontEnd,
+    /// Listen only between these frequencies, in Hz [default: 200-11000]
+    #[arg(long, value_name = "LOW-HIGH")]
+    pub band: Option<FrontEnd>,
     /// Recordings that hold none of the classes
     #[arg(long, value_name = "DIR")]
     pub background: Option<PathBuf>,
@@ -44,6 +48,71 @@ fn system_parser() -> impl TypedValueParser<Value = System> {
 }
 
 impl LearningArgs {
+    pub fn task(&self) -> Task {
+        self.task.unwrap_or_default()
+    }
+
+    fn front_end(&self) -> FrontEnd {
+        self.band.unwrap_or_default()
+    }
+
+    /// The settings of `--task transcribe`.
+    pub fn transcriber(&self) -> TranscriberSettings {
+        TranscriberSettings {
+            front_end: self.front_end(),
+            ..TranscriberSettings::default()
+        }
+    }
+
+    /// The settings of `--task spot`.
+    pub fn spotter(&self) -> SpotterSettings {
+        SpotterSettings {
+            front_end: self.front_end(),
+            ..SpotterSettings::default()
+        }
+    }
+
+    /// Each flag that shapes a model, and whether it asks for another model than this.
+    pub fn flags_at_odds_with(&self, model: &ModelInfo) -> Vec<(&'static str, bool)> {
+        vec![
+            ("--task", self.task.is_some_and(|task| task != model.task)),
+            (
+                "--band",
+                self.band.is_some_and(|band| band != model.front_end),
+            ),
+            ("--system", !self.systems.is_empty()),
+            ("--equal-weights", self.equal_weights),
+            ("--background", self.background.is_some()),
+        ]
+    }
+
+    /// Reads the recordings to train on. Flags that the task has no use for are refused rather than
+    /// ignored.
+    pub fn read_training(&self, folder: &Path, console: &Console) -> Outcome<Corpus> {
+        let task = self.task();
+        if task != Task::Identify && (self.equal_weights || !self.systems.is_empty()) {
+            return Err(WrongUsage(format!(
+                "--system and --equal-weights do not go with --task {task}"
+            ))
+            .into());
+        }
+        let corpus = console.read_corpus(folder, task, &self.corpus_options())?;
+        let names_a_class = |label: &String| {
+            (corpus.classes().iter())
+                .any(|class| label == class || label.starts_with(&format!("{class}=")))
+        };
+        let mut labels = self.labels.iter().map(|label| normalised(label));
+        if task != Task::Identify
+            && let Some(label) = labels.find(|label| !names_a_class(label))
+        {
+            return Err(WrongUsage(format!(
+                "--label {label}: no training recording has this label"
+            ))
+            .into());
+        }
+        Ok(corpus)
+    }
+
     /// The systems that were asked for.
     pub fn fusion(&self) -> Fusion {
         let mut fusion = if self.systems.is_empty() {
@@ -60,7 +129,7 @@ impl LearningArgs {
     /// How recordings and labels are to be read.
     pub fn corpus_options(&self) -> CorpusOptions {
         CorpusOptions {
-            front_end: self.band,
+            front_end: self.front_end(),
             channel: self.channel,
             background: self.background.clone(),
             tier_or_column: self.tier.clone(),
@@ -72,7 +141,7 @@ impl LearningArgs {
 
 impl Console {
     /// Reads one recording, and shows any warnings about it.
-    pub fn read_recording(
+    pub(crate) fn read_recording(
         &self,
         path: &Path,
         front_end: FrontEnd,
@@ -83,17 +152,20 @@ impl Console {
         Ok(recording)
     }
 
-    /// Reads a folder of classes, naming each file that could not be used.
-    pub fn load_corpus(&self, folder: &Path, options: &CorpusOptions) -> Outcome<Corpus> {
-        self.reported(|report| Corpus::load(folder, options, self.progress(), report))
-    }
-
-    pub(super) fn reported(
+    /// Reads a folder as the task has it laid out, naming each file that could not be used.
+    pub(crate) fn read_corpus(
         &self,
-        read: impl FnOnce(&mut LoadReport) -> birdsong::Result<Corpus>,
+        folder: &Path,
+        task: Task,
+        options: &CorpusOptions,
     ) -> Outcome<Corpus> {
         let mut report = LoadReport::default();
-        let corpus = read(&mut report);
+        let corpus = match task {
+            Task::Identify => Corpus::load(folder, options, self.progress(), &mut report),
+            Task::Transcribe | Task::Spot => {
+                Corpus::open(folder, options, self.progress(), &mut report)
+            }
+        };
         self.warn(report.warnings);
         self.fail_each(report.failures);
         Ok(corpus?)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier};
+use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier, Task};
 
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
@@ -65,7 +65,11 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                 labels,
                 ..CorpusOptions::default()
             };
-            label(&console.load_corpus(&folder, &options)?, format, console)
+            label(
+                &console.read_corpus(&folder, Task::Identify, &options)?,
+                format,
+                console,
+            )
         }
         Args::Hear { model, out, force } => hear(&model, &out, force, console),
     }

@@ -2,21 +2,35 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong::evaluation::Experiment;
-use birdsong::events::{evaluate_spotting, evaluate_transcription};
-use birdsong::{CorpusOptions, Task};
+use birdsong::evaluation::{Experiment, Trials, measure_identification, paired_class};
+use birdsong::events::{
+    Measures, Spotter, Transcriber, evaluate_spotting, evaluate_transcription, measure_spotting,
+    measure_transcription,
+};
+use birdsong::plot::Chart;
+use birdsong::{Corpus, CorpusOptions, Identifier, ModelInfo, Task};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::arguments::LearningArgs;
+use crate::failure::WrongUsage;
+use crate::outputs::{Content, Outputs, is_recording};
+use crate::pictures::evaluation::{confusions, det_of_calls, det_of_trials, precision_and_recall};
 use crate::sweeps::Sweep;
-use crate::{Console, Outcome, pictures, print};
+use crate::{Console, Outcome, duplicates, print};
+
+/// A file's name, and how it is drawn from the results.
+type Picture<T> = (&'static str, fn(&T) -> Chart);
+
+const OF_TRIALS: &[Picture<Trials>] = &[("confusions.png", confusions), ("det.png", det_of_trials)];
+const OF_SYLLABLES: &[Picture<Measures>] = &[("precision_recall.png", precision_and_recall)];
+const OF_CALLS: &[Picture<Measures>] = &[OF_SYLLABLES[0], ("det.png", det_of_calls)];
 
 /// Measures how good a model is, or reproduces one of the papers' tables.
 ///
 /// The folders are laid out as for `train`. A class that only TEST has counts as an unknown bird.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recordings to train on
+    /// The recordings to train on, or a model file, which then gives the task, band and systems
     train: PathBuf,
     /// The recordings to test with [default: cross-validation within TRAIN]
     test: Option<PathBuf>,
@@ -27,11 +41,14 @@ pub struct Args {
     /// Cross-validation keeps a class's group on one side
     #[arg(long, value_name = "CSV")]
     groups: Option<PathBuf>,
-    /// Draw the confusions and the DET curve into this folder
+    /// Draw the task's curves, and an identifier's confusions, into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "sweeps")]
     plot: Option<PathBuf>,
     #[command(flatten)]
     learning: LearningArgs,
+    /// Replace a file that is not a picture of ours
+    #[arg(long)]
+    force: bool,
 }
 
 fn sweep_parser() -> impl TypedValueParser<Value = Sweep> {
@@ -43,67 +60,197 @@ fn sweep_parser() -> impl TypedValueParser<Value = Sweep> {
     })
 }
 
-pub fn run(args: Args, console: &Console) -> Outcome {
-    match args.learning.task {
-        Task::Identify => evaluate_identification(args, console),
-        Task::Transcribe | Task::Spot => evaluate_events(args, console),
+pub fn run(mut args: Args, console: &Console) -> Outcome {
+    let is_model = args.train.is_file() && !is_recording(&args.train);
+    let model = is_model.then(|| ModelInfo::read(&args.train)).transpose()?;
+    if let Some(model) = &model {
+        args.adopt(model)?;
     }
-}
-
-fn evaluate_events(args: Args, console: &Console) -> Outcome {
-    let (learning, progress) = (&args.learning, console.progress());
-    let for_identification = !args.sweeps.is_empty() || args.plot.is_some();
-    let mut train = learning.load_training(&args.train, for_identification, console)?;
-    if let Some(table) = &args.groups {
-        train.read_groups(table)?;
+    let task = args.learning.task();
+    if !args.sweeps.is_empty() && task != Task::Identify {
+        return Err(WrongUsage(format!("--sweep does not go with --task {task}")).into());
     }
-    let train = train.annotated();
-    let mut options = learning.corpus_options();
-    options.background = None;
-    let test = (args.test).map(|folder| console.open_corpus(&folder, &options));
-    let test = test.transpose()?.map(|corpus| corpus.annotated());
-    let measures = if learning.task == Task::Spot {
-        evaluate_spotting(&train, test.as_deref(), &learning.spotter(), progress)?
-    } else {
-        evaluate_transcription(&train, test.as_deref(), &learning.transcriber(), progress)?
+    let evaluation = Evaluation {
+        args: &args,
+        model,
+        console,
     };
-    Ok(
-        console
-            .print(|out| write!(out, "{}", print::measures::report(&measures, learning.task)))?,
-    )
+    match task {
+        Task::Identify if !args.sweeps.is_empty() => evaluation.sweeps(),
+        Task::Identify => evaluation.show(Evaluation::trials, print::trials::report, OF_TRIALS),
+        Task::Transcribe | Task::Spot => {
+            let pictures = if task == Task::Spot {
+                OF_CALLS
+            } else {
+                OF_SYLLABLES
+            };
+            let report = |measures: &Measures| print::measures::report(measures, task);
+            evaluation.show(Evaluation::measures, report, pictures)
+        }
+    }
 }
 
-fn evaluate_identification(args: Args, console: &Console) -> Outcome {
-    let load = |folder: &Path, options: &CorpusOptions| -> Outcome<_> {
-        let mut corpus = console.load_corpus(folder, options)?;
-        if let Some(table) = &args.groups {
+impl Args {
+    /// Takes the task and the band from a model, and refuses the flags that would train another.
+    fn adopt(&mut self, model: &ModelInfo) -> Result<(), WrongUsage> {
+        let name = self.train.display();
+        if self.test.is_none() {
+            return Err(WrongUsage(format!(
+                "{name}: a model needs TEST, the recordings to test it with"
+            )));
+        }
+        let own_flags = [
+            ("--sweep", !self.sweeps.is_empty()),
+            ("--groups", self.groups.is_some()),
+        ];
+        let mut flags = own_flags
+            .into_iter()
+            .chain(self.learning.flags_at_odds_with(model));
+        if let Some((flag, _)) = flags.find(|&(_, is_given)| is_given) {
+            return Err(WrongUsage(format!(
+                "{name}: is a model that is already trained, so {flag} cannot apply"
+            )));
+        }
+        (self.learning.task, self.learning.band) = (Some(model.task), Some(model.front_end));
+        Ok(())
+    }
+}
+
+struct Evaluation<'a> {
+    args: &'a Args,
+    /// What `args.train` holds, if it is a model file.
+    model: Option<ModelInfo>,
+    console: &'a Console,
+}
+
+impl Evaluation<'_> {
+    /// Claims the pictures, measures, prints the report and draws.
+    fn show<T>(
+        &self,
+        measure: impl Fn(&Self) -> Outcome<T>,
+        report: impl Fn(&T) -> String,
+        pictures: &[Picture<T>],
+    ) -> Outcome {
+        let mut outputs = Outputs::new(self.args.force, self.console).sparing(&self.args.train);
+        let mut wanted = Vec::new();
+        if let Some(folder) = &self.args.plot {
+            for (name, draw) in pictures {
+                outputs.claim(&folder.join(name), Content::Picture)?;
+                wanted.push((folder.join(name), draw));
+            }
+        }
+        let results = measure(self)?;
+        let report = report(&results);
+        self.console.print(|out| write!(out, "{report}"))?;
+        for (path, draw) in wanted {
+            draw(&results).save(path)?;
+        }
+        Ok(())
+    }
+
+    fn sweeps(&self) -> Outcome {
+        let (train, test) = self.corpora()?;
+        let experiment = Experiment::new(&train, test.as_ref(), self.console.progress());
+        for sweep in &self.args.sweeps {
+            let table = (sweep.run)(&experiment)?;
+            self.console.print(|out| writeln!(out, "{table}"))?;
+        }
+        Ok(())
+    }
+
+    fn trials(&self) -> Outcome<Trials> {
+        let progress = self.console.progress();
+        if let Some(test) = self.test_of_model()? {
+            let identifier = Identifier::load(&self.args.train)?;
+            return Ok(measure_identification(&identifier, &test, progress)?);
+        }
+        let (train, test) = self.corpora()?;
+        let experiment = Experiment::new(&train, test.as_ref(), progress);
+        Ok(experiment.run_fusion(&self.args.learning.fusion())?)
+    }
+
+    fn measures(&self) -> Outcome<Measures> {
+        let (learning, progress) = (&self.args.learning, self.console.progress());
+        let is_spotting = learning.task() == Task::Spot;
+        if let Some(test) = self.test_of_model()? {
+            let (path, test) = (&self.args.train, test.annotated());
+            return Ok(if is_spotting {
+                let spotter = Spotter::load(path)?.with_threshold(f64::NEG_INFINITY)?;
+                measure_spotting(&spotter, &test, progress)?
+            } else {
+                measure_transcription(&Transcriber::load(path)?, &test, progress)?
+            });
+        }
+        let (train, test) = self.corpora()?;
+        let (train, test) = (train.annotated(), test.as_ref().map(Corpus::annotated));
+        Ok(if is_spotting {
+            evaluate_spotting(&train, test.as_deref(), &learning.spotter(), progress)?
+        } else {
+            evaluate_transcription(&train, test.as_deref(), &learning.transcriber(), progress)?
+        })
+    }
+
+    /// The recordings to train on, and those to test with if there is such a folder.
+    fn corpora(&self) -> Outcome<(Corpus, Option<Corpus>)> {
+        let Args {
+            train,
+            test,
+            learning,
+            ..
+        } = self.args;
+        self.console
+            .warn(duplicates::warnings([train].into_iter().chain(test)));
+        let train = self.grouped(learning.read_training(train, self.console)?)?;
+        let test = test
+            .as_ref()
+            .map(|folder| self.read_test(folder, train.classes()))
+            .transpose()?;
+        Ok((train, test))
+    }
+
+    /// The recordings to test a model file with, if one was given.
+    fn test_of_model(&self) -> Outcome<Option<Corpus>> {
+        let given = self.model.as_ref().zip(self.args.test.as_ref());
+        let read = |(model, folder): (&ModelInfo, &PathBuf)| {
+            self.console.warn(duplicates::warnings([folder]));
+            let test = self.read_test(folder, &model.classes)?;
+            self.console.warn(duplicates::trained_on(model, &test));
+            Ok(test)
+        };
+        given.map(read).transpose()
+    }
+
+    fn read_test(&self, folder: &Path, trained: &[String]) -> Outcome<Corpus> {
+        let learning = &self.args.learning;
+        let options = CorpusOptions {
+            background: None,
+            ..learning.corpus_options()
+        };
+        let test = self
+            .console
+            .read_corpus(folder, learning.task(), &options)?;
+        let tested = test.classes();
+        let is_trained = |class: &String| match learning.task() {
+            Task::Identify => paired_class(trained, class).is_some(),
+            // Letter case tells one syllable from another.
+            Task::Transcribe | Task::Spot => trained.contains(class),
+        };
+        if !tested.iter().any(is_trained) {
+            let (train, test) = (self.args.train.display(), folder.display());
+            return Err(format!("{train} and {test} share no label: the first has {trained:?}, and the second {tested:?}").into());
+        }
+        // Cross-validation is all that the event tasks use groups for.
+        if learning.task() == Task::Identify {
+            self.grouped(test)
+        } else {
+            Ok(test)
+        }
+    }
+
+    fn grouped(&self, mut corpus: Corpus) -> Outcome<Corpus> {
+        if let Some(table) = &self.args.groups {
             corpus.read_groups(table)?;
         }
         Ok(corpus)
-    };
-    let options = args.learning.corpus_options();
-    let train = load(&args.train, &options)?;
-    let options = CorpusOptions {
-        background: None,
-        ..options
-    };
-    let test = args
-        .test
-        .as_ref()
-        .map(|folder| load(folder, &options))
-        .transpose()?;
-    let experiment = Experiment::new(&train, test.as_ref(), console.progress());
-
-    for sweep in &args.sweeps {
-        let table = (sweep.run)(&experiment)?;
-        console.print(|out| writeln!(out, "{table}"))?;
     }
-    if args.sweeps.is_empty() {
-        let trials = experiment.run_fusion(&args.learning.fusion())?;
-        console.print(|out| write!(out, "{}", print::trials::report(&trials)))?;
-        if let Some(folder) = &args.plot {
-            pictures::evaluation::plot(&trials, folder)?;
-        }
-    }
-    Ok(())
 }

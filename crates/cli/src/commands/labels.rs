@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels, write_labels};
+use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels};
 
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
@@ -38,12 +38,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     console.warn(&labels.warnings);
     if let Some(path) = args.out {
         Outputs::new(args.force, console).claim(&path, Content::Labels)?;
-        return Ok(write_labels(
-            path,
-            &labels.segments,
-            args.format,
-            Overwrite::Allow,
-        )?);
+        return Ok(labels.write(path, args.format, Overwrite::Allow)?);
     }
     Ok(console.print(|out| {
         writeln!(out, "file,start,end,label")?;

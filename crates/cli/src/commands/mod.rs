@@ -5,6 +5,7 @@ mod compare;
 mod duration_cost;
 mod evaluate;
 mod identify;
+mod info;
 mod labels;
 mod note_models;
 mod pitch;
@@ -29,6 +30,7 @@ pub enum Command {
     Transcribe(transcribe::Args),
     Spot(spot::Args),
     Evaluate(evaluate::Args),
+    Info(info::Args),
     #[command(subcommand)]
     Calls(calls::Args),
     Pitch(pitch::Args),
@@ -54,6 +56,7 @@ impl Command {
             Self::Transcribe(args) => transcribe::run(args, console),
             Self::Spot(args) => spot::run(args, console),
             Self::Evaluate(args) => evaluate::run(args, console),
+            Self::Info(args) => info::run(args, console),
             Self::Calls(args) => calls::run(args, console),
             Self::Pitch(args) => pitch::run(args, console),
             Self::Compare(args) => compare::run(args, console),

@@ -30,8 +30,8 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     Outputs::new(args.force, console).claim(&args.output, Content::Model)?;
-    console.warn(duplicates::warnings([args.dir.as_path()]));
-    match args.learning.task {
+    console.warn(duplicates::warnings([&args.dir]));
+    match args.learning.task() {
         Task::Identify => train_to_identify(args, console),
         Task::Transcribe | Task::Spot => train_on_marks(args, console),
     }
@@ -39,10 +39,8 @@ pub fn run(args: Args, console: &Console) -> Outcome {
 
 fn train_on_marks(args: Args, console: &Console) -> Outcome {
     let (learning, progress) = (&args.learning, console.progress());
-    let recordings = learning
-        .load_training(&args.dir, false, console)?
-        .annotated();
-    let labels = if learning.task == Task::Spot {
+    let recordings = learning.read_training(&args.dir, console)?.annotated();
+    let labels = if learning.task() == Task::Spot {
         let spotter = Spotter::train(&recordings, &learning.spotter(), progress)?;
         spotter.save(&args.output)?;
         spotter.labels().len()
@@ -61,7 +59,7 @@ fn train_on_marks(args: Args, console: &Console) -> Outcome {
 }
 
 fn train_to_identify(args: Args, console: &Console) -> Outcome {
-    let corpus = console.load_corpus(&args.dir, &args.learning.corpus_options())?;
+    let corpus = args.learning.read_training(&args.dir, console)?;
     let fusion = args.learning.fusion();
     let identifier = fusion.train(&corpus, console.progress())?;
     identifier.save(&args.output)?;

@@ -1,32 +1,57 @@
-//! Draws the confusions and the DET curve of an experiment.
+//! Draws how well a model did.
 
-use std::path::Path;
+use birdsong::evaluation::{OperatingPoint, Trials};
+use birdsong::events::Measures;
+use birdsong::plot::{Axis, Chart, Series};
 
-use birdsong::evaluation::Trials;
-use birdsong::plot::{Axis, Chart, Result, Series};
+/// The least rate of false alarms that a spotter's DET curve shows: one in about three hours.
+const MIN_FALSE_ALARMS_PER_SECOND: f64 = 1e-4;
 
-/// Writes `confusions.png` and `det.png` into `folder`.
-pub fn plot(trials: &Trials, folder: impl AsRef<Path>) -> Result<()> {
+pub fn confusions(trials: &Trials) -> Chart {
     let axis = |label| Axis::categories(label, &trials.classes);
-    let confusions = trials.confusions().map(|count| count as f64);
+    let counts = trials.confusions().map(|count| count as f64);
     Chart::heat_map(
-        &confusions,
+        &counts,
         axis("Identified as"),
         axis("True class"),
         "Recordings",
     )
-    .save(folder.as_ref().join("confusions.png"))?;
+}
 
-    let curve = Series::line(
-        trials
-            .det_curve()
-            .into_iter()
-            .map(|point| (point.false_alarms, point.misses)),
-    );
-    let mut det =
-        Chart::new(Axis::probit("False alarms (%)"), Axis::probit("Misses (%)")).series(curve);
-    if let Some(rate) = trials.equal_error_rate() {
-        det = det.series(Series::dots([(rate, rate)]).named(format!("EER {:.1}%", 100.0 * rate)));
+pub fn det_of_trials(trials: &Trials) -> Chart {
+    det(
+        Axis::probit("False alarms (%)"),
+        trials.det_curve(),
+        trials.equal_error_rate(),
+    )
+}
+
+pub fn det_of_calls(measures: &Measures) -> Chart {
+    let axis = Axis::probit("False alarms (% of unmarked seconds)")
+        .range(MIN_FALSE_ALARMS_PER_SECOND..=0.8);
+    det(axis, measures.det_curve(), measures.equal_error_rate())
+}
+
+fn det(false_alarms: Axis, curve: Vec<OperatingPoint>, equal_error_rate: Option<f64>) -> Chart {
+    let curve = Series::line(curve.iter().map(|point| (point.false_alarms, point.misses)));
+    let chart = Chart::new(false_alarms, Axis::probit("Misses (%)")).series(curve);
+    match equal_error_rate {
+        Some(rate) => {
+            chart.series(Series::dots([(rate, rate)]).named(format!("EER {:.1}%", 100.0 * rate)))
+        }
+        None => chart,
     }
-    det.save(folder.as_ref().join("det.png"))
+}
+
+/// The curve as the least score of an event falls, with a dot where the model itself stands.
+pub fn precision_and_recall(measures: &Measures) -> Chart {
+    let axis = |label| Axis::linear(label).range(0.0..=1.02);
+    let curve = measures.precision_recall_curve();
+    let line = Series::line(curve.iter().map(|point| (point.recall, point.precision)));
+    let chart = Chart::new(axis("Recall"), axis("Precision")).series(line);
+    let total = measures.total();
+    match (total.recall().zip(total.precision()), total.f1()) {
+        (Some(point), Some(f1)) => chart.series(Series::dots([point]).named(format!("F1 {f1:.3}"))),
+        _ => chart,
+    }
 }

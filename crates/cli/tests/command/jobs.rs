@@ -114,3 +114,25 @@ fn completions_know_the_subcommands_and_their_flags() {
     let script = Scratch::new().run("completions fish", 0).out;
     assert!(script.contains("note_models") && script.contains("-l threshold"));
 }
+
+#[test]
+fn info_tells_how_a_model_was_trained() {
+    let scratch = Scratch::new().with_model("identify").with_model("spot");
+    for (task, words) in [
+        (
+            "identify",
+            [
+                "| identify",
+                "200-11000 Hz",
+                "Weight of tune",
+                "| wren/102.wav | 3.0",
+            ],
+        ),
+        ("spot", ["| spot", "| owl", "| noise_seconds", "| dusk.wav"]),
+    ] {
+        let info = scratch.run(&format!("info {task}.model"), 0).out;
+        assert!(words.iter().all(|word| info.contains(word)), "{info}");
+    }
+    scratch.write("notes.txt", "no model");
+    scratch.says("info notes.txt", 1, &["notes.txt: not a birdsong model"]);
+}

@@ -1,6 +1,7 @@
 //! Runs the real binary in scratch folders, on a few seconds of synthetic sound.
 
 mod batches;
+mod evaluation;
 mod jobs;
 mod outputs;
 mod scratch;

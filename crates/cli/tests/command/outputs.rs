@@ -13,7 +13,8 @@ fn a_model_replaces_only_a_model() {
     let scratch = Scratch::new().with_model("transcribe");
     scratch.record_marked("marked/a", OWL, 1);
     scratch.write("empty.txt", "");
-    for name in ["marked/a.txt", "new/../marked/a.txt", "empty.txt"] {
+    scratch.write("notes", "BIRDSONG heard at dusk, by the pond");
+    for name in ["notes", "marked/a.txt", "new/../marked/a.txt", "empty.txt"] {
         let line = format!("train marked --task spot -o {name}");
         scratch.says(&line, 1, &[name, "not a model", "--force"]);
     }
@@ -74,7 +75,7 @@ fn a_resynthesis_replaces_only_a_resynthesis() {
 #[test]
 fn no_command_draws_over_a_picture_that_is_not_ours() {
     let scratch = Scratch::new().with_model("identify").with_model("spot");
-    scratch.record("in/a.wav", OWL, 1);
+    scratch.record_marked("in/a", OWL, 1);
     for (line, picture) in [
         ("pitch in/a.wav --plot p/a.png", "p/a.png"),
         ("compare in/a.wav in/a.wav --plot p/a.png", "p/a.png"),
@@ -88,6 +89,7 @@ fn no_command_draws_over_a_picture_that_is_not_ours() {
             "identify identify.model in --window 1.5 --plot p",
             "p/a.at-1.5s.png",
         ),
+        ("evaluate spot.model in --plot p", "p/det.png"),
         ("spot spot.model in --out found --plot p", "p/a.png"),
     ] {
         scratch.write(picture, PHOTO);

@@ -1,0 +1,119 @@
+//! `evaluate`, on folders and on model files.
+
+use crate::scratch::{OWL, Scratch, WREN};
+
+/// The name and the value of the report's first measure.
+fn first_measure(report: &str) -> Vec<&str> {
+    let row = report.lines().nth(4).unwrap();
+    row.split('|').skip(1).take(2).map(str::trim).collect()
+}
+
+#[test]
+fn a_saved_identifier_measures_as_its_training_folder_does() {
+    let scratch = Scratch::new();
+    scratch.record_classes("birds", 1);
+    scratch.record_classes("new", 11);
+    scratch.record("new/wren/mistaken.wav", OWL, 20);
+    let flags = "--system dtw --band 1000-8000";
+    scratch.run(&format!("train birds {flags} -o model"), 0);
+    let report = scratch.run("evaluate model new --plot p", 0).out;
+    assert_eq!(first_measure(&report), ["Weighted accuracy", "83.3"]);
+    assert_eq!(
+        report,
+        scratch.run(&format!("evaluate birds new {flags}"), 0).out
+    );
+    assert!(scratch.has_picture("p/confusions.png") && scratch.has_picture("p/det.png"));
+}
+
+#[test]
+fn each_event_task_leads_with_its_own_measure_and_draws_its_curve() {
+    for (task, first) in [
+        ("spot", ["event F1", "0.800"]),
+        ("transcribe", ["syllable error rate", "50.00%"]),
+    ] {
+        let scratch = Scratch::new();
+        scratch.record_marked("marked/a", OWL, 100);
+        scratch.record_marked("marked/b", OWL, 101);
+        scratch.record("new/c.wav", OWL, 3);
+        scratch.write("new/c.txt", "0.4\t0.7\towl\n2.3\t2.6\towl\n");
+        scratch.run(&format!("train marked --task {task} -o model"), 0);
+        let report = scratch.run("evaluate model new --plot p", 0).out;
+        assert_eq!(first_measure(&report), first);
+        assert!(scratch.has_picture("p/precision_recall.png"));
+        assert_eq!(scratch.path("p/det.png").exists(), task == "spot");
+        let line = format!("evaluate marked new --task {task} --plot p");
+        assert_eq!(report, scratch.run(&line, 0).out);
+    }
+}
+
+#[test]
+fn a_model_takes_no_flag_that_would_train_another() {
+    let scratch = Scratch::new().with_model("spot");
+    scratch.record_marked("new/a", OWL, 1);
+    scratch.says("evaluate spot.model", 2, &["TEST"]);
+    for (flag, value) in [
+        ("--task", "identify"),
+        ("--band", "500-5000"),
+        ("--system", "gmm"),
+        ("--background", "new"),
+        ("--sweep", "fusion"),
+    ] {
+        scratch.says(
+            &format!("evaluate spot.model new {flag} {value}"),
+            2,
+            &[flag],
+        );
+    }
+    scratch.run("evaluate spot.model new --task spot", 0);
+}
+
+#[test]
+fn testing_on_the_training_recordings_is_pointed_out() {
+    let scratch = Scratch::new().with_model("identify");
+    scratch.record_classes("birds", 100);
+    for line in [
+        "evaluate birds birds --system dtw",
+        "evaluate identify.model birds",
+    ] {
+        let printed = scratch.says(line, 0, &["100.wav", "103.wav"]);
+        assert_eq!(printed.errors.matches("identical").count(), 4);
+    }
+    scratch.record_marked("marked/a", OWL, 1);
+    scratch.record_marked("new/b", OWL, 1);
+    scratch.says(
+        "evaluate marked new --task spot",
+        0,
+        &["identical", "a.wav", "b.wav"],
+    );
+}
+
+#[test]
+fn folders_that_share_no_label_are_an_error_that_lists_both_sets() {
+    let scratch = Scratch::new()
+        .with_model("identify")
+        .with_model("transcribe");
+    scratch.record_classes("birds", 1);
+    scratch.record_marked("marked/a", OWL, 5);
+    scratch.record_marked("new/robin/b", ("robin", WREN.1, WREN.2), 6);
+    for line in [
+        "birds new",
+        "identify.model new",
+        "marked new --task spot",
+        "transcribe.model new",
+    ] {
+        let printed = scratch.says(
+            &format!("evaluate {line}"),
+            1,
+            &["share no label", "\"owl\"", "\"robin\""],
+        );
+        assert_eq!(printed.out, "");
+    }
+}
+
+#[test]
+fn a_sweep_prints_its_table_by_cross_validation() {
+    let scratch = Scratch::new();
+    scratch.record_classes("birds", 1);
+    let table = scratch.run("evaluate birds --sweep n-best", 0).out;
+    assert_eq!(first_measure(&table), ["Without cost", "100.0"]);
+}
