@@ -66,6 +66,35 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// A recording's rate is too low to hold one of a model's classes.
+    #[error(
+        "at {sample_rate} samples a second it holds nothing above {} Hz, and {class:?} lies above {low_hz:.0} Hz",
+        sample_rate / 2
+    )]
+    ClassAboveRate {
+        /// The class.
+        class: String,
+        /// The frequency above which the class has three quarters of its energy.
+        low_hz: f64,
+        /// The recording's rate.
+        sample_rate: u32,
+    },
+    /// The calls that were marked lie outside the band that the model is to listen to.
+    #[error(
+        "the calls marked {label:?} lie at about {:.0}-{:.0} Hz, outside the band {}-{} Hz",
+        marked.low_hz,
+        marked.high_hz,
+        listened.low_hz,
+        listened.high_hz
+    )]
+    MarksOutsideBand {
+        /// Their label.
+        label: String,
+        /// Where one of them lies.
+        marked: birdsong_io::Band,
+        /// The model's band.
+        listened: birdsong_io::Band,
+    },
     /// A class has no recording that could be learned from.
     #[error("{class}: this class has no usable recording")]
     EmptyClass {

@@ -31,6 +31,7 @@ fn library_hint(error: &Error) -> Option<String> {
     let hint = match error {
         Error::Io(error) => file_hint(error)?,
         Error::OnlyClass { .. } => "--background DIR gives them",
+        Error::MarksOutsideBand { .. } => "give a band that holds them with --band LOW-HIGH",
         Error::UnclearLabels { .. } => "name each with --label [CLASS=]LABEL",
         Error::Model {
             fault: ModelFault::WrongTask { wanted, .. },

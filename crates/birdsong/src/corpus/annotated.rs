@@ -183,6 +183,11 @@ impl Annotated {
         Ok(self)
     }
 
+    /// The rate that it is kept at: a file's own.
+    pub(crate) fn sample_rate(&self) -> u32 {
+        self.sample_rate
+    }
+
     /// Whether it is known to hold no call.
     pub(crate) fn is_negative(&self) -> bool {
         self.marks.is_empty() && self.unmarked == Presence::Absent
@@ -201,14 +206,12 @@ impl Annotated {
         }
     }
 
-    /// Gives `sink` the samples at the front end's rate, block by block.
-    pub(crate) fn blocks(
+    /// Gives `sink` the samples at `rate`, block by block.
+    pub(crate) fn blocks_at(
         &self,
-        front_end: FrontEnd,
+        rate: u32,
         mut sink: impl FnMut(&[f32]) -> Result<()>,
     ) -> Result<()> {
-        front_end.check_audible(&self.name, self.sample_rate)?;
-        let rate = front_end.sample_rate();
         let samples = match &self.source {
             Source::Samples(samples) => samples,
             Source::Decoded(recording) => recording.samples(),
@@ -234,6 +237,17 @@ impl Annotated {
         &self,
         front_end: FrontEnd,
         settings: LogMelSettings,
+        sink: impl FnMut(&MelFrames) -> Result<()>,
+    ) -> Result<()> {
+        front_end.check_audible(&self.name, self.sample_rate)?;
+        self.first_spectra(settings, f64::INFINITY, sink)
+    }
+
+    /// Gives `sink` the spectrogram of at least the first `seconds`, at the rate of `settings`.
+    pub(super) fn first_spectra(
+        &self,
+        settings: LogMelSettings,
+        seconds: f64,
         mut sink: impl FnMut(&MelFrames) -> Result<()>,
     ) -> Result<()> {
         let mut mel = LogMel::new(settings)?;
@@ -244,7 +258,13 @@ impl Annotated {
                 sink(&frames)
             }
         };
-        self.blocks(front_end, |block| {
+        let rate = settings.stft.sample_rate;
+        let mut samples_left = seconds * f64::from(rate);
+        self.blocks_at(rate, |block| {
+            if samples_left < 0.0 {
+                return Ok(());
+            }
+            samples_left -= block.len() as f64;
             give(mel.push(block).map_err(|error| self.fault(error))?)
         })?;
         give(mel.finish())

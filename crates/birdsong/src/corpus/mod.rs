@@ -1,6 +1,7 @@
 //! Recordings and what is known about them: what every job learns from and is measured on.
 
 pub(crate) mod annotated;
+pub(crate) mod audibility;
 pub(crate) mod example;
 pub(crate) mod folds;
 pub(crate) mod front_end;

@@ -30,6 +30,8 @@ pub struct Recording {
     name: String,
     samples: Vec<f32>,
     front_end: FrontEnd,
+    /// The rate that it was recorded at.
+    pub(crate) source_rate: u32,
     features: Mutex<Vec<Entry>>,
 }
 
@@ -44,7 +46,10 @@ impl Recording {
         let name = name.into();
         front_end.check_audible(&name, sample_rate)?;
         match birdsong_io::resample(samples, sample_rate, front_end.sample_rate()) {
-            Ok(samples) => Self::at_working_rate(name, samples, front_end),
+            Ok(samples) => Ok(Self {
+                source_rate: sample_rate,
+                ..Self::at_working_rate(name, samples, front_end)?
+            }),
             Err(error) => Err(Error::Recording {
                 name,
                 cause: error.to_string(),
@@ -68,7 +73,10 @@ impl Recording {
         )?;
         front_end.check_audible(&name, audio.source.sample_rate)?;
         Ok((
-            Self::at_working_rate(name, audio.samples, front_end)?,
+            Self {
+                source_rate: audio.source.sample_rate,
+                ..Self::at_working_rate(name, audio.samples, front_end)?
+            },
             audio.warnings,
         ))
     }
@@ -98,6 +106,7 @@ impl Recording {
             name,
             samples,
             front_end,
+            source_rate: front_end.sample_rate(),
             features: Mutex::default(),
         })
     }

@@ -234,7 +234,7 @@ impl Test<'_> {
 type Verdict = (Vec<f64>, Option<bool>);
 
 fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Verdict> {
-    let mut ranking = identifier.identify(recording)?;
+    let mut ranking = identifier.rank(recording)?;
     let accepted = ranking[0].accepted;
     ranking.sort_by_key(|candidate| candidate.class);
     Ok((

@@ -121,9 +121,13 @@ fn detect_all(
 /// What `detector` finds, by the very stream that serves users. An event in a stretch that was
 /// left unreviewed is neither right nor wrong, and is left out.
 fn detect(detector: &dyn Detector, recording: &Annotated) -> Result<Vec<Segment>> {
-    let front_end = detector.front_end();
-    let (mut stream, mut events) = (detector.stream(front_end.sample_rate())?, Vec::new());
-    recording.blocks(front_end, |block| {
+    let rate = recording.sample_rate();
+    detector.front_end().check_audible(recording.name(), rate)?;
+    let mut stream = detector
+        .stream(rate)
+        .map_err(|error| recording.fault(error))?;
+    let mut events = Vec::new();
+    recording.blocks_at(rate, |block| {
         events.extend(stream.push(block).map_err(|error| recording.fault(error))?);
         Ok(())
     })?;

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong_io::{LabelFormat, LabelWriter, Overwrite, RecordingPath, Warning, output_paths};
+use birdsong_io::{
+    AudioReader, Band, LabelFormat, LabelWriter, Overwrite, RecordingPath, Warning, output_paths,
+};
 
 use super::Detector;
 use crate::batch;
@@ -85,16 +87,24 @@ fn label_file(
             warnings: Vec::new(),
         });
     }
-    let (mut writer, mut events) = (
-        LabelWriter::create(output, options.format, options.overwrite)?,
-        0,
-    );
+    let mut writer = LabelWriter::create(output, options.format, options.overwrite)?;
+    if options.format == LabelFormat::Raven {
+        writer =
+            writer.with_sample_rate(AudioReader::open(path, Default::default())?.sample_rate());
+    }
+    let listened = Band {
+        low_hz: detector.front_end().low_hz(),
+        high_hz: detector.front_end().high_hz(),
+    };
+    let mut events = 0;
     let warnings = detector.detect_file(path, options.channel, &mut |event| {
         events += 1;
-        Ok(writer.push(&birdsong_io::Segment {
+        let band = event.band.unwrap_or(listened);
+        let segment = birdsong_io::Segment {
             channel: options.channel,
             ..event.into()
-        })?)
+        };
+        Ok(writer.push_with_estimate(&segment, Some(band))?)
     })?;
     writer.finish()?;
     Ok(FileOutcome {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
-use birdsong_io::{AudioOptions, AudioReader, Resampler, Segment, Warning};
+use birdsong_io::{AudioOptions, AudioReader, Band, Resampler, Segment, Warning};
 
 use crate::corpus::annotated::BLOCK_SAMPLES;
 use crate::corpus::front_end::FrontEnd;
@@ -22,6 +22,8 @@ pub struct Event {
     pub label: String,
     /// A log-likelihood ratio: the higher, the surer.
     pub score: f64,
+    /// The frequencies that hold nearly all of its sound, if the detector measures them.
+    pub band: Option<Band>,
 }
 
 impl Event {
@@ -32,10 +34,12 @@ impl Event {
             end,
             label: label.into(),
             score,
+            band: None,
         }
     }
 }
 
+/// The band is left out: that of a segment is one that somebody marked.
 impl From<Event> for Segment {
     fn from(event: Event) -> Self {
         Self {
@@ -84,7 +88,7 @@ pub trait Detector: Sync {
     /// The band that it listens to.
     fn front_end(&self) -> FrontEnd;
 
-    /// Starts on a stream of mono samples at any rate.
+    /// Starts on a stream of mono samples. A rate too low to hold one of its classes is an error.
     fn stream(&self, sample_rate: u32) -> Result<EventStream>;
 
     /// The events in mono samples, in order of their starts.
@@ -103,14 +107,11 @@ pub trait Detector: Sync {
         channel: Option<usize>,
         sink: &mut dyn FnMut(Event) -> Result<()>,
     ) -> Result<Vec<Warning>> {
-        let rate = self.front_end().sample_rate();
-        let mut reader = AudioReader::open(
-            path,
-            AudioOptions {
-                channel,
-                ..AudioOptions::at_rate(rate)
-            },
-        )?;
+        let options = AudioOptions {
+            channel,
+            sample_rate: None,
+        };
+        let mut reader = AudioReader::open(path, options)?;
         let name = path.display().to_string();
         self.front_end()
             .check_audible(&name, reader.source().sample_rate)?;
@@ -118,7 +119,7 @@ pub trait Detector: Sync {
             name: name.clone(),
             cause: cause.to_string(),
         };
-        let mut stream = self.stream(rate)?;
+        let mut stream = self.stream(reader.sample_rate()).map_err(named)?;
         while let Some(block) = reader.next_block()? {
             stream
                 .push(block)

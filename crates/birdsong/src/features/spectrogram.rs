@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use birdsong_dsp::{ActivitySettings, LogMelSettings, MelScale, StftSettings};
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 
 use super::steadiness;
+use crate::corpus::audibility::centres_hz;
 use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
 
@@ -74,11 +75,21 @@ pub(crate) struct MelSpectrogram {
     pub peak_db: Vec<f32>,
     pub snr_db: Vec<f32>,
     pub stft: StftSettings,
+    pub centres_hz: Vec<f32>,
     /// Whether it holds nothing but silence, hiss or hum.
     pub is_steady: bool,
 }
 
 impl MelSpectrogram {
+    /// Each band's share of the energy over the noise. In silence all are zero.
+    pub fn energy_shares(&self) -> DVector<f32> {
+        let mut energy = DVector::<f32>::zeros(self.log_mel.nrows());
+        for (levels, peak_db) in self.log_mel.column_iter().zip(&self.peak_db) {
+            energy += levels.map(|level_db| 10f32.powf((level_db + peak_db) / 10.0));
+        }
+        &energy / energy.sum().max(f32::MIN_POSITIVE)
+    }
+
     /// The frames of each sound.
     pub fn sounds(&self, activity: &ActivitySettings) -> Result<Vec<Range<usize>>> {
         Ok(activity.detect(&self.level_db, &self.snr_db, self.stft.frame_rate())?)
@@ -124,6 +135,7 @@ impl Recording {
                 peak_db: mel.peak_db,
                 snr_db: mel.snr_db,
                 stft,
+                centres_hz: centres_hz(&log_mel)?,
             })
         })
     }

@@ -150,8 +150,7 @@ impl<R: Recogniser> Identifier<R> {
         let open = || -> Result<AudioReader> {
             options.check()?;
             let reader = AudioReader::open(path, audio)?;
-            self.front_end()
-                .check_audible(&name, reader.source().sample_rate)?;
+            self.check_rate(&name, reader.source().sample_rate)?;
             Ok(reader)
         };
         let mut reader = match open() {

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::combiner::{Combiner, Weights};
 use super::{Identifier, decoys};
 use crate::corpus::Corpus;
+use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Error, Result, ensure};
 use crate::progress::Progress;
@@ -58,6 +59,8 @@ impl<T: Trainer> Trainer for Fusion<T> {
         if self.systems.is_empty() {
             return Err(Error::setting("the number of systems", 0, "at least 1"));
         }
+        let annotated = corpus.annotated();
+        check_marks_in_band(&annotated, corpus.front_end())?;
         let contrasted = decoys::with_a_contrast(corpus)?;
         let classes = contrasted.classes().len();
         let folds = contrasted.folds(FOLDS);
@@ -86,12 +89,12 @@ impl<T: Trainer> Trainer for Fusion<T> {
             .iter()
             .map(|&index| contrasted.examples()[index].class())
             .collect();
-        Ok(Identifier::new(
+        Identifier::new(
             corpus,
             recognisers,
             Combiner::fit(&scores, &truth, classes, held_out, self.weights),
-            TrainingRecord::new(&self.settings(), &corpus.annotated()),
-        ))
+            TrainingRecord::new(&self.settings(), &annotated),
+        )
     }
 
     fn settings(&self) -> serde_json::Value {

@@ -6,11 +6,15 @@ pub(crate) mod files;
 pub(crate) mod fusion;
 pub(crate) mod windows;
 
+use nalgebra::DVector;
+use rayon::prelude::*;
+
+use crate::corpus::audibility::{check_class_audible, class_low_hz};
 use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::TrainingRecord;
 use crate::corpus::recording::Recording;
 use crate::corpus::{Corpus, MAX_CLASSES};
-use crate::error::{Result, check_range, ensure};
+use crate::error::{Error, Result, check_range, ensure};
 use crate::features::spectrogram::Spectrogram;
 use crate::systems::TrainedSystem;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
@@ -47,6 +51,8 @@ pub struct Candidate {
 pub struct Identifier<R = TrainedSystem> {
     pub(crate) front_end: FrontEnd,
     pub(crate) classes: Vec<String>,
+    /// The frequency above which each class has most of its energy. Empty if that is not known.
+    pub(crate) class_low_hz: Vec<f64>,
     pub(crate) windowing: Windowing,
     /// The spectrogram in which a recording must not be steady, if it is to hold a bird.
     pub(crate) steadiness: Spectrogram,
@@ -61,8 +67,13 @@ impl<R: Recogniser> Identifier<R> {
         recognisers: Vec<R>,
         combiner: Combiner,
         training: TrainingRecord,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        let low_hz = |class| low_hz_of_class(corpus, class);
+        Ok(Self {
+            class_low_hz: (0..corpus.classes().len())
+                .into_par_iter()
+                .map(low_hz)
+                .collect::<Result<_>>()?,
             front_end: corpus.front_end(),
             classes: corpus.classes().to_vec(),
             windowing: Windowing::like(corpus),
@@ -70,7 +81,7 @@ impl<R: Recogniser> Identifier<R> {
             combiner,
             recognisers,
             training: Some(training),
-        }
+        })
     }
 
     /// The names of the classes.
@@ -97,7 +108,26 @@ impl<R: Recogniser> Identifier<R> {
     ///
     /// Where nothing rises above the background, as in silence, hiss or hum, every probability is
     /// zero. For long recordings see [`Identifier::identify_file`].
+    ///
+    /// A recording whose rate was too low to hold one of the classes is an error.
     pub fn identify(&self, recording: &Recording) -> Result<Vec<Candidate>> {
+        self.check_rate(recording.name(), recording.source_rate)?;
+        self.rank(recording)
+    }
+
+    fn check_rate(&self, name: &str, sample_rate: u32) -> Result<()> {
+        self.front_end.check_audible(name, sample_rate)?;
+        let mut classes = self.classes.iter().zip(&self.class_low_hz);
+        classes
+            .try_for_each(|(class, &low_hz)| check_class_audible(class, low_hz, sample_rate))
+            .map_err(|cause| Error::Recording {
+                name: name.to_owned(),
+                cause: cause.to_string(),
+            })
+    }
+
+    /// The ranking at any rate. An evaluation counts what a low rate costs, and does not stop at it.
+    pub(crate) fn rank(&self, recording: &Recording) -> Result<Vec<Candidate>> {
         let scores = self.fused(recording)?;
         let mut probabilities = self
             .combiner
@@ -151,6 +181,17 @@ impl<R: Recogniser> Identifier<R> {
     }
 }
 
+fn low_hz_of_class(corpus: &Corpus, class: usize) -> Result<f64> {
+    let settings = Spectrogram::default();
+    let (mut shares, mut low_hz) = (DVector::zeros(settings.bands), 0.0);
+    for example in corpus.examples_of(class) {
+        let spectrogram = example.recording().spectrogram(&settings)?;
+        shares += spectrogram.energy_shares();
+        low_hz = class_low_hz(shares.as_slice(), &spectrogram.centres_hz);
+    }
+    Ok(low_hz)
+}
+
 impl<R: Recogniser> Recogniser for Identifier<R> {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
         let mut scores = self.fused(recording)?;
@@ -170,6 +211,10 @@ impl Identifier {
 
     pub(crate) fn check(&self) -> Result<()> {
         check_range("the number of classes", self.classes.len(), 1..=MAX_CLASSES)?;
+        ensure(
+            [0, self.classes.len()].contains(&self.class_low_hz.len()),
+            "each class needs its lowest frequency, or none has one",
+        )?;
         let systems = self.recognisers.len();
         ensure(
             systems > 0 && self.weights().len() == systems,

@@ -1,5 +1,6 @@
 //! Runs the real binary in scratch folders, on a few seconds of synthetic sound.
 
+mod bands;
 mod batches;
 mod evaluation;
 mod jobs;

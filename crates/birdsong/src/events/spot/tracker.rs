@@ -54,6 +54,7 @@ impl CallTracker {
                     let end = (frames.end as f64 + class.shifts[1]).max(start + 1.0);
                     let [start, end] = [start, end].map(|frame| frame / bands.frame_rate());
                     self.waiting.push(Event {
+                        band: None,
                         start,
                         end,
                         label: class.label.clone(),

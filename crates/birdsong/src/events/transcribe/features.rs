@@ -58,6 +58,8 @@ impl FeatureSettings {
 #[derive(Debug)]
 pub(super) struct Features {
     floor: f32,
+    /// The levels of the bands from this one up are set to zero.
+    bands: usize,
     cepstra: CepstraStream,
 }
 
@@ -65,8 +67,14 @@ impl Features {
     pub fn new(settings: &FeatureSettings) -> Result<Self> {
         Ok(Self {
             floor: 10f32.powf(-settings.depth_db / 10.0),
+            bands: settings.mel.bands,
             cepstra: CepstraStream::new(settings.cepstra, settings.mel.bands)?,
         })
+    }
+
+    /// Hears only the lowest `bands` mel bands.
+    pub fn up_to_band(self, bands: usize) -> Self {
+        Self { bands, ..self }
     }
 
     /// The frames that are now complete. `power` is that of `mel`, or a noisier copy.
@@ -81,6 +89,7 @@ impl Features {
             frame
                 .iter_mut()
                 .for_each(|level| *level = (*level * gain + self.floor).ln());
+            frame[self.bands..].fill(0.0);
         }
         Ok(self.cepstra.push(&levels)?)
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod features;
 mod grammar;
+mod missing_bands;
 mod syllables;
 mod tracker;
 mod train;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stream::{Detector, EventStream};
 use crate::corpus::annotated::Annotated;
+use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Result, check_range, ensure};
@@ -124,6 +126,7 @@ impl Transcriber {
         progress: Progress<'_>,
     ) -> Result<Self> {
         settings.check()?;
+        check_marks_in_band(recordings, settings.front_end)?;
         let model = train::train(recordings, settings, progress)?;
         model.check().map(|()| Self(Arc::new(model)))
     }
@@ -140,7 +143,7 @@ impl Detector for Transcriber {
     }
 
     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
-        let tracker = SyllableTracker::new(Arc::clone(&self.0))?;
+        let tracker = SyllableTracker::new(Arc::clone(&self.0), sample_rate)?;
         EventStream::on_mel_frames(sample_rate, self.front_end(), self.0.features.mel, tracker)
     }
 }

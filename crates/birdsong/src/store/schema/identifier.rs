@@ -31,7 +31,7 @@ use crate::systems::tune::{Scoring, Search, model};
 use crate::systems::{GmmModel, NgramModel, TrainedSystem};
 
 record!(Identifier as "identifier" 1 {
-    front_end, classes, windowing, steadiness, combiner, recognisers, training,
+    front_end, classes, class_low_hz, windowing, steadiness, combiner, recognisers, training,
 } => Self::check);
 record!(TrainingRecord {
     release,

@@ -47,6 +47,7 @@ impl Body<'_> {
             "part": "identifier", "version": 1,
             "front_end": self.front_end()?,
             "classes": self.next::<Vec<String>>()?,
+            "class_low_hz": [],
             "windowing": { "window_seconds": self.double()?, "whole_seconds": self.double()? },
             "steadiness": spectrogram((80, 0.021, 0.01, 1.5)),
             "combiner": {

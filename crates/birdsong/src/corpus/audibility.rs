@@ -1,0 +1,182 @@
+//! Whether a class can be heard: in a recording of a low rate, and in the band of a model.
+
+use std::collections::BTreeMap;
+
+use birdsong_dsp::{LogMelSettings, MelFilterbank, MelScale, StftSettings};
+use birdsong_io::{Band, Segment};
+use nalgebra::DVector;
+use rayon::prelude::*;
+
+use super::annotated::Annotated;
+use super::front_end::FrontEnd;
+use crate::error::{Error, Result};
+
+/// A class lies above the frequency under which it has only this share of its energy.
+const LOW_SHARE: f32 = 0.25;
+/// The band of a sound leaves out this share of its energy at each end.
+const TAIL_SHARE: f32 = 0.025;
+/// How many marks of each label are listened to above the band.
+const MAX_MARKS_HEARD: usize = 10;
+/// Short enough for a bat's call.
+const HOP_SECONDS: f64 = 0.004;
+/// A mel band holds a marked sound if it has this many times the power of its noise.
+const MIN_POWER_RATIO: f32 = 3.0;
+/// A call with less of its energy in the band leaves only the clicks of its edges there.
+const MIN_SHARE_IN_BAND: f32 = 1e-3;
+
+/// The centre of each band of a mel spectrogram.
+pub(crate) fn centres_hz(mel: &LogMelSettings) -> Result<Vec<f32>> {
+    let filters = MelFilterbank::new(&mel.stft, mel.band, mel.bands, mel.scale)?;
+    Ok(filters.centres_hz().to_vec())
+}
+
+/// The first band up to which `powers` have `share` of their sum.
+fn quantile(powers: &[f32], share: f32) -> usize {
+    let mut left = share * powers.iter().sum::<f32>();
+    let reaches_share = |power: &f32| {
+        left -= power;
+        left <= 0.0
+    };
+    powers
+        .iter()
+        .position(reaches_share)
+        .unwrap_or(powers.len() - 1)
+}
+
+/// The frequency above which a class has most of its energy, from its power in each mel band.
+pub(crate) fn class_low_hz(powers: &[f32], centres_hz: &[f32]) -> f64 {
+    centres_hz[quantile(powers, LOW_SHARE)].into()
+}
+
+/// The band that holds nearly all of a sound, from its power in each mel band.
+pub(crate) fn occupied_band(powers: &[f32], centres_hz: &[f32]) -> Band {
+    // A mel band reaches to the centres of its neighbours.
+    let low = quantile(powers, TAIL_SHARE).saturating_sub(1);
+    let high = (quantile(powers, 1.0 - TAIL_SHARE) + 1).min(centres_hz.len() - 1);
+    Band {
+        low_hz: centres_hz[low].into(),
+        high_hz: centres_hz[high].into(),
+    }
+}
+
+/// Refuses a rate that cannot hold a class with this [`class_low_hz`], rather than never find it.
+pub(crate) fn check_class_audible(label: &str, low_hz: f64, sample_rate: u32) -> Result<()> {
+    if low_hz < f64::from(sample_rate) / 2.0 {
+        return Ok(());
+    }
+    Err(Error::ClassAboveRate {
+        class: label.to_owned(),
+        low_hz,
+        sample_rate,
+    })
+}
+
+/// Refuses a label whose marks are drawn outside the band, or hold only sound above it.
+pub(crate) fn check_marks_in_band(recordings: &[Annotated], front_end: FrontEnd) -> Result<()> {
+    let outside = match drawn_outside(recordings, front_end) {
+        None => heard_above(recordings, front_end)?,
+        drawn => drawn,
+    };
+    outside.map_or(Ok(()), |(label, band)| {
+        Err(Error::MarksOutsideBand {
+            label: label.to_owned(),
+            marked: band,
+            listened: Band {
+                low_hz: front_end.low_hz(),
+                high_hz: front_end.high_hz(),
+            },
+        })
+    })
+}
+
+/// A label with most of its boxes wholly outside the band, and the first of those.
+fn drawn_outside(recordings: &[Annotated], front_end: FrontEnd) -> Option<(&str, Band)> {
+    let is_outside =
+        |band: &Band| band.low_hz >= front_end.high_hz() || band.high_hz <= front_end.low_hz();
+    let mut boxes = BTreeMap::<&str, Vec<Option<Band>>>::new();
+    for mark in recordings.iter().flat_map(Annotated::marks) {
+        boxes
+            .entry(&mark.label)
+            .or_default()
+            .push(mark.band.filter(is_outside));
+    }
+    boxes.into_iter().find_map(|(label, boxes)| {
+        let outside = Vec::from_iter(boxes.iter().flatten());
+        (2 * outside.len() > boxes.len()).then(|| (label, *outside[0]))
+    })
+}
+
+/// A label with most of its marks holding only sound above the band, and where the first of those is.
+fn heard_above(recordings: &[Annotated], front_end: FrontEnd) -> Result<Option<(&str, Band)>> {
+    let mut counts = BTreeMap::<&str, usize>::new();
+    let mut chosen = Vec::new();
+    for recording in recordings {
+        if recording.sample_rate() <= front_end.sample_rate() {
+            continue;
+        }
+        let mut marks = Vec::new();
+        for mark in recording.marks() {
+            let count = counts.entry(&mark.label).or_default();
+            if *count < MAX_MARKS_HEARD {
+                *count += 1;
+                marks.push(mark);
+            }
+        }
+        if !marks.is_empty() {
+            chosen.push((recording, marks));
+        }
+    }
+    let listen = |(recording, marks): &(&Annotated, Vec<&Segment>)| {
+        sounds_above(recording, marks, front_end.high_hz())
+    };
+    let heard: Vec<_> = chosen.par_iter().map(listen).collect::<Result<_>>()?;
+    let marks = chosen.iter().flat_map(|(_, marks)| marks);
+    let heard = Vec::from_iter(marks.zip(heard.into_iter().flatten()));
+    Ok(counts.into_iter().find_map(|(label, count)| {
+        let of_label = heard.iter().filter(|(mark, _)| mark.label == label);
+        let above = Vec::from_iter(of_label.filter_map(|(_, band)| *band));
+        (2 * above.len() > count).then(|| (label, above[0]))
+    }))
+}
+
+/// For each mark, the band of its sound if all of that is above `high_hz`.
+fn sounds_above(
+    recording: &Annotated,
+    marks: &[&Segment],
+    high_hz: f64,
+) -> Result<Vec<Option<Band>>> {
+    let rate = recording.sample_rate();
+    let settings = LogMelSettings {
+        stft: StftSettings::from_seconds(rate, 2.0 * HOP_SECONDS, HOP_SECONDS),
+        band: birdsong_dsp::Band::new(20.0, rate as f32 / 2.0)?,
+        scale: MelScale::Htk,
+        peak_seconds: 0.0,
+        ..LogMelSettings::new(rate)
+    };
+    let centres_hz = centres_hz(&settings)?;
+    let in_band = centres_hz.partition_point(|&hz| f64::from(hz) <= high_hz);
+    let zeros = DVector::<f32>::zeros(settings.bands);
+    let mut sums = vec![(zeros.clone(), zeros); marks.len()];
+    let mut first_frame = 0;
+    let until = marks.iter().map(|mark| mark.end).fold(0.0, f64::max);
+    recording.first_spectra(settings, until + f64::from(settings.noise_seconds), |mel| {
+        let index =
+            |time: f64| ((time * settings.stft.frame_rate()) as usize).saturating_sub(first_frame);
+        for (mark, (power, noise)) in marks.iter().zip(&mut sums) {
+            for frame in index(mark.start)..index(mark.end + HOP_SECONDS).min(mel.len()) {
+                *power += mel.power.column(frame);
+                *noise += mel.noise.column(frame);
+            }
+        }
+        first_frame += mel.len();
+        Ok(())
+    })?;
+    let sound_above = |(power, noise): &(DVector<f32>, DVector<f32>)| {
+        let sound = power.zip_map(noise, |power, noise| {
+            (power - MIN_POWER_RATIO * noise).max(0.0)
+        });
+        let is_above = sound.rows(0, in_band).sum() < MIN_SHARE_IN_BAND * sound.sum();
+        is_above.then(|| occupied_band(sound.as_slice(), &centres_hz))
+    };
+    Ok(sums.iter().map(sound_above).collect())
+}
