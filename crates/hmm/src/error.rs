@@ -117,3 +117,12 @@ pub enum Error {
     #[error("{0}")]
     Custom(String),
 }
+
+impl Error {
+    pub(crate) fn in_sequence(self, index: usize) -> Self {
+        Self::InSequence {
+            index,
+            cause: Box::new(self),
+        }
+    }
+}

@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::parallel::{GRAIN, reduce};
-use crate::train::report::{Limits, iterate};
+use crate::train::em::{Limits, Proposal, Step, iterate};
 use crate::{
     DiagonalAccumulator, DiagonalGaussians, Emissions, Error, Frames, GaussianMixtures, KMeans,
     MixtureAccumulator, Result, Trainable, TrainingReport, Update, check,
@@ -148,15 +148,24 @@ impl Gmm {
             frames: frames.ncols(),
             constrained: !training.update.variance_floors.is_empty(),
         };
-        iterate(
-            self,
-            &limits,
-            |gmm| {
-                gmm.expect(frames)
-                    .inspect(|(total, _)| progress(gmm.weights().len(), *total))
-            },
-            |gmm, statistics| Ok((gmm.0.update(statistics, &training.update)?, Vec::new())),
-        )
+        let prior = self.0.clone();
+        let expect = |gmm: &Self| {
+            gmm.expect(frames)
+                .inspect(|(total, _)| progress(gmm.weights().len(), *total))
+        };
+        let maximise = |gmm: &Self, statistics: &_, _| {
+            let mut model = gmm.clone();
+            let updated = model
+                .0
+                .update_with_prior(statistics, &training.update, &prior)?;
+            Ok(Proposal {
+                model,
+                notes: (updated.report, Vec::new()),
+                log_prior_gain: updated.log_prior_gain,
+                step: Step::Exact,
+            })
+        };
+        iterate(self, &limits, expect, maximise).map(TrainingReport::new)
     }
 
     fn expect(&self, frames: Frames<'_>) -> Result<(f64, MixtureAccumulator<DiagonalAccumulator>)> {

@@ -62,7 +62,7 @@ pub use {nalgebra, rand};
 pub use emission::{
     Categorical, CategoricalAccumulator, DiagonalAccumulator, DiagonalGaussians, Emissions, Frames,
     FullAccumulator, FullGaussians, GaussianMixtures, MixtureAccumulator, Mixtures, Sample,
-    Trainable, Update, UpdateReport,
+    Trainable, Update, UpdateReport, Updated,
 };
 pub use error::{Error, Result};
 pub use gmm::{Gmm, GmmStart, GmmTraining};
@@ -72,3 +72,11 @@ pub use model::Hmm;
 pub use source::{LogLikelihoods, Scored};
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
 pub use train::{Method, Sequence, Statistics, Stop, Training, TrainingReport, train_tied};
+
+/// Shared with `birdsong-duration`, and outside this crate's promise of stability.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::parallel::gather;
+    pub use crate::source::{MAX_PLAIN_SCORE, Rebased};
+    pub use crate::train::em::{Limits, Proposal, Run, Step, dirichlet_gain, iterate};
+}

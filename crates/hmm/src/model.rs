@@ -146,16 +146,13 @@ impl<E: Trainable + Clone> Hmm<E> {
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
         options: &Update,
     ) -> Result<Self> {
+        let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
+        check::some("sequences", sequences.len())?;
+        let topologies = slice::from_ref(&self.topology);
+        let statistics =
+            Statistics::gather(topologies, &self.emissions, &sequences, Method::BaumWelch)?;
         let mut adapted = self.clone();
-        adapted.train(
-            sequences,
-            &Training {
-                max_iterations: 1,
-                arcs: false,
-                emissions: options.clone(),
-                ..Training::default()
-            },
-        )?;
+        adapted.emissions.update(statistics.emissions(), options)?;
         Ok(adapted)
     }
 }
@@ -191,19 +188,20 @@ impl<E: Trainable> Hmm<E> {
         statistics.merge(&self.emissions, other)
     }
 
-    /// Replaces the parameters by their new estimates.
+    /// Replaces the parameters by their new estimates. The prior of [`Update::relevance`] is the
+    /// model as it is now; [`Trainable::update_with_prior`] takes any other.
     pub fn update(
         &mut self,
         statistics: &Statistics<E::Accumulator>,
         training: &Training,
     ) -> Result<UpdateReport> {
-        Ok(statistics
-            .update(
-                slice::from_mut(&mut self.topology),
-                &mut self.emissions,
-                training,
-            )?
-            .0)
+        let (mut topologies, _) =
+            statistics.reestimate_arcs(slice::from_ref(&self.topology), training)?;
+        let report = self
+            .emissions
+            .update(statistics.emissions(), &training.emissions)?;
+        self.topology = topologies.remove(0);
+        Ok(report)
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use crate::{Frames, Result};
+use crate::Frames;
 
 /// Runs `work` on pieces of `items` no longer than `grain`, and merges the results. The pieces
 /// and the order of merging depend only on the arguments, and so does which error is returned.
-pub(crate) fn reduce<T: Send>(
+pub(crate) fn reduce<T: Send, X: Send>(
     items: Range<usize>,
     grain: usize,
-    work: &(impl Fn(Range<usize>) -> Result<T> + Sync),
-    merge: &(impl Fn(&mut T, T) -> Result<()> + Sync),
-) -> Result<T> {
+    work: &(impl Fn(Range<usize>) -> Result<T, X> + Sync),
+    merge: &(impl Fn(&mut T, T) -> Result<(), X> + Sync),
+) -> Result<T, X> {
     if items.len() <= grain.max(1) {
         return work(items);
     }
@@ -23,6 +23,25 @@ pub(crate) fn reduce<T: Send>(
     let mut left = left?;
     merge(&mut left, right?)?;
     Ok(left)
+}
+
+/// Gathers statistics over `count` sequences with `frames` frames in all, on all cores. `add` adds
+/// the sequence with a given number.
+pub fn gather<T: Send, X: Send>(
+    count: usize,
+    frames: usize,
+    empty: &(dyn Fn() -> T + Sync),
+    add: &(dyn Fn(&mut T, usize) -> Result<(), X> + Sync),
+    merge: &(dyn Fn(&mut T, T) -> Result<(), X> + Sync),
+) -> Result<T, X> {
+    // Short sequences go in groups, each of which is worth an accumulator.
+    let grain = count / (frames * 8 / GRAIN).clamp(2, 256);
+    let group = |mut group: Range<usize>| {
+        let mut statistics = empty();
+        group.try_for_each(|index| add(&mut statistics, index))?;
+        Ok(statistics)
+    };
+    reduce(0..count, grain, &group, &merge)
 }
 
 /// Frames in one piece of parallel work.

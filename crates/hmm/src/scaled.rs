@@ -65,12 +65,13 @@ impl Scaled {
         exponent: 0.0,
     };
 
-    /// From a finite, non-negative number. A denormal becomes zero.
-    #[inline(always)]
+    /// From a finite, non-negative number, which may be denormal.
+    #[inline]
     pub fn new(value: f64) -> Self {
+        let shift = if value < f64::MIN_POSITIVE { 64.0 } else { 0.0 };
         Self {
-            mantissa: value,
-            exponent: 0.0,
+            mantissa: value * power_of_two(shift),
+            exponent: -shift,
         }
         .normalised()
     }

@@ -107,3 +107,28 @@ impl<E: Emissions + ?Sized> LogLikelihoods for Scored<'_, E> {
         Ok(())
     }
 }
+
+/// A path's score beyond this has too few digits left for the frames after an outlier.
+pub const MAX_PLAIN_SCORE: f64 = 1e11;
+
+/// A source with each frame's highest log-likelihood taken off, which changes no path's rank.
+#[derive(Debug)]
+pub struct Rebased<'a, L: ?Sized>(pub &'a L);
+
+impl<L: LogLikelihoods + ?Sized> LogLikelihoods for Rebased<'_, L> {
+    fn frame_count(&self) -> usize {
+        self.0.frame_count()
+    }
+
+    fn emission_count(&self) -> usize {
+        self.0.emission_count()
+    }
+
+    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        self.0.read_checked(frames, out)?;
+        for logs in out.chunks_exact_mut(self.emission_count()) {
+            vector::subtract_max(logs);
+        }
+        Ok(())
+    }
+}

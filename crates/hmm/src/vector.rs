@@ -28,6 +28,15 @@ pub(crate) fn max(values: &[f64]) -> f64 {
     fold(values, f64::NEG_INFINITY, larger)
 }
 
+/// Takes the largest logarithm off all of them, unless it is −∞, and returns it.
+pub(crate) fn subtract_max(logs: &mut [f64]) -> f64 {
+    let peak = max(logs);
+    if peak > f64::NEG_INFINITY {
+        logs.iter_mut().for_each(|log| *log -= peak);
+    }
+    peak
+}
+
 #[inline(always)]
 pub(crate) fn sum(values: &[f64]) -> f64 {
     fold(values, 0.0, |a, b| a + b)

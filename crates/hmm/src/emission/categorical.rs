@@ -5,8 +5,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics, check_counts,
+    Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, add_statistics,
+    check_counts,
 };
+use crate::train::em::dirichlet_gain;
 use crate::{Result, check, vector};
 
 /// A set of distributions over the symbols 0, 1, 2 and so on.
@@ -157,6 +159,21 @@ impl Trainable for Categorical {
         accumulator: &CategoricalAccumulator,
         options: &Update,
     ) -> Result<UpdateReport> {
+        super::update_from_present(self, accumulator, options)
+    }
+
+    fn update_with_prior(
+        &mut self,
+        accumulator: &CategoricalAccumulator,
+        options: &Update,
+        prior: &Self,
+    ) -> Result<Updated> {
+        super::check_prior(self, prior)?;
+        check::same(
+            "symbols in the prior",
+            self.logs.ncols(),
+            prior.logs.ncols(),
+        )?;
         options.check(self.count(), 1)?;
         check_counts(&accumulator.counts, self.logs.len())?;
         let counts = |emission: usize| accumulator.counts[emission..].iter().step_by(self.count());
@@ -171,12 +188,25 @@ impl Trainable for Categorical {
             .filter(|_| options.weights)
         {
             let smoothed = counts(emission)
-                .zip(&rows[emission])
+                .zip(&prior.probabilities[emission])
                 .map(|(count, prior)| count + options.relevance * prior);
             rows[emission] = normalised(smoothed.collect());
         }
+        let changes = self
+            .probabilities
+            .iter()
+            .flatten()
+            .zip(rows.iter().flatten());
+        let log_prior_gain = dirichlet_gain(
+            changes
+                .zip(prior.probabilities.iter().flatten())
+                .map(|((&old, &new), prior)| (options.relevance * prior, old, new)),
+        );
         *self = rows.try_into()?;
-        Ok(report)
+        Ok(Updated {
+            report,
+            log_prior_gain,
+        })
     }
 }
 

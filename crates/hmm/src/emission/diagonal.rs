@@ -4,9 +4,12 @@ use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::tiles::{TILE, Tiles};
-use super::update::MIN_VARIANCE;
-use super::{Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics};
+use super::moments::Moments;
+use super::tiles::Tiles;
+use super::update::{MIN_VARIANCE, is_collapsed};
+use super::{
+    Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, check_statistics,
+};
 use crate::{Result, check};
 
 /// A set of Gaussians with diagonal covariance.
@@ -130,9 +133,17 @@ impl Trainable for DiagonalGaussians {
     fn merge(
         &self,
         accumulator: &mut DiagonalAccumulator,
-        other: DiagonalAccumulator,
+        mut other: DiagonalAccumulator,
     ) -> Result<()> {
-        add_statistics(&mut accumulator.sums, &other.sums)
+        for sums in [&accumulator.sums, &other.sums] {
+            check::same(
+                "statistics in the accumulator",
+                self.tiles.statistic_count(),
+                sums.len(),
+            )?;
+        }
+        self.tiles.merge(&mut accumulator.sums, &mut other.sums);
+        Ok(())
     }
 
     fn update(
@@ -140,47 +151,87 @@ impl Trainable for DiagonalGaussians {
         accumulator: &DiagonalAccumulator,
         options: &Update,
     ) -> Result<UpdateReport> {
-        options.check(self.count(), self.dimensions())?;
-        let sums = &accumulator.sums;
-        super::check_statistics(sums, self.tiles.statistic_count())?;
-        let frames: Vec<f64> = (0..self.count())
-            .map(|g| sums[self.tiles.statistics_of(g)])
-            .collect();
-        let moments = |dimension: usize, gaussian: usize| {
-            let at = self.tiles.statistics_of(gaussian) + (1 + 2 * dimension) * TILE;
-            [
-                frames[gaussian],
-                self.means[(dimension, gaussian)],
-                sums[at],
-                sums[at + TILE],
-            ]
-        };
-        let floors = options.relative_floors(self.dimensions(), self.count(), moments);
+        super::update_from_present(self, accumulator, options)
+    }
 
-        let mut report = UpdateReport::default();
+    fn update_with_prior(
+        &mut self,
+        accumulator: &DiagonalAccumulator,
+        options: &Update,
+        prior: &Self,
+    ) -> Result<Updated> {
+        self.estimate(accumulator, options, prior, false)
+    }
+}
+
+impl DiagonalGaussians {
+    /// The update. If `spherical`, each Gaussian gets one variance for all its dimensions.
+    pub(super) fn estimate(
+        &mut self,
+        accumulator: &DiagonalAccumulator,
+        options: &Update,
+        prior: &Self,
+        spherical: bool,
+    ) -> Result<Updated> {
+        let (dimensions, count) = self.means.shape();
+        options.check(count, dimensions)?;
+        super::check_prior(self, prior)?;
+        check_statistics(&accumulator.sums, self.tiles.statistic_count())?;
+        let seen =
+            |(dimension, gaussian)| self.tiles.moments(&accumulator.sums, dimension, gaussian);
+        let imagined = |at: (usize, usize)| {
+            Moments::new(options.relevance, prior.means[at], prior.variances[at])
+        };
+        let frames: Vec<f64> = (0..count)
+            .map(|gaussian| seen((0, gaussian)).weight)
+            .collect();
+        let overall: Vec<Moments> = (0..dimensions)
+            .map(|d| {
+                (0..count)
+                    .map(|g| seen((d, g)))
+                    .fold(Moments::default(), Moments::merged)
+            })
+            .collect();
+
+        let mut updated = Updated::default();
         let (mut means, mut variances) = (self.means.clone(), self.variances.clone());
-        for gaussian in options.select(&frames, &mut report) {
-            let mut floored = false;
-            for (dimension, &relative_floor) in floors.iter().enumerate() {
-                let [frames, _, first, second] = moments(dimension, gaussian);
+        let mut estimates = vec![0.0; dimensions];
+        for gaussian in options.select(&frames, &mut updated.report) {
+            for (dimension, estimate) in estimates.iter_mut().enumerate() {
                 let at = (dimension, gaussian);
-                let weight = frames + options.relevance;
-                let shift = if options.means { first / weight } else { 0.0 };
-                means[at] += shift;
-                if options.variances {
-                    let estimate =
-                        (second + options.relevance * variances[at]) / weight - shift * shift;
-                    let floor = options.floor(dimension, relative_floor, variances[at]);
+                let moments = seen(at).merged(imagined(at));
+                if options.means {
+                    means[at] = moments.mean();
+                }
+                *estimate = moments.mean_square(means[at]);
+            }
+            if spherical {
+                let mean = estimates.iter().sum::<f64>() / dimensions as f64;
+                estimates.fill(mean);
+            }
+            if options.variances {
+                let mut floored = false;
+                for (dimension, &estimate) in estimates.iter().enumerate() {
+                    let at = (dimension, gaussian);
+                    let collapsed = is_collapsed(estimate, means[at]);
+                    let floor =
+                        options.floor(dimension, &overall[dimension], collapsed, variances[at]);
                     floored |= estimate < floor;
                     variances[at] = estimate.max(floor);
                 }
+                if spherical {
+                    let largest = variances.column(gaussian).max();
+                    variances.column_mut(gaussian).fill(largest);
+                }
+                updated.report.floored.extend(floored.then_some(gaussian));
             }
-            if floored {
-                report.floored.push(gaussian);
+            for at in (0..dimensions).map(|dimension| (dimension, gaussian)) {
+                updated.log_prior_gain += imagined(at).log_density(means[at], variances[at])
+                    - imagined(at).log_density(self.means[at], self.variances[at]);
             }
         }
         *self = Self::new(means, variances)?;
-        Ok(report)
+        Ok(updated)
     }
 }
 

@@ -1,15 +1,13 @@
 //! Gaussians with full covariance.
 
-use std::f64::consts::TAU;
-
 use nalgebra::{DMatrix, DVector};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::tiles::NEGLIGIBLE_WEIGHT;
+use super::moments::Moments;
+use super::scatter::{Cholesky, FullAccumulator, Scatter, apply_floors};
 use super::{
-    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics,
-    check_statistics,
+    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
 };
 use crate::parallel::blocks;
 use crate::{Error, Result, check};
@@ -24,49 +22,7 @@ use crate::{Error, Result, check};
 pub struct FullGaussians {
     means: DMatrix<f64>,
     covariances: Vec<DMatrix<f64>>,
-    factors: Vec<Factor>,
-}
-
-/// What follows from the Cholesky factor L of a covariance L Lᵀ.
-#[derive(Clone, Debug, PartialEq)]
-struct Factor {
-    lower: DMatrix<f64>,
-    inverse: DMatrix<f64>,
-    /// The log-likelihood at the mean.
-    constant: f64,
-}
-
-impl Factor {
-    fn new(covariance: &DMatrix<f64>) -> Option<Self> {
-        let size = covariance.nrows();
-        let deviations = covariance.diagonal().map(f64::sqrt);
-        let symmetric = |i: usize, j: usize| {
-            (covariance[(i, j)] - covariance[(j, i)]).abs() <= 1e-9 * deviations[i] * deviations[j]
-        };
-        if !(0..size).all(|i| (0..=i).all(|j| symmetric(i, j))) {
-            return None;
-        }
-        let lower = covariance.clone().cholesky()?.unpack();
-        let inverse = lower.solve_lower_triangular(&DMatrix::identity(size, size))?;
-        let constant = -0.5 * size as f64 * TAU.ln() - lower.diagonal().map(f64::ln).sum();
-        inverse
-            .iter()
-            .all(|value| value.abs() <= 1e150)
-            .then_some(Self {
-                lower,
-                inverse,
-                constant,
-            })
-    }
-}
-
-/// The statistics of [`FullGaussians`].
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct FullAccumulator {
-    /// For each Gaussian the matrix Σ w y yᵀ, where y is a frame's deviation from the present mean
-    /// followed by a 1. Its last column so holds the sum of deviations and the total weight.
-    sums: Vec<f64>,
+    pub(super) factors: Vec<Cholesky>,
 }
 
 impl FullGaussians {
@@ -79,7 +35,7 @@ impl FullGaussians {
         let factor = |(index, covariance): (usize, &DMatrix<f64>)| {
             check::same("rows of a covariance", means.nrows(), covariance.nrows())?;
             check::same("columns of a covariance", means.nrows(), covariance.ncols())?;
-            Factor::new(covariance).ok_or(Error::Covariance(index))
+            Cholesky::new(covariance).ok_or(Error::Covariance(index))
         };
         let factors = covariances
             .iter()
@@ -103,47 +59,93 @@ impl FullGaussians {
         &self.covariances
     }
 
-    fn statistics_each(&self) -> usize {
-        (self.dimensions() + 1).pow(2)
+    /// The weighted sum of the log-densities of some frames under one Gaussian.
+    pub(super) fn log_density(&self, gaussian: usize, frames: &Scatter) -> f64 {
+        self.factors[gaussian].log_density(frames, self.means.column(gaussian).as_slice())
     }
 
-    /// Raises the covariance to its floors in every direction, not only along the axes, and says
-    /// whether that changed it. In units of the floors, no eigenvalue stays below 1.
-    fn apply_floors(
-        &self,
-        gaussian: usize,
-        covariance: &mut DMatrix<f64>,
-        relative: &[f64],
+    /// The update. If `tied`, all get one covariance, which stays as it is if any is frozen.
+    pub(super) fn estimate(
+        &mut self,
+        accumulator: &FullAccumulator,
         options: &Update,
-    ) -> Option<bool> {
-        let eigen = |matrix: &DMatrix<f64>, floors: &[f64]| {
-            let scaled = matrix
-                .map_with_location(|i, j, value| value / (floors[i].sqrt() * floors[j].sqrt()));
-            scaled
-                .iter()
-                .all(|value| value.is_finite())
-                .then(|| scaled.try_symmetric_eigen(f64::EPSILON, 100_000))?
-        };
-        let present = eigen(&self.covariances[gaussian], relative)?
-            .eigenvalues
-            .min()
-            .max(1e-6);
-        let floors: Vec<f64> = relative
-            .iter()
-            .enumerate()
-            .map(|(dimension, &floor)| options.floor(dimension, floor, floor * present))
+        prior: &Self,
+        tied: bool,
+    ) -> Result<Updated> {
+        let (dimensions, count) = self.means.shape();
+        options.check(count, dimensions)?;
+        super::check_prior(self, prior)?;
+        let seen = accumulator.scatters(count, dimensions)?;
+        let imagined: Vec<Scatter> = (0..count)
+            .map(|g| {
+                Scatter::new(
+                    options.relevance,
+                    prior.means.column(g).into(),
+                    &prior.covariances[g],
+                )
+            })
             .collect();
-        let mut parts = eigen(covariance, &floors)?;
-        let floored = parts.eigenvalues.min() < 1.0;
-        if floored {
-            parts.eigenvalues.apply(|value| *value = value.max(1.0));
-            *covariance = parts
-                .recompose()
-                .map_with_location(|i, j, value| value * floors[i].sqrt() * floors[j].sqrt());
+        let all: Vec<Scatter> = seen
+            .iter()
+            .zip(&imagined)
+            .map(|(seen, imagined)| seen.merged(imagined))
+            .collect();
+        let (frames, overall) = totals(&seen, dimensions);
+
+        let mut report = UpdateReport::default();
+        let selected = options.select(&frames, &mut report);
+        let (mut means, mut covariances) = (self.means.clone(), self.covariances.clone());
+        for &gaussian in selected.iter().filter(|_| options.means) {
+            means.set_column(gaussian, &all[gaussian].mean);
         }
-        covariance.fill_upper_triangle_with_lower_triangle();
-        Some(floored)
+        let groups: Vec<Vec<usize>> = match tied {
+            _ if !options.variances || selected.is_empty() => Vec::new(),
+            false => selected.iter().map(|&gaussian| vec![gaussian]).collect(),
+            true if options.frozen.is_empty() => vec![(0..count).collect()],
+            true => Vec::new(),
+        };
+        for group in groups {
+            let (mut estimate, mut weight) = (DMatrix::zeros(dimensions, dimensions), 0.0);
+            for &gaussian in &group {
+                estimate += all[gaussian].about(means.column(gaussian).as_slice());
+                weight += all[gaussian].weight;
+            }
+            estimate /= weight;
+            let (present, mean) = (&self.covariances[group[0]], means.column(group[0]));
+            let floored = apply_floors(&mut estimate, present, mean.as_slice(), &overall, options);
+            if floored.ok_or(Error::Covariance(group[0]))? {
+                report.floored.extend(&group);
+            }
+            group
+                .iter()
+                .for_each(|&gaussian| covariances[gaussian].copy_from(&estimate));
+        }
+        let new = Self::new(means, covariances)?;
+        let gain = |g: usize| new.log_density(g, &imagined[g]) - self.log_density(g, &imagined[g]);
+        let log_prior_gain = (0..count)
+            .filter(|_| options.relevance > 0.0)
+            .map(gain)
+            .sum();
+        *self = new;
+        Ok(Updated {
+            report,
+            log_prior_gain,
+        })
     }
+}
+
+/// The weight of each distribution, and the moments of all frames in each of the first `rows`.
+pub(super) fn totals(scatters: &[Scatter], rows: usize) -> (Vec<f64>, Vec<Moments>) {
+    let overall = |row| {
+        scatters
+            .iter()
+            .map(|scatter| scatter.row(row))
+            .fold(Moments::default(), Moments::merged)
+    };
+    (
+        scatters.iter().map(|scatter| scatter.weight).collect(),
+        (0..rows).map(overall).collect(),
+    )
 }
 
 impl TryFrom<&DiagonalGaussians> for FullGaussians {
@@ -190,90 +192,28 @@ impl Trainable for FullGaussians {
     type Accumulator = FullAccumulator;
 
     fn accumulator(&self) -> FullAccumulator {
-        FullAccumulator {
-            sums: vec![0.0; self.count() * self.statistics_each()],
-        }
+        FullAccumulator::new(self.count(), self.dimensions())
     }
 
     fn accumulate(&self, accumulator: &mut FullAccumulator, frames: Frames<'_>, weights: &[f64]) {
-        let size = self.dimensions() + 1;
-        for (first, block) in blocks(&frames, size) {
-            for (gaussian, sums) in accumulator.sums.chunks_exact_mut(size * size).enumerate() {
-                let mut values = Vec::new();
-                for (t, frame) in block.column_iter().enumerate() {
-                    let weight = weights[(first + t) * self.count() + gaussian];
-                    if weight > NEGLIGIBLE_WEIGHT {
-                        let (root, mean) = (weight.sqrt(), self.means.column(gaussian));
-                        values.extend(
-                            frame
-                                .as_slice()
-                                .iter()
-                                .zip(mean.as_slice())
-                                .map(|(value, mean)| root * (value - mean)),
-                        );
-                        values.push(root);
-                    }
-                }
-                let weighted = DMatrix::from_vec(size, values.len() / size, values);
-                let products = &weighted * weighted.transpose();
-                sums.iter_mut()
-                    .zip(products.as_slice())
-                    .for_each(|(sum, product)| *sum += product);
-            }
-        }
+        accumulator.add(frames, weights);
     }
 
     fn merge(&self, accumulator: &mut FullAccumulator, other: FullAccumulator) -> Result<()> {
-        add_statistics(&mut accumulator.sums, &other.sums)
+        accumulator.merge(&other, self.count(), self.dimensions())
     }
 
     fn update(&mut self, accumulator: &FullAccumulator, options: &Update) -> Result<UpdateReport> {
-        let last = self.dimensions();
-        options.check(self.count(), last)?;
-        check_statistics(&accumulator.sums, self.count() * self.statistics_each())?;
-        let sums: Vec<Frames<'_>> = accumulator
-            .sums
-            .chunks_exact(self.statistics_each())
-            .map(|sums| Frames::from_slice(sums, last + 1, last + 1))
-            .collect();
-        let frames: Vec<f64> = sums.iter().map(|sums| sums[(last, last)]).collect();
-        let moments = |d: usize, g: usize| {
-            [
-                frames[g],
-                self.means[(d, g)],
-                sums[g][(d, last)],
-                sums[g][(d, d)],
-            ]
-        };
-        let floors = options.relative_floors(last, self.count(), moments);
+        super::update_from_present(self, accumulator, options)
+    }
 
-        let mut report = UpdateReport::default();
-        let (mut means, mut covariances) = (self.means.clone(), self.covariances.clone());
-        for gaussian in options.select(&frames, &mut report) {
-            let (sums, weight) = (sums[gaussian], frames[gaussian] + options.relevance);
-            let shift = DVector::from_fn(last, |d, _| {
-                if options.means {
-                    sums[(d, last)] / weight
-                } else {
-                    0.0
-                }
-            });
-            means.set_column(gaussian, &(self.means.column(gaussian) + &shift));
-            if options.variances {
-                let covariance = &mut covariances[gaussian];
-                *covariance = (sums.view((0, 0), (last, last)) + &*covariance * options.relevance)
-                    / weight
-                    - &shift * shift.transpose();
-                if self
-                    .apply_floors(gaussian, covariance, &floors, options)
-                    .ok_or(Error::Covariance(gaussian))?
-                {
-                    report.floored.push(gaussian);
-                }
-            }
-        }
-        *self = Self::new(means, covariances)?;
-        Ok(report)
+    fn update_with_prior(
+        &mut self,
+        accumulator: &FullAccumulator,
+        options: &Update,
+        prior: &Self,
+    ) -> Result<Updated> {
+        self.estimate(accumulator, options, prior, false)
     }
 }
 

@@ -2,8 +2,21 @@
 
 use nalgebra::DMatrix;
 
+use super::update::{MIN_VARIANCE, is_collapsed};
 use super::{DiagonalGaussians, Frames, Trainable, Update};
 use crate::{KMeans, Result, check};
+
+/// A cluster of this many frames shows its own variance.
+const MIN_CLUSTER: f64 = 10.0;
+
+/// The least distance between two values that differ by more than rounding, or infinity.
+fn least_gap(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values
+        .windows(2)
+        .filter(|pair| pair[1] - pair[0] > 1e-12 * pair[0].abs())
+        .fold(f64::INFINITY, |least, pair| least.min(pair[1] - pair[0]))
+}
 
 /// Sequences side by side in one matrix.
 pub(crate) fn join<'a>(
@@ -72,13 +85,29 @@ impl DiagonalGaussians {
                 variances[(dimension, cluster)] += (value - means[(dimension, cluster)]).powi(2);
             }
         }
-        // One frame's worth of the pooled variance keeps a small cluster from being a spike.
         let overall = Self::single(frames)?;
-        for (mut row, overall) in variances.row_iter_mut().zip(overall.variances()) {
+        for (dimension, mut row) in variances.row_iter_mut().enumerate() {
             let pooled = row.sum() / frames.ncols() as f64;
-            let floor = (1e-4 * overall).max(super::update::MIN_VARIANCE);
-            for (variance, count) in row.iter_mut().zip(&counts) {
-                *variance = ((*variance + pooled) / (count + 1.0)).max(floor);
+            let centres: Vec<f64> = means.row(dimension).iter().copied().collect();
+            let spike = 1e-4
+                * least_gap(centres.clone())
+                    .powi(2)
+                    .min(overall.variances()[dimension]);
+            for ((scatter, &count), &centre) in row.iter_mut().zip(&counts).zip(&centres) {
+                // One frame's worth of the pooled variance keeps a small cluster from being a
+                // spike. A cluster with a spread of its own must not be swamped by a wider one.
+                let has_spread = count >= MIN_CLUSTER && !is_collapsed(*scatter / count, centre);
+                let extra = if has_spread {
+                    pooled.min(*scatter)
+                } else {
+                    pooled
+                };
+                let variance = (*scatter + extra) / (count + 1.0);
+                *scatter = if is_collapsed(variance, centre) {
+                    spike.max(MIN_VARIANCE)
+                } else {
+                    variance
+                };
             }
         }
         Ok((Self::new(means.clone(), variances)?, counts))

@@ -7,11 +7,12 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, add_statistics,
-    check_counts,
+    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
+    add_statistics, check_counts,
 };
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
+use crate::train::em::dirichlet_gain;
 use crate::{Gmm, Result, check, vector};
 
 /// A set of mixtures of diagonal Gaussians.
@@ -111,6 +112,63 @@ impl<C: Emissions> Mixtures<C> {
 }
 
 impl<C: Trainable> Mixtures<C> {
+    /// Checks an update's arguments, and returns the options with components for mixtures.
+    fn for_components(
+        &self,
+        accumulator: &MixtureAccumulator<C::Accumulator>,
+        options: &Update,
+    ) -> Result<Update> {
+        options.check(self.count(), self.dimensions())?;
+        check_counts(&accumulator.frames, self.log_weights.len())?;
+        let frozen = options
+            .frozen
+            .iter()
+            .flat_map(|&mixture| self.runs[mixture].clone());
+        Ok(Update {
+            frozen: frozen.collect(),
+            ..options.clone()
+        })
+    }
+
+    /// A report on components as one on their mixtures.
+    fn by_mixture(&self, mut report: UpdateReport) -> UpdateReport {
+        for list in [&mut report.starved, &mut report.floored] {
+            list.iter_mut()
+                .for_each(|index| *index = self.runs.partition_point(|run| run.end <= *index));
+            list.dedup();
+        }
+        report
+    }
+
+    /// `rule` gives a weight, up to a factor, from a component's number, its present weight, its
+    /// frames and those of its mixture.
+    fn update_weights(
+        &mut self,
+        frames: &[f64],
+        options: &Update,
+        rule: impl Fn(usize, f64, f64, f64) -> f64,
+    ) {
+        if !options.weights {
+            return;
+        }
+        let totals: Vec<f64> = self
+            .runs
+            .iter()
+            .map(|run| frames[run.clone()].iter().sum())
+            .collect();
+        for mixture in options.select(&totals, &mut UpdateReport::default()) {
+            let (run, weights) = (self.runs[mixture].clone(), &mut self.weights[mixture]);
+            for (weight, component) in weights.iter_mut().zip(run.clone()) {
+                *weight = rule(component, *weight, frames[component], totals[mixture]);
+            }
+            let sum: f64 = weights.iter().sum();
+            for (weight, log) in weights.iter_mut().zip(&mut self.log_weights[run]) {
+                *weight /= sum;
+                *log = weight.ln();
+            }
+        }
+    }
+
     /// Accumulates, and returns the weighted sum of the log-likelihoods that it found on the way.
     pub(crate) fn accumulate_and_score(
         &self,
@@ -250,56 +308,60 @@ impl<C: Trainable> Trainable for Mixtures<C> {
             .merge(&mut accumulator.components, other.components)
     }
 
+    /// Weights follow Reynolds's rule, which is usual for one step of adaptation: each moves as
+    /// far as its own frames justify.
     fn update(
         &mut self,
         accumulator: &Self::Accumulator,
         options: &Update,
     ) -> Result<UpdateReport> {
-        options.check(self.count(), self.dimensions())?;
-        check_counts(&accumulator.frames, self.log_weights.len())?;
-        let frozen = options
-            .frozen
-            .iter()
-            .flat_map(|&mixture| self.runs[mixture].clone())
-            .collect();
-        let mut report = self.components.update(
-            &accumulator.components,
-            &Update {
-                frozen,
-                ..options.clone()
-            },
+        let for_components = self.for_components(accumulator, options)?;
+        let report = self
+            .components
+            .update(&accumulator.components, &for_components)?;
+        self.update_weights(&accumulator.frames, options, |_, present, frames, total| {
+            let trust = if options.relevance > 0.0 {
+                frames / (frames + options.relevance)
+            } else {
+                1.0
+            };
+            trust * frames / total + (1.0 - trust) * present
+        });
+        Ok(self.by_mixture(report))
+    }
+
+    /// Weights have a Dirichlet prior, because Reynolds's rule maximises nothing and so cannot be
+    /// iterated.
+    fn update_with_prior(
+        &mut self,
+        accumulator: &Self::Accumulator,
+        options: &Update,
+        prior: &Self,
+    ) -> Result<Updated> {
+        let for_components = self.for_components(accumulator, options)?;
+        check::same(
+            "components in the prior",
+            self.log_weights.len(),
+            prior.log_weights.len(),
         )?;
-        for list in [&mut report.starved, &mut report.floored] {
-            list.iter_mut()
-                .for_each(|index| *index = self.runs.partition_point(|run| run.end <= *index));
-            list.dedup();
-        }
-        if !options.weights {
-            return Ok(report);
-        }
-        let totals: Vec<f64> = self
-            .runs
-            .iter()
-            .map(|run| accumulator.frames[run.clone()].iter().sum())
-            .collect();
-        for mixture in options.select(&totals, &mut UpdateReport::default()) {
-            let (run, weights) = (self.runs[mixture].clone(), &mut self.weights[mixture]);
-            // Reynolds's rule: each weight moves as far as its own frames justify.
-            for (weight, &frames) in weights.iter_mut().zip(&accumulator.frames[run.clone()]) {
-                let trust = if options.relevance > 0.0 {
-                    frames / (frames + options.relevance)
-                } else {
-                    1.0
-                };
-                *weight = trust * frames / totals[mixture] + (1.0 - trust) * *weight;
-            }
-            let sum: f64 = weights.iter().sum();
-            for (weight, log) in weights.iter_mut().zip(&mut self.log_weights[run]) {
-                *weight /= sum;
-                *log = weight.ln();
-            }
-        }
-        Ok(report)
+        let updated = self.components.update_with_prior(
+            &accumulator.components,
+            &for_components,
+            &prior.components,
+        )?;
+        let (old, shares) = (self.weights.concat(), prior.weights.concat());
+        let pseudo_count = |component: usize| options.relevance * shares[component];
+        self.update_weights(
+            &accumulator.frames,
+            options,
+            |component, _, frames, total| (frames + pseudo_count(component)) / total,
+        );
+        let new = self.weights.iter().flatten().enumerate();
+        let gain = dirichlet_gain(new.map(|(index, &new)| (pseudo_count(index), old[index], new)));
+        Ok(Updated {
+            report: self.by_mixture(updated.report),
+            log_prior_gain: updated.log_prior_gain + gain,
+        })
     }
 }
 

@@ -5,6 +5,8 @@ mod diagonal;
 mod full;
 mod initial;
 mod mixtures;
+mod moments;
+mod scatter;
 pub(crate) mod tiles;
 mod update;
 
@@ -15,10 +17,11 @@ use crate::{LogLikelihoods, Result, Scored, check};
 
 pub use categorical::{Categorical, CategoricalAccumulator};
 pub use diagonal::{DiagonalAccumulator, DiagonalGaussians};
-pub use full::{FullAccumulator, FullGaussians};
+pub use full::FullGaussians;
 use initial::join;
 pub use mixtures::{GaussianMixtures, MixtureAccumulator, Mixtures};
-pub use update::{Update, UpdateReport};
+pub use scatter::FullAccumulator;
+pub use update::{Update, UpdateReport, Updated};
 
 /// A sequence of observations, one column per frame.
 ///
@@ -109,6 +112,25 @@ pub trait Trainable: Emissions {
     /// Replaces the parameters by their new estimates, or on an error leaves them as they were.
     fn update(&mut self, accumulator: &Self::Accumulator, options: &Update)
     -> Result<UpdateReport>;
+
+    /// As [`update`](Self::update), but [`Update::relevance`] draws the estimates towards `prior`
+    /// rather than the present parameters. Training passes the emissions that it began with.
+    ///
+    /// The default is for emissions that have no prior.
+    fn update_with_prior(
+        &mut self,
+        accumulator: &Self::Accumulator,
+        options: &Update,
+        _prior: &Self,
+    ) -> Result<Updated>
+    where
+        Self: Sized,
+    {
+        Ok(Updated {
+            report: self.update(accumulator, options)?,
+            log_prior_gain: 0.0,
+        })
+    }
 }
 
 /// Emissions that frames can be drawn from.
@@ -119,6 +141,32 @@ pub trait Sample: Emissions {
     ///
     /// It may if there is no such distribution, or `frame` has the wrong length.
     fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]);
+}
+
+/// [`Trainable::update`] for emissions that implement [`Trainable::update_with_prior`].
+fn update_from_present<E: Trainable + Clone>(
+    emissions: &mut E,
+    accumulator: &E::Accumulator,
+    options: &Update,
+) -> Result<UpdateReport> {
+    let prior = emissions.clone();
+    Ok(emissions
+        .update_with_prior(accumulator, options, &prior)?
+        .report)
+}
+
+/// Checks that a prior has the shape of the emissions that it is for.
+fn check_prior<E: Emissions>(emissions: &E, prior: &E) -> Result<()> {
+    check::same(
+        "distributions in the prior",
+        emissions.count(),
+        prior.count(),
+    )?;
+    check::same(
+        "dimensions in the prior",
+        emissions.dimensions(),
+        prior.dimensions(),
+    )
 }
 
 /// Adds one array of statistics to another.

@@ -3,7 +3,8 @@
 //! log N(x) = c − ½ Σ (x − μ)² / σ². With s = 1 / (σ√2) and z = x s − μ s this is c − Σ z²: two
 //! fused multiply-adds per dimension. The matrix product with [x, x²] costs the same, but cancels
 //! badly when the mean is large beside σ. As in a matrix product, a tile of Gaussians meets
-//! several frames at once, so that the sums stay in registers.
+//! several frames at once, so that the sums stay in registers. Where μ s is so large that its own
+//! rounding shows, z = (x − μ) s is worth a third operation.
 
 use std::f64::consts::TAU;
 
@@ -11,6 +12,7 @@ use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
+use super::moments::Moments;
 use super::{Frames, frame};
 use crate::scaled::{LANES, load, store};
 
@@ -24,6 +26,11 @@ const BLOCK: usize = 64;
 /// A share of a frame too small to move any estimate.
 pub(super) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
 
+/// Up to this size, the rounding of μ s moves z by about 1e-11 at most.
+const MAX_SHIFT: f64 = 1e5;
+/// A block this many times heavier than the one that gave a Gaussian its origin gives it a new one.
+const ORIGIN_RATIO: f64 = 1e3;
+
 type Tile = [f64; TILE];
 
 /// Gaussians laid out for the kernels. All but `constants` hold an entry per tile and dimension.
@@ -32,20 +39,24 @@ pub(crate) struct Tiles {
     count: usize,
     dimensions: usize,
     constants: Vec<Tile>,
+    /// Whether the shifts are −μ, and apply before the scales, rather than −μ s.
+    shifts_first: bool,
     scales_and_shifts: Vec<[Tile; 2]>,
-    means: Vec<Tile>,
 }
 
 impl Tiles {
     pub(crate) fn new(means: &DMatrix<f64>, variances: &DMatrix<f64>) -> Self {
         let (dimensions, count) = means.shape();
         let tile_count = count.div_ceil(TILE);
+        let mut pairs = means.iter().zip(variances);
+        let shifts_first =
+            pairs.any(|(mean, variance)| mean * mean > 2.0 * MAX_SHIFT * MAX_SHIFT * variance);
         let mut tiles = Self {
             count,
             dimensions,
+            shifts_first,
             constants: vec![[0.0; TILE]; tile_count],
             scales_and_shifts: vec![[[0.0; TILE]; 2]; tile_count * dimensions],
-            means: vec![[0.0; TILE]; tile_count * dimensions],
         };
         for gaussian in 0..count {
             let (tile, lane) = (gaussian / TILE, gaussian % TILE);
@@ -58,8 +69,8 @@ impl Tiles {
                 let at = tile * dimensions + dimension;
                 tiles.constants[tile][lane] -= 0.5 * (TAU * variance).ln();
                 tiles.scales_and_shifts[at][0][lane] = scale;
-                tiles.scales_and_shifts[at][1][lane] = -mean * scale;
-                tiles.means[at][lane] = mean;
+                tiles.scales_and_shifts[at][1][lane] =
+                    if shifts_first { -mean } else { -mean * scale };
             }
         }
         tiles
@@ -82,18 +93,57 @@ impl Tiles {
             (frames.nrows(), out.len()),
             (self.dimensions, frames.ncols() * self.count)
         );
-        dispatch!(Level::new(), simd => score(simd, self, &frames, out));
+        if self.shifts_first {
+            dispatch!(Level::new(), simd => score::<_, true>(simd, self, &frames, out));
+        } else {
+            dispatch!(Level::new(), simd => score::<_, false>(simd, self, &frames, out));
+        }
     }
 
     /// How many sums [`accumulate`](Self::accumulate) keeps.
     pub(crate) fn statistic_count(&self) -> usize {
-        self.constants.len() * (1 + 2 * self.dimensions) * TILE
+        self.constants.len() * TileSums::len(self.dimensions) * TILE
     }
 
-    /// Where a Gaussian's total weight is kept. Its sums of deviations and of their squares follow
-    /// for each dimension, [`TILE`] apart.
-    pub(crate) fn statistics_of(&self, gaussian: usize) -> usize {
-        gaussian / TILE * (1 + 2 * self.dimensions) * TILE + gaussian % TILE
+    /// What the sums say about one dimension of one Gaussian.
+    pub(super) fn moments(&self, sums: &[f64], dimension: usize, gaussian: usize) -> Moments {
+        let tile = &sums[gaussian / TILE * TileSums::len(self.dimensions) * TILE..];
+        let sum = |row: usize| tile[row * TILE + gaussian % TILE];
+        let at = 2 + self.dimensions + 2 * dimension;
+        let weight = sum(0);
+        let offset = if weight > 0.0 { sum(at) / weight } else { 0.0 };
+        Moments {
+            weight,
+            origin: sum(2 + dimension),
+            offset,
+            scatter: (sum(at + 1) - offset * sum(at)).max(0.0),
+        }
+    }
+
+    /// Adds `other` to `sums`, both of the right length. Each Gaussian keeps the heavier origin.
+    pub(super) fn merge(&self, sums: &mut [f64], other: &mut [f64]) {
+        let length = TileSums::len(self.dimensions);
+        let ours = sums.as_chunks_mut().0.chunks_exact_mut(length);
+        for (ours, theirs) in ours.zip(other.as_chunks_mut().0.chunks_exact_mut(length)) {
+            let mut ours = TileSums::new(ours, self.dimensions);
+            let mut theirs = TileSums::new(theirs, self.dimensions);
+            for lane in 0..TILE {
+                let (heavy, light) = if ours.origin_weight[lane] >= theirs.origin_weight[lane] {
+                    (&ours, &mut theirs)
+                } else {
+                    (&theirs, &mut ours)
+                };
+                let origin = heavy.origins.iter().map(|origins| origins[lane]);
+                light.move_origin(lane, origin, heavy.origin_weight[lane]);
+                ours.weight[lane] += theirs.weight[lane];
+            }
+            let pairs = ours
+                .moments
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(theirs.moments.as_flattened());
+            pairs.for_each(|(sum, more)| *sum += more);
+        }
     }
 
     pub(crate) fn accumulate(&self, sums: &mut [f64], frames: Frames<'_>, weights: &[f64]) {
@@ -103,6 +153,74 @@ impl Tiles {
         );
         assert_eq!(sums.len(), self.statistic_count());
         dispatch!(Level::new(), simd => accumulate(simd, self, sums.as_chunks_mut().0, &frames, weights));
+    }
+}
+
+/// The statistics of one tile.
+///
+/// Deviations are taken from an origin: one of the heaviest frames that the Gaussian has had. So
+/// no digits cancel, however far the frames lie from zero or from the present mean.
+struct TileSums<'a> {
+    weight: &'a mut Tile,
+    /// The weight of the block that the origin came from.
+    origin_weight: &'a mut Tile,
+    origins: &'a mut [Tile],
+    /// For each dimension, the weighted sums of the deviations and of their squares.
+    moments: &'a mut [Tile],
+}
+
+impl<'a> TileSums<'a> {
+    const fn len(dimensions: usize) -> usize {
+        2 + 3 * dimensions
+    }
+
+    #[inline(always)]
+    fn new(sums: &'a mut [Tile], dimensions: usize) -> Self {
+        let (weights, rest) = sums.split_at_mut(2);
+        let (weight, origin_weight) = weights.split_at_mut(1);
+        let (origins, moments) = rest.split_at_mut(dimensions);
+        Self {
+            weight: &mut weight[0],
+            origin_weight: &mut origin_weight[0],
+            origins,
+            moments,
+        }
+    }
+
+    fn move_origin(&mut self, lane: usize, origin: impl Iterator<Item = f64>, weight: f64) {
+        self.origin_weight[lane] = weight;
+        let dimensions = self
+            .origins
+            .iter_mut()
+            .zip(self.moments.as_chunks_mut::<2>().0);
+        for ((old, [first, second]), new) in dimensions.zip(origin) {
+            let shift = std::mem::replace(&mut old[lane], new) - new;
+            let moved = first[lane] + self.weight[lane] * shift;
+            second[lane] += shift * (first[lane] + moved);
+            first[lane] = moved;
+        }
+    }
+
+    /// Takes new origins from a block, for those of four Gaussians that it weighs far more with.
+    #[cold]
+    fn choose_origins<S: Simd>(
+        &mut self,
+        first: usize,
+        totals: &[f64],
+        active: &[(f64x4<S>, &[f64])],
+    ) {
+        for (lane, &total) in totals.iter().enumerate() {
+            if total > ORIGIN_RATIO * self.origin_weight[first + lane] {
+                let is_heavy = |frame: &&(f64x4<S>, &[f64])| {
+                    frame.0.as_slice()[lane] * (2 * BLOCK) as f64 >= total
+                };
+                let values = active
+                    .iter()
+                    .find(is_heavy)
+                    .map_or(&[][..], |frame| frame.1);
+                self.move_origin(first + lane, values.iter().copied(), total);
+            }
+        }
     }
 }
 
@@ -117,7 +235,12 @@ fn columns<'a>(frames: &'a Frames<'_>, block: usize) -> [&'a [f64]; BLOCK] {
 }
 
 #[simd]
-fn score<S: Simd>(simd: S, tiles: &Tiles, frames: &Frames<'_>, out: &mut [f64]) {
+fn score<S: Simd, const SHIFTS_FIRST: bool>(
+    simd: S,
+    tiles: &Tiles,
+    frames: &Frames<'_>,
+    out: &mut [f64],
+) {
     let Tiles {
         count, dimensions, ..
     } = *tiles;
@@ -127,7 +250,13 @@ fn score<S: Simd>(simd: S, tiles: &Tiles, frames: &Frames<'_>, out: &mut [f64]) 
         let groups = &columns.as_chunks::<GROUP>().0[..(out.len() / count).div_ceil(GROUP)];
         for (tile, parameters) in tiles.scales_and_shifts.chunks_exact(dimensions).enumerate() {
             for (group, scores) in groups.iter().zip(scores.as_chunks_mut::<GROUP>().0) {
-                score_group(simd, &tiles.constants[tile], parameters, group, scores);
+                score_group::<S, SHIFTS_FIRST>(
+                    simd,
+                    &tiles.constants[tile],
+                    parameters,
+                    group,
+                    scores,
+                );
             }
             for (out, scores) in out.chunks_exact_mut(count).zip(&scores) {
                 let out = &mut out[tile * TILE..];
@@ -141,7 +270,7 @@ fn score<S: Simd>(simd: S, tiles: &Tiles, frames: &Frames<'_>, out: &mut [f64]) 
 }
 
 #[inline(always)]
-fn score_group<S: Simd>(
+fn score_group<S: Simd, const SHIFTS_FIRST: bool>(
     simd: S,
     constants: &Tile,
     parameters: &[[Tile; 2]],
@@ -153,8 +282,13 @@ fn score_group<S: Simd>(
     for (dimension, [scales, shifts]) in parameters.iter().enumerate() {
         for (sums, values) in sums.iter_mut().zip(&group) {
             for (vector, sum) in sums.iter_mut().enumerate() {
-                let z = load(simd, scales, vector * LANES)
-                    .mul_add(values[dimension], load(simd, shifts, vector * LANES));
+                let scale = load(simd, scales, vector * LANES);
+                let shift = load(simd, shifts, vector * LANES);
+                let z = if SHIFTS_FIRST {
+                    (shift + values[dimension]) * scale
+                } else {
+                    scale.mul_add(values[dimension], shift)
+                };
                 *sum = z.mul_add(z, *sum);
             }
         }
@@ -170,7 +304,6 @@ fn score_group<S: Simd>(
     }
 }
 
-/// Deviations are taken from the present mean, so that a large mean costs no precision.
 #[simd]
 fn accumulate<S: Simd>(
     simd: S,
@@ -206,11 +339,18 @@ fn accumulate<S: Simd>(
                 continue;
             }
             let (tile, lane) = (first / TILE, first % TILE);
-            let means = &tiles.means[tile * dimensions..][..dimensions];
-            let sums = &mut sums[tile * (1 + 2 * dimensions)..];
-            store(total + load(simd, &sums[0], lane), &mut sums[0], lane);
-            let done = add_moments::<S, 4>(simd, 0, lane, means, &active[..used], sums);
-            add_moments::<S, 1>(simd, done, lane, means, &active[..used], sums);
+            let length = TileSums::len(dimensions);
+            let mut sums = TileSums::new(&mut sums[tile * length..][..length], dimensions);
+            let active = &active[..used];
+            if total
+                .simd_gt(load(simd, sums.origin_weight, lane) * ORIGIN_RATIO)
+                .any_true()
+            {
+                sums.choose_origins(lane, &total.to_array(), active);
+            }
+            store(total + load(simd, sums.weight, lane), sums.weight, lane);
+            let done = add_moments::<S, 4>(simd, 0, lane, sums.origins, active, sums.moments);
+            add_moments::<S, 1>(simd, done, lane, sums.origins, active, sums.moments);
         }
     }
 }
@@ -221,25 +361,25 @@ fn add_moments<S: Simd, const AT_ONCE: usize>(
     simd: S,
     mut done: usize,
     lane: usize,
-    means: &[Tile],
+    origins: &[Tile],
     active: &[(f64x4<S>, &[f64])],
     sums: &mut [Tile],
 ) -> usize {
-    while let Some(means) = means[done..].first_chunk::<AT_ONCE>() {
+    while let Some(origins) = origins[done..].first_chunk::<AT_ONCE>() {
         let mut moments = [[f64x4::splat(simd, 0.0); 2]; AT_ONCE];
         for &(weight, values) in active {
-            for (([first, second], means), &value) in moments
+            for (([first, second], origins), &value) in moments
                 .iter_mut()
-                .zip(means)
+                .zip(origins)
                 .zip(&values[done..done + AT_ONCE])
             {
-                let deviation = f64x4::splat(simd, value) - load(simd, means, lane);
+                let deviation = f64x4::splat(simd, value) - load(simd, origins, lane);
                 let weighted = weight * deviation;
                 *first += weighted;
                 *second = weighted.mul_add(deviation, *second);
             }
         }
-        for (sums, &moment) in sums[1 + 2 * done..][..2 * AT_ONCE]
+        for (sums, &moment) in sums[2 * done..][..2 * AT_ONCE]
             .iter_mut()
             .zip(moments.as_flattened())
         {

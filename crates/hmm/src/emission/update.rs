@@ -1,5 +1,6 @@
 //! The options and the report of one re-estimation.
 
+use super::moments::Moments;
 use crate::{Result, check};
 
 /// Which emission parameters are re-estimated, and within what limits.
@@ -19,14 +20,14 @@ pub struct Update {
     /// Emissions that do not change at all. Default: none.
     pub frozen: Vec<usize>,
     /// No variance shrinks below this share of the variance of all the frames in its dimension.
-    /// Default: 1e-6, which only prevents a collapse; 1e-2 also smooths a large mixture.
+    /// 1e-2 smooths a large mixture. Default: 0, which holds only a variance that would collapse.
     pub relative_variance_floor: f64,
     /// The least variance in each dimension, in the frames' own units. Default: empty, for none.
     pub variance_floors: Vec<f64>,
     /// A distribution with fewer frames than this is left as it is. Default: 1e-6.
     pub min_frames: f64,
-    /// The relevance factor of MAP adaptation: the present parameters of each distribution count
-    /// as this many frames. Default: 0, for maximum likelihood.
+    /// The relevance factor of MAP adaptation: the parameters that each distribution had when
+    /// training began count as this many frames. Default: 0, for maximum likelihood.
     pub relevance: f64,
 }
 
@@ -37,7 +38,7 @@ impl Default for Update {
             variances: true,
             weights: true,
             frozen: Vec::new(),
-            relative_variance_floor: 1e-6,
+            relative_variance_floor: 0.0,
             variance_floors: Vec::new(),
             min_frames: 1e-6,
             relevance: 0.0,
@@ -47,6 +48,14 @@ impl Default for Update {
 
 /// The smallest variance that a Gaussian may have.
 pub(super) const MIN_VARIANCE: f64 = 1e-200;
+
+/// A variance that would collapse is held at this share of the variance of all frames.
+pub(super) const COLLAPSE_FLOOR: f64 = 1e-6;
+
+/// Whether values of this magnitude differ by no more than their rounding.
+pub(super) fn is_collapsed(variance: f64, magnitude: f64) -> bool {
+    variance <= (2.0 * f64::EPSILON * magnitude).powi(2).max(MIN_VARIANCE)
+}
 
 impl Update {
     /// MAP adaptation of the means alone. A relevance factor of 16 is usual.
@@ -67,13 +76,7 @@ impl Update {
     }
 
     pub(crate) fn check(&self, count: usize, dimensions: usize) -> Result<()> {
-        let floor = self.relative_variance_floor;
-        check::range(
-            "the relative variance floor",
-            floor,
-            floor > 0.0 && floor <= 1.0,
-            "above 0 and at most 1",
-        )?;
+        check::probability("the relative variance floor", self.relative_variance_floor)?;
         check::non_negative("the least number of frames", self.min_frames)?;
         check::non_negative("the relevance factor", self.relevance)?;
         if !self.variance_floors.is_empty() {
@@ -102,49 +105,40 @@ impl Update {
         fed
     }
 
-    /// The floor of each dimension that follows from all the frames. For a dimension and a
-    /// Gaussian, `moments` gives its frames, its mean, and the sums of deviations and their squares.
-    pub(super) fn relative_floors(
-        &self,
-        dimensions: usize,
-        count: usize,
-        moments: impl Fn(usize, usize) -> [f64; 4],
-    ) -> Vec<f64> {
-        (0..dimensions)
-            .map(|dimension| {
-                self.relative_floor((0..count).map(|gaussian| moments(dimension, gaussian)))
-            })
-            .collect()
-    }
-
-    fn relative_floor(&self, gaussians: impl Iterator<Item = [f64; 4]> + Clone) -> f64 {
-        let frames: f64 = gaussians.clone().map(|[frames, ..]| frames).sum();
-        let mean = gaussians
-            .clone()
-            .map(|[n, centre, first, _]| n * centre + first)
-            .sum::<f64>()
-            / frames;
-        let (mut scatter, mut rounding) = (0.0, 1e-26 * frames * mean * mean);
-        for [n, centre, first, second] in gaussians {
-            let shift = centre - mean;
-            scatter += second + 2.0 * shift * first + n * shift * shift;
-            rounding += 1e-13 * second;
-        }
-        // A dimension that never varies has no scale of its own.
-        let variance = if scatter > rounding {
-            scatter / frames
-        } else {
-            (1e-12 * mean * mean).max(1.0)
+    /// The floor that follows from all the frames in one dimension, or 0 for none.
+    pub(super) fn relative_floor(&self, overall: &Moments, collapsed: bool) -> f64 {
+        let share = match self.relative_variance_floor {
+            0.0 if collapsed => COLLAPSE_FLOOR,
+            0.0 => return 0.0,
+            share => share,
         };
-        (self.relative_variance_floor * variance).max(MIN_VARIANCE)
+        let (mean, variance) = (overall.mean(), overall.scatter / overall.weight);
+        // A dimension that never varies has no scale of its own.
+        let scale = if is_collapsed(variance, mean) {
+            (1e-12 * mean * mean).max(1.0)
+        } else {
+            variance
+        };
+        (share * scale).max(MIN_VARIANCE)
     }
 
-    /// The least new variance. The relative floor never raises one, which could lower the
-    /// likelihood.
-    pub(super) fn floor(&self, dimension: usize, relative_floor: f64, present: f64) -> f64 {
-        relative_floor
+    pub(super) fn absolute_floor(&self, dimension: usize) -> f64 {
+        let floor = self.variance_floors.get(dimension);
+        floor.copied().unwrap_or(0.0).max(MIN_VARIANCE)
+    }
+
+    /// The least new variance. The relative floor never raises the `present` one, which could
+    /// lower the likelihood.
+    pub(super) fn floor(
+        &self,
+        dimension: usize,
+        overall: &Moments,
+        collapsed: bool,
+        present: f64,
+    ) -> f64 {
+        self.relative_floor(overall, collapsed)
             .min(present)
-            .max(self.variance_floors.get(dimension).copied().unwrap_or(0.0))
+            .max(self.absolute_floor(dimension))
     }
 }
 
@@ -157,4 +151,14 @@ pub struct UpdateReport {
     pub starved: Vec<usize>,
     /// Emissions with a variance that was held at its floor.
     pub floored: Vec<usize>,
+}
+
+/// The outcome of [`Trainable::update_with_prior`](crate::Trainable::update_with_prior).
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Updated {
+    /// What could not be estimated freely.
+    pub report: UpdateReport,
+    /// The logarithm of the prior's density at the new parameters, less that at the old. EM
+    /// raises the sum of the log-likelihood and the log prior.
+    pub log_prior_gain: f64,
 }

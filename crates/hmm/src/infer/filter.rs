@@ -1,8 +1,17 @@
 //! The forward algorithm on frames as they arrive.
 
+use std::f64::consts::LN_2;
+
+use nalgebra::DMatrix;
+
 use super::sum;
 use super::trellis::{Keep, Paths, Trellis};
-use crate::{Error, LogLikelihoods, Result, Topology};
+use crate::{Error, Frames, LogLikelihoods, Result, Topology, check, vector};
+
+/// A frame with a log-likelihood beyond this could cost the exponents their last digits.
+const MAX_ORDINARY_LOG: f64 = 1e9;
+/// Values read at once. The exponents of a block of ordinary frames stay whole numbers.
+const BLOCK_VALUES: usize = 1 << 14;
 
 /// The belief about the present state, given the frames so far. Made by [`Topology::filter`].
 ///
@@ -21,7 +30,9 @@ use crate::{Error, LogLikelihoods, Result, Topology};
 #[derive(Clone, Debug)]
 pub struct Filter<'a> {
     topology: &'a Topology,
+    /// α, scaled to a total near 1, and the logarithm of the factor taken out.
     row: Vec<f64>,
+    log_scale: f64,
     frames: usize,
 }
 
@@ -31,28 +42,105 @@ impl<'a> Filter<'a> {
         Self {
             topology,
             row: sum::origin_row(plan, plan.forward(topology)),
+            log_scale: 0.0,
             frames: 0,
         }
     }
 
     /// Takes in the next frame, or any number of them. After an error the filter is as it was.
     pub fn push(&mut self, source: &impl LogLikelihoods) -> Result<()> {
-        if source.frame_count() == 0 {
+        let (frames, width) = (source.frame_count(), source.emission_count());
+        if frames == 0 {
             return Ok(());
         }
-        let mut trellis = Trellis::new(self.topology, source, &[], Paths::All, Keep::Last)?;
+        check::index("emission", self.topology.emission_count() - 1, width)?;
+        check::limit("emissions", width, Topology::MAX_STATES)?;
+        let (mut next, mut logs) = (self.clone(), Vec::new());
+        let length = (BLOCK_VALUES / width).max(16);
+        for first in (0..frames).step_by(length) {
+            let block = first..frames.min(first + length);
+            logs.resize(block.len() * width, 0.0);
+            source.read_checked(block, &mut logs)?;
+            next.take_block(&mut logs, width)
+                .map_err(|error| match error {
+                    Error::Impossible { .. } => Error::Impossible {
+                        frames: self.frames + frames,
+                    },
+                    other => other,
+                })?;
+        }
+        *self = next;
+        Ok(())
+    }
+
+    fn take_block(&mut self, mut logs: &mut [f64], width: usize) -> Result<()> {
+        let is_extreme = |log: &f64| log.is_finite() && log.abs() > MAX_ORDINARY_LOG;
+        while !logs.is_empty() {
+            let ordinary = logs.iter().position(is_extreme).unwrap_or(logs.len()) / width;
+            let taken;
+            (taken, logs) = logs.split_at_mut(ordinary.max(1) * width);
+            if ordinary == 0 {
+                let leader = self.leading_log(taken)?;
+                taken
+                    .iter_mut()
+                    .for_each(|log| *log = (*log - leader).min(1e200));
+                self.log_scale += leader;
+            }
+            self.take(taken, width)?;
+        }
+        Ok(())
+    }
+
+    /// Among a frame's log-likelihoods, that of the state which will lead after it.
+    fn leading_log(&self, logs: &[f64]) -> Result<f64> {
+        let (plan, mut ahead) = (self.topology.plan(), self.clone());
+        ahead.skip()?;
+        let states = plan.emitting().zip(&plan.emissions);
+        let scores: Vec<f64> = states
+            .map(|(slot, &emission)| sum::get(&ahead.row, slot).ln() + logs[emission])
+            .collect();
+        let log = logs[plan.emissions[vector::highest(&scores).0]];
+        Ok(if log.is_finite() { log } else { 0.0 })
+    }
+
+    /// Passes a frame that says nothing.
+    fn skip(&mut self) -> Result<()> {
+        let width = self.topology.emission_count();
+        self.take(&vec![0.0; width], width)
+    }
+
+    fn take(&mut self, logs: &[f64], width: usize) -> Result<()> {
+        let source = Frames::from_slice(logs, width, logs.len() / width);
+        let mut trellis = Trellis::new(self.topology, &source, &[], Paths::All, Keep::Last)?;
         trellis.resume(&self.row);
         while trellis.advance()? {}
-        let (row, frames) = (
-            trellis.row(source.frame_count()),
-            self.frames + source.frame_count(),
-        );
-        if sum::total(trellis.plan, row).is_zero() {
-            return Err(Error::Impossible { frames });
+        self.row.copy_from_slice(trellis.row(source.ncols()));
+        self.frames += source.ncols();
+        let total = sum::total(trellis.plan, &self.row);
+        if total.is_zero() {
+            return Err(Error::Impossible {
+                frames: self.frames,
+            });
         }
-        self.row.copy_from_slice(row);
-        self.frames = frames;
+        let exponents = &mut self.row[trellis.plan.width..];
+        exponents
+            .iter_mut()
+            .for_each(|exponent| *exponent -= total.exponent);
+        self.log_scale += total.exponent * LN_2;
         Ok(())
+    }
+
+    /// The probability of each state (row) at each of the next `steps` frames (column), given that
+    /// the sequence lasts so long.
+    pub fn forecast(&self, steps: usize) -> Result<DMatrix<f64>> {
+        let states = self.topology.state_count();
+        check::table(states, steps)?;
+        let (mut ahead, mut table) = (self.clone(), Vec::new());
+        for _ in 0..steps {
+            ahead.skip()?;
+            table.extend(ahead.probabilities());
+        }
+        Ok(DMatrix::from_vec(states, steps, table))
     }
 
     /// How many frames it has taken in.
@@ -65,7 +153,7 @@ impl<'a> Filter<'a> {
         if self.frames == 0 {
             0.0
         } else {
-            sum::total(self.topology.plan(), &self.row).ln()
+            self.log_scale + sum::total(self.topology.plan(), &self.row).ln()
         }
     }
 

@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 
 use super::block::Block;
 use super::cells::{MaxPlus, unrolled};
-use super::plan::{Fan, Pass, Plan, Shape};
+use super::plan::{IncomingArcs, Pass, Plan, Shape};
 use crate::scaled::{LANES, larger, load, store};
 
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
@@ -26,17 +26,17 @@ pub(super) fn origin_row(plan: &Plan, pass: &Pass) -> Vec<f64> {
 }
 
 #[inline(always)]
-fn inflow(fan: &Fan, row: &[f64]) -> f64 {
-    fan.links.iter().fold(IMPOSSIBLE, |best, link| {
+fn inflow(arcs: &IncomingArcs, row: &[f64]) -> f64 {
+    arcs.links.iter().fold(IMPOSSIBLE, |best, link| {
         larger(best, row[link.source] + link.log)
     })
 }
 
 /// Fills in null states.
 #[inline(always)]
-pub(super) fn close(nulls: &[Fan], row: &mut [f64]) {
-    for fan in nulls {
-        row[fan.target] = inflow(fan, row);
+pub(super) fn close(nulls: &[IncomingArcs], row: &mut [f64]) {
+    for arcs in nulls {
+        row[arcs.target] = inflow(arcs, row);
     }
 }
 
@@ -96,8 +96,12 @@ fn step<S: Simd>(
             }
         }
     }
-    for fan in if at_origin { &pass.entries } else { &pass.fans } {
-        after[fan.target] = larger(after[fan.target], inflow(fan, before));
+    for arcs in if at_origin {
+        &pass.entries
+    } else {
+        &pass.sparse
+    } {
+        after[arcs.target] = larger(after[arcs.target], inflow(arcs, before));
     }
     for (vector, best) in after[plan.first..][..padded]
         .as_chunks_mut::<LANES>()

@@ -42,7 +42,7 @@ pub struct Posteriors {
 impl Topology {
     /// The log-likelihood of a sequence over all paths, by the forward algorithm.
     pub fn log_likelihood(&self, source: &impl LogLikelihoods) -> Result<f64> {
-        if self.plan().is_mixing(self) {
+        if source.frame_count() > 0 && self.plan().is_mixing(self) {
             return Mixing::new(self, source, &[], Keep::Last)?.log_likelihood();
         }
         Ok(Trellis::new(self, source, &[], Paths::All, Keep::Last)?

@@ -7,6 +7,7 @@ use super::block::Label;
 use super::plan::Link;
 use super::trellis::{Keep, Paths, Trellis};
 use crate::scaled::larger;
+use crate::source::{MAX_PLAIN_SCORE, Rebased};
 use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check};
 
 /// One way through a model.
@@ -102,6 +103,17 @@ pub(crate) fn viterbi(
     source: &dyn LogLikelihoods,
     labels: &[Label],
 ) -> Result<Path> {
+    let path = best_path(topology, source, labels)?;
+    if path.log_probability.abs() <= MAX_PLAIN_SCORE {
+        return Ok(path);
+    }
+    Ok(Path {
+        log_probability: path.log_probability,
+        ..best_path(topology, &Rebased(source), labels)?
+    })
+}
+
+fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label]) -> Result<Path> {
     let mut trellis = Trellis::new(topology, source, labels, Paths::Best, Keep::Checkpoints)?;
     trellis.finish()?;
     let (log_probability, mut place) = best(trellis.finishes()).ok_or(trellis.impossible())?;
@@ -146,7 +158,7 @@ pub(super) fn best_paths(
     check::limit(
         "paths",
         count,
-        ((1 << 27) / trellis.frame_count()).clamp(1, 100_000),
+        ((1 << 27) / trellis.frame_count().max(1)).clamp(1, 100_000),
     )?;
 
     // Sorted with the best last, and no longer than the number of paths still wanted.

@@ -31,7 +31,7 @@ pub(super) struct Link {
 
 /// Links into one slot.
 #[derive(Clone, Debug)]
-pub(super) struct Fan {
+pub(super) struct IncomingArcs {
     pub target: usize,
     pub links: Vec<Link>,
 }
@@ -60,13 +60,13 @@ pub(super) struct Pass {
     /// 1 for each emitting state that a cell leads to, and otherwise 0.
     pub reached: Vec<f64>,
     /// The links into emitting states that the cells leave out, for all frames but the first.
-    pub fans: Vec<Fan>,
+    pub sparse: Vec<IncomingArcs>,
     /// The links from null into emitting states, for the first frame.
-    pub entries: Vec<Fan>,
+    pub entries: Vec<IncomingArcs>,
     /// The null states that can lie between two frames, in order.
-    pub inner_nulls: Vec<Fan>,
+    pub inner_nulls: Vec<IncomingArcs>,
     /// All null states in order, for before the first frame and after the last.
-    pub all_nulls: Vec<Fan>,
+    pub all_nulls: Vec<IncomingArcs>,
     /// Every link into each slot.
     pub incoming: Vec<Vec<Link>>,
 }
@@ -116,7 +116,7 @@ impl Plan {
         for arc in topology
             .arcs()
             .iter()
-            .filter(|arc| is_usable(arc.probability))
+            .filter(|arc| fits_a_cell(arc.probability))
         {
             let (from, to) = (slots[graph.node(arc.from)], slots[graph.node(arc.to)]);
             if from.max(to) < states.len() {
@@ -172,7 +172,7 @@ impl Plan {
         let whole =
             matches!(pass.shape, Shape::Dense) && pass.cells.len() == self.states.len().pow(2);
         whole
-            && pass.fans.is_empty()
+            && pass.sparse.is_empty()
             && pass
                 .cells
                 .iter()
@@ -194,7 +194,7 @@ impl Plan {
             .arcs()
             .iter()
             .enumerate()
-            .filter(|(_, arc)| is_usable(arc.probability))
+            .filter(|(_, arc)| arc.probability > 0.0)
         {
             let (from, to) = (
                 self.slots[graph.node(arc.from)],
@@ -230,8 +230,9 @@ impl Plan {
 
         let mut probabilities = Cells::zeros(rows * self.padded());
         let (mut cells, mut reached) = (Vec::new(), vec![0.0; self.padded()]);
-        let fans = fans_of(&incoming, self.emitting(), |target, link| {
-            let column = target - self.first;
+        let sparse = group_by_target(&incoming, self.emitting(), |target, link| {
+            let (column, probability) =
+                (target - self.first, topology.arcs()[link.arc].probability);
             let row = match &shape {
                 _ if !self.emitting().contains(&link.source) => None,
                 Shape::Dense => Some(link.source - self.first),
@@ -241,9 +242,9 @@ impl Plan {
             };
             let free_cell = row
                 .map(|row| row * self.padded() + column)
-                .filter(|&cell| probabilities[cell] == 0.0);
+                .filter(|&cell| probabilities[cell] == 0.0 && fits_a_cell(probability));
             if let Some(cell) = free_cell {
-                probabilities[cell] = topology.arcs()[link.arc].probability;
+                probabilities[cell] = probability;
                 cells.push((cell, link.arc));
                 reached[column] = 1.0;
             }
@@ -259,20 +260,20 @@ impl Plan {
         };
         Pass {
             origin: self.slots[if reversed { graph.end() } else { graph.start() }],
-            entries: fans_of(&incoming, self.emitting(), |_, link| {
+            entries: group_by_target(&incoming, self.emitting(), |_, link| {
                 !self.emitting().contains(&link.source)
             }),
-            inner_nulls: fans_of(&incoming, nulls.iter().copied(), |target, link| {
+            inner_nulls: group_by_target(&incoming, nulls.iter().copied(), |target, link| {
                 inner[target] && inner[link.source]
             }),
-            all_nulls: fans_of(&incoming, nulls.iter().copied(), |_, _| true),
+            all_nulls: group_by_target(&incoming, nulls.iter().copied(), |_, _| true),
             shape,
             weights,
             exponents,
             logs,
             cells,
             reached,
-            fans,
+            sparse,
             incoming,
         }
     }
@@ -300,18 +301,18 @@ impl Plan {
     }
 }
 
-/// Denormal probabilities, which training can leave behind, count as zero.
-fn is_usable(probability: f64) -> bool {
+/// The vector kernels flush denormals, so an arc that small is followed on its own.
+fn fits_a_cell(probability: f64) -> bool {
     probability >= f64::MIN_POSITIVE
 }
 
-fn fans_of(
+fn group_by_target(
     incoming: &[Vec<Link>],
     targets: impl Iterator<Item = usize>,
     mut keep: impl FnMut(usize, &Link) -> bool,
-) -> Vec<Fan> {
+) -> Vec<IncomingArcs> {
     targets
-        .map(|target| Fan {
+        .map(|target| IncomingArcs {
             target,
             links: incoming[target]
                 .iter()
@@ -319,6 +320,6 @@ fn fans_of(
                 .filter(|link| keep(target, link))
                 .collect(),
         })
-        .filter(|fan| !fan.links.is_empty())
+        .filter(|arcs| !arcs.links.is_empty())
         .collect()
 }

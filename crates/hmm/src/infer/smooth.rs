@@ -57,7 +57,7 @@ pub(crate) fn smooth(
     arc_counts: &mut [f64],
     visit: &mut dyn FnMut(&Smoothed<'_>),
 ) -> Result<f64> {
-    if topology.plan().is_mixing(topology) {
+    if source.frame_count() > 0 && topology.plan().is_mixing(topology) {
         Mixing::new(topology, source, labels, Keep::Checkpoints)?.smooth(arc_counts, visit)
     } else {
         smooth_scaled(topology, source, labels, arc_counts, visit)
@@ -107,6 +107,9 @@ pub(super) fn smooth_scaled(
         sweep.inverse,
         sweep.arc_counts,
     );
+    if trellis.frame_count() == 0 {
+        return Ok(likelihood.ln());
+    }
     loop {
         dispatch!(Level::new(), simd => sweep_block(simd, &mut sweep, &mut trellis));
         visit(&Smoothed {
@@ -185,12 +188,16 @@ fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis
         if t != last {
             count_arcs(simd, sweep, row);
         }
-        let fans = if t == last { &pass.entries } else { &pass.fans };
+        let sparse = if t == last {
+            &pass.entries
+        } else {
+            &pass.sparse
+        };
         sum::transit(
             simd,
             plan,
             pass,
-            fans,
+            sparse,
             &sweep.later,
             &mut sweep.earlier,
             &mut sweep.aligned[0],
@@ -218,10 +225,10 @@ fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis
 fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
     let (plan, pass, later) = (sweep.plan, sweep.pass, sweep.later.as_slice());
     let padded = plan.padded();
-    for fan in pass.fans.iter().chain(&pass.inner_nulls) {
+    for arcs in pass.sparse.iter().chain(&pass.inner_nulls) {
         count_links(
-            &fan.links,
-            get(alphas, fan.target) * sweep.inverse,
+            &arcs.links,
+            get(alphas, arcs.target) * sweep.inverse,
             later,
             sweep.arc_counts,
         );

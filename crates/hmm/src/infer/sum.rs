@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 
 use super::block::Block;
 use super::cells::SumProduct;
-use super::plan::{Fan, Pass, Plan, Shape};
+use super::plan::{IncomingArcs, Pass, Plan, Shape};
 use crate::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT, larger, load, store};
 
 /// Aligning to a common exponent is wrong by at most 2^-400 a term. That is nothing beside a sum
@@ -91,8 +91,8 @@ pub(super) fn entries(plan: &Plan, pass: &Pass) -> Vec<Scaled> {
         origin_row(plan, pass),
         vec![Scaled::ZERO; plan.states.len()],
     );
-    for fan in &pass.entries {
-        entries[fan.target - plan.first] = inflow(fan, &origin, Scaled::ZERO);
+    for arcs in &pass.entries {
+        entries[arcs.target - plan.first] = inflow(arcs, &origin, Scaled::ZERO);
     }
     entries
 }
@@ -104,11 +104,11 @@ pub(super) fn total(plan: &Plan, row: &[f64]) -> Scaled {
         .normalised()
 }
 
-/// `start` plus what flows along a fan. Finding the exponent first keeps the terms independent.
+/// `start` plus what flows along some arcs. Finding the exponent first keeps the terms independent.
 #[inline(always)]
-fn inflow(fan: &Fan, row: &[f64], start: Scaled) -> Scaled {
+fn inflow(arcs: &IncomingArcs, row: &[f64], start: Scaled) -> Scaled {
     let terms = || {
-        fan.links
+        arcs.links
             .iter()
             .map(|link| get(row, link.source) * link.weight)
     };
@@ -123,9 +123,13 @@ fn inflow(fan: &Fan, row: &[f64], start: Scaled) -> Scaled {
 
 /// Fills in null states.
 #[inline(always)]
-pub(super) fn close(nulls: &[Fan], row: &mut [f64]) {
-    for fan in nulls {
-        set(row, fan.target, inflow(fan, row, Scaled::ZERO).normalised());
+pub(super) fn close(nulls: &[IncomingArcs], row: &mut [f64]) {
+    for arcs in nulls {
+        set(
+            row,
+            arcs.target,
+            inflow(arcs, row, Scaled::ZERO).normalised(),
+        );
     }
 }
 
@@ -153,7 +157,7 @@ pub(super) fn transit<S: Simd>(
     simd: S,
     plan: &Plan,
     pass: &Pass,
-    fans: &[Fan],
+    sparse: &[IncomingArcs],
     before: &[f64],
     after: &mut [f64],
     aligned: &mut [f64],
@@ -210,11 +214,11 @@ pub(super) fn transit<S: Simd>(
             }
         }
     }
-    for fan in fans {
+    for arcs in sparse {
         set(
             after,
-            fan.target,
-            inflow(fan, before, get(after, fan.target)),
+            arcs.target,
+            inflow(arcs, before, get(after, arcs.target)),
         );
     }
 }
@@ -270,12 +274,12 @@ pub(super) fn advance<S: Simd>(
     let length = 2 * plan.width;
     for t in 0..block.len {
         let (before, after) = table[t * length..(t + 2) * length].split_at_mut(length);
-        let fans = if at_origin && t == 0 {
+        let sparse = if at_origin && t == 0 {
             &pass.entries
         } else {
-            &pass.fans
+            &pass.sparse
         };
-        transit(simd, plan, pass, fans, before, after, &mut aligned);
+        transit(simd, plan, pass, sparse, before, after, &mut aligned);
         emit(simd, plan, pass, block, t, after);
     }
 }

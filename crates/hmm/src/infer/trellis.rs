@@ -53,7 +53,9 @@ impl Lengths {
         keep: Keep,
     ) -> Result<Self> {
         let frames = source.frame_count();
-        check::some("frames", frames)?;
+        if frames == 0 && !has_empty_path(topology) {
+            return Err(Error::Empty("frames"));
+        }
         check::index(
             "emission",
             topology.emission_count() - 1,
@@ -71,7 +73,7 @@ impl Lengths {
         check::table(per_frame, segment)?;
         Ok(Self {
             frames,
-            segment,
+            segment: segment.max(1),
             block,
             keep,
         })
@@ -89,6 +91,13 @@ impl Lengths {
     ) -> impl DoubleEndedIterator<Item = Range<usize>> {
         pieces(segment, self.block)
     }
+}
+
+/// Whether null states alone lead from the start to the end.
+fn has_empty_path(topology: &Topology) -> bool {
+    let plan = topology.plan();
+    max::origin_row(plan, plan.forward(topology))[plan.slots[topology.graph.end()]]
+        > f64::NEG_INFINITY
 }
 
 fn pieces(

@@ -1,13 +1,13 @@
 //! Training on many sequences.
 
 mod arcs;
+pub(crate) mod em;
 pub(crate) mod report;
 mod sequence;
 mod statistics;
 
-use crate::parallel::{GRAIN, reduce};
-use crate::{Error, Result, Topology, Trainable, Update, check};
-use report::{Limits, iterate};
+use crate::{Result, Topology, Trainable, Update, check};
+use em::{Limits, Proposal, Step, iterate};
 
 pub use report::{Stop, TrainingReport};
 pub use sequence::Sequence;
@@ -84,38 +84,36 @@ pub fn train_tied<'a, E: Trainable + Clone>(
             .iter()
             .map(|sequence| sequence.frames.ncols())
             .sum(),
-        constrained: training.arc_pseudo_count > 0.0
-            || !training.emissions.variance_floors.is_empty(),
+        constrained: !training.emissions.variance_floors.is_empty(),
     };
-    // Short sequences go in groups, each of which is worth an accumulator.
-    let grain = sequences.len() / (limits.frames * 8 / GRAIN).clamp(2, 256);
     let expect = |(topologies, emissions): &(Vec<Topology>, E)| {
-        let gather = |group: std::ops::Range<usize>| {
-            let mut statistics = Statistics::new(topologies, emissions);
-            for index in group {
-                let added =
-                    statistics.add(topologies, emissions, &sequences[index], training.method);
-                added.map_err(|cause| Error::InSequence {
-                    index,
-                    cause: Box::new(cause),
-                })?;
-            }
-            Ok(statistics)
-        };
-        let statistics = reduce(0..sequences.len(), grain, &gather, &|all, more| {
-            all.merge(emissions, more)
-        })?;
+        let statistics = Statistics::gather(topologies, emissions, &sequences, training.method)?;
         progress(statistics.log_likelihood());
         Ok((statistics.log_likelihood(), statistics))
     };
+    let maximise = |old: &(Vec<Topology>, E), statistics: &Statistics<E::Accumulator>, _| {
+        let (topologies, unused) = statistics.reestimate_arcs(&old.0, training)?;
+        let mut new = old.1.clone();
+        let updated =
+            new.update_with_prior(statistics.emissions(), &training.emissions, emissions)?;
+        let arcs = old
+            .0
+            .iter()
+            .zip(&topologies)
+            .flat_map(|(old, new)| old.arcs().iter().zip(new.arcs()));
+        let gain = em::dirichlet_gain(
+            arcs.map(|(old, new)| (training.arc_pseudo_count, old.probability, new.probability)),
+        );
+        Ok::<_, crate::Error>(Proposal {
+            model: (topologies, new),
+            notes: (updated.report, unused),
+            log_prior_gain: updated.log_prior_gain + gain,
+            step: Step::Exact,
+        })
+    };
     let mut model = (topologies.to_vec(), emissions.clone());
-    let report = iterate(
-        &mut model,
-        &limits,
-        expect,
-        |(topologies, emissions), statistics| statistics.update(topologies, emissions, training),
-    )?;
+    let run = iterate(&mut model, &limits, expect, maximise)?;
     topologies.swap_with_slice(&mut model.0);
     *emissions = model.1;
-    Ok(report)
+    Ok(TrainingReport::new(run))
 }

@@ -1,8 +1,9 @@
-//! The loop of expectation and maximisation, and what it reports.
+//! What training reports.
 
 use std::fmt;
 
-use crate::{Result, StateId, UpdateReport, check};
+use super::em::Run;
+use crate::{StateId, UpdateReport};
 
 /// Why training stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,8 +13,8 @@ pub enum Stop {
     Converged,
     /// The iterations ran out first.
     IterationLimit,
-    /// The last update lowered the likelihood, and was undone. Exact EM cannot do that, but
-    /// smoothing can, and so can a fault in a user's own emissions.
+    /// The last update lowered the likelihood with its prior, and was undone. Exact EM cannot do
+    /// that, but a fault in a user's own emissions can.
     LikelihoodFell,
 }
 
@@ -23,8 +24,10 @@ pub enum Stop {
 pub struct TrainingReport {
     /// Why it stopped.
     pub stop: Stop,
-    /// The total log-likelihood of the data as each iteration began.
+    /// The total log-likelihood of the data at the start and after each update that was kept.
     pub log_likelihoods: Vec<f64>,
+    /// Each of those plus what the log prior has gained since the start. This is what EM raises.
+    pub objectives: Vec<f64>,
     /// The emissions that the last update found starved, or floored.
     pub emissions: UpdateReport,
     /// States that no path left in the last update, and whose arcs stayed as they were. Each comes
@@ -32,14 +35,45 @@ pub struct TrainingReport {
     pub unused_states: Vec<(usize, StateId)>,
 }
 
+/// States that no path left, each after the number of its topology.
+pub(crate) type UnusedStates = Vec<(usize, StateId)>;
+
+impl TrainingReport {
+    pub(crate) fn new(run: Run<(UpdateReport, UnusedStates)>) -> Self {
+        Self {
+            stop: run.stop,
+            log_likelihoods: run.log_likelihoods,
+            objectives: run.objectives,
+            emissions: run.notes.0,
+            unused_states: run.notes.1,
+        }
+    }
+
+    /// The total log-likelihood of the data under the model as training left it.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihoods
+            .last()
+            .copied()
+            .unwrap_or(f64::NEG_INFINITY)
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::IterationLimit => "reached the limit",
+            Self::LikelihoodFell => "the likelihood fell",
+        })
+    }
+}
+
 impl fmt::Display for TrainingReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let why = match self.stop {
-            Stop::Converged => "converged",
-            Stop::IterationLimit => "reached the limit",
-            Stop::LikelihoodFell => "the likelihood fell",
-        };
-        write!(f, "{why} at iteration {}", self.log_likelihoods.len())?;
+        // At the limit, the last pass only scores the model.
+        let passes = self.log_likelihoods.len();
+        let iteration = passes.saturating_sub(usize::from(self.stop == Stop::IterationLimit));
+        write!(f, "{} at iteration {iteration}", self.stop)?;
         for (what, list) in [
             ("starved", &self.emissions.starved),
             ("floored", &self.emissions.floored),
@@ -53,52 +87,4 @@ impl fmt::Display for TrainingReport {
             count => write!(f, "; unused states: {count}"),
         }
     }
-}
-
-/// When the loop ends.
-pub(crate) struct Limits {
-    pub(crate) max_iterations: usize,
-    pub(crate) tolerance: f64,
-    pub(crate) frames: usize,
-    /// Whether the first update may cost likelihood, by imposing limits that the start ignored.
-    pub(crate) constrained: bool,
-}
-
-/// Alternates `expect`, which gives a log-likelihood and statistics, with `maximise`. After an
-/// error the model is that of the last complete update.
-pub(crate) fn iterate<M: Clone, A>(
-    model: &mut M,
-    limits: &Limits,
-    mut expect: impl FnMut(&M) -> Result<(f64, A)>,
-    maximise: impl Fn(&mut M, &A) -> Result<(UpdateReport, Vec<(usize, StateId)>)>,
-) -> Result<TrainingReport> {
-    check::non_negative("the tolerance", limits.tolerance)?;
-    let mut report = TrainingReport {
-        stop: Stop::IterationLimit,
-        log_likelihoods: Vec::new(),
-        emissions: UpdateReport::default(),
-        unused_states: Vec::new(),
-    };
-    let mut previous: Option<(f64, M)> = None;
-    for iteration in 0..limits.max_iterations {
-        let (log_likelihood, statistics) = expect(model)?;
-        report.log_likelihoods.push(log_likelihood);
-        if let Some((before, earlier)) = previous.take() {
-            let (gain, frames) = (log_likelihood - before, limits.frames as f64);
-            let fell = gain < -1e-10 * (before.abs() + frames);
-            if fell && !(iteration == 1 && limits.constrained) {
-                *model = earlier;
-                report.stop = Stop::LikelihoodFell;
-                break;
-            }
-            if !fell && gain <= limits.tolerance * frames {
-                report.stop = Stop::Converged;
-                break;
-            }
-        }
-        let mut updated = model.clone();
-        (report.emissions, report.unused_states) = maximise(&mut updated, &statistics)?;
-        previous = Some((log_likelihood, std::mem::replace(model, updated)));
-    }
-    Ok(report)
 }

@@ -1,10 +1,11 @@
 //! The two halves of a training iteration, on any number of topologies that share emissions.
 
+use super::report::UnusedStates;
 use super::{Method, Sequence, Training};
 use crate::emission::add_statistics;
 use crate::infer::{smooth, viterbi};
-use crate::parallel::blocks;
-use crate::{Result, StateId, Topology, Trainable, UpdateReport, check};
+use crate::parallel::{blocks, gather};
+use crate::{Result, Topology, Trainable, check};
 
 /// What some sequences say about a model's parameters. `A` holds the emissions' statistics.
 ///
@@ -37,6 +38,35 @@ impl<A> Statistics<A> {
             arc_counts,
             emissions: emissions.accumulator(),
         }
+    }
+
+    pub(crate) fn emissions(&self) -> &A {
+        &self.emissions
+    }
+
+    /// The statistics of all the sequences, gathered on all cores.
+    pub(crate) fn gather(
+        topologies: &[Topology],
+        emissions: &impl Trainable<Accumulator = A>,
+        sequences: &[Sequence<'_>],
+        method: Method,
+    ) -> Result<Self>
+    where
+        A: Send,
+    {
+        gather(
+            sequences.len(),
+            sequences
+                .iter()
+                .map(|sequence| sequence.frames.ncols())
+                .sum(),
+            &|| Self::new(topologies, emissions),
+            &|all, index| {
+                all.add(topologies, emissions, &sequences[index], method)
+                    .map_err(|cause| cause.in_sequence(index))
+            },
+            &|all, more| all.merge(emissions, more),
+        )
     }
 
     pub(crate) fn add(
@@ -120,13 +150,12 @@ impl<A> Statistics<A> {
             .try_for_each(|(ours, theirs)| add_statistics(ours, theirs))
     }
 
-    /// Updates the model, or on an error leaves it as it was. Also returns the unused states.
-    pub(crate) fn update(
+    /// The topologies with their new probabilities, and the states that were never left.
+    pub(crate) fn reestimate_arcs(
         &self,
-        topologies: &mut [Topology],
-        emissions: &mut impl Trainable<Accumulator = A>,
+        topologies: &[Topology],
         training: &Training,
-    ) -> Result<(UpdateReport, Vec<(usize, StateId)>)> {
+    ) -> Result<(Vec<Topology>, UnusedStates)> {
         check::same(
             "topologies in the statistics",
             topologies.len(),
@@ -151,13 +180,10 @@ impl<A> Statistics<A> {
                     .map(|(count, extra)| count + extra)
                     .collect();
                 updated.push(topology.reestimated(&counts)?);
+            } else {
+                updated.push(topology.clone());
             }
         }
-        let report = emissions.update(&self.emissions, &training.emissions)?;
-        topologies
-            .iter_mut()
-            .zip(updated)
-            .for_each(|(topology, updated)| *topology = updated);
-        Ok((report, unused))
+        Ok((updated, unused))
     }
 }

@@ -1,6 +1,7 @@
 //! The crate against brute force, a log-space reference, closed forms and published figures.
 
 mod emissions;
+mod extremes;
 mod faults;
 mod laws;
 mod mixtures;

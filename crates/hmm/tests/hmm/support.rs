@@ -115,7 +115,7 @@ pub fn assert_all_close(found: &[f64], expected: &[f64], tolerance: f64) {
 #[track_caller]
 pub fn assert_never_falls(report: &TrainingReport) {
     assert!(report.log_likelihoods.len() >= 2);
-    for pair in report.log_likelihoods.windows(2) {
+    for pair in report.objectives.windows(2) {
         assert!(
             pair[1] >= pair[0] - 1e-9 * pair[0].abs().max(1.0),
             "{report:?}"

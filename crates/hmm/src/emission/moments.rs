@@ -1,0 +1,70 @@
+//! Weighted means and variances that keep their digits wherever the values lie.
+
+use std::f64::consts::TAU;
+
+/// The weight, mean and scatter of some values of one variable.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Moments {
+    pub weight: f64,
+    /// The mean is `origin + offset`. The origin is one of the values, so that small steps of the
+    /// mean are not rounded away when it is large.
+    pub origin: f64,
+    pub offset: f64,
+    /// The weighted sum of squared deviations from the mean.
+    pub scatter: f64,
+}
+
+impl Moments {
+    /// As if `weight` values had been drawn with this mean and variance.
+    pub fn new(weight: f64, mean: f64, variance: f64) -> Self {
+        Self {
+            weight,
+            origin: mean,
+            offset: 0.0,
+            scatter: weight * variance,
+        }
+    }
+
+    pub fn add(&mut self, value: f64, weight: f64) {
+        *self = self.merged(Self::new(weight, value, 0.0));
+    }
+
+    /// The pairwise update of Chan, Golub and LeVeque, from the heavier side.
+    pub fn merged(self, other: Self) -> Self {
+        let (heavy, light) = if self.weight >= other.weight {
+            (self, other)
+        } else {
+            (other, self)
+        };
+        if light.weight <= 0.0 {
+            return heavy;
+        }
+        let weight = heavy.weight + light.weight;
+        let gap = (light.origin - heavy.origin) + (light.offset - heavy.offset);
+        let shift = gap * (light.weight / weight);
+        Self {
+            weight,
+            origin: heavy.origin,
+            offset: heavy.offset + shift,
+            scatter: heavy.scatter + light.scatter + heavy.weight * gap * shift,
+        }
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.origin + self.offset
+    }
+
+    /// The mean squared deviation from `centre`.
+    pub fn mean_square(&self, centre: f64) -> f64 {
+        self.scatter / self.weight + ((self.origin - centre) + self.offset).powi(2)
+    }
+
+    /// The weighted sum of the values' log-densities under a Gaussian.
+    pub fn log_density(&self, mean: f64, variance: f64) -> f64 {
+        if self.weight <= 0.0 {
+            return 0.0;
+        }
+        -0.5 * self.weight * ((TAU * variance).ln() + self.mean_square(mean) / variance)
+    }
+}
