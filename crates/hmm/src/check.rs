@@ -98,6 +98,15 @@ pub(crate) fn table(rows: usize, columns: usize) -> Result<()> {
     limit("cells in a table", rows.saturating_mul(columns), 1 << 29)
 }
 
+/// Checks that so many paths through so many frames can be returned.
+pub(crate) fn paths(count: usize, frames: usize) -> Result<()> {
+    limit(
+        "paths",
+        count,
+        ((1 << 27) / frames.max(1)).clamp(1, 100_000),
+    )
+}
+
 /// Checks every value of every frame.
 pub(crate) fn values(
     frames: Frames<'_>,

@@ -1,4 +1,4 @@
-use crate::StateId;
+use crate::{Family, StateId};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -113,6 +113,30 @@ pub enum Error {
         /// What is wrong with it.
         cause: Box<Error>,
     },
+    /// The transition matrix that a user's rule gave for one frame is at fault.
+    #[error("the transitions into frame {frame}: {cause}")]
+    InTransitions {
+        /// The frame, counted from 0.
+        frame: usize,
+        /// What is wrong with the matrix.
+        cause: Box<Error>,
+    },
+    /// Distributions that belong together are of two families.
+    #[error("one set of emissions cannot hold both {0:?} and {1:?} distributions")]
+    MixedFamilies(Family, Family),
+    /// The states have no single distribution in the long run, for the reason given.
+    #[error("the model has no single stationary distribution: {0}")]
+    NotStationary(&'static str),
+    /// The log-likelihood does not fall in every direction from the model's parameters.
+    #[error(
+        "there are no standard errors, because the model is not at a strict maximum of the \
+         likelihood: it has not converged on these sequences, or they cannot tell some of its \
+         parameters apart"
+    )]
+    NotAtMaximum,
+    /// This model cannot do what was asked, for the reason given.
+    #[error("{0}")]
+    Unsupported(&'static str),
     /// A source or an emission written outside this crate failed.
     #[error("{0}")]
     Custom(String),

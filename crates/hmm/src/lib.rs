@@ -29,8 +29,14 @@
 //! | To | Use |
 //! |---|---|
 //! | Lay out states and arcs | [`Topology`]'s ready shapes and combinators, or a [`TopologyBuilder`] |
-//! | Say what states emit | [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`Mixtures`], or your own [`Emissions`] |
+//! | Say what states emit | [`Univariate`], [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`TiedGaussians`], [`SphericalGaussians`], [`Regression`], [`Mixtures`], or your own [`Emissions`] |
+//! | Join several variables, some of them missing | [`Product`] |
+//! | Pass a table with one frame to a row | [`frames`] |
 //! | Score, decode, sample and train | [`Hmm`] |
+//! | Fit in one call, with AIC, BIC and standard errors | [`Hmm::fit`] |
+//! | Forecast, and check a fit | [`Hmm::forecast`], [`Hmm::pseudo_residuals`], [`Hmm::sample_paths`] |
+//! | Let transitions depend on covariates | [`VaryingHmm`] |
+//! | Read how the algorithms work | [`textbook`] |
 //! | Decode a neural network's output | [`Topology::viterbi`] and the rest, on any [`LogLikelihoods`] |
 //! | Follow a live stream | [`Filter`] |
 //! | Train with labels, or across models | [`Sequence`], [`train_tied`] |
@@ -43,40 +49,55 @@
 mod check;
 mod emission;
 mod error;
+mod fit;
+pub mod frames;
 mod gmm;
 mod infer;
 mod kmeans;
 mod model;
 mod parallel;
+mod predict;
 #[doc(hidden)]
 pub mod scaled;
 mod source;
+mod special;
 #[cfg(feature = "serde")]
 mod stored;
+pub mod textbook;
 mod topology;
 mod train;
+mod varying;
 mod vector;
 
 pub use {nalgebra, rand};
 
 pub use emission::{
-    Categorical, CategoricalAccumulator, DiagonalAccumulator, DiagonalGaussians, Emissions, Frames,
-    FullAccumulator, FullGaussians, GaussianMixtures, MixtureAccumulator, Mixtures, Sample,
-    Trainable, Update, UpdateReport, Updated,
+    Categorical, CategoricalAccumulator, Cdf, DiagonalAccumulator, DiagonalGaussians, Distribution,
+    Emissions, Factor, FactorAccumulator, Family, Frames, FullAccumulator, FullGaussians,
+    GaussianMixtures, MixtureAccumulator, Mixtures, Product, Regression, Sample,
+    SphericalGaussians, TiedGaussians, Trainable, Univariate, UnivariateAccumulator, Update,
+    UpdateReport, Updated,
 };
 pub use error::{Error, Result};
+pub use fit::{Estimate, Fit, Fitting, ParameterMap, Parameters};
 pub use gmm::{Gmm, GmmStart, GmmTraining};
 pub use infer::{Filter, Path, Posteriors};
 pub use kmeans::{Codebook, KMeans};
 pub use model::Hmm;
+pub use predict::Forecast;
 pub use source::{LogLikelihoods, Scored};
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
 pub use train::{Method, Sequence, Statistics, Stop, Training, TrainingReport, train_tied};
+pub use varying::{Transitions, VaryingHmm};
 
 /// Shared with `birdsong-duration`, and outside this crate's promise of stability.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::emission::draw_frames;
+    pub use crate::fit::{Fitter, Outcome, Start, collect, standard_errors};
     pub use crate::parallel::gather;
+    pub use crate::predict::{pooled, pseudo_residuals};
     pub use crate::source::{MAX_PLAIN_SCORE, Rebased};
+    pub use crate::special::bisect;
     pub use crate::train::em::{Limits, Proposal, Run, Step, dirichlet_gain, iterate};
 }

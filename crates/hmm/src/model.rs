@@ -39,6 +39,11 @@ impl<E: Emissions> Hmm<E> {
         })
     }
 
+    /// A state for each emission, with every transition and every first state equally likely.
+    pub fn ergodic(emissions: E) -> Result<Self> {
+        Self::new(Topology::ergodic(0..emissions.count())?, emissions)
+    }
+
     /// The states and arcs.
     pub fn topology(&self) -> &Topology {
         &self.topology
@@ -72,6 +77,17 @@ impl<E: Emissions> Hmm<E> {
             .best_paths(&self.emissions.source(frames.into())?, count)
     }
 
+    /// `count` paths, each drawn from the posterior.
+    pub fn sample_paths<'a>(
+        &self,
+        frames: impl Into<Frames<'a>>,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Path>> {
+        self.topology
+            .sample_paths(&self.emissions.source(frames.into())?, count, seed)
+    }
+
     /// The posteriors of states and arcs.
     pub fn posteriors<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Posteriors> {
         self.topology
@@ -99,10 +115,7 @@ impl<E: Sample> Hmm<E> {
                 [out[vector::pick(out.iter().map(|&arc| arcs[arc].probability), rng.random())]]
             .to;
             if let Some(emission) = self.topology.emission(state) {
-                check::table(dimensions, states.len() + 1)?;
-                values.resize(values.len() + dimensions, 0.0);
-                self.emissions
-                    .sample(emission, &mut rng, &mut values[states.len() * dimensions..]);
+                crate::emission::draw_frame(&self.emissions, emission, &mut rng, &mut values)?;
                 states.push(state);
             }
         }

@@ -37,6 +37,17 @@ pub(crate) fn subtract_max(logs: &mut [f64]) -> f64 {
     peak
 }
 
+/// Makes logarithms those of a distribution, unless all are −∞, and returns what was taken off.
+pub(crate) fn log_normalise(logs: &mut [f64]) -> f64 {
+    let peak = subtract_max(logs);
+    if peak == f64::NEG_INFINITY {
+        return peak;
+    }
+    let rest = logs.iter().map(|log| log.exp()).sum::<f64>().ln();
+    logs.iter_mut().for_each(|log| *log -= rest);
+    peak + rest
+}
+
 #[inline(always)]
 pub(crate) fn sum(values: &[f64]) -> f64 {
     fold(values, 0.0, |a, b| a + b)

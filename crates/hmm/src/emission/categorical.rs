@@ -5,11 +5,11 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, add_statistics,
+    Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, add_statistics,
     check_counts,
 };
 use crate::train::em::dirichlet_gain;
-use crate::{Result, check, vector};
+use crate::{ParameterMap, Parameters, Result, check, vector};
 
 /// A set of distributions over the symbols 0, 1, 2 and so on.
 ///
@@ -213,5 +213,18 @@ impl Trainable for Categorical {
 impl Sample for Categorical {
     fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]) {
         frame[0] = vector::pick(self.probabilities[emission].iter().copied(), rng.random()) as f64;
+    }
+}
+
+impl Cdf for Categorical {
+    fn tails(&self, emission: usize, frame: &[f64], _row: usize) -> Option<[f64; 2]> {
+        let (below, rest) = self.probabilities[emission].split_at(frame[0] as usize);
+        Some([below, &rest[1..]].map(|side| side.iter().sum::<f64>() + rest[0] / 2.0))
+    }
+}
+
+impl Parameters for Categorical {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        map.rows("probability", &self.probabilities).try_into()
     }
 }

@@ -8,9 +8,10 @@ use super::moments::Moments;
 use super::tiles::Tiles;
 use super::update::{MIN_VARIANCE, is_collapsed};
 use super::{
-    Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, check_statistics,
+    Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, check_statistics,
 };
-use crate::{Result, check};
+use crate::special::normal_tails;
+use crate::{ParameterMap, Parameters, Result, check};
 
 /// A set of Gaussians with diagonal covariance.
 ///
@@ -65,6 +66,15 @@ impl DiagonalGaussians {
             variances,
             tiles,
         })
+    }
+
+    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
+        check::table(dimensions, count)?;
+        Self::new(
+            DMatrix::zeros(dimensions, count),
+            DMatrix::repeat(dimensions, count, 1.0),
+        )
     }
 
     /// The means, a column for each Gaussian.
@@ -242,6 +252,24 @@ impl Sample for DiagonalGaussians {
             *value =
                 self.means[at] + self.variances[at].sqrt() * rng.sample::<f64, _>(StandardNormal);
         }
+    }
+}
+
+impl Cdf for DiagonalGaussians {
+    fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
+        let at = (row, emission);
+        Some(normal_tails(
+            (frame[row] - self.means[at]) / self.variances[at].sqrt(),
+        ))
+    }
+}
+
+impl Parameters for DiagonalGaussians {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        Self::new(
+            map.columns("mean", &self.means),
+            map.columns("variance", &self.variances),
+        )
     }
 }
 

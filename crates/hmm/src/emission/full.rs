@@ -7,10 +7,11 @@ use rand_distr::StandardNormal;
 use super::moments::Moments;
 use super::scatter::{Cholesky, FullAccumulator, Scatter, apply_floors};
 use super::{
-    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
+    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
 };
 use crate::parallel::blocks;
-use crate::{Error, Result, check};
+use crate::special::normal_tails;
+use crate::{Error, ParameterMap, Parameters, Result, check};
 
 /// A set of Gaussians with full covariance. Start one from [`DiagonalGaussians`] with `try_from`.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +48,26 @@ impl FullGaussians {
             covariances,
             factors,
         })
+    }
+
+    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
+        Self::try_from(&DiagonalGaussians::standard(dimensions, count)?)
+    }
+
+    pub(super) fn marginal_tails(&self, gaussian: usize, row: usize, value: f64) -> [f64; 2] {
+        normal_tails(
+            (value - self.means[(row, gaussian)]) / self.covariances[gaussian][(row, row)].sqrt(),
+        )
+    }
+
+    /// As [`Parameters::map_parameters`], with this name for a mean.
+    pub(super) fn map_named(&self, map: &mut ParameterMap<'_>, mean: &str) -> Result<Self> {
+        let means = map.columns(mean, &self.means);
+        let covariances = self.covariances.iter().enumerate();
+        let covariances = covariances
+            .map(|(index, matrix)| map.symmetric(format_args!("covariance[{index}]"), matrix));
+        Self::new(means, covariances.collect())
     }
 
     /// The means, a column for each Gaussian.
@@ -223,6 +244,18 @@ impl Sample for FullGaussians {
         frame.copy_from_slice(
             (&self.factors[emission].lower * noise + self.means.column(emission)).as_slice(),
         );
+    }
+}
+
+impl Cdf for FullGaussians {
+    fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
+        Some(self.marginal_tails(emission, row, frame[row]))
+    }
+}
+
+impl Parameters for FullGaussians {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        self.map_named(map, "mean")
     }
 }
 

@@ -22,8 +22,7 @@ fn least_gap(mut values: Vec<f64>) -> f64 {
 pub(crate) fn join<'a>(
     sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
 ) -> Result<DMatrix<f64>> {
-    let sequences: Vec<Frames<'a>> = sequences.into_iter().map(Into::into).collect();
-    check::some("sequences", sequences.len())?;
+    let sequences = crate::fit::collect(sequences)?;
     let dimensions = sequences[0].nrows();
     let frames = sequences.iter().map(Frames::ncols).sum();
     let mut values = Vec::new();

@@ -7,13 +7,13 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
+    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
     add_statistics, check_counts,
 };
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
 use crate::train::em::dirichlet_gain;
-use crate::{Gmm, Result, check, vector};
+use crate::{Gmm, ParameterMap, Parameters, Result, check, vector};
 
 /// A set of mixtures of diagonal Gaussians.
 pub type GaussianMixtures = Mixtures<DiagonalGaussians>;
@@ -370,6 +370,28 @@ impl<C: Sample> Sample for Mixtures<C> {
         let component = vector::pick(self.weights[emission].iter().copied(), rng.random());
         self.components
             .sample(self.runs[emission].start + component, rng, frame);
+    }
+
+    fn prepare(&self, previous: &[f64], frame: &mut [f64]) -> Result<()> {
+        self.components.prepare(previous, frame)
+    }
+}
+
+impl<C: Cdf> Cdf for Mixtures<C> {
+    fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
+        let weights = self.runs[emission]
+            .clone()
+            .zip(self.weights[emission].iter().copied());
+        super::mixed_tails(&self.components, weights, frame, row)
+    }
+}
+
+impl<C: Emissions + Parameters> Parameters for Mixtures<C> {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        Self::new(
+            self.components.map_parameters(map)?,
+            map.rows("weight", &self.weights),
+        )
     }
 }
 

@@ -1,13 +1,18 @@
 //! What states emit: the traits, and the distributions that come with the crate.
 
 mod categorical;
+mod constrained;
 mod diagonal;
+mod factor;
 mod full;
 mod initial;
 mod mixtures;
-mod moments;
+pub(crate) mod moments;
+mod product;
+mod regression;
 mod scatter;
 pub(crate) mod tiles;
+mod univariate;
 mod update;
 
 use nalgebra::{DMatrix, DMatrixView};
@@ -16,11 +21,17 @@ use rand::Rng;
 use crate::{LogLikelihoods, Result, Scored, check};
 
 pub use categorical::{Categorical, CategoricalAccumulator};
+pub use constrained::{SphericalGaussians, TiedGaussians};
 pub use diagonal::{DiagonalAccumulator, DiagonalGaussians};
+pub use factor::{Factor, FactorAccumulator};
 pub use full::FullGaussians;
-use initial::join;
+pub(crate) use initial::join;
 pub use mixtures::{GaussianMixtures, MixtureAccumulator, Mixtures};
+pub use product::Product;
+pub use regression::Regression;
 pub use scatter::FullAccumulator;
+pub(crate) use scatter::solve_semidefinite;
+pub use univariate::{Distribution, Family, Univariate, UnivariateAccumulator};
 pub use update::{Update, UpdateReport, Updated};
 
 /// A sequence of observations, one column per frame.
@@ -141,6 +152,76 @@ pub trait Sample: Emissions {
     ///
     /// It may if there is no such distribution, or `frame` has the wrong length.
     fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]);
+
+    /// Before a frame of a sequence is drawn, fills in what it takes from the one before, which is
+    /// all zeros at the start. Only an autoregression needs this.
+    fn prepare(&self, _previous: &[f64], _frame: &mut [f64]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Emissions with a distribution function, which pseudo-residuals need.
+pub trait Cdf: Emissions {
+    /// The probabilities, under one distribution, of a value below and of one above that in one
+    /// row of a frame. Each has half the probability of the value itself. `None` means that the
+    /// value is missing, or is not emitted.
+    ///
+    /// # Panics
+    ///
+    /// It may if there is no such distribution or row, or the frame has not been checked.
+    fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]>;
+}
+
+/// The tails of a mixture of some of the distributions, each given with its weight.
+pub(crate) fn mixed_tails(
+    emissions: &dyn Cdf,
+    weights: impl Iterator<Item = (usize, f64)>,
+    frame: &[f64],
+    row: usize,
+) -> Option<[f64; 2]> {
+    let mut tails = [0.0; 2];
+    for (emission, weight) in weights.filter(|&(_, weight)| weight > 0.0) {
+        let [lower, upper] = emissions.tails(emission, frame, row)?;
+        tails = [tails[0] + weight * lower, tails[1] + weight * upper];
+    }
+    Some(tails)
+}
+
+/// Appends a frame from one distribution to the values of a sequence.
+pub(crate) fn draw_frame(
+    emissions: &dyn Sample,
+    emission: usize,
+    rng: &mut dyn Rng,
+    values: &mut Vec<f64>,
+) -> Result<()> {
+    let (dimensions, known) = (emissions.dimensions(), values.len());
+    check::table(1, known + dimensions)?;
+    values.resize(known + dimensions, 0.0);
+    let (earlier, frame) = values.split_at_mut(known);
+    match known.checked_sub(dimensions) {
+        Some(previous) => emissions.prepare(&earlier[previous..], frame)?,
+        None => emissions.prepare(&vec![0.0; dimensions], frame)?,
+    }
+    emissions.sample(emission, rng, frame);
+    Ok(())
+}
+
+/// A sequence with a frame from each of these distributions.
+pub fn draw_frames(
+    emissions: &dyn Sample,
+    sequence: &[usize],
+    rng: &mut dyn Rng,
+) -> Result<DMatrix<f64>> {
+    check::table(emissions.dimensions(), sequence.len())?;
+    let mut values = Vec::new();
+    for &emission in sequence {
+        draw_frame(emissions, emission, rng, &mut values)?;
+    }
+    Ok(DMatrix::from_vec(
+        emissions.dimensions(),
+        sequence.len(),
+        values,
+    ))
 }
 
 /// [`Trainable::update`] for emissions that implement [`Trainable::update_with_prior`].

@@ -85,6 +85,21 @@ impl Scatter {
             .map_with_location(|i, j, value| value + self.weight * gap(i) * gap(j))
     }
 
+    /// The scatter of the frames after each is multiplied by a matrix.
+    pub fn mapped(&self, map: &DMatrix<f64>) -> Self {
+        Self {
+            weight: self.weight,
+            mean: DVector::from_fn(map.nrows(), |row, _| {
+                map.row(row)
+                    .iter()
+                    .zip(&self.mean)
+                    .map(|(a, b)| a * b)
+                    .sum()
+            }),
+            matrix: map * &self.matrix * map.transpose(),
+        }
+    }
+
     pub fn row(&self, row: usize) -> Moments {
         Moments {
             weight: self.weight,
@@ -95,7 +110,8 @@ impl Scatter {
     }
 }
 
-/// The statistics of [`FullGaussians`](crate::FullGaussians) or a regression.
+/// The statistics of [`FullGaussians`](crate::FullGaussians) or a
+/// [`Regression`](crate::Regression).
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct FullAccumulator {

@@ -1,4 +1,6 @@
 //! Scoring and decoding: the algorithms that need only a topology and log-likelihoods.
+//!
+//! These are the fast kernels. [`crate::textbook`] has the same algorithms in plain form.
 
 mod block;
 mod cells;
@@ -38,7 +40,7 @@ pub struct Posteriors {
 }
 
 /// The algorithms. Each fails with [`Error::Impossible`](crate::Error::Impossible) if the sequence
-/// has probability zero.
+/// has probability zero. To read how they work, see [`textbook`](crate::textbook).
 impl Topology {
     /// The log-likelihood of a sequence over all paths, by the forward algorithm.
     pub fn log_likelihood(&self, source: &impl LogLikelihoods) -> Result<f64> {
@@ -61,6 +63,17 @@ impl Topology {
     /// [`viterbi`](Self::viterbi), this keeps a table of states by frames.
     pub fn best_paths(&self, source: &impl LogLikelihoods, count: usize) -> Result<Vec<Path>> {
         paths::best_paths(self, source, count)
+    }
+
+    /// `count` paths, each drawn from the posterior: forward filtering, then backward sampling.
+    /// This keeps a table of states by frames.
+    pub fn sample_paths(
+        &self,
+        source: &impl LogLikelihoods,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Path>> {
+        paths::sample_paths(self, source, count, seed)
     }
 
     /// The posteriors of states and arcs, by the forward and backward algorithms.

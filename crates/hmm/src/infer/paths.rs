@@ -1,14 +1,18 @@
-//! The best path, and the next best.
+//! The best path, the next best, and paths drawn at random.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
 use super::block::Label;
 use super::plan::Link;
 use super::trellis::{Keep, Paths, Trellis};
-use crate::scaled::larger;
+use super::{smooth, sum};
+use crate::scaled::{Scaled, larger};
 use crate::source::{MAX_PLAIN_SCORE, Rebased};
-use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check};
+use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check, vector};
 
 /// One way through a model.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +35,11 @@ impl Path {
         })
     }
 
-    fn from_reversed(topology: &Topology, log_probability: f64, mut arcs: Vec<ArcId>) -> Self {
+    pub(crate) fn from_reversed(
+        topology: &Topology,
+        log_probability: f64,
+        mut arcs: Vec<ArcId>,
+    ) -> Self {
         arcs.reverse();
         let entered = arcs.iter().map(|arc| topology.arcs()[arc.index()].to);
         let mut states = Vec::with_capacity(arcs.len());
@@ -155,11 +163,7 @@ pub(super) fn best_paths(
     let mut trellis = Trellis::new(topology, source, &[], Paths::Best, Keep::Everything)?;
     trellis.finish()?;
     best(trellis.finishes()).ok_or(trellis.impossible())?;
-    check::limit(
-        "paths",
-        count,
-        ((1 << 27) / trellis.frame_count().max(1)).clamp(1, 100_000),
-    )?;
+    check::paths(count, trellis.frame_count())?;
 
     // Sorted with the best last, and no longer than the number of paths still wanted.
     let mut waiting = VecDeque::<Detour>::new();
@@ -224,4 +228,48 @@ pub(super) fn best_paths(
         .into_iter()
         .map(|(score, arcs)| Path::from_reversed(topology, score, arcs))
         .collect())
+}
+
+/// Picks an option in proportion to its weight, and returns it with its log-probability.
+fn draw<T: Copy>(options: &[(Scaled, T)], rng: &mut Xoshiro256PlusPlus) -> (T, f64) {
+    let inverse = options
+        .iter()
+        .fold(Scaled::ZERO, |sum, option| sum + option.0)
+        .recip();
+    let shares = options.iter().map(|option| (option.0 * inverse).to_f64());
+    let (weight, option) = options[vector::pick(shares, rng.random())];
+    (option, (weight * inverse).ln())
+}
+
+/// From the last frame back, each arc is drawn in proportion to α at its source times its
+/// probability. The product of those choices is the path's posterior.
+pub(super) fn sample_paths(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    count: usize,
+    seed: u64,
+) -> Result<Vec<Path>> {
+    check::paths(count, source.frame_count())?;
+    let mut trellis = Trellis::new(topology, source, &[], Paths::All, Keep::Everything)?;
+    let log_likelihood = trellis.likelihood()?.ln();
+    smooth::check_magnitude(log_likelihood)?;
+    let alpha = |place: Place| sum::get(trellis.row(place.frames), place.slot);
+    let finishes: Vec<(Scaled, Place)> = trellis
+        .finishes()
+        .map(|(_, place)| (alpha(place), place))
+        .collect();
+    let (mut rng, mut ways) = (Xoshiro256PlusPlus::seed_from_u64(seed), Vec::new());
+    let path = |_| {
+        let ((mut place, mut log_posterior), mut arcs) = (draw(&finishes, &mut rng), Vec::new());
+        while place.slot != trellis.pass.origin {
+            let links = trellis.pass.incoming[place.slot].iter();
+            ways.clear();
+            ways.extend(links.map(|link| (alpha(trellis.follow(place, link)) * link.weight, link)));
+            let (link, log) = draw(&ways, &mut rng);
+            arcs.push(ArcId::new(link.arc));
+            (place, log_posterior) = (trellis.follow(place, link), log_posterior + log);
+        }
+        Path::from_reversed(topology, log_likelihood + log_posterior, arcs)
+    };
+    Ok((0..count).map(path).collect())
 }

@@ -4,6 +4,7 @@ mod builder;
 mod compose;
 mod dot;
 mod graph;
+mod markov;
 mod shapes;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use crate::infer::Plan;
 
 pub use builder::{Embedded, TopologyBuilder};
 pub(crate) use graph::Graph;
+pub(crate) use markov::stationary_distribution;
 
 /// A state of a [`Topology`]. States are numbered from 0 in the order in which they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

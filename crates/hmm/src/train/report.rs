@@ -74,14 +74,7 @@ impl fmt::Display for TrainingReport {
         let passes = self.log_likelihoods.len();
         let iteration = passes.saturating_sub(usize::from(self.stop == Stop::IterationLimit));
         write!(f, "{} at iteration {iteration}", self.stop)?;
-        for (what, list) in [
-            ("starved", &self.emissions.starved),
-            ("floored", &self.emissions.floored),
-        ] {
-            if !list.is_empty() {
-                write!(f, "; {what} emissions: {list:?}")?;
-            }
-        }
+        self.emissions.write_lists(f)?;
         match self.unused_states.len() {
             0 => Ok(()),
             count => write!(f, "; unused states: {count}"),

@@ -3,12 +3,12 @@
 use std::f64::consts::TAU;
 
 use birdsong_hmm::nalgebra::{DMatrix, DVector};
+use birdsong_hmm::textbook::log_add;
 use birdsong_hmm::{
     DiagonalGaussians, Emissions, Error, FullGaussians, Mixtures, Trainable, Update,
 };
 use rand::RngExt;
 
-use crate::reference::log_add;
 use crate::support::*;
 
 fn uniform(rng: &mut Rng, rows: usize, columns: usize) -> DMatrix<f64> {

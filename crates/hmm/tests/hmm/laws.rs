@@ -1,10 +1,11 @@
 //! The algorithms against brute force and log space, and the laws that they must obey.
 
 use birdsong_hmm::nalgebra::DMatrix;
+use birdsong_hmm::textbook::{self, log_add};
 use birdsong_hmm::{Categorical, Emissions, Error, Hmm, Path, StateId, Topology};
 use rand::RngExt;
 
-use crate::reference::{LogSpace, all_paths, log_add};
+use crate::reference::all_paths;
 use crate::support::*;
 
 const SPREADS: [f64; 3] = [1.0, 300.0, 5000.0];
@@ -29,8 +30,7 @@ fn assert_genuine(path: &Path, topology: &Topology, scores: &DMatrix<f64>) {
 
 /// Returns whether the sequence was possible.
 fn assert_matches_log_space(topology: &Topology, scores: &DMatrix<f64>) -> bool {
-    let reference = LogSpace::new(topology, scores, log_add);
-    if reference.total == f64::NEG_INFINITY {
+    let Ok(reference) = textbook::posteriors(topology, scores) else {
         let impossible = Error::Impossible {
             frames: scores.ncols(),
         };
@@ -38,13 +38,21 @@ fn assert_matches_log_space(topology: &Topology, scores: &DMatrix<f64>) -> bool 
         assert_eq!(topology.viterbi(scores).unwrap_err(), impossible);
         assert_eq!(topology.posteriors(scores).unwrap_err(), impossible);
         return false;
-    }
+    };
     assert_close(
-        topology.log_likelihood(scores).unwrap(),
-        reference.total,
+        textbook::log_likelihood(topology, scores).unwrap(),
+        reference.log_likelihood,
         1e-12,
     );
-    let (forward, backward) = (reference.forward(), reference.backward());
+    assert_close(
+        topology.log_likelihood(scores).unwrap(),
+        reference.log_likelihood,
+        1e-12,
+    );
+    let (forward, backward) = (
+        textbook::forward(topology, scores).unwrap(),
+        textbook::backward(topology, scores).unwrap(),
+    );
     assert_all_close(
         topology.forward(scores).unwrap().as_slice(),
         forward.as_slice(),
@@ -56,17 +64,18 @@ fn assert_matches_log_space(topology: &Topology, scores: &DMatrix<f64>) -> bool 
         1e-11,
     );
     // It is the reference whose rounding grows with the size of its logarithms.
-    let tolerance = 1e-11 + 1e-13 * reference.total.abs();
+    let tolerance = 1e-11 + 1e-13 * reference.log_likelihood.abs();
     let posteriors = topology.posteriors(scores).unwrap();
-    let expected = (forward + backward).map(|log| (log - reference.total).exp());
-    assert_all_close(posteriors.states.as_slice(), expected.as_slice(), tolerance);
-    assert_all_close(&posteriors.arc_counts, &reference.arc_counts(), tolerance);
-    let path = topology.viterbi(scores).unwrap();
-    assert_close(
-        path.log_probability,
-        LogSpace::new(topology, scores, f64::max).total,
-        1e-12,
+    assert_all_close(
+        posteriors.states.as_slice(),
+        reference.states.as_slice(),
+        tolerance,
     );
+    assert_all_close(&posteriors.arc_counts, &reference.arc_counts, tolerance);
+    let path = topology.viterbi(scores).unwrap();
+    let best = textbook::viterbi(topology, scores).unwrap();
+    assert_close(path.log_probability, best.log_probability, 1e-12);
+    assert_genuine(&best, topology, scores);
     assert_genuine(&path, topology, scores);
     true
 }
@@ -317,7 +326,7 @@ fn the_filter_follows_forward_frame_by_frame() {
         let rng = &mut rng(seed);
         let topology = random_topology(rng, 12, 0.3);
         let scores = random_scores(rng, &topology, 15, 900.0);
-        let forward = LogSpace::new(&topology, &scores, log_add).forward();
+        let forward = textbook::forward(&topology, &scores).unwrap();
         let mut filter = topology.filter();
         for (t, alphas) in forward.column_iter().enumerate() {
             assert!(

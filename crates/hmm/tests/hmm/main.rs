@@ -1,8 +1,10 @@
-//! The crate against brute force, a log-space reference, closed forms and published figures.
+//! The crate against brute force, its textbook module, closed forms and published figures.
 
 mod emissions;
 mod extremes;
+mod families;
 mod faults;
+mod fitting;
 mod laws;
 mod mixtures;
 mod reference;
@@ -11,3 +13,4 @@ mod stored;
 mod support;
 mod topologies;
 mod training;
+mod varying;

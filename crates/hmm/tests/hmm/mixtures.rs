@@ -1,13 +1,13 @@
 //! K-means, and Gaussian mixtures on their own.
 
 use birdsong_hmm::nalgebra::DMatrix;
+use birdsong_hmm::textbook::log_add;
 use birdsong_hmm::{
     Codebook, Emissions, Error, GaussianMixtures, Gmm, GmmStart, GmmTraining, Hmm, KMeans, Stop,
     Topology, Update,
 };
 use rand::RngExt;
 
-use crate::reference::log_add;
 use crate::support::*;
 
 fn truth() -> Gmm {

@@ -105,3 +105,35 @@ fn a_damaged_model_is_refused_or_still_works() {
         );
     }
 }
+
+#[test]
+fn products_and_logistic_transitions_load_and_are_checked() {
+    let rates = Univariate::new(Family::Poisson, 2).unwrap();
+    let rates = rates
+        .with_prior(Distribution::Poisson { rate: 2.0 }, 1.0)
+        .unwrap();
+    let means = nalgebra::DMatrix::from_vec(3, 2, vec![0.1, 0.2, 0.3, 0.4, 0.5, 0.6]);
+    let factors: [Factor; 4] = [
+        rates.into(),
+        SphericalGaussians::new(means, &[0.1, 0.7]).unwrap().into(),
+        TiedGaussians::standard(2, 2).unwrap().into(),
+        Regression::autoregressive(1, 2, 2).unwrap().into(),
+    ];
+    let product = Product::new(factors).unwrap().with_missing([0]).unwrap();
+    assert_round_trip(&product.accumulator());
+    let model = VaryingHmm::new(Transitions::logistic(2, 1).unwrap(), product).unwrap();
+    assert_round_trip(&model);
+    for (pointer, bad) in [
+        ("/initial/0", json!(0.9)),
+        ("/transitions/covariates", json!(2)),
+        ("/emissions/missing/0", json!(4)),
+        (
+            "/emissions/factors/0/Univariate/distributions/0/Poisson/rate",
+            json!(-1.0),
+        ),
+    ] {
+        let mut stored = serde_json::to_value(&model).unwrap();
+        *stored.pointer_mut(pointer).unwrap() = bad;
+        assert!(serde_json::from_value::<VaryingHmm<Product>>(stored).is_err());
+    }
+}

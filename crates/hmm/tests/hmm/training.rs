@@ -338,3 +338,19 @@ fn neither_threads_nor_merging_by_hand_change_the_result() {
         1e-13,
     );
 }
+
+#[test]
+fn an_iteration_equals_the_textbook() {
+    let mut hmm = three_states();
+    let data = samples(&hmm, 3, 60);
+    let expected = textbook::baum_welch(&hmm, &data).unwrap();
+    hmm.train(&data, &iterations(1)).unwrap();
+    let values = |hmm: &Hmm<DiagonalGaussians>| -> Vec<f64> {
+        hmm.parameters()
+            .unwrap()
+            .into_iter()
+            .map(|(_, value)| value)
+            .collect()
+    };
+    assert_all_close(&values(&hmm), &values(&expected), 1e-11);
+}

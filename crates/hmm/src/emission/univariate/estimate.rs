@@ -1,0 +1,363 @@
+//! The statistics of weighted values, and the distribution that fits them best.
+
+use std::collections::BTreeMap;
+
+use super::distribution::{Distribution, MAX_SHAPE, MIN_SHAPE};
+use crate::emission::moments::Moments;
+use crate::emission::update::is_collapsed;
+use crate::special::{bisect, log_gamma_ratio, log_minus_digamma, log_poisson, scaled_bessel};
+use crate::{Result, Update, check};
+
+/// Student's t has no sufficient statistics. Each update tries these multiples of the present
+/// degrees of freedom, which is far quicker than EM's own step for them.
+const MULTIPLES: [f64; 9] = [1.0, 1.001, 0.999, 1.01, 0.99, 1.1, 0.9, 2.0, 0.5];
+/// Training keeps the degrees of freedom in this range. Below it the likelihood has spikes.
+const MIN_DEGREES: f64 = 0.5;
+const MAX_DEGREES: f64 = 1e6;
+/// The largest size that training gives: the negative binomial is then Poisson in all but name.
+const MAX_SIZE: f64 = 1e8;
+
+/// What one distribution needs to know of its values.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(super) struct Summary {
+    /// Of the values: for the log-normal their logarithms, and for gamma those above 0.
+    pub moments: Moments,
+    /// For gamma the sum of the logarithms, and for angles those of the cosines and sines.
+    sums: [f64; 2],
+    zeros: f64,
+    /// For the negative binomial, the weight of each count.
+    histogram: BTreeMap<u64, f64>,
+    /// For Student's t with each of [`MULTIPLES`], the log-likelihood and the moments of the
+    /// values, each weighted by its expected precision.
+    trials: Vec<(f64, Moments)>,
+}
+
+/// Which parameters change, and the floors on a variance.
+pub(super) struct Constraints<'a> {
+    pub mean: bool,
+    pub scale: bool,
+    pub shape: bool,
+    pub options: &'a Update,
+    /// The moments of the values of all distributions.
+    pub overall: Moments,
+}
+
+fn trial_degrees(present: f64) -> [f64; MULTIPLES.len()] {
+    MULTIPLES.map(|multiple| {
+        (present * multiple).clamp(MIN_DEGREES.min(present), MAX_DEGREES.max(present))
+    })
+}
+
+/// The shape at which a test turns true.
+fn solve_shape(highest: f64, is_past: impl Fn(f64) -> bool) -> f64 {
+    if !is_past(highest) {
+        return highest;
+    }
+    bisect(MIN_SHAPE.ln(), highest.ln(), |log| is_past(log.exp()))
+        .exp()
+        .clamp(MIN_SHAPE, highest)
+}
+
+/// The mean cosine of a von Mises angle from its mean.
+fn resultant_length(concentration: f64) -> f64 {
+    scaled_bessel(1.0, concentration) / scaled_bessel(0.0, concentration)
+}
+
+/// count × ln probability, where 0 ln 0 is 0.
+fn weighted_log(count: f64, probability: f64) -> f64 {
+    if count > 0.0 {
+        count * probability.max(f64::MIN_POSITIVE).ln()
+    } else {
+        0.0
+    }
+}
+
+impl Summary {
+    pub fn weight(&self) -> f64 {
+        self.moments.weight + self.zeros
+    }
+
+    /// Adds values, each with its weight.
+    pub fn add(&mut self, present: &Distribution, values: &[(f64, f64)]) {
+        for &(x, weight) in values {
+            let mut value = x;
+            match present {
+                Distribution::ZeroInflatedGamma { .. } if x == 0.0 => {
+                    self.zeros += weight;
+                    continue;
+                }
+                Distribution::Gamma { .. } | Distribution::ZeroInflatedGamma { .. } => {
+                    self.sums[0] += weight * x.ln()
+                }
+                Distribution::VonMises { .. } => {
+                    self.sums[0] += weight * x.cos();
+                    self.sums[1] += weight * x.sin();
+                }
+                Distribution::NegativeBinomial { .. } => {
+                    *self.histogram.entry(x as u64).or_default() += weight
+                }
+                Distribution::LogNormal { .. } => value = x.ln(),
+                _ => {}
+            }
+            self.moments.add(value, weight);
+        }
+        if let Distribution::StudentT {
+            location,
+            scale,
+            degrees_of_freedom,
+        } = *present
+        {
+            self.trials.resize(MULTIPLES.len(), Default::default());
+            for ((total, moments), nu) in self
+                .trials
+                .iter_mut()
+                .zip(trial_degrees(degrees_of_freedom))
+            {
+                let log_density = Distribution::StudentT {
+                    location,
+                    scale,
+                    degrees_of_freedom: nu,
+                }
+                .log_density();
+                for &(x, weight) in values {
+                    *total += weight * log_density(x).max(-1e200);
+                    moments.add(
+                        x,
+                        weight * (nu + 1.0) / (nu + ((x - location) / scale).powi(2)),
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.moments = self.moments.merged(other.moments);
+        self.sums = [0, 1].map(|index| self.sums[index] + other.sums[index]);
+        self.zeros += other.zeros;
+        for (&count, weight) in &other.histogram {
+            *self.histogram.entry(count).or_default() += weight;
+        }
+        self.trials.resize(
+            self.trials.len().max(other.trials.len()),
+            Default::default(),
+        );
+        for (ours, theirs) in self.trials.iter_mut().zip(&other.trials) {
+            *ours = (ours.0 + theirs.0, ours.1.merged(theirs.1));
+        }
+    }
+
+    /// What `frames` draws from `prior` are expected to give. That is the conjugate prior.
+    pub fn imagined(prior: &Distribution, frames: f64) -> Result<Self> {
+        let plain = |weight: f64, mean: f64, variance: f64| Self {
+            moments: Moments::new(weight, mean, variance),
+            ..Self::default()
+        };
+        let gamma = |zero_mass: f64, mean: f64, shape: f64| {
+            let weight = frames * (1.0 - zero_mass);
+            Self {
+                sums: [weight * (mean.ln() - log_minus_digamma(shape)), 0.0],
+                zeros: frames * zero_mass,
+                ..plain(weight, mean, 0.0)
+            }
+        };
+        Ok(match *prior {
+            Distribution::Poisson { rate: mean }
+            | Distribution::Bernoulli { probability: mean } => plain(frames, mean, 0.0),
+            Distribution::Normal { mean, sigma }
+            | Distribution::LogNormal {
+                log_mean: mean,
+                log_sigma: sigma,
+            } => plain(frames, mean, sigma * sigma),
+            Distribution::Gamma { mean, shape } => gamma(0.0, mean, shape),
+            Distribution::ZeroInflatedGamma {
+                zero_mass,
+                mean,
+                shape,
+            } => gamma(zero_mass, mean, shape),
+            Distribution::VonMises {
+                mean,
+                concentration,
+            } => Self {
+                sums: [mean.cos(), mean.sin()]
+                    .map(|part| part * frames * resultant_length(concentration)),
+                ..plain(frames, mean, 0.0)
+            },
+            Distribution::NegativeBinomial { .. } | Distribution::StudentT { .. } => {
+                let allowed = "0, because this family has no conjugate prior";
+                check::range("the weight of the prior", frames, frames == 0.0, allowed)?;
+                Self::default()
+            }
+        })
+    }
+
+    /// The logarithm of the prior that this [`imagined`](Self::imagined) summary stands for, up to
+    /// a constant.
+    pub fn log_prior(&self, distribution: &Distribution) -> f64 {
+        let (weight, average) = (self.moments.weight, self.moments.mean());
+        let gamma = |mean: f64, shape: f64| {
+            let at_mean = shape.ln() + log_poisson(shape, shape);
+            weight * at_mean + shape * (self.sums[0] - weight * (mean.ln() + average / mean - 1.0))
+        };
+        match *distribution {
+            Distribution::Poisson { rate } => weighted_log(weight * average, rate) - weight * rate,
+            Distribution::Bernoulli { probability } => {
+                weighted_log(weight * average, probability)
+                    + weighted_log(weight * (1.0 - average), 1.0 - probability)
+            }
+            Distribution::Normal { mean, sigma }
+            | Distribution::LogNormal {
+                log_mean: mean,
+                log_sigma: sigma,
+            } => self.moments.log_density(mean, sigma * sigma),
+            Distribution::Gamma { mean, shape } => gamma(mean, shape),
+            Distribution::ZeroInflatedGamma {
+                zero_mass,
+                mean,
+                shape,
+            } => {
+                gamma(mean, shape)
+                    + weighted_log(self.zeros, zero_mass)
+                    + weighted_log(weight, 1.0 - zero_mass)
+            }
+            Distribution::VonMises {
+                mean,
+                concentration,
+            } => {
+                concentration * (self.cosines_from(mean) - weight)
+                    - weight * scaled_bessel(0.0, concentration).ln()
+            }
+            Distribution::NegativeBinomial { .. } | Distribution::StudentT { .. } => 0.0,
+        }
+    }
+
+    fn cosines_from(&self, direction: f64) -> f64 {
+        self.sums[0] * direction.cos() + self.sums[1] * direction.sin()
+    }
+
+    /// Re-estimates a distribution, and says whether it would have collapsed onto a point.
+    pub fn estimate(&self, distribution: &mut Distribution, free: &Constraints<'_>) -> bool {
+        let average = self.moments.mean();
+        let set = |is_free: bool, parameter: &mut f64, value: f64| {
+            if is_free {
+                *parameter = value;
+            }
+        };
+        match distribution {
+            Distribution::Poisson { rate } => set(free.mean, rate, average.max(0.0)),
+            Distribution::Bernoulli { probability } => {
+                set(free.mean, probability, average.clamp(0.0, 1.0))
+            }
+            Distribution::NegativeBinomial { mean, size } => {
+                set(free.mean, mean, average.max(0.0));
+                if free.shape {
+                    *size = self.best_size(*mean, *size);
+                }
+            }
+            Distribution::Gamma { mean, shape } => return self.estimate_gamma(mean, shape, free),
+            Distribution::ZeroInflatedGamma {
+                zero_mass,
+                mean,
+                shape,
+            } => {
+                set(free.options.weights, zero_mass, self.zeros / self.weight());
+                return self.moments.weight > 1e-100 && self.estimate_gamma(mean, shape, free);
+            }
+            Distribution::Normal { mean, sigma }
+            | Distribution::LogNormal {
+                log_mean: mean,
+                log_sigma: sigma,
+            } => {
+                set(free.mean, mean, average);
+                return free.shape && estimate_sigma(&self.moments, *mean, sigma, free);
+            }
+            Distribution::StudentT {
+                location,
+                scale,
+                degrees_of_freedom,
+            } => {
+                let degrees = trial_degrees(*degrees_of_freedom);
+                let trials = degrees.iter().zip(&self.trials).take(if free.shape {
+                    degrees.len()
+                } else {
+                    1
+                });
+                let best =
+                    trials.reduce(|best, trial| if trial.1.0 > best.1.0 { trial } else { best });
+                if let Some((&nu, (_, moments))) =
+                    best.filter(|(_, (_, moments))| moments.weight > 0.0)
+                {
+                    *degrees_of_freedom = nu;
+                    set(free.mean, location, moments.mean());
+                    // Dividing by the sum of the precisions is the faster, expanded EM step.
+                    return free.scale && estimate_sigma(moments, *location, scale, free);
+                }
+            }
+            Distribution::VonMises {
+                mean,
+                concentration,
+            } => {
+                set(free.mean, mean, self.sums[1].atan2(self.sums[0]));
+                let length = self.cosines_from(*mean) / self.moments.weight;
+                let best = solve_shape(MAX_SHAPE, |kappa| resultant_length(kappa) >= length);
+                set(
+                    free.shape,
+                    concentration,
+                    if length > MIN_SHAPE { best } else { 0.0 },
+                );
+                return free.shape && best == MAX_SHAPE;
+            }
+        }
+        false
+    }
+
+    fn estimate_gamma(&self, mean: &mut f64, shape: &mut f64, free: &Constraints<'_>) -> bool {
+        let average = self.moments.mean();
+        if free.mean {
+            *mean = average.max(1e-100);
+        }
+        if free.shape {
+            let gap = mean.ln() - self.sums[0] / self.moments.weight + (average / *mean - 1.0);
+            *shape = solve_shape(MAX_SHAPE, |shape| log_minus_digamma(shape) <= gap);
+        }
+        free.shape && *shape == MAX_SHAPE
+    }
+
+    /// The negative binomial's size where the slope of the likelihood vanishes, if that is better.
+    fn best_size(&self, mean: f64, present: f64) -> f64 {
+        let over_counts = |term: &dyn Fn(f64) -> f64| -> f64 {
+            self.histogram
+                .iter()
+                .map(|(&count, weight)| weight * term(count as f64))
+                .sum()
+        };
+        let slope = |size: f64| {
+            let own = log_minus_digamma(size);
+            over_counts(&|x| {
+                let excess = (x - mean) / (size + mean);
+                (own - log_minus_digamma(size + x)) + (excess.ln_1p() - excess)
+            })
+        };
+        let likelihood = |size: f64| {
+            over_counts(&|x| log_gamma_ratio(size, x) - (size + x) * (mean / size).ln_1p())
+        };
+        let best = solve_shape(MAX_SIZE.max(present), |size| slope(size) <= 0.0);
+        if likelihood(best) >= likelihood(present) {
+            best
+        } else {
+            present
+        }
+    }
+}
+
+fn estimate_sigma(moments: &Moments, mean: f64, sigma: &mut f64, free: &Constraints<'_>) -> bool {
+    let estimate = moments.mean_square(mean);
+    let floor = free.options.floor(
+        0,
+        &free.overall,
+        is_collapsed(estimate, mean),
+        sigma.powi(2),
+    );
+    *sigma = estimate.max(floor).sqrt();
+    estimate < floor
+}

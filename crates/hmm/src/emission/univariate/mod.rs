@@ -1,0 +1,301 @@
+//! Emissions of one value: counts, positive amounts, angles and heavy tails.
+
+mod distribution;
+mod estimate;
+
+use rand::Rng;
+
+use super::moments::Moments;
+use super::tiles::NEGLIGIBLE_WEIGHT;
+use super::{Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated};
+use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
+use distribution::Role;
+pub use distribution::{Distribution, Family};
+use estimate::{Constraints, Summary};
+
+/// A set of distributions of one value, all of one [`Family`].
+///
+/// ```
+/// use birdsong_hmm::{Distribution, Emissions, Univariate, frames};
+///
+/// let rates = [2.0, 9.0].map(|rate| Distribution::Poisson { rate });
+/// let counts = Univariate::from_distributions(rates)?;
+/// assert_eq!(counts.log_likelihoods(&frames::from_values([0]))?.as_slice(), [-2.0, -9.0]);
+/// # Ok::<(), birdsong_hmm::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "Stored")
+)]
+pub struct Univariate {
+    distributions: Vec<Distribution>,
+    options: Options,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+struct Options {
+    fixed_mean: bool,
+    fixed_shape: bool,
+    prior: Option<(Distribution, f64)>,
+}
+
+/// The statistics of [`Univariate`] emissions.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct UnivariateAccumulator(Vec<Summary>);
+
+impl Univariate {
+    /// `count` equal distributions, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    pub fn new(family: Family, count: usize) -> Result<Self> {
+        check::limit("emissions", count, Topology::MAX_STATES)?;
+        Self::from_distributions(vec![family.standard(); count])
+    }
+
+    /// From the distribution of each emission.
+    pub fn from_distributions(distributions: impl Into<Vec<Distribution>>) -> Result<Self> {
+        Self::checked(distributions.into(), Options::default())
+    }
+
+    fn checked(distributions: Vec<Distribution>, options: Options) -> Result<Self> {
+        check::some("distributions", distributions.len())?;
+        for distribution in distributions
+            .iter()
+            .chain(options.prior.iter().map(|prior| &prior.0))
+        {
+            check_family(&distributions[0], distribution)?;
+            distribution.check()?;
+        }
+        if let Some((prior, frames)) = &options.prior {
+            check::non_negative("the weight of the prior", *frames)?;
+            Summary::imagined(prior, *frames)?;
+        }
+        Ok(Self {
+            distributions,
+            options,
+        })
+    }
+
+    /// Keeps the means, rates or locations out of training, such as a mean turning angle of 0.
+    #[must_use]
+    pub fn with_fixed_mean(mut self) -> Self {
+        self.options.fixed_mean = true;
+        self
+    }
+
+    /// Keeps the last parameter out of training: the size, shape, σ, degrees of freedom or
+    /// concentration. A gamma of shape 1 is exponential, and a negative binomial of size 1 geometric.
+    #[must_use]
+    pub fn with_fixed_shape(mut self) -> Self {
+        self.options.fixed_shape = true;
+        self
+    }
+
+    /// Gives every distribution the conjugate prior that counts as `frames` draws from `prior`.
+    /// The negative binomial and Student's t have none.
+    ///
+    /// For Poisson that is a gamma prior of shape 1 + frames × rate and of rate `frames`, and for
+    /// Bernoulli a beta prior of 1 + frames × p and 1 + frames × (1 − p).
+    pub fn with_prior(self, prior: Distribution, frames: f64) -> Result<Self> {
+        let prior = Some((prior, frames));
+        Self::checked(
+            self.distributions,
+            Options {
+                prior,
+                ..self.options
+            },
+        )
+    }
+
+    /// The distribution of each emission.
+    pub fn distributions(&self) -> &[Distribution] {
+        &self.distributions
+    }
+
+    /// The [mean](Distribution::mean) of each.
+    pub fn means(&self) -> Vec<f64> {
+        self.distributions.iter().map(Distribution::mean).collect()
+    }
+}
+
+fn check_family(expected: &Distribution, found: &Distribution) -> Result<()> {
+    if expected.family() == found.family() {
+        return Ok(());
+    }
+    Err(Error::MixedFamilies(expected.family(), found.family()))
+}
+
+impl Emissions for Univariate {
+    fn count(&self) -> usize {
+        self.distributions.len()
+    }
+
+    fn dimensions(&self) -> usize {
+        1
+    }
+
+    fn check(&self, frames: Frames<'_>) -> Result<()> {
+        check::same("dimensions (rows) in a frame", 1, frames.nrows())?;
+        let (allowed, is_allowed) = self.distributions[0].family().support();
+        check::values(frames, allowed, is_allowed)
+    }
+
+    fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+        for (index, distribution) in self.distributions.iter().enumerate() {
+            let log_density = distribution.log_density();
+            for (out, &x) in out.chunks_exact_mut(self.count()).zip(frames.iter()) {
+                out[index] = log_density(x);
+            }
+        }
+    }
+}
+
+impl Trainable for Univariate {
+    type Accumulator = UnivariateAccumulator;
+
+    fn accumulator(&self) -> UnivariateAccumulator {
+        UnivariateAccumulator(vec![Summary::default(); self.count()])
+    }
+
+    fn accumulate(
+        &self,
+        accumulator: &mut UnivariateAccumulator,
+        frames: Frames<'_>,
+        weights: &[f64],
+    ) {
+        let mut values = Vec::new();
+        for (index, (summary, present)) in accumulator
+            .0
+            .iter_mut()
+            .zip(&self.distributions)
+            .enumerate()
+        {
+            let shares = weights
+                .chunks_exact(self.count())
+                .map(|weights| weights[index]);
+            values.clear();
+            values.extend(
+                frames
+                    .iter()
+                    .copied()
+                    .zip(shares)
+                    .filter(|value| value.1 > NEGLIGIBLE_WEIGHT),
+            );
+            summary.add(present, &values);
+        }
+    }
+
+    fn merge(
+        &self,
+        accumulator: &mut UnivariateAccumulator,
+        other: UnivariateAccumulator,
+    ) -> Result<()> {
+        check::same(
+            "statistics in the accumulator",
+            accumulator.0.len(),
+            other.0.len(),
+        )?;
+        accumulator
+            .0
+            .iter_mut()
+            .zip(&other.0)
+            .for_each(|(ours, theirs)| ours.merge(theirs));
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        accumulator: &UnivariateAccumulator,
+        options: &Update,
+    ) -> Result<UpdateReport> {
+        super::update_from_present(self, accumulator, options)
+    }
+
+    fn update_with_prior(
+        &mut self,
+        accumulator: &UnivariateAccumulator,
+        options: &Update,
+        prior: &Self,
+    ) -> Result<Updated> {
+        options.check(self.count(), 1)?;
+        super::check_prior(self, prior)?;
+        check_family(&self.distributions[0], &prior.distributions[0])?;
+        let frames: Vec<f64> = accumulator.0.iter().map(Summary::weight).collect();
+        super::check_counts(&frames, self.count())?;
+        let constraints = Constraints {
+            mean: options.means && !self.options.fixed_mean,
+            scale: options.variances,
+            shape: options.variances && !self.options.fixed_shape,
+            overall: accumulator
+                .0
+                .iter()
+                .map(|summary| summary.moments)
+                .fold(Moments::default(), Moments::merged),
+            options,
+        };
+        let (mut updated, mut distributions) = (Updated::default(), self.distributions.clone());
+        for index in options.select(&frames, &mut updated.report) {
+            let mut imagined = Summary::imagined(&prior.distributions[index], options.relevance)?;
+            if let Some((prior, frames)) = &self.options.prior {
+                imagined.merge(&Summary::imagined(prior, *frames)?);
+            }
+            let mut all = accumulator.0[index].clone();
+            all.merge(&imagined);
+            let floored = all.estimate(&mut distributions[index], &constraints);
+            updated.report.floored.extend(floored.then_some(index));
+            updated.log_prior_gain += imagined.log_prior(&distributions[index])
+                - imagined.log_prior(&self.distributions[index]);
+        }
+        *self = Self::checked(distributions, self.options)?;
+        Ok(updated)
+    }
+}
+
+impl Sample for Univariate {
+    fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]) {
+        frame[0] = self.distributions[emission].sample(rng);
+    }
+}
+
+impl Cdf for Univariate {
+    fn tails(&self, emission: usize, frame: &[f64], _row: usize) -> Option<[f64; 2]> {
+        Some(self.distributions[emission].mid_tails(frame[0]))
+    }
+}
+
+impl Parameters for Univariate {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        let mut distributions = self.distributions.clone();
+        for (index, distribution) in distributions.iter_mut().enumerate() {
+            for field in distribution.fields() {
+                let fixed = match field.role {
+                    Role::Mean => self.options.fixed_mean,
+                    Role::Shape => self.options.fixed_shape,
+                    Role::Scale | Role::Mass => false,
+                };
+                if !fixed {
+                    *field.value = map.value(format_args!("{}[{index}]", field.name), *field.value);
+                }
+            }
+        }
+        Self::checked(distributions, self.options)
+    }
+}
+
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+struct Stored {
+    distributions: Vec<Distribution>,
+    options: Options,
+}
+
+#[cfg(feature = "serde")]
+impl TryFrom<Stored> for Univariate {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        Self::checked(stored.distributions, stored.options)
+    }
+}

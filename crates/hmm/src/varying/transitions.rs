@@ -1,0 +1,262 @@
+//! Transition matrices that depend on a frame's covariates.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use crate::{Error, ParameterMap, Parameters, Result, check, vector};
+
+/// Each frame has a matrix of states by states.
+const MAX_STATES: usize = 2048;
+
+/// A rule that gives the transition matrix into a frame from that frame's covariates.
+///
+/// With the `serde` feature a logistic rule can be saved. A given one is code, and cannot.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "Stored")
+)]
+pub struct Transitions {
+    states: usize,
+    covariates: usize,
+    rule: Rule,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+enum Rule {
+    /// For each state and each other state in turn, an intercept and a slope for each covariate.
+    Logistic(Vec<f64>),
+    #[cfg_attr(feature = "serde", serde(skip))]
+    Given(Function),
+}
+
+type Fill = dyn Fn(&[f64], &mut DMatrix<f64>) + Send + Sync;
+
+#[derive(Clone)]
+struct Function(Arc<Fill>);
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// How many coefficients a logistic rule has.
+fn coefficient_count(states: usize, covariates: usize) -> Result<usize> {
+    check::some("states", states)?;
+    check::limit("states with varying transitions", states, MAX_STATES)?;
+    check::table(states * states, covariates.saturating_add(1))?;
+    Ok(states * (states - 1) * (covariates + 1))
+}
+
+impl Transitions {
+    /// A multinomial logistic rule with all coefficients 0, to be trained: the log-odds of each
+    /// switch against staying is an intercept plus a slope times each covariate.
+    pub fn logistic(states: usize, covariates: usize) -> Result<Self> {
+        let zeros = vec![0.0; coefficient_count(states, covariates)?];
+        Self::checked(states, covariates, zeros)
+    }
+
+    /// A rule that training leaves alone. `fill` gets a frame's covariates, and sets the probability
+    /// of going from each state (row) to each (column) in a matrix of zeros.
+    ///
+    /// For matrices that are known frame by frame, make the frame's number the covariate.
+    pub fn given(
+        states: usize,
+        covariates: usize,
+        fill: impl Fn(&[f64], &mut DMatrix<f64>) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        coefficient_count(states, covariates)?;
+        Ok(Self {
+            states,
+            covariates,
+            rule: Rule::Given(Function(Arc::new(fill))),
+        })
+    }
+
+    pub(super) fn checked(
+        states: usize,
+        covariates: usize,
+        coefficients: Vec<f64>,
+    ) -> Result<Self> {
+        check::same(
+            "coefficients",
+            coefficient_count(states, covariates)?,
+            coefficients.len(),
+        )?;
+        for &value in &coefficients {
+            check::range(
+                "a coefficient",
+                value,
+                value.abs() <= 1e100,
+                "finite and within ±1e100",
+            )?;
+        }
+        Ok(Self {
+            states,
+            covariates,
+            rule: Rule::Logistic(coefficients),
+        })
+    }
+
+    /// How many states there are.
+    pub fn state_count(&self) -> usize {
+        self.states
+    }
+
+    /// How many covariates a frame has.
+    pub fn covariate_count(&self) -> usize {
+        self.covariates
+    }
+
+    /// All the coefficients of a logistic rule.
+    pub(super) fn logistic_coefficients(&self) -> Option<&[f64]> {
+        match &self.rule {
+            Rule::Logistic(coefficients) => Some(coefficients),
+            Rule::Given(_) => None,
+        }
+    }
+
+    /// Every switch, in the order of the coefficients.
+    pub(super) fn switches(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let states = self.states;
+        (0..states).flat_map(move |from| {
+            (0..states)
+                .filter(move |&to| to != from)
+                .map(move |to| (from, to))
+        })
+    }
+
+    /// The intercept and the slopes of a switch from one state to another, if the rule is logistic.
+    pub fn coefficients(&self, from: usize, to: usize) -> Option<&[f64]> {
+        let at = self.switches().position(|switch| switch == (from, to))?;
+        self.logistic_coefficients()?
+            .chunks_exact(self.covariates + 1)
+            .nth(at)
+    }
+
+    /// This logistic rule with a new intercept and slopes for one switch.
+    pub fn with_coefficients(self, from: usize, to: usize, values: &[f64]) -> Result<Self> {
+        check::index("state", from.max(to), self.states)?;
+        check::same(
+            "coefficients of a switch",
+            self.covariates + 1,
+            values.len(),
+        )?;
+        match (
+            self.switches().position(|switch| switch == (from, to)),
+            self.rule,
+        ) {
+            (Some(at), Rule::Logistic(mut all)) => {
+                all[at * values.len()..][..values.len()].copy_from_slice(values);
+                Self::checked(self.states, self.covariates, all)
+            }
+            _ => Err(Error::Unsupported(
+                "only a switch between two states of a logistic rule has coefficients",
+            )),
+        }
+    }
+
+    /// The transition matrix into a frame with these covariates.
+    pub fn matrix(&self, covariates: &[f64]) -> Result<DMatrix<f64>> {
+        let frame = crate::Frames::from_slice(covariates, covariates.len(), 1);
+        check::frames(frame, self.covariates)?;
+        let mut logs = DMatrix::zeros(self.states, self.states);
+        self.fill_logs(covariates, &mut logs)?;
+        Ok(logs.map(f64::exp))
+    }
+
+    /// The share of frames in each state if the covariates stayed at these values.
+    pub fn stationary_distribution(&self, covariates: &[f64]) -> Result<Vec<f64>> {
+        crate::topology::stationary_distribution(&self.matrix(covariates)?)
+    }
+
+    /// Writes the logarithms of the matrix for checked covariates.
+    pub(super) fn fill_logs(&self, covariates: &[f64], logs: &mut DMatrix<f64>) -> Result<()> {
+        logs.fill(0.0);
+        match &self.rule {
+            Rule::Given(fill) => {
+                fill.0(covariates, logs);
+                check::same("rows of transitions", self.states, logs.nrows())?;
+                check::same("transitions in a row", self.states, logs.ncols())?;
+                logs.transpose()
+                    .as_slice()
+                    .chunks_exact(self.states)
+                    .try_for_each(check::distribution)?;
+                logs.apply(|value| *value = value.ln());
+            }
+            Rule::Logistic(coefficients) => {
+                // Each state's logits are put in a column, where they are contiguous.
+                for ((from, to), own) in self
+                    .switches()
+                    .zip(coefficients.chunks_exact(self.covariates + 1))
+                {
+                    logs[(to, from)] = own[0]
+                        + own[1..]
+                            .iter()
+                            .zip(covariates)
+                            .map(|(slope, x)| slope * x)
+                            .sum::<f64>();
+                }
+                for logits in logs.as_mut_slice().chunks_exact_mut(self.states) {
+                    vector::log_normalise(logits);
+                }
+                logs.transpose_mut();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Parameters for Transitions {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        let Some(mut coefficients) = self.logistic_coefficients().map(<[f64]>::to_vec) else {
+            return Ok(self.clone());
+        };
+        for ((from, to), own) in self
+            .switches()
+            .zip(coefficients.chunks_exact_mut(self.covariates + 1))
+        {
+            own[0] = map.value(format_args!("switch[{from}][{to}].intercept"), own[0]);
+            for (covariate, slope) in own[1..].iter_mut().enumerate() {
+                *slope = map.value(
+                    format_args!("switch[{from}][{to}].slope[{covariate}]"),
+                    *slope,
+                );
+            }
+        }
+        Self::checked(self.states, self.covariates, coefficients)
+    }
+}
+
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+struct Stored {
+    states: usize,
+    covariates: usize,
+    rule: Rule,
+}
+
+#[cfg(feature = "serde")]
+impl TryFrom<Stored> for Transitions {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        match stored.rule {
+            Rule::Logistic(coefficients) => {
+                Self::checked(stored.states, stored.covariates, coefficients)
+            }
+            Rule::Given(_) => Err(Error::Unsupported("a given rule cannot be loaded")),
+        }
+    }
+}
