@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use birdsong_duration::{Duration, SegmentModel, StackForm};
 use birdsong_hmm::{
-    DiagonalGaussians, Emissions, Gmm, GmmTraining, Hmm, StateId, Topology, Training,
+    DiagonalGaussians, Emissions, Gmm, Hmm, Method, StateId, Topology, Training, Update,
 };
 use hmmlearn::core::Implementation;
 use hmmlearn::covariance::{CovarStore, CovarianceType};
@@ -31,11 +31,12 @@ fn time(library: &str, job: &str, runs: usize, mut work: impl FnMut() -> Outcome
     Ok(())
 }
 
-fn one_step() -> Training {
-    Training {
-        max_iterations: 1,
-        ..Training::default()
-    }
+/// One E-step and one M-step. `train` would also score the model that it ends with.
+fn em_step(hmm: &mut Hmm<DiagonalGaussians>, frames: &DMatrix<f64>) -> Outcome {
+    let mut statistics = hmm.statistics();
+    hmm.accumulate(&mut statistics, frames, Method::BaumWelch)?;
+    hmm.update(&statistics, &Training::default())?;
+    Ok(())
 }
 
 /// Gaussians, further parameters, and frames.
@@ -88,7 +89,7 @@ fn dense(states: usize, dimensions: usize) -> Outcome {
     })?;
     time("birdsong", "EM step", 10, || {
         let mut hmm = hmm.clone();
-        hmm.train([&frames], &one_step())?;
+        em_step(&mut hmm, &frames)?;
         Ok(hmm.emissions().means().norm())
     })?;
 
@@ -146,7 +147,7 @@ fn csdm(segments: usize, dimensions: usize) -> Outcome {
     let model = SegmentModel::chain((0..segments).map(|emission| (emission, duration.clone())))?;
     let topology = model.expand(StackForm::default())?.topology;
     time("birdsong", "forward", 20, || {
-        Ok(model.forward(&gaussians.source(&frames)?)?)
+        Ok(model.log_likelihood(&gaussians.source(&frames)?)?)
     })?;
     time("birdsong topology", "forward", 20, || {
         Ok(topology.log_likelihood(&gaussians.source(&frames)?)?)
@@ -167,15 +168,7 @@ fn gmm(components: usize, dimensions: usize) -> Outcome {
     )?;
     time("birdsong", "score", 3, || Ok(gmm.log_likelihood(&frames)?))?;
     time("birdsong", "EM step", 3, || {
-        let mut gmm = gmm.clone();
-        gmm.train(
-            &frames,
-            &GmmTraining {
-                max_iterations: 1,
-                ..GmmTraining::new(components)
-            },
-        )?;
-        Ok(gmm.means().norm())
+        Ok(gmm.adapted(&frames, &Update::default())?.means().norm())
     })
 }
 
@@ -202,7 +195,7 @@ fn long() -> Outcome {
     )?;
     let (frames, _) = hmm.sample(1_000_000, 0)?;
     time("birdsong", "EM step", 1, || {
-        hmm.train([&frames], &one_step())?;
+        em_step(&mut hmm, &frames)?;
         let status = std::fs::read_to_string("/proc/self/status")?;
         let peak = status
             .lines()

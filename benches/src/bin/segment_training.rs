@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let start = Instant::now();
     let (mut counts, mut statistics) = (
-        model.accumulator(&Training::default()),
+        model.statistics(&Training::default()),
         emissions.accumulator(),
     );
     let mut shared_out = 0.0;

@@ -22,14 +22,7 @@ pub(crate) struct Blocks<'a, L: ?Sized> {
 impl<'a, L: LogLikelihoods + ?Sized> Blocks<'a, L> {
     pub fn new(source: &'a L, emission_count: usize) -> Result<Self> {
         let width = source.emission_count();
-        if width < emission_count {
-            return Err(Error::Unknown {
-                what: "emission",
-                index: emission_count - 1,
-                count: width,
-            }
-            .into());
-        }
+        check_width(width, emission_count)?;
         Ok(Self { source, width })
     }
 
@@ -46,6 +39,19 @@ impl<'a, L: LogLikelihoods + ?Sized> Blocks<'a, L> {
         self.source.read_checked(frames, buffer)?;
         Ok(buffer)
     }
+}
+
+/// Checks that there are as many emissions as a model names.
+pub(crate) fn check_width(count: usize, needed: usize) -> Result<()> {
+    if count < needed {
+        return Err(Error::Unknown {
+            what: "emission",
+            index: needed - 1,
+            count,
+        }
+        .into());
+    }
+    Ok(())
 }
 
 /// Cuts a range into pieces of `length`, the last perhaps shorter.

@@ -17,7 +17,9 @@ use birdsong_hmm::{DiagonalGaussians, Emissions, Hmm, Method, Sample, Trainable}
 use nalgebra::DMatrix;
 
 use crate::error::in_range;
-use crate::{Duration, DurationTraining, Family, Result, SegmentModel, Shape, StackForm, Training};
+use crate::{
+    Duration, DurationTraining, Family, Result, SegmentModel, Shape, Sigma, StackForm, Training,
+};
 
 /// The segments in a workload's chain.
 pub const SEGMENTS: usize = 4;
@@ -103,7 +105,7 @@ impl Workload {
             && enter > 1.0 - 1e-9
         {
             // That is plain CSDM again, with no skips to measure. One more state brings them back.
-            duration = Duration::extended_csdm(mean, sigma * sigma, states + 1).unwrap_or(duration);
+            duration = Duration::extended_csdm(mean, Sigma(sigma), states + 1).unwrap_or(duration);
         }
         let model =
             SegmentModel::chain((0..SEGMENTS).map(|emission| (emission, duration.clone())))?;
@@ -130,7 +132,7 @@ impl Workload {
         let (model, emissions) = (&self.model, self.plain.emissions());
         let source = emissions.source(&self.frames)?;
         match job {
-            Job::Forward => model.forward(&source),
+            Job::Forward => model.log_likelihood(&source),
             Job::Viterbi => Ok(model.viterbi(&source)?.log_probability),
             Job::Train => {
                 let training = Training {
@@ -138,7 +140,7 @@ impl Workload {
                     ..Training::default()
                 };
                 let (mut counts, mut statistics) =
-                    (model.accumulator(&training), emissions.accumulator());
+                    (model.statistics(&training), emissions.accumulator());
                 model.accumulate(&mut counts, &source, |block, weights| {
                     emissions.accumulate(
                         &mut statistics,
@@ -211,9 +213,9 @@ fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
 /// probability that the two share.
 ///
 /// ```
-/// # use birdsong_duration::{Duration, cost::distance};
+/// # use birdsong_duration::{Duration, Sigma, cost::distance};
 /// // More sub-states make extended CSDM less skewed.
-/// let with = |states| distance(&Duration::extended_csdm(10.0, 2.5 * 2.5, states)?, 10.0, 2.5);
+/// let with = |states| distance(&Duration::extended_csdm(10.0, Sigma(2.5), states)?, 10.0, 2.5);
 /// assert!(with(7)? > 0.09 && with(20)? < 0.02);
 /// # Ok::<(), birdsong_duration::Error>(())
 /// ```

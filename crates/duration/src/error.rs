@@ -61,9 +61,9 @@ pub enum Error {
          give it a segment that cannot be skipped (see `Duration::without_skip`)"
     )]
     EmptyLoop(Node),
-    /// No arc leads to the end.
-    #[error("a segment model needs an arc to its end")]
-    NoEnd,
+    /// The model's censoring does not allow this, for the reason given.
+    #[error("{0}")]
+    Censoring(&'static str),
     /// The sequence has probability zero.
     #[error(
         "no path through the segments produces these {frames} frames: they are too few or too \

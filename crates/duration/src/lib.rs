@@ -9,12 +9,12 @@
 //! Emissions come from [`birdsong_hmm`], or are any matrix of log-likelihoods.
 //!
 //! ```
-//! use birdsong_duration::{Duration, SegmentModel, Training};
+//! use birdsong_duration::{Duration, SegmentModel, Sigma, Training};
 //! use birdsong_hmm::{DiagonalGaussians, Emissions, nalgebra::DMatrix};
 //!
 //! // A low note of about 30 frames, then a high one of about 20.
 //! let mut model = SegmentModel::chain([
-//!     (0, Duration::csdm(30.0, 3.0 * 3.0)?),
+//!     (0, Duration::csdm(30.0, Sigma(3.0))?),
 //!     (1, Duration::gaussian(20.0, 2.0)?),
 //! ])?;
 //! let row = |values: &[f64]| DMatrix::from_row_slice(1, values.len(), values);
@@ -29,7 +29,7 @@
 //!
 //! // The same notes in the wrong rhythm score far lower.
 //! let (right, wrong) = (call(31, 20), call(41, 10));
-//! let score = |call| model.forward(&pitches.source(call)?);
+//! let score = |call| model.log_likelihood(&pitches.source(call)?);
 //! assert!(score(&right)? > score(&wrong)? + 10.0);
 //! assert_eq!(model.viterbi(&pitches.source(&right)?)?.visits[1].start, 31);
 //! # Ok::<(), birdsong_duration::Error>(())
@@ -37,16 +37,20 @@
 //!
 //! | To | Call |
 //! |---|---|
-//! | score a sequence | [`SegmentModel::forward`] |
+//! | make the textbook HSMM | [`SegmentModel::from_rows`], [`SegmentModel::ergodic`] |
+//! | fit in one call, forecast, sample and check | [`Hsmm`] |
+//! | allow for visits that are cut off | [`Censoring`] |
+//! | score a sequence | [`SegmentModel::log_likelihood`] |
 //! | find each frame's segment, with probabilities | [`SegmentModel::posteriors`] |
 //! | find the best segmentation | [`SegmentModel::viterbi`] |
 //! | segment a stream in constant memory | [`SegmentModel::decoder`] |
-//! | train | [`SegmentModel::train`], or an [`Accumulator`] |
+//! | train | [`SegmentModel::train`], or [`Statistics`] |
 //! | get a plain HMM | [`SegmentModel::expand`], [`Duration::expand`] |
+//! | read how the algorithms work | [`textbook`] |
 //! | find where each of hundreds of models fits best | [`search`] |
 //!
 //! The kernels are exact and choose their SIMD instructions at run time. The `serde` feature
-//! saves durations, models and accumulators, and checks what it loads.
+//! saves durations, models and statistics, and checks what it loads.
 //!
 //! Sections and equations are those of H. J. van der Merwe's thesis on bird song recognition with
 //! hidden Markov models (Stellenbosch University, 2008).
@@ -55,20 +59,24 @@ mod blocks;
 pub mod cost;
 mod duration;
 mod error;
+mod hsmm;
 mod lanes;
 mod model;
 pub mod search;
 mod sum;
+pub mod textbook;
 mod train;
 mod viterbi;
 
 pub use birdsong_hmm as hmm;
 
-pub use duration::{Duration, Family, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape};
+pub use duration::Spread::{Sigma, Variance};
+pub use duration::{Duration, Family, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape, Spread};
 pub use error::{Error, Result};
+pub use hsmm::Hsmm;
 pub use model::{
-    Expansion, Node, Segment, SegmentArc, SegmentModel, SegmentModelBuilder, StackForm,
+    Censoring, Expansion, Node, Segment, SegmentArc, SegmentModel, SegmentModelBuilder, StackForm,
 };
 pub use sum::Posteriors;
-pub use train::{Accumulator, DurationReport, DurationTraining, Training, TrainingReport};
+pub use train::{DurationReport, DurationTraining, Statistics, Training, TrainingReport};
 pub use viterbi::{Decoder, Segmentation, Visit};

@@ -100,4 +100,5 @@ pub mod internal {
     pub use crate::source::{MAX_PLAIN_SCORE, Rebased};
     pub use crate::special::bisect;
     pub use crate::train::em::{Limits, Proposal, Run, Step, dirichlet_gain, iterate};
+    pub use crate::vector::pick;
 }

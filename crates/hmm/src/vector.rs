@@ -98,7 +98,7 @@ fn exp_lanes<S: Simd>(simd: S, values: &mut [f64]) {
 }
 
 /// The index at which `draw`, from 0 to 1, falls among probabilities. It is never one of zero.
-pub(crate) fn pick(probabilities: impl Iterator<Item = f64>, mut draw: f64) -> usize {
+pub fn pick(probabilities: impl Iterator<Item = f64>, mut draw: f64) -> usize {
     let mut picked = 0;
     for (index, probability) in probabilities.enumerate().filter(|&(_, p)| p > 0.0) {
         picked = index;

@@ -78,6 +78,22 @@ impl Compound {
         self.log_entered(peak) + paths + log_power(self_loop, d - peak) + sum.ln()
     }
 
+    /// The log-probability that a visit enters `count` sub-states, which is not zero.
+    pub fn log_sub_states(&self, count: u64) -> f64 {
+        if !(self.shortest()..=self.states as u64).contains(&count) {
+            return f64::NEG_INFINITY;
+        }
+        self.log_entered(count) - log_power(1.0 - self.self_loop, count)
+    }
+
+    /// The log-probability that a visit which gets so far is in its `count`th sub-state at its
+    /// `age`th frame.
+    pub fn log_in_sub_state(&self, count: u64, age: u64) -> f64 {
+        log_choose(age - 1, count - 1)
+            + log_power(self.self_loop, age - count)
+            + log_power(1.0 - self.self_loop, count - 1)
+    }
+
     /// The log-probability of entering `count` sub-states, [`shortest`](Self::shortest) or more,
     /// and of leaving each at once.
     pub fn log_entered(&self, count: u64) -> f64 {

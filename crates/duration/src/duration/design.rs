@@ -2,9 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{
-    Duration, MAX_DURATION_STATES, MAX_MEAN_FRAMES, MIN_SPREAD, Shape, check_states, stack,
-};
+use super::{Duration, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape, check_states, stack};
 use crate::error::{Result, in_range};
 
 /// A Gaussian stack ends this many σ above its mean.
@@ -12,6 +10,33 @@ const GAUSSIAN_CUT: f64 = 4.0;
 
 /// The relative room given to a request that is on a limit but for rounding.
 const SLACK: f64 = 1e-12;
+
+/// How much a duration varies, in a form that says which measure it is.
+///
+/// ```
+/// use birdsong_duration::{Duration, Sigma, Variance};
+///
+/// assert_eq!(Duration::csdm(30.0, Sigma(3.0))?, Duration::csdm(30.0, Variance(9.0))?);
+/// # Ok::<(), birdsong_duration::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Spread {
+    /// The standard deviation, in frames.
+    Sigma(f64),
+    /// The variance, in frames squared.
+    Variance(f64),
+}
+
+impl Spread {
+    pub(super) fn variance(self) -> Result<f64> {
+        match self {
+            Self::Sigma(sigma) => Ok(in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES)?.powi(2)),
+            Self::Variance(variance) => {
+                in_range("the variance", variance, 0.0..=MAX_MEAN_FRAMES.powi(2))
+            }
+        }
+    }
+}
 
 /// The four duration models.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,15 +76,22 @@ impl Duration {
     /// The member of `family` with this mean whose σ comes nearest to `sigma`.
     ///
     /// A σ that the family cannot reach is no error here: ask [`sigma`](Self::sigma) what was
-    /// achieved. Extended CSDM gets the fewest states that reach it. Ferguson is the stack of
-    /// [`gaussian`](Self::gaussian).
+    /// achieved. Extended CSDM gets the fewest states that reach it. Ferguson is a Gaussian stack,
+    /// moved and widened to make up for its cut at one frame, or a
+    /// [negative binomial](Self::negative_binomial) if no bell is wide enough.
     pub fn nearest(family: Family, mean_frames: f64, sigma: f64) -> Result<Self> {
         let mean = check_mean(mean_frames, 1.0)?;
         let variance = in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES)?.powi(2);
         let states = states_for(mean, variance);
         match family {
             Family::SelfLoop => Self::self_loop(mean),
-            Family::Ferguson => Self::gaussian(mean, sigma.max(MIN_SPREAD)),
+            Family::Ferguson => {
+                let bell = Self::gaussian_with_moments(mean, sigma, 12);
+                if bell.as_ref().is_ok_and(|bell| bell.sigma() >= 0.98 * sigma) {
+                    return bell;
+                }
+                Self::negative_binomial(mean, Spread::Variance(variance)).or(bell)
+            }
             Family::Csdm => {
                 Self::csdm_with_states(mean, states.round().clamp(1.0, mean.floor()) as usize)
             }
@@ -74,7 +106,7 @@ impl Duration {
                 };
                 let possible = extended_variances(mean, states);
                 let variance = variance.clamp(*possible.start(), *possible.end());
-                Self::extended_csdm(mean, variance, states as usize)
+                Self::extended_csdm(mean, Spread::Variance(variance), states as usize)
             }
         }
     }
@@ -124,18 +156,18 @@ impl Duration {
     /// CSDM with exactly this mean, and the number of states nearest to this variance (eq. 2.13).
     ///
     /// ```
-    /// # use birdsong_duration::Duration;
-    /// assert_eq!(Duration::csdm(50.0, 25.0)?.states(), 33);
+    /// # use birdsong_duration::{Duration, Variance};
+    /// assert_eq!(Duration::csdm(50.0, Variance(25.0))?.states(), 33);
     /// assert_eq!(
-    ///     Duration::csdm(10.0, 100.0).unwrap_err().to_string(),
+    ///     Duration::csdm(10.0, Variance(100.0)).unwrap_err().to_string(),
     ///     "the variance of CSDM with this mean is 100.0, but only 0.0 to 90.0 is possible",
     /// );
     /// # Ok::<(), birdsong_duration::Error>(())
     /// ```
-    pub fn csdm(mean_frames: f64, variance: f64) -> Result<Self> {
-        let mean = check_mean(mean_frames, 1.0)?;
-        let most_states = mean.floor().min(MAX_DURATION_STATES as f64);
-        let possible = least_variance(mean, most_states)..=least_variance(mean, 1.0);
+    pub fn csdm(mean_frames: f64, spread: Spread) -> Result<Self> {
+        let (mean, variance) = (check_mean(mean_frames, 1.0)?, spread.variance()?);
+        let max_states = mean.floor().min(MAX_DURATION_STATES as f64);
+        let possible = least_variance(mean, max_states)..=least_variance(mean, 1.0);
         let variance = check_variance(
             "the variance of CSDM with this mean",
             variance,
@@ -191,18 +223,18 @@ impl Duration {
     /// the distribution; [`nearest`](Self::nearest) picks the fewest.
     ///
     /// ```
-    /// # use birdsong_duration::Duration;
-    /// let duration = Duration::extended_csdm(10.0, 5.0, 20)?;
+    /// # use birdsong_duration::{Duration, Variance};
+    /// let duration = Duration::extended_csdm(10.0, Variance(5.0), 20)?;
     /// assert!((duration.pmf(0) - 0.5f64.powi(20)).abs() < 1e-18);
-    /// assert!(Duration::extended_csdm(10.0, 4.0, 20).is_err());
+    /// assert!(Duration::extended_csdm(10.0, Variance(4.0), 20).is_err());
     /// # Ok::<(), birdsong_duration::Error>(())
     /// ```
-    pub fn extended_csdm(mean_frames: f64, variance: f64, states: usize) -> Result<Self> {
+    pub fn extended_csdm(mean_frames: f64, spread: Spread, states: usize) -> Result<Self> {
         check_states(states)?;
         let mean = check_mean(mean_frames, 0.01)?;
         let n = states as f64;
         let what = "the variance of extended CSDM with this mean and number of states";
-        let variance = check_variance(what, variance, mean, extended_variances(mean, n))?;
+        let variance = check_variance(what, spread.variance()?, mean, extended_variances(mean, n))?;
         // A sub-state has the mean m = β/(1−α) and the mean square m(1+α)/(1−α).
         let leave = (2.0 / (variance / mean + mean / n + 1.0)).min(1.0);
         let enter = (mean / n * leave).min(1.0);
@@ -219,7 +251,7 @@ pub(super) fn gaussian_states(mean: f64, sigma: f64) -> usize {
     ((mean + GAUSSIAN_CUT * sigma) * (1.0 - SLACK)).ceil() as usize
 }
 
-fn check_mean(mean_frames: f64, least: f64) -> Result<f64> {
+pub(super) fn check_mean(mean_frames: f64, least: f64) -> Result<f64> {
     in_range(
         "the mean duration in frames",
         mean_frames,

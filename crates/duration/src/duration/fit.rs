@@ -1,8 +1,14 @@
 //! Re-estimating a duration from expected counts.
 
+use birdsong_hmm::internal::{Step, bisect};
+
 use super::design::gaussian_states;
-use super::{Duration, Family, MAX_SELF_LOOP, MIN_ENTER, MIN_SPREAD, Shape};
-use crate::Result;
+use super::parametric::{self, Refit};
+use super::{
+    Duration, DurationCounts, Family, MAX_DURATION_STATES, MAX_SELF_LOOP, MIN_ENTER, MIN_SPREAD,
+    Shape, Spread, Structure,
+};
+use crate::{DurationTraining, Result, Training};
 
 /// The strongest tilt tried, in nats per frame.
 const MAX_TILT: f64 = 40.0;
@@ -10,62 +16,122 @@ const MAX_TILT: f64 = 40.0;
 /// A segment that is always skipped keeps this mean, and so remains a duration.
 const MIN_MEAN: f64 = 1e-9;
 
-/// What Baum-Welch expects of one segment.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct DurationCounts {
-    /// Visits, skips included.
-    pub visits: f64,
-    /// The sum of their lengths.
-    pub frames: f64,
-    /// The sum of their squared lengths. Gathered only for free durations.
-    pub squares: f64,
-    /// Visits by the weights of a free [`Shape::Ferguson`]; otherwise empty.
-    pub histogram: Vec<f64>,
-}
-
-impl DurationCounts {
-    pub fn add(&mut self, other: &Self, weight: f64) {
-        self.visits += weight * other.visits;
-        self.frames += weight * other.frames;
-        self.squares += weight * other.squares;
-        for (count, other) in self.histogram.iter_mut().zip(&other.histogram) {
-            *count += weight * other;
-        }
-    }
-
-    /// What one visit is expected to add.
-    pub fn of_one_visit(duration: &Duration) -> Self {
-        let (mean, variance) = duration.structure().moments();
-        let histogram = match duration.shape() {
-            Shape::Ferguson { weights, .. } => weights.clone(),
-            _ => Vec::new(),
-        };
-        Self {
-            visits: 1.0,
-            frames: mean,
-            squares: variance + mean * mean,
-            histogram,
-        }
-    }
-
-    pub fn mean(&self) -> f64 {
-        self.frames / self.visits
-    }
-
-    pub fn sigma(&self) -> f64 {
-        (self.squares / self.visits - self.mean().powi(2))
-            .max(0.0)
-            .sqrt()
-    }
-}
-
 impl Duration {
+    /// The duration that explains the counts best, as far as `training` lets it change, and
+    /// whether its σ was floored.
+    pub(crate) fn reestimated(
+        &self,
+        counts: &DurationCounts,
+        training: &Training,
+        step: Step,
+    ) -> Result<(Self, bool)> {
+        let free = training.durations == DurationTraining::Free;
+        if let Shape::Parametric {
+            ref distribution,
+            states,
+        } = self.0
+        {
+            let refit = Refit {
+                free,
+                resize: step == Step::Approximate,
+                min_sigma: training.min_sigma,
+            };
+            return parametric::refitted(distribution, states, counts, refit);
+        }
+        let (has_sigma, mean) = (self.has_sigma(), self.unbiased_mean(counts));
+        // The floor never raises a σ, which could lower the likelihood.
+        let floor = training.min_sigma.min(self.sigma());
+        let attempt = match step {
+            Step::Exact if has_sigma || !free => None,
+            _ if free => self.refitted(counts, mean, counts.sigma().max(floor)).ok(),
+            _ => self.moved(mean).ok(),
+        };
+        // Moments that would need too many states, or a mean under one frame, still have a tilt.
+        let duration = attempt.map_or_else(|| self.tilted(mean), Ok)?;
+        Ok((duration, free && has_sigma && counts.sigma() < floor))
+    }
+
+    /// Whether it is fitted by its mean and σ, rather than by maximum likelihood.
+    fn has_sigma(&self) -> bool {
+        !self.has_histogram() && !matches!(self.0, Shape::SelfLoop { .. })
+    }
+
+    /// The mean of the best tilt. A length-biased visit is expected to last variance / mean more.
+    fn unbiased_mean(&self, counts: &DurationCounts) -> f64 {
+        if counts.length_biased == 0.0 {
+            return counts.mean();
+        }
+        bisect(0.0, counts.mean(), |mean| {
+            self.tilted(mean).is_ok_and(|tilted| {
+                let (mean, variance) = tilted.structure().moments();
+                counts.visits * mean + counts.length_biased * variance / mean >= counts.frames
+            })
+        })
+    }
+
+    /// What the expected log-probability of a visit drawn from `prior` gains when this duration is
+    /// replaced by `new`.
+    pub(crate) fn log_prior_gain(&self, new: &Self, prior: &Self, step: Step) -> f64 {
+        let (before, after) = (self.structure(), new.structure());
+        if let (false, Structure::Stack(before), Structure::Stack(after)) =
+            (self.has_sigma(), &before, &after)
+        {
+            let visit = DurationCounts::of_one_visit(prior, self.states().max(new.states()) + 1);
+            return after.log_likelihood(&visit) - before.log_likelihood(&visit);
+        }
+        // An exact step is a tilt, whose gain is linear in the length. So the prior's mean decides it, even if
+        // the states have changed since and some of the prior's lengths have become impossible.
+        let (mean, variance) = prior.structure().moments();
+        let near = self.mean() as u64;
+        let gain = |frames: u64| after.log_pmf(frames) - before.log_pmf(frames);
+        let linear = gain(near) + (gain(near + 1) - gain(near)) * (mean - near as f64);
+        if step == Step::Exact && linear.is_finite() {
+            return linear;
+        }
+        // Other steps match moments, and are judged as Gaussians would be.
+        let gaussian = |(own_mean, own_variance): (f64, f64)| {
+            let own_variance = own_variance.max(MIN_SPREAD);
+            -0.5 * (own_variance.ln() + (variance + (mean - own_mean).powi(2)) / own_variance)
+        };
+        gaussian(after.moments()) - gaussian(before.moments())
+    }
+
+    /// A duration of the same kind with about this mean, wide enough for training to start from.
+    pub(crate) fn restarted(&self, mean: f64) -> Result<Self> {
+        match self.0 {
+            Shape::Parametric {
+                ref distribution, ..
+            } => parametric::restarted(distribution, mean),
+            // A tilt to the very edge of a stack would leave it only one length.
+            Shape::Ferguson { tail_loop: 0.0, .. } => {
+                self.tilted((mean.min(self.states() as f64) * 3.0 + self.mean()) / 4.0)
+            }
+            _ if self.has_sigma() => self.refitted(&DurationCounts::default(), mean, mean / 2.0),
+            _ => self.tilted(mean),
+        }
+    }
+
+    /// The Gaussian stack with this mean and about this σ. Cutting the curve off below one frame
+    /// narrows it, so it is widened to make up, at most `rounds` times.
+    pub(super) fn gaussian_with_moments(mean: f64, sigma: f64, rounds: usize) -> Result<Self> {
+        let (sigma, mut spread) = (sigma.max(MIN_SPREAD), sigma.max(MIN_SPREAD));
+        let states = gaussian_states(mean, sigma);
+        for _ in 0..rounds {
+            let stack = centred(mean, spread, states)?;
+            if (stack.sigma() - sigma).abs() < 1e-7 * sigma {
+                return Ok(stack);
+            }
+            spread = (spread * sigma / stack.sigma().max(sigma / 2.0))
+                .clamp(MIN_SPREAD, MAX_DURATION_STATES as f64);
+        }
+        centred(mean, spread, states)
+    }
+
     /// The pmf times θᵏ, with the θ that gives this mean, or the nearest mean that it can have.
     ///
-    /// Every shape keeps its form and its states under such a tilt, and the mean is the tilt's
+    /// Every shape but the parametric keeps its form and its states under such a tilt, and the mean is the tilt's
     /// sufficient statistic, so this is an exact M-step.
-    pub(crate) fn tilted(&self, mean: f64) -> Result<Self> {
+    fn tilted(&self, mean: f64) -> Result<Self> {
         let mean = mean.max(MIN_MEAN);
         let self_loop_for = |states: usize| (1.0 - states as f64 / mean).clamp(0.0, MAX_SELF_LOOP);
         let tilts = |self_loop: f64| (-MAX_TILT, MAX_TILT.min((MAX_SELF_LOOP / self_loop).ln()));
@@ -78,6 +144,9 @@ impl Duration {
                 states,
                 self_loop: self_loop_for(states),
             }),
+            Shape::Parametric {
+                ref distribution, ..
+            } => parametric::restarted(distribution, mean),
             Shape::Gaussian { spread, states, .. } => centred(mean, spread, states),
             Shape::Ferguson {
                 ref weights,
@@ -114,47 +183,30 @@ impl Duration {
     }
 
     /// As [`tilted`](Self::tilted), but the cut of a Gaussian stack moves with its mean.
-    pub(crate) fn moved(&self, mean: f64) -> Result<Self> {
+    fn moved(&self, mean: f64) -> Result<Self> {
         match self.0 {
             Shape::Gaussian { spread, .. } => centred(mean, spread, gaussian_states(mean, spread)),
             _ => self.tilted(mean),
         }
     }
 
-    /// The same kind of duration with the counts' own histogram, or their mean and this σ.
-    pub(crate) fn refitted(&self, counts: &DurationCounts, sigma: f64) -> Result<Self> {
-        let mean = counts.mean();
+    /// The same kind of duration with the counts' own histogram, or with this mean and σ.
+    fn refitted(&self, counts: &DurationCounts, mean: f64, sigma: f64) -> Result<Self> {
         match self.0 {
-            Shape::SelfLoop { .. } => self.tilted(mean),
-            Shape::Ferguson { tail_loop, .. } => {
-                let histogram = &counts.histogram;
-                let counted: f64 = histogram
-                    .iter()
-                    .enumerate()
-                    .map(|(k, count)| k as f64 * count)
-                    .sum();
-                let loops = counts.frames - counted;
-                let leaves = histogram[histogram.len() - 1];
-                let tail_loop = if tail_loop > 0.0 && leaves > 1e-6 {
-                    (loops / (loops + leaves)).clamp(0.0, MAX_SELF_LOOP)
-                } else {
-                    tail_loop
-                };
-                Self::ferguson(histogram, tail_loop)
+            Shape::SelfLoop { .. } | Shape::Parametric { .. } => self.tilted(mean),
+            Shape::Ferguson {
+                ref weights,
+                tail_loop,
+            } => {
+                let cost = counts.length_biased / self.mean();
+                let tail_loop =
+                    best_tail_loop(counts, tail_loop, cost * weights[weights.len() - 1]);
+                Self::ferguson(&best_weights(counts, tail_loop, cost), tail_loop)
             }
-            Shape::Gaussian { .. } => {
-                // Cutting the curve off below one frame narrows it, so widen it to make up.
-                let (sigma, mut spread) = (sigma.max(MIN_SPREAD), sigma.max(MIN_SPREAD));
-                let states = gaussian_states(mean, sigma);
-                for _ in 0..4 {
-                    let achieved = centred(mean, spread, states)?.sigma();
-                    spread = (spread * sigma / achieved.max(sigma / 2.0)).max(MIN_SPREAD);
-                }
-                centred(mean, spread, states)
-            }
+            Shape::Gaussian { .. } => Self::gaussian_with_moments(mean, sigma, 4),
             Shape::Csdm { .. } => Self::nearest(Family::Csdm, mean, sigma),
             Shape::ExtendedCsdm { states, .. } => {
-                let fitted = Self::extended_csdm(mean, sigma * sigma, states)
+                let fitted = Self::extended_csdm(mean, Spread::Sigma(sigma), states)
                     .or_else(|_| Self::nearest(Family::ExtendedCsdm, mean, sigma))?;
                 if self.log_skip().is_finite() {
                     Ok(fitted)
@@ -164,6 +216,55 @@ impl Duration {
             }
         }
     }
+}
+
+/// The tail loop that fits best, when each expected frame of the tail has this cost.
+///
+/// Length-biased visits add −ln mean to the likelihood. Its tangent at the present mean is a lower
+/// bound that charges for each frame, and raising that bound raises the likelihood.
+fn best_tail_loop(counts: &DurationCounts, present: f64, cost: f64) -> f64 {
+    let (loops, leaves) = (
+        counts.tail_frames(),
+        counts.histogram[counts.histogram.len() - 1],
+    );
+    if present == 0.0 || leaves <= 1e-6 {
+        return present;
+    }
+    // The odds u of looping solve cost u² + (leaves + cost) u = loops.
+    let linear = leaves + cost;
+    let odds = 2.0 * loops / (linear + (linear * linear + 4.0 * cost * loops).sqrt());
+    (odds / (1.0 + odds)).min(MAX_SELF_LOOP)
+}
+
+/// The weights that fit best, up to a factor, when each expected frame has this cost.
+fn best_weights(counts: &DurationCounts, tail_loop: f64, cost: f64) -> Vec<f64> {
+    let last = counts.histogram.len() - 1;
+    let Some(shortest) = counts
+        .histogram
+        .iter()
+        .position(|&count| count > 0.0)
+        .filter(|_| cost > 0.0)
+    else {
+        return counts.histogram.clone();
+    };
+    let length = |k: usize| {
+        k as f64
+            + if k == last {
+                tail_loop / (1.0 - tail_loop)
+            } else {
+                0.0
+            }
+    };
+    let weights = |multiplier: f64| {
+        let bins = counts.histogram.iter().enumerate();
+        bins.map(move |(k, count)| {
+            count / (multiplier + cost * (length(k) - length(shortest)).max(0.0))
+        })
+    };
+    let log = bisect(-700.0, counts.visits.ln() + 1.0, |log| {
+        weights(log.exp()).sum::<f64>() <= 1.0
+    });
+    weights(log.exp()).collect()
 }
 
 /// The Gaussian stack whose mean, rather than whose peak, is `mean`.

@@ -1,14 +1,21 @@
 //! Distributions of the number of frames that a segment lasts.
 
 mod compound;
+mod counts;
 mod design;
 mod fit;
+mod parameters;
+mod parametric;
 mod stack;
+mod sub_states;
+
+use birdsong_hmm::Distribution;
 
 pub(crate) use compound::{Compound, first_true};
-pub use design::Family;
-pub(crate) use fit::DurationCounts;
+pub(crate) use counts::DurationCounts;
+pub use design::{Family, Spread};
 pub(crate) use stack::Stack;
+pub(crate) use sub_states::SubStates;
 
 use crate::error::{Error, Result, at_most, in_range};
 
@@ -74,15 +81,23 @@ pub enum Shape {
         /// Whether all may be passed at once, as in the thesis, for a duration of zero.
         skip: bool,
     },
+    /// A Ferguson stack whose weights follow a distribution. See [`Duration::parametric`].
+    Parametric {
+        /// Poisson or negative binomial, of the frames after the first; or gamma or log-normal,
+        /// of the time before it is rounded up.
+        distribution: Distribution,
+        /// The duration from which the tail is geometric. At least 2.
+        states: usize,
+    },
 }
 
 /// A checked distribution of the number of frames that a segment lasts.
 ///
 /// ```
-/// use birdsong_duration::Duration;
+/// use birdsong_duration::{Duration, Sigma};
 ///
 /// let stack = Duration::gaussian(200.0, 20.0)?;
-/// let compound = Duration::csdm(200.0, 20.0 * 20.0)?;
+/// let compound = Duration::csdm(200.0, Sigma(20.0))?;
 /// assert_eq!((stack.states(), compound.states()), (280, 67));
 /// assert!((compound.sigma() - 20.0).abs() < 0.1);
 /// assert!((compound.pmf(200) - stack.pmf(200)).abs() < 1e-4);
@@ -140,6 +155,17 @@ impl Duration {
                     MIN_ENTER..=1.0,
                 )?;
             }
+            Shape::Parametric {
+                ref distribution,
+                states,
+            } => {
+                parametric::check(distribution)?;
+                in_range(
+                    "the number of states",
+                    states as f64,
+                    2.0..=MAX_DURATION_STATES as f64,
+                )?;
+            }
         }
         let duration = Self(shape);
         check_states(duration.states())?;
@@ -155,7 +181,9 @@ impl Duration {
     pub fn family(&self) -> Family {
         match self.0 {
             Shape::SelfLoop { .. } => Family::SelfLoop,
-            Shape::Ferguson { .. } | Shape::Gaussian { .. } => Family::Ferguson,
+            Shape::Ferguson { .. } | Shape::Gaussian { .. } | Shape::Parametric { .. } => {
+                Family::Ferguson
+            }
             Shape::Csdm { .. } => Family::Csdm,
             Shape::ExtendedCsdm { .. } => Family::ExtendedCsdm,
         }
@@ -167,6 +195,7 @@ impl Duration {
             Shape::SelfLoop { .. } => 1,
             Shape::Ferguson { ref weights, .. } => weights.len() - 1,
             Shape::Gaussian { states, .. }
+            | Shape::Parametric { states, .. }
             | Shape::Csdm { states, .. }
             | Shape::ExtendedCsdm { states, .. } => states,
         }
@@ -213,6 +242,11 @@ impl Duration {
             _ => {}
         }
         self
+    }
+
+    /// Whether training counts its visits length by length.
+    pub(crate) fn has_histogram(&self) -> bool {
+        matches!(self.0, Shape::Ferguson { .. } | Shape::Parametric { .. })
     }
 
     /// The logarithm of `pmf(0)`, which itself may underflow.
@@ -267,6 +301,10 @@ impl Duration {
                 spread,
                 states,
             } => Structure::Stack(Stack::gaussian(centre, spread, states)),
+            Shape::Parametric {
+                ref distribution,
+                states,
+            } => Structure::Stack(Stack::parametric(distribution, states)),
             Shape::Csdm { states, self_loop } => Structure::Compound(Compound {
                 states,
                 self_loop,
@@ -303,8 +341,15 @@ impl Structure {
         }
     }
 
+    pub fn log_pmf(&self, frames: u64) -> f64 {
+        match self {
+            Self::Stack(stack) => stack.log_pmf(frames as usize),
+            Self::Compound(compound) => compound.log_pmf(frames),
+        }
+    }
+
     /// The mean and the variance.
-    fn moments(&self) -> (f64, f64) {
+    pub fn moments(&self) -> (f64, f64) {
         match self {
             Self::Stack(stack) => stack.moments(),
             Self::Compound(compound) => compound.moments(),

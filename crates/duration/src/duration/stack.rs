@@ -1,5 +1,10 @@
 //! The distribution of a Ferguson stack.
 
+use super::DurationCounts;
+
+/// In comparing fits, a probability that underflows counts as this, so that sums stay finite.
+pub(super) const MIN_LOG: f64 = -1e3;
+
 /// Weights α₀ to αₙ and the loop of the nth state (thesis eq. 2.12).
 #[derive(Debug, Clone)]
 pub(crate) struct Stack {
@@ -43,6 +48,15 @@ impl Stack {
             return self.pmf(frames).ln();
         }
         self.pmf(n).ln() + (frames - n) as f64 * self.tail_loop.ln()
+    }
+
+    /// The log-likelihood of visits whose histogram is at least as long as the weights.
+    pub fn log_likelihood(&self, counts: &DurationCounts) -> f64 {
+        let bins = counts.histogram.iter().enumerate();
+        let counted: f64 = bins
+            .map(|(frames, count)| count * self.log_pmf(frames).max(MIN_LOG))
+            .sum();
+        counted + counts.tail_frames() * self.tail_loop.ln().max(MIN_LOG)
     }
 
     /// The mean and the variance.

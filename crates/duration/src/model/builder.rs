@@ -1,16 +1,16 @@
 //! Putting a segment model together.
 
-use super::{Node, Segment, SegmentArc, SegmentModel};
+use super::{Censoring, Node, Segment, SegmentArc, SegmentModel};
 use crate::{Duration, Result};
 
 /// Collects segments and arcs. Nothing is checked until [`build`](Self::build).
 ///
 /// ```
-/// use birdsong_duration::{Duration, Node, SegmentModel};
+/// use birdsong_duration::{Duration, Node, SegmentModel, Variance};
 ///
 /// // A note and a gap that repeat, then perhaps a flourish in two parts.
 /// let mut builder = SegmentModel::builder();
-/// let note = builder.segment(0, Duration::csdm(30.0, 9.0)?);
+/// let note = builder.segment(0, Duration::csdm(30.0, Variance(9.0))?);
 /// let gap = builder.segment(1, Duration::self_loop(8.0)?);
 /// let (first, last) = builder.chain([
 ///     (2, Duration::gaussian(6.0, 1.0)?),
@@ -28,6 +28,9 @@ pub struct SegmentModelBuilder {
     pub(crate) segments: Vec<Segment>,
     pub(crate) junctions: usize,
     pub(crate) arcs: Vec<SegmentArc>,
+    /// `None` stands for the default.
+    #[cfg_attr(feature = "serde", serde(skip))]
+    pub(crate) censoring: Option<Censoring>,
 }
 
 impl SegmentModelBuilder {
@@ -90,6 +93,25 @@ impl SegmentModelBuilder {
             Node::Start | Node::End => true,
             Node::Segment(index) => index < self.segments.len(),
             Node::Junction(index) => index < self.junctions,
+        }
+    }
+
+    pub(super) fn is_open_ended(&self) -> bool {
+        self.arcs.iter().all(|arc| arc.to != Node::End)
+    }
+
+    pub(super) fn resolved_censoring(&self) -> Censoring {
+        self.censoring.unwrap_or_else(|| Censoring {
+            first: false,
+            last: self.is_open_ended(),
+        })
+    }
+
+    /// The point at which paths leave a node. They enter it at its own index.
+    pub(crate) fn exit_point(&self, node: Node) -> usize {
+        match node {
+            Node::Segment(index) => self.node_count() + index,
+            _ => self.index(node),
         }
     }
 

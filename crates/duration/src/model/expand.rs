@@ -1,10 +1,13 @@
 //! Durations and segment models as plain topologies, which define what the kernels compute.
 
-use birdsong_hmm::{StateId, Topology, TopologyBuilder};
+use birdsong_hmm::{LogLikelihoods, Path, StateId, Topology, TopologyBuilder};
 
 use super::{Node, SegmentModel};
 use crate::duration::{Compound, Stack, Structure};
-use crate::{Duration, Result, Shape};
+use crate::{Duration, Error, Result, Shape, Visit};
+
+/// An arc this unlikely takes nothing from its neighbours, and scales every path alike.
+const NEGLIGIBLE: f64 = 1e-100;
 
 /// The two layouts of a Ferguson stack, which give the same durations.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -42,8 +45,72 @@ impl Duration {
 }
 
 impl SegmentModel {
-    /// The plain HMM with the same likelihood for every sequence.
+    /// The plain HMM with the same likelihood for every sequence. There is one if the last visit
+    /// is censored as by default.
     pub fn expand(&self, form: StackForm) -> Result<Expansion> {
+        if self.censoring().last != self.is_open_ended() {
+            return Err(Error::Censoring(
+                "no plain topology stops as this model does: the last visit must be censored if the \
+                 model is open-ended, and must not be otherwise",
+            ));
+        }
+        Ok(self.write_out(form, false)?.0)
+    }
+
+    /// The expansion for a sequence that goes on, whatever the rule for where it stops.
+    pub(crate) fn running_expansion(&self) -> Result<Expansion> {
+        Ok(self.write_out(StackForm::default(), false)?.0)
+    }
+
+    /// `count` sequences of visits, each drawn from the posterior. This keeps a table of the
+    /// expansion's states by frames. A model with an end must not have its last visit censored.
+    pub fn sample_paths(
+        &self,
+        source: &impl LogLikelihoods,
+        count: usize,
+        seed: u64,
+    ) -> Result<Vec<Vec<Visit>>> {
+        let (open_ended, censored) = (self.is_open_ended(), self.censoring().last);
+        if censored && !open_ended {
+            return Err(Error::Censoring(
+                "paths cannot be drawn for a model that has an end and is cut off before it",
+            ));
+        }
+        let (expansion, exits) = self.write_out(StackForm::default(), open_ended && !censored)?;
+        let visits = |path: &Path| {
+            let (mut visits, mut begins) = (Vec::<Visit>::new(), true);
+            for arc in path
+                .arcs
+                .iter()
+                .map(|arc| expansion.topology.arcs()[arc.index()])
+            {
+                begins |= exits.binary_search(&arc.from).is_ok();
+                if let Some(&Some(segment)) = expansion.segments.get(arc.to.index()) {
+                    let now = visits.last().map_or(0, |visit| visit.end);
+                    match visits.last_mut().filter(|_| !begins) {
+                        Some(visit) => visit.end += 1,
+                        None => visits.push(Visit {
+                            segment,
+                            start: now,
+                            end: now + 1,
+                        }),
+                    }
+                    begins = false;
+                }
+            }
+            visits
+        };
+        Ok(expansion
+            .topology
+            .sample_paths(source, count, seed)?
+            .iter()
+            .map(visits)
+            .collect())
+    }
+
+    /// The expansion, and the null state after each segment. With `stops`, each of those leads to
+    /// the end too.
+    fn write_out(&self, form: StackForm, stops: bool) -> Result<(Expansion, Vec<StateId>)> {
         let mut builder = Topology::builder();
         let junctions: Vec<StateId> = (0..self.junction_count()).map(|_| builder.null()).collect();
         let (mut ends, mut emitting) = (Vec::new(), Vec::new());
@@ -63,11 +130,30 @@ impl SegmentModel {
             Node::Segment(index) => ends[index],
             Node::Junction(index) => (junctions[index], junctions[index]),
         };
+        let begins_inside = self.censoring().first;
+        if begins_inside {
+            let initial = self.initial_probabilities()?;
+            for ((segment, states), probability) in
+                self.segments().iter().zip(&emitting).zip(&initial)
+            {
+                for (&state, share) in states.iter().zip(occupancy(&segment.duration, form)) {
+                    builder.arc(StateId::START, state, (probability * share).min(1.0));
+                }
+            }
+            if !self.is_open_ended() {
+                let empty = 1.0 - initial.iter().sum::<f64>();
+                builder.arc(StateId::START, StateId::END, empty.max(0.0));
+            }
+        }
+        for &(_, exit) in ends.iter().filter(|_| stops) {
+            builder.arc(exit, StateId::END, NEGLIGIBLE);
+        }
         // An impossible arc could close a cycle of null states; one to the end keeps that end.
         for arc in self
             .arcs()
             .iter()
             .filter(|arc| arc.probability > 0.0 || arc.to == Node::End)
+            .filter(|arc| !(begins_inside && arc.from == Node::Start))
         {
             builder.arc(states(arc.from).1, states(arc.to).0, arc.probability);
         }
@@ -78,7 +164,10 @@ impl SegmentModel {
                 .iter()
                 .for_each(|state| segments[state.index()] = Some(segment));
         }
-        Ok(Expansion { topology, segments })
+        Ok((
+            Expansion { topology, segments },
+            ends.iter().map(|ends| ends.1).collect(),
+        ))
     }
 
     /// The model in which each emitting state of `topology` is a segment with its self-loop.
@@ -119,6 +208,21 @@ impl SegmentModel {
             builder.arc(node(arc.from), node(arc.to), share);
         }
         builder.build()
+    }
+}
+
+/// The share of a duration's frames that each state of its expansion emits.
+fn occupancy(duration: &Duration, form: StackForm) -> Vec<f64> {
+    let (structure, states) = (duration.structure(), duration.states());
+    match (&structure, form) {
+        (Structure::Compound(_), _) => vec![1.0 / states as f64; states],
+        (_, StackForm::ManyExits) => structure.sub_states(states).occupancy(),
+        (_, StackForm::ManyEntries) => structure
+            .sub_states(states)
+            .occupancy()
+            .into_iter()
+            .rev()
+            .collect(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod expand;
+mod markov;
 mod network;
 
 use std::fmt;
@@ -66,9 +67,23 @@ pub struct SegmentArc {
     pub probability: f64,
 }
 
+/// Whether a sequence may begin or end inside a visit, whose true length is then unknown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Censoring {
+    /// The first frame is equally likely to be any frame of a visit, as when a process has run for
+    /// a long time. The first d frames then have the probability P(D ≥ d) / mean.
+    pub first: bool,
+    /// The last visit may go on, so its d frames have the probability P(D ≥ d).
+    pub last: bool,
+}
+
 /// A checked graph of segments, each with an emission and a duration: a hidden semi-Markov model.
 ///
-/// A path runs from [`Node::Start`] to [`Node::End`], so a sequence ends where a segment does.
+/// A path begins at [`Node::Start`]. If any arc enters [`Node::End`], a sequence ends there, where
+/// a visit does. If none does, the model is *open-ended*: a sequence may be cut off anywhere, and
+/// its last visit is censored. [`with_censoring`](Self::with_censoring) changes either rule.
+///
 /// The emissions are kept apart from the model, and several models may share them.
 #[derive(Clone)]
 #[cfg_attr(
@@ -79,6 +94,7 @@ pub struct SegmentArc {
 pub struct SegmentModel {
     parts: SegmentModelBuilder,
     emission_count: usize,
+    censoring: Censoring,
     graph: network::Graph,
     sum_plan: OnceLock<Arc<sum::Plan>>,
     viterbi_plan: OnceLock<Arc<viterbi::Plan>>,
@@ -103,7 +119,101 @@ impl SegmentModel {
         builder.build()
     }
 
-    fn checked(parts: SegmentModelBuilder) -> Result<Self> {
+    /// The textbook form: initial probabilities, a row of transition probabilities and a duration
+    /// for each segment. Segment n has emission n, zeros get no arc, and the model is open-ended.
+    /// The diagonal is usually zero; it begins a new visit to the same segment.
+    pub fn from_rows(
+        initial: &[f64],
+        transitions: &[impl AsRef<[f64]>],
+        durations: impl IntoIterator<Item = Duration>,
+    ) -> Result<Self> {
+        Self::from_chain(
+            &Topology::from_rows(initial, transitions)?,
+            durations.into_iter().collect(),
+        )
+    }
+
+    /// An open-ended model in which each segment is equally likely to come first, and to follow
+    /// any other. Segment n has emission n. A single segment follows itself.
+    pub fn ergodic(durations: impl IntoIterator<Item = Duration>) -> Result<Self> {
+        let durations: Vec<Duration> = durations.into_iter().take(Self::MAX_STATES + 1).collect();
+        let count = durations.len();
+        at_most("arcs", count * count, Topology::MAX_ARCS)?;
+        let share = |from, to| {
+            if count == 1 {
+                1.0
+            } else {
+                f64::from(from != to) / (count - 1) as f64
+            }
+        };
+        let rows: Vec<Vec<f64>> = (0..count)
+            .map(|from| (0..count).map(|to| share(from, to)).collect())
+            .collect();
+        Self::from_rows(&vec![1.0 / count as f64; count], &rows, durations)
+    }
+
+    fn from_chain(chain: &Topology, durations: Vec<Duration>) -> Result<Self> {
+        let (expected, found) = (chain.state_count(), durations.len());
+        if expected != found {
+            return Err(birdsong_hmm::Error::Mismatch {
+                what: "durations",
+                expected,
+                found,
+            }
+            .into());
+        }
+        let mut builder = Self::builder();
+        let nodes: Vec<Node> = (0..)
+            .zip(durations)
+            .map(|(emission, duration)| builder.segment(emission, duration))
+            .collect();
+        for arc in chain.arcs() {
+            let from = nodes.get(arc.from.index()).copied().unwrap_or(Node::Start);
+            builder.arc(from, nodes[arc.to.index()], arc.probability);
+        }
+        builder.build()
+    }
+
+    /// Whether no arc enters the end.
+    pub fn is_open_ended(&self) -> bool {
+        self.parts.is_open_ended()
+    }
+
+    /// Which visits may be cut off. By default only the last of an open-ended model.
+    pub fn censoring(&self) -> Censoring {
+        self.censoring
+    }
+
+    /// The same model with other censoring.
+    ///
+    /// With `last`, a model that has an end gives the probability that a sequence begins with the
+    /// frames. Without it, an open-ended one may stop wherever a visit does. That case and `first`
+    /// need durations that cannot be skipped.
+    ///
+    /// ```
+    /// use birdsong_duration::{Censoring, Duration, SegmentModel, hmm::nalgebra::DMatrix};
+    ///
+    /// let whole = SegmentModel::chain([(0, Duration::ferguson(&[0.0, 0.2, 0.3, 0.5], 0.0)?)])?;
+    /// let cut_off = whole.with_censoring(Censoring { first: false, last: true })?;
+    /// let two_frames = DMatrix::zeros(1, 2);
+    /// assert!((whole.log_likelihood(&two_frames)?.exp() - 0.3).abs() < 1e-15);
+    /// assert!((cut_off.log_likelihood(&two_frames)?.exp() - 0.8).abs() < 1e-15);
+    /// # Ok::<(), birdsong_duration::Error>(())
+    /// ```
+    pub fn with_censoring(&self, censoring: Censoring) -> Result<Self> {
+        SegmentModelBuilder {
+            censoring: Some(censoring),
+            ..self.parts.clone()
+        }
+        .build()
+    }
+
+    /// The points of the graph, each before those that it leads to in no time.
+    pub(crate) fn point_order(&self) -> &[usize] {
+        &self.graph.order
+    }
+
+    fn checked(mut parts: SegmentModelBuilder) -> Result<Self> {
         let emissions = parts.segments.iter().map(|segment| segment.emission);
         let emission_count = emissions.max().ok_or(Error::NoSegments)?.saturating_add(1);
         at_most("emissions", emission_count, Topology::MAX_STATES)?;
@@ -126,9 +236,19 @@ impl SegmentModel {
             sums[parts.index(from)] +=
                 in_range("the probability of an arc", probability, 0.0..=1.0)?;
         }
-        if parts.arcs.iter().all(|arc| arc.to != Node::End) {
-            return Err(Error::NoEnd);
+        let (censoring, open_ended) = (parts.resolved_censoring(), parts.is_open_ended());
+        let can_skip = parts
+            .segments
+            .iter()
+            .any(|segment| segment.duration.log_skip().is_finite());
+        if can_skip && (censoring.first || (open_ended && !censoring.last)) {
+            return Err(Error::Censoring(
+                "this censoring needs durations that cannot be skipped (see `Duration::without_skip`)",
+            ));
         }
+        // Models that mean the same are equal.
+        parts.censoring =
+            Some(censoring).filter(|_| censoring.first || censoring.last != open_ended);
         for (node, sum) in parts.nodes().zip(sums) {
             if node != Node::End && (sum - 1.0).abs() > SUM_TOLERANCE {
                 return Err(Error::NotNormalised { node, sum });
@@ -138,6 +258,7 @@ impl SegmentModel {
             graph: network::Graph::new(&parts)?,
             parts,
             emission_count,
+            censoring,
             sum_plan: OnceLock::new(),
             viterbi_plan: OnceLock::new(),
         })
@@ -217,6 +338,7 @@ impl fmt::Debug for SegmentModel {
         f.debug_struct("SegmentModel")
             .field("segments", &self.parts.segments)
             .field("arcs", &self.parts.arcs)
+            .field("censoring", &self.censoring)
             .finish_non_exhaustive()
     }
 }

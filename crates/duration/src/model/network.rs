@@ -11,7 +11,7 @@ use crate::{Error, Result};
 pub(super) struct Graph {
     steps: Vec<Step>,
     /// The points, each before those that it has a step to.
-    order: Vec<usize>,
+    pub order: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -21,18 +21,10 @@ struct Step {
     log_probability: f64,
 }
 
-/// The point at which paths leave a node. They enter it at its own index.
-fn exit_point(parts: &SegmentModelBuilder, node: Node) -> usize {
-    match node {
-        Node::Segment(index) => parts.node_count() + index,
-        _ => parts.index(node),
-    }
-}
-
 impl Graph {
     pub fn new(parts: &SegmentModelBuilder) -> Result<Self> {
         let arcs = parts.arcs.iter().map(|arc| Step {
-            from: exit_point(parts, arc.from),
+            from: parts.exit_point(arc.from),
             to: parts.index(arc.to),
             log_probability: arc.probability.ln(),
         });
@@ -42,11 +34,21 @@ impl Graph {
             .enumerate()
             .map(|(index, segment)| Step {
                 from: index,
-                to: exit_point(parts, Node::Segment(index)),
+                to: parts.exit_point(Node::Segment(index)),
                 log_probability: segment.duration.log_skip(),
+            });
+        // With no end and no censoring, a sequence may stop wherever a visit does.
+        let stops_anywhere = parts.is_open_ended() && !parts.resolved_censoring().last;
+        let stops = (0..parts.segments.len())
+            .filter(|_| stops_anywhere)
+            .map(|index| Step {
+                from: parts.exit_point(Node::Segment(index)),
+                to: parts.index(Node::End),
+                log_probability: 0.0,
             });
         let mut steps: Vec<Step> = arcs
             .chain(skips)
+            .chain(stops)
             .filter(|step| step.log_probability.is_finite())
             .collect();
         steps.sort_by_key(|step| step.to);
@@ -128,15 +130,18 @@ impl<W: Copy> Network<W> {
                 (back, ahead)
             }
         };
-        let ends = |segment: usize| pick((segment, exit_point(parts, Node::Segment(segment))));
+        let ends = |segment: usize| pick((segment, parts.exit_point(Node::Segment(segment))));
         let (first, last) = pick((parts.index(Node::Start), parts.index(Node::End)));
 
         let mut terms = vec![Vec::new(); graph.order.len()];
         let origin = slots.len();
-        terms[first].push(Tap {
-            value: origin,
-            weight: 0.0,
-        });
+        // If the last visit is censored, no path comes through the end.
+        if forward || !model.censoring().last {
+            terms[first].push(Tap {
+                value: origin,
+                weight: 0.0,
+            });
+        }
         for (slot, segment) in slots.iter().enumerate() {
             if let Some(segment) = *segment {
                 terms[ends(segment).1].push(Tap {
@@ -186,7 +191,7 @@ impl<W: Copy> Network<W> {
         let arc_points = parts
             .arcs
             .iter()
-            .map(|arc| pick((exit_point(parts, arc.from), parts.index(arc.to))));
+            .map(|arc| pick((parts.exit_point(arc.from), parts.index(arc.to))));
         Self {
             origin,
             sums,

@@ -51,6 +51,10 @@ impl Row {
         }
     }
 
+    pub fn set_lane(&mut self, lane: usize, value: Scaled) {
+        (self.mantissa[lane], self.exponent[lane]) = (value.mantissa, value.exponent);
+    }
+
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> Lanes<S> {
         Lanes::load(simd, &self.mantissa, &self.exponent, 0)

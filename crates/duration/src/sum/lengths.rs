@@ -4,6 +4,7 @@ use birdsong_hmm::scaled::{LANES, Lanes, Scaled};
 use fearless_simd::{f64x4, prelude::*};
 
 use super::bank::Row;
+use super::censored::CutSlot;
 use super::{Pass, Plan};
 
 /// Follows a forward pass, and weighs each visit that ends by what comes after it.
@@ -27,12 +28,48 @@ pub(super) enum Measured {
 }
 
 impl Lengths {
-    pub fn new(plan: &Plan) -> Self {
-        let rows = vec![Row::ZERO; plan.row_count()];
+    /// For a pass that has yet to take a frame. Its rows may hold visits that began earlier.
+    pub fn new(plan: &Plan, pass: &Pass<'_>) -> Self {
+        let (mut by_age, mut by_triangle) = (pass.rows.clone(), pass.rows.clone());
+        for cut in plan.cuts.iter().flat_map(|cuts| &cuts.slots) {
+            let (rows, lane) = (plan.banks[cut.slot / LANES].rows.clone(), cut.slot % LANES);
+            // The age of a visit in a compound's kth row is a sum of k geometric times.
+            for (count, (row, stay)) in (1..).zip(rows.zip(&cut.chain.stay)) {
+                let mean = f64::from(count) / (1.0 - stay);
+                let triangle = mean * (stay / (1.0 - stay) + mean + 1.0) / 2.0;
+                by_age[row].set_lane(lane, pass.rows[row].lane(lane) * Scaled::new(mean));
+                by_triangle[row].set_lane(lane, pass.rows[row].lane(lane) * Scaled::new(triangle));
+            }
+        }
         Self {
-            sums: vec![[0.0; LANES]; rows.len()],
-            by_age: rows.clone(),
-            by_triangle: rows,
+            sums: vec![[0.0; LANES]; by_age.len()],
+            by_age,
+            by_triangle,
+        }
+    }
+
+    /// Counts the visits to a slot that the sequence ends inside, with the whole lengths that they
+    /// are expected to have. `scale` is one over the probability of the sequence.
+    pub fn complete(&mut self, plan: &Plan, cut: &CutSlot, pass: &Pass<'_>, scale: Scaled) {
+        let (bank, lane) = (&plan.banks[cut.slot / LANES], cut.slot % LANES);
+        let shares = |rows: &[Row]| -> Vec<f64> {
+            cut.survivors(plan, rows)
+                .map(|alive| (alive * scale).to_f64())
+                .collect()
+        };
+        let (visits, sums) = (shares(&pass.rows), &mut self.sums[bank.rows.clone()]);
+        if bank.is_stack {
+            let mut alive = 0.0;
+            for (age, (sums, visits)) in sums.iter_mut().zip(visits).enumerate() {
+                sums[lane] += (alive + visits) * (1.0 - cut.chain.goes_on(age));
+                alive = (alive + visits) * cut.chain.goes_on(age);
+            }
+            return;
+        }
+        // With a frames seen and R to come, the triangle is T(a) + a R + T(R).
+        let (ages, triangles) = (shares(&self.by_age), shares(&self.by_triangle));
+        for (row, rest) in cut.chain.remainders().iter().enumerate() {
+            sums[0][lane] += triangles[row] + ages[row] * rest.mean + visits[row] * rest.triangle;
         }
     }
 

@@ -1,6 +1,9 @@
 //! The algorithms that sum over all paths: forward, backward and posteriors.
+//!
+//! These are the fast kernels. [`crate::textbook`] has the same algorithms in plain form.
 
 mod bank;
+mod censored;
 mod lengths;
 mod smooth;
 
@@ -12,13 +15,14 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use bank::{Bank, Row};
+use censored::Cuts;
 pub use smooth::Posteriors;
 pub(crate) use smooth::Wanted;
 
 use crate::blocks::Blocks;
 use crate::lanes::{padded, stacks_and_compounds};
 use crate::model::{Direction, Network, Tap};
-use crate::{Error, Result, SegmentModel};
+use crate::{Result, SegmentModel};
 
 /// A mantissa gains under three bits a frame, so this keeps it well within 2^±100.
 const FRAMES_BETWEEN_NORMALISING: usize = 16;
@@ -31,6 +35,7 @@ pub(crate) struct Plan {
     slots: Vec<Option<usize>>,
     forward: Network<Scaled>,
     backward: Network<Scaled>,
+    cuts: Option<Cuts>,
 }
 
 impl Plan {
@@ -48,12 +53,18 @@ impl Plan {
             ));
         }
         let network = |direction| Network::new(model, direction, &slots, Scaled::from_ln);
-        Self {
+        let mut plan = Self {
             banks,
+            cuts: None,
             forward: network(Direction::Forward),
             backward: network(Direction::Backward),
             slots,
+        };
+        let censoring = model.censoring();
+        if censoring.first || censoring.last {
+            plan.cuts = Some(Cuts::new(&plan, &structures, censoring));
         }
+        plan
     }
 
     fn row_count(&self) -> usize {
@@ -73,6 +84,8 @@ impl Tap<Scaled> {
 struct Pass<'a> {
     banks: &'a [Bank],
     network: &'a Network<Scaled>,
+    /// What enters each slot with the next frame: the network's entries, but for an opening.
+    entries: &'a [Tap<Scaled>],
     rows: Vec<Row>,
     /// The network's values at this boundary.
     values: Vec<Scaled>,
@@ -89,11 +102,13 @@ impl<'a> Pass<'a> {
         let mut pass = Self {
             banks: &plan.banks,
             network,
+            entries: &network.entries,
             rows: vec![Row::ZERO; plan.row_count()],
             values,
             frames: 0,
         };
         pass.route(Scaled::ONE);
+        pass.open(plan, direction);
         pass
     }
 
@@ -112,7 +127,8 @@ impl<'a> Pass<'a> {
 
     #[inline(always)]
     fn step<S: Simd>(&mut self, simd: S, frame: &[f64]) {
-        let (entries, _) = self.network.entries.as_chunks::<LANES>();
+        let (entries, _) =
+            std::mem::replace(&mut self.entries, &self.network.entries).as_chunks::<LANES>();
         for (bank, entries) in self.banks.iter().zip(entries) {
             let entry = Row::from_fn(|lane| entries[lane].of(&self.values)).load(simd);
             bank.advance(
@@ -157,17 +173,6 @@ impl<'a> Pass<'a> {
         }
         Ok(())
     }
-
-    /// The probability of the frames passed, which is not zero.
-    fn total(&self) -> Result<Scaled> {
-        let total = self.network.destination.of(&self.values).normalised();
-        if total.is_zero() {
-            return Err(Error::Impossible {
-                frames: self.frames as u64,
-            });
-        }
-        Ok(total)
-    }
 }
 
 impl Direction {
@@ -202,25 +207,17 @@ impl SegmentModel {
     /// The log-likelihood of a sequence, summed over every path and every duration.
     ///
     /// The result is exact however far apart the emissions lie, and memory does not grow with the
-    /// sequence. One that no path can produce is an [`Error::Impossible`].
-    #[doc(alias = "log_likelihood")]
+    /// sequence. One that no path can produce is an [`Impossible`](crate::Error::Impossible) error.
+    #[doc(alias = "forward")]
+    pub fn log_likelihood(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
+        let (blocks, plan) = (Blocks::new(source, self.emission_count())?, self.sum_plan());
+        let mut pass = Pass::new(plan, Direction::Forward);
+        pass.run(&blocks, 0..source.frame_count(), Direction::Forward, None)?;
+        Ok(pass.close(plan, Direction::Forward)?.ln())
+    }
+
+    /// The same as [`log_likelihood`](Self::log_likelihood).
     pub fn forward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
-        self.sum_paths(source, Direction::Forward)
-    }
-
-    /// The same log-likelihood as [`forward`](Self::forward), from the last frame to the first.
-    pub fn backward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
-        self.sum_paths(source, Direction::Backward)
-    }
-
-    fn sum_paths(
-        &self,
-        source: &(impl LogLikelihoods + ?Sized),
-        direction: Direction,
-    ) -> Result<f64> {
-        let blocks = Blocks::new(source, self.emission_count())?;
-        let mut pass = Pass::new(self.sum_plan(), direction);
-        pass.run(&blocks, 0..source.frame_count(), direction, None)?;
-        Ok(pass.total()?.ln())
+        self.log_likelihood(source)
     }
 }

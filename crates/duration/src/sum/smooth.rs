@@ -19,7 +19,7 @@ use crate::blocks::{Blocks, pieces};
 use crate::duration::DurationCounts;
 use crate::error::{at_most, in_range};
 use crate::model::Direction;
-use crate::{Result, SegmentModel, Shape};
+use crate::{Result, SegmentModel};
 
 /// Backward values are kept whole up to this size.
 const TRAIL_BYTES: usize = 32 << 20;
@@ -70,6 +70,8 @@ struct Tally {
     begun: f64,
     skipped: f64,
     frames: f64,
+    /// The visits that the sequence begins inside.
+    inside: f64,
 }
 
 /// The forward pass, meeting the backward values.
@@ -98,19 +100,21 @@ impl<'a> Smoother<'a> {
                 begun: 0.0,
                 skipped: 0.0,
                 frames: 0.0,
+                inside: 0.0,
             })
         };
         let arcs = model.arcs().iter().map(|arc| arc.probability).enumerate();
         let arcs = arcs.filter(|&(_, probability)| wanted.arcs && probability > 0.0);
+        let pass = Pass::new(plan, Direction::Forward);
         Self {
             plan,
-            pass: Pass::new(plan, Direction::Forward),
+            lengths: wanted.lengths.then(|| Lengths::new(plan, &pass)),
+            pass,
             scale,
             tallies: plan.slots.iter().enumerate().filter_map(tally).collect(),
             arcs: arcs
                 .map(|(arc, probability)| (arc, Scaled::new(probability) * scale, 0.0))
                 .collect(),
-            lengths: wanted.lengths.then(|| Lengths::new(plan)),
         }
     }
 
@@ -140,12 +144,42 @@ impl<'a> Smoother<'a> {
         }
     }
 
+    /// Adds the frames that censored visits are expected to have had outside the sequence. Both
+    /// passes have gone through it, and each closes inside the visit at its far end.
+    fn complete(&mut self, backward: &Pass<'_>) {
+        let Some(cuts) = &self.plan.cuts else { return };
+        for (cut, tally) in cuts.slots.iter().zip(&mut self.tallies) {
+            let remainders = cut.chain.remainders();
+            let unseen = |pass: &Pass<'_>, scale: Scaled| {
+                let shares = cut
+                    .survivors(self.plan, &pass.rows)
+                    .map(|alive| (alive * scale).to_f64());
+                shares
+                    .zip(&remainders)
+                    .fold((0.0, 0.0), |(visits, frames), (share, rest)| {
+                        (visits + share, frames + share * rest.mean)
+                    })
+            };
+            if let Some(opening) = cuts.opening(Direction::Forward) {
+                let (visits, frames) = unseen(backward, opening[cut.slot].weight * self.scale);
+                tally.inside = visits;
+                tally.frames += frames;
+            }
+            if cuts.closes_inside(Direction::Forward) {
+                tally.frames += unseen(&self.pass, self.scale).1;
+                if let Some(lengths) = &mut self.lengths {
+                    lengths.complete(self.plan, cut, &self.pass, self.scale);
+                }
+            }
+        }
+    }
+
     fn finish(self, model: &SegmentModel) -> Expectations {
         let mut durations = vec![DurationCounts::default(); self.tallies.len()];
         for tally in &self.tallies {
             let counts = &mut durations[tally.segment];
             counts.visits = tally.begun + tally.skipped;
-            counts.frames = tally.frames;
+            (counts.frames, counts.length_biased) = (tally.frames, tally.inside);
             match self
                 .lengths
                 .as_ref()
@@ -162,7 +196,7 @@ impl<'a> Smoother<'a> {
                         .map(|(length, count)| count * length * length)
                         .sum();
                     let duration = &model.segments()[tally.segment].duration;
-                    if matches!(duration.shape(), Shape::Ferguson { .. }) {
+                    if duration.has_histogram() {
                         let (shorter, tail) = visits.split_at(duration.states() - 1);
                         counts.histogram =
                             [&[tally.skipped], shorter, &[tail.iter().sum()]].concat();
@@ -292,7 +326,7 @@ impl SegmentModel {
                 .map(|()| trail.truncate(trail.len() - pass.values.len()))
         };
         retrace(&mut backward, first, &mut trail)?;
-        let total = backward.total()?;
+        let total = backward.close(self.sum_plan(), Direction::Backward)?;
         in_range(
             "the log-likelihood",
             total.ln(),
@@ -317,6 +351,7 @@ impl SegmentModel {
                 each_block(block, &occupancy);
             }
         }
+        smoother.complete(&backward);
         Ok(smoother.finish(self))
     }
 }
@@ -324,13 +359,13 @@ impl SegmentModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Duration, Node};
+    use crate::{Duration, Node, Variance};
 
     #[test]
     fn checkpoints_change_no_bit_of_the_result() {
         let mut builder = SegmentModel::builder();
         let (first, last) = builder.chain([
-            (0, Duration::csdm(9.0, 5.0).unwrap()),
+            (0, Duration::csdm(9.0, Variance(5.0)).unwrap()),
             (1, Duration::ferguson(&[1.0, 2.0, 3.0, 1.0], 0.4).unwrap()),
         ]);
         builder

@@ -12,11 +12,11 @@ pub enum DurationTraining {
     /// Nothing. With few examples this is best, as the thesis found.
     #[default]
     Frozen,
-    /// The mean, by multiplying the pmf by θᵏ. A Gaussian stack keeps its σ, and a compound its
-    /// number of states.
+    /// The mean, by multiplying the pmf by θᵏ. A Gaussian stack keeps its σ, a compound its
+    /// number of states, and a parametric duration its shape.
     Mean,
-    /// Everything: the weights of a stack made from a pmf, and the mean and σ of the others, with
-    /// as many states as those need.
+    /// Everything: the weights of a stack made from a pmf, the parameters of a parametric duration,
+    /// and the mean and σ of the others, with as many states as those need.
     Free,
 }
 
@@ -37,8 +37,8 @@ pub struct Training {
     pub min_sigma: f64,
     /// Whether the probabilities of arcs are learned. Default: true.
     pub arcs: bool,
-    /// Each present duration, and the present arcs out of each node, count as this many visits.
-    /// That keeps a few examples from ruling out what they happen not to show. Default: 0.
+    /// Each duration, and the arcs out of each node, as they were when training began, count as
+    /// this many visits. That keeps a few examples from ruling out what they happen not to show. Default: 0.
     pub relevance: f64,
     /// How the emissions are re-estimated.
     pub emissions: Update,
@@ -97,8 +97,34 @@ pub struct TrainingReport {
     pub stop: Stop,
     /// The total log-likelihood of the data at the start and after each update that was kept.
     pub log_likelihoods: Vec<f64>,
+    /// Each of those plus what the log prior has gained since the start. This is what EM raises.
+    pub objectives: Vec<f64>,
     /// The emissions that the last update found starved, or floored.
     pub emissions: UpdateReport,
     /// The segments that the last update found unvisited, or floored.
     pub durations: DurationReport,
+}
+
+impl TrainingReport {
+    /// The total log-likelihood of the data under the model as training left it.
+    pub fn log_likelihood(&self) -> f64 {
+        self.log_likelihoods
+            .last()
+            .copied()
+            .unwrap_or(f64::NEG_INFINITY)
+    }
+}
+
+impl std::fmt::Display for TrainingReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.stop.write_with_passes(self.log_likelihoods.len(), f)?;
+        self.emissions.write_lists(f)?;
+        [
+            ("unvisited", &self.durations.unvisited),
+            ("floored", &self.durations.floored),
+        ]
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .try_for_each(|(what, list)| write!(f, "; {what} segments: {list:?}"))
+    }
 }

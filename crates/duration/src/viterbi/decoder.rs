@@ -66,9 +66,10 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(plan: Arc<Plan>, max_delay: u64) -> Self {
+    /// `length` is that of the whole sequence, if it is known.
+    pub(super) fn new(plan: Arc<Plan>, max_delay: u64, length: Option<u64>) -> Self {
         Self {
-            trellis: Trellis::new(&plan),
+            trellis: Trellis::new(&plan, length),
             plan,
             history: History::default(),
             max_delay,
@@ -128,8 +129,20 @@ impl Decoder {
     /// The rest of the best path that reaches the model's end here, and the whole path's score.
     ///
     /// The decoder is left as it was, so it can go on, or try
-    /// [`finish_anywhere`](Self::finish_anywhere) if no path ends here.
+    /// [`finish_anywhere`](Self::finish_anywhere) if no path ends here. If the model's last visit
+    /// is censored, the two are the same.
     pub fn finish(&self) -> Result<Segmentation> {
+        if let Some((score, slot, tag)) = self
+            .trellis
+            .cuts
+            .as_ref()
+            .and_then(|cuts| cuts.best_last(&self.plan))
+        {
+            return self.conclude(self.history.clone(), score, Some((slot, tag)));
+        }
+        if self.plan.censoring.last {
+            return self.finish_anywhere();
+        }
         let (plan, mut trellis, mut history) =
             (&self.plan, self.trellis.clone(), self.history.clone());
         dispatch!(Level::new(), simd => trellis.route(simd, plan, &mut history));

@@ -1,5 +1,8 @@
 //! Viterbi over segments: the best segmentation, of a whole sequence or of a stream.
+//!
+//! These are the fast kernels. [`crate::textbook`] has the same algorithm in plain form.
 
+mod censored;
 mod choices;
 mod compounds;
 mod decoder;
@@ -8,8 +11,10 @@ mod stacks;
 mod trellis;
 
 use birdsong_hmm::LogLikelihoods;
+use birdsong_hmm::internal::{MAX_PLAIN_SCORE, Rebased};
 use birdsong_hmm::scaled::LANES;
 
+use censored::CutLaw;
 use choices::Choices;
 use compounds::CompoundLaw;
 pub use decoder::Decoder;
@@ -18,7 +23,7 @@ use stacks::StackBank;
 use crate::duration::Structure;
 use crate::lanes::{padded, stacks_and_compounds};
 use crate::model::{Direction, Network};
-use crate::{Result, SegmentModel};
+use crate::{Censoring, Result, SegmentModel};
 
 /// One stay in a segment, of one frame or more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,6 +57,9 @@ pub(crate) struct Plan {
     network: Network<f64>,
     choices: Vec<Choices>,
     emission_count: usize,
+    censoring: Censoring,
+    /// Each segment again, if there is any censoring.
+    cuts: Vec<CutLaw>,
 }
 
 impl Plan {
@@ -73,7 +81,18 @@ impl Plan {
         let mut slots = padded(&stack_segments);
         slots.extend(compound_segments.into_iter().map(Some));
         let network = Network::new(model, Direction::Forward, &slots, |log| log);
+        let censoring = model.censoring();
+        let cut = |(slot, segment): (usize, &Option<usize>)| {
+            let segment = segment.filter(|_| censoring.first || censoring.last)?;
+            Some(CutLaw::new(
+                slot,
+                segments[segment].emission,
+                structures[segment].clone(),
+            ))
+        };
         Self {
+            censoring,
+            cuts: slots.iter().enumerate().filter_map(cut).collect(),
             banks: stacks.chunks(LANES).map(StackBank::new).collect(),
             compounds,
             segments: slots.iter().map(|slot| slot.unwrap_or(0)).collect(),
@@ -88,9 +107,25 @@ impl SegmentModel {
     /// The likeliest segments and their boundaries.
     ///
     /// Each visit is weighed by its duration's pmf, however long it is. For CSDM that sums the
-    /// paths through the sub-states, which Viterbi on the [expansion](Self::expand) does not.
+    /// paths through the sub-states, which Viterbi on the [expansion](Self::expand) does not. A
+    /// censored visit is weighed by all the lengths that it may have had.
     pub fn viterbi(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
-        let mut decoder = self.decoder(u64::MAX);
+        let best = self.decode(source)?;
+        if best.log_probability.abs() <= MAX_PLAIN_SCORE {
+            return Ok(best);
+        }
+        Ok(Segmentation {
+            visits: self.decode(&Rebased(source))?.visits,
+            ..best
+        })
+    }
+
+    fn decode(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
+        let (plan, length) = (self.viterbi_plan(), source.frame_count() as u64);
+        if length == 0 && !plan.cuts.is_empty() {
+            return Err(birdsong_hmm::Error::Empty("frames").into());
+        }
+        let mut decoder = Decoder::new(plan.clone(), u64::MAX, Some(length));
         let mut visits = decoder.push(source)?;
         let rest = decoder.finish()?;
         visits.extend(rest.visits);
@@ -99,8 +134,9 @@ impl SegmentModel {
 
     /// A decoder for a stream, which decides each frame at most `max_delay` frames after it.
     ///
-    /// With `u64::MAX` it never forces a decision, and finds what [`viterbi`](Self::viterbi) does.
+    /// With `u64::MAX` it never forces a decision, and finds what [`viterbi`](Self::viterbi) does,
+    /// except in how [`Decoder::finish`] weighs a censored last visit.
     pub fn decoder(&self, max_delay: u64) -> Decoder {
-        Decoder::new(self.viterbi_plan().clone(), max_delay)
+        Decoder::new(self.viterbi_plan().clone(), max_delay, None)
     }
 }

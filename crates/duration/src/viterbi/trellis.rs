@@ -5,6 +5,7 @@ use fearless_simd::{f64x4, prelude::*, u64x4};
 use fearless_simd_macros::simd;
 
 use super::Plan;
+use super::censored::CutVisits;
 use super::compounds::Queue;
 use super::history::{History, Tag};
 use super::stacks::Tokens;
@@ -13,6 +14,7 @@ use super::stacks::Tokens;
 pub(super) struct Trellis {
     rows: Vec<Tokens>,
     queues: Vec<Queue>,
+    pub cuts: Option<Box<CutVisits>>,
     /// The network's values at the boundary last routed.
     pub values: Vec<f64>,
     /// The frames taken so far.
@@ -29,8 +31,9 @@ pub(super) struct Survivor<'a> {
 }
 
 impl Trellis {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, length: Option<u64>) -> Self {
         Self {
+            cuts: (!plan.cuts.is_empty()).then(|| Box::new(CutVisits::new(plan, length))),
             rows: vec![Tokens::NONE; plan.banks.iter().map(|bank| bank.log_pmf.len()).sum()],
             queues: vec![Queue::default(); plan.compounds.len()],
             values: vec![f64::NEG_INFINITY; plan.network.value_count()],
@@ -61,6 +64,10 @@ impl Trellis {
             *exit = score;
             history.exits.push(tag as u32);
         }
+        if let Some(cuts) = &mut self.cuts {
+            let row = history.exits.len() - origin;
+            cuts.end_first(plan, self.now, &mut self.values, &mut history.exits[row..]);
+        }
         self.values[origin] = if self.now == 0 {
             0.0
         } else {
@@ -78,6 +85,9 @@ impl Trellis {
     }
 
     pub fn for_each_survivor(&mut self, plan: &Plan, mut visit: impl FnMut(Survivor<'_>)) {
+        if let Some(cuts) = &mut self.cuts {
+            cuts.for_each_survivor(plan, self.now, &mut visit);
+        }
         let mut rows = self.rows.iter_mut();
         for (index, bank) in plan.banks.iter().enumerate() {
             for row in rows.by_ref().take(bank.log_pmf.len()) {
@@ -121,7 +131,11 @@ pub(super) fn advance<S: Simd>(
     let (stack_entries, compound_entries) = plan.network.entries.split_at(plan.banks.len() * LANES);
     for frame in logs.chunks_exact(width) {
         trellis.route(simd, plan, history);
-        let (values, tag) = (trellis.values.as_slice(), trellis.now - history.first_frame);
+        let tag = trellis.now - history.first_frame;
+        if let Some(cuts) = &mut trellis.cuts {
+            cuts.advance(plan, trellis.now, tag, &mut trellis.values, frame);
+        }
+        let values = trellis.values.as_slice();
         let mut rest = trellis.rows.as_mut_slice();
         for (bank, [a, b, c, d]) in plan.banks.iter().zip(stack_entries.as_chunks::<LANES>().0) {
             let sources = [

@@ -1,7 +1,7 @@
 //! Each pmf against its formula, and the designs against the thesis's numbers.
 
 use approx::assert_relative_eq;
-use birdsong_duration::{Duration, Family, Shape};
+use birdsong_duration::{Duration, Family, Shape, Sigma, Variance};
 use rand::RngExt;
 
 use crate::random::{self, for_seeds};
@@ -161,7 +161,7 @@ fn extended_csdm_is_solved_for_mean_and_variance() {
         (10.0, 0.2, 0.4),
         (5.0, 0.0, 0.5),
     ] {
-        let duration = Duration::extended_csdm(10.0, variance, 20).unwrap();
+        let duration = Duration::extended_csdm(10.0, Variance(variance), 20).unwrap();
         let Shape::ExtendedCsdm {
             self_loop, enter, ..
         } = *duration.shape()
@@ -183,7 +183,7 @@ fn states_needed_at_a_tenth_of_the_mean() {
     ] {
         let sigma: f64 = 0.1 * mean;
         assert_eq!(
-            Duration::csdm(mean, sigma * sigma).unwrap().states(),
+            Duration::csdm(mean, Sigma(sigma)).unwrap().states(),
             compound
         );
         assert_eq!(Duration::gaussian(mean, sigma).unwrap().states(), stack);

@@ -17,7 +17,7 @@ fn everything_equals_brute_force() {
         let walks = all_walks(&model, &logs);
         let scores = || walks.iter().map(|walk| walk.log_probability);
         let total = scores().fold(NEVER, log_add);
-        assert_log_eq(model.forward(&logs), total);
+        assert_log_eq(model.log_likelihood(&logs), total);
         assert_log_eq(
             model.viterbi(&logs).map(|best| best.log_probability),
             scores().fold(NEVER, f64::max),
@@ -57,8 +57,15 @@ fn forward_and_backward_equal_the_log_space_reference() {
     for_seeds(120, |rng| {
         let (model, logs) = (random::model(rng, 11, 14), random::logs(rng, 90));
         let total = Reference::total(&model, &logs);
-        assert_log_eq(model.forward(&logs), total);
-        assert_log_eq(model.backward(&logs), total);
+        assert_log_eq(model.log_likelihood(&logs), total);
+        assert_log_eq(
+            model.posteriors(&logs).map(|found| found.log_likelihood),
+            total,
+        );
+        assert_log_eq(
+            birdsong_duration::textbook::log_likelihood(&model, &logs),
+            total,
+        );
     });
 }
 
@@ -97,7 +104,7 @@ fn each_kernel_equals_its_expansion() {
             } = model.expand(form).unwrap();
             assert_eq!(topology.emitting_count(), model.states());
             assert_log_eq(
-                model.forward(&logs),
+                model.log_likelihood(&logs),
                 topology.log_likelihood(&logs).unwrap_or(NEVER),
             );
             let (Ok(ours), Ok(plain)) = (model.posteriors(&logs), topology.posteriors(&logs))
@@ -140,7 +147,10 @@ fn a_topology_read_as_segments_keeps_its_likelihood() {
             SegmentModel::from_topology(&model.expand(StackForm::default()).unwrap().topology)
                 .unwrap();
         assert_eq!(plain.segments().len(), model.states());
-        assert_log_eq(plain.forward(&logs), model.forward(&logs).unwrap_or(NEVER));
+        assert_log_eq(
+            plain.log_likelihood(&logs),
+            model.log_likelihood(&logs).unwrap_or(NEVER),
+        );
     });
 }
 
@@ -159,14 +169,14 @@ fn a_state_far_behind_is_not_lost() {
     };
     // The reference values charge nothing for leaving the last state.
     let model = SegmentModel::chain(chain.clone()).unwrap();
-    let found = model.forward(&gaussians(40.0, &[0.0; 10])).unwrap() + long.ln();
+    let found = model.log_likelihood(&gaussians(40.0, &[0.0; 10])).unwrap() + long.ln();
     assert_relative_eq!(found, -815.43, epsilon = 0.005);
 
     let logs = gaussians(10.0, &[&[0.0][..], &[10.0; 20], &[0.0; 100]].concat());
     let first_only = SegmentModel::chain(chain[..1].to_vec()).unwrap();
     let either = log_add(
-        first_only.forward(&logs).unwrap() + 2f64.ln(),
-        model.forward(&logs).unwrap() + long.ln(),
+        first_only.log_likelihood(&logs).unwrap() + 2f64.ln(),
+        model.log_likelihood(&logs).unwrap() + long.ln(),
     );
     assert_relative_eq!(either, -1194.37, epsilon = 0.005);
     let late = model.viterbi(&logs).unwrap();
@@ -221,7 +231,10 @@ fn a_huge_penalty_acts_as_an_impossible_frame() {
                 model.viterbi(&floored).map(|found| found.log_probability),
                 best.log_probability,
             );
-            assert_log_eq(model.forward(&floored), model.forward(&logs).unwrap());
+            assert_log_eq(
+                model.log_likelihood(&floored),
+                model.log_likelihood(&logs).unwrap(),
+            );
         }
     });
 }

@@ -1,6 +1,8 @@
 //! The crate against independent truths: formulas, brute force and slow references.
 
+mod censoring;
 mod distributions;
+mod hsmm;
 mod kernels;
 mod random;
 mod reference;

@@ -2,7 +2,9 @@
 
 use std::fmt::Debug;
 
-use birdsong_duration::{Duration, DurationTraining, Family, Node, Result, SegmentModel, Training};
+use birdsong_duration::{
+    Duration, DurationTraining, Family, Node, Result, SegmentModel, Training, Variance,
+};
 use nalgebra::DMatrix;
 
 #[track_caller]
@@ -17,17 +19,26 @@ fn note() -> Duration {
 
 #[test]
 fn an_impossible_duration_gives_the_range_that_is_possible() {
-    assert_refused(Duration::csdm(10.0, 91.0), "only 0.0 to 90.0");
-    assert_refused(Duration::csdm(2.5, 0.1), "only 0.625 to 3.75");
+    assert_refused(Duration::csdm(10.0, Variance(91.0)), "only 0.0 to 90.0");
+    assert_refused(Duration::csdm(2.5, Variance(0.1)), "only 0.625 to 3.75");
     assert_refused(Duration::csdm_with_states(10.5, 11), "only 1.0 to 10.0");
     assert_refused(Duration::compounded(0.75, 5), "only 1.0 to 4.0");
     assert_refused(
         Duration::csdm_at_rate(10.0, 300.0, 200.0),
         "only 0.0 to 200.0",
     );
-    assert_refused(Duration::extended_csdm(10.0, 4.0, 20), "only 5.0 to");
-    assert_refused(Duration::extended_csdm(10.0, 4.0, 5), "only 10.0 to");
-    assert_refused(Duration::extended_csdm(10.0, 4.0, 0), "only 1.0 to");
+    assert_refused(
+        Duration::extended_csdm(10.0, Variance(4.0), 20),
+        "only 5.0 to",
+    );
+    assert_refused(
+        Duration::extended_csdm(10.0, Variance(4.0), 5),
+        "only 10.0 to",
+    );
+    assert_refused(
+        Duration::extended_csdm(10.0, Variance(4.0), 0),
+        "only 1.0 to",
+    );
     assert_refused(Duration::self_loop(0.5), "only 1.0 to");
     assert_refused(Duration::gaussian(1e8, 10.0), "limit of 100000");
     assert_refused(Duration::ferguson(&[0.0, 1.0], 1.0), "self-loop");
@@ -45,11 +56,11 @@ fn no_constructor_lets_a_bad_number_through() {
         }
         let results = [
             Duration::gaussian(10.0, bad),
-            Duration::csdm(10.0, bad),
+            Duration::csdm(10.0, Variance(bad)),
             Duration::csdm_at_rate(10.0, bad, 200.0),
             Duration::csdm_at_rate(10.0, 20.0, bad),
             Duration::compounded(bad, 2),
-            Duration::extended_csdm(10.0, bad, 20),
+            Duration::extended_csdm(10.0, Variance(bad), 20),
             Duration::ferguson(&[0.0, 1.0, bad], 0.0),
             Duration::ferguson(&[0.0, 1.0], bad),
         ];
@@ -79,7 +90,7 @@ fn a_bad_graph_names_its_fault() {
         "junction 0 does not exist",
     );
     assert_refused(build(note(), &[(one, Node::Start, 1.0)]), "to the start");
-    assert_refused(build(note(), &[(one, one, 1.0)]), "an arc to its end");
+    assert_refused(build(note(), &[]), "add up to 0");
     assert_refused(SegmentModel::chain([]), "at least one segment");
     assert_refused(SegmentModel::chain([(usize::MAX, note())]), "emissions");
     assert_refused(
@@ -88,7 +99,7 @@ fn a_bad_graph_names_its_fault() {
     );
 
     let looped = [(one, one, 0.5), (one, Node::End, 0.5)];
-    let skippable = Duration::extended_csdm(10.0, 10.0, 20).unwrap();
+    let skippable = Duration::extended_csdm(10.0, Variance(10.0), 20).unwrap();
     assert_refused(
         build(skippable.clone(), &looped),
         "a loop through segment 0",
@@ -108,8 +119,8 @@ fn bad_log_likelihoods_are_refused_by_every_algorithm() {
         (DMatrix::zeros(2, 0), "these 0 frames"),
         (DMatrix::zeros(1, 9), "no emission 1"),
     ] {
-        assert_refused(model.forward(&logs), words);
-        assert_refused(model.backward(&logs), words);
+        assert_refused(model.log_likelihood(&logs), words);
+        assert_refused(model.posteriors(&logs), words);
         assert_refused(model.posteriors(&logs), words);
         assert_refused(model.viterbi(&logs), words);
     }
@@ -127,12 +138,12 @@ fn counts_belong_to_their_model_and_options() {
             ..Training::default()
         },
     );
-    let mut counts = model.accumulator(&frozen);
+    let mut counts = model.statistics(&frozen);
     assert_refused(
         other.accumulate(&mut counts, &DMatrix::zeros(1, 4), |_, _| ()),
         "not gathered",
     );
-    assert_refused(counts.merge(&other.accumulator(&frozen)), "not gathered");
+    assert_refused(counts.merge(&other.statistics(&frozen)), "not gathered");
     assert_refused(model.updated(&counts, &free), "not gathered");
     assert_refused(
         model.updated(

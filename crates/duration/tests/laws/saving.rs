@@ -1,6 +1,6 @@
 //! Serde: what is saved loads bit for bit, and what is damaged does not load.
 
-use birdsong_duration::{Accumulator, Duration, SegmentModel, Training};
+use birdsong_duration::{Duration, SegmentModel, Statistics, Training};
 
 use crate::random::{self, for_seeds};
 
@@ -11,11 +11,11 @@ fn models_and_counts_load_bit_for_bit() {
         let loaded: SegmentModel =
             serde_json::from_str(&serde_json::to_string(&model).unwrap()).unwrap();
         assert_eq!(loaded, model);
-        assert_eq!(loaded.forward(&logs), model.forward(&logs));
+        assert_eq!(loaded.log_likelihood(&logs), model.log_likelihood(&logs));
 
-        let mut counts = model.accumulator(&Training::default());
+        let mut counts = model.statistics(&Training::default());
         model.accumulate(&mut counts, &logs, |_, _| ()).ok();
-        let loaded: Accumulator =
+        let loaded: Statistics =
             serde_json::from_str(&serde_json::to_string(&counts).unwrap()).unwrap();
         assert_eq!(loaded, counts);
     });

@@ -2,7 +2,7 @@
 
 use approx::assert_relative_eq;
 use birdsong_duration::{
-    Duration, DurationTraining, Error, Family, Node, SegmentModel, Shape, Training,
+    Duration, DurationTraining, Error, Family, Node, SegmentModel, Shape, Training, Variance,
 };
 use birdsong_hmm::{DiagonalGaussians, Stop};
 use nalgebra::DMatrix;
@@ -42,7 +42,7 @@ fn an_update_matches_the_counts_of_brute_force() {
             min_sigma: 0.0,
             ..training(DurationTraining::Free)
         };
-        let mut counts = model.accumulator(&options);
+        let mut counts = model.statistics(&options);
         let Ok(total) = model.accumulate(&mut counts, &logs, |_, _| ()) else {
             return;
         };
@@ -131,7 +131,7 @@ fn em_never_lowers_the_likelihood() {
             assert_ne!(report.stop, Stop::LikelihoodFell);
             assert!(
                 report
-                    .log_likelihoods
+                    .objectives
                     .windows(2)
                     .all(|pair| pair[1] >= pair[0] - 1e-8)
             );
@@ -273,7 +273,11 @@ fn training_the_mean_keeps_the_rest() {
         {
             assert_relative_eq!(found.duration.mean(), truth.duration.mean(), epsilon = 0.7);
             match found.duration.shape() {
-                Shape::Gaussian { spread, .. } => assert_eq!(*spread, 6.0),
+                Shape::Gaussian { spread, .. } => {
+                    assert!(
+                        matches!(old.duration.shape(), Shape::Gaussian { spread: old, .. } if old == spread)
+                    );
+                }
                 _ => assert_eq!(found.duration.states(), old.duration.states()),
             }
         }
@@ -346,7 +350,7 @@ fn a_segment_that_is_always_skipped_stays_a_duration() {
     let logs = DMatrix::from_fn(2, 12, |emission, _| [0.0, f64::NEG_INFINITY][emission]);
     let optional = [
         Duration::ferguson(&[1.0, 1.0, 1.0], 0.5),
-        Duration::extended_csdm(4.0, 6.0, 8),
+        Duration::extended_csdm(4.0, Variance(6.0), 8),
     ];
     for optional in optional.map(Result::unwrap) {
         for options in [DurationTraining::Mean, DurationTraining::Free].map(training) {
@@ -356,7 +360,7 @@ fn a_segment_that_is_always_skipped_stays_a_duration() {
             ];
             let mut model = SegmentModel::chain(chain).unwrap();
             for _ in 0..30 {
-                let mut counts = model.accumulator(&options);
+                let mut counts = model.statistics(&options);
                 model.accumulate(&mut counts, &logs, |_, _| ()).unwrap();
                 model = model.updated(&counts, &options).unwrap().0;
             }

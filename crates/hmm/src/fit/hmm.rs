@@ -38,7 +38,7 @@ impl Fitting {
 impl Start {
     /// The topology with this start's transitions between its emitting states. Other arcs become
     /// equally likely, and frozen, tied and impossible ones stay so.
-    fn topology(&self, topology: &Topology) -> Result<Topology> {
+    pub fn topology(&self, topology: &Topology) -> Result<Topology> {
         let counts: Vec<f64> = topology
             .arcs()
             .iter()

@@ -58,6 +58,16 @@ impl TrainingReport {
     }
 }
 
+impl Stop {
+    /// Begins the summary of a run that passed over the data so many times.
+    #[doc(hidden)]
+    pub fn write_with_passes(self, passes: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // At the limit, the last pass only scores the model.
+        let iteration = passes.saturating_sub(usize::from(self == Self::IterationLimit));
+        write!(f, "{self} at iteration {iteration}")
+    }
+}
+
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -70,10 +80,7 @@ impl fmt::Display for Stop {
 
 impl fmt::Display for TrainingReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // At the limit, the last pass only scores the model.
-        let passes = self.log_likelihoods.len();
-        let iteration = passes.saturating_sub(usize::from(self.stop == Stop::IterationLimit));
-        write!(f, "{} at iteration {iteration}", self.stop)?;
+        self.stop.write_with_passes(self.log_likelihoods.len(), f)?;
         self.emissions.write_lists(f)?;
         match self.unused_states.len() {
             0 => Ok(()),

@@ -265,6 +265,16 @@ impl Cdf for Univariate {
     }
 }
 
+impl Parameters for Distribution {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        let mut distribution = *self;
+        for field in distribution.fields() {
+            *field.value = map.value(format_args!("{}", field.name), *field.value);
+        }
+        distribution.check().map(|()| distribution)
+    }
+}
+
 impl Parameters for Univariate {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let mut distributions = self.distributions.clone();

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use birdsong_hmm::LogLikelihoods;
+use birdsong_hmm::internal::{Step, dirichlet_gain};
 
 use super::{DurationReport, DurationTraining, Training};
 use crate::duration::DurationCounts;
 use crate::error::in_range;
 use crate::sum::Wanted;
-use crate::{Duration, Error, Result, SegmentModel, Shape};
+use crate::{Duration, Error, Result, Segment, SegmentArc, SegmentModel, Shape};
 
 /// A node with fewer expected visits than this is left as it is.
 const MIN_VISITS: f64 = 1e-6;
@@ -27,7 +28,7 @@ const MIN_VISITS: f64 = 1e-6;
 /// let model = SegmentModel::chain([(0, Duration::self_loop(9.0)?), (1, Duration::self_loop(9.0)?)])?;
 /// let training = Training { durations: DurationTraining::Mean, ..Training::default() };
 ///
-/// let (mut counts, mut statistics) = (model.accumulator(&training), emissions.accumulator());
+/// let (mut counts, mut statistics) = (model.statistics(&training), emissions.accumulator());
 /// let frames = row(&[0.3, -0.2, 0.1, 8.0, 8.4]);
 /// model.accumulate(&mut counts, &emissions.source(&frames)?, |block, weights| {
 ///     emissions.accumulate(&mut statistics, frames.columns(block.start, block.len()), weights);
@@ -39,7 +40,7 @@ const MIN_VISITS: f64 = 1e-6;
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub struct Accumulator {
+pub struct Statistics {
     log_likelihood: f64,
     frames: u64,
     has_lengths: bool,
@@ -48,16 +49,7 @@ pub struct Accumulator {
     arcs: Vec<f64>,
 }
 
-/// How far an update of durations may go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
-    /// Exact M-steps only, which keep every duration's states and cannot lower the likelihood.
-    Exact,
-    /// Match moments, with the states that they need.
-    Resizing,
-}
-
-impl Accumulator {
+impl Statistics {
     /// The total log-likelihood of the sequences so far.
     pub fn log_likelihood(&self) -> f64 {
         self.log_likelihood
@@ -115,7 +107,7 @@ impl Accumulator {
     /// They may have come from another machine.
     fn check_counts(&self) -> Result<()> {
         let sums = self.durations.iter().flat_map(|d| {
-            [&d.visits, &d.frames, &d.squares]
+            [&d.visits, &d.frames, &d.squares, &d.length_biased]
                 .into_iter()
                 .chain(&d.histogram)
         });
@@ -126,22 +118,32 @@ impl Accumulator {
 
 impl SegmentModel {
     /// The statistics of no sequences, with room for what these options need.
-    pub fn accumulator(&self, training: &Training) -> Accumulator {
+    pub fn statistics(&self, training: &Training) -> Statistics {
+        let is_parametric =
+            |segment: &Segment| matches!(segment.duration.shape(), Shape::Parametric { .. });
         self.empty_counts(Wanted {
             arcs: training.arcs,
-            lengths: training.durations == DurationTraining::Free,
+            lengths: match training.durations {
+                DurationTraining::Frozen => false,
+                DurationTraining::Mean => self.segments().iter().any(is_parametric),
+                DurationTraining::Free => true,
+            },
         })
     }
 
-    fn empty_counts(&self, wanted: Wanted) -> Accumulator {
-        let counts = |duration: &Duration| match duration.shape() {
-            Shape::Ferguson { weights, .. } if wanted.lengths => DurationCounts {
-                histogram: vec![0.0; weights.len()],
-                ..DurationCounts::default()
-            },
-            _ => DurationCounts::default(),
+    fn empty_counts(&self, wanted: Wanted) -> Statistics {
+        let counts = |duration: &Duration| DurationCounts {
+            histogram: vec![
+                0.0;
+                if wanted.lengths && duration.has_histogram() {
+                    duration.states() + 1
+                } else {
+                    0
+                }
+            ],
+            ..DurationCounts::default()
         };
-        Accumulator {
+        Statistics {
             log_likelihood: 0.0,
             frames: 0,
             has_lengths: wanted.lengths,
@@ -154,7 +156,7 @@ impl SegmentModel {
         }
     }
 
-    /// Adds one sequence to `accumulator`, and returns its log-likelihood.
+    /// Adds one sequence to `statistics`, and returns its log-likelihood.
     ///
     /// `each_block` is given the frames in order, a block at a time, with each emission's share
     /// of each frame, as [`Trainable::accumulate`](birdsong_hmm::Trainable::accumulate) takes
@@ -162,15 +164,15 @@ impl SegmentModel {
     /// square root of the sequence's length.
     pub fn accumulate(
         &self,
-        accumulator: &mut Accumulator,
+        statistics: &mut Statistics,
         source: &(impl LogLikelihoods + ?Sized),
         mut each_block: impl FnMut(Range<usize>, &[f64]),
     ) -> Result<f64> {
         let wanted = Wanted {
-            arcs: !accumulator.arcs.is_empty(),
-            lengths: accumulator.has_lengths,
+            arcs: !statistics.arcs.is_empty(),
+            lengths: statistics.has_lengths,
         };
-        accumulator.check_like(&self.empty_counts(wanted))?;
+        statistics.check_like(&self.empty_counts(wanted))?;
         let (width, mut weights) = (source.emission_count(), Vec::new());
         let found = self.expect(source, wanted, |block, occupancy| {
             weights.clear();
@@ -185,7 +187,7 @@ impl SegmentModel {
             }
             each_block(block, &weights);
         })?;
-        accumulator.add(
+        statistics.add(
             found.log_likelihood,
             source.frame_count() as u64,
             &found.durations,
@@ -198,25 +200,29 @@ impl SegmentModel {
     ///
     /// Where a duration's number of states or its σ changes, it is matched to the expected
     /// moments, which may lower the likelihood slightly. [`train`](Self::train) checks for that.
+    /// The prior of [`Training::relevance`] is this model.
     pub fn updated(
         &self,
-        accumulator: &Accumulator,
+        statistics: &Statistics,
         training: &Training,
     ) -> Result<(Self, DurationReport)> {
-        self.stepped(accumulator, training, Step::Resizing)
+        let (model, report, _) = self.stepped(statistics, training, self, Step::Approximate)?;
+        Ok((model, report))
     }
 
+    /// The new model, its report, and what the logarithm of the prior gains.
     pub(super) fn stepped(
         &self,
-        counts: &Accumulator,
+        counts: &Statistics,
         training: &Training,
+        prior: &Self,
         step: Step,
-    ) -> Result<(Self, DurationReport)> {
+    ) -> Result<(Self, DurationReport, f64)> {
         training.check(self.segments().len())?;
-        counts.check_like(&self.accumulator(training))?;
+        counts.check_like(&self.statistics(training))?;
         counts.check_counts()?;
         let mut parts = self.parts().clone();
-        let mut report = DurationReport::default();
+        let (mut report, mut gain) = (DurationReport::default(), 0.0);
         let mut frozen = vec![training.durations == DurationTraining::Frozen; parts.segments.len()];
         training
             .frozen_durations
@@ -228,24 +234,47 @@ impl SegmentModel {
             if counts.visits < MIN_VISITS {
                 report.unvisited.push(index);
             } else if !frozen[index] {
-                let (duration, floored) =
-                    reestimate(&segment.duration, counts.clone(), training, step)?;
+                let (mut counts, prior) = (counts.clone(), &prior.segments()[index].duration);
+                if training.relevance > 0.0 {
+                    counts.add(
+                        &DurationCounts::of_one_visit(prior, counts.histogram.len()),
+                        training.relevance,
+                    );
+                }
+                let (duration, floored) = segment.duration.reestimated(&counts, training, step)?;
+                if training.relevance > 0.0 {
+                    gain += training.relevance
+                        * segment.duration.log_prior_gain(&duration, prior, step);
+                }
                 segment.duration = duration;
                 report.floored.extend(floored.then_some(index));
             }
         }
-        let source = |arc: &crate::SegmentArc| self.parts().index(arc.from);
-        let (mut leaving, mut present) =
-            (vec![0.0; parts.node_count()], vec![0.0; parts.node_count()]);
-        for (arc, count) in parts.arcs.iter().zip(&counts.arcs) {
-            leaving[source(arc)] += count;
-            present[source(arc)] += training.relevance * arc.probability;
+        let pseudo_counts: Vec<f64> = prior
+            .arcs()
+            .iter()
+            .map(|arc| training.relevance * arc.probability)
+            .collect();
+        self.reestimate_arcs(&mut parts.arcs, &counts.arcs, &pseudo_counts);
+        let changes = pseudo_counts.iter().zip(self.arcs()).zip(&parts.arcs);
+        gain += dirichlet_gain(
+            changes.map(|((&count, old), new)| (count, old.probability, new.probability)),
+        );
+        Ok((parts.build()?, report, gain))
+    }
+
+    /// Gives each arc its share of the counts out of its node. `counts` is empty if they are frozen.
+    fn reestimate_arcs(&self, arcs: &mut [SegmentArc], counts: &[f64], pseudo_counts: &[f64]) {
+        let mut totals = vec![(0.0, 0.0); self.parts().node_count()];
+        for ((arc, count), pseudo_count) in arcs.iter().zip(counts).zip(pseudo_counts) {
+            let (seen, imagined) = &mut totals[self.parts().index(arc.from)];
+            *seen += count;
+            *imagined += pseudo_count;
         }
-        for (arc, count) in parts.arcs.iter_mut().zip(&counts.arcs) {
-            let node = source(arc);
-            if leaving[node] >= MIN_VISITS {
-                let share = (count + training.relevance * arc.probability)
-                    / (leaving[node] + present[node]);
+        for ((arc, count), pseudo_count) in arcs.iter_mut().zip(counts).zip(pseudo_counts) {
+            let (seen, imagined) = totals[self.parts().index(arc.from)];
+            if seen >= MIN_VISITS {
+                let share = (count + pseudo_count) / (seen + imagined);
                 arc.probability = if share.is_normal() {
                     share.min(1.0)
                 } else {
@@ -253,31 +282,5 @@ impl SegmentModel {
                 };
             }
         }
-        Ok((parts.build()?, report))
     }
-}
-
-/// The new duration, and whether its σ was floored.
-fn reestimate(
-    old: &Duration,
-    mut counts: DurationCounts,
-    training: &Training,
-    step: Step,
-) -> Result<(Duration, bool)> {
-    counts.add(&DurationCounts::of_one_visit(old), training.relevance);
-    let has_sigma = !matches!(old.shape(), Shape::SelfLoop { .. } | Shape::Ferguson { .. });
-    let free = training.durations == DurationTraining::Free;
-    // The floor never raises a σ, which could lower the likelihood.
-    let floor = training.min_sigma.min(old.sigma());
-    let attempt = match step {
-        Step::Exact if has_sigma || !free => None,
-        _ if free => old.refitted(&counts, counts.sigma().max(floor)).ok(),
-        _ => old.moved(counts.mean()).ok(),
-    };
-    let floored = free && has_sigma && counts.sigma() < floor;
-    // Moments that would need too many states, or a mean under one frame, still have a tilt.
-    Ok((
-        attempt.map_or_else(|| old.tilted(counts.mean()), Ok)?,
-        floored,
-    ))
 }

@@ -1,0 +1,351 @@
+//! Poisson, negative binomial, gamma and log-normal durations, which run as Ferguson stacks.
+
+use birdsong_hmm::{Distribution, Family};
+
+use super::{
+    Duration, DurationCounts, MAX_DURATION_STATES, MAX_MEAN_FRAMES, MAX_SELF_LOOP, Shape, Spread,
+    Stack, first_true, stack,
+};
+use crate::error::{Result, in_range};
+
+/// A stack ends where this little probability is left, and has a geometric tail from there.
+const NEGLIGIBLE_TAIL: f64 = 1e-12;
+/// A heavy tail turns geometric sooner: at this many times the mean.
+const MAX_MEANS: f64 = 50.0;
+/// No more than this may be left for the tail when the states run out.
+const MAX_TAIL: f64 = 1e-3;
+/// The range of a size or a shape, and the least mean beyond one frame.
+const SHAPES: (f64, f64) = (1e-3, 1e8);
+const MIN_EXCESS: f64 = 1e-9;
+
+fn is_count(distribution: &Distribution) -> bool {
+    matches!(
+        distribution.family(),
+        Family::Poisson | Family::NegativeBinomial
+    )
+}
+
+pub(super) fn check(distribution: &Distribution) -> Result<()> {
+    if !is_count(distribution)
+        && !matches!(distribution.family(), Family::Gamma | Family::LogNormal)
+    {
+        let reason = "a parametric duration is Poisson, negative binomial, gamma or log-normal";
+        return Err(birdsong_hmm::Error::Unsupported(reason).into());
+    }
+    distribution.check()?;
+    in_range(
+        "the mean duration in frames",
+        distribution.mean(),
+        0.0..=MAX_MEAN_FRAMES,
+    )
+    .map(drop)
+}
+
+/// The probabilities of lasting at most `frames` frames, and of lasting longer.
+fn tails(distribution: &Distribution, frames: usize) -> [f64; 2] {
+    distribution.tails(frames as f64 - f64::from(is_count(distribution)))
+}
+
+fn log_pmf(distribution: &Distribution, frames: usize) -> f64 {
+    if is_count(distribution) {
+        return distribution.log_density()(frames as f64 - 1.0);
+    }
+    let (before, at) = (tails(distribution, frames - 1), tails(distribution, frames));
+    // The difference of the smaller tails keeps its digits.
+    let pmf = if at[0] < before[1] {
+        at[0] - before[0]
+    } else {
+        before[1] - at[1]
+    };
+    pmf.max(0.0).ln()
+}
+
+impl Stack {
+    pub(super) fn parametric(distribution: &Distribution, states: usize) -> Self {
+        let [reached, beyond] = [states - 1, states].map(|frames| tails(distribution, frames)[1]);
+        let mut weights = vec![0.0];
+        weights.extend((1..states).map(|frames| log_pmf(distribution, frames).exp()));
+        weights.push(reached);
+        stack::normalise(&mut weights);
+        let tail_loop = if beyond > 0.0 {
+            (beyond / reached).min(MAX_SELF_LOOP)
+        } else {
+            0.0
+        };
+        Self { weights, tail_loop }
+    }
+}
+
+/// The member of a family with this mean and variance, before it is made a duration. Poisson
+/// heeds only the mean.
+fn with_moments(family: Family, mean: f64, variance: f64) -> Distribution {
+    let mean = mean.max(MIN_EXCESS);
+    let shape = |variance: f64| (mean * mean / variance.max(0.0)).clamp(SHAPES.0, SHAPES.1);
+    match family {
+        Family::Poisson => Distribution::Poisson { rate: mean },
+        Family::NegativeBinomial => Distribution::NegativeBinomial {
+            mean,
+            size: shape(variance - mean),
+        },
+        Family::Gamma => Distribution::Gamma {
+            mean,
+            shape: shape(variance),
+        },
+        _ => {
+            let log_variance = shape(variance).recip().ln_1p();
+            Distribution::LogNormal {
+                log_mean: mean.ln() - log_variance / 2.0,
+                log_sigma: log_variance.sqrt(),
+            }
+        }
+    }
+}
+
+impl Duration {
+    /// One frame more than a Poisson or a negative binomial count, or a gamma or a log-normal time
+    /// rounded up to whole frames.
+    ///
+    /// Its stack ends where 1e-12 of the probability is left, or at 50 times the mean if that is
+    /// sooner. Longer visits stay possible, with a geometric tail.
+    pub fn parametric(distribution: Distribution) -> Result<Self> {
+        check(&distribution)?;
+        let tallest = (MAX_MEANS * (distribution.mean() + 2.0)).min(MAX_DURATION_STATES as f64);
+        let left = |states: u64| tails(&distribution, states as usize - 1)[1];
+        let states = first_true(2, tallest as u64, |states| left(states) < NEGLIGIBLE_TAIL);
+        if states == MAX_DURATION_STATES as u64 {
+            in_range(
+                "the probability of lasting beyond 100,000 frames",
+                left(states),
+                0.0..=MAX_TAIL,
+            )?;
+        }
+        Self::new(Shape::Parametric {
+            distribution,
+            states: states as usize,
+        })
+    }
+
+    /// One frame more than a Poisson count, whose rate is so `mean_frames` − 1.
+    pub fn poisson(mean_frames: f64) -> Result<Self> {
+        let mean = super::design::check_mean(mean_frames, 1.0)?;
+        Self::parametric(Distribution::Poisson { rate: mean - 1.0 })
+    }
+
+    /// One frame more than a negative binomial count. The variance is at least `mean_frames` − 1.
+    pub fn negative_binomial(mean_frames: f64, spread: Spread) -> Result<Self> {
+        let excess = super::design::check_mean(mean_frames, 1.0)? - 1.0;
+        let possible = excess..=excess + excess * excess / SHAPES.0;
+        let what = "the variance of a negative binomial duration with this mean";
+        let variance = in_range(what, spread.variance()?, possible)?;
+        Self::parametric(with_moments(Family::NegativeBinomial, excess, variance))
+    }
+
+    /// A gamma time rounded up to whole frames, which then has this mean and this spread, as
+    /// nearly as whole frames allow.
+    ///
+    /// ```
+    /// use birdsong_duration::{Duration, Sigma};
+    ///
+    /// let duration = Duration::gamma(12.0, Sigma(9.0))?;
+    /// assert!((duration.mean() - 12.0).abs() < 1e-6 && (duration.sigma() - 9.0).abs() < 1e-6);
+    /// # Ok::<(), birdsong_duration::Error>(())
+    /// ```
+    pub fn gamma(mean_frames: f64, spread: Spread) -> Result<Self> {
+        Self::rounded_up(Family::Gamma, mean_frames, spread)
+    }
+
+    /// As [`gamma`](Self::gamma), from a log-normal time.
+    pub fn log_normal(mean_frames: f64, spread: Spread) -> Result<Self> {
+        Self::rounded_up(Family::LogNormal, mean_frames, spread)
+    }
+
+    /// Rounding up adds about half a frame, and a twelfth to the variance. The rest is corrected
+    /// by looking at what was achieved.
+    fn rounded_up(family: Family, mean_frames: f64, spread: Spread) -> Result<Self> {
+        let (mean, variance) = (
+            super::design::check_mean(mean_frames, 1.0)?,
+            spread.variance()?,
+        );
+        let (lowest, highest) = (
+            (variance - 0.25).max(variance / 4.0).max(0.01),
+            4.0 * variance + 0.01,
+        );
+        let (mut own_mean, mut own_variance) =
+            (mean - 0.5, (variance - 1.0 / 12.0).clamp(lowest, highest));
+        let mut duration = Self::parametric(with_moments(family, own_mean, own_variance))?;
+        for _ in 0..20 {
+            let achieved = duration.structure().moments();
+            if (achieved.0 - mean).abs() + (achieved.1.sqrt() - variance.sqrt()).abs() < 1e-9 * mean
+            {
+                break;
+            }
+            own_variance = (own_variance + variance - achieved.1).clamp(lowest, highest);
+            // A curve narrower than a frame moves the mean faster than it moves itself.
+            let gain = (2.5 * own_variance.sqrt()).min(1.0);
+            own_mean = (own_mean + gain * (mean - achieved.0)).max(own_mean / 2.0);
+            duration = Self::parametric(with_moments(family, own_mean, own_variance))?;
+        }
+        Ok(duration)
+    }
+}
+
+/// A duration of the same family with this mean, and a σ of half of it if it can have that.
+pub(super) fn restarted(distribution: &Distribution, mean: f64) -> Result<Duration> {
+    let excess = (mean - if is_count(distribution) { 1.0 } else { 0.5 }).max(0.5);
+    Duration::parametric(with_moments(
+        distribution.family(),
+        excess,
+        excess + mean * mean / 4.0,
+    ))
+}
+
+/// A family's parameters on scales that are unbounded and nearly orthogonal: first that of the
+/// mean, and then that of the shape.
+fn coordinates(distribution: &Distribution) -> [f64; 2] {
+    match *distribution {
+        Distribution::NegativeBinomial { mean, size: shape }
+        | Distribution::Gamma { mean, shape } => [mean.max(MIN_EXCESS).ln(), shape.ln()],
+        Distribution::LogNormal {
+            log_mean,
+            log_sigma,
+        } => [log_mean, log_sigma.ln()],
+        _ => [distribution.mean().max(MIN_EXCESS).ln(), 0.0],
+    }
+}
+
+/// The inverse of [`coordinates`], kept in range, with a time's σ about `min_sigma` at least.
+fn at_coordinates(family: Family, [first, second]: [f64; 2], min_sigma: f64) -> Distribution {
+    let (mean, shape) = (first.exp().clamp(MIN_EXCESS, MAX_MEAN_FRAMES), second.exp());
+    match family {
+        Family::Poisson => Distribution::Poisson { rate: mean },
+        Family::NegativeBinomial => Distribution::NegativeBinomial {
+            mean,
+            size: shape.clamp(SHAPES.0, SHAPES.1),
+        },
+        Family::Gamma => Distribution::Gamma {
+            mean,
+            shape: shape
+                .min((mean / min_sigma).powi(2))
+                .clamp(SHAPES.0, SHAPES.1),
+        },
+        _ => Distribution::LogNormal {
+            log_mean: mean.ln(),
+            log_sigma: shape.max((min_sigma / mean).min(0.3)).clamp(1e-4, 5.0),
+        },
+    }
+}
+
+/// Climbs by Newton's method along each of the first `free` coordinates in turn, and never falls.
+fn climb(mut point: [f64; 2], free: usize, objective: &dyn Fn([f64; 2]) -> f64) -> [f64; 2] {
+    const DIFFERENCE: f64 = 1e-4;
+    let mut height = objective(point);
+    for axis in (0..free).cycle().take(3 * free) {
+        let moved = |step: f64| {
+            std::array::from_fn(|index| point[index] + if index == axis { step } else { 0.0 })
+        };
+        let (up, down) = (
+            objective(moved(DIFFERENCE)) - height,
+            objective(moved(-DIFFERENCE)) - height,
+        );
+        let newton = DIFFERENCE * (up - down) / (2.0 * (up + down).abs());
+        let steps = std::iter::successors(Some(newton.clamp(-1.0, 1.0)), |step| Some(step / 4.0));
+        let mut trials = steps
+            .take_while(|step| step.abs() > 1e-9)
+            .take(6)
+            .map(moved)
+            .map(|to| (to, objective(to)));
+        (point, height) = trials
+            .find(|trial| trial.1 > height)
+            .unwrap_or((point, height));
+    }
+    point
+}
+
+/// How a parametric duration is re-estimated.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Refit {
+    /// Whether the shape changes, and not only the mean.
+    pub free: bool,
+    /// Whether the stack may end elsewhere. If not, the likelihood cannot fall.
+    pub resize: bool,
+    pub min_sigma: f64,
+}
+
+/// The duration of this family that explains the counts best, and whether its σ was floored.
+pub(super) fn refitted(
+    old: &Distribution,
+    states: usize,
+    counts: &DurationCounts,
+    refit: Refit,
+) -> Result<(Duration, bool)> {
+    let (family, start) = (old.family(), coordinates(old));
+    let free = if refit.free && family != Family::Poisson {
+        2
+    } else {
+        1
+    };
+    // The floor never raises a σ, which could lower the likelihood.
+    let allows_old = |sigma: &f64| {
+        (coordinates(&at_coordinates(family, start, *sigma))[1] - start[1]).abs() < 1e-9
+    };
+    let floors = std::iter::successors(Some(refit.min_sigma), |sigma| Some(sigma / 2.0));
+    let min_sigma = floors
+        .take(if refit.free { 20 } else { 0 })
+        .find(allows_old)
+        .unwrap_or(0.0);
+    let lengths = counts.lengths();
+    let objective = |point: [f64; 2]| {
+        let distribution = at_coordinates(family, point, min_sigma);
+        let stack = || Stack::parametric(&distribution, states);
+        let fit = if refit.resize {
+            lengths
+                .iter()
+                .map(|&(frames, count)| count * log_pmf(&distribution, frames).max(stack::MIN_LOG))
+                .sum()
+        } else {
+            stack().log_likelihood(counts)
+        };
+        fit - if counts.length_biased > 0.0 {
+            counts.length_biased * stack().moments().0.ln()
+        } else {
+            0.0
+        }
+    };
+    let offset = if is_count(old) { 1.0 } else { 0.5 };
+    let by_moments = coordinates(&with_moments(
+        family,
+        counts.mean() - offset,
+        counts.sigma().powi(2),
+    ));
+    let by_moments = [
+        by_moments[0],
+        if free == 2 { by_moments[1] } else { start[1] },
+    ];
+    let point = climb(
+        if objective(by_moments) > objective(start) {
+            by_moments
+        } else {
+            start
+        },
+        free,
+        &objective,
+    );
+    let distribution = at_coordinates(family, point, min_sigma);
+    let floored = distribution != at_coordinates(family, point, 0.0);
+    let resized = refit
+        .resize
+        .then(|| Duration::parametric(distribution).ok())
+        .flatten();
+    Ok((
+        resized.map_or_else(
+            || {
+                Duration::new(Shape::Parametric {
+                    distribution,
+                    states,
+                })
+            },
+            Ok,
+        )?,
+        floored,
+    ))
+}
