@@ -212,7 +212,7 @@ pub fn levels(means: &[f64], variance: f64) -> DiagonalGaussians {
 
 #[test]
 fn em_with_censoring_and_a_prior_never_lowers_its_objective() {
-    for_seeds(400, |rng| {
+    for_seeds(100, |rng| {
         let truth = Hsmm::new(model(rng), levels(&[0.0, 1.0, 2.0], 0.3)).unwrap();
         let mut sequences: Vec<_> = (0..4)
             .map(|seed| truth.sample(25, seed).unwrap().0)

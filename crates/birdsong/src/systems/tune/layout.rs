@@ -1,7 +1,7 @@
 //! The order and the durations of a call model's states, as an exact model and as a fast one.
 
 use birdsong_duration::search::{Chain, Part};
-use birdsong_duration::{Duration, Node, SegmentModel, SegmentModelBuilder, Shape};
+use birdsong_duration::{Duration, Family, Node, SegmentModel, SegmentModelBuilder, Shape};
 
 use crate::error::{Error, Result, check_range};
 
@@ -236,6 +236,12 @@ impl Layout {
                 Shape::Gaussian { centre, spread, .. } if centre >= 1.0 => {
                     Duration::gaussian((centre * factor).max(1.0), spread)
                 }
+                // Saved models were scored with a plain bell here, not with one that `nearest` has
+                // corrected for its cut.
+                _ if duration.family() == Family::Ferguson => Duration::gaussian(
+                    (duration.mean() * factor).max(1.0),
+                    duration.sigma().max(1e-3),
+                ),
                 _ => Duration::nearest(
                     duration.family(),
                     (duration.mean() * factor).max(1.0),
