@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 /// Rates beyond this are drawn at it, far off any probit axis.
 const PROBIT_LIMIT: f64 = 1e-9;
 /// Values beyond this are left out, so that no range overflows.
-const LARGEST: f64 = 1e300;
+const MAX_VALUE: f64 = 1e300;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Scale {
@@ -98,7 +98,7 @@ impl Axis {
             Scale::Log => value.log10(),
             Scale::Probit => probit(value.clamp(PROBIT_LIMIT, 1.0 - PROBIT_LIMIT)),
         };
-        if warped.abs() <= LARGEST {
+        if warped.abs() <= MAX_VALUE {
             warped
         } else {
             f64::NAN

@@ -12,7 +12,7 @@ use crate::pictures::durations::figure;
 use crate::print::{Table, fixed};
 use crate::{Console, Outcome};
 
-/// Compare self-loops, Ferguson stacks, CSDM and extended CSDM for size, speed and accuracy.
+/// Compares self-loops, Ferguson stacks, CSDM and extended CSDM for size, speed and accuracy.
 ///
 /// Each row is a chain of four segments with two-dimensional Gaussian emissions, on a sequence in
 /// which each lasts its mean. `mean` and `sigma` are what was asked for, in frames, and `distance`

@@ -7,9 +7,11 @@ use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels};
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
 
-/// Reads Audacity labels, a Raven or BirdNET table, a Praat TextGrid or CSV, and prints
-/// file,start,end,label. Times are in seconds within each recording. The file is empty unless the
-/// table names it.
+/// Shows the segments of a label file as CSV, or converts it to another format.
+///
+/// It reads Audacity labels, Praat TextGrids, and the tables of Raven, BirdNET and other tools, and
+/// prints file,start,end,label. Times are in seconds within each recording. The file is empty
+/// unless the table names it.
 #[derive(clap::Args)]
 pub struct Args {
     /// The label file

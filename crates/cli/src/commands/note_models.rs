@@ -15,8 +15,9 @@ const SHOWN_SECONDS: f64 = 4.0;
 /// All the recordings are held in memory.
 const MAX_HOURS: f64 = 5.0;
 
-/// Learns a set of note models from recordings, with no labels, and writes each recording as note
-/// numbers. A bar marks a pause.
+/// Learns notes from recordings with no labels, and writes each recording as note numbers.
+///
+/// A bar marks a pause.
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder of recordings, searched recursively

@@ -8,7 +8,9 @@ use birdsong::io::{
 
 use crate::{Console, Outcome};
 
-/// Decodes each recording, finds its labels, names every fault, and prints
+/// Checks that recordings and their label files can be read.
+///
+/// It decodes each recording, finds its labels, names every fault, and prints
 /// file,rate,channels,frames,seconds,label_file,segments.
 #[derive(clap::Args)]
 pub struct Args {

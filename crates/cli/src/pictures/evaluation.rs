@@ -21,7 +21,7 @@ pub fn confusions(trials: &Trials) -> Chart {
 pub fn det_of_trials(trials: &Trials) -> Chart {
     det(
         Axis::probit("False alarms (%)"),
-        trials.det_curve(),
+        &trials.det_curve(),
         trials.equal_error_rate(),
     )
 }
@@ -29,10 +29,16 @@ pub fn det_of_trials(trials: &Trials) -> Chart {
 pub fn det_of_calls(measures: &Measures) -> Chart {
     let axis = Axis::probit("False alarms (% of unmarked seconds)")
         .range(MIN_FALSE_ALARMS_PER_SECOND..=0.8);
-    det(axis, measures.det_curve(), measures.equal_error_rate())
+    // The first point accepts even the marks that have no candidate, which no threshold does.
+    let curve = measures.det_curve();
+    det(
+        axis,
+        curve.get(1..).unwrap_or_default(),
+        measures.equal_error_rate(),
+    )
 }
 
-fn det(false_alarms: Axis, curve: Vec<OperatingPoint>, equal_error_rate: Option<f64>) -> Chart {
+fn det(false_alarms: Axis, curve: &[OperatingPoint], equal_error_rate: Option<f64>) -> Chart {
     let curve = Series::line(curve.iter().map(|point| (point.false_alarms, point.misses)));
     let chart = Chart::new(false_alarms, Axis::probit("Misses (%)")).series(curve);
     match equal_error_rate {
