@@ -43,7 +43,7 @@ impl Hearing {
 
         let bands = centres_hz.partition_point(|&hz| hz <= top_hz);
         let missing = cosines.columns_range(bands..);
-        let without_missing = DMatrix::identity(count, count) - &missing * missing.transpose();
+        let without_missing = DMatrix::identity(count, count) - missing * missing.transpose();
         let mut means = gaussians.means().clone();
         // The cepstra, and then their deltas.
         for first in (0..means.nrows()).step_by(count) {
