@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::time::Instant;
 
-use birdsong_duration::{Duration, Family, Node, SegmentModel};
+use birdsong_duration::{Duration, Family, Node, SegmentModel, Sigma};
 use nalgebra::DMatrix;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -19,7 +19,7 @@ const GAP_FRAMES: usize = 35;
 /// are the background at the start.
 fn model(family: Family, chains: usize, length: usize) -> birdsong_duration::Result<SegmentModel> {
     let (part, gap) = (
-        Duration::nearest(family, SEGMENT_FRAMES as f64, 1.0)?,
+        Duration::nearest(family, SEGMENT_FRAMES as f64, Sigma(1.0))?,
         Duration::self_loop(50.0)?,
     );
     let mut builder = SegmentModel::builder();

@@ -100,7 +100,7 @@ impl Workload {
     pub fn new(family: Family, mean: f64, sigma: f64) -> Result<Self> {
         in_range("the mean of a workload", mean, 1.0..=MAX_MEAN)?;
         in_range("the σ of a workload", sigma, 1e-3..=mean)?;
-        let mut duration = Duration::nearest(family, mean, sigma)?;
+        let mut duration = Duration::nearest(family, mean, Sigma(sigma))?;
         if let Shape::ExtendedCsdm { states, enter, .. } = *duration.shape()
             && enter > 1.0 - 1e-9
         {

@@ -15,7 +15,7 @@
 //! // A low note of about 30 frames, then a high one of about 20.
 //! let mut model = SegmentModel::chain([
 //!     (0, Duration::csdm(30.0, Sigma(3.0))?),
-//!     (1, Duration::gaussian(20.0, 2.0)?),
+//!     (1, Duration::gaussian(20.0, Sigma(2.0))?),
 //! ])?;
 //! let row = |values: &[f64]| DMatrix::from_row_slice(1, values.len(), values);
 //! let mut pitches = DiagonalGaussians::new(row(&[2.2, 2.8]), row(&[0.2, 0.2]))?;

@@ -28,9 +28,16 @@ pub enum Spread {
 }
 
 impl Spread {
+    fn sigma(self) -> Result<f64> {
+        match self {
+            Self::Sigma(sigma) => in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES),
+            Self::Variance(_) => self.variance().map(f64::sqrt),
+        }
+    }
+
     pub(super) fn variance(self) -> Result<f64> {
         match self {
-            Self::Sigma(sigma) => Ok(in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES)?.powi(2)),
+            Self::Sigma(_) => Ok(self.sigma()?.powi(2)),
             Self::Variance(variance) => {
                 in_range("the variance", variance, 0.0..=MAX_MEAN_FRAMES.powi(2))
             }
@@ -73,15 +80,15 @@ impl Family {
 }
 
 impl Duration {
-    /// The member of `family` with this mean whose σ comes nearest to `sigma`.
+    /// The member of `family` with this mean that comes nearest to this spread.
     ///
     /// A σ that the family cannot reach is no error here: ask [`sigma`](Self::sigma) what was
     /// achieved. Extended CSDM gets the fewest states that reach it. Ferguson is a Gaussian stack,
     /// moved and widened to make up for its cut at one frame, or a
     /// [negative binomial](Self::negative_binomial) if no bell is wide enough.
-    pub fn nearest(family: Family, mean_frames: f64, sigma: f64) -> Result<Self> {
+    pub fn nearest(family: Family, mean_frames: f64, spread: Spread) -> Result<Self> {
         let mean = check_mean(mean_frames, 1.0)?;
-        let variance = in_range("σ", sigma, 0.0..=MAX_MEAN_FRAMES)?.powi(2);
+        let (sigma, variance) = (spread.sigma()?, spread.variance()?);
         let states = states_for(mean, variance);
         match family {
             Family::SelfLoop => Self::self_loop(mean),
@@ -143,8 +150,8 @@ impl Duration {
     ///
     /// Its own mean and σ differ noticeably from the curve's if σ is under half a frame, or if the
     /// curve reaches below one frame.
-    pub fn gaussian(mean_frames: f64, sigma: f64) -> Result<Self> {
-        let centre = check_mean(mean_frames, 1.0)?;
+    pub fn gaussian(mean_frames: f64, spread: Spread) -> Result<Self> {
+        let (centre, sigma) = (check_mean(mean_frames, 1.0)?, spread.sigma()?);
         let states = gaussian_states(centre, sigma);
         Self::new(Shape::Gaussian {
             centre,
@@ -174,7 +181,7 @@ impl Duration {
             mean,
             possible,
         )?;
-        Self::nearest(Family::Csdm, mean, variance.sqrt())
+        Self::nearest(Family::Csdm, mean, Spread::Variance(variance))
     }
 
     /// CSDM with this mean and this many states (eq. 2.14).

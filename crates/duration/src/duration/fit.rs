@@ -204,10 +204,10 @@ impl Duration {
                 Self::ferguson(&best_weights(counts, tail_loop, cost), tail_loop)
             }
             Shape::Gaussian { .. } => Self::gaussian_with_moments(mean, sigma, 4),
-            Shape::Csdm { .. } => Self::nearest(Family::Csdm, mean, sigma),
+            Shape::Csdm { .. } => Self::nearest(Family::Csdm, mean, Spread::Sigma(sigma)),
             Shape::ExtendedCsdm { states, .. } => {
                 let fitted = Self::extended_csdm(mean, Spread::Sigma(sigma), states)
-                    .or_else(|_| Self::nearest(Family::ExtendedCsdm, mean, sigma))?;
+                    .or_else(|_| Self::nearest(Family::ExtendedCsdm, mean, Spread::Sigma(sigma)))?;
                 if self.log_skip().is_finite() {
                     Ok(fitted)
                 } else {

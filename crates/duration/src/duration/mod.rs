@@ -96,7 +96,7 @@ pub enum Shape {
 /// ```
 /// use birdsong_duration::{Duration, Sigma};
 ///
-/// let stack = Duration::gaussian(200.0, 20.0)?;
+/// let stack = Duration::gaussian(200.0, Sigma(20.0))?;
 /// let compound = Duration::csdm(200.0, Sigma(20.0))?;
 /// assert_eq!((stack.states(), compound.states()), (280, 67));
 /// assert!((compound.sigma() - 20.0).abs() < 0.1);

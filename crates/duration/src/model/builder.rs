@@ -6,15 +6,15 @@ use crate::{Duration, Result};
 /// Collects segments and arcs. Nothing is checked until [`build`](Self::build).
 ///
 /// ```
-/// use birdsong_duration::{Duration, Node, SegmentModel, Variance};
+/// use birdsong_duration::{Duration, Node, SegmentModel, Sigma, Variance};
 ///
 /// // A note and a gap that repeat, then perhaps a flourish in two parts.
 /// let mut builder = SegmentModel::builder();
 /// let note = builder.segment(0, Duration::csdm(30.0, Variance(9.0))?);
 /// let gap = builder.segment(1, Duration::self_loop(8.0)?);
 /// let (first, last) = builder.chain([
-///     (2, Duration::gaussian(6.0, 1.0)?),
-///     (3, Duration::gaussian(9.0, 1.0)?),
+///     (2, Duration::gaussian(6.0, Sigma(1.0))?),
+///     (3, Duration::gaussian(9.0, Sigma(1.0))?),
 /// ]);
 /// builder.arc(Node::Start, note, 1.0).arc(note, gap, 1.0);
 /// builder.arc(gap, note, 0.7).arc(gap, first, 0.2).arc(gap, Node::End, 0.1);
@@ -29,7 +29,7 @@ pub struct SegmentModelBuilder {
     pub(crate) junctions: usize,
     pub(crate) arcs: Vec<SegmentArc>,
     /// `None` stands for the default.
-    #[cfg_attr(feature = "serde", serde(skip))]
+    #[cfg_attr(feature = "serde", serde(default))]
     pub(crate) censoring: Option<Censoring>,
 }
 

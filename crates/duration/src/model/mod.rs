@@ -292,9 +292,9 @@ impl SegmentModel {
     /// The same graph with new durations, made from each segment's number and its present one.
     ///
     /// ```
-    /// # use birdsong_duration::{Duration, SegmentModel};
-    /// # let model = SegmentModel::chain([(0, Duration::gaussian(20.0, 2.0)?)])?;
-    /// let slower = model.with_durations(|_, old| Duration::gaussian(1.2 * old.mean(), old.sigma()))?;
+    /// # use birdsong_duration::{Duration, SegmentModel, Sigma};
+    /// # let model = SegmentModel::chain([(0, Duration::gaussian(20.0, Sigma(2.0))?)])?;
+    /// let slower = model.with_durations(|_, old| Duration::gaussian(1.2 * old.mean(), Sigma(old.sigma())))?;
     /// # Ok::<(), birdsong_duration::Error>(())
     /// ```
     pub fn with_durations(

@@ -10,13 +10,13 @@
 //! likelihoods and the scores of a common emission, and one [`Searcher`].
 //!
 //! ```
-//! use birdsong_duration::Duration;
+//! use birdsong_duration::{Duration, Sigma};
 //! use birdsong_duration::search::{Chain, Gaussians, Haystack, Part, Searcher};
 //! use birdsong_hmm::{DiagonalGaussians, nalgebra::DMatrix};
 //!
 //! let row = |values: &[f64]| DMatrix::from_row_slice(1, values.len(), values);
 //! // Three frames near 5, then two near 9.
-//! let tune = vec![(0, Duration::gaussian(3.0, 0.5)?), (1, Duration::gaussian(2.0, 0.5)?)];
+//! let tune = vec![(0, Duration::gaussian(3.0, Sigma(0.5))?), (1, Duration::gaussian(2.0, Sigma(0.5))?)];
 //! let chain = Chain::new(&[Part::once(tune)], 8.0)?;
 //! let gaussians = Gaussians::new(&DiagonalGaussians::new(row(&[5.0, 9.0]), row(&[1.0, 1.0]))?);
 //!

@@ -3,7 +3,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::{Duration, Node, SegmentModel};
+use crate::{Duration, Node, SegmentModel, Sigma};
 
 const EMISSIONS: usize = 4;
 const FLOOR: f64 = -3.0;
@@ -95,7 +95,7 @@ fn random_part(random: &mut StdRng) -> Part {
             0 => Duration::self_loop(mean),
             1 => Duration::csdm_with_states(mean + 2.0, 3),
             2 => Duration::ferguson(&[0.2, 0.5, 0.0, 0.0, 0.3], 0.0),
-            _ => Duration::gaussian(mean, 0.8),
+            _ => Duration::gaussian(mean, Sigma(0.8)),
         };
         (random.random_range(0..EMISSIONS), duration.unwrap())
     };
@@ -150,7 +150,7 @@ fn a_planted_tune_is_found_across_blocks_and_only_among_its_starts() {
     let gaussians =
         Gaussians::new(&DiagonalGaussians::new(row(&[5.0, 9.0]), row(&[1.0, 1.0])).unwrap());
     let tune = [(0, 11.0), (1, 9.0)]
-        .map(|(emission, mean)| (emission, Duration::gaussian(mean, 1.0).unwrap()));
+        .map(|(emission, mean)| (emission, Duration::gaussian(mean, Sigma(1.0)).unwrap()));
     let chain = Chain::new(&[Part::once(tune.to_vec())], 4.5).unwrap();
     let mut searcher = Searcher::new(&haystack);
     let found = searcher.best(&chain, &gaussians, 0..5000).unwrap().unwrap();

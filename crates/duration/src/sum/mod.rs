@@ -215,9 +215,4 @@ impl SegmentModel {
         pass.run(&blocks, 0..source.frame_count(), Direction::Forward, None)?;
         Ok(pass.close(plan, Direction::Forward)?.ln())
     }
-
-    /// The same as [`log_likelihood`](Self::log_likelihood).
-    pub fn forward(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<f64> {
-        self.log_likelihood(source)
-    }
 }

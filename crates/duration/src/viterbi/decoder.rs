@@ -29,12 +29,12 @@ const SMALL_TREE: usize = 1 << 16;
 /// renormalised as it goes, and the sizes of the blocks change nothing.
 ///
 /// ```
-/// use birdsong_duration::{Duration, Node, SegmentModel, Visit};
+/// use birdsong_duration::{Duration, Node, SegmentModel, Sigma, Visit};
 /// use birdsong_hmm::nalgebra::DMatrix;
 ///
 /// let mut builder = SegmentModel::builder();
 /// let quiet = builder.segment(0, Duration::self_loop(100.0)?);
-/// let call = builder.segment(1, Duration::gaussian(20.0, 2.0)?);
+/// let call = builder.segment(1, Duration::gaussian(20.0, Sigma(2.0))?);
 /// builder.arc(Node::Start, quiet, 1.0).arc(call, quiet, 1.0);
 /// builder.arc(quiet, call, 0.9).arc(quiet, Node::End, 0.1);
 /// let mut decoder = builder.build()?.decoder(2000);

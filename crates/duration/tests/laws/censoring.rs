@@ -244,7 +244,7 @@ fn em_with_censoring_and_a_prior_never_lowers_its_objective() {
 
 /// A duration of every kind that has a mean and a spread of its own.
 fn kinds(mean: f64, sigma: f64) -> Vec<Duration> {
-    let weights: Vec<f64> = Duration::gaussian(mean, sigma)
+    let weights: Vec<f64> = Duration::gaussian(mean, Sigma(sigma))
         .unwrap()
         .pmf_iter()
         .take(25)
@@ -256,9 +256,9 @@ fn kinds(mean: f64, sigma: f64) -> Vec<Duration> {
         Duration::log_normal(mean, Sigma(sigma)),
         Duration::ferguson(&weights, 0.3),
         Duration::self_loop(mean),
-        Duration::nearest(Family::Ferguson, mean, sigma),
-        Duration::nearest(Family::Csdm, mean, sigma),
-        Duration::nearest(Family::ExtendedCsdm, mean, sigma),
+        Duration::nearest(Family::Ferguson, mean, Sigma(sigma)),
+        Duration::nearest(Family::Csdm, mean, Sigma(sigma)),
+        Duration::nearest(Family::ExtendedCsdm, mean, Sigma(sigma)),
     ];
     all.map(|duration| duration.unwrap().without_skip()).into()
 }

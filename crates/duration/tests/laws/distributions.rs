@@ -186,7 +186,10 @@ fn states_needed_at_a_tenth_of_the_mean() {
             Duration::csdm(mean, Sigma(sigma)).unwrap().states(),
             compound
         );
-        assert_eq!(Duration::gaussian(mean, sigma).unwrap().states(), stack);
+        assert_eq!(
+            Duration::gaussian(mean, Sigma(sigma)).unwrap().states(),
+            stack
+        );
     }
 }
 
@@ -195,9 +198,9 @@ fn nearest_keeps_the_mean_whatever_the_sigma() {
     for_seeds(500, |rng| {
         let mean = 10f64.powf(rng.random_range(-0.2f64..3.3).max(0.0));
         let sigma = mean * rng.random_range(-0.1f64..1.5).max(0.0).powi(2);
-        assert!(Duration::nearest(Family::Ferguson, mean, sigma).is_ok());
+        assert!(Duration::nearest(Family::Ferguson, mean, Sigma(sigma)).is_ok());
         for family in [Family::SelfLoop, Family::Csdm, Family::ExtendedCsdm] {
-            let duration = Duration::nearest(family, mean, sigma).unwrap();
+            let duration = Duration::nearest(family, mean, Sigma(sigma)).unwrap();
             assert_eq!(duration.family(), family);
             assert_relative_eq!(duration.mean(), mean, max_relative = 1e-10);
             if family == Family::ExtendedCsdm && sigma >= 1.0 {

@@ -46,7 +46,7 @@ fn durations_have_the_mean_and_the_spread_asked_for() {
         (1.5, 1.0),
     ] {
         for duration in [
-            Duration::nearest(Family::Ferguson, mean, sigma),
+            Duration::nearest(Family::Ferguson, mean, Sigma(sigma)),
             Duration::negative_binomial(mean, Sigma(sigma)),
             Duration::gamma(mean, Sigma(sigma)),
             Duration::log_normal(mean, Sigma(sigma)),
@@ -58,7 +58,7 @@ fn durations_have_the_mean_and_the_spread_asked_for() {
     }
     for mean in [1.0, 2.3, 10.0] {
         assert_relative_eq!(
-            Duration::nearest(Family::Ferguson, mean, 0.0)
+            Duration::nearest(Family::Ferguson, mean, Sigma(0.0))
                 .unwrap()
                 .mean(),
             mean,

@@ -1,7 +1,9 @@
 //! Forward, backward, posteriors and Viterbi against brute force, references and expansions.
 
 use approx::assert_relative_eq;
-use birdsong_duration::{Duration, Error, Expansion, Family, SegmentModel, StackForm, Visit};
+use birdsong_duration::{
+    Duration, Error, Expansion, Family, SegmentModel, Sigma, StackForm, Visit,
+};
 use nalgebra::DMatrix;
 use rand::RngExt;
 
@@ -198,7 +200,9 @@ fn csdm_places_a_boundary_by_its_durations_alone() {
 #[test]
 fn a_compound_may_last_far_beyond_its_mean() {
     for family in [Family::Csdm, Family::ExtendedCsdm] {
-        let duration = Duration::nearest(family, 12.0, 9.0).unwrap().without_skip();
+        let duration = Duration::nearest(family, 12.0, Sigma(9.0))
+            .unwrap()
+            .without_skip();
         let model = SegmentModel::chain([(0, duration.clone()), (1, duration.clone())]).unwrap();
         let logs = DMatrix::from_fn(2, 2500, |row, frame| {
             if (frame >= 1500) == (row == 1) {

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use birdsong_duration::{
-    Duration, DurationTraining, Family, Node, Result, SegmentModel, Training, Variance,
+    Duration, DurationTraining, Family, Node, Result, SegmentModel, Sigma, Training, Variance,
 };
 use nalgebra::DMatrix;
 
@@ -40,7 +40,7 @@ fn an_impossible_duration_gives_the_range_that_is_possible() {
         "only 1.0 to",
     );
     assert_refused(Duration::self_loop(0.5), "only 1.0 to");
-    assert_refused(Duration::gaussian(1e8, 10.0), "limit of 100000");
+    assert_refused(Duration::gaussian(1e8, Sigma(10.0)), "limit of 100000");
     assert_refused(Duration::ferguson(&[0.0, 1.0], 1.0), "self-loop");
     for weights in [&[][..], &[1.0], &[0.0, 0.0], &[1.0, 0.0]] {
         assert_refused(Duration::ferguson(weights, 0.0), "some weight");
@@ -51,11 +51,11 @@ fn an_impossible_duration_gives_the_range_that_is_possible() {
 fn no_constructor_lets_a_bad_number_through() {
     for bad in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1.0, f64::MAX] {
         for family in Family::ALL {
-            assert!(Duration::nearest(family, bad, 1.0).is_err());
-            assert!(Duration::nearest(family, 10.0, bad).is_err());
+            assert!(Duration::nearest(family, bad, Sigma(1.0)).is_err());
+            assert!(Duration::nearest(family, 10.0, Sigma(bad)).is_err());
         }
         let results = [
-            Duration::gaussian(10.0, bad),
+            Duration::gaussian(10.0, Sigma(bad)),
             Duration::csdm(10.0, Variance(bad)),
             Duration::csdm_at_rate(10.0, bad, 200.0),
             Duration::csdm_at_rate(10.0, 20.0, bad),
@@ -94,7 +94,7 @@ fn a_bad_graph_names_its_fault() {
     assert_refused(SegmentModel::chain([]), "at least one segment");
     assert_refused(SegmentModel::chain([(usize::MAX, note())]), "emissions");
     assert_refused(
-        SegmentModel::chain(vec![(0, Duration::gaussian(9e4, 10.0).unwrap()); 30]),
+        SegmentModel::chain(vec![(0, Duration::gaussian(9e4, Sigma(10.0)).unwrap()); 30]),
         "states",
     );
 

@@ -1,7 +1,7 @@
 //! The decoder on streams.
 
 use approx::assert_relative_eq;
-use birdsong_duration::{Decoder, Duration, Error, Family, Node, SegmentModel, Visit};
+use birdsong_duration::{Decoder, Duration, Error, Family, Node, SegmentModel, Sigma, Visit};
 use nalgebra::DMatrix;
 use rand::RngExt;
 
@@ -12,7 +12,7 @@ use crate::reference::{NEVER, Reference};
 fn calls(family: Family) -> SegmentModel {
     let mut builder = SegmentModel::builder();
     let background = builder.segment(0, Duration::self_loop(200.0).unwrap());
-    let part = Duration::nearest(family, 10.0, 2.0).unwrap();
+    let part = Duration::nearest(family, 10.0, Sigma(2.0)).unwrap();
     let (first, last) = builder.chain([(1, part.clone()), (2, part)]);
     builder
         .arc(Node::Start, background, 1.0)
@@ -119,7 +119,7 @@ fn a_call_comes_out_while_the_background_after_it_goes_on() {
 fn paths_that_never_agree_are_decided_by_the_delay() {
     let mut builder = SegmentModel::builder();
     for emission in 0..2 {
-        let segment = builder.segment(emission, Duration::gaussian(5.0, 1.0).unwrap());
+        let segment = builder.segment(emission, Duration::gaussian(5.0, Sigma(1.0)).unwrap());
         builder
             .arc(Node::Start, segment, 0.5)
             .arc(segment, segment, 0.9)

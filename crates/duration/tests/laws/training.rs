@@ -2,7 +2,7 @@
 
 use approx::assert_relative_eq;
 use birdsong_duration::{
-    Duration, DurationTraining, Error, Family, Node, SegmentModel, Shape, Training, Variance,
+    Duration, DurationTraining, Error, Family, Node, SegmentModel, Shape, Sigma, Training, Variance,
 };
 use birdsong_hmm::{DiagonalGaussians, Stop};
 use nalgebra::DMatrix;
@@ -162,7 +162,7 @@ fn song(durations: [Duration; 3], second: f64) -> SegmentModel {
 fn song_of(family: Family, shapes: [(f64, f64); 3], second: f64) -> SegmentModel {
     song(
         shapes.map(|(mean, sigma)| {
-            Duration::nearest(family, mean, sigma)
+            Duration::nearest(family, mean, Sigma(sigma))
                 .unwrap()
                 .without_skip()
         }),
@@ -211,7 +211,7 @@ fn free_training_recovers_a_pmf_with_a_skip_and_a_tail() {
     let with = |middle: Duration| {
         song(
             [
-                Duration::gaussian(5.0, 1.0).unwrap(),
+                Duration::gaussian(5.0, Sigma(1.0)).unwrap(),
                 middle,
                 Duration::self_loop(3.0).unwrap(),
             ],
@@ -243,7 +243,7 @@ fn free_training_recovers_a_pmf_with_a_skip_and_a_tail() {
     }
     assert_eq!(
         model.segments()[0].duration,
-        Duration::gaussian(5.0, 1.0).unwrap()
+        Duration::gaussian(5.0, Sigma(1.0)).unwrap()
     );
 }
 

@@ -121,7 +121,10 @@ impl Builder<'_> {
         for (sound, frames) in stretches {
             let frames = sound.with_quiet(frames, margin);
             let columns = sound.frames.columns(frames.start, frames.len());
-            if exact.forward(&model.gaussians.source(columns)?).is_ok() {
+            if exact
+                .log_likelihood(&model.gaussians.source(columns)?)
+                .is_ok()
+            {
                 usable.push((sound, frames.start, columns));
             }
         }

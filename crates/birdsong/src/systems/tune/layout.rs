@@ -1,7 +1,7 @@
 //! The order and the durations of a call model's states, as an exact model and as a fast one.
 
 use birdsong_duration::search::{Chain, Part};
-use birdsong_duration::{Duration, Family, Node, SegmentModel, SegmentModelBuilder, Shape};
+use birdsong_duration::{Duration, Family, Node, SegmentModel, SegmentModelBuilder, Shape, Sigma};
 
 use crate::error::{Error, Result, check_range};
 
@@ -234,18 +234,18 @@ impl Layout {
         {
             *duration = match *duration.shape() {
                 Shape::Gaussian { centre, spread, .. } if centre >= 1.0 => {
-                    Duration::gaussian((centre * factor).max(1.0), spread)
+                    Duration::gaussian((centre * factor).max(1.0), Sigma(spread))
                 }
                 // Saved models were scored with a plain bell here, not with one that `nearest` has
                 // corrected for its cut.
                 _ if duration.family() == Family::Ferguson => Duration::gaussian(
                     (duration.mean() * factor).max(1.0),
-                    duration.sigma().max(1e-3),
+                    Sigma(duration.sigma().max(1e-3)),
                 ),
                 _ => Duration::nearest(
                     duration.family(),
                     (duration.mean() * factor).max(1.0),
-                    duration.sigma(),
+                    Sigma(duration.sigma()),
                 ),
             }?;
         }
@@ -256,7 +256,7 @@ impl Layout {
     pub fn chain(&self) -> Result<Chain> {
         let margin = |frames: usize| {
             (frames > 0).then(|| {
-                Duration::gaussian(frames as f64, 0.01)
+                Duration::gaussian(frames as f64, Sigma(0.01))
                     .map(|fixed| Part::once(vec![(SILENCE, fixed)]))
             })
         };

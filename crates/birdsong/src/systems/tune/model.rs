@@ -210,7 +210,7 @@ impl TuneModel {
         let frames = sound.len() as f64;
         let mut scores = Vec::new();
         for (exact, call) in models.iter().zip(&self.parts.calls) {
-            let likelihood = exact.forward(&call.gaussians.source(&sound.frames)?);
+            let likelihood = exact.log_likelihood(&call.gaussians.source(&sound.frames)?);
             scores.push(likelihood.map_or(IMPOSSIBLE, |likelihood| {
                 ((likelihood - background) / frames).max(IMPOSSIBLE)
             }));

@@ -1,6 +1,6 @@
 //! The one set of options from which every model of the thesis is built.
 
-use birdsong_duration::{Duration, DurationTraining};
+use birdsong_duration::{Duration, DurationTraining, Sigma};
 use serde::{Deserialize, Serialize};
 
 use super::Feature;
@@ -271,7 +271,7 @@ impl Durations {
             Self::SelfLoop => Duration::self_loop(mean_frames),
             Self::Ferguson { sigma_share } => {
                 let sigma = (sigma_share * mean_frames).max(Self::MIN_SIGMA_FRAMES);
-                Duration::gaussian(mean_frames, sigma)
+                Duration::gaussian(mean_frames, Sigma(sigma))
             }
             Self::Csdm { states_per_second } => {
                 Duration::csdm_at_rate(mean_frames, states_per_second.min(frame_rate), frame_rate)
