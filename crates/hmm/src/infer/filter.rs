@@ -1,12 +1,13 @@
 //! The forward algorithm on frames as they arrive.
 
 use std::f64::consts::LN_2;
+use std::ops::Range;
 
 use nalgebra::DMatrix;
 
 use super::sum;
 use super::trellis::{Keep, Paths, Trellis};
-use crate::{Error, Frames, LogLikelihoods, Result, Topology, check, vector};
+use crate::{Error, LogLikelihoods, Result, Topology, check, vector};
 
 /// A frame with a log-likelihood beyond this could cost the exponents their last digits.
 const MAX_ORDINARY_LOG: f64 = 1e9;
@@ -75,6 +76,9 @@ impl<'a> Filter<'a> {
 
     fn take_block(&mut self, mut logs: &mut [f64], width: usize) -> Result<()> {
         let is_extreme = |log: &f64| log.is_finite() && log.abs() > MAX_ORDINARY_LOG;
+        if vector::all_within([&*logs].into_iter(), -MAX_ORDINARY_LOG, MAX_ORDINARY_LOG) {
+            return self.take(logs, width);
+        }
         while !logs.is_empty() {
             let ordinary = logs.iter().position(is_extreme).unwrap_or(logs.len()) / width;
             let taken;
@@ -110,12 +114,12 @@ impl<'a> Filter<'a> {
     }
 
     fn take(&mut self, logs: &[f64], width: usize) -> Result<()> {
-        let source = Frames::from_slice(logs, width, logs.len() / width);
+        let source = Checked { logs, width };
         let mut trellis = Trellis::new(self.topology, &source, &[], Paths::All, Keep::Last)?;
         trellis.resume(&self.row);
         while trellis.advance()? {}
-        self.row.copy_from_slice(trellis.row(source.ncols()));
-        self.frames += source.ncols();
+        self.row.copy_from_slice(trellis.row(source.frame_count()));
+        self.frames += source.frame_count();
         let total = sum::total(trellis.plan, &self.row);
         if total.is_zero() {
             return Err(Error::Impossible {
@@ -168,5 +172,30 @@ impl<'a> Filter<'a> {
             }
         }
         probabilities
+    }
+}
+
+/// Log-likelihoods that have been read and checked already.
+struct Checked<'a> {
+    logs: &'a [f64],
+    width: usize,
+}
+
+impl LogLikelihoods for Checked<'_> {
+    fn frame_count(&self) -> usize {
+        self.logs.len() / self.width
+    }
+
+    fn emission_count(&self) -> usize {
+        self.width
+    }
+
+    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        out.copy_from_slice(&self.logs[frames.start * self.width..frames.end * self.width]);
+        Ok(())
+    }
+
+    fn read_checked(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        self.read(frames, out)
     }
 }

@@ -1,7 +1,9 @@
 //! Emissions of one value: counts, positive amounts, angles and heavy tails.
 
+mod density;
 mod distribution;
 mod estimate;
+mod sample;
 
 use rand::Rng;
 
