@@ -1,6 +1,7 @@
 //! Serde: what is saved loads bit for bit, and what is damaged does not load.
 
-use birdsong_duration::{Duration, SegmentModel, Statistics, Training};
+use birdsong_duration::{Censoring, Duration, Hsmm, SegmentModel, Sigma, Statistics, Training};
+use birdsong_hmm::DiagonalGaussians;
 
 use crate::random::{self, for_seeds};
 
@@ -38,4 +39,20 @@ fn a_damaged_model_is_refused() {
             "{damaged}"
         );
     }
+}
+
+#[test]
+fn censoring_and_parametric_durations_are_saved() {
+    let durations = [Duration::poisson(4.0), Duration::gamma(9.0, Sigma(3.0))];
+    let censoring = Censoring {
+        first: true,
+        last: true,
+    };
+    let model = SegmentModel::ergodic(durations.map(Result::unwrap)).unwrap();
+    let emissions = DiagonalGaussians::standard(1, 2).unwrap();
+    let hsmm = Hsmm::new(model.with_censoring(censoring).unwrap(), emissions).unwrap();
+    let loaded: Hsmm<DiagonalGaussians> =
+        serde_json::from_str(&serde_json::to_string(&hsmm).unwrap()).unwrap();
+    assert_eq!(loaded.segment_model().censoring(), censoring);
+    assert_eq!(loaded, hsmm);
 }
