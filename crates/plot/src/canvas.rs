@@ -200,6 +200,16 @@ impl Canvas {
         );
     }
 
+    /// One canvas with both, each in the middle of its width.
+    pub fn above(&self, lower: &Self) -> Self {
+        let (width, top) = (self.0.width().max(lower.0.width()), self.0.height());
+        let mut both = Self::new(width as f32, (top + lower.0.height()) as f32);
+        for (part, y) in [(self, 0), (lower, top)] {
+            both.paste(part, (((width - part.0.width()) / 2) as f32, y as f32));
+        }
+        both
+    }
+
     pub fn dot(&mut self, (x, y): Point, radius: f32, colour: Color) {
         self.fill_path(
             PathBuilder::from_circle(x, y, radius),

@@ -15,6 +15,8 @@ use crate::marks::Area;
 use crate::{Axis, Chart, Error, Result};
 
 const STACK_WIDTH: f32 = 1600.0;
+/// What the charts of a row share, if there are four or more.
+const GRID_WIDTH: f32 = 1320.0;
 const TITLE_SIZE: f32 = 30.0;
 const MAX_CHARTS: usize = 64;
 const MAX_SIDE: f32 = 4000.0;
@@ -41,6 +43,7 @@ pub struct Figure {
     charts: Vec<Chart>,
     /// `None` for a stack.
     columns: Option<usize>,
+    below: Option<Box<Self>>,
 }
 
 impl Figure {
@@ -52,6 +55,7 @@ impl Figure {
             title: String::new(),
             charts: charts.into_iter().collect(),
             columns: None,
+            below: None,
         }
     }
 
@@ -70,10 +74,27 @@ impl Figure {
         self
     }
 
+    /// Puts another figure under this one, in the same picture.
+    #[must_use]
+    pub fn above(mut self, lower: Self) -> Self {
+        self.below = Some(Box::new(match self.below {
+            Some(middle) => middle.above(lower),
+            None => lower,
+        }));
+        self
+    }
+
     /// Writes a PNG file atomically, replacing any file at `path` but a recording. It holds 1 to
     /// 64 charts.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, count) = (path.as_ref().to_owned(), self.charts.len());
+        let path = path.as_ref().to_owned();
+        let parts = std::iter::successors(Some(self), |part| part.below.as_deref());
+        let counts = Vec::from_iter(parts.map(|part| part.charts.len()));
+        let count = if counts.contains(&0) {
+            0
+        } else {
+            counts.iter().sum()
+        };
         if !(1..=MAX_CHARTS).contains(&count) {
             let limit = MAX_CHARTS;
             return Err(Error::ChartCount { path, count, limit });
@@ -94,6 +115,14 @@ impl Figure {
     }
 
     pub(crate) fn draw(&self) -> Canvas {
+        let own = self.draw_charts();
+        match &self.below {
+            Some(lower) => own.above(&lower.draw()),
+            None => own,
+        }
+    }
+
+    fn draw_charts(&self) -> Canvas {
         let shared_axis = self.shared_axis();
         let frames =
             self.frames(shared_axis.fit(self.charts.iter().flat_map(Chart::x_values), 0.0));
@@ -184,10 +213,10 @@ impl Figure {
                 };
                 return Frame::new(chart, area, index + 1 == self.charts.len());
             }
-            let width = if self.charts.len() == 1 {
-                1000.0
-            } else {
-                760.0
+            let width = match (self.columns, self.charts.len()) {
+                (Some(columns @ 4..), _) => (GRID_WIDTH / columns as f32).max(240.0).round(),
+                (_, 1) => 1000.0,
+                _ => 760.0,
             };
             let is_square = is_picture
                 || chart

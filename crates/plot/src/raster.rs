@@ -13,6 +13,14 @@ use crate::marks::Area;
 
 /// The least and the most contrast of a spectrogram, in decibels.
 const CONTRAST_DB: (f32, f32) = (30.0, 70.0);
+/// Wind and traffic lie under this frequency, and are often far louder than any bird.
+const RUMBLE_HZ: f64 = 250.0;
+/// A frequency's background is the level that it is under for this share of the time.
+const BACKGROUND_SHARE: f32 = 0.35;
+/// The least and the most level over the background that is black.
+const OVER_BACKGROUND_DB: (f32, f32) = (18.0, 45.0);
+/// Noise reaches this far over its background, and is left white.
+const FLUTTER_DB: f64 = 3.0;
 const CELL_TEXT_SIZE: f32 = 19.0;
 
 #[derive(Clone, Debug)]
@@ -51,9 +59,16 @@ impl Raster {
         }
     }
 
-    /// Shades powers in decibels below the loudest, with the typical background nearly white.
+    /// Shades powers in decibels below the loudest above the rumble, with the typical background
+    /// nearly white.
     pub fn spectrogram(mut powers: DMatrix<f32>, x_edges: (f64, f64), y_edges: (f64, f64)) -> Self {
-        let peak = powers.iter().copied().fold(1e-20, f32::max);
+        let rumble_share = ((RUMBLE_HZ - y_edges.0) / (y_edges.1 - y_edges.0)).min(0.25);
+        let rumble_rows = (rumble_share * powers.nrows() as f64).ceil() as usize;
+        let peak = powers
+            .rows_range(rumble_rows..)
+            .iter()
+            .copied()
+            .fold(1e-20, f32::max);
         powers.apply(|power| *power = 10.0 * (*power / peak).max(1e-20).log10());
         let mut levels: Vec<f32> = powers.iter().copied().step_by(7).collect();
         levels.sort_unstable_by(f32::total_cmp);
@@ -68,6 +83,20 @@ impl Raster {
             ramp: colours::GREYS,
             is_spectrogram: true,
         }
+    }
+
+    /// Takes from each row of a spectrogram its background, or the quietest that can be seen.
+    pub fn subtract_background(&mut self) {
+        for mut row in self.values.row_iter_mut() {
+            let mut levels = Vec::from_iter(row.iter().copied());
+            levels.sort_unstable_by(f32::total_cmp);
+            let background = levels.get((BACKGROUND_SHARE * levels.len() as f32) as usize);
+            row.add_scalar_mut(-background.map_or(0.0, |level| level.max(-CONTRAST_DB.1)));
+        }
+        let peak = self.values.iter().copied().fold(0.0, f32::max);
+        let black = peak.clamp(OVER_BACKGROUND_DB.0, OVER_BACKGROUND_DB.1);
+        self.scale =
+            Axis::linear("Level over the background (dB)").range(FLUTTER_DB..=black.into());
     }
 
     pub fn draw(&self, canvas: &mut Canvas, area: &Area<'_>) {

@@ -1,5 +1,6 @@
 //! Charts of sound. However long it is, only a few thousand columns are kept.
 
+use std::ops::Range;
 use std::path::Path;
 
 use birdsong_dsp::{Stft, StftSettings};
@@ -43,6 +44,65 @@ impl Chart {
             spectrogram.push(block).map_err(refused)?;
         }
         Ok(spectrogram.finish(0.0))
+    }
+
+    /// A spectrogram of each of `stretches`, in seconds, from one pass through a file. A stretch is
+    /// cut short where the file ends.
+    pub fn spectrograms_of_stretches(
+        path: impl AsRef<Path>,
+        options: AudioOptions,
+        stretches: &[Range<f64>],
+    ) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        let refused = |cause| Error::Recording {
+            path: path.to_owned(),
+            cause,
+        };
+        let mut reader = AudioReader::open(path, options)?;
+        let (rate, mut parts) = (reader.sample_rate(), Vec::new());
+        for stretch in stretches {
+            let [start, end] =
+                [stretch.start, stretch.end].map(|time| (time * f64::from(rate)) as usize);
+            let samples = start..end.max(start);
+            parts.push((
+                Spectrogram::new(rate, samples.len()).map_err(refused)?,
+                samples,
+            ));
+        }
+        let (mut now, last) = (
+            0,
+            parts
+                .iter()
+                .map(|(_, samples)| samples.end)
+                .max()
+                .unwrap_or(0),
+        );
+        while now < last
+            && let Some(block) = reader.next_block()?
+        {
+            let index = |sample: usize| sample.saturating_sub(now).min(block.len());
+            for (spectrogram, samples) in &mut parts {
+                spectrogram
+                    .push(&block[index(samples.start)..index(samples.end)])
+                    .map_err(refused)?;
+            }
+            now += block.len();
+        }
+        let start = |samples: Range<usize>| samples.start as f64 / f64::from(rate);
+        Ok(parts
+            .into_iter()
+            .map(|(spectrogram, samples)| spectrogram.finish(start(samples)))
+            .collect())
+    }
+
+    /// Shades a spectrogram by each frequency's level over its own background, so that a faint
+    /// call shows beside rumble, hum or insects. A sound that never stops becomes white.
+    #[must_use]
+    pub fn over_background(mut self) -> Self {
+        if let Some(raster) = self.raster.as_mut().filter(|raster| raster.is_spectrogram) {
+            raster.subtract_background();
+        }
+        self
     }
 
     /// The waveform of samples that begin `start` seconds into their recording.

@@ -199,3 +199,56 @@ proptest! {
         prop_assert!(picture.width() < 2500 && picture.height() < 2500);
     }
 }
+
+/// Three seconds at 16 kHz: a hum at `hum_hz`, a little hiss, and a whistle at 4 kHz and 2 s that
+/// is 46 dB fainter than the hum.
+fn whistle_under_hum(hum_hz: f32) -> Vec<f32> {
+    let mut state = 1u32;
+    let sample = |n: u16| {
+        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let tone =
+            |hz: f32| (std::f64::consts::TAU * f64::from(hz) * f64::from(n) / 16e3).sin() as f32;
+        let whistle = if (31_000..33_000).contains(&n) {
+            tone(4000.0)
+        } else {
+            0.0
+        };
+        let fade = (f32::from(n.min(47_999 - n)) / 4000.0).min(1.0);
+        0.8 * fade * tone(hum_hz) + 0.004 * whistle + 0.002 * (state as f32 / 4.3e9 - 0.5)
+    };
+    (0..48_000).map(sample).collect()
+}
+
+#[test]
+fn a_faint_call_shows_beside_rumble_and_over_its_background_beside_any_hum() {
+    let chart = |hum_hz| Chart::spectrogram(&whistle_under_hum(hum_hz), 16_000, 0.0).unwrap();
+    let lightest_in_whistle = |chart: &Chart| {
+        let picture = draw_area(chart);
+        let red = |x, y| picture.pixel(x, y).unwrap().red();
+        (650..680)
+            .map(|x| red(x, 49).min(red(x, 50)))
+            .max()
+            .unwrap()
+    };
+    assert!(lightest_in_whistle(&chart(20.0)) < 130);
+    assert!(lightest_in_whistle(&chart(1000.0)) > 130);
+    assert!(lightest_in_whistle(&chart(1000.0).over_background()) < 130);
+}
+
+#[test]
+fn stretches_of_a_file_keep_their_times() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("dusk.wav");
+    write_wav(&path, &whistle_under_hum(0.0), 16_000).unwrap();
+    let stretches = [1.9..2.9, 1.2..2.2, 2.5..9.0, 8.0..9.0];
+    let charts =
+        Chart::spectrograms_of_stretches(&path, AudioOptions::default(), &stretches).unwrap();
+    for (chart, middle) in charts.iter().zip([100, 800]) {
+        let (x, y) = darkest_pixel(&draw_area(chart));
+        assert!(x.abs_diff(middle) < 65 && y.abs_diff(50) < 2, "{x} {y}");
+    }
+    assert_eq!(charts[2].x.given_range(), Some((2.5, 3.0)));
+    let (upper, lower) = (Figure::stack([charts[0].clone()]), Figure::grid(charts, 4));
+    let height = |figure: &Figure| figure.draw().0.height();
+    assert_eq!(height(&upper) + height(&lower), height(&upper.above(lower)));
+}
