@@ -1,5 +1,6 @@
 //! A recording with what is known about it, read only when its sound is needed.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -46,6 +47,8 @@ pub struct Annotated {
     other_rows: Vec<Segment>,
     unmarked: Presence,
     group: Option<String>,
+    /// A file is read no further than this.
+    last_second: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +96,7 @@ impl Annotated {
             other_rows: Vec::new(),
             unmarked: Presence::Unreviewed,
             group: None,
+            last_second: f64::INFINITY,
         }
     }
 
@@ -188,15 +192,50 @@ impl Annotated {
         self.sample_rate
     }
 
-    /// Whether it is known to hold no call.
-    pub(crate) fn is_negative(&self) -> bool {
-        self.marks.is_empty() && self.unmarked == Presence::Absent
-    }
-
     pub(crate) fn unreviewed_rows(&self) -> impl Iterator<Item = &Segment> {
         self.other_rows
             .iter()
             .filter(|row| row.presence == Presence::Unreviewed)
+    }
+
+    /// Whether nothing at all is known about it.
+    pub(crate) fn is_unreviewed(&self) -> bool {
+        self.marks.is_empty() && self.other_rows.is_empty() && self.unmarked != Presence::Absent
+    }
+
+    /// Its length without the rows that were left open.
+    pub(crate) fn reviewed_seconds(&self) -> f64 {
+        let (mut seconds, mut covered) = (self.seconds, 0.0);
+        for row in self.unreviewed_rows() {
+            seconds -= (row.end - row.start.max(covered)).max(0.0);
+            covered = row.end.max(covered);
+        }
+        seconds.max(0.0)
+    }
+
+    /// The same recording with a stretch left open, in place of the rows that start in it.
+    pub(crate) fn left_open(mut self, stretch: Range<f64>) -> Self {
+        if !stretch.is_empty() {
+            self.marks.retain(|row| !stretch.contains(&row.start));
+            self.other_rows.retain(|row| !stretch.contains(&row.start));
+            let place = self
+                .other_rows
+                .partition_point(|row| row.start < stretch.start);
+            let open = Segment {
+                presence: Presence::Unreviewed,
+                ..Segment::new(stretch.start, stretch.end, "")
+            };
+            self.other_rows.insert(place, open);
+        }
+        self
+    }
+
+    /// The same recording, of whose file little more than the first `seconds` will be read.
+    pub(crate) fn first_seconds(&self, seconds: f64) -> Self {
+        Self {
+            last_second: seconds,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn fault(&self, cause: impl ToString) -> Error {
@@ -221,7 +260,11 @@ impl Annotated {
                     ..AudioOptions::at_rate(rate)
                 };
                 let mut reader = AudioReader::open(path, options)?;
-                while let Some(block) = reader.next_block()? {
+                let mut samples_left = self.last_second * f64::from(rate);
+                while samples_left > 0.0
+                    && let Some(block) = reader.next_block()?
+                {
+                    samples_left -= block.len() as f64;
                     sink(block)?;
                 }
                 return Ok(());

@@ -33,7 +33,10 @@ pub fn evaluate_transcription(
 }
 
 /// As [`evaluate_transcription`] for a [`Spotter`], at the threshold that it chooses, and with
-/// its equal error rate. A call that nobody marked counts as a false alarm.
+/// the measures that vary it. A call that nobody marked counts as a false alarm.
+///
+/// If all marks are in one recording or group, each fold is a stretch of time with some of them.
+/// Recordings that are wholly unreviewed are learned from, and never tested.
 pub fn evaluate_spotting(
     train: &[Annotated],
     test: Option<&[Annotated]>,
@@ -41,7 +44,15 @@ pub fn evaluate_spotting(
     progress: Progress<'_>,
 ) -> Result<Measures> {
     let mut measures = Measures::default();
-    for Round { trained, tested } in rounds(train, test)? {
+    let (unreviewed, reviewed): (Vec<_>, Vec<_>) =
+        train.iter().cloned().partition(Annotated::is_unreviewed);
+    let rounds = rounds(&reviewed, test).or_else(|_| rounds_in_time(&reviewed))?;
+    for Round {
+        mut trained,
+        tested,
+    } in rounds
+    {
+        trained.extend_from_slice(&unreviewed);
         let spotter = Spotter::train(&trained, settings, progress)?;
         add_candidates(
             &mut measures,
@@ -94,7 +105,7 @@ fn add_candidates(
     progress: Progress<'_>,
 ) -> Result<()> {
     for (recording, mut found) in test.iter().zip(detect_all(detector, test, progress)?) {
-        measures.add_candidates(recording.marks(), &found, recording.seconds());
+        measures.add_candidates(recording.marks(), &found, recording.reviewed_seconds());
         found.retain(|event| event.score >= Some(0.0));
         measures.add(recording.marks(), &found);
     }
@@ -144,6 +155,7 @@ fn detect(detector: &dyn Detector, recording: &Annotated) -> Result<Vec<Segment>
         .collect())
 }
 
+#[derive(Default)]
 struct Round {
     trained: Vec<Annotated>,
     tested: Vec<Annotated>,
@@ -185,4 +197,44 @@ fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>>
         tested: fold.iter().map(|&index| train[index].clone()).collect(),
     };
     Ok(folds.iter().map(round).collect())
+}
+
+/// Cuts the marked recordings into stretches, midway between marks, and tests each run of them in
+/// turn. What a round must not learn from, or not test, is left unreviewed for it.
+fn rounds_in_time(recordings: &[Annotated]) -> Result<Vec<Round>> {
+    let total: usize = recordings.iter().map(|one| one.marks().len()).sum();
+    if total < 2 {
+        let needed = "cross-validation needs two marked calls; or give a test folder";
+        return Err(Error::NotEnoughData(needed.into()));
+    }
+    let folds = total.min(FOLDS);
+    let round = |fold: usize| {
+        let (mut round, mut earlier) = (Round::default(), 0);
+        for (index, recording) in recordings.iter().enumerate() {
+            let marks = recording.marks();
+            let boundary = |fold: usize| match (fold * total / folds).saturating_sub(earlier) {
+                0 => 0.0,
+                next if next < marks.len() => {
+                    let (last, next) = (&marks[next - 1], &marks[next]);
+                    last.end.min(next.start).midpoint(next.start)
+                }
+                _ => recording.seconds(),
+            };
+            let (start, end) = (boundary(fold), boundary(fold + 1));
+            if marks.is_empty() && index % folds == fold {
+                round.tested.push(recording.clone());
+            } else if marks.is_empty() || start >= end {
+                round.trained.push(recording.clone());
+            } else {
+                round.trained.push(recording.clone().left_open(start..end));
+                let tested = recording.clone().left_open(0.0..start);
+                round
+                    .tested
+                    .push(tested.left_open(end..recording.seconds()));
+            }
+            earlier += marks.len();
+        }
+        round
+    };
+    Ok((0..folds).map(round).collect())
 }

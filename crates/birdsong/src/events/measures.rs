@@ -84,6 +84,8 @@ pub struct Measures {
     found: Vec<Scored>,
     true_scores: Vec<f64>,
     false_scores: Vec<f64>,
+    /// The length of the recordings whose candidates were added.
+    seconds: f64,
 }
 
 impl Measures {
@@ -110,15 +112,20 @@ impl Measures {
         }
     }
 
-    /// Adds the trials of the [equal error rate](Self::equal_error_rate): one recording's marks,
-    /// every candidate with its score, whether or not it passed the threshold, and its length.
+    /// Adds the trials of the measures that vary the threshold: one recording's marks, every
+    /// candidate with its score, whether or not it passed the threshold, and its length. Of the
+    /// candidates that match a mark, the best-scoring one is the hit.
     pub fn add_candidates(&mut self, marked: &[Segment], candidates: &[Segment], seconds: f64) {
+        self.seconds += seconds;
         let unmarked_seconds = seconds - marked.iter().map(Segment::duration).sum::<f64>();
         let false_trials =
             self.false_scores.len() + unmarked_seconds.clamp(0.0, MAX_SECONDS).ceil() as usize;
         let (marked, candidates) = (in_order(marked), in_order(candidates));
         let mut true_scores = vec![f64::MIN; marked.len()];
-        for (candidate, partner) in candidates.iter().zip(partners(&marked, &candidates)) {
+        for (candidate, partner) in candidates
+            .iter()
+            .zip(partners_by_score(&marked, &candidates))
+        {
             let score = candidate.score.unwrap_or(0.0);
             match partner {
                 Some(index) => true_scores[index] = score,
@@ -188,6 +195,24 @@ impl Measures {
             .collect()
     }
 
+    /// The mean, over all marks, of the precision at the score that finds each: the area under the
+    /// [curve](Self::precision_recall_curve). A mark that is never found counts as zero.
+    pub fn average_precision(&self) -> Option<f64> {
+        let (mut area, mut recall) = (0.0, 0.0);
+        for point in self.precision_recall_curve() {
+            area += point.precision * (point.recall - recall);
+            recall = point.recall;
+        }
+        (self.total().marked + self.true_scores.len() > 0).then_some(area)
+    }
+
+    /// Found events that match no mark, for each hour of the recordings whose
+    /// [candidates](Self::add_candidates) were added.
+    pub fn false_alarms_per_hour(&self) -> Option<f64> {
+        let Counts { found, hits, .. } = self.total();
+        (self.seconds > 0.0).then(|| 3600.0 * (found - hits) as f64 / self.seconds)
+    }
+
     /// The trials but for those that stand for a missed mark or a quiet second.
     fn candidates(&self) -> impl Iterator<Item = Scored> {
         [(&self.true_scores, true), (&self.false_scores, false)]
@@ -227,8 +252,8 @@ pub(super) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
     (a.end.min(b.end) - a.start.max(b.start)).max(0.0) / (a.end.max(b.end) - a.start.min(b.start))
 }
 
-/// The mark of each found event in a largest one-to-one matching, by augmenting paths.
-fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
+/// The found events that match each mark.
+fn options(marked: &[&Segment], found: &[&Segment]) -> Vec<Vec<usize>> {
     let options_of = |mark: &&Segment| -> Vec<usize> {
         let earliest = mark.start - mark.duration() / MIN_OVERLAP;
         (found.partition_point(|event| event.start < earliest)..found.len())
@@ -240,7 +265,29 @@ fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
             })
             .collect()
     };
-    let options: Vec<Vec<usize>> = marked.iter().map(options_of).collect();
+    marked.iter().map(options_of).collect()
+}
+
+/// The mark of each found event, if the events choose in order of their scores.
+fn partners_by_score(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
+    let options = options(marked, found).into_iter().enumerate();
+    let mut pairs = Vec::from_iter(
+        options.flat_map(|(mark, events)| events.into_iter().map(move |event| (mark, event))),
+    );
+    let score = |event: usize| found[event].score.unwrap_or(0.0);
+    pairs.sort_by(|a, b| score(b.1).total_cmp(&score(a.1)));
+    let (mut partners, mut is_taken) = (vec![None; found.len()], vec![false; marked.len()]);
+    for (mark, event) in pairs {
+        if !is_taken[mark] && partners[event].is_none() {
+            (partners[event], is_taken[mark]) = (Some(mark), true);
+        }
+    }
+    partners
+}
+
+/// The mark of each found event in a largest one-to-one matching, by augmenting paths.
+fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
+    let options = options(marked, found);
     let (mut partners, mut event_of) = (vec![None; found.len()], vec![None; marked.len()]);
     for first in 0..marked.len() {
         // Each event that the search has reached, with the mark that would take it over.
@@ -325,6 +372,33 @@ mod tests {
             );
             assert_eq!(measures.total().hits, most_hits(&marked, &found));
         }
+    }
+
+    #[test]
+    fn average_precision_and_false_alarms_agree_with_a_count_by_hand() {
+        let at = |start: f64, score: f64| Segment {
+            score: Some(score),
+            ..Segment::new(start, start + 1.0, "owl")
+        };
+        let marked = [0.0, 10.0, 20.0, 30.0].map(|start| at(start, 0.0));
+        // By score: a hit, a false alarm, a hit, the same call again, and a hit under the threshold.
+        let candidates = [
+            at(0.0, 9.0),
+            at(5.0, 8.0),
+            at(10.2, 7.0),
+            at(9.9, 6.0),
+            at(20.0, -1.0),
+        ];
+        let mut measures = Measures::default();
+        assert_eq!(measures.average_precision(), None);
+        measures.add_candidates(&marked, &candidates, 1800.0);
+        measures.add(&marked, &candidates[..4]);
+        approx::assert_abs_diff_eq!(
+            measures.average_precision().unwrap(),
+            (1.0 + 2.0 / 3.0 + 3.0 / 5.0) / 4.0,
+            epsilon = 1e-12
+        );
+        assert_eq!(measures.false_alarms_per_hour(), Some(4.0));
     }
 
     #[test]

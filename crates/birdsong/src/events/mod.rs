@@ -24,7 +24,9 @@
 //! };
 //! let marks = vec![Segment::new(1.0, 1.3, "whistler"), Segment::new(3.0, 3.3, "whistler")];
 //! let marked = Annotated::from_samples("dusk", night(&[1.0, 3.0]), 24_000, marks)?;
-//! let spotter = Spotter::train(&[marked], &SpotterSettings::default(), Progress::SILENT)?;
+//! let quick = SpotterSettings { simulated_minutes: 4.0, ..SpotterSettings::default() };
+//! let spotter = Spotter::train(&[marked], &quick, Progress::SILENT)?;
+//! assert_eq!(spotter.expectation("whistler").unwrap().held_out_calls, 2);
 //!
 //! let events = spotter.detect(&night(&[2.5]), 24_000)?;
 //! assert_eq!((events.len(), events[0].label.as_str()), (1, "whistler"));
@@ -50,6 +52,7 @@ pub use evaluate::{
 };
 pub use folders::{FileOutcome, FolderOptions, label_files};
 pub use measures::{Counts, Measures, PrecisionRecall};
+pub use spot::expectation::{EventRate, Expectation};
 pub use spot::{Spotter, SpotterSettings};
 pub use stream::{Detector, Event, EventStream, Tracker};
 pub use transcribe::{Transcriber, TranscriberSettings};

@@ -7,7 +7,8 @@ use serde_json::json;
 
 use super::*;
 use crate::corpus::recording::Recording;
-use crate::events::Detector;
+use crate::events::{Annotated, Detector, SpotterSettings};
+use crate::progress::Progress;
 
 fn version_1(name: &str) -> Vec<u8> {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/models");
@@ -133,6 +134,23 @@ fn scores(manifest: Reader<'_>, clip: &[f32]) -> document::Read<Vec<f64>> {
     }
 }
 
+/// A spotter with every scorer, trained on the whistle in `clip`.
+fn new_spotter(clip: &[f32]) -> Document {
+    let marks = vec![birdsong_io::Segment::new(0.06, 0.19, "whistle")];
+    let marked = Annotated::from_samples("clip", clip, 24_000, marks).unwrap();
+    let settings = SpotterSettings {
+        simulated_minutes: 2.0,
+        ..SpotterSettings::default()
+    };
+    let (folder, spotter) = (
+        tempfile::tempdir().unwrap(),
+        Spotter::train(&[marked], &settings, Progress::SILENT),
+    );
+    let path = folder.path().join("model");
+    spotter.unwrap().save(&path).unwrap();
+    file::decode(std::fs::read(path).unwrap()).unwrap().1
+}
+
 #[test]
 fn an_altered_number_is_refused_or_gives_finite_scores() {
     let whistle = |n: f32| {
@@ -143,8 +161,10 @@ fn an_altered_number_is_refused_or_gives_finite_scores() {
     let clip = Vec::from_iter(
         (0..6000).map(|n| whistle(n as f32).unwrap_or(1e-3 * ((n * n) as f32).sin())),
     );
-    for name in ["identify", "identify-papers", "transcribe", "spot"] {
-        let (good, mut places, mut outcomes) = (document(name), BTreeMap::new(), [0, 0]);
+    let kept =
+        ["identify", "identify-papers", "transcribe", "spot"].map(|name| (name, document(name)));
+    for (name, good) in kept.into_iter().chain([("new spot", new_spotter(&clip))]) {
+        let (mut places, mut outcomes) = (BTreeMap::new(), [0, 0]);
         places_of_numbers(&good.manifest, String::new(), String::new(), &mut places);
         for place in places.values() {
             for number in [json!(0), json!(u64::MAX), json!(-1e300)] {

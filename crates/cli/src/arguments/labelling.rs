@@ -6,10 +6,11 @@ use birdsong::events::{Detector, FolderOptions, label_files};
 use birdsong::io::{
     AudioOptions, LabelFormat, Overwrite, RecordingPath, find_recordings, output_paths, read_labels,
 };
-use birdsong::plot::{Chart, is_saved_figure};
+use birdsong::plot::{Chart, Figure, is_saved_figure};
 use rayon::prelude::*;
 
 use crate::outputs::{Cause, Content, Outputs, Refusal};
+use crate::pictures::calls::calls_in_recording;
 use crate::run_log::{Origin, RunLog, model_fingerprint, recording_fingerprint};
 use crate::{Console, Outcome};
 
@@ -44,6 +45,8 @@ pub struct Run<'a> {
     pub settings: String,
     /// Names the events in the summary.
     pub events: &'static str,
+    /// If pictures are to show events close up, the highest frequency that they can have.
+    pub close_ups_to_hz: Option<f64>,
 }
 
 /// What is to be done for one recording.
@@ -102,7 +105,7 @@ impl LabellingArgs {
                 }
             },
         )?;
-        self.draw(&labelled, detector.front_end().sample_rate(), console);
+        self.draw(&labelled, detector.front_end().sample_rate(), &run, console);
         console.warn(listed(
             &kept,
             "kept, since a label file that exists is replaced only with --force",
@@ -172,16 +175,20 @@ impl LabellingArgs {
     }
 
     /// Draws from the label files, so that a batch that is taken up again adds the missing pictures.
-    fn draw(&self, jobs: &[&Job<'_>], sample_rate: u32, console: &Console) {
+    fn draw(&self, jobs: &[&Job<'_>], sample_rate: u32, run: &Run<'_>, console: &Console) {
         let audio = AudioOptions {
             channel: self.channel,
             ..AudioOptions::at_rate(sample_rate)
         };
         let draw = |job: &Job<'_>, picture: &Path| -> Outcome {
             let labels = read_labels(&job.label_file, &Default::default())?;
-            let chart = Chart::spectrogram_of_file(&job.recording.path, audio)?;
+            let (path, events) = (&job.recording.path, &labels.segments);
+            let figure = match run.close_ups_to_hz {
+                Some(high_hz) => calls_in_recording(path, audio, events, high_hz)?,
+                None => Figure::stack([Chart::spectrogram_of_file(path, audio)?.spans(events)]),
+            };
             let title = job.recording.relative.display().to_string();
-            Ok(chart.spans(&labels.segments).title(title).save(picture)?)
+            Ok(figure.title(title).save(picture)?)
         };
         let wanted: Vec<_> = jobs
             .iter()

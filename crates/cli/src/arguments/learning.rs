@@ -31,6 +31,14 @@ pub struct LearningArgs {
     /// Recordings that hold none of the classes
     #[arg(long, value_name = "DIR")]
     pub background: Option<PathBuf>,
+    /// For --task spot: recordings of the survey, which may hold the calls too. Their other sounds
+    /// are learned
+    #[arg(long, value_name = "DIR")]
+    pub unlabelled: Option<PathBuf>,
+    /// For --task spot: the minutes of survey to simulate for each class, from 2 to 120. Training
+    /// takes time in proportion [default: 24]
+    #[arg(long, value_name = "MINUTES")]
+    pub simulate: Option<f32>,
     /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
     #[arg(long, value_name = "N")]
     pub channel: Option<usize>,
@@ -66,9 +74,11 @@ impl LearningArgs {
 
     /// The settings of `--task spot`.
     pub fn spotter(&self) -> SpotterSettings {
+        let defaults = SpotterSettings::default();
         SpotterSettings {
             front_end: self.front_end(),
-            ..SpotterSettings::default()
+            simulated_minutes: self.simulate.unwrap_or(defaults.simulated_minutes),
+            ..defaults
         }
     }
 
@@ -83,6 +93,8 @@ impl LearningArgs {
             ("--system", !self.systems.is_empty()),
             ("--equal-weights", self.equal_weights),
             ("--background", self.background.is_some()),
+            ("--unlabelled", self.unlabelled.is_some()),
+            ("--simulate", self.simulate.is_some()),
         ]
     }
 
@@ -95,6 +107,11 @@ impl LearningArgs {
                 "--system and --equal-weights do not go with --task {task}"
             ))
             .into());
+        }
+        if task != Task::Spot && (self.unlabelled.is_some() || self.simulate.is_some()) {
+            return Err(
+                WrongUsage("--unlabelled and --simulate go only with --task spot".into()).into(),
+            );
         }
         let corpus = console.read_corpus(folder, task, &self.corpus_options())?;
         let names_a_class = |label: &String| {
@@ -134,7 +151,7 @@ impl LearningArgs {
             background: self.background.clone(),
             tier_or_column: self.tier.clone(),
             labels: self.labels.clone(),
-            unlabelled: None,
+            unlabelled: self.unlabelled.clone(),
         }
     }
 }

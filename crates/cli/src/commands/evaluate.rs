@@ -224,6 +224,7 @@ impl Evaluation<'_> {
         let learning = &self.args.learning;
         let options = CorpusOptions {
             background: None,
+            unlabelled: None,
             ..learning.corpus_options()
         };
         let test = self

@@ -34,6 +34,9 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         // Adding zero makes one setting of -0 and 0.
         settings: format!("threshold {}", args.threshold + 0.0),
         events: "calls",
+        close_ups_to_hz: (spotter.labels().filter_map(|label| spotter.band(label)))
+            .map(|band| band.high_hz)
+            .reduce(f64::max),
     };
     args.labelling.run(&spotter, run, console)
 }

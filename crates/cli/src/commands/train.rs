@@ -7,7 +7,7 @@ use birdsong::{Task, Trainer};
 
 use crate::arguments::LearningArgs;
 use crate::outputs::{Content, Outputs};
-use crate::{Console, Outcome, duplicates};
+use crate::{Console, Outcome, duplicates, print};
 
 /// Trains a model on a folder of recordings.
 ///
@@ -43,6 +43,9 @@ fn train_on_marks(args: Args, console: &Console) -> Outcome {
     let labels = if learning.task() == Task::Spot {
         let spotter = Spotter::train(&recordings, &learning.spotter(), progress)?;
         spotter.save(&args.output)?;
+        for line in print::expectation::lines(&spotter) {
+            console.note(format_args!("{line}"));
+        }
         spotter.labels().len()
     } else {
         let transcriber = Transcriber::train(&recordings, &learning.transcriber(), progress)?;

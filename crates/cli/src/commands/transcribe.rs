@@ -24,6 +24,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         model: &args.model,
         settings: String::new(),
         events: "syllables",
+        close_ups_to_hz: None,
     };
     args.labelling.run(&transcriber, run, console)
 }

@@ -21,6 +21,13 @@ fn summary(measures: &Measures, task: Task) -> Table {
         ("precision", fixed(total.precision(), 3)),
         ("recall", fixed(total.recall(), 3)),
     ];
+    if task == Task::Spot {
+        of_events.push(("average precision", fixed(measures.average_precision(), 3)));
+        of_events.push((
+            "false alarms an hour",
+            fixed(measures.false_alarms_per_hour(), 1),
+        ));
+    }
     if let rate @ Some(_) = measures.equal_error_rate() {
         of_events.push(("equal error rate (EER)", scaled(rate, 100.0, 1, "%")));
     }

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use birdsong::io::{AudioOptions, read_audio, read_labels, write_wav};
 
-use crate::scratch::{CALL_SECONDS, OWL, RATE, STARTS, Scratch, WREN};
+use crate::scratch::{CALL_SECONDS, OWL, RATE, STARTS, Scratch, WREN, task_flags};
 
 fn samples(scratch: &Scratch, name: &str, rate: u32) -> Vec<f32> {
     read_audio(scratch.path(name), AudioOptions::at_rate(rate))
@@ -46,8 +46,11 @@ fn a_rate_too_low_for_a_class_is_refused_by_name() {
     resave(&scratch, "phone.wav", 8000);
     let words = ["phone.wav", "4000 Hz", "\"wren\""];
     scratch.says("identify identify.model phone.wav", 1, &words);
-    for task in ["transcribe"] {
-        scratch.run(&format!("train marked --task {task} -o {task}.model"), 0);
+    for task in ["transcribe", "spot"] {
+        scratch.run(
+            &format!("train marked {} -o {task}.model", task_flags(task)),
+            0,
+        );
         scratch.says(
             &format!("{task} {task}.model phone.wav --out {task}"),
             1,
@@ -75,8 +78,8 @@ fn marks_above_the_band_name_the_flag() {
     write_wav(scratch.path("marked/dusk.wav"), &bat, 96_000).unwrap();
     scratch.write("boxed/a.txt", "0.4\t0.7\towl\n\\\t35000\t45000\n");
     scratch.write("boxed/a.wav", scratch.read("marked/dusk.wav"));
-    for task in ["transcribe"] {
-        let train = |folder| format!("train {folder} --task {task} -o {task}.model");
+    for task in ["transcribe", "spot"] {
+        let train = |folder| format!("train {folder} {} -o {task}.model", task_flags(task));
         scratch.says(&train("marked"), 1, &["\"owl\"", "--band"]);
         scratch.says(&train("boxed"), 1, &["35000-45000 Hz", "--band"]);
         scratch.run(&format!("{} --band 30000-44000", train("marked")), 0);
@@ -85,7 +88,7 @@ fn marks_above_the_band_name_the_flag() {
 
 #[test]
 fn raven_gets_the_band_of_the_call_within_that_of_the_recording() {
-    for task in ["transcribe"] {
+    for task in ["transcribe", "spot"] {
         let scratch = Scratch::new().with_model(task);
         scratch.record("phone.wav", OWL, 1);
         resave(&scratch, "phone.wav", 8000);

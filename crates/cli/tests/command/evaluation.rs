@@ -1,6 +1,6 @@
 //! `evaluate`, on folders and on model files.
 
-use crate::scratch::{OWL, Scratch, WREN};
+use crate::scratch::{OWL, Scratch, WREN, task_flags};
 
 /// The name and the value of the report's first measure.
 fn first_measure(report: &str) -> Vec<&str> {
@@ -36,12 +36,12 @@ fn each_event_task_leads_with_its_own_measure_and_draws_its_curve() {
         scratch.record_marked("marked/b", OWL, 101);
         scratch.record("new/c.wav", OWL, 3);
         scratch.write("new/c.txt", "0.4\t0.7\towl\n2.3\t2.6\towl\n");
-        scratch.run(&format!("train marked --task {task} -o model"), 0);
+        scratch.run(&format!("train marked {} -o model", task_flags(task)), 0);
         let report = scratch.run("evaluate model new --plot p", 0).out;
         assert_eq!(first_measure(&report), first);
         assert!(scratch.has_picture("p/precision_recall.png"));
         assert_eq!(scratch.path("p/det.png").exists(), task == "spot");
-        let line = format!("evaluate marked new --task {task} --plot p");
+        let line = format!("evaluate marked new {} --plot p", task_flags(task));
         assert_eq!(report, scratch.run(&line, 0).out);
     }
 }

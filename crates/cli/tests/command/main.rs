@@ -6,3 +6,4 @@ mod evaluation;
 mod jobs;
 mod outputs;
 mod scratch;
+mod spotting;

@@ -21,6 +21,12 @@ pub type Bird = (&'static str, f64, f64);
 pub const OWL: Bird = ("owl", 2500.0, 3500.0);
 pub const WREN: Bird = ("wren", 6500.0, 5000.0);
 
+/// The flags that train for an event task. Clean whistles need little simulation.
+pub fn task_flags(task: &str) -> String {
+    let quickly = if task == "spot" { " --simulate 4" } else { "" };
+    format!("--task {task}{quickly}")
+}
+
 pub struct Scratch(TempDir);
 
 /// What a run printed.
@@ -98,7 +104,7 @@ impl Scratch {
             } else {
                 scratch.record_marked("marked/dusk", OWL, 100);
                 scratch.record_marked("marked/dawn", OWL, 101);
-                scratch.run(&format!("train marked --task {task} -o model"), 0);
+                scratch.run(&format!("train marked {} -o model", task_flags(task)), 0);
             }
             scratch.read("model")
         });

@@ -1,16 +1,20 @@
 //! The spotter's spectrogram: each frame holds the bands' power and then their noise.
 
+use std::ops::Range;
+
 use birdsong_dsp::{LogMelSettings, MelFilterbank, MelFrames, MelScale, StftSettings};
 use nalgebra::DMatrix;
 
 use crate::corpus::front_end::FrontEnd;
-use crate::error::Result;
+use crate::error::{Result, check_range};
+use crate::events::frame_buffer::FrameBuffer;
 
 /// Frames per second for a bird. All the spotter's lengths are in frames.
 pub(super) const BIRD_FRAME_RATE: f64 = 125.0;
 const WINDOW_FRAMES: f64 = 8.0 / 3.0;
 /// The width of a band in mels over 1127: the default front end has 64 bands.
 const BAND_WIDTH: f64 = 0.04;
+const MIN_BANDS: usize = 8;
 /// A band this far under a frame's noisiest is empty, as above the cut-off of an MP3 file.
 const NOISE_DEPTH: f32 = 1e-6;
 
@@ -37,7 +41,7 @@ impl Bands {
         let mel = LogMelSettings {
             stft: StftSettings::from_seconds(rate, WINDOW_FRAMES * hop, hop),
             band: front_end.dsp_band()?,
-            bands: (count.round() as usize).max(8),
+            bands: (count.round() as usize).max(MIN_BANDS),
             scale: MelScale::Htk,
             noise_seconds,
             peak_seconds: 0.0,
@@ -48,6 +52,7 @@ impl Bands {
 
     pub fn of(mel: LogMelSettings) -> Result<Self> {
         mel.check()?;
+        check_range("the number of bands", mel.bands, MIN_BANDS..=usize::MAX)?;
         let centres_hz = MelFilterbank::new(&mel.stft, mel.band, mel.bands, mel.scale)?
             .centres_hz()
             .to_vec();
@@ -64,6 +69,14 @@ impl Bands {
 
     pub fn frame_rate(&self) -> f64 {
         self.mel.stft.frame_rate()
+    }
+
+    /// The place of a frequency among the bands' centres, which may lie beyond either end.
+    pub fn place_of(&self, hz: f32) -> f32 {
+        let centres = &self.centres_hz;
+        let above = centres.partition_point(|&centre| centre < hz);
+        let below = above.clamp(1, centres.len() - 1) - 1;
+        below as f32 + (hz - centres[below]) / (centres[below + 1] - centres[below])
     }
 }
 
@@ -86,4 +99,32 @@ pub(super) fn stacked(mel: &MelFrames) -> DMatrix<f32> {
 
 pub(super) fn decibels(ratio: f32) -> f32 {
     10.0 * ratio.clamp(1e-30, 1e30).log10()
+}
+
+/// The bands from the first to the last of at least `min_weight`, and never fewer than [`MIN_BANDS`].
+pub(super) fn used_bands(weights: &[f32], min_weight: f32) -> Range<usize> {
+    let is_used = |weight: &f32| *weight >= min_weight;
+    let first = weights.iter().position(is_used).unwrap_or(0);
+    let end = weights.iter().rposition(is_used).map_or(0, |last| last + 1);
+    let first = first.min(weights.len() - MIN_BANDS);
+    first..end.max(first + MIN_BANDS)
+}
+
+/// The mean ratio of power to noise over `frames`, in the bands from `first` up. Frames that were
+/// not heard give zeros.
+pub(super) fn mean_ratios(
+    heard: &FrameBuffer,
+    frames: Range<u64>,
+    first: usize,
+    means: &mut [f32],
+) {
+    let frames = heard.each(frames);
+    let share = (frames.len() as f32).recip();
+    means.fill(0.0);
+    for frame in frames {
+        let (power, noise) = frame.split_at(frame.len() / 2);
+        for ((mean, power), noise) in means.iter_mut().zip(&power[first..]).zip(&noise[first..]) {
+            *mean += share * (power / noise).min(1e12);
+        }
+    }
 }

@@ -107,9 +107,6 @@ pub(crate) struct Finder {
     pub costs: FinderCosts,
 }
 
-/// The frames of a sound that may be a call.
-pub(super) type Candidate = Range<u64>;
-
 impl Finder {
     pub fn check(&self, bands: usize) -> Result<()> {
         check_range(
@@ -166,7 +163,7 @@ impl Finder {
         decibels(weighted / self.weights.iter().sum::<f32>()).max(0.0)
     }
 
-    fn trimmed(&self, frames: Range<u64>, heard: &FrameBuffer) -> Candidate {
+    fn trimmed(&self, frames: Range<u64>, heard: &FrameBuffer) -> Range<u64> {
         let level = |frame: &[f32]| {
             let (power, noise) = frame.split_at(self.weights.len());
             self.level_db(power.iter().zip(noise).map(|(power, noise)| power / noise))
@@ -244,19 +241,19 @@ impl Search {
 
     /// Goes on through the frames heard, and returns the candidates that are certain and whose
     /// context has been heard.
-    pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
+    pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Range<u64>>> {
         let passages = self.decode(heard, heard.frames().end.saturating_sub(CONTEXT))?;
         Ok(self.candidates(passages, heard))
     }
 
     /// Goes on to the last frame heard, and returns the remaining candidates.
-    pub fn finish(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
+    pub fn finish(&mut self, heard: &FrameBuffer) -> Result<Vec<Range<u64>>> {
         let mut passages = self.decode(heard, heard.frames().end + DIP_FRAMES as u64)?;
         passages.extend(self.decoder.finish()?);
         Ok(self.candidates(passages, heard))
     }
 
-    fn candidates(&self, passages: Vec<ChainVisit>, heard: &FrameBuffer) -> Vec<Candidate> {
+    fn candidates(&self, passages: Vec<ChainVisit>, heard: &FrameBuffer) -> Vec<Range<u64>> {
         let in_stream =
             |ChainVisit { frames, .. }| self.origin + frames.start..self.origin + frames.end;
         passages

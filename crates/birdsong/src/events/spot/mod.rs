@@ -1,27 +1,37 @@
 //! Finds calls like a few marked ones.
 
 pub(crate) mod bands;
+mod candidates;
+pub(crate) mod class;
+mod decision;
+mod dice;
+pub(crate) mod expectation;
 pub(crate) mod finder;
 mod foreground;
-mod threshold;
+mod learn;
+mod neighbours;
+mod patch;
+pub(crate) mod scorers;
+mod simulation;
+pub(crate) mod templates;
 mod tracker;
-mod train;
-pub(crate) mod trait_scorer;
 pub(crate) mod traits;
 
 use std::sync::Arc;
 
+use birdsong_io::Band;
 use serde::{Deserialize, Serialize};
 
 use bands::Bands;
-use finder::Finder;
+use class::Class;
+use expectation::Expectation;
 use foreground::CONTEXT;
 use tracker::CallTracker;
-use trait_scorer::TraitScorer;
 
 use super::marked_frames::MAX_LABELS;
 use super::stream::{Detector, EventStream};
 use crate::corpus::annotated::Annotated;
+use crate::corpus::audibility::{check_class_audible, check_marks_in_band, class_low_hz};
 use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Result, check_range};
@@ -38,6 +48,9 @@ pub struct SpotterSettings {
     /// The span of the noise floor, from 1 to 120 s, which is raised to thrice the longest marked
     /// call. A stream runs half of it late. Default: 10 s.
     pub noise_seconds: f32,
+    /// The minutes of survey that are simulated to train each class, from 2 to 120. Training takes
+    /// time in proportion. Default: 24.
+    pub simulated_minutes: f32,
 }
 
 impl Default for SpotterSettings {
@@ -45,6 +58,7 @@ impl Default for SpotterSettings {
         Self {
             front_end: FrontEnd::default(),
             noise_seconds: birdsong_dsp::NOISE_SECONDS,
+            simulated_minutes: 24.0,
         }
     }
 }
@@ -56,16 +70,21 @@ impl SpotterSettings {
             self.noise_seconds,
             1.0..=120.0,
         )?;
+        check_range(
+            "the minutes of simulation",
+            self.simulated_minutes,
+            2.0..=120.0,
+        )?;
         Bands::new(self.front_end, self.noise_seconds)
     }
 }
 
 /// Finds the calls of one or more classes, after learning from a few marked ones.
 ///
-/// The decoder finds sounds that rise out of the running noise floor in a class's bands. Each is
-/// then scored by its pitch, contour, rhythm and timbre, against a model of any other sound. An
-/// event's score is that log-likelihood ratio less the threshold that training chose for its
-/// class, so events score from zero up. Clones share the model.
+/// A segment decoder and templates propose candidates. Four scorers compare each with the marked
+/// calls and with other sounds, generated and recorded, and their scores are fused. Events are
+/// reported from a score of zero, and for every class each point more makes a false alarm about
+/// *e* times rarer. Clones share the model.
 ///
 /// The [module](crate::events) has an example.
 #[derive(Clone, Debug)]
@@ -77,28 +96,19 @@ pub struct Spotter {
     pub(crate) training: Option<TrainingRecord>,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Class {
-    pub label: String,
-    pub finder: Finder,
-    pub scorer: TraitScorer,
-    /// The log-likelihood ratio that scores zero.
-    pub threshold: f64,
-    /// Frames from a candidate's start and end to where they were marked.
-    pub shifts: [f64; 2],
-}
-
 impl Spotter {
     /// Learns from the marked calls.
     ///
-    /// Not every call need be marked: what is unmarked in a recording with marks teaches nothing.
-    /// A recording without marks teaches what to reject, and so do the other classes' calls.
+    /// Not every call need be marked. Absent sound, rejected rows and the other classes' calls
+    /// teach what to reject. So does unreviewed sound, where nothing in it is like a call: give
+    /// recordings of the survey itself as [`Annotated`]s that are wholly unreviewed.
     pub fn train(
         recordings: &[Annotated],
         settings: &SpotterSettings,
         progress: Progress<'_>,
     ) -> Result<Self> {
         settings.bands()?;
+        check_marks_in_band(recordings, settings.front_end)?;
         let longest = recordings
             .iter()
             .flat_map(Annotated::marks)
@@ -112,7 +122,7 @@ impl Spotter {
         let spotter = Self {
             front_end: settings.front_end,
             bands: settings.bands()?,
-            classes: train::train(recordings, &settings, progress)?.into(),
+            classes: learn::train(recordings, &settings, progress)?.into(),
             threshold: 0.0,
             training: Some(TrainingRecord::new(&settings, recordings)),
         };
@@ -131,16 +141,27 @@ impl Spotter {
         self.classes.iter().map(|class| class.label.as_str())
     }
 
+    /// The frequencies in which it looks for the class `label`.
+    pub fn band(&self, label: &str) -> Option<Band> {
+        let class = self.classes.iter().find(|class| class.label == label)?;
+        let seen = patch::patch_bands(&class.finder.weights);
+        Some(Band {
+            low_hz: self.bands.centres_hz[seen.start].into(),
+            high_hz: self.bands.centres_hz[seen.end - 1].into(),
+        })
+    }
+
+    /// What training expects of the class `label`. A model of file format 1 does not say.
+    pub fn expectation(&self, label: &str) -> Option<Expectation> {
+        let class = self.classes.iter().find(|class| class.label == label);
+        class.and_then(|class| class.expectation)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         self.front_end.check_rate(self.bands.mel.stft.sample_rate)?;
         check_range("the number of classes", self.classes.len(), 1..=MAX_LABELS)?;
         for class in self.classes.iter() {
-            class.finder.check(self.bands.count())?;
-            class.scorer.check()?;
-            check_range("a class's threshold", class.threshold, -1e3..=1e3)?;
-            for shift in class.shifts {
-                check_range("a shift in frames", shift, -MAX_SHIFT..=MAX_SHIFT)?;
-            }
+            class.check(self.bands.count())?;
         }
         check_range(
             "the threshold",
@@ -156,6 +177,11 @@ impl Detector for Spotter {
     }
 
     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
+        self.front_end.check_audible("the stream", sample_rate)?;
+        for class in self.classes.iter() {
+            let low_hz = class_low_hz(&class.finder.weights, &self.bands.centres_hz);
+            check_class_audible(&class.label, low_hz, sample_rate)?;
+        }
         EventStream::on_mel_frames(
             sample_rate,
             self.front_end,

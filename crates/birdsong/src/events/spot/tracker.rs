@@ -4,9 +4,8 @@ use birdsong_dsp::MelFrames;
 
 use super::Spotter;
 use super::bands::stacked;
-use super::finder::{Candidate, Search};
-use super::foreground::CONTEXT;
-use super::traits::describe;
+use super::candidates::{Candidate, CandidateSearch};
+use super::decision::{Decision, Scored};
 use crate::error::Result;
 use crate::events::frame_buffer::FrameBuffer;
 use crate::events::stream::{Event, FrameTracker};
@@ -14,8 +13,9 @@ use crate::events::stream::{Event, FrameTracker};
 #[derive(Debug)]
 pub(super) struct CallTracker {
     spotter: Spotter,
-    /// One for each class, so that calls of two classes may overlap.
-    searches: Vec<Search>,
+    /// One of each for each class, so that calls of two classes may overlap.
+    searches: Vec<CandidateSearch>,
+    decisions: Vec<Decision>,
     heard: FrameBuffer,
     /// Events that wait until no class can find an earlier one.
     waiting: Vec<Event>,
@@ -23,13 +23,15 @@ pub(super) struct CallTracker {
 
 impl CallTracker {
     pub(super) fn new(spotter: &Spotter) -> Result<Self> {
-        let searches = spotter
-            .classes
-            .iter()
-            .map(|class| Search::new(&class.finder, &class.finder.model()?, 0));
+        let classes = || spotter.classes.iter();
         Ok(Self {
             spotter: spotter.clone(),
-            searches: searches.collect::<Result<_>>()?,
+            searches: classes()
+                .map(|class| class.search())
+                .collect::<Result<_>>()?,
+            decisions: classes()
+                .map(|class| Decision::new(class.fusion.company_weight))
+                .collect(),
             heard: FrameBuffer::new(2 * spotter.bands.count(), 0),
             waiting: Vec::new(),
         })
@@ -37,7 +39,7 @@ impl CallTracker {
 
     fn search(
         &mut self,
-        step: fn(&mut Search, &FrameBuffer) -> Result<Vec<Candidate>>,
+        step: fn(&mut CandidateSearch, &FrameBuffer) -> Result<Vec<Candidate>>,
     ) -> Result<()> {
         let Spotter {
             classes,
@@ -45,28 +47,34 @@ impl CallTracker {
             threshold,
             ..
         } = &self.spotter;
-        for (class, search) in classes.iter().zip(&mut self.searches) {
-            for frames in step(search, &self.heard)? {
-                let traits = describe(&self.heard, &frames, &class.finder.weights, &bands.octaves);
-                let score = class.scorer.score(&traits) - class.threshold;
+        for ((class, search), decision) in classes
+            .iter()
+            .zip(&mut self.searches)
+            .zip(&mut self.decisions)
+        {
+            let candidates = step(search, &self.heard)?.into_iter();
+            let scored = candidates.map(|candidate| class.score(candidate, &self.heard, bands));
+            for Scored {
+                candidate,
+                score,
+                band,
+                ..
+            } in decision.push(scored.collect(), search.settled())
+            {
+                let [start, end] = candidate.edges.map(|frame| frame / bands.frame_rate());
+                let score = class.fusion.reported(score);
                 if score >= *threshold {
-                    let start = (frames.start as f64 + class.shifts[0]).max(0.0);
-                    let end = (frames.end as f64 + class.shifts[1]).max(start + 1.0);
-                    let [start, end] = [start, end].map(|frame| frame / bands.frame_rate());
                     self.waiting.push(Event {
-                        band: None,
-                        start,
-                        end,
-                        label: class.label.clone(),
-                        score,
+                        band,
+                        ..Event::new(start, end, &class.label, score)
                     });
                 }
             }
         }
         self.waiting.sort_by(|a, b| {
-            a.start
-                .total_cmp(&b.start)
+            (a.start.total_cmp(&b.start))
                 .then_with(|| a.label.cmp(&b.label))
+                .then(a.end.total_cmp(&b.end))
         });
         Ok(())
     }
@@ -75,22 +83,23 @@ impl CallTracker {
 impl FrameTracker for CallTracker {
     fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
         self.heard.extend(stacked(mel).iter().copied());
-        self.search(Search::advance)?;
-        let settled = self.searches.iter().map(Search::settled).min().unwrap_or(0);
-        self.heard.forget_before(settled.saturating_sub(CONTEXT));
-        let earliest_shift = self
-            .spotter
-            .classes
+        self.search(CandidateSearch::advance)?;
+        let needed = self.searches.iter().map(CandidateSearch::first_needed);
+        self.heard.forget_before(needed.min().unwrap_or(0));
+        // An edge may lie half a frame before its whole frame.
+        let settled = self
+            .decisions
             .iter()
-            .map(|class| class.shifts[0])
-            .fold(0.0, f64::min);
-        let earliest = (settled as f64 + earliest_shift) / self.spotter.bands.frame_rate();
+            .map(Decision::settled)
+            .min()
+            .unwrap_or(0);
+        let earliest = (settled as f64 - 1.0) / self.spotter.bands.frame_rate();
         let ready = self.waiting.partition_point(|event| event.start < earliest);
         Ok(self.waiting.drain(..ready).collect())
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {
-        self.search(Search::finish)?;
+        self.search(CandidateSearch::finish)?;
         Ok(self.waiting)
     }
 }

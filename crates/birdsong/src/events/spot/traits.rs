@@ -145,14 +145,6 @@ pub(super) fn describe(
     ]
 }
 
-/// The traits of the same sound played backwards.
-pub(super) fn reversed(traits: &Traits) -> Traits {
-    let mut reversed = *traits;
-    let [.., first, second, third, last, step, _] = &mut reversed;
-    [*first, *second, *third, *last, *step] = [-*last, -*third, -*second, -*first, -*step];
-    reversed
-}
-
 fn median_lowest(frames: &[Frame], total: f32) -> f32 {
     let mut sorted = Vec::from_iter(frames);
     sorted.sort_by(|a, b| a.lowest.total_cmp(&b.lowest));

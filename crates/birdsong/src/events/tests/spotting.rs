@@ -1,5 +1,7 @@
 use std::sync::LazyLock;
 
+use birdsong_io::Presence;
+
 use super::*;
 use crate::corpus::front_end::FrontEnd;
 use crate::events::{Spotter, SpotterSettings, evaluate_spotting};
@@ -8,6 +10,8 @@ use crate::progress::Progress;
 const RISE: &[Note] = &[[0.0, 0.3, 2500.0, 3500.0]];
 const FALL: &[Note] = &[[0.0, 0.3, 3500.0, 2500.0]];
 const STEADY: &[Note] = &[[0.0, 0.3, 3000.0, 3000.0]];
+/// Near enough to `RISE` to be another bird's version of it.
+const MIMIC: &[Note] = &[[0.0, 0.27, 2700.0, 3750.0]];
 const THREE_NOTES: &[Note] = &[
     [0.0, 0.1, 3400.0, 3000.0],
     [0.25, 0.1, 3400.0, 3000.0],
@@ -16,13 +20,30 @@ const THREE_NOTES: &[Note] = &[
 
 pub(super) static SPOTTER: LazyLock<Spotter> = LazyLock::new(|| train(&[marked(RISE, 1)]));
 
+/// Clean whistles need little simulation.
+fn quick() -> SpotterSettings {
+    SpotterSettings {
+        simulated_minutes: 5.0,
+        ..SpotterSettings::default()
+    }
+}
+
 fn train(scenes: &[Scene]) -> Spotter {
-    Spotter::train(
-        &Vec::from_iter(scenes.iter().map(Scene::annotated)),
-        &SpotterSettings::default(),
-        Progress::SILENT,
-    )
-    .unwrap()
+    train_on(&Vec::from_iter(scenes.iter().map(Scene::annotated)))
+}
+
+fn train_on(recordings: &[Annotated]) -> Spotter {
+    Spotter::train(recordings, &quick(), Progress::SILENT).unwrap()
+}
+
+/// The best score of any candidate.
+fn best_score(spotter: &Spotter, scene: &Scene) -> f64 {
+    let spotter = spotter.clone().with_threshold(f64::NEG_INFINITY).unwrap();
+    let events = spotter.detect(&scene.samples, RATE).unwrap();
+    events
+        .iter()
+        .map(|event| event.score)
+        .fold(f64::MIN, f64::max)
 }
 
 fn marked(notes: &[Note], seed: u64) -> Scene {
@@ -115,11 +136,10 @@ fn unmarked_calls_are_not_learned_as_other_sounds() {
 
 #[test]
 fn a_recording_without_marks_teaches_what_to_reject() {
-    let mimic: &[Note] = &[[0.0, 0.25, 2800.0, 3900.0]];
-    let mimics = |seed| Scene::new(4.0, seed).with(&[0.3, 1.2, 2.1, 3.3], mimic, None);
+    let mimics = |seed| Scene::new(4.0, seed).with(&[0.3, 1.2, 2.1, 3.3], MIMIC, None);
     assert!(!SPOTTER.detect(&mimics(2).samples, RATE).unwrap().is_empty());
     night(3)
-        .with(&[1.3, 2.1], mimic, None)
+        .with(&[1.3, 2.1], MIMIC, None)
         .assert_found_by(&train(&[marked(RISE, 1), mimics(2)]), 0.01);
 }
 
@@ -148,7 +168,7 @@ fn a_bat_is_found_in_its_own_band() {
     };
     let settings = SpotterSettings {
         front_end: FrontEnd::band(15e3, 60e3).unwrap(),
-        ..SpotterSettings::default()
+        ..quick()
     };
     let test = fast(&night(2).with(&[1.7], FALL, None));
     let measures = evaluate_spotting(
@@ -176,8 +196,8 @@ fn a_bat_is_found_in_its_own_band() {
 fn a_stream_gives_the_same_events_promptly() {
     assert_streams(
         &*SPOTTER,
-        &Scene::new(16.0, 6).with(&[1.0, 4.0, 8.5, 12.0, 15.0], RISE, None),
-        7.0,
+        &Scene::new(22.0, 6).with(&[1.0, 4.0, 8.5, 9.0, 12.0, 15.0, 21.0], RISE, None),
+        10.0,
     );
 }
 
@@ -214,4 +234,123 @@ fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
         SPOTTER.detect(&scene.samples, RATE).unwrap()
     );
     assert!(loaded.with_threshold(f64::NAN).is_err());
+}
+
+#[test]
+fn a_call_too_faint_for_the_decoder_is_found_by_its_shape() {
+    let faint = |seed| {
+        let mut scene = marked(RISE, seed);
+        let hiss = Scene::new(8.0, 100 + seed).samples;
+        for (sample, hiss) in scene.samples.iter_mut().zip(hiss) {
+            *sample += 35.0 * hiss;
+        }
+        scene
+    };
+    let (spotter, test) = (train(&[faint(1), faint(2)]), [faint(3).annotated()]);
+    let spotter = spotter.with_threshold(f64::NEG_INFINITY).unwrap();
+    let measures = crate::events::measure_spotting(&spotter, &test, Progress::SILENT).unwrap();
+    assert!(measures.average_precision().unwrap() > 0.75, "{measures:?}");
+}
+
+#[test]
+fn an_event_has_the_band_of_its_sound() {
+    for event in SPOTTER.detect(&night(1).samples, RATE).unwrap() {
+        let band = event.band.unwrap();
+        assert!((2200.0..2650.0).contains(&band.low_hz), "{band:?}");
+        assert!((3350.0..3900.0).contains(&band.high_hz), "{band:?}");
+    }
+    let band = SPOTTER.band("call").unwrap();
+    assert!(
+        band.low_hz < 2500.0 && (3500.0..7000.0).contains(&band.high_hz),
+        "{band:?}"
+    );
+    let error = SPOTTER.stream(4000).unwrap_err().to_string();
+    assert!(error.contains("call"), "{error}");
+}
+
+#[test]
+fn a_note_of_another_song_scores_less_than_the_same_note_alone() {
+    let alone = || Scene::new(5.0, 9).with(&[2.5], RISE, None);
+    let song = alone()
+        .with(&[0.7, 1.9, 3.1], FALL, None)
+        .with(&[1.3, 3.7], STEADY, None);
+    assert!(best_score(&SPOTTER, &song) < best_score(&SPOTTER, &alone()) - 1.0);
+}
+
+#[test]
+fn a_rejected_row_teaches_what_to_reject_and_an_open_one_nothing() {
+    let taught = |presence| {
+        let mut scene = Scene::new(4.0, 2).with(&[0.3, 1.2, 2.1, 3.3], MIMIC, Some("call"));
+        scene
+            .marks
+            .iter_mut()
+            .for_each(|row| row.presence = presence);
+        train(&[marked(RISE, 1), scene])
+    };
+    let test = night(3).with(&[1.3, 2.1], MIMIC, None);
+    test.assert_found_by(&taught(Presence::Absent), 0.01);
+    assert_eq!(
+        taught(Presence::Unreviewed)
+            .detect(&test.samples, RATE)
+            .unwrap(),
+        SPOTTER.detect(&test.samples, RATE).unwrap()
+    );
+}
+
+#[test]
+fn a_survey_teaches_its_other_sounds_and_not_its_calls() {
+    let survey = |starts: &[f64], notes| {
+        let scene = Scene::new(8.0, 4).with(starts, notes, None);
+        scene.annotated().with_unmarked(Presence::Unreviewed)
+    };
+    let starts = Vec::from_iter((0..12).map(|n| 0.3 + 0.6 * f64::from(n)));
+    let spotter = train_on(&[
+        marked(RISE, 1).annotated(),
+        survey(&starts, RISE),
+        survey(&starts, FALL),
+    ]);
+    marked(RISE, 2).assert_found_by(&spotter, 0.01);
+    let other = Scene::new(3.0, 5).with(&[1.0], FALL, None);
+    assert!(best_score(&spotter, &other) < best_score(&SPOTTER, &other));
+
+    let expected = spotter.expectation("call").unwrap();
+    assert_eq!(
+        (expected.recall(), expected.across_recordings),
+        (Some(1.0), false)
+    );
+    assert_eq!(
+        (expected.unreviewed.events, expected.absent.per_hour()),
+        (12, None)
+    );
+    approx::assert_abs_diff_eq!(expected.unreviewed.seconds, 24.0, epsilon = 0.1);
+}
+
+#[test]
+fn one_recording_is_cross_validated_in_time_and_a_survey_is_never_tested() {
+    let survey = night(4).annotated().left_open(0.0..4.0);
+    let unreviewed = Annotated::from_samples("survey", night(5).samples, RATE, Vec::new()).unwrap();
+    let recordings = [
+        night(1).annotated(),
+        survey,
+        unreviewed.with_unmarked(Presence::Unreviewed),
+    ];
+    let measures = evaluate_spotting(&recordings, None, &quick(), Progress::SILENT).unwrap();
+    assert_eq!(
+        (measures.total().marked, measures.average_precision()),
+        (2, Some(1.0))
+    );
+    assert_eq!(measures.false_alarms_per_hour(), Some(0.0));
+}
+
+#[test]
+fn the_number_of_threads_changes_nothing() {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(3)
+        .build()
+        .unwrap();
+    let (spotter, samples) = (pool.install(|| train(&[marked(RISE, 1)])), night(1).samples);
+    assert_eq!(
+        spotter.detect(&samples, RATE).unwrap(),
+        SPOTTER.detect(&samples, RATE).unwrap()
+    );
 }

@@ -2,10 +2,18 @@
 
 use serde_json::Value;
 
+use super::values::Flat;
+use crate::events::spot::Spotter;
 use crate::events::spot::bands::Bands;
+use crate::events::spot::class::{Class, Fusion};
+use crate::events::spot::expectation::{EventRate, Expectation};
 use crate::events::spot::finder::{Finder, FinderCosts};
-use crate::events::spot::trait_scorer::{Exemplar, TraitScorer};
-use crate::events::spot::{Class, Spotter};
+use crate::events::spot::scorers::Scorer;
+use crate::events::spot::scorers::kernel::KernelScorer;
+use crate::events::spot::scorers::network::{Layer, NetworkScorer};
+use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
+use crate::events::spot::templates::picture::Grid;
+use crate::events::spot::templates::{Template, Templates};
 use crate::events::transcribe;
 use crate::events::transcribe::features::FeatureSettings;
 use crate::store::document::{Read, Reader, Stored, Writer, record};
@@ -19,16 +27,87 @@ record!(Spotter as "spotter" 1 { front_end, bands, classes, threshold, training 
 record!(Class {
     label,
     finder,
-    scorer,
-    threshold,
-    shifts
+    shifts,
+    scorers,
+    fusion,
+    gives_bands,
+    expectation
 });
+record!(Fusion as "call fusion" 1 { weights, company_weight, threshold, unit });
+record!(Expectation {
+    held_out_calls,
+    held_out_found,
+    across_recordings,
+    absent,
+    unreviewed,
+    generated
+});
+record!(EventRate { events, seconds });
 record!(Finder as "finder" 1 { weights, median_frames, spread, longest_frames, gap_cost, parts_at_dips, costs });
 record!(FinderCosts {
     echo_share, echo_decay, audible_db, full_db, edge_db, ripple_db, dip_credit, call_cost, flat_start_cost, flat_end_cost, trim_db,
 } => Self::check);
 record!(TraitScorer as "traits" 1 { calls, others, birds_centre, among_birds, within_species, close_share, close_width });
 record!(Exemplar { traits, weight });
+record!(KernelScorer as "patch kernel" 1 { bands, examples, coefficients });
+record!(NetworkScorer as "patch network" 1 { bands, centre, deviations, layers });
+record!(Layer { weights, bias });
+record!(Grid {
+    first_band,
+    gains,
+    step
+});
+
+impl Stored for Scorer {
+    fn write(&self, out: &mut Writer) -> Value {
+        match self {
+            Self::Traits(scorer) => scorer.write(out),
+            Self::Templates(scorer) => scorer.write(out),
+            Self::Kernel(scorer) => scorer.write(out),
+            Self::Network(scorer) => scorer.write(out),
+        }
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        match from.get::<String>("part")?.as_str() {
+            "traits" => Stored::read(from).map(Self::Traits),
+            "call templates" => Stored::read(from).map(Self::Templates),
+            "patch kernel" => Stored::read(from).map(Self::Kernel),
+            "patch network" => Stored::read(from).map(Self::Network),
+            _ => Err(from.unknown_part()?),
+        }
+    }
+}
+
+impl Stored for Templates {
+    fn write(&self, out: &mut Writer) -> Value {
+        out.object(&[
+            ("part", &String::from("call templates")),
+            ("version", &1u32),
+            ("grid", self.grid()),
+            ("templates", &self.templates().to_vec()),
+        ])
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        from.expect_part("call templates", 1)?;
+        Ok(Self::new(from.get("grid")?, from.get("templates")?)?)
+    }
+}
+
+impl Stored for Template {
+    fn write(&self, out: &mut Writer) -> Value {
+        out.object(&[
+            ("values", &Flat(self.values.clone())),
+            ("frames", &self.frames),
+        ])
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        let (Flat(values), frames) = (from.get("values")?, from.get("frames")?);
+        Ok(Self { values, frames })
+    }
+}
 
 impl Stored for Bands {
     fn write(&self, out: &mut Writer) -> Value {

@@ -25,7 +25,7 @@ macro_rules! plain {
         }
     )*};
 }
-plain!(bool, u8, u32, usize, String, Value);
+plain!(bool, u8, u32, u64, usize, String, Value);
 
 /// JSON has no infinity, so that is the text `inf` or `-inf`.
 pub(in crate::store) fn number(value: f64) -> Value {
@@ -64,6 +64,7 @@ impl Stored for f32 {
 }
 
 record!(Range<f64> { start, end });
+record!(Range<usize> { start, end });
 
 impl<T: Stored> Stored for Option<T> {
     fn write(&self, out: &mut Writer) -> Value {
@@ -161,7 +162,7 @@ impl Stored for DMatrix<f32> {
 }
 
 /// Numbers that are too many for the manifest.
-struct Flat<T>(Vec<T>);
+pub(super) struct Flat<T>(pub Vec<T>);
 
 impl<T: Element> Stored for Flat<T> {
     fn write(&self, out: &mut Writer) -> Value {

@@ -94,15 +94,19 @@ impl Body<'_> {
                 "parts_at_dips": self.flag()?,
                 "costs": costs,
             },
-            "scorer": {
+            "scorers": [{
                 "part": "traits", "version": 1,
                 "calls": self.list(Self::exemplar)?,
                 "others": self.list(Self::exemplar)?,
                 "birds_centre": self.next::<[f32; 14]>()?,
                 "among_birds": AMONG_BIRDS, "within_species": WITHIN_SPECIES,
                 "close_share": 0.1, "close_width": 0.35,
+            }],
+            "fusion": {
+                "part": "call fusion", "version": 1,
+                "weights": [1.0], "company_weight": 0.0, "threshold": self.double()?, "unit": 1.0,
             },
-            "threshold": self.double()?,
+            "gives_bands": false, "expectation": null,
             "shifts": [self.double()?, self.double()?],
         }))
     }

@@ -1,7 +1,7 @@
 //! Scores a candidate's traits: the marked calls against any other sound.
 
-use super::traits::{TRAITS, Traits};
 use crate::error::{Result, check_range};
+use crate::events::spot::traits::{TRAITS, Traits};
 
 /// The most exemplars of either kind.
 const MAX_EXEMPLARS: usize = 10_000;

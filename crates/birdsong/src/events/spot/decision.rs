@@ -1,0 +1,93 @@
+//! Chooses among overlapping candidates, and weighs each by the sounds around it.
+
+use std::ops::Range;
+
+use birdsong_io::Band;
+
+use super::candidates::Candidate;
+use super::neighbours::{Neighbourhood, Placed, shared_frames};
+
+/// The frames before and after a call whose sounds are its company.
+const BEFORE_FRAMES: u64 = 600;
+const AFTER_FRAMES: u64 = 200;
+/// A sound keeps a call company in full if it is at most `NEAR_DB` fainter, and not at all from `FAR_DB`.
+const NEAR_DB: f32 = 5.0;
+const FAR_DB: f32 = 15.0;
+/// One sound counts as no more than this much likelier or less likely than the call.
+const MAX_DIFFERENCE: f64 = 10.0;
+
+/// A candidate with its fused score.
+#[derive(Clone, Debug)]
+pub(super) struct Scored {
+    pub candidate: Candidate,
+    pub score: f64,
+    pub peak_db: f32,
+    pub band: Option<Band>,
+}
+
+impl Placed for Scored {
+    fn frames(&self) -> &Range<u64> {
+        &self.candidate.frames
+    }
+}
+
+/// The last step for one class in a stream.
+#[derive(Debug)]
+pub(super) struct Decision {
+    company_weight: f64,
+    rivals: Neighbourhood<Scored>,
+    company: Neighbourhood<Scored>,
+}
+
+impl Decision {
+    /// A score moves by `company_weight` of the way to the mean score of the sounds around it.
+    pub fn new(company_weight: f64) -> Self {
+        Self {
+            company_weight,
+            rivals: Neighbourhood::new(0, 0),
+            company: Neighbourhood::new(BEFORE_FRAMES, AFTER_FRAMES),
+        }
+    }
+
+    /// No call that is still to come starts before this frame.
+    pub fn settled(&self) -> u64 {
+        self.company.settled()
+    }
+
+    /// Takes candidates, after which none will start before `settled`, and returns those that
+    /// are now certain to stay, with their final scores.
+    pub fn push(&mut self, scored: Vec<Scored>, settled: u64) -> Vec<Scored> {
+        let winners = self.rivals.push(scored, settled, |own, others| {
+            (!others.iter().any(|other| beats(other, own))).then(|| own.clone())
+        });
+        self.company
+            .push(winners, self.rivals.settled(), |own, others| {
+                Some(Scored {
+                    score: own.score + self.company_weight * lead_of_company(own, others),
+                    ..own.clone()
+                })
+            })
+    }
+}
+
+/// Whether two candidates are one sound, and the first is the better. The decoder's never are.
+fn beats(winner: &Scored, loser: &Scored) -> bool {
+    let (a, b) = (winner.frames(), loser.frames());
+    let shorter = (a.end - a.start).min(b.end - b.start);
+    !(winner.candidate.is_decoded && loser.candidate.is_decoded)
+        && 2 * shared_frames(a, b) > shorter
+        && (winner.score, a.start, a.end) > (loser.score, b.start, b.end)
+}
+
+/// How much higher the sounds around a call score than it does. Birds call in bouts, whereas a
+/// note of another bird's song that happens to fit stands among notes that do not.
+fn lead_of_company(own: &Scored, others: &[&Scored]) -> f64 {
+    let (mut lead, mut total) = (0.0, 1.0);
+    for other in others {
+        let nearness = (other.peak_db - own.peak_db + FAR_DB) / (FAR_DB - NEAR_DB);
+        let weight = f64::from(nearness.clamp(0.0, 1.0));
+        lead += weight * (other.score - own.score).clamp(-MAX_DIFFERENCE, MAX_DIFFERENCE);
+        total += weight;
+    }
+    lead / total
+}

@@ -1,0 +1,117 @@
+//! Trains the scorers of one class on examples.
+
+use super::calls::MarkedCalls;
+use super::outline::Outline;
+use super::searched::{Found, Truth};
+use crate::error::Result;
+use crate::events::spot::bands::Bands;
+use crate::events::spot::patch::patch_bands;
+use crate::events::spot::scorers::kernel::KernelScorer;
+use crate::events::spot::scorers::network::NetworkScorer;
+use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
+use crate::events::spot::scorers::{Description, Examples, Scorer, spread};
+use crate::events::spot::templates::Templates;
+
+/// The most pasted calls whose traits are kept. Together they weigh as much as the marked ones.
+const MAX_PASTED: usize = 150;
+/// The most recorded sounds, and again generated ones, whose traits are kept: those most like the calls.
+const MAX_OTHERS: usize = 200;
+/// The weight of each of these kinds, against 1 for the density of all birds. Were it to grow with
+/// their number, a long absent recording would drown the calls that are least like the marked ones.
+const OTHERS_WEIGHT: f32 = 0.2;
+
+/// Everything that a class's scorers can learn from.
+#[derive(Debug)]
+pub(super) struct Lessons<'a> {
+    pub outline: &'a Outline,
+    pub marked: &'a MarkedCalls,
+    pub bands: &'a Bands,
+    pub recorded: Vec<&'a Found>,
+    pub simulated: Vec<&'a Found>,
+    /// Unreviewed sounds that are taken to be no calls.
+    pub presumed: Vec<&'a Description>,
+    pub network_steps: usize,
+}
+
+impl Lessons<'_> {
+    /// The scorers, from all that does not come from the calls of the fold `without`.
+    pub fn scorers(&self, without: Option<usize>) -> Result<Vec<Scorer>> {
+        let is_kept = |call: usize| Some(self.marked.calls[call].fold) != without;
+        let (marked, mut heard) = sorted(&self.recorded, is_kept);
+        let (pasted, generated) = sorted(&self.simulated, is_kept);
+        heard.extend(&self.presumed);
+        let examples = Examples {
+            marked,
+            pasted,
+            heard,
+            generated,
+        };
+        let seen = patch_bands(&self.outline.finder.weights);
+        Ok(vec![
+            Scorer::Traits(trait_scorer(&examples)),
+            Scorer::Templates(templates(self.outline, self.marked, without)?),
+            Scorer::Kernel(KernelScorer::train(&examples, seen.clone())?),
+            Scorer::Network(NetworkScorer::train(
+                &examples,
+                seen,
+                self.bands,
+                self.network_steps,
+            )),
+        ])
+    }
+}
+
+pub(super) fn templates(
+    outline: &Outline,
+    marked: &MarkedCalls,
+    without: Option<usize>,
+) -> Result<Templates> {
+    let calls = marked
+        .calls
+        .iter()
+        .filter(|call| Some(call.fold) != without);
+    let calls = Vec::from_iter(calls.map(|call| &call.template));
+    Templates::choose(&outline.grid, &calls)
+}
+
+/// The calls, and the sounds that are not.
+fn sorted<'a>(
+    found: &[&'a Found],
+    is_kept: impl Fn(usize) -> bool,
+) -> (Vec<&'a Description>, Vec<&'a Description>) {
+    let (mut calls, mut others) = (Vec::new(), Vec::new());
+    for Found { description, truth } in found {
+        match *truth {
+            Truth::Call(call) if is_kept(call) => calls.push(description),
+            Truth::Derived(call) if is_kept(call) => others.push(description),
+            Truth::Other => others.push(description),
+            _ => {}
+        }
+    }
+    (calls, others)
+}
+
+fn trait_scorer(examples: &Examples<'_>) -> TraitScorer {
+    let weighed = |sounds: Vec<&&Description>, total: f32| {
+        let weight = total / sounds.len() as f32;
+        Vec::from_iter(sounds.into_iter().map(|sound| Exemplar {
+            traits: sound.traits,
+            weight,
+        }))
+    };
+    let mut calls = weighed(spread(&examples.marked, MAX_PASTED).collect(), 1.0);
+    calls.extend(weighed(spread(&examples.pasted, MAX_PASTED).collect(), 1.0));
+    let (plain, mut others) = (TraitScorer::new(calls.clone(), Vec::new()), Vec::new());
+    for sounds in [&examples.heard, &examples.generated] {
+        let mut scored = Vec::from_iter(
+            sounds
+                .iter()
+                .map(|sound| (plain.score(&sound.traits), sound)),
+        );
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let nearest = Vec::from_iter(scored.into_iter().take(MAX_OTHERS).map(|(_, sound)| sound));
+        let share = nearest.len() as f32 / MAX_OTHERS as f32;
+        others.extend(weighed(nearest, OTHERS_WEIGHT * share.sqrt()));
+    }
+    TraitScorer::new(calls, others)
+}

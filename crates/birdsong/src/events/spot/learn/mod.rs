@@ -1,0 +1,309 @@
+//! From marked calls to a spotter's classes.
+//!
+//! Each class gets an outline from its marks. A survey is then simulated and searched, and the
+//! scorers learn from its candidates and from those of the user's recordings. Last, scorers that
+//! have not seen a fold of the calls are tried on it, which gives the weights and the threshold.
+
+mod calibration;
+mod calls;
+mod fit;
+mod outline;
+mod scenes;
+mod searched;
+mod trial;
+mod unreviewed;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use calibration::Trials;
+use calls::MarkedCalls;
+use fit::Lessons;
+use outline::Outline;
+use scenes::{Purpose, Scene};
+use searched::{Found, Searched, Searcher, Truth};
+use trial::Trial;
+
+use super::SpotterSettings;
+use super::bands::BIRD_FRAME_RATE;
+use super::candidates::Candidate;
+use super::class::{Class, templates_of};
+use super::scorers::{Description, Scorer};
+use super::simulation::Simulator;
+use crate::corpus::annotated::Annotated;
+use crate::error::Result;
+use crate::events::marked_frames::index_marks;
+use crate::progress::Progress;
+
+/// The most calls of one class that are learned from.
+const MAX_CALLS: usize = 200;
+/// A simulated scene has at least this many frames: 10 s for a bird.
+const SCENE_FRAMES: usize = 1250;
+/// The shares of the simulation: other sounds and calls to learn from, and both to be tried on.
+const OTHERS_SHARE: f32 = 0.36;
+const CALLS_SHARE: f32 = 0.3;
+const TRIED_OTHERS_SHARE: f32 = 0.28;
+const TRIED_CALLS_SHARE: f32 = 0.06;
+/// The network's steps for each minute of simulation.
+const STEPS_PER_MINUTE: f32 = 18.0;
+
+pub(super) fn train(
+    recordings: &[Annotated],
+    settings: &SpotterSettings,
+    progress: Progress<'_>,
+) -> Result<Vec<Class>> {
+    let bands = settings.bands()?;
+    let (labels, marks) = index_marks(recordings, bands.frame_rate(), MAX_CALLS)?;
+    let scenes = scenes::listen(recordings, &labels, &marks, settings, &bands, progress)?;
+    let marked = Vec::from_iter((0..labels.len()).map(|class| {
+        Vec::from_iter(
+            scenes
+                .iter()
+                .filter(|scene| scene.calls(class).next().is_some()),
+        )
+    }));
+    // Every class is outlined first, so that one that cannot be heard is refused at once.
+    let outline = |class: usize| Outline::learn(&marked[class], class, &labels[class], &bands);
+    let outlines: Vec<Outline> = (0..labels.len())
+        .into_par_iter()
+        .map(outline)
+        .collect::<Result<_>>()?;
+
+    let stage = progress.stage("learning", labels.len());
+    // One class at a time, since each holds its whole simulation.
+    let learn = |(class, (label, outline)): (usize, (String, Outline))| {
+        let calls = MarkedCalls::gather(&marked[class], class, recordings, &outline, &bands);
+        let searcher = Searcher {
+            class,
+            templates: &fit::templates(&outline, &calls, None)?,
+            outline: &outline,
+            marked: &calls,
+            bands: &bands,
+        };
+        let course = Course {
+            simulator: Simulator::new(&bands, &outline.finder.weights, &calls.specimens)?,
+            minutes: settings.simulated_minutes,
+            scenes: &scenes,
+            with_calls: &marked[class],
+            searcher,
+        };
+        course.learn(label).inspect(|_| stage.advance())
+    };
+    labels
+        .into_iter()
+        .zip(outlines)
+        .enumerate()
+        .map(learn)
+        .collect()
+}
+
+/// The training of one class.
+struct Course<'a> {
+    searcher: Searcher<'a>,
+    simulator: Simulator<'a>,
+    minutes: f32,
+    scenes: &'a [Scene<'a>],
+    /// Those of the scenes that hold calls of the class.
+    with_calls: &'a [&'a Scene<'a>],
+}
+
+impl<'a> Course<'a> {
+    fn learn(&self, label: String) -> Result<Class> {
+        let Searcher {
+            outline,
+            marked,
+            bands,
+            ..
+        } = self.searcher;
+        let keep_found = |searched: Searched<'_>| searched.found;
+        let mut simulated = self.other_sounds(self.seeds(0, OTHERS_SHARE), keep_found)?;
+        simulated.extend(self.pasted_calls(
+            self.searcher,
+            None,
+            self.seeds(0, CALLS_SHARE),
+            keep_found,
+        )?);
+        let generated =
+            self.other_sounds(self.seeds(1, TRIED_OTHERS_SHARE), |searched| searched)?;
+        let with_marks = self.recorded(Purpose::Marks)?;
+        let (absent, unreviewed) = (
+            self.recorded(Purpose::Absent)?,
+            self.recorded(Purpose::Unreviewed)?,
+        );
+
+        let as_marked = self.as_marked();
+        let recorded = with_marks
+            .iter()
+            .chain(&absent)
+            .flat_map(|searched| &searched.found);
+        let mut lessons = Lessons {
+            outline,
+            marked,
+            bands,
+            recorded: recorded.chain(&as_marked).collect(),
+            simulated: simulated.iter().flatten().collect(),
+            presumed: Vec::new(),
+            network_steps: (STEPS_PER_MINUTE * self.minutes) as usize,
+        };
+        let mut scorers = lessons.scorers(None)?;
+        let first = calibration::usual_fusion(&scorers, &tried(&scorers, &generated));
+        let presume = |searched| unreviewed::presumed_others(searched, &scorers, &first);
+        lessons.presumed = unreviewed.par_iter().flat_map_iter(presume).collect();
+        if !lessons.presumed.is_empty() {
+            scorers = lessons.scorers(None)?;
+        }
+
+        let mut trials = Trials {
+            across_recordings: marked.across_recordings,
+            generated: tried(&scorers, &generated),
+            marked: tried(&scorers, &with_marks),
+            absent: tried(&scorers, &absent),
+            unreviewed: tried(&scorers, &unreviewed),
+            ..Trials::default()
+        };
+        let hold_out = |fold: usize| self.hold_out(fold, &lessons.scorers(Some(fold))?);
+        for fold in (0..marked.folds)
+            .into_par_iter()
+            .map(hold_out)
+            .collect::<Result<Vec<_>>>()?
+        {
+            trials.held_out.extend(fold.held_out);
+            trials.pasted.extend(fold.pasted);
+        }
+        let fusion = calibration::learned_fusion(&scorers, &trials, bands.frame_rate());
+        Ok(Class {
+            label,
+            finder: outline.finder.clone(),
+            shifts: outline.shifts,
+            expectation: Some(calibration::expectation(
+                &trials,
+                &fusion,
+                bands.frame_rate(),
+            )),
+            scorers,
+            fusion,
+            gives_bands: true,
+        })
+    }
+
+    /// The trials of a fold's calls, which `scorers` have not seen, and which their own templates must find.
+    fn hold_out(&self, fold: usize, scorers: &[Scorer]) -> Result<Trials> {
+        let Searcher {
+            marked, templates, ..
+        } = self.searcher;
+        let searcher = Searcher {
+            templates: templates_of(scorers).unwrap_or(templates),
+            ..self.searcher
+        };
+        let has_fold = |scene: &usize| {
+            marked
+                .calls
+                .iter()
+                .any(|call| call.scene == *scene && call.fold == fold)
+        };
+        let held_out = (0..self.with_calls.len()).filter(has_fold).map(|scene| {
+            Ok(Trial::new(
+                scorers,
+                &searcher.recorded(self.with_calls[scene], Some(fold))?,
+            ))
+        });
+        let seeds = self.seeds(1 + fold as u64, TRIED_CALLS_SHARE / marked.folds as f32);
+        Ok(Trials {
+            held_out: held_out.collect::<Result<_>>()?,
+            pasted: self.pasted_calls(searcher, Some(fold), seeds, |searched| {
+                Trial::new(scorers, &searched)
+            })?,
+            ..Trials::default()
+        })
+    }
+
+    /// Each call just as it is marked, so that one that is not found is still learned.
+    fn as_marked(&self) -> Vec<Found> {
+        let Searcher {
+            outline,
+            marked,
+            bands,
+            ..
+        } = self.searcher;
+        let calls = marked.calls.iter().enumerate().map(|(index, call)| {
+            let (candidate, heard) = (
+                Candidate::marked(call.frames.clone()),
+                &self.with_calls[call.scene].heard,
+            );
+            Found {
+                description: Description::new(candidate, heard, &outline.finder, bands),
+                truth: Truth::Call(index),
+            }
+        });
+        calls.collect()
+    }
+
+    fn recorded(&self, purpose: Purpose) -> Result<Vec<Searched<'a>>> {
+        let scenes = self
+            .scenes
+            .par_iter()
+            .filter(|scene| scene.purpose == purpose);
+        scenes
+            .map(|scene| self.searcher.recorded(scene, None))
+            .collect()
+    }
+
+    fn other_sounds<T: Send>(
+        &self,
+        seeds: Range<u64>,
+        keep: impl Fn(Searched<'static>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let scene = |seed| {
+            self.searcher
+                .simulated(self.simulator.other_sounds(self.scene_frames(), seed))
+                .map(&keep)
+        };
+        seeds.into_par_iter().map(scene).collect()
+    }
+
+    /// Scenes of the calls of `fold`, or of all. Each recording has its turn, however few its marks.
+    fn pasted_calls<T: Send>(
+        &self,
+        searcher: Searcher<'_>,
+        fold: Option<usize>,
+        seeds: Range<u64>,
+        keep: impl Fn(Searched<'static>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let recordings = searcher.marked.by_recording(fold);
+        let scene = |seed: u64| {
+            let chosen = &recordings[seed as usize % recordings.len()];
+            searcher
+                .simulated(self.simulator.calls(self.scene_frames(), seed, chosen))
+                .map(&keep)
+        };
+        seeds.into_par_iter().map(scene).collect()
+    }
+
+    fn scene_frames(&self) -> usize {
+        let Outline {
+            finder,
+            longest_frames,
+            ..
+        } = self.searcher.outline;
+        SCENE_FRAMES
+            .max(6 * finder.median_frames as usize)
+            .max(3 * *longest_frames as usize)
+    }
+
+    /// The seeds of the scenes that make up a `share` of the simulation. Each `series` has its own.
+    fn seeds(&self, series: u64, share: f32) -> Range<u64> {
+        let frames = share * self.minutes * 60.0 * BIRD_FRAME_RATE as f32;
+        // Long calls need more sound to give enough examples, but get no more than thrice as much.
+        let count = frames / SCENE_FRAMES.max(self.scene_frames() / 3) as f32;
+        let first = series << 20;
+        first..first + count.ceil() as u64
+    }
+}
+
+fn tried(scorers: &[Scorer], scenes: &[Searched<'_>]) -> Vec<Trial> {
+    scenes
+        .par_iter()
+        .map(|searched| Trial::new(scorers, searched))
+        .collect()
+}

@@ -1,0 +1,116 @@
+//! Each scorer's answers on a stretch of sound, from which any fusion's events follow.
+
+use std::ops::Range;
+
+use super::searched::{Searched, Truth};
+use crate::events::measures::MIN_OVERLAP;
+use crate::events::spot::candidates::{Candidate, frame_overlap};
+use crate::events::spot::class::Fusion;
+use crate::events::spot::decision::{Decision, Scored};
+use crate::events::spot::scorers::{CallScorer, Scorer};
+
+#[derive(Debug)]
+pub(super) struct Answer {
+    pub candidate: Candidate,
+    pub peak_db: f32,
+    pub truth: Truth,
+    /// One for each scorer.
+    pub scores: Vec<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Trial {
+    /// In order of their starts and ends.
+    pub answers: Vec<Answer>,
+    pub calls: Vec<Range<u64>>,
+    pub frames: u64,
+}
+
+/// An event at no threshold.
+#[derive(Debug)]
+pub(super) struct Outcome {
+    pub frames: Range<u64>,
+    /// Its fused score, in its company.
+    pub score: f64,
+    pub truth: Truth,
+}
+
+impl Trial {
+    pub fn new(
+        scorers: &[Scorer],
+        Searched {
+            heard,
+            found,
+            calls,
+        }: &Searched<'_>,
+    ) -> Self {
+        let answers = found.iter().map(|found| Answer {
+            candidate: found.description.candidate.clone(),
+            peak_db: found.description.peak_db,
+            truth: found.truth,
+            scores: scorers
+                .iter()
+                .map(|scorer| scorer.score(&found.description, heard))
+                .collect(),
+        });
+        Self {
+            answers: answers.collect(),
+            calls: calls.clone(),
+            frames: heard.frames().end - heard.frames().start,
+        }
+    }
+
+    /// The events that a stream would give.
+    pub fn outcomes(&self, fusion: &Fusion) -> Vec<Outcome> {
+        let scored = self.answers.iter().map(|answer| Scored {
+            candidate: answer.candidate.clone(),
+            score: fusion.fused(answer.scores.iter().copied()),
+            peak_db: answer.peak_db,
+            band: None,
+        });
+        let outcome = |Scored {
+                           candidate, score, ..
+                       }| {
+            let place = |Candidate { frames, .. }: &Candidate| (frames.start, frames.end);
+            let index = self
+                .answers
+                .partition_point(|answer| place(&answer.candidate) < place(&candidate));
+            Outcome {
+                frames: candidate.frames,
+                score,
+                truth: self.answers[index].truth,
+            }
+        };
+        let events = Decision::new(fusion.company_weight).push(scored.collect(), u64::MAX);
+        events.into_iter().map(outcome).collect()
+    }
+
+    /// The score of each call that should be found, which is −∞ if no event matches it.
+    pub fn call_scores(&self, fusion: &Fusion) -> Vec<f64> {
+        let outcomes = self.outcomes(fusion);
+        let best = |call: &Range<u64>| {
+            let hits = outcomes
+                .iter()
+                .filter(|event| frame_overlap(call, &event.frames) >= MIN_OVERLAP);
+            hits.map(|event| event.score)
+                .fold(f64::NEG_INFINITY, f64::max)
+        };
+        self.calls.iter().map(best).collect()
+    }
+}
+
+/// The scores of the events that are of this `kind`, from the highest down.
+pub(super) fn ranked_scores(
+    trials: &[Trial],
+    fusion: &Fusion,
+    kind: impl Fn(Truth) -> bool,
+) -> Vec<f64> {
+    let outcomes = trials.iter().flat_map(|trial| trial.outcomes(fusion));
+    let mut scores = Vec::from_iter(
+        outcomes
+            .filter(|event| kind(event.truth))
+            .map(|event| event.score),
+    );
+    scores.sort_by(|a, b| b.total_cmp(a));
+    scores
+}

@@ -1,0 +1,312 @@
+//! Invents other sounds: whistles, stacks, trills, songs, rasps, clicks, wind, sirens and voices.
+//!
+//! They are drawn straight into the spectrogram, which is far quicker than making samples.
+
+use std::f32::consts::{PI, TAU};
+
+use nalgebra::DMatrix;
+
+use super::sound::Sound;
+use crate::events::spot::bands::Bands;
+use crate::events::spot::dice::Dice;
+
+/// A partial is drawn at this many times within each frame, so that a fast sweep leaves no gaps.
+const SUBSTEPS: usize = 3;
+/// How a frame's power spreads to its neighbours, as it does under the spectrogram's window.
+const WINDOW: [f32; 3] = [0.16, 0.68, 0.16];
+
+/// Draws sounds, most of them near a class in pitch and length, where they can be taken for it.
+#[derive(Debug)]
+pub(super) struct Generator<'a> {
+    pub bands: &'a Bands,
+    /// How much the class uses each band.
+    pub weights: &'a [f32],
+    /// The length of one of its calls.
+    pub call_frames: f32,
+}
+
+/// What the notes of one animal have in common.
+#[derive(Clone, Copy, Debug)]
+struct Timbre {
+    /// Which partial is the strongest, from 1.
+    strongest: f32,
+    /// Decibels lost for each partial away from it.
+    roll_off_db: f32,
+    /// The width of a partial, in bands.
+    width: f32,
+    /// How far its pitch and level waver from frame to frame, from 0 to 1.
+    roughness: f32,
+}
+
+impl Generator<'_> {
+    /// The next sound: one call, a bout, a song or a noise.
+    pub fn phrase(&self, dice: &mut Dice) -> Sound {
+        match dice.below(20) {
+            0..=5 => self.calls(dice),
+            6..=14 => self.song(dice),
+            15 => self.clicks(dice),
+            16 | 17 => self.noise(dice),
+            18 => self.voice(dice),
+            _ => self.siren(dice),
+        }
+    }
+
+    /// One call, of one note or a few, that may be repeated.
+    fn calls(&self, dice: &mut Dice) -> Sound {
+        let (timbre, hz, frames) = (timbre(dice), self.pitch(dice), self.length(dice));
+        let parts = 1 + dice.below(3) * dice.below(2) + (frames / 100.0) as usize;
+        let mut call = Sequence::default();
+        for _ in 0..parts {
+            let own_hz = hz * dice.around(0.12).exp2();
+            let own_frames = frames / parts as f32 * dice.uniform(0.5..1.3);
+            let note = self.note(dice, timbre, own_hz, own_frames);
+            call.add(&note, dice.around(3.0), frames * dice.uniform(0.0..0.15));
+        }
+        let (call, mut bout) = (call.finish(self.bands), Sequence::default());
+        let gap = dice.log_uniform(4.0..100.0);
+        for _ in 0..1 + dice.below(5) * dice.below(2) {
+            bout.add(&call, dice.around(2.0), gap * dice.uniform(0.8..1.2));
+        }
+        bout.finish(self.bands)
+    }
+
+    /// Different notes in a row, some of them repeated as a trill or a motif.
+    fn song(&self, dice: &mut Dice) -> Sound {
+        let (voice, hz) = (timbre(dice), self.pitch(dice));
+        let (range, gap) = (dice.uniform(0.1..0.5), dice.log_uniform(1.5..16.0));
+        let usual_frames = self.length(dice).min(dice.log_uniform(6.0..50.0));
+        let frames = dice.uniform(80.0..300.0).max(self.length(dice));
+        let mut song = Sequence::default();
+        while (song.frames(self.bands) as f32) < frames {
+            let mut motif = Sequence::default();
+            for _ in 0..1 + dice.below(2) * dice.below(3) {
+                let timbre = if dice.chance(0.2) {
+                    timbre(dice)
+                } else {
+                    voice
+                };
+                let own_hz = hz * dice.around(range).exp2();
+                let own_frames = usual_frames * dice.around(0.7).exp2();
+                let note = self.note(dice, timbre, own_hz, own_frames);
+                motif.add(&note, dice.around(4.0), gap * dice.uniform(0.2..1.8));
+            }
+            let motif = motif.finish(self.bands);
+            let most = (150 / motif.frames()).clamp(2, 12);
+            for _ in 0..1 + dice.below(2) * dice.below(most) {
+                song.add(&motif, dice.around(1.5), 0.0);
+            }
+        }
+        song.finish(self.bands)
+    }
+
+    /// Rain, twigs, knocks or a drum roll.
+    fn clicks(&self, dice: &mut Dice) -> Sound {
+        let (gap, jitter) = (dice.log_uniform(2.0..60.0), dice.uniform(0.0..1.0));
+        let (mut clicks, mut click) = (Sequence::default(), self.burst(dice, 2.0));
+        for _ in 0..1 + dice.below(15) {
+            if dice.chance(jitter) {
+                click = self.burst(dice, 2.0);
+            }
+            let gap = gap * dice.around(jitter).exp2();
+            clicks.add(&click, dice.around(6.0 * jitter), gap);
+        }
+        clicks.finish(self.bands)
+    }
+
+    /// A gust, a wave, a rustle or an insect.
+    fn noise(&self, dice: &mut Dice) -> Sound {
+        let frames = self.length(dice) * dice.log_uniform(1.0..8.0);
+        self.burst(dice, frames.min(1000.0))
+    }
+
+    /// Syllables of a low stack of partials under formants: speech, a bark, a cry or an engine.
+    fn voice(&self, dice: &mut Dice) -> Sound {
+        let lowest_hz = self.bands.centres_hz[0];
+        let (hz, mut speech) = (lowest_hz * dice.log_uniform(0.5..3.0), Sequence::default());
+        for _ in 0..1 + dice.below(5) {
+            let timbre = Timbre {
+                strongest: 1.0,
+                roll_off_db: dice.uniform(0.3..1.5),
+                ..timbre(dice)
+            };
+            let (own_hz, frames) = (hz * dice.around(0.15).exp2(), self.length(dice));
+            let mut syllable = self.note(dice, timbre, own_hz, frames.min(150.0));
+            let formants = [self.spectrum(dice), self.spectrum(dice)];
+            for (band, mut row) in syllable.0.row_iter_mut().enumerate() {
+                row *= 0.02 + formants[0][band] + formants[1][band];
+            }
+            speech.add(&syllable, dice.around(3.0), dice.log_uniform(2.0..50.0));
+        }
+        speech.finish(self.bands)
+    }
+
+    fn siren(&self, dice: &mut Dice) -> Sound {
+        let (timbre, hz) = (timbre(dice), self.pitch(dice));
+        let frames = dice.uniform(100.0..400.0);
+        self.note(dice, timbre, hz, frames)
+    }
+
+    fn pitch(&self, dice: &mut Dice) -> f32 {
+        let anywhere = dice.chance(0.2);
+        loop {
+            let band = dice.below(self.bands.count());
+            if anywhere || dice.chance(self.weights[band]) {
+                return self.bands.centres_hz[band] * dice.around(0.25).exp2();
+            }
+        }
+    }
+
+    fn length(&self, dice: &mut Dice) -> f32 {
+        if dice.chance(0.6) {
+            self.call_frames * dice.around(0.7).exp2()
+        } else {
+            dice.log_uniform(4.0..80.0)
+        }
+    }
+
+    /// A smooth hump over the bands.
+    fn spectrum(&self, dice: &mut Dice) -> Vec<f32> {
+        let centre = self.bands.place_of(self.pitch(dice));
+        let width = dice.log_uniform(1.5..30.0);
+        let gain = |band| 1.0 / (1.0 + ((band as f32 - centre) / width).powi(2) / 3.0).powi(3);
+        (0..self.bands.count()).map(gain).collect()
+    }
+
+    /// Noise of one colour that swells and fades.
+    fn burst(&self, dice: &mut Dice, frames: f32) -> Sound {
+        let (spectrum, envelope) = (self.spectrum(dice), envelope(dice, frames, 0.5));
+        let cell = |band: usize, frame: usize| {
+            spectrum[band] * envelope[frame] * dice.uniform(0.3..1.7).powi(2)
+        };
+        Sound(DMatrix::from_fn(spectrum.len(), envelope.len(), cell))
+    }
+
+    /// Partials that follow one contour. The strongest lies near `hz`.
+    fn note(&self, dice: &mut Dice, timbre: Timbre, hz: f32, frames: f32) -> Sound {
+        let envelope = envelope(dice, frames, timbre.roughness);
+        let contour = contour(dice, SUBSTEPS * envelope.len(), timbre.roughness);
+        let gain = |partial: f32| {
+            let level_db =
+                dice.around(3.0) - timbre.roll_off_db * (partial - timbre.strongest).abs();
+            (partial, 10f32.powf(level_db / 10.0))
+        };
+        let mut partials = Vec::from_iter((1..=20u8).map(f32::from).map(gain));
+        partials.retain(|&(_, gain)| gain > 1e-4);
+        let mut note = DMatrix::zeros(self.bands.count(), envelope.len());
+        for (step, octaves) in contour.iter().enumerate() {
+            let (frame, lowest_hz) = (step / SUBSTEPS, hz * octaves.exp2() / timbre.strongest);
+            let column = &mut note.as_mut_slice()[frame * self.bands.count()..];
+            for &(partial, gain) in &partials {
+                let place = self.bands.place_of(partial * lowest_hz);
+                let column = &mut column[..self.bands.count()];
+                draw_partial(column, place, timbre.width, gain * envelope[frame]);
+            }
+        }
+        Sound(note)
+    }
+}
+
+fn draw_partial(column: &mut [f32], place: f32, width: f32, power: f32) {
+    let reach = 2.0 * width;
+    let near = (place - reach).ceil().max(0.0) as usize..(place + reach).ceil().max(0.0) as usize;
+    for (band, cell) in column
+        .iter_mut()
+        .enumerate()
+        .take(near.end)
+        .skip(near.start)
+    {
+        *cell += power * (1.0 - ((band as f32 - place) / reach).powi(2)).powi(4);
+    }
+}
+
+fn timbre(dice: &mut Dice) -> Timbre {
+    let (strongest, roll_off_db) = match dice.below(10) {
+        0..=5 => (1.0, dice.uniform(12.0..45.0)),
+        6..=8 => (1.0 + dice.below(3) as f32, dice.uniform(3.0..15.0)),
+        _ => (3.0 + dice.below(5) as f32, dice.uniform(1.5..6.0)),
+    };
+    let is_harsh = dice.chance(0.25);
+    Timbre {
+        strongest,
+        roll_off_db,
+        width: if is_harsh {
+            dice.log_uniform(1.0..5.0)
+        } else {
+            dice.uniform(0.75..1.1)
+        },
+        roughness: dice.uniform(0.0..1.0) * if is_harsh { 1.0 } else { 0.4 },
+    }
+}
+
+/// Pitch in octaves about zero: a few slow waves, perhaps a jump and a vibrato, and some jitter.
+fn contour(dice: &mut Dice, steps: usize, roughness: f32) -> Vec<f32> {
+    let depth = dice.log_uniform(0.02..0.5);
+    let waves = [1.0, 0.8, 0.35, 0.25].map(|share| dice.around(share * depth));
+    let sometimes = |dice: &mut Dice, size: f32| if dice.chance(0.2) { size } else { 0.0 };
+    let (jump, vibrato) = (dice.around(0.25), dice.log_uniform(0.01..0.2));
+    let (jump, vibrato) = (sometimes(dice, jump), sometimes(dice, vibrato));
+    let (jump_time, period) = (dice.uniform(0.1..0.9), dice.log_uniform(4.0..40.0));
+    let pitch = |step: usize| {
+        let time = (step as f32 + 0.5) / steps as f32;
+        let wave = |(index, size): (usize, &f32)| size * (PI * (index + 1) as f32 * time).cos();
+        waves.iter().enumerate().map(wave).sum::<f32>()
+            + if time > jump_time { jump } else { 0.0 }
+            + vibrato * (TAU * step as f32 / period).sin()
+            + roughness * dice.uniform(-0.06..0.06)
+    };
+    (0..steps).map(pitch).collect()
+}
+
+/// Power in each frame: a rise and a fall, perhaps in pulses.
+fn envelope(dice: &mut Dice, frames: f32, roughness: f32) -> Vec<f32> {
+    let frames = (frames as usize).max(2);
+    let (skew, sharpness) = (dice.around(0.6).exp2(), dice.log_uniform(0.5..3.0));
+    let pulsing = if dice.chance(0.2) {
+        dice.uniform(0.3..1.0)
+    } else {
+        0.0
+    };
+    let (period, mut drift) = (dice.log_uniform(2.5..15.0), 0.0);
+    let power = |frame: usize| {
+        let time = (frame as f32 + 0.5) / frames as f32;
+        drift = 0.7 * drift + dice.around(roughness);
+        (PI * time.powf(skew)).sin().max(1e-3).powf(sharpness)
+            * (1.0 - pulsing * (PI * frame as f32 / period).sin().powi(2))
+            * f32::exp2(drift)
+    };
+    (0..frames).map(power).collect()
+}
+
+/// Sounds in a row.
+#[derive(Debug, Default)]
+struct Sequence(Vec<f32>);
+
+impl Sequence {
+    fn frames(&self, bands: &Bands) -> usize {
+        self.0.len() / bands.count()
+    }
+
+    /// Adds a sound with its peak at `level_db`, and then a silence.
+    fn add(&mut self, sound: &Sound, level_db: f32, gap_frames: f32) {
+        let gain = 10f32.powf((level_db - sound.peak_db().max(-60.0)) / 10.0);
+        self.0.extend(sound.0.iter().map(|power| gain * power));
+        let silence = gap_frames as usize * sound.0.nrows();
+        self.0.resize(self.0.len() + silence, 0.0);
+    }
+
+    fn finish(self, bands: &Bands) -> Sound {
+        Sound(DMatrix::from_vec(bands.count(), self.frames(bands), self.0))
+    }
+}
+
+/// A drawn sound as the spectrogram's window would show it.
+pub(super) fn windowed(sound: &Sound) -> Sound {
+    let mut spread = DMatrix::zeros(sound.0.nrows(), sound.frames() + WINDOW.len() - 1);
+    for (delay, share) in WINDOW.into_iter().enumerate() {
+        let later = &mut spread.as_mut_slice()[delay * sound.0.nrows()..];
+        for (cell, power) in later.iter_mut().zip(sound.0.as_slice()) {
+            *cell += share * power;
+        }
+    }
+    Sound(spread)
+}

@@ -1,0 +1,54 @@
+//! What training expects of a spotter.
+
+use birdsong::events::{EventRate, Expectation, Spotter};
+
+/// A few lines for each class.
+pub fn lines(spotter: &Spotter) -> Vec<String> {
+    let mut lines = Vec::new();
+    for label in spotter.labels() {
+        let Some(expected) = spotter.expectation(label) else {
+            continue;
+        };
+        lines.push(format!("{label}: {}", recall(&expected)));
+        let rates = [
+            (
+                expected.absent,
+                "false alarms",
+                "absent sound that it learned from",
+            ),
+            (
+                expected.unreviewed,
+                "unmarked events",
+                "unreviewed sound; some may be calls",
+            ),
+            (expected.generated, "false alarms", "generated sounds"),
+        ];
+        lines.extend(
+            rates
+                .into_iter()
+                .filter_map(|(rate, events, sound)| rate_line(rate, events, sound)),
+        );
+    }
+    lines
+}
+
+fn recall(expected: &Expectation) -> String {
+    let Some(recall) = expected.recall() else {
+        return "one call is too few to hold any out, so its recall is unknown".into();
+    };
+    let source = if expected.across_recordings {
+        "each from a recording that was left out"
+    } else {
+        "all from one recording, so expect less of other birds"
+    };
+    let (found, calls) = (expected.held_out_found, expected.held_out_calls);
+    format!("held-out recall {recall:.2}: {found} of {calls} calls, {source}")
+}
+
+fn rate_line(rate: EventRate, events: &str, sound: &str) -> Option<String> {
+    let (per_hour, minutes) = (rate.per_hour()?, rate.seconds / 60.0);
+    Some(format!(
+        "  {per_hour:.0} {events} an hour: {} in {minutes:.1} min of {sound}",
+        rate.events
+    ))
+}
