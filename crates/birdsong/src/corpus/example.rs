@@ -21,7 +21,7 @@ pub struct Example {
 }
 
 impl Example {
-    /// The index of its class in [`Corpus::classes`].
+    /// The index of its class in [`Corpus::classes`](crate::Corpus::classes).
     pub fn class(&self) -> usize {
         self.class
     }
