@@ -1,5 +1,6 @@
 """Time and memory of `train` and `identify`, and how they grow with the classes and the audio.
 
+With `--birdnet`, which needs onnxruntime, BirdNET's network is timed on as much audio.
 Run `cargo build --release` first, and run this from the project's root on an otherwise idle machine.
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 
 BIRDSONG = Path("target/release/birdsong")
 COPIES = 10
+BIRDNET_SECONDS, BIRDNET_RATE = 3, 48_000
 
 
 def run(
@@ -43,17 +45,36 @@ def train(name: str, folder: Path, model: Path, systems: list[str]) -> None:
     )
 
 
-def identify(name: str, model: Path, folder: Path, threads: int) -> None:
+def identify(name: str, model: Path, folder: Path, threads: int) -> tuple[float, float]:
+    """The seconds of audio, and the seconds that they took."""
     table = model.with_suffix(".csv")
     seconds, peak = run(threads, "identify", model, folder, "--csv", output=table)
     with table.open(newline="") as rows:
-        best = (row for row in csv.DictReader(rows) if row["rank"] == "1")
-        audio = sum(float(row["end"]) - float(row["start"]) for row in best)
+        ends = {row["file"]: float(row["end"]) for row in csv.DictReader(rows)}
+    audio = sum(ends.values())
     print(
         f"{name}: identify {audio:.0f} s on {threads} threads at"
         f" {audio / seconds:.0f} times real time, {peak:.0f} MiB",
         flush=True,
     )
+    return audio, seconds
+
+
+def birdnet_seconds(network: Path, audio: float) -> float:
+    """How long the network takes on one thread, without decoding or loading."""
+    import numpy as np
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    session = onnxruntime.InferenceSession(network, options)
+    shape = (1, BIRDNET_SECONDS * BIRDNET_RATE)
+    window = {"input": np.random.default_rng(0).standard_normal(shape, np.float32)}
+    session.run(None, window)
+    start = time.perf_counter()
+    for _ in range(round(audio / BIRDNET_SECONDS)):
+        session.run(None, window)
+    return time.perf_counter() - start
 
 
 def multiplied(source: Path, target: Path, new_classes: bool) -> Path:
@@ -75,6 +96,7 @@ def main() -> None:
     )
     parser.add_argument("--system", action="append", default=[])
     parser.add_argument("--times-ten", choices=["classes", "audio"])
+    parser.add_argument("--birdnet", type=Path, help="its embedding network, as ONNX")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder, model = args.corpus / "train", Path(scratch) / "model"
@@ -85,7 +107,10 @@ def main() -> None:
             )
         train(name, folder, model, args.system)
         for threads in (2,) if args.times_ten else (1, 2):
-            identify(name, model, args.corpus / "test", threads)
+            audio, seconds = identify(name, model, args.corpus / "test", threads)
+            if args.birdnet and threads == 1:
+                ratio = birdnet_seconds(args.birdnet, audio) / seconds
+                print(f"{name}: {ratio:.2f} times as fast as BirdNET", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-//! Work on many files at once, with the results handed over in order.
+//! Work on many items at once, with the results handed over in order.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -10,28 +10,54 @@ use rayon::prelude::*;
 pub(crate) fn in_order<T: Sync, U: Send, E: Send>(
     items: &[T],
     work: impl Fn(usize, &T) -> U + Sync,
-    sink: impl FnMut(&T, U) -> Result<(), E> + Send,
+    mut sink: impl FnMut(&T, U) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let queue = Mutex::new((0, BTreeMap::new(), sink));
+    streamed(
+        items.iter(),
+        |index, item, give| give(work(index, item)),
+        |index, result| sink(&items[index], result),
+    )
+}
+
+/// Hands over one of an item's results.
+pub(crate) type Give<'a, U, E> = &'a (dyn Fn(U) -> Result<(), E> + Sync);
+
+/// As [`in_order`], for items with any number of results. Those of the first unfinished item reach
+/// `sink` as they are given, with that item's index.
+pub(crate) fn streamed<T: Send, U: Send, E: Send>(
+    items: impl Iterator<Item = T> + Send,
+    work: impl Fn(usize, T, Give<'_, U, E>) -> Result<(), E> + Sync,
+    sink: impl FnMut(usize, U) -> Result<(), E> + Send,
+) -> Result<(), E> {
+    let queue = Mutex::new((0, BTreeMap::<usize, Vec<Option<U>>>::new(), sink));
+    // `None` ends an item's results.
+    let give = |index: usize, result: Option<U>| {
+        let (next, waiting, sink) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
+        waiting.entry(index).or_default().push(result);
+        while let Some(results) = waiting.remove(next) {
+            for result in results {
+                match result {
+                    Some(result) => sink(*next, result)?,
+                    None => *next += 1,
+                }
+            }
+        }
+        Ok(())
+    };
     // The bridge hands items out first to last, so few results wait for their turn.
     items
-        .iter()
         .enumerate()
         .par_bridge()
         .try_for_each(|(index, item)| {
-            let result = work(index, item);
-            let (next, waiting, sink) = &mut *queue.lock().unwrap_or_else(PoisonError::into_inner);
-            waiting.insert(index, result);
-            while let Some(result) = waiting.remove(next) {
-                sink(&items[*next], result)?;
-                *next += 1;
-            }
-            Ok(())
+            work(index, item, &|result| give(index, Some(result)))?;
+            give(index, None)
         })
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
     use super::*;
 
     #[test]
@@ -49,5 +75,17 @@ mod tests {
             (outcome, seen),
             (Err(300), Vec::from_iter((0..=600).step_by(2)))
         );
+    }
+
+    #[test]
+    fn the_first_item_does_not_wait_for_its_end() {
+        let seen = AtomicUsize::new(0);
+        let work =
+            |_, (), give: Give<'_, (), usize>| give(()).and(Err(seen.load(Ordering::SeqCst)));
+        let sink = |_, ()| {
+            seen.fetch_add(1, Ordering::SeqCst);
+            Ok(())
+        };
+        assert_eq!(streamed([()].into_iter(), work, sink), Err(1));
     }
 }

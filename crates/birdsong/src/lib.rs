@@ -2,6 +2,7 @@
 
 mod batch;
 mod corpus;
+mod dice;
 mod error;
 pub mod evaluation;
 pub mod events;
@@ -37,13 +38,14 @@ pub use features::cepstra::Cepstra;
 pub use features::denoising::Denoising;
 pub use features::spectrogram::Spectrogram;
 pub use identify::combiner::Weights;
-pub use identify::files::{FileResult, IdentifyOptions, Sighting, Window};
-pub use identify::fusion::Fusion;
+pub use identify::files::{FileResult, Finding, IdentifyOptions, Window};
+pub use identify::fusion::{Fusion, Selection};
+pub use identify::sightings::{Sighting, Sightings};
 pub use identify::{Candidate, Identifier};
 pub use progress::{Progress, Stage, Step};
 pub use store::ModelInfo;
 pub use systems::System;
 pub use systems::recogniser::{
-    BoxedTrainer, ClassScore, Evidence, HeldOutScores, Recogniser, Trainer,
+    BoxedTrainer, ClassScore, Evidence, Fold, HeldOutScores, Recogniser, Trainer,
 };
 pub use task::Task;

@@ -14,9 +14,9 @@ use crate::error::Result;
 #[derive(Clone, Debug)]
 pub struct Example {
     pub(super) class: usize,
-    original: Arc<Recording>,
-    isolated: Arc<Recording>,
-    marks: Arc<[Mark]>,
+    pub(crate) original: Arc<Recording>,
+    pub(super) isolated: Arc<Recording>,
+    pub(super) marks: Arc<[Mark]>,
     pub(super) annotated: Annotated,
 }
 
@@ -46,6 +46,10 @@ impl Example {
     /// Its recordist or song type, if one was given.
     pub fn group(&self) -> Option<&str> {
         self.annotated.group()
+    }
+
+    pub(crate) fn set_group(&mut self, group: String) {
+        self.annotated.set_group(Some(group));
     }
 
     /// Its name below the corpus's folder, or else without any folder. A model keeps this name.

@@ -2,6 +2,7 @@
 
 pub(crate) mod annotated;
 pub(crate) mod audibility;
+mod derived;
 pub(crate) mod example;
 pub(crate) mod folds;
 pub(crate) mod front_end;
@@ -11,9 +12,11 @@ mod listing;
 pub(crate) mod load;
 pub(crate) mod marks;
 pub(crate) mod names;
+pub(crate) mod other_sounds;
 pub(crate) mod record;
 pub(crate) mod recording;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use birdsong_io::Presence;
@@ -134,13 +137,15 @@ impl Corpus {
             .map_or_else(FrontEnd::default, Recording::front_end)
     }
 
-    /// The same classes without the examples at `indices`. It is an error to empty a class.
+    /// The same classes without the [`recordings`](Self::recordings) at `indices`. It is an error
+    /// to empty a class.
     pub fn without(&self, indices: &[usize]) -> Result<Self> {
-        let mut rest = self.clone();
-        let mut index = 0..;
-        rest.examples
-            .retain(|_| index.next().is_some_and(|index| !indices.contains(&index)));
-        match (0..self.classes.len()).find(|&class| rest.examples_of(class).next().is_none()) {
+        let (mut rest, left_out, mut index) = (self.clone(), BTreeSet::from_iter(indices), 0..);
+        let mut is_kept = || index.next().is_some_and(|index| !left_out.contains(&index));
+        rest.examples.retain(|_| is_kept());
+        rest.background.retain(|_| is_kept());
+        let kept = BTreeSet::from_iter(rest.examples.iter().map(Example::class));
+        match (0..self.classes.len()).find(|class| !kept.contains(class)) {
             Some(class) => Err(Error::EmptyClass {
                 class: self.classes[class].clone(),
             }),
@@ -159,6 +164,34 @@ impl Corpus {
             subset.insert(&self.classes[example.class], example.clone());
         }
         subset
+    }
+
+    /// The same classes and background with other examples, of which each class has at least one.
+    pub(crate) fn with_examples(&self, examples: Vec<Example>) -> Self {
+        Self {
+            examples,
+            ..self.clone()
+        }
+    }
+
+    /// For each class, the highest rate that any of its examples was recorded at.
+    pub(crate) fn best_rates(&self) -> Vec<u32> {
+        let mut rates = vec![0; self.classes.len()];
+        for example in &self.examples {
+            rates[example.class] = example.original().source_rate.max(rates[example.class]);
+        }
+        rates
+    }
+
+    /// The median length of the examples, or zero if there are none.
+    pub(crate) fn median_seconds(&self) -> f64 {
+        let mut lengths = Vec::from_iter(
+            self.examples
+                .iter()
+                .map(|example| example.original().seconds()),
+        );
+        lengths.sort_by(f64::total_cmp);
+        lengths.get(lengths.len() / 2).copied().unwrap_or(0.0)
     }
 
     pub(crate) fn with_background_as_a_class(&self) -> Self {

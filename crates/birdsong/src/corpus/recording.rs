@@ -111,6 +111,15 @@ impl Recording {
         })
     }
 
+    /// Other samples at the same rate, under the same name.
+    pub(super) fn with_samples(&self, samples: Vec<f32>) -> Result<Self> {
+        let source_rate = self.source_rate;
+        Ok(Self {
+            source_rate,
+            ..Self::at_working_rate(self.name.clone(), samples, self.front_end)?
+        })
+    }
+
     /// The file's path, or the name that was given.
     pub fn name(&self) -> &str {
         &self.name

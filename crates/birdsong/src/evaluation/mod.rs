@@ -127,13 +127,14 @@ impl<'a> Experiment<'a> {
         &self,
         trainer: &T,
         train: &Corpus,
-        tested: &[&Example],
+        tested: &[Example],
         judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
     ) -> Result<Vec<Trial>> {
         let recogniser = trainer.train(train, self.progress)?;
+        let whole = self.tested();
         let test = Test {
             examples: tested,
-            classes: self.test.unwrap_or(self.train).classes(),
+            classes: whole.classes(),
         };
         let mut trials = test.run(train.classes(), self.progress, |recording| {
             judge(&recogniser, recording)
@@ -148,12 +149,20 @@ impl<'a> Experiment<'a> {
         Ok(trials)
     }
 
+    fn tested(&self) -> Corpus {
+        to_test(self.test.unwrap_or(self.train), self.train.classes().len())
+    }
+
     /// What each round trains on and what it tests.
-    fn splits(&self) -> Result<Vec<(Corpus, Vec<&'a Example>)>> {
-        if let Some(test) = self.test {
-            return Ok(vec![(self.train.clone(), test.examples().iter().collect())]);
+    fn splits(&self) -> Result<Vec<(Corpus, Vec<Example>)>> {
+        if self.test.is_some() {
+            return Ok(vec![(
+                self.train.clone(),
+                self.tested().examples().to_vec(),
+            )]);
         }
-        let mut grouped = self.train.clone();
+        // Its examples are numbered as the recordings of `train` are.
+        let mut grouped = self.tested();
         grouped.set_groups(|example| {
             example
                 .group()
@@ -166,13 +175,13 @@ impl<'a> Experiment<'a> {
                 "cross-validation needs a class with two recordings, of different groups if groups are given; or give a test folder".into(),
             ));
         }
-        let examples = self.train.examples();
+        let examples = grouped.examples();
         folds
             .iter()
             .map(|fold| {
                 Ok((
                     self.train.without(fold)?,
-                    fold.iter().map(|&index| &examples[index]).collect(),
+                    fold.iter().map(|&index| examples[index].clone()).collect(),
                 ))
             })
             .collect()
@@ -186,12 +195,22 @@ pub fn measure_identification<R: Recogniser>(
     test: &Corpus,
     progress: Progress<'_>,
 ) -> Result<Trials> {
-    let (examples, classes) = (&Vec::from_iter(test.examples()), test.classes());
+    let test = to_test(test, identifier.classes().len());
+    let (examples, classes) = (test.examples(), test.classes());
     let judge = |recording: &Recording| decide(identifier, recording);
     Ok(Trials {
         classes: identifier.classes().to_vec(),
         trials: Test { examples, classes }.run(identifier.classes(), progress, judge)?,
     })
+}
+
+/// One class has no rival but other sound, so its background is tested too, as an untrained class.
+fn to_test(corpus: &Corpus, trained_classes: usize) -> Corpus {
+    if trained_classes == 1 {
+        corpus.with_background_as_a_class()
+    } else {
+        corpus.clone()
+    }
 }
 
 /// The place among the `trained` classes of a test's class: the same name, or else one that differs
@@ -203,7 +222,7 @@ pub fn paired_class(trained: &[String], tested: &str) -> Option<usize> {
 
 /// Recordings to test with, and the names of the classes that they are numbered by.
 struct Test<'a> {
-    examples: &'a [&'a Example],
+    examples: &'a [Example],
     classes: &'a [String],
 }
 
@@ -215,7 +234,7 @@ impl Test<'_> {
         judge: impl Fn(&Recording) -> Result<Verdict> + Sync,
     ) -> Result<Vec<Trial>> {
         let stage = progress.stage("testing", self.examples.len());
-        let trial = |example: &&Example| {
+        let trial = |example: &Example| {
             let (scores, accepted) = judge(example.original())?;
             stage.advance();
             Ok(Trial {

@@ -27,10 +27,15 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// The place of the true class, from 1. A tie counts against it.
+    /// The place of the true class, from 1. A tie counts against it. A model's only class comes
+    /// second, after other sound, unless it is accepted.
     pub fn rank(&self) -> Option<usize> {
         let own = self.scores[self.class?];
-        Some(self.scores.iter().filter(|&&score| score >= own).count())
+        let lost_to_other_sound = self.scores.len() == 1 && self.accepted == Some(false);
+        Some(
+            self.scores.iter().filter(|&&score| score >= own).count()
+                + usize::from(lost_to_other_sound),
+        )
     }
 
     /// The class with the highest score. A tie goes to a wrong one.

@@ -1,10 +1,12 @@
 //! The weighted sum of several systems' standardised scores, and its probabilities.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 use serde::Serialize;
 
 use crate::error::{Result, check_range, ensure};
-use crate::learn::calibration::{Calibration, Trial};
+use crate::learn::calibration::{Calibration, Presence, Trial};
 use crate::learn::logistic::{self, Choice};
 use crate::learn::normalisation::Moments;
 use crate::systems::recogniser::HeldOutScores;
@@ -13,6 +15,14 @@ use crate::systems::recogniser::HeldOutScores;
 const EXPECTED_TOTAL_WEIGHT: f64 = 2.0;
 /// A few dozen trials cannot tell good systems apart, so the weights stay near equal without more.
 const WEIGHT_SIGMA: f64 = 0.5;
+
+/// The share of recordings that is taken to hold several of the classes, if there are enough.
+const MIXED_SHARE: f64 = 0.8;
+const CLASSES_OF_A_CHORUS: f64 = 30.0;
+/// The share of the rest that is taken to hold an unknown bird.
+const UNKNOWN_SHARE: f64 = 0.25;
+/// How much other sound there is taken to be for each recording of birds.
+const OTHER_SOUND_SHARE: f64 = 0.1;
 
 /// How the systems' standardised scores are weighted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -37,49 +47,95 @@ pub(crate) struct Combiner {
 }
 
 impl Combiner {
-    /// Fits to each system's scores of recordings whose classes are `truth`. Unless these were
-    /// `held_out` of training, they give only the scale.
+    /// Fits to each system's scores of tests that hold the classes in `truth`. Unless these were
+    /// `held_out` of training, they give only the scale, and what is no bird.
     pub fn fit(
         scores: &[HeldOutScores],
-        truth: &[usize],
-        classes: usize,
+        truth: &[Vec<usize>],
         held_out: bool,
         weights: Weights,
     ) -> Self {
-        let mut combiner = Self {
-            moments: scores
+        let tests_of = |birds: Range<usize>| -> Vec<Test<'_>> {
+            let chosen = truth
                 .iter()
-                .map(|rows| Moments::of(&rows.concat()))
-                .collect(),
+                .enumerate()
+                .filter(|(_, classes)| birds.contains(&classes.len()));
+            chosen
+                .map(|(row, classes)| Test {
+                    by_system: scores.iter().map(|rows| rows[row].clone()).collect(),
+                    classes,
+                })
+                .collect()
+        };
+        let (others, singles, mixtures) = (tests_of(0..1), tests_of(1..2), tests_of(2..usize::MAX));
+        let classes = scores[0][0].len();
+        let moments_of = |system: usize| {
+            Moments::of(&Vec::from_iter(
+                singles
+                    .iter()
+                    .flat_map(|test| &test.by_system[system])
+                    .copied(),
+            ))
+        };
+        let mut combiner = Self {
+            moments: (0..scores.len()).map(moments_of).collect(),
             prior_classes: 20.0,
             weights: vec![1.0 / scores.len() as f64; scores.len()],
-            calibration: Calibration::fit(&[], classes),
+            calibration: Calibration::Presence(Presence::fit(&[], &[], classes, false)),
         };
-        if !held_out {
-            return combiner;
+        if held_out && weights == Weights::Learned && scores.len() > 1 {
+            combiner.learn_weights(&singles);
         }
-        let by_recording: Vec<Vec<Vec<f64>>> = (0..truth.len())
-            .map(|row| scores.iter().map(|rows| rows[row].clone()).collect())
-            .collect();
-        if weights == Weights::Learned {
-            combiner.learn_weights(&by_recording, truth);
-        }
-        let trial = |(by_system, &class): (&Vec<Vec<f64>>, &usize)| {
-            let others: Vec<_> = by_system
+
+        // Several of a few classes seldom sing at once, and other birds are all the more common.
+        let mixed_share = MIXED_SHARE * (classes as f64 / CLASSES_OF_A_CHORUS).min(1.0);
+        let unknown: Vec<Test<'_>> = singles.iter().map(Test::as_unknown).collect();
+        let trials = |tests: &[Test<'_>], share: f64| -> Vec<Trial> {
+            let count = share * singles.len() as f64 / tests.len() as f64;
+            tests
                 .iter()
-                .map(|scores| as_unknown(scores, class))
-                .collect();
-            Trial {
-                scores: combiner.fuse(by_system),
-                class,
-                scores_as_unknown: combiner.fuse(&others),
-            }
+                .map(|test| combiner.trial(test, count))
+                .collect()
         };
-        let trials: Vec<Trial> = by_recording.iter().zip(truth).map(trial).collect();
+        let single_share = (1.0 - mixed_share) * (1.0 - UNKNOWN_SHARE);
+        let kinds = [
+            (&singles, single_share),
+            (&mixtures, mixed_share),
+            (&unknown, 1.0 - mixed_share - single_share),
+        ];
+        let birds = Vec::from_iter(
+            kinds
+                .into_iter()
+                .flat_map(|(tests, share)| trials(tests, share)),
+        );
+        let presence = Presence::fit(
+            &birds,
+            &trials(&others, OTHER_SOUND_SHARE),
+            classes,
+            held_out,
+        );
         Self {
-            calibration: Calibration::fit(&trials, classes),
+            calibration: Calibration::Presence(presence),
             ..combiner
         }
+    }
+
+    fn trial(&self, Test { by_system, classes }: &Test<'_>, count: f64) -> Trial {
+        Trial {
+            scores: self.fuse(by_system),
+            level: self.level(by_system),
+            present: classes.to_vec(),
+            count,
+        }
+    }
+
+    /// How well the recording fits the classes on average, in standard deviations of training.
+    fn level(&self, by_system: &[Vec<f64>]) -> f64 {
+        let each = self.moments.iter().zip(by_system).zip(&self.weights);
+        each.map(|((trained, scores), weight)| {
+            weight * trained.z_norm().apply(Moments::of(scores).mean)
+        })
+        .sum()
     }
 
     /// One score for each class, from each system's score for each class.
@@ -90,8 +146,10 @@ impl Combiner {
             .into()
     }
 
-    pub fn probabilities(&self, fused: &[f64]) -> Vec<f64> {
-        self.calibration.probabilities(fused)
+    /// The probability that each class is present.
+    pub fn probabilities(&self, by_system: &[Vec<f64>]) -> Vec<f64> {
+        self.calibration
+            .probabilities(&self.fuse(by_system), self.level(by_system))
     }
 
     pub fn weights(&self) -> &[f64] {
@@ -132,13 +190,13 @@ impl Combiner {
         DMatrix::from_row_iterator(by_system.len(), by_system[0].len(), rows)
     }
 
-    fn learn_weights(&mut self, by_recording: &[Vec<Vec<f64>>], truth: &[usize]) {
-        let choice = |(by_system, &right): (&Vec<_>, &usize)| Choice {
-            options: self.standardised(by_system),
-            right,
+    fn learn_weights(&mut self, singles: &[Test<'_>]) {
+        let choice = |test: &Test<'_>| Choice {
+            options: self.standardised(&test.by_system),
+            right: test.classes[0],
             count: 1.0,
         };
-        let choices: Vec<Choice> = by_recording.iter().zip(truth).map(choice).collect();
+        let choices: Vec<Choice> = singles.iter().map(choice).collect();
         let systems = self.weights.len();
         let prior = DVector::repeat(systems, EXPECTED_TOTAL_WEIGHT / systems as f64);
         let fitted = logistic::fit(&choices, &prior, &DVector::repeat(systems, WEIGHT_SIGMA))
@@ -149,12 +207,27 @@ impl Combiner {
     }
 }
 
-/// The scores that an unknown bird might get: those of the wrong classes, with the right class's
-/// lead shared out among them, since a discriminative system's scores keep their sum.
-fn as_unknown(scores: &[f64], class: usize) -> Vec<f64> {
-    let wrong = [&scores[..class], &scores[class + 1..]].concat();
-    let rise = Moments::of(scores).mean - Moments::of(&wrong).mean;
-    wrong.iter().map(|score| score + rise).collect()
+/// Each system's scores of one recording, and the classes in it.
+struct Test<'a> {
+    by_system: Vec<Vec<f64>>,
+    classes: &'a [usize],
+}
+
+impl Test<'_> {
+    /// The scores that an unknown bird might get: those of the wrong classes, with the right class's
+    /// lead shared out among them, since a discriminative system's scores keep their sum.
+    fn as_unknown(&self) -> Test<'static> {
+        let class = self.classes[0];
+        let without_class = |scores: &Vec<f64>| {
+            let wrong = [&scores[..class], &scores[class + 1..]].concat();
+            let rise = Moments::of(scores).mean - Moments::of(&wrong).mean;
+            wrong.iter().map(|score| score + rise).collect()
+        };
+        Test {
+            by_system: self.by_system.iter().map(without_class).collect(),
+            classes: &[],
+        }
+    }
 }
 
 #[cfg(test)]
@@ -168,19 +241,19 @@ mod tests {
     #[test]
     fn a_system_that_knows_nothing_gets_no_weight_whatever_its_scale() {
         let mut random = StdRng::seed_from_u64(2);
-        let truth: Vec<usize> = (0..400).map(|row| row % 20).collect();
+        let truth: Vec<Vec<usize>> = (0..400).map(|row| vec![row % 20]).collect();
         let scores = [(2.0, 0.001), (0.0, 1000.0)].map(|(separation, scale)| {
             let mut score = |right: bool| {
                 scale * (random.sample::<f64, _>(StandardNormal) + separation * f64::from(right))
             };
             truth
                 .iter()
-                .map(|&right| (0..20).map(|class| score(class == right)).collect())
+                .map(|right| (0..20).map(|class| score(class == right[0])).collect())
                 .collect()
         });
-        assert!(Combiner::fit(&scores, &truth, 20, true, Weights::Learned).weights[0] > 0.9);
+        assert!(Combiner::fit(&scores, &truth, true, Weights::Learned).weights[0] > 0.9);
         assert_eq!(
-            Combiner::fit(&scores, &truth, 20, true, Weights::Equal).weights,
+            Combiner::fit(&scores, &truth, true, Weights::Equal).weights,
             [0.5, 0.5]
         );
     }

@@ -1,13 +1,14 @@
 //! Identification of files of any length, one at a time or as a batch.
 
+use std::convert::Infallible;
 use std::path::Path;
 
 use birdsong_io::{AudioOptions, AudioReader, RecordingPath, Warning};
-use rayon::prelude::*;
 
+use super::sightings::{Sighting, Sightings};
 use super::windows::{MAX_SECONDS, Windowing, Windows};
 use super::{Candidate, Identifier};
-use crate::batch;
+use crate::batch::{Give, streamed};
 use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range};
 use crate::progress::Progress;
@@ -22,6 +23,7 @@ pub struct IdentifyOptions {
     pub channel: Option<usize>,
     /// Cuts every recording into windows of this length, from 0.1 to 600 s. By default only one
     /// that is much longer than the training recordings is cut, into windows as long as they were.
+    /// Each window overlaps the next by half.
     pub window_seconds: Option<f64>,
 }
 
@@ -48,22 +50,22 @@ pub struct Window {
     /// Seconds from the start of the file.
     pub end: f64,
     /// Every class, best first. Evidence counts its samples from the start of the window, and
-    /// after the first window only the best class has any.
+    /// after the first window only the best class and those accepted have any.
     pub ranking: Vec<Candidate>,
 }
 
-/// A run of windows in which one class was accepted.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Sighting {
-    /// The class.
-    pub label: String,
-    /// Seconds from the start of the file.
-    pub start: f64,
-    /// Seconds from the start of the file.
-    pub end: f64,
-    /// The highest probability among the windows.
-    pub probability: f64,
+/// What comes of a file while it is read: its windows in order, and then its end.
+#[derive(Debug)]
+pub enum Finding {
+    /// The next window. A recording that is not cut has one.
+    Window(Window),
+    /// The file has no more.
+    End {
+        /// What was odd about the file.
+        warnings: Vec<Warning>,
+        /// Why the file, or the rest of it, could not be scored.
+        error: Option<Error>,
+    },
 }
 
 /// All that came of one file.
@@ -81,38 +83,41 @@ pub struct FileResult {
 impl FileResult {
     /// Each accepted bird with its times.
     pub fn sightings(&self) -> Vec<Sighting> {
-        let mut sightings: Vec<Sighting> = Vec::new();
-        for window in &self.windows {
-            let Some(best) = window.ranking.first().filter(|best| best.accepted) else {
-                continue;
-            };
-            match sightings
-                .last_mut()
-                .filter(|last| last.label == best.label && last.end == window.start)
-            {
-                Some(last) => {
-                    (last.end, last.probability) =
-                        (window.end, last.probability.max(best.probability))
-                }
-                None => sightings.push(Sighting {
-                    label: best.label.clone(),
-                    start: window.start,
-                    end: window.end,
-                    probability: best.probability,
-                }),
-            }
-        }
-        sightings
+        let mut sightings = Sightings::default();
+        let mut all = Vec::from_iter(
+            self.windows
+                .iter()
+                .flat_map(|window| sightings.push(window)),
+        );
+        all.extend(sightings.finish());
+        all.sort_by(|one, other| one.start.total_cmp(&other.start));
+        all
     }
 }
 
 impl<R: Recogniser> Identifier<R> {
     /// Streams one file, holding only a few windows of sound at a time.
     pub fn identify_file(&self, path: impl AsRef<Path>, options: IdentifyOptions) -> FileResult {
-        self.stream(path.as_ref(), options, |_, _| Ok(()))
+        let mut result = FileResult::default();
+        let Ok(()) = self.stream::<Infallible>(
+            path.as_ref(),
+            options,
+            |_, _| Ok(()),
+            |finding| {
+                match finding {
+                    Finding::Window(window) => result.windows.push(window),
+                    Finding::End { warnings, error } => {
+                        (result.warnings, result.error) = (warnings, error)
+                    }
+                }
+                Ok(())
+            },
+        );
+        result
     }
 
-    /// Identifies files on all cores, and gives `sink` their results in order.
+    /// Identifies files on all cores. `sink` gets their findings in order, each as soon as those
+    /// before it are in.
     ///
     /// `inspect` sees each window with its sound and the index of its file, for example to draw
     /// it. A bad file does not stop the batch; an error from `sink` does.
@@ -122,91 +127,95 @@ impl<R: Recogniser> Identifier<R> {
         options: IdentifyOptions,
         progress: Progress<'_>,
         inspect: impl Fn(usize, &Recording, &Window) -> Result<()> + Sync,
-        sink: impl FnMut(&RecordingPath, FileResult) -> Result<(), E> + Send,
+        mut sink: impl FnMut(&RecordingPath, Finding) -> Result<(), E> + Send,
     ) -> Result<(), E> {
         let stage = progress.stage("identifying", files.len());
-        let work = |index, file: &RecordingPath| {
-            let result = self.stream(&file.path, options, |recording, window| {
-                inspect(index, recording, window)
-            });
-            stage.advance();
-            result
+        let work = |index, file: &RecordingPath, give: Give<'_, Finding, E>| {
+            let inspect =
+                |recording: &Recording, window: &Window| inspect(index, recording, window);
+            self.stream(&file.path, options, inspect, give)
+                .inspect(|()| stage.advance())
         };
-        batch::in_order(files, work, sink)
+        streamed(files.iter(), work, |index, finding| {
+            sink(&files[index], finding)
+        })
     }
 
-    fn stream(
+    fn stream<E: Send>(
         &self,
         path: &Path,
         options: IdentifyOptions,
         inspect: impl Fn(&Recording, &Window) -> Result<()> + Sync,
-    ) -> FileResult {
-        let rate = self.front_end().sample_rate();
-        let audio = AudioOptions {
-            channel: options.channel,
-            ..AudioOptions::at_rate(rate)
-        };
+        mut sink: impl FnMut(Finding) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
         let name = path.display().to_string();
-        let open = || -> Result<AudioReader> {
-            options.check()?;
-            let reader = AudioReader::open(path, audio)?;
-            self.check_rate(&name, reader.source().sample_rate)?;
-            Ok(reader)
-        };
-        let mut reader = match open() {
+        let mut reader = match self.open(path, options) {
             Ok(reader) => reader,
             Err(error) => {
-                return FileResult {
+                return sink(Finding::End {
+                    warnings: Vec::new(),
                     error: Some(error),
-                    ..FileResult::default()
-                };
+                });
             }
         };
-        let windowing =
-            (options.window_seconds).map_or(self.windowing, |window_seconds| Windowing {
+        let windowing = options
+            .window_seconds
+            .map_or(self.windowing, |window_seconds| Windowing {
                 window_seconds,
                 whole_seconds: window_seconds,
+                ..self.windowing
             });
-        let score = |cut: Result<(u64, Recording)>| {
-            let (first, recording) = cut?;
-            let [start, end] = [first, first + recording.samples().len() as u64]
-                .map(|sample| sample as f64 / f64::from(rate));
-            let mut window = Window {
-                start,
-                end,
-                ranking: self.identify(&recording)?,
-            };
-            let inspected = inspect(&recording, &window);
-            if first > 0 {
-                // Hours of windows wait for the end of their file, so they are kept small.
-                window
-                    .ranking
-                    .iter_mut()
-                    .skip(1)
-                    .for_each(|other| other.evidence = None);
+        // A window that cannot be inspected still counts.
+        let work = |_, cut: Result<(u64, Recording)>, give: Give<'_, Result<Window>, E>| match cut
+            .and_then(|(first, recording)| Ok((self.window(first, &recording)?, recording)))
+        {
+            Ok((window, recording)) => {
+                inspect(&recording, &window).or_else(|error| give(Err(error)))?;
+                give(Ok(window))
             }
-            Ok((window, inspected.err()))
+            Err(error) => give(Err(error)),
         };
+        let mut error = None;
         let cuts = Windows::new(&mut reader, &name, self.front_end(), windowing);
-        let mut outcomes: Vec<(usize, Result<_>)> = cuts
-            .enumerate()
-            .par_bridge()
-            .map(|(index, cut)| (index, score(cut)))
-            .collect();
-        outcomes.sort_by_key(|(index, _)| *index);
-
-        let mut result = FileResult {
+        streamed(cuts, work, |_, outcome| match outcome {
+            Ok(window) => sink(Finding::Window(window)),
+            Err(fault) => {
+                error.get_or_insert(fault);
+                Ok(())
+            }
+        })?;
+        sink(Finding::End {
             warnings: reader.warnings(),
-            ..FileResult::default()
+            error,
+        })
+    }
+
+    fn open(&self, path: &Path, options: IdentifyOptions) -> Result<AudioReader> {
+        options.check()?;
+        let audio = AudioOptions {
+            channel: options.channel,
+            ..AudioOptions::at_rate(self.front_end().sample_rate())
         };
-        for (_, outcome) in outcomes {
-            let (window, error) = outcome.map_or_else(
-                |error| (None, Some(error)),
-                |(window, error)| (Some(window), error),
-            );
-            result.windows.extend(window);
-            result.error = result.error.or(error);
+        let reader = AudioReader::open(path, audio)?;
+        self.check_rate(&path.display().to_string(), reader.source().sample_rate)?;
+        Ok(reader)
+    }
+
+    /// The window that begins at the sample `first` of its file.
+    fn window(&self, first: u64, recording: &Recording) -> Result<Window> {
+        let mut ranking = self.identify(recording)?;
+        if first > 0 {
+            // Hours of windows may wait for an earlier file to end, so they are kept small.
+            let rest = ranking.iter_mut().skip(1).filter(|class| !class.accepted);
+            rest.for_each(|class| class.evidence = None);
         }
-        result
+        let rate = f64::from(self.front_end().sample_rate());
+        let [start, end] =
+            [first, first + recording.samples().len() as u64].map(|sample| sample as f64 / rate);
+        Ok(Window {
+            start,
+            end,
+            ranking,
+        })
     }
 }

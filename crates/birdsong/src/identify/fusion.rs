@@ -1,20 +1,33 @@
 //! Trains several systems and joins them into one calibrated [`Identifier`].
 
+use serde::Serialize;
 use serde_json::json;
 
+use super::Identifier;
+use super::audition::audition;
 use super::combiner::{Combiner, Weights};
-use super::{Identifier, decoys};
+use super::training_set::TrainingSet;
 use crate::corpus::Corpus;
 use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::record::TrainingRecord;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::systems::System;
-use crate::systems::recogniser::{Trainer, score_examples};
+use crate::systems::recogniser::{Trainer, checked_folds, score_tests};
 
-const FOLDS: usize = 4;
+/// Which of a [`Fusion`]'s systems its identifier keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub enum Selection {
+    /// All of them.
+    #[default]
+    All,
+    /// The first, and each other one that clearly mends its answers on left-out recordings. A few
+    /// recordings cannot show that, and then the first is kept alone.
+    Earned,
+}
 
-/// The systems that an [`Identifier`] is made of. The default is the best combination.
+/// The systems that an [`Identifier`] is made of. The default tries four, and keeps those that
+/// [earn their time](Selection::Earned).
 ///
 /// One system alone is a fusion too, and gets probabilities and a decision in the same way. To mix
 /// systems of different types, such as one of your own, [box](Trainer::boxed) them.
@@ -34,20 +47,26 @@ pub struct Fusion<T = System> {
     pub systems: Vec<T>,
     /// How they are weighted.
     pub weights: Weights,
+    /// Which of them are kept.
+    pub selection: Selection,
 }
 
 impl Default for Fusion {
     fn default() -> Self {
-        Self::of(System::best())
+        Self {
+            selection: Selection::Earned,
+            ..Self::of(System::best())
+        }
     }
 }
 
 impl<T> Fusion<T> {
-    /// These systems, with learned weights.
+    /// All of these systems, with learned weights.
     pub fn of(systems: impl IntoIterator<Item = T>) -> Self {
         Self {
             systems: systems.into_iter().collect(),
             weights: Weights::default(),
+            selection: Selection::default(),
         }
     }
 }
@@ -61,44 +80,52 @@ impl<T: Trainer> Trainer for Fusion<T> {
         }
         let annotated = corpus.annotated();
         check_marks_in_band(&annotated, corpus.front_end())?;
-        let contrasted = decoys::with_a_contrast(corpus)?;
-        let classes = contrasted.classes().len();
-        let folds = contrasted.folds(FOLDS);
-        let held_out = !folds.is_empty();
-        let scored = if held_out {
-            folds.concat()
-        } else {
-            (0..contrasted.examples().len()).collect()
-        };
-        let (mut recognisers, mut scores) = (Vec::new(), Vec::new());
-        for system in &self.systems {
-            let (recogniser, mut rows) = system.train_with_folds(&contrasted, &folds, progress)?;
-            if !held_out {
-                rows = score_examples(&recogniser, &contrasted, &scored)?;
+        let plain = TrainingSet::new(corpus)?;
+        let set = plain.with_mixtures_and_other_sounds()?;
+        let train = |system: &T| checked_folds(system, &set.corpus, &set.folds, progress);
+        let first = train(&self.systems[0])?;
+        let others = match self.selection {
+            Selection::All => (1..self.systems.len()).collect(),
+            Selection::Earned => {
+                let singles = first
+                    .1
+                    .iter()
+                    .zip(&set.truth)
+                    .filter(|(_, classes)| classes.len() == 1);
+                let scores = singles.map(|(scores, _)| scores.clone()).collect();
+                audition(&self.systems, corpus, &plain, &scores, progress)?
             }
-            let complete =
-                |row: &Vec<f64>| row.len() == classes && row.iter().all(|score| score.is_finite());
-            ensure(
-                rows.len() == scored.len() && rows.iter().all(complete),
-                "a system did not give each left-out recording a finite score for each class",
-            )?;
-            recognisers.push(recogniser);
-            scores.push(rows);
-        }
-        let truth: Vec<usize> = scored
-            .iter()
-            .map(|&index| contrasted.examples()[index].class())
-            .collect();
+        };
+        let others = others.into_iter().map(|index| train(&self.systems[index]));
+        let (recognisers, scores): (Vec<_>, Vec<_>) = [Ok(first)]
+            .into_iter()
+            .chain(others)
+            .collect::<Result<_>>()?;
+
+        let combiner = if set.folds.is_empty() {
+            let (all, truth) = set.tests_without_folds()?;
+            let scores = recognisers
+                .iter()
+                .map(|recogniser| score_tests(recogniser, &set.corpus, &all));
+            Combiner::fit(
+                &scores.collect::<Result<Vec<_>>>()?,
+                &truth,
+                false,
+                self.weights,
+            )
+        } else {
+            Combiner::fit(&scores, &set.truth, true, self.weights)
+        };
         Identifier::new(
             corpus,
             recognisers,
-            Combiner::fit(&scores, &truth, classes, held_out, self.weights),
+            combiner,
             TrainingRecord::new(&self.settings(), &annotated),
         )
     }
 
     fn settings(&self) -> serde_json::Value {
         let systems = Vec::from_iter(self.systems.iter().map(Trainer::settings));
-        json!({ "systems": systems, "weights": self.weights })
+        json!({ "systems": systems, "weights": self.weights, "selection": self.selection })
     }
 }

@@ -1,9 +1,11 @@
 //! The trained model that says which bird a recording holds.
 
+mod audition;
 pub(crate) mod combiner;
-mod decoys;
 pub(crate) mod files;
 pub(crate) mod fusion;
+pub(crate) mod sightings;
+mod training_set;
 pub(crate) mod windows;
 
 use nalgebra::DVector;
@@ -22,7 +24,7 @@ use crate::systems::tune::model::TuneModel;
 use combiner::Combiner;
 use windows::Windowing;
 
-/// A class is accepted when it is more probable than all else together.
+/// A class is accepted when it is more probably present than not.
 const ACCEPTED_FROM: f64 = 0.5;
 
 /// One class's place in a ranking.
@@ -35,10 +37,9 @@ pub struct Candidate {
     pub label: String,
     /// The fused score, roughly in standard deviations above the mean of the classes.
     pub score: f64,
-    /// The probability that the recording is of this class. What the classes leave of one is the
-    /// probability of none of them.
+    /// The probability that this class is present, whichever others are.
     pub probability: f64,
-    /// Whether the probability is over a half, which it is for one class at most.
+    /// Whether the probability is over a half. Several classes may be accepted.
     pub accepted: bool,
     /// What matched and where, from the first system that can say.
     pub evidence: Option<Evidence>,
@@ -68,7 +69,10 @@ impl<R: Recogniser> Identifier<R> {
         combiner: Combiner,
         training: TrainingRecord,
     ) -> Result<Self> {
-        let low_hz = |class| low_hz_of_class(corpus, class);
+        // A rate at which a whole class was recorded must not be refused for the others' sake.
+        let rate = corpus.best_rates().into_iter().min();
+        let always_held_hz = rate.map_or(0.0, |rate| f64::from(rate) / 2.0 - 1.0);
+        let low_hz = |class| Ok(low_hz_of_class(corpus, class)?.min(always_held_hz));
         Ok(Self {
             class_low_hz: (0..corpus.classes().len())
                 .into_par_iter()
@@ -128,10 +132,7 @@ impl<R: Recogniser> Identifier<R> {
 
     /// The ranking at any rate. An evaluation counts what a low rate costs, and does not stop at it.
     pub(crate) fn rank(&self, recording: &Recording) -> Result<Vec<Candidate>> {
-        let scores = self.fused(recording)?;
-        let mut probabilities = self
-            .combiner
-            .probabilities(&scores.iter().map(|class| class.score).collect::<Vec<_>>());
+        let (scores, mut probabilities) = self.fused(recording)?;
         if recording.spectrogram(&self.steadiness)?.is_steady {
             probabilities.fill(0.0);
         }
@@ -161,7 +162,8 @@ impl<R: Recogniser> Identifier<R> {
         self.classes().len().max(2)
     }
 
-    fn fused(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
+    /// Each scored class's score, and its probability.
+    fn fused(&self, recording: &Recording) -> Result<(Vec<ClassScore>, Vec<f64>)> {
         recording.expect_front_end(self.front_end())?;
         let mut evidence = vec![None; self.scored_classes()];
         let mut by_system = Vec::new();
@@ -173,11 +175,11 @@ impl<R: Recogniser> Identifier<R> {
             }
         }
         let fused = self.combiner.fuse(&by_system);
-        Ok(fused
+        let scores = fused
             .into_iter()
             .zip(evidence)
-            .map(|(score, evidence)| ClassScore { score, evidence })
-            .collect())
+            .map(|(score, evidence)| ClassScore { score, evidence });
+        Ok((scores.collect(), self.combiner.probabilities(&by_system)))
     }
 }
 
@@ -194,7 +196,7 @@ fn low_hz_of_class(corpus: &Corpus, class: usize) -> Result<f64> {
 
 impl<R: Recogniser> Recogniser for Identifier<R> {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        let mut scores = self.fused(recording)?;
+        let (mut scores, _) = self.fused(recording)?;
         scores.truncate(self.classes().len());
         Ok(scores)
     }

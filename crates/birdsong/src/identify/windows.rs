@@ -16,25 +16,27 @@ pub(crate) struct Windowing {
     pub window_seconds: f64,
     /// A recording up to this long is scored whole.
     pub whole_seconds: f64,
+    /// The share of a window that the next one hears too, so that no song is only heard cut in two.
+    pub overlap: f64,
 }
 
 impl Windowing {
     /// Windows as long as a typical training recording, since the probabilities hold for those.
     pub fn like(corpus: &Corpus) -> Self {
-        let mut lengths: Vec<f64> = corpus
+        let lengths = corpus
             .examples()
             .iter()
-            .map(|example| example.original().seconds())
-            .collect();
-        lengths.sort_by(f64::total_cmp);
-        let (median, longest) = (lengths[lengths.len() / 2], lengths[lengths.len() - 1]);
+            .map(|example| example.original().seconds());
+        let (median, longest) = (corpus.median_seconds(), lengths.fold(0.0, f64::max));
         Self {
             window_seconds: median.round().clamp(2.0, 30.0),
             whole_seconds: (2.0 * longest).clamp(10.0, 120.0),
+            overlap: 0.5,
         }
     }
 
     pub fn check(&self) -> Result<()> {
+        check_range("the overlap of windows", self.overlap, 0.0..=0.9)?;
         check_range(
             "the window in seconds",
             self.window_seconds,
@@ -54,6 +56,7 @@ pub(super) struct Windows<'a> {
     name: &'a str,
     front_end: FrontEnd,
     window: usize,
+    hop: usize,
     /// What is left is one last window unless it is longer than this.
     longest_last: usize,
     waiting: Vec<f32>,
@@ -77,6 +80,7 @@ impl<'a> Windows<'a> {
             name,
             front_end,
             window,
+            hop: window - (windowing.overlap * window as f64) as usize,
             longest_last,
             waiting: Vec::new(),
             start: 0,
@@ -96,10 +100,12 @@ impl<'a> Windows<'a> {
         let samples = if self.finished {
             std::mem::take(&mut self.waiting)
         } else {
-            self.waiting.drain(..self.window).collect()
+            let window = self.waiting[..self.window].to_vec();
+            self.waiting.drain(..self.hop);
+            window
         };
         let start = self.start;
-        self.start += samples.len() as u64;
+        self.start += self.hop as u64;
         Ok((
             start,
             Recording::at_working_rate(self.name.to_owned(), samples, self.front_end)?,

@@ -1,97 +1,190 @@
-//! Turns fused scores into probabilities, with room left for "none of these".
+//! Turns fused scores into the probability that each class is present.
+
+use std::collections::BTreeMap;
 
 use nalgebra::{DMatrix, DVector};
 
 use super::logistic::{self, Choice};
 use crate::error::{Result, check_range};
 
-/// The share of recordings that is taken to hold none of the classes.
-const UNKNOWN_SHARE: f64 = 0.25;
-/// Before any trial, a class is accepted from this score up...
-const EXPECTED_THRESHOLD: f64 = 2.2;
-/// ...or from this share of the highest standardised score that so few classes allow.
+/// Before any trial, a class that scores zero has these log-odds.
+const EXPECTED_OFFSET: f64 = -5.0;
+/// Before any trial, no more is asked than this share of the highest score that few classes allow.
 const EXPECTED_SHARE_OF_HIGHEST: f64 = 0.5;
-const EXPECTED_UNKNOWN_LOGIT: f64 = 5.0;
 const RELATIVE_SLOPE_SIGMA: f64 = 0.5;
 const OFFSET_SIGMA: f64 = 2.0;
+const GATE_SIGMA: f64 = 3.0;
 /// Keeps the probabilities in the order of the scores, however badly the trials went.
 const MIN_SLOPE: f64 = 0.01;
+/// Scores are pooled in steps of this size, so that a fit takes no longer for more of them.
+const STEP: f64 = 0.02;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Calibration {
+    Presence(Presence),
+    /// Models of format version 1 name one class at most.
+    Softmax(Softmax),
+}
+
+impl Calibration {
+    /// `level` is the mean of the recording's scores, on the scale of training.
+    pub fn probabilities(&self, scores: &[f64], level: f64) -> Vec<f64> {
+        match self {
+            Self::Presence(presence) => {
+                let doubt = presence.doubt(level);
+                let log_odds = scores.iter().map(|&score| presence.class.at(score) + doubt);
+                log_odds
+                    .map(|log_odds| (1.0 + (-log_odds).exp()).recip())
+                    .collect()
+            }
+            Self::Softmax(Softmax {
+                slope,
+                unknown_logit,
+            }) => {
+                let logits = Vec::from_iter(
+                    scores
+                        .iter()
+                        .map(|score| slope * score)
+                        .chain([*unknown_logit]),
+                );
+                logistic::softmax(&logits)[..scores.len()].to_vec()
+            }
+        }
+    }
+}
 
 /// A class's logit is `slope × score`, and that of "none of these" is a constant.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Calibration {
+pub(crate) struct Softmax {
     pub slope: f64,
     pub unknown_logit: f64,
 }
 
-/// A recording that was left out of training.
-pub(crate) struct Trial {
-    pub scores: Vec<f64>,
-    pub class: usize,
-    /// Its scores had its class not been offered, which stand for those of an unknown bird.
-    pub scores_as_unknown: Vec<f64>,
+impl Softmax {
+    pub fn check(&self) -> Result<()> {
+        LogOdds {
+            slope: self.slope,
+            offset: self.unknown_logit,
+        }
+        .check()
+    }
 }
 
-impl Calibration {
-    pub fn fit(trials: &[Trial], classes: usize) -> Self {
-        let choice = |scores: &[f64], right, count| {
-            let features = scores
-                .iter()
-                .flat_map(|&score| [score, 0.0])
-                .chain([0.0, 1.0]);
-            Choice {
-                options: DMatrix::from_iterator(2, scores.len() + 1, features),
-                right,
-                count,
-            }
+/// Each class is present or not by its own score. Sound that is no bird counts against them all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Presence {
+    /// That a class is present, from its score.
+    pub class: LogOdds,
+    /// Of a bird against other sound, from the recording's level.
+    pub bird: LogOdds,
+}
+
+/// A recording whose classes are known, as it was scored.
+pub(crate) struct Trial {
+    pub scores: Vec<f64>,
+    pub level: f64,
+    pub present: Vec<usize>,
+    /// How many recordings it counts as.
+    pub count: f64,
+}
+
+impl Presence {
+    /// Fits to trials of birds, which may hold no class, and of other sounds. Unless the birds were
+    /// `held_out` of training, they tell only what a bird is.
+    pub fn fit(birds: &[Trial], others: &[Trial], classes: usize, held_out: bool) -> Self {
+        // Both sides count alike, so that the result is a likelihood ratio.
+        let bird_count = others.len() as f64 / birds.iter().map(|trial| trial.count).sum::<f64>();
+        let levels = (birds
+            .iter()
+            .map(|trial| (trial.level, true, bird_count * trial.count)))
+        .chain(others.iter().map(|trial| (trial.level, false, 1.0)));
+        let none = LogOdds {
+            slope: 0.0,
+            offset: 0.0,
         };
-        let choices: Vec<Choice> = (trials.iter())
-            .flat_map(|trial| {
-                let unknown = choice(&trial.scores_as_unknown, classes - 1, UNKNOWN_SHARE);
-                [
-                    choice(&trial.scores, trial.class, 1.0 - UNKNOWN_SHARE),
-                    unknown,
-                ]
-            })
-            .collect();
+        let mut fitted = Self {
+            class: none,
+            bird: none.fitted([GATE_SIGMA; 2], levels),
+        };
+
+        // The best of so many wrong classes scores about √(2 ln classes) by chance.
         let highest = (classes as f64 - 1.0).sqrt();
-        let threshold = EXPECTED_THRESHOLD.min(EXPECTED_SHARE_OF_HIGHEST * highest);
-        let prior = DVector::from_vec(vec![
-            EXPECTED_UNKNOWN_LOGIT / threshold,
-            EXPECTED_UNKNOWN_LOGIT,
-        ]);
+        let threshold = (2.0 * (classes as f64).ln())
+            .sqrt()
+            .min(EXPECTED_SHARE_OF_HIGHEST * highest);
+        let prior = LogOdds {
+            slope: -EXPECTED_OFFSET / threshold,
+            offset: EXPECTED_OFFSET,
+        };
+        let passed = |trial: &Trial| fitted.doubt(trial.level).exp();
+        let trials = (birds.iter().map(|trial| (trial, 1.0)))
+            .chain(others.iter().map(|trial| (trial, passed(trial))));
+        let scores = trials.filter(|_| held_out).flat_map(|(trial, share)| {
+            let each = trial.scores.iter().enumerate();
+            each.map(move |(class, &score)| {
+                (score, trial.present.contains(&class), share * trial.count)
+            })
+        });
+        fitted.class = prior.fitted([RELATIVE_SLOPE_SIGMA * prior.slope, OFFSET_SIGMA], scores);
+        fitted.class.slope = fitted.class.slope.max(MIN_SLOPE);
+        fitted
+    }
+
+    /// Other sound is one more way for a class to be absent, so its odds shrink by the probability
+    /// of a bird. This is the logarithm of that.
+    fn doubt(&self, level: f64) -> f64 {
+        let log_odds = self.bird.at(level);
+        log_odds.min(0.0) - (-log_odds.abs()).exp().ln_1p()
+    }
+}
+
+/// Log-odds that are linear in one value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LogOdds {
+    pub slope: f64,
+    pub offset: f64,
+}
+
+impl LogOdds {
+    fn at(self, value: f64) -> f64 {
+        self.slope * value + self.offset
+    }
+
+    /// Logistic regression on values with their outcomes and counts, from this prior mean.
+    fn fitted(self, sigmas: [f64; 2], cases: impl Iterator<Item = (f64, bool, f64)>) -> Self {
+        let mut counts = BTreeMap::new();
+        for (value, outcome, count) in cases {
+            *counts
+                .entry(((value / STEP).round() as i64, outcome))
+                .or_insert(0.0) += count;
+        }
+        let choice = |((steps, outcome), count): ((i64, bool), f64)| Choice {
+            options: DMatrix::from_column_slice(2, 2, &[0.0, 0.0, steps as f64 * STEP, 1.0]),
+            right: usize::from(outcome),
+            count,
+        };
+        let [mean, sigmas] =
+            [[self.slope, self.offset], sigmas].map(|pair| DVector::from_column_slice(&pair));
         let fitted = logistic::fit(
-            &choices,
-            &prior,
-            &DVector::from_vec(vec![RELATIVE_SLOPE_SIGMA * prior[0], OFFSET_SIGMA]),
+            &Vec::from_iter(counts.into_iter().map(choice)),
+            &mean,
+            &sigmas,
         );
         Self {
-            slope: fitted[0].max(MIN_SLOPE),
-            unknown_logit: fitted[1],
+            slope: fitted[0],
+            offset: fitted[1],
         }
     }
 
-    /// Each class's probability. What they leave of one is that of none.
-    pub fn probabilities(&self, scores: &[f64]) -> Vec<f64> {
-        let logits: Vec<f64> = scores
-            .iter()
-            .map(|score| self.slope * score)
-            .chain([self.unknown_logit])
-            .collect();
-        let mut probabilities = logistic::softmax(&logits);
-        probabilities.pop();
-        probabilities
-    }
-
     pub fn check(&self) -> Result<()> {
-        check_range("the slope", self.slope, MIN_SLOPE..=1e6)?;
-        check_range("the logit of no class", self.unknown_logit, -1e6..=1e6)
+        check_range("the slope", self.slope, -1e6..=1e6)?;
+        check_range("the offset", self.offset, -1e6..=1e6)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use rand::rngs::StdRng;
+    use rand::rngs::Xoshiro256PlusPlus;
     use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
@@ -99,25 +192,29 @@ mod tests {
 
     #[test]
     fn gaussian_scores_give_the_closed_form() {
-        let (classes, separation, mut random) = (30, 1.6, StdRng::seed_from_u64(1));
-        let trial = |_| {
-            let mut scores: Vec<f64> = (0..classes)
-                .map(|_| random.sample(StandardNormal))
+        let (classes, separation, mut random) = (30, 1.6, Xoshiro256PlusPlus::seed_from_u64(1));
+        let mut trial = |present: Vec<usize>, level: f64, count| {
+            let mut normal = || random.sample::<f64, _>(StandardNormal);
+            let scores = (0..classes)
+                .map(|class| normal() + separation * f64::from(present.contains(&class)))
                 .collect();
-            scores[0] += separation;
             Trial {
-                scores_as_unknown: scores[1..].to_vec(),
                 scores,
-                class: 0,
+                level: level + normal(),
+                present,
+                count,
             }
         };
-        let fitted = Calibration::fit(&(0..3000).map(trial).collect::<Vec<_>>(), classes);
-        // Unit Gaussians that are d apart have the log-likelihood ratio d × score − d² / 2.
-        approx::assert_abs_diff_eq!(fitted.slope, separation, epsilon = 0.06);
+        let birds = Vec::from_iter((0..3000).map(|_| trial(vec![0, 1], 0.0, 1.0)));
+        let others = Vec::from_iter((0..3000).map(|_| trial(Vec::new(), -2.0, 0.0)));
+        let Presence { class, bird } = Presence::fit(&birds, &others, classes, true);
+        // Unit Gaussians at 0 and d have the log-likelihood ratio d × score − d² / 2.
+        let odds = (2.0f64 / 28.0).ln();
+        let expected = [separation, odds - separation * separation / 2.0, 2.0, 2.0];
         approx::assert_abs_diff_eq!(
-            fitted.unknown_logit,
-            separation * separation / 2.0 + 10f64.ln(),
-            epsilon = 0.15
+            &[class.slope, class.offset, bird.slope, bird.offset][..],
+            &expected[..],
+            epsilon = 0.12
         );
     }
 }

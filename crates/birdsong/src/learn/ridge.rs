@@ -4,6 +4,9 @@ use nalgebra::DMatrix;
 
 use crate::error::{Error, Result, ensure};
 
+/// Up to this size a system is solved directly.
+const DIRECT_SIZE: usize = 48;
+
 /// A description to learn from.
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
@@ -44,10 +47,12 @@ impl Ridge {
         }
         let solve = |gram: DMatrix<f32>, right: DMatrix<f64>| {
             let size = gram.nrows();
-            let factors = (gram.cast::<f64>() + DMatrix::identity(size, size) * penalty).cholesky();
-            factors
-                .map(|factors| factors.solve(&right).cast::<f32>())
-                .ok_or(Error::Inconsistent("the ridge regression has no solution"))
+            solve_positive_definite(
+                gram.cast::<f64>() + DMatrix::identity(size, size) * penalty,
+                right,
+            )
+            .map(|solution| solution.cast::<f32>())
+            .ok_or(Error::Inconsistent("the ridge regression has no solution"))
         };
         // The two forms are equal; the smaller system bounds the time however large the corpus.
         let weights = match rows.len() <= features {
@@ -83,9 +88,49 @@ impl Ridge {
     }
 }
 
+/// Solves `matrix × X = right` by eliminating half of the unknowns at a time. Nearly all the work
+/// is then in matrix products, which are many times faster than one large Cholesky factorisation.
+fn solve_positive_definite(matrix: DMatrix<f64>, right: DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let (size, columns) = right.shape();
+    if size <= DIRECT_SIZE {
+        return Some(matrix.cholesky()?.inverse() * right);
+    }
+    // With the blocks [A B; Bᵀ D] and [F; G], the lower half solves (D − BᵀA⁻¹B) Y = G − BᵀA⁻¹F.
+    let (upper, lower) = (size / 2, size - size / 2);
+    let mut beside = matrix
+        .view((0, upper), (upper, lower))
+        .into_owned()
+        .insert_columns(lower, columns, 0.0);
+    beside
+        .columns_mut(lower, columns)
+        .copy_from(&right.rows(0, upper));
+    let solved = solve_positive_definite(matrix.view((0, 0), (upper, upper)).into_owned(), beside)?;
+    let taken = matrix.view((upper, 0), (lower, upper)) * &solved;
+    let lower_half = solve_positive_definite(
+        matrix.view((upper, upper), (lower, lower)) - taken.columns(0, lower),
+        right.rows(upper, lower) - taken.columns(lower, columns),
+    )?;
+    let upper_half = solved.columns(lower, columns) - solved.columns(0, lower) * &lower_half;
+    let mut solution = upper_half.insert_rows(upper, lower, 0.0);
+    solution.rows_mut(upper, lower).copy_from(&lower_half);
+    Some(solution)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn elimination_by_halves_solves_the_system() {
+        let size = 2 * DIRECT_SIZE + 3;
+        let factor = DMatrix::from_fn(size, size, |row, column| {
+            ((row * column + row) as f64).sin()
+        });
+        let matrix = &factor * factor.transpose() + DMatrix::identity(size, size);
+        let truth = DMatrix::from_fn(size, 2, |row, column| (row + column) as f64);
+        let solution = solve_positive_definite(matrix.clone(), &matrix * &truth).unwrap();
+        assert!((solution - truth).amax() < 1e-8);
+    }
 
     #[test]
     fn the_gradient_is_zero_with_few_rows_and_with_many() {

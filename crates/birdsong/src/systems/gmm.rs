@@ -15,7 +15,7 @@ use crate::features::cepstra::Cepstra;
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::progress::Progress;
 use crate::systems::recogniser::{
-    ClassScore, HeldOutScores, Recogniser, Trainer, plain_scores, score_examples,
+    ClassScore, Fold, HeldOutScores, Recogniser, Trainer, plain_scores, score_tests,
 };
 
 const MAX_COMPONENTS: usize = 2048;
@@ -245,14 +245,14 @@ impl Trainer for Gmm {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(GmmModel, HeldOutScores)> {
         let background = self.background(corpus, progress)?;
         let mut held_out = Vec::new();
         for fold in folds {
-            held_out.extend(score_examples(
-                &self.adapt(&background, &corpus.without(fold)?)?,
+            held_out.extend(score_tests(
+                &self.adapt(&background, &corpus.without(&fold.left_out)?)?,
                 corpus,
                 fold,
             )?);

@@ -22,7 +22,7 @@ use crate::corpus::Corpus;
 use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
-use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
+use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 
 /// Makes [`System`] and [`TrainedSystem`] from one list.
 macro_rules! systems {
@@ -79,7 +79,7 @@ macro_rules! systems {
             fn train_with_folds(
                 &self,
                 corpus: &Corpus,
-                folds: &[Vec<usize>],
+                folds: &[Fold],
                 progress: Progress<'_>,
             ) -> Result<(TrainedSystem, HeldOutScores)> {
                 match self {
@@ -126,11 +126,11 @@ systems! {
 }
 
 impl System {
-    /// The systems of the default fusion. The first gives the evidence.
+    /// The systems that the default fusion tries. The first is the best alone, and the quickest.
     pub(crate) fn best() -> Vec<Self> {
         vec![
-            Tune::default().into(),
             Patches::default().into(),
+            Tune::default().into(),
             Gmm::default().into(),
             Ngram::default().into(),
         ]

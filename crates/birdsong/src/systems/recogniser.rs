@@ -1,12 +1,13 @@
 //! The two traits that every system implements, and all that fusion and evaluation know of it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::corpus::Corpus;
 use crate::corpus::recording::Recording;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::progress::Progress;
 
 /// Which of a recogniser's models matched, and where.
@@ -85,22 +86,21 @@ pub trait Trainer: Sync {
     /// Learns every class of `corpus`. The result does not depend on the number of threads.
     fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser>;
 
-    /// Learns every class, and also scores the examples of each fold without having learned
-    /// their classes from them. Fusion and calibration are fitted to those scores.
+    /// Learns every class, and also scores each fold's tests without having learned the classes
+    /// from what it leaves out. Fusion and calibration are fitted to those scores.
     ///
-    /// A fold lists indices into [`Corpus::examples`], and leaves every class an example. By
-    /// default the system is trained once more for each fold. Override this where work that uses
-    /// no labels can be shared between the folds.
+    /// By default the system is trained once more for each fold. Override this where work that
+    /// uses no labels can be shared between the folds.
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(Self::Recogniser, HeldOutScores)> {
         let mut held_out = Vec::new();
         for fold in folds {
-            held_out.extend(score_examples(
-                &self.train(&corpus.without(fold)?, progress)?,
+            held_out.extend(score_tests(
+                &self.train(&corpus.without(&fold.left_out)?, progress)?,
                 corpus,
                 fold,
             )?);
@@ -122,7 +122,32 @@ pub trait Trainer: Sync {
     }
 }
 
-/// For each example of each fold, in the order of the folds, its score for each class.
+/// Recordings to leave out of training, and sound to score without them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fold {
+    /// Indices into [`Corpus::recordings`]. They leave every class an example.
+    pub left_out: Vec<usize>,
+    /// The examples that are left out, and perhaps mixtures of them and other sounds.
+    pub tests: Vec<Arc<Recording>>,
+}
+
+impl Fold {
+    /// Leaves out the examples at `indices`, and tests them as they were recorded.
+    pub fn of(corpus: &Corpus, indices: &[usize]) -> Self {
+        let examples = indices
+            .iter()
+            .filter_map(|&index| corpus.examples().get(index));
+        Self {
+            left_out: indices.to_vec(),
+            tests: examples
+                .map(|example| Arc::clone(&example.original))
+                .collect(),
+        }
+    }
+}
+
+/// For each test of each fold, in the order of the folds, its score for each class.
 pub type HeldOutScores = Vec<Vec<f64>>;
 
 /// Any system. See [`Trainer::boxed`].
@@ -138,7 +163,7 @@ impl<T: Trainer + ?Sized> Trainer for Box<T> {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(Self::Recogniser, HeldOutScores)> {
         (**self).train_with_folds(corpus, folds, progress)
@@ -157,7 +182,7 @@ impl<T: Trainer + 'static> Trainer for Boxing<T> {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(Self::Recogniser, HeldOutScores)> {
         let (recogniser, held_out) = self.0.train_with_folds(corpus, folds, progress)?;
@@ -165,20 +190,33 @@ impl<T: Trainer + 'static> Trainer for Boxing<T> {
     }
 }
 
-/// The scores of the examples at `indices`, as they were recorded.
-pub(crate) fn score_examples(
+/// The scores of a fold's tests.
+pub(crate) fn score_tests(
     recogniser: &impl Recogniser,
     corpus: &Corpus,
-    indices: &[usize],
+    fold: &Fold,
 ) -> Result<HeldOutScores> {
-    let score = |&index: &usize| {
-        plain_scores(
-            recogniser,
-            corpus.examples()[index].original(),
-            corpus.classes().len(),
-        )
+    let score = |test: &Arc<Recording>| plain_scores(recogniser, test, corpus.classes().len());
+    fold.tests.par_iter().map(score).collect()
+}
+
+/// Trains a system, which may be a user's own, and holds it to its side of the contract.
+pub(crate) fn checked_folds<T: Trainer>(
+    system: &T,
+    corpus: &Corpus,
+    folds: &[Fold],
+    progress: Progress<'_>,
+) -> Result<(T::Recogniser, HeldOutScores)> {
+    let (recogniser, rows) = system.train_with_folds(corpus, folds, progress)?;
+    let is_complete = |row: &Vec<f64>| {
+        row.len() == corpus.classes().len() && row.iter().all(|score| score.is_finite())
     };
-    indices.par_iter().map(score).collect()
+    let tests: usize = folds.iter().map(|fold| fold.tests.len()).sum();
+    ensure(
+        rows.len() == tests && rows.iter().all(is_complete),
+        "a system did not give each test of each fold a finite score for each class",
+    )?;
+    Ok((recogniser, rows))
 }
 
 pub(crate) fn plain_scores(

@@ -1,5 +1,6 @@
 use std::f32::consts::TAU;
 
+use birdsong::evaluation::Experiment;
 use birdsong::systems::Gmm;
 use birdsong::{
     Corpus, Error, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer,
@@ -31,13 +32,7 @@ fn unseen_songs_are_accepted_as_their_species_at_any_level() {
             (species, true),
             "{ranking:?}"
         );
-        assert!(
-            ranking
-                .iter()
-                .map(|candidate| candidate.probability)
-                .sum::<f64>()
-                < 1.0
-        );
+        assert!(!ranking[1].accepted, "{ranking:?}");
         let quiet: Vec<f32> = unseen(species)
             .samples()
             .iter()
@@ -49,6 +44,84 @@ fn unseen_songs_are_accepted_as_their_species_at_any_level() {
             epsilon = 0.02
         );
     }
+}
+
+#[test]
+fn two_birds_at_once_are_both_accepted() {
+    let (one, other) = (unseen(1), unseen(3));
+    let both = Vec::from_iter(
+        one.samples()
+            .iter()
+            .zip(other.samples())
+            .map(|(one, other)| one + other),
+    );
+    let ranking = IDENTIFIER.identify(&sound(&both)).unwrap();
+    let mut accepted = Vec::from_iter(
+        ranking
+            .iter()
+            .filter(|class| class.accepted)
+            .map(|class| class.class),
+    );
+    accepted.sort_unstable();
+    assert_eq!(accepted, [1, 3], "{ranking:?}");
+}
+
+#[test]
+fn gusts_and_a_siren_are_no_bird() {
+    let mut rumble = 0.0;
+    let gusts = hiss(96_000, 5).into_iter().enumerate().map(|(n, hiss)| {
+        rumble += 0.1 * (hiss - rumble);
+        rumble * (1.0 + 40.0 * (n as f32 / 9000.0).sin().powi(4))
+    });
+    let siren = hiss(96_000, 6).into_iter().enumerate().map(|(n, hiss)| {
+        let phase = TAU * 900.0 * n as f32 / 24_000.0 + 600.0 * (n as f32 / 8000.0).sin();
+        hiss + (1..=4u8)
+            .map(f32::from)
+            .map(|partial| (partial * phase).sin() / partial)
+            .sum::<f32>()
+    });
+    for samples in [Vec::from_iter(gusts), Vec::from_iter(siren)] {
+        let best = IDENTIFIER.identify(&sound(&samples)).unwrap().remove(0);
+        assert!(best.probability < 0.1, "{best:?}");
+    }
+}
+
+#[test]
+fn the_default_keeps_one_system_where_no_other_can_help_and_still_shows_where() {
+    assert_eq!(IDENTIFIER.weights(), [1.0]);
+    let quiet_then_song = [hiss(5 * 24_000, 7), unseen(2).samples().to_vec()].concat();
+    let best = IDENTIFIER
+        .identify(&sound(&quiet_then_song))
+        .unwrap()
+        .remove(0);
+    assert!(best.class == 2 && best.evidence.unwrap().samples.end > 5 * 24_000);
+}
+
+#[test]
+fn one_class_is_measured_against_its_background() {
+    let mut corpus = synthetic::corpus(1, 2, 1).unwrap();
+    for species in 1..3 {
+        corpus
+            .add_background(synthetic::recording(species, 1).unwrap())
+            .unwrap();
+    }
+    let fusion = Fusion::of([Gmm::default()]);
+    let trials = Experiment::new(&corpus, None, Progress::SILENT)
+        .run_fusion(&fusion)
+        .unwrap();
+    assert_eq!(
+        trials
+            .trials
+            .iter()
+            .filter(|trial| trial.class.is_none())
+            .count(),
+        2
+    );
+
+    let mut mislabelled = Corpus::default();
+    mislabelled.add(&synthetic::name(0), unseen(1)).unwrap();
+    let trials = Experiment::new(&corpus, Some(&mislabelled), Progress::SILENT).run_fusion(&fusion);
+    assert_eq!(trials.unwrap().weighted_accuracy(), Some(0.0));
 }
 
 #[test]
@@ -181,17 +254,20 @@ fn a_long_recording_gives_each_bird_with_its_times() {
         .into_iter()
         .map(|bird| (bird.label, bird.start, bird.end))
         .collect();
-    assert_eq!(
-        found,
-        [
-            (synthetic::name(1), 8.0, 16.0),
-            (synthetic::name(3), 28.0, 32.0)
-        ]
-    );
-    assert_eq!(
-        (result.windows.len(), result.windows[9].end),
-        (10, samples.len() as f64 / 24_000.0)
-    );
+    // A window that holds half of a song may be accepted too.
+    assert_eq!(found.len(), 2, "{found:?}");
+    for ((label, start, end), (species, sung)) in
+        found.iter().zip([(1, 8.0..16.0), (3, 28.0..32.0)])
+    {
+        assert_eq!(*label, synthetic::name(species));
+        assert!(
+            [0.0, 2.0].contains(&(sung.start - start)) && [0.0, 2.0].contains(&(end - sung.end)),
+            "{found:?}"
+        );
+    }
+    let starts = result.windows.iter().map(|window| window.start);
+    assert!(starts.eq((0..19).map(|index| 2.0 * f64::from(index))));
+    assert_eq!(result.windows[18].end, samples.len() as f64 / 24_000.0);
     assert!(
         IDENTIFIER
             .identify_file(&path, IdentifyOptions::default())

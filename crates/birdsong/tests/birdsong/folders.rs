@@ -2,7 +2,9 @@ use std::fs;
 use std::path::Path;
 
 use birdsong::io::find_recordings;
-use birdsong::{Corpus, CorpusOptions, Error, IdentifyOptions, LoadReport, MarkKind, Progress};
+use birdsong::{
+    Corpus, CorpusOptions, Error, Finding, IdentifyOptions, LoadReport, MarkKind, Progress,
+};
 use tempfile::TempDir;
 
 use crate::{IDENTIFIER, unseen, write};
@@ -136,15 +138,17 @@ fn one_bad_recording_does_not_stop_a_batch() {
         IdentifyOptions::default(),
         Progress::SILENT,
         |_, _, _| Ok(()),
-        |file, result| {
-            assert!(
-                result
-                    .error
-                    .iter()
-                    .all(|error| error.to_string().contains(file.path.to_str().unwrap()))
-            );
-            assert_eq!(result.error.is_some(), result.windows.is_empty());
-            best.push(result.windows.first().map(|window| window.ranking[0].class));
+        |file, finding| {
+            match finding {
+                Finding::Window(window) => best.push(Some(window.ranking[0].class)),
+                Finding::End {
+                    error: Some(error), ..
+                } => {
+                    assert!(error.to_string().contains(file.path.to_str().unwrap()));
+                    best.push(None);
+                }
+                Finding::End { .. } => {}
+            }
             Ok::<(), ()>(())
         },
     );

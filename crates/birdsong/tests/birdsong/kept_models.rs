@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use crate::pinned::{events_of, scores_of, song};
 
 const HEADER_BYTES: usize = 25;
-const VERSIONS: [u32; 1] = [1];
+const VERSIONS: [u32; 2] = [1, 2];
 /// Processors round differently, and the answers were written with six decimals.
 const TOLERANCE: f64 = 2e-4;
 

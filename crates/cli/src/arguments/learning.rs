@@ -19,7 +19,7 @@ pub struct LearningArgs {
     /// What the model is for: identify, transcribe or spot [default: identify]
     #[arg(long)]
     pub task: Option<Task>,
-    /// A system to identify with; repeat it to fuse several [default: the best combination]
+    /// A system to identify with; repeat it to fuse several [default: those that earn their time]
     #[arg(long = "system", value_name = "SYSTEM", value_parser = system_parser())]
     pub systems: Vec<System>,
     /// Weigh the systems equally, and not by how well each does on left-out recordings

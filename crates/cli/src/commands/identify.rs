@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use birdsong::io::{find_recordings, output_paths};
-use birdsong::{Identifier, IdentifyOptions, Window};
+use birdsong::{Finding, Identifier, IdentifyOptions, Window};
 
 use crate::outputs::{Content, Outputs};
 use crate::pictures::decision;
-use crate::print::ranking::Report;
+use crate::print::ranking::{Printer, Report};
 use crate::{Console, Outcome};
 
 /// Says which bird each recording holds.
 ///
-/// A class is accepted when its probability is over a half. A recording that is much longer than
-/// the training recordings is read window by window, and each bird is reported with its times. A
-/// file that cannot be read is named, the rest go on, and the exit status is then 1.
+/// Each class is accepted when the probability that it is present is over a half. A recording that
+/// is much longer than the training recordings is read window by window, and each bird is reported
+/// with its times. A file that cannot be read is named, the rest go on, and the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model file written by `train`
@@ -32,7 +32,7 @@ pub struct Args {
     /// Cut every recording into windows of this length, from 0.1 to 600
     #[arg(long, value_name = "SECONDS")]
     window: Option<f64>,
-    /// Draw each decision here: the spectrogram, with the winning call model over its match
+    /// Draw each decision here: the spectrogram, with the place where the best class matched
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
     /// The channel to listen to, counted from 1 [default: a mix of all]
@@ -71,6 +71,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         }
     };
     console.print(|out| report.write_header(out))?;
+    let mut printer = Printer::new(report, identifier.front_end());
     identifier.identify_files(
         &found.recordings,
         options,
@@ -80,10 +81,13 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                 .save(picture_of(window, &paths[index]))?),
             None => Ok(()),
         },
-        |file, mut result| {
-            console.warn(&result.warnings);
-            console.fail_each(result.error.take());
-            console.print(|out| report.write(out, &file.path, &result, identifier.front_end()))
+        |file, finding| match finding {
+            Finding::Window(window) => console.print(|out| printer.window(out, &file.path, window)),
+            Finding::End { warnings, error } => {
+                console.warn(warnings);
+                console.fail_each(error);
+                console.print(|out| printer.end(out, &file.path))
+            }
         },
     )?;
     Ok(())

@@ -67,9 +67,9 @@ fn train_to_identify(args: Args, console: &Console) -> Outcome {
     let identifier = fusion.train(&corpus, console.progress())?;
     identifier.save(&args.output)?;
 
-    let weighted = fusion.systems.iter().zip(identifier.weights());
+    let weighted = identifier.recognisers().iter().zip(identifier.weights());
     let weights: Vec<_> = weighted
-        .map(|(system, weight)| format!("{system} {weight:.2}"))
+        .map(|(system, weight)| format!("{} {weight:.2}", system.name()))
         .collect();
     console.note(format_args!(
         "{}: {} classes from {} recordings; weights: {}",

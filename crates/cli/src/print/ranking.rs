@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
 
 use birdsong::io::csv_cell;
-use birdsong::{Candidate, FileResult, FrontEnd, Window};
+use birdsong::{Candidate, FrontEnd, Sighting, Sightings, Window};
+
+const NONE_ACCEPTED: &str = "no class accepted";
 
 /// A way to print results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,27 +30,89 @@ impl Report {
             Self::Csv => writeln!(out, "file,rank,label,score,probability,accepted,start,end"),
         }
     }
+}
 
-    /// Writes the windows of one file, which was identified with `front_end`.
-    pub fn write(
-        self,
-        out: &mut dyn Write,
-        file: &Path,
-        result: &FileResult,
-        front_end: FrontEnd,
-    ) -> io::Result<()> {
-        let file = file.to_string_lossy();
-        match (self, result.windows.as_slice()) {
-            (_, []) => Ok(()),
-            (Self::Csv, windows) => write_rows(out, &file, windows),
-            (Self::Ranking { top }, [whole]) => write_ranking(
-                out,
-                &file,
-                &whole.ranking[..top.min(whole.ranking.len())],
-                front_end,
-            ),
-            (Self::Ranking { top }, _) => write_sightings(out, &file, result, top),
+/// Prints each file's windows as they come.
+pub struct Printer {
+    report: Report,
+    front_end: FrontEnd,
+    file: FileSoFar,
+}
+
+/// What a readable report has to remember of a file.
+#[derive(Default)]
+struct FileSoFar {
+    windows: usize,
+    /// It is printed whole if no other follows.
+    first: Option<Window>,
+    sightings: Sightings,
+    /// Each class with the times of its best window.
+    best: BTreeMap<usize, (Range<f64>, Candidate)>,
+}
+
+impl Printer {
+    pub fn new(report: Report, front_end: FrontEnd) -> Self {
+        Self {
+            report,
+            front_end,
+            file: FileSoFar::default(),
         }
+    }
+
+    pub fn window(&mut self, out: &mut dyn Write, file: &Path, window: Window) -> io::Result<()> {
+        if self.report == Report::Csv {
+            return write_rows(out, &file.to_string_lossy(), &window);
+        }
+        let so_far = &mut self.file;
+        so_far.windows += 1;
+        if so_far.windows == 2 {
+            writeln!(out, "{}, in windows:", file.display())?;
+        }
+        write_sightings(out, so_far.sightings.push(&window))?;
+        for class in &window.ranking {
+            let is_better = |(_, kept): &(_, Candidate)| {
+                (class.probability, class.score) > (kept.probability, kept.score)
+            };
+            if so_far.best.get(&class.class).is_none_or(is_better) {
+                so_far
+                    .best
+                    .insert(class.class, (window.start..window.end, class.clone()));
+            }
+        }
+        so_far.first = (so_far.windows == 1).then_some(window);
+        Ok(())
+    }
+
+    /// Ends a file with its `top` classes: of the whole, or each in its best window.
+    pub fn end(&mut self, out: &mut dyn Write, file: &Path) -> io::Result<()> {
+        let so_far = std::mem::take(&mut self.file);
+        let (Report::Ranking { top }, 1..) = (self.report, so_far.windows) else {
+            return Ok(());
+        };
+        if let Some(Window { ranking, .. }) = so_far.first {
+            let accepted = ranking.iter().filter(|class| class.accepted).count();
+            let shown = &ranking[..top.max(accepted).min(ranking.len())];
+            return write_ranking(out, &file.to_string_lossy(), shown, self.front_end);
+        }
+        write_sightings(out, so_far.sightings.finish())?;
+        let mut best = Vec::from_iter(so_far.best.into_values());
+        if !best.iter().any(|(_, class)| class.accepted) {
+            writeln!(out, "      {NONE_ACCEPTED}")?;
+        }
+        best.sort_by(|(_, one), (_, other)| other.probability.total_cmp(&one.probability));
+        writeln!(
+            out,
+            "  The best classes, each in its best of {} windows:",
+            so_far.windows
+        )?;
+        for (rank, (seconds, class)) in (1..=top).zip(best) {
+            writeln!(
+                out,
+                "  {rank:>2}. {}",
+                line(seconds, class.probability, &class.label)
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -58,10 +123,11 @@ pub fn write_ranking(
     ranking: &[Candidate],
     front_end: FrontEnd,
 ) -> io::Result<()> {
-    let verdict = ranking
-        .iter()
-        .find(|best| best.accepted)
-        .map_or("no class accepted", |best| &best.label);
+    let accepted = ranking.iter().filter(|class| class.accepted);
+    let verdict = match Vec::from_iter(accepted.map(|class| class.label.as_str())) {
+        labels if labels.is_empty() => NONE_ACCEPTED.to_owned(),
+        labels => labels.join(", "),
+    };
     writeln!(out, "{name}: {verdict}")?;
     let width = ranking
         .iter()
@@ -94,76 +160,32 @@ pub fn write_ranking(
     Ok(())
 }
 
-fn write_rows(out: &mut dyn Write, file: &str, windows: &[Window]) -> io::Result<()> {
-    let file = csv_cell(file);
-    for Window {
-        start,
-        end,
-        ranking,
-        ..
-    } in windows
-    {
-        for (rank, class) in (1..).zip(ranking) {
-            let (label, score) = (csv_cell(&class.label), class.score);
-            let (probability, accepted) = (class.probability, class.accepted);
-            writeln!(
-                out,
-                "{file},{rank},{label},{score},{probability:?},{accepted},{start},{end}"
-            )?;
-        }
+fn write_rows(out: &mut dyn Write, file: &str, window: &Window) -> io::Result<()> {
+    let (file, start, end) = (csv_cell(file), window.start, window.end);
+    for (rank, class) in (1..).zip(&window.ranking) {
+        let (label, score) = (csv_cell(&class.label), class.score);
+        let (probability, accepted) = (class.probability, class.accepted);
+        writeln!(
+            out,
+            "{file},{rank},{label},{score},{probability:?},{accepted},{start},{end}"
+        )?;
     }
     Ok(())
 }
 
-/// Each accepted bird with its times, and then the `top` classes by their best windows.
-fn write_sightings(
-    out: &mut dyn Write,
-    file: &str,
-    result: &FileResult,
-    top: usize,
-) -> io::Result<()> {
-    let line = |start: f64, end: f64, probability: f64, label: &str| {
-        format!(
-            "{start:>9.1} to {end:>9.1} s  {:>3.0}%  {label}",
-            100.0 * probability
-        )
-    };
-    let sightings = result.sightings();
-    let verdict = if sightings.is_empty() {
-        "no class accepted"
-    } else {
-        "accepted"
-    };
-    writeln!(
-        out,
-        "{file}, in {} windows: {verdict}",
-        result.windows.len()
-    )?;
-    for bird in sightings {
+fn write_sightings(out: &mut dyn Write, sightings: Vec<Sighting>) -> io::Result<()> {
+    sightings.iter().try_for_each(|bird| {
         writeln!(
             out,
             "      {}",
-            line(bird.start, bird.end, bird.probability, &bird.label)
-        )?;
-    }
-    let mut best: BTreeMap<usize, (&Window, &Candidate)> = BTreeMap::new();
-    for window in &result.windows {
-        for class in &window.ranking {
-            let kept = best.entry(class.class).or_insert((window, class));
-            if (class.probability, class.score) > (kept.1.probability, kept.1.score) {
-                *kept = (window, class);
-            }
-        }
-    }
-    let mut best = Vec::from_iter(best.into_values());
-    best.sort_by(|(_, one), (_, other)| other.probability.total_cmp(&one.probability));
-    writeln!(out, "  The best classes, each in its best window:")?;
-    for (rank, (window, class)) in (1..=top).zip(best) {
-        writeln!(
-            out,
-            "  {rank:>2}. {}",
-            line(window.start, window.end, class.probability, &class.label)
-        )?;
-    }
-    Ok(())
+            line(bird.start..bird.end, bird.probability, &bird.label)
+        )
+    })
+}
+
+fn line(Range { start, end }: Range<f64>, probability: f64, label: &str) -> String {
+    format!(
+        "{start:>9.1} to {end:>9.1} s  {:>3.0}%  {label}",
+        100.0 * probability
+    )
 }

@@ -4,7 +4,6 @@ pub(crate) mod bands;
 mod candidates;
 pub(crate) mod class;
 mod decision;
-mod dice;
 pub(crate) mod expectation;
 pub(crate) mod finder;
 mod foreground;

@@ -91,7 +91,7 @@ pub(super) fn shared_frames(a: &Range<u64>, b: &Range<u64>) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::events::spot::dice::Dice;
+    use crate::dice::Dice;
 
     impl Placed for Range<u64> {
         fn frames(&self) -> &Range<u64> {

@@ -11,15 +11,16 @@ use crate::features::spectrogram::Spectrogram;
 use crate::identify::Identifier;
 use crate::identify::combiner::Combiner;
 use crate::identify::windows::Windowing;
-use crate::learn::calibration::Calibration;
+use crate::learn::calibration::{Calibration, LogOdds, Presence, Softmax};
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::learn::ridge::Ridge;
 use crate::store::document::{Read, Reader, Stored, Writer, names, record};
 use crate::systems::ngram::alphabet::NoteAlphabet;
 use crate::systems::ngram::phrases::Phrasing;
 use crate::systems::patches::dictionary::{Dictionary, Whitening};
+use crate::systems::patches::encoder::PatchEncoder;
 use crate::systems::patches::shape::Shape;
-use crate::systems::patches::{PatchEncoder, PatchesModel};
+use crate::systems::patches::{PatchesModel, Stretches};
 use crate::systems::templates::dtw::{DtwModel, Template, Warping};
 use crate::systems::templates::library::{Entry, Library};
 use crate::systems::templates::notes::{NoteMatcher, NotesModel};
@@ -43,9 +44,11 @@ record!(TrainedOn {
     seconds,
     marks
 });
-record!(Windowing { window_seconds, whole_seconds } => Self::check);
+record!(Windowing { window_seconds, whole_seconds, overlap } => Self::check);
 record!(Combiner as "fusion" 1 { moments, prior_classes, weights, calibration } => Self::check);
-record!(Calibration { slope, unknown_logit } => Self::check);
+record!(Presence as "presence" 1 { class, bird });
+record!(LogOdds { slope, offset } => Self::check);
+record!(Softmax as "softmax" 1 { slope, unknown_logit } => Self::check);
 record!(Moments { mean, variance } => Self::check);
 record!(ZNorm { mean, sigma } => Self::check);
 record!(Ridge { centre, weights } => Self::check);
@@ -60,7 +63,8 @@ record!(Cepstra {
 
 record!(GmmModel as "gmm" 1 { cepstra, top_components, background, shifts, other_birds, z_norms } => Self::check);
 
-record!(PatchesModel as "patches" 1 { encoder, ridge } => Self::check);
+record!(PatchesModel as "patches" 1 { encoder, ridge, knows_other_sound, stretches } => Self::check);
+record!(Stretches { frames, share } => Self::check);
 record!(PatchEncoder {
     spectrogram,
     denoising,
@@ -165,6 +169,22 @@ impl Stored for FrontEnd {
         let front_end = Self::band(from.get("low_hz")?, from.get("high_hz")?)?;
         front_end.check_rate(from.get("sample_rate")?)?;
         Ok(front_end)
+    }
+}
+
+impl Stored for Calibration {
+    fn write(&self, out: &mut Writer) -> Value {
+        match self {
+            Self::Presence(presence) => presence.write(out),
+            Self::Softmax(softmax) => softmax.write(out),
+        }
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        match from.get::<String>("part")?.as_str() {
+            "softmax" => Stored::read(from).map(Self::Softmax),
+            _ => Stored::read(from).map(Self::Presence),
+        }
     }
 }
 

@@ -48,14 +48,17 @@ impl Body<'_> {
             "front_end": self.front_end()?,
             "classes": self.next::<Vec<String>>()?,
             "class_low_hz": [],
-            "windowing": { "window_seconds": self.double()?, "whole_seconds": self.double()? },
+            "windowing": { "window_seconds": self.double()?, "whole_seconds": self.double()?, "overlap": 0.0 },
             "steadiness": spectrogram((80, 0.021, 0.01, 1.5)),
             "combiner": {
                 "part": "fusion", "version": 1,
                 "moments": self.list(moments)?,
                 "prior_classes": 20.0,
                 "weights": self.next::<Vec<f64>>()?,
-                "calibration": { "slope": self.double()?, "unknown_logit": self.double()? },
+                "calibration": {
+                    "part": "softmax", "version": 1,
+                    "slope": self.double()?, "unknown_logit": self.double()?,
+                },
             },
             "recognisers": self.list(Self::system)?,
             "training": null,
@@ -112,6 +115,7 @@ impl Body<'_> {
                 "dictionaries": self.list(Self::dictionary)?,
             },
             "ridge": { "centre": self.matrix::<f32>()?, "weights": self.matrix::<f32>()? },
+            "knows_other_sound": false, "stretches": null,
         }))
     }
 

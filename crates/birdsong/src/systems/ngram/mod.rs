@@ -3,6 +3,8 @@
 pub(crate) mod alphabet;
 pub(crate) mod phrases;
 
+use std::sync::Arc;
+
 use birdsong_dsp::ActivitySettings;
 use birdsong_ngram::{Classifier, Counts, MAX_NOTES, MAX_ORDER, SvmSettings};
 use rayon::prelude::*;
@@ -14,7 +16,7 @@ use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range};
 use crate::features::cepstra::Cepstra;
 use crate::progress::Progress;
-use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
+use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 pub use alphabet::{NoteAlphabet, SungNote};
 use phrases::Phrasing;
 
@@ -100,7 +102,7 @@ impl Trainer for Ngram {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(NgramModel, HeldOutScores)> {
         check_range("the n-gram order", self.order, 1..=MAX_ORDER)?;
@@ -141,17 +143,17 @@ impl Trainer for Ngram {
         let mut held_out = Vec::new();
         for fold in folds {
             // This refuses a fold that empties a class.
-            corpus.without(fold)?;
-            let classifier = classifier_without(fold)?;
-            let score =
-                |&index: &usize| {
-                    Ok(classifier.scores(&alphabet.count(
-                        examples[index].original(),
-                        self.order,
-                        0,
-                    )?))
-                };
-            held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
+            corpus.without(&fold.left_out)?;
+            let classifier = classifier_without(&fold.left_out)?;
+            let score = |test: &Arc<Recording>| {
+                Ok(classifier.scores(&alphabet.count(test, self.order, 0)?))
+            };
+            held_out.extend(
+                fold.tests
+                    .par_iter()
+                    .map(score)
+                    .collect::<Result<Vec<_>>>()?,
+            );
         }
         let classifier = classifier_without(&[])?;
         Ok((

@@ -1,7 +1,7 @@
 //! The typical patches of one shape, and how strongly a recording holds each.
 
 use birdsong_hmm::KMeans;
-use nalgebra::{DMatrix, DVector};
+use nalgebra::DMatrix;
 
 use super::shape::Shape;
 use crate::error::{Result, check_range, ensure};
@@ -58,25 +58,33 @@ impl Dictionary {
         self.entries.nrows()
     }
 
-    /// Each entry's best match anywhere in a spectrogram, as a vector of unit length or of zeros.
-    pub fn describe(&self, levels: &DMatrix<f32>) -> DVector<f32> {
+    /// Each entry's best match in each of `stretches` equal parts of a spectrogram, as a column for
+    /// each part: the square of its lead over chance.
+    pub fn matches(&self, levels: &DMatrix<f32>, stretches: usize) -> DMatrix<f32> {
         let cut = self.shape.cut(levels);
         let directions = self.whitening.apply(&cut.patches);
-        let mut best = vec![self.chance_similarity; self.len()];
-        for (block, strengths) in cut.strengths.chunks(BLOCK_PATCHES).enumerate() {
-            let similarities =
-                &self.entries * directions.columns(block * BLOCK_PATCHES, strengths.len());
-            for (similarities, strength) in
-                similarities.as_slice().chunks(self.len()).zip(strengths)
-            {
-                let penalty = self.weakness_penalty * (1.0 - strength);
-                best.iter_mut()
+        let mut best = DMatrix::repeat(self.len(), stretches, self.chance_similarity);
+        for first in (0..directions.ncols()).step_by(BLOCK_PATCHES) {
+            let similarities = &self.entries
+                * directions.columns(first, BLOCK_PATCHES.min(directions.ncols() - first));
+            for (patch, similarities) in (first..).zip(similarities.as_slice().chunks(self.len())) {
+                let penalty = self.weakness_penalty * (1.0 - cut.strengths[patch]);
+                let stretch = cut.frames[patch] * stretches / levels.ncols();
+                for (best, similarity) in best.as_mut_slice()[stretch * self.len()..]
+                    .iter_mut()
                     .zip(similarities)
-                    .for_each(|(best, similarity)| *best = best.max(similarity - penalty));
+                {
+                    let similarity = similarity - penalty;
+                    // Unlike `max`, this is one vector instruction.
+                    *best = if similarity > *best {
+                        similarity
+                    } else {
+                        *best
+                    };
+                }
             }
         }
-        let excess = DVector::from_vec(best).map(|best| (best - self.chance_similarity).powi(2));
-        excess.try_normalize(0.0).unwrap_or(excess)
+        best.map(|best| (best - self.chance_similarity).powi(2))
     }
 
     pub fn check(&self, bands: usize) -> Result<()> {

@@ -1,35 +1,37 @@
 //! A learned dictionary of spectrogram patches, under a linear classifier.
 
 pub(crate) mod dictionary;
+pub(crate) mod encoder;
 pub(crate) mod shape;
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use nalgebra::DMatrix;
 use rayon::prelude::*;
-
 use serde::Serialize;
 
 use crate::corpus::Corpus;
+use crate::corpus::other_sounds::{Purpose, other_sounds};
 use crate::corpus::recording::Recording;
-use crate::error::{Error, Result, check_range, ensure};
-use crate::features::denoising::{Denoising, FLOOR_DB, transposed};
-use crate::features::spectrogram::Spectrogram;
+use crate::dice::Dice;
+use crate::error::{Result, check_range, ensure};
+use crate::features::denoising::transposed;
 use crate::learn::ridge::{Ridge, Row};
 use crate::progress::Progress;
-use crate::systems::recogniser::{ClassScore, HeldOutScores, Recogniser, Trainer};
+use crate::systems::recogniser::{
+    ClassScore, Evidence, Fold, HeldOutScores, Recogniser, Trainer, score_tests,
+};
 use dictionary::Dictionary;
-use shape::Shape;
+use encoder::PatchEncoder;
 
-/// From a note to a phrase: 80, 180, 520 and 1280 ms.
-const SHAPES: [Shape; 4] = [
-    Shape::new(2, 1, 8, 2),
-    Shape::new(2, 2, 9, 2),
-    Shape::new(2, 4, 13, 2),
-    Shape::new(4, 8, 16, 4),
-];
-/// The dictionaries are learned from about this many patches, an equal share from each recording.
-const SAMPLE_PATCHES: usize = 24_000;
+/// How many invented recordings teach what is no bird.
+const OTHER_SOUNDS: usize = 144;
+/// Beside a louder sound only a bird's strongest notes are left, so it is also learned in noise this
+/// many dB under its peak.
+const NOISE_DB: [f32; 2] = [0.0, 8.0];
+const STRETCHES: Stretches = Stretches {
+    frames: 200,
+    share: 0.3,
+};
 const PENALTY_PER_COPY: f64 = 0.15;
 
 /// Describes a recording by how well it matches each of a few thousand typical patches of the
@@ -66,7 +68,7 @@ impl Trainer for Patches {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(PatchesModel, HeldOutScores)> {
         check_range("the number of entries", self.entries, 1..=4000)?;
@@ -78,118 +80,69 @@ impl Trainer for Patches {
         let recordings = corpus.recordings();
         let encoder = PatchEncoder::learn(&recordings, self.entries, progress)?;
 
-        let stage = progress.stage("patches: describing", recordings.len());
+        let invented = other_sounds(corpus, Purpose::Training, OTHER_SOUNDS)?;
+        let stage = progress.stage("patches: describing", recordings.len() + invented.len());
         let reach = self.transposition_bands as isize;
-        let copies_of = |recording: &&Recording| {
+        let describe = |recording: &Recording, bands: isize| -> Result<Vec<f32>> {
             let levels = encoder.levels(recording)?;
-            let copies: Vec<_> = (-reach..=reach)
-                .map(|bands| encoder.describe(&transposed(&levels, bands)))
-                .collect();
-            stage.advance();
-            Ok(copies)
+            Ok(encoder.matches(&transposed(&levels, bands), 1).whole())
         };
-        let copies = recordings
-            .par_iter()
-            .map(copies_of)
-            .collect::<Result<Vec<_>>>()?;
-        let fit_without = |fold: &[usize]| {
-            let rows: Vec<Row<'_>> = (copies
+        let copies_of = |(index, recording): (usize, &&Recording)| -> Result<Vec<_>> {
+            let mut dice = Dice::new(index as u64);
+            let noisy = NOISE_DB.into_iter().zip([reach.min(1), -reach.min(1)]);
+            (-reach..=reach)
+                .map(|bands| describe(recording, bands))
+                .chain(
+                    noisy.map(|(db, bands)| describe(&recording.in_noise(db, &mut dice)?, bands)),
+                )
+                .collect()
+        };
+        let copies: Vec<_> = (recordings.par_iter().enumerate().map(copies_of))
+            .chain(
+                invented
+                    .par_iter()
+                    .map(|sound| Ok(vec![describe(sound, 0)?])),
+            )
+            .inspect(|_| stage.advance())
+            .collect::<Result<_>>()?;
+
+        // Other sound is learned as one more class, and the background as none.
+        let classes = corpus.classes().len();
+        let class_of = |index: usize| match corpus.examples().get(index) {
+            Some(example) => Some(example.class()),
+            None => (index >= recordings.len()).then_some(classes),
+        };
+        let model_without = |left_out: &[usize]| -> Result<PatchesModel> {
+            let (left_out, mut rows) = (BTreeSet::from_iter(left_out), Vec::new());
+            for (index, copies) in copies
                 .iter()
                 .enumerate()
-                .filter(|(index, _)| !fold.contains(index)))
-            .flat_map(|(index, copies)| {
-                let class = corpus.examples().get(index).map(|example| example.class());
-                copies
-                    .iter()
-                    .map(move |description| Row { description, class })
-            })
-            .collect();
-            Ridge::fit(
+                .filter(|(index, _)| !left_out.contains(index))
+            {
+                rows.extend(copies.iter().map(|description| Row {
+                    description,
+                    class: class_of(index),
+                }));
+            }
+            let ridge = Ridge::fit(
                 &rows,
-                corpus.classes().len(),
+                classes + 1,
                 PENALTY_PER_COPY * copies[0].len() as f64,
-            )
+            )?;
+            Ok(PatchesModel {
+                encoder: encoder.clone(),
+                ridge,
+                knows_other_sound: true,
+                stretches: Some(STRETCHES),
+            })
         };
         let mut held_out = Vec::new();
         for fold in folds {
-            let ridge = fit_without(fold)?;
-            let score =
-                |&index: &usize| encoder.scores(&ridge, corpus.examples()[index].original());
-            held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
+            // This refuses a fold that empties a class.
+            corpus.without(&fold.left_out)?;
+            held_out.extend(score_tests(&model_without(&fold.left_out)?, corpus, fold)?);
         }
-        let ridge = fit_without(&[])?;
-        Ok((PatchesModel { encoder, ridge }, held_out))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct PatchEncoder {
-    pub spectrogram: Spectrogram,
-    pub denoising: Denoising,
-    pub floor_db: f32,
-    pub dictionaries: Vec<Dictionary>,
-}
-
-impl PatchEncoder {
-    fn learn(recordings: &[&Recording], entries: usize, progress: Progress<'_>) -> Result<Self> {
-        let blank = Self {
-            spectrogram: Spectrogram::default(),
-            denoising: Denoising::default(),
-            floor_db: FLOOR_DB,
-            dictionaries: Vec::new(),
-        };
-        let stage = progress.stage("patches: dictionaries", SHAPES.len());
-        let share = SAMPLE_PATCHES.div_ceil(recordings.len().max(1));
-        let samples_of = |recording: &&Recording| {
-            let levels = blank.levels(recording)?;
-            Ok(SHAPES.map(|shape| {
-                let patches = shape.cut(&levels).patches;
-                let taken = share.min(patches.ncols());
-                patches.select_columns(&Vec::from_iter(
-                    (0..taken).map(|index| index * patches.ncols() / taken),
-                ))
-            }))
-        };
-        let samples = recordings
-            .par_iter()
-            .map(samples_of)
-            .collect::<Result<Vec<_>>>()?;
-        let learn = |(index, &shape): (usize, &Shape)| {
-            let columns: Vec<_> = samples
-                .iter()
-                .flat_map(|by_shape| by_shape[index].column_iter())
-                .collect();
-            if columns.is_empty() {
-                return Err(Error::NotEnoughData(
-                    "there is no sound in the training recordings".into(),
-                ));
-            }
-            Dictionary::learn(shape, &DMatrix::from_columns(&columns), entries)
-                .inspect(|_| stage.advance())
-        };
-        Ok(Self {
-            dictionaries: SHAPES
-                .par_iter()
-                .enumerate()
-                .map(learn)
-                .collect::<Result<_>>()?,
-            ..blank
-        })
-    }
-
-    fn levels(&self, recording: &Recording) -> Result<Arc<DMatrix<f32>>> {
-        recording.denoised_log_mel(&self.spectrogram, &self.denoising, self.floor_db)
-    }
-
-    fn describe(&self, levels: &DMatrix<f32>) -> Vec<f32> {
-        self.dictionaries
-            .iter()
-            .flat_map(|dictionary| Vec::from(dictionary.describe(levels).data))
-            .collect()
-    }
-
-    fn scores(&self, ridge: &Ridge, recording: &Recording) -> Result<Vec<f64>> {
-        Ok(ridge.scores(&self.describe(&*self.levels(recording)?)))
+        Ok((model_without(&[])?, held_out))
     }
 }
 
@@ -198,6 +151,25 @@ impl PatchEncoder {
 pub struct PatchesModel {
     pub(crate) encoder: PatchEncoder,
     pub(crate) ridge: Ridge,
+    /// Whether the regression's last class is other sound, whose score counts against the rest.
+    pub(crate) knows_other_sound: bool,
+    pub(crate) stretches: Option<Stretches>,
+}
+
+/// Birds take turns, so a class is also scored on the stretch of a recording that suits it best.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stretches {
+    /// The least length of a stretch.
+    pub frames: usize,
+    /// The best stretch's share of the score. The rest is that of the whole recording.
+    pub share: f64,
+}
+
+impl Stretches {
+    pub fn check(&self) -> Result<()> {
+        check_range("the frames of a stretch", self.frames, 10..=usize::MAX)?;
+        check_range("the share of the best stretch", self.share, 0.0..=1.0)
+    }
 }
 
 impl PatchesModel {
@@ -220,17 +192,43 @@ impl PatchesModel {
     }
 
     pub(crate) fn classes(&self) -> usize {
-        self.ridge.classes()
+        self.ridge.classes() - usize::from(self.knows_other_sound)
     }
 }
 
 impl Recogniser for PatchesModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
-        Ok(self
-            .encoder
-            .scores(&self.ridge, recording)?
-            .into_iter()
-            .map(ClassScore::from)
-            .collect())
+        let levels = self.encoder.levels(recording)?;
+        let count = self
+            .stretches
+            .map_or(1, |stretches| (levels.ncols() / stretches.frames).max(1));
+        let matches = self.encoder.matches(&levels, count);
+        let mut whole = self.ridge.scores(&matches.whole());
+        let other_sound = whole
+            .pop_if(|_| self.knows_other_sound)
+            .map_or(0.0, |score| score.max(0.0));
+        let Some(Stretches { share, .. }) = self.stretches else {
+            return Ok(whole
+                .iter()
+                .map(|score| (score - other_sound).into())
+                .collect());
+        };
+        let parts =
+            Vec::from_iter((0..count).map(|stretch| self.ridge.scores(&matches.stretch(stretch))));
+        let sample_of = |stretch: usize| stretch * recording.samples().len() / count;
+        let class_score = |(class, whole): (usize, f64)| {
+            let best = (0..count)
+                .max_by(|&one, &other| parts[one][class].total_cmp(&parts[other][class]))
+                .unwrap_or(0);
+            ClassScore {
+                score: (1.0 - share) * whole + share * parts[best][class] - other_sound,
+                evidence: Some(Evidence {
+                    model: class,
+                    description: "its typical patches".into(),
+                    samples: sample_of(best)..sample_of(best + 1),
+                }),
+            }
+        };
+        Ok(whole.into_iter().enumerate().map(class_score).collect())
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Cut {
     pub patches: DMatrix<f32>,
     /// Each one's former length, as a share of the greatest.
     pub strengths: Vec<f32>,
+    /// The frame that each is centred on.
+    pub frames: Vec<usize>,
 }
 
 impl Shape {
@@ -79,7 +81,7 @@ impl Shape {
                 .collect(),
         );
         let greatest = lengths.max().max(f32::MIN_POSITIVE);
-        let (mut values, mut strengths) = (Vec::new(), Vec::new());
+        let (mut values, mut strengths, mut frames) = (Vec::new(), Vec::new(), Vec::new());
         for (start, &length) in starts
             .zip(&lengths)
             .filter(|&(_, &length)| length >= self.min_strength * greatest)
@@ -91,11 +93,13 @@ impl Shape {
                         .map(|value| value / length),
                 );
             }
+            frames.push(start);
             strengths.push(length / greatest);
         }
         Cut {
             patches: DMatrix::from_vec(rows * cells, strengths.len(), values),
             strengths,
+            frames,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Templates with their classes, each standardised by how well it matches the other classes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -10,7 +11,7 @@ use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, Result, check_range, ensure};
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::progress::Progress;
-use crate::systems::recogniser::{ClassScore, Evidence, HeldOutScores};
+use crate::systems::recogniser::{ClassScore, Evidence, Fold, HeldOutScores};
 
 /// The most recordings that templates are standardised on.
 const COHORT: usize = 200;
@@ -73,7 +74,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         matcher: M,
         calls: &[Call],
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(Self, HeldOutScores)> {
         let (mut library, sources) = Self::cut(matcher, calls, corpus)?;
@@ -107,17 +108,27 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         let mut held_out = Vec::new();
         for fold in folds {
             // This refuses a fold that empties a class.
-            corpus.without(fold)?;
-            standardise(&mut library.entries, fold);
-            let score = |&index: &usize| {
-                let found = match cohort.binary_search(&index) {
-                    Ok(row) if examples[index].marks().is_empty() => matches[row].clone(),
-                    _ => library.find(examples[index].original())?,
+            corpus.without(&fold.left_out)?;
+            standardise(&mut library.entries, &fold.left_out);
+            let score = |test: &Arc<Recording>| {
+                let found = match cohort
+                    .iter()
+                    .position(|&index| std::ptr::eq(recordings[index], &**test))
+                {
+                    Some(row) => matches[row].clone(),
+                    None => library.find(test)?,
                 };
-                let best = library.best(&found, |template| !fold.contains(&sources[template]));
+                let best = library.best(&found, |template| {
+                    !fold.left_out.contains(&sources[template])
+                });
                 Ok(best.into_iter().map(|class| class.score).collect())
             };
-            held_out.extend(fold.par_iter().map(score).collect::<Result<Vec<_>>>()?);
+            held_out.extend(
+                fold.tests
+                    .par_iter()
+                    .map(score)
+                    .collect::<Result<Vec<_>>>()?,
+            );
         }
         standardise(&mut library.entries, &[]);
         Ok((library, held_out))
@@ -253,7 +264,7 @@ macro_rules! template_system {
             fn train_with_folds(
                 &self,
                 corpus: &$crate::corpus::Corpus,
-                folds: &[Vec<usize>],
+                folds: &[$crate::systems::recogniser::Fold],
                 progress: $crate::progress::Progress<'_>,
             ) -> Result<($model, $crate::systems::recogniser::HeldOutScores)> {
                 let calls = super::calls::choose(corpus)?;

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::progress::Progress;
 use crate::synthetic;
 use crate::systems::System;
-use crate::systems::recogniser::score_examples;
+use crate::systems::recogniser::{Fold, score_tests};
 use crate::systems::recogniser::{Recogniser, Trainer};
 
 fn systems() -> [System; 2] {
@@ -75,12 +75,12 @@ fn a_fold_scores_as_if_it_had_been_left_out_of_training() {
     let (corpus, fold) = (synthetic::corpus(3, 2, 1).unwrap(), vec![0, 3]);
     for system in systems() {
         let (_, shared) = system
-            .train_with_folds(&corpus, std::slice::from_ref(&fold), Progress::SILENT)
+            .train_with_folds(&corpus, &[Fold::of(&corpus, &fold)], Progress::SILENT)
             .unwrap();
         let alone = system
             .train(&corpus.without(&fold).unwrap(), Progress::SILENT)
             .unwrap();
-        let expected = score_examples(&alone, &corpus, &fold).unwrap();
+        let expected = score_tests(&alone, &corpus, &Fold::of(&corpus, &fold)).unwrap();
         assert_relative_eq!(&shared.concat()[..], &expected.concat()[..], epsilon = 1e-9);
     }
 }

@@ -4,6 +4,7 @@
 //! a fold leaves whole is trained, and searched for, only once.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -24,7 +25,7 @@ use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::learn::normalisation::ZNorm;
 use crate::progress::Progress;
-use crate::systems::recogniser::{HeldOutScores, Trainer, score_examples};
+use crate::systems::recogniser::{Fold, HeldOutScores, Trainer, score_tests};
 
 /// More calls than any recording holds.
 const EVERY_CALL: usize = 1_000_000;
@@ -206,7 +207,7 @@ impl Tune {
     fn learn(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(TuneModel, HeldOutScores)> {
         if corpus.examples().is_empty() {
@@ -216,7 +217,7 @@ impl Tune {
         }
         folds
             .iter()
-            .try_for_each(|fold| corpus.without(fold).map(drop))?;
+            .try_for_each(|fold| corpus.without(&fold.left_out).map(drop))?;
         let (extractor, sound) = self.extract_all(corpus, progress)?;
         let groups = self.training_calls(corpus, &extractor, &sound)?;
         let background = Background::fit(self, &extractor, &sound)?;
@@ -226,7 +227,7 @@ impl Tune {
             background: &background,
         };
         let held_out: Vec<&[usize]> = std::iter::once(&[][..])
-            .chain(folds.iter().map(Vec::as_slice))
+            .chain(folds.iter().map(|fold| &fold.left_out[..]))
             .collect();
         let (calls, subsets) = Self::call_models(&builder, &groups, &held_out, progress)?;
         let longest_pause = longest_pause(
@@ -276,14 +277,18 @@ impl Trainer for Tune {
     fn train_with_folds(
         &self,
         corpus: &Corpus,
-        folds: &[Vec<usize>],
+        folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(TuneModel, HeldOutScores)> {
         if self.scoring != Scoring::Whole {
             return self.learn(corpus, folds, progress);
         }
-        let score = |fold: &Vec<usize>| {
-            score_examples(&self.train(&corpus.without(fold)?, progress)?, corpus, fold)
+        let score = |fold: &Fold| {
+            score_tests(
+                &self.train(&corpus.without(&fold.left_out)?, progress)?,
+                corpus,
+                fold,
+            )
         };
         let held_out = folds.iter().map(score).collect::<Result<Vec<_>>>()?;
         Ok((self.train(corpus, progress)?, held_out.concat()))
@@ -385,12 +390,22 @@ impl<'a> Trial<'a> {
         z_norms(&models.iter().map(on_others).collect::<Vec<_>>())
     }
 
-    fn score_fold(&self, fold: &[usize], models: &[usize]) -> Result<HeldOutScores> {
-        let z_norms = self.z_norms(fold, models);
-        let row = |index: &usize| {
-            let scores = match self.impostors.get(index) {
-                Some(known) => models.iter().map(|&model| known[model]).collect(),
-                None => self.search(self.corpus.examples()[*index].original(), models)?,
+    fn score_fold(&self, fold: &Fold, models: &[usize]) -> Result<HeldOutScores> {
+        let z_norms = self.z_norms(&fold.left_out, models);
+        let row = |test: &Arc<Recording>| {
+            let is_the_test = |index: usize| {
+                self.corpus
+                    .examples()
+                    .get(index)
+                    .is_some_and(|example| Arc::ptr_eq(&example.original, test))
+            };
+            let scores = match self
+                .impostors
+                .iter()
+                .find(|(index, _)| is_the_test(**index))
+            {
+                Some((_, known)) => models.iter().map(|&model| known[model]).collect(),
+                None => self.search(test, models)?,
             };
             let mut by_class = vec![Vec::new(); self.corpus.classes().len()];
             for ((&model, z_norm), score) in models.iter().zip(&z_norms).zip(scores) {
@@ -408,6 +423,6 @@ impl<'a> Trial<'a> {
                 })
                 .collect())
         };
-        fold.par_iter().map(row).collect()
+        fold.tests.par_iter().map(row).collect()
     }
 }

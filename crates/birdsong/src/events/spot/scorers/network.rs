@@ -9,11 +9,11 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::{CallScorer, Description, Examples};
+use crate::dice::Dice;
 use crate::error::Result;
 use crate::error::check_range;
 use crate::events::frame_buffer::FrameBuffer;
 use crate::events::spot::bands::Bands;
-use crate::events::spot::dice::Dice;
 use crate::events::spot::patch::{COLUMNS, OWN_COLUMNS, SIDE_COLUMNS};
 use crate::events::spot::traits::{TRAITS, Traits};
 

@@ -7,8 +7,8 @@ use std::f32::consts::{PI, TAU};
 use nalgebra::DMatrix;
 
 use super::sound::Sound;
+use crate::dice::Dice;
 use crate::events::spot::bands::Bands;
-use crate::events::spot::dice::Dice;
 
 /// A partial is drawn at this many times within each frame, so that a fast sweep leaves no gaps.
 const SUBSTEPS: usize = 3;

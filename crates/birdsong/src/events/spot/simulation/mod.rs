@@ -11,7 +11,7 @@ use generate::{Generator, windowed};
 use sound::{Alteration, Sound};
 
 use super::bands::Bands;
-use super::dice::Dice;
+use crate::dice::Dice;
 use crate::error::Result;
 use crate::events::frame_buffer::FrameBuffer;
 

@@ -173,7 +173,7 @@ fn best_product<S: Simd>(_: S, template: &[f32], values: &[f32]) -> (f32, usize)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::events::spot::dice::Dice;
+    use crate::dice::Dice;
     use crate::events::spot::templates::standardised;
 
     #[test]

@@ -14,7 +14,7 @@ use crate::corpus::recording::Recording;
 use crate::error::Error;
 use crate::progress::Progress;
 use crate::synthetic;
-use crate::systems::recogniser::score_examples;
+use crate::systems::recogniser::{Fold, score_tests};
 use crate::systems::recogniser::{Recogniser, Trainer};
 
 /// Hertz and milliseconds. A pitch of zero is a rest.
@@ -225,7 +225,11 @@ fn held_out_scores_are_close_to_those_of_training_again() {
     let corpus = synthetic::corpus(3, 3, 5).unwrap();
     let folds = corpus.folds(3);
     let (model, shared) = Tune::default()
-        .train_with_folds(&corpus, &folds, Progress::SILENT)
+        .train_with_folds(
+            &corpus,
+            &Vec::from_iter(folds.iter().map(|fold| Fold::of(&corpus, fold))),
+            Progress::SILENT,
+        )
         .unwrap();
     let recording = corpus.examples()[0].original();
     assert_eq!(
@@ -233,10 +237,10 @@ fn held_out_scores_are_close_to_those_of_training_again() {
         scores(&train(&Tune::default(), &corpus), recording)
     );
     let score = |fold: &Vec<usize>| {
-        score_examples(
+        score_tests(
             &train(&Tune::default(), &corpus.without(fold).unwrap()),
             &corpus,
-            fold,
+            &Fold::of(&corpus, fold),
         )
         .unwrap()
     };
@@ -255,7 +259,7 @@ fn a_held_out_recording_teaches_its_class_nothing() {
     let mut corpus = corpus_of(&[RISING, LIMPING], 300);
     corpus.add("bird 0", sung(FALLING, 300)).unwrap();
     let (model, held_out) = whole_calls()
-        .train_with_folds(&corpus, &[vec![2]], Progress::SILENT)
+        .train_with_folds(&corpus, &[Fold::of(&corpus, &[2])], Progress::SILENT)
         .unwrap();
     let learned = scores(&model, corpus.examples()[2].original())[0];
     assert!(held_out[0][0] + 1.0 < learned, "{held_out:?} {learned}");

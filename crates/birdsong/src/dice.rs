@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 
 /// Seeded random numbers.
 #[derive(Debug)]
-pub(super) struct Dice(Xoshiro256PlusPlus);
+pub(crate) struct Dice(Xoshiro256PlusPlus);
 
 impl Dice {
     pub fn new(seed: u64) -> Self {

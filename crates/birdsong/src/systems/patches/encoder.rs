@@ -1,0 +1,121 @@
+//! Describes a recording by how well it matches the entries of four dictionaries.
+
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
+
+use super::dictionary::Dictionary;
+use super::shape::Shape;
+use crate::corpus::recording::Recording;
+use crate::error::{Error, Result};
+use crate::features::denoising::{Denoising, FLOOR_DB};
+use crate::features::spectrogram::Spectrogram;
+use crate::progress::Progress;
+
+/// From a note to a phrase: 80, 180, 520 and 1280 ms.
+const SHAPES: [Shape; 4] = [
+    Shape::new(2, 1, 8, 2),
+    Shape::new(2, 2, 9, 2),
+    Shape::new(2, 4, 13, 2),
+    Shape::new(4, 8, 16, 4),
+];
+/// The dictionaries are learned from about this many patches, an equal share from each recording.
+const SAMPLE_PATCHES: usize = 24_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct PatchEncoder {
+    pub spectrogram: Spectrogram,
+    pub denoising: Denoising,
+    pub floor_db: f32,
+    pub dictionaries: Vec<Dictionary>,
+}
+
+impl PatchEncoder {
+    pub fn learn(
+        recordings: &[&Recording],
+        entries: usize,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        let blank = Self {
+            spectrogram: Spectrogram::default(),
+            denoising: Denoising::default(),
+            floor_db: FLOOR_DB,
+            dictionaries: Vec::new(),
+        };
+        let stage = progress.stage("patches: dictionaries", SHAPES.len());
+        let share = SAMPLE_PATCHES.div_ceil(recordings.len().max(1));
+        let samples_of = |recording: &&Recording| {
+            let levels = blank.levels(recording)?;
+            Ok(SHAPES.map(|shape| {
+                let patches = shape.cut(&levels).patches;
+                let taken = share.min(patches.ncols());
+                patches.select_columns(&Vec::from_iter(
+                    (0..taken).map(|index| index * patches.ncols() / taken),
+                ))
+            }))
+        };
+        let samples = recordings
+            .par_iter()
+            .map(samples_of)
+            .collect::<Result<Vec<_>>>()?;
+        let learn = |(index, &shape): (usize, &Shape)| {
+            let columns: Vec<_> = samples
+                .iter()
+                .flat_map(|by_shape| by_shape[index].column_iter())
+                .collect();
+            if columns.is_empty() {
+                return Err(Error::NotEnoughData(
+                    "there is no sound in the training recordings".into(),
+                ));
+            }
+            Dictionary::learn(shape, &DMatrix::from_columns(&columns), entries)
+                .inspect(|_| stage.advance())
+        };
+        Ok(Self {
+            dictionaries: SHAPES
+                .par_iter()
+                .enumerate()
+                .map(learn)
+                .collect::<Result<_>>()?,
+            ..blank
+        })
+    }
+
+    pub fn levels(&self, recording: &Recording) -> Result<Arc<DMatrix<f32>>> {
+        recording.denoised_log_mel(&self.spectrogram, &self.denoising, self.floor_db)
+    }
+
+    /// The matches in each of `stretches` equal parts of `levels`.
+    pub fn matches(&self, levels: &DMatrix<f32>, stretches: usize) -> Matches {
+        Matches(
+            self.dictionaries
+                .iter()
+                .map(|dictionary| dictionary.matches(levels, stretches))
+                .collect(),
+        )
+    }
+}
+
+/// For each dictionary, its [`matches`](Dictionary::matches).
+pub(crate) struct Matches(Vec<DMatrix<f32>>);
+
+impl Matches {
+    /// The description of the whole recording: each entry's best match anywhere.
+    pub fn whole(&self) -> Vec<f32> {
+        self.describe(|matches| {
+            DVector::from_fn(matches.nrows(), |entry, _| matches.row(entry).max())
+        })
+    }
+
+    pub fn stretch(&self, stretch: usize) -> Vec<f32> {
+        self.describe(|matches| matches.column(stretch).into_owned())
+    }
+
+    /// Every dictionary counts alike, so each one's share has unit length.
+    fn describe(&self, pool: impl Fn(&DMatrix<f32>) -> DVector<f32>) -> Vec<f32> {
+        let unit =
+            |pooled: DVector<f32>| Vec::from(pooled.try_normalize(0.0).unwrap_or(pooled).data);
+        self.0.iter().map(pool).flat_map(unit).collect()
+    }
+}
