@@ -25,14 +25,15 @@ fn kept(name: impl std::fmt::Display, version: u32) -> PathBuf {
     fixture(&format!("{name}-{version}.model"))
 }
 
-/// The answers were written by the release that wrote the version 1 files.
-fn assert_pinned(name: &str, answers_of: impl Fn(&Path) -> String) {
+/// The answers were written with the file of the first of `versions`. The later files hold the
+/// same model.
+fn assert_pinned(name: &str, versions: &[u32], answers_of: impl Fn(&Path) -> String) {
     let pinned = fs::read_to_string(fixture(&format!("{name}.answers"))).unwrap();
     let agree = |(old, new): (&str, &str)| match (old.parse::<f64>(), new.parse::<f64>()) {
         (Ok(old), Ok(new)) => (old - new).abs() <= TOLERANCE * old.abs().max(1.0),
         _ => old == new,
     };
-    for version in VERSIONS {
+    for &version in versions {
         let answers = answers_of(&kept(name, version));
         assert_eq!(pinned.lines().count(), answers.lines().count(), "{answers}");
         for (old, new) in pinned.lines().zip(answers.lines()) {
@@ -46,23 +47,26 @@ fn assert_pinned(name: &str, answers_of: impl Fn(&Path) -> String) {
 
 #[test]
 fn kept_identifiers_give_the_pinned_scores_with_every_system() {
+    let scores = |path: &Path| scores_of(&Identifier::load(path).unwrap());
     for name in ["identify", "identify-papers"] {
-        assert_pinned(name, |path| scores_of(&Identifier::load(path).unwrap()));
+        assert_pinned(name, &VERSIONS, scores);
     }
+    assert_pinned("identify-presence", &VERSIONS[1..], scores);
 }
 
 #[test]
 fn kept_transcribers_give_the_pinned_events() {
-    assert_pinned("transcribe", |path| {
+    assert_pinned("transcribe", &VERSIONS, |path| {
         events_of(&Transcriber::load(path).unwrap())
     });
 }
 
 #[test]
 fn kept_spotters_give_the_pinned_candidates() {
-    assert_pinned("spot", |path| {
-        events_of(&Spotter::load(path).unwrap().with_threshold(-100.0).unwrap())
-    });
+    let events =
+        |path: &Path| events_of(&Spotter::load(path).unwrap().with_threshold(-100.0).unwrap());
+    assert_pinned("spot", &VERSIONS, events);
+    assert_pinned("spot-survey", &VERSIONS[1..], events);
 }
 
 #[test]
