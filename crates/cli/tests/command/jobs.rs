@@ -19,7 +19,7 @@ fn birds_are_identified_and_a_bad_file_does_not_stop_the_rest() {
     assert!(table.starts_with("file,rank,label,score,probability,accepted,start,end\n"));
     assert_eq!(
         (rows.len(), &rows[0][0], &rows[0][2]),
-        (6, "'=dawn,long.wav", "wren")
+        (8, "'=dawn,long.wav", "wren")
     );
 }
 

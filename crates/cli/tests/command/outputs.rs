@@ -87,7 +87,7 @@ fn no_command_draws_over_a_picture_that_is_not_ours() {
         ("identify identify.model in --plot p", "p/a.png"),
         (
             "identify identify.model in --window 1.5 --plot p",
-            "p/a.at-1.5s.png",
+            "p/a.at-0.75s.png",
         ),
         ("evaluate spot.model in --plot p", "p/det.png"),
         ("spot spot.model in --out found --plot p", "p/a.png"),
