@@ -5,14 +5,25 @@ import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).parent.parent / "crates/birdsong/src"
-LAYERS = "corpus features learn systems identify events evaluation store".split()
+LAYERS = [
+    "corpus",
+    "features",
+    "learn",
+    "systems",
+    "identify",
+    "events",
+    "evaluation",
+    "store",
+]
 
 
 def faults(path: Path, layer: int) -> list[str]:
     """What the code of one file, without its comments and tests, must not use."""
     code = re.sub(r"//.*", "", path.read_text().split("#[cfg(test)]\nmod tests {")[0])
     used = re.findall(r"\bcrate::(\w+|\{)", code)
-    return [name for name in used if name in LAYERS[layer + 1 :] or not name[0].islower()]
+    return [
+        name for name in used if name in LAYERS[layer + 1 :] or not name[0].islower()
+    ]
 
 
 found = [
