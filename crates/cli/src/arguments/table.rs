@@ -10,6 +10,7 @@ use birdsong::io::jiff::tz::TimeZone;
 use birdsong::io::{FileTable, Overwrite, RecordingPath, parse_zone};
 
 use crate::outputs::{Cause, Content, Outputs, Refusal};
+use crate::print::counted;
 use crate::run_log::model_fingerprint;
 use crate::{Console, Outcome};
 
@@ -133,11 +134,16 @@ impl OpenTable<'_> {
             untimed,
         } = self.tally;
         console.warn((untimed > 0).then(|| {
-            format!("{untimed} recordings have no time in their metadata or their names")
+            format!(
+                "found no time in the metadata or the name of {}",
+                counted(untimed, "recording")
+            )
         }));
         let table = self.path.display();
         console.note(format_args!(
-            "{table}: added {rows} rows from {recordings} recordings"
+            "{table}: added {} from {}",
+            counted(rows, "row"),
+            counted(recordings, "recording")
         ));
         Ok(())
     }

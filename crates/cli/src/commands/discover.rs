@@ -9,6 +9,7 @@ use birdsong::{FrontEnd, LoadReport};
 use super::transcribe;
 use crate::arguments::LabellingArgs;
 use crate::outputs::{Content, Outputs};
+use crate::print::counted;
 use crate::{Console, Outcome, pictures};
 
 /// Finds the syllable types of one bird without labels, and writes a label file for each recording.
@@ -80,9 +81,9 @@ pub fn run(
         })
     })?;
     console.note(format_args!(
-        "{}: found {} types",
+        "{}: found {}",
         catalogue.display(),
-        repertoire.types.len()
+        counted(repertoire.types.len(), "type")
     ));
     transcribe::label(
         &labelling,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use birdsong::{ModelInfo, TrainingRecord};
 use serde_json::Value;
 
-use crate::print::{Table, fixed};
+use crate::print::{Table, fixed, single_precision};
 use crate::{Console, Outcome};
 
 /// Says what a model holds and how it was trained.
@@ -82,6 +82,10 @@ fn push_settings(table: &mut Table, place: &[&str], value: &Value) {
             for (index, item) in items.iter().enumerate() {
                 push_settings(table, &[place, &[&index.to_string()]].concat(), item);
             }
+        }
+        Value::Number(number) if number.is_f64() => {
+            let short = Value::from(number.as_f64().map(single_precision));
+            table.push(place.join("."), [short.to_string()]);
         }
         plain => table.push(place.join("."), [plain.to_string()]),
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels};
 
 use crate::outputs::{Content, Outputs};
+use crate::print::to_nanosecond;
 use crate::{Console, Outcome};
 
 /// Shows the segments of a label file as CSV, or converts it to another format.
@@ -49,8 +50,8 @@ pub fn run(args: Args, console: &Console) -> Outcome {
             writeln!(
                 out,
                 "{file},{},{},{}",
-                segment.start,
-                segment.end,
+                to_nanosecond(segment.start),
+                to_nanosecond(segment.end),
                 csv_cell(&segment.label)
             )
         })

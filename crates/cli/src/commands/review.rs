@@ -5,6 +5,7 @@ use birdsong::io::{Overwrite, write_atomically};
 
 use crate::arguments::{SurveyArgs, read_rounds};
 use crate::outputs::Content;
+use crate::print::counted;
 use crate::review_page::ReviewPage;
 use crate::{Console, Outcome};
 
@@ -49,9 +50,7 @@ pub fn run(
     let labels = survey.labels.len();
     console.warn(
         (labels > 1 && usize::from(count) < FEW_ROWS * labels).then(|| {
-            format!(
-                "{count} rows are few for {labels} labels; raise --count, or choose with --label"
-            )
+            format!("--count {count} is low for {labels} labels; raise it, or choose with --label")
         }),
     );
     let is_cut = (survey.run.as_ref()).is_some_and(|run| run.threshold >= threshold);
@@ -64,9 +63,9 @@ pub fn run(
     write_atomically(&sheet, Overwrite::Never, |out| write_verdicts(out, &rows))?;
     let above = rows.iter().filter(|row| row.detection.score >= threshold);
     console.note(format_args!(
-        "{}: {} rows to review, {} of them from the threshold up",
+        "{}: {} to review, {} of them from the threshold up",
         page.path().display(),
-        rows.len(),
+        counted(rows.len(), "row"),
         above.count()
     ));
     Ok(())

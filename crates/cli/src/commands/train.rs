@@ -8,6 +8,7 @@ use birdsong::{Network, Task, Trainer};
 use crate::arguments::{LearningArgs, read_rounds};
 use crate::failure::WrongUsage;
 use crate::outputs::{Content, Outputs};
+use crate::print::counted;
 use crate::{Console, Outcome, duplicates, print};
 
 /// Trains a model on a folder of recordings.
@@ -67,11 +68,13 @@ fn train_on_marks(args: Args, network: Option<Network>, console: &Console) -> Ou
         transcriber.save(&args.output)?;
         transcriber.labels().len()
     };
-    let marks: usize = recordings.iter().map(|one| one.marks().len()).sum();
+    let marks = recordings.iter().map(|one| one.marks().len());
     console.note(format_args!(
-        "{}: {labels} labels from {marks} marks in {} recordings",
+        "{}: {} from {} in {}",
         args.output.display(),
-        recordings.len()
+        counted(labels, "label"),
+        counted(marks.clone().sum(), "mark"),
+        counted(marks.filter(|&count| count > 0).count(), "recording")
     ));
     Ok(())
 }
@@ -108,10 +111,10 @@ fn train_to_identify(args: Args, network: Option<Network>, console: &Console) ->
         .map(|(system, weight)| format!("{} {weight:.2}", system.name()))
         .collect();
     console.note(format_args!(
-        "{}: {} classes from {} recordings; weights: {}",
+        "{}: {} from {}; weights: {}",
         args.output.display(),
-        corpus.classes().len(),
-        corpus.examples().len(),
+        counted(corpus.classes().len(), "class"),
+        counted(corpus.examples().len(), "recording"),
         weights.join(", ")
     ));
     Ok(())

@@ -7,6 +7,7 @@ use birdsong::io::{AudioOptions, Band, Segment};
 use birdsong::plot::{Chart, Figure};
 
 use crate::Outcome;
+use crate::print::counted;
 
 const MAX_CLOSE_UPS: usize = 16;
 const COLUMNS: usize = 4;
@@ -56,7 +57,8 @@ pub fn calls_in_recording(
     Ok(match shown.len() {
         0 => figure,
         count => figure.above(
-            Figure::grid(close_ups, COLUMNS).title(format!("{count} of {} calls", calls.len())),
+            Figure::grid(close_ups, COLUMNS)
+                .title(format!("{count} of {}", counted(calls.len(), "call"))),
         ),
     })
 }

@@ -3,6 +3,8 @@
 use birdsong::events::survey::Verdict;
 use birdsong::events::{EventRate, Expectation, Forecast, Spotter};
 
+use super::counted;
+
 /// A few lines for each class.
 pub fn lines(spotter: &Spotter) -> Vec<String> {
     let mut lines = Vec::new();
@@ -14,20 +16,20 @@ pub fn lines(spotter: &Spotter) -> Vec<String> {
         let rates = [
             (
                 expected.absent,
-                "false alarms",
+                "false alarm",
                 "absent sound that it learned from",
             ),
             (
                 expected.unreviewed,
-                "unmarked events",
+                "unmarked event",
                 "unreviewed sound; some may be calls",
             ),
-            (expected.generated, "false alarms", "generated sounds"),
+            (expected.generated, "false alarm", "generated sounds"),
         ];
         lines.extend(
             rates
                 .into_iter()
-                .filter_map(|(rate, events, sound)| rate_line(rate, events, sound)),
+                .filter_map(|(rate, event, sound)| rate_line(rate, event, sound)),
         );
     }
     lines
@@ -61,13 +63,17 @@ fn recall(expected: &Expectation) -> String {
         "from recordings that it also learned from, so expect less of other birds"
     };
     let (found, calls) = (expected.held_out_found, expected.held_out_calls);
-    format!("held-out recall {recall:.2}: {found} of {calls} calls, {source}")
+    format!(
+        "held-out recall {recall:.2}: {found} of {}, {source}",
+        counted(calls, "call")
+    )
 }
 
-fn rate_line(rate: EventRate, events: &str, sound: &str) -> Option<String> {
+fn rate_line(rate: EventRate, event: &str, sound: &str) -> Option<String> {
     let (per_hour, minutes) = (rate.per_hour()?, rate.seconds / 60.0);
     Some(format!(
-        "  {per_hour:.0} {events} an hour: {} in {minutes:.1} min of {sound}",
+        "  {} an hour: {} in {minutes:.1} min of {sound}",
+        counted(per_hour.round() as usize, event),
         rate.events
     ))
 }

@@ -3,10 +3,12 @@
 pub mod comparison;
 pub mod expectation;
 pub mod measures;
+mod numbers;
 pub mod ranking;
 pub mod survey;
 pub mod syntax;
 mod table;
 pub mod trials;
 
+pub use numbers::{counted, short_probability, single_precision, to_nanosecond};
 pub use table::{Table, fixed, percent};

@@ -8,6 +8,8 @@ use std::path::Path;
 use birdsong::io::csv_cell;
 use birdsong::{Candidate, FrontEnd, Sighting, Sightings, Window};
 
+use super::{short_probability, single_precision, to_nanosecond};
+
 const NONE_ACCEPTED: &str = "no class accepted";
 
 /// A way to print results.
@@ -18,7 +20,7 @@ pub enum Report {
         /// How many classes are shown.
         top: usize,
     },
-    /// `file,rank,label,score,probability,accepted,start,end`, unrounded, for every class.
+    /// `file,rank,label,score,probability,accepted,start,end` for every class.
     Csv,
 }
 
@@ -161,10 +163,11 @@ pub fn write_ranking(
 }
 
 fn write_rows(out: &mut dyn Write, file: &str, window: &Window) -> io::Result<()> {
-    let (file, start, end) = (csv_cell(file), window.start, window.end);
+    let file = csv_cell(file);
+    let [start, end] = [window.start, window.end].map(to_nanosecond);
     for (rank, class) in (1..).zip(&window.ranking) {
-        let (label, score) = (csv_cell(&class.label), class.score);
-        let (probability, accepted) = (class.probability, class.accepted);
+        let (label, score) = (csv_cell(&class.label), single_precision(class.score));
+        let (probability, accepted) = (short_probability(class.probability), class.accepted);
         writeln!(
             out,
             "{file},{rank},{label},{score},{probability:?},{accepted},{start},{end}"

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use birdsong::evaluation::Trials;
 
-use super::{Table, percent};
+use super::{Table, counted, percent};
 
 type Measure<'a> = &'a (dyn Fn(&Trials) -> Option<f64> + Sync);
 
@@ -20,17 +20,27 @@ fn summary(trials: &Trials) -> Table {
         .filter(|trial| trial.class.is_none())
         .count();
     let (recordings, classes) = (trials.trials.len(), trials.classes.len());
-    let title = format!(
-        "{recordings} recordings, {classes} classes; {untrained} recordings are of an untrained class"
+    let mut title = format!(
+        "{}, {}",
+        counted(recordings, "recording"),
+        counted(classes, "class")
     );
+    if untrained > 0 {
+        title += &format!(
+            "; {} of an untrained class",
+            counted(untrained, "recording")
+        );
+    }
     let mut table = Table::new(title, ["Measure", "%", "95% from", "to"]);
+    // The right class is always among all of them.
+    let top = |count: usize| move |trials: &Trials| trials.top(count).filter(|_| count < classes);
     let measures: [(&str, Measure<'_>); 12] = [
         ("Weighted accuracy", &Trials::weighted_accuracy),
         ("Plain accuracy", &|trials| trials.top(1)),
-        ("Top 2", &|trials| trials.top(2)),
-        ("Top 3", &|trials| trials.top(3)),
-        ("Top 4", &|trials| trials.top(4)),
-        ("Top 5", &|trials| trials.top(5)),
+        ("Top 2", &top(2)),
+        ("Top 3", &top(3)),
+        ("Top 4", &top(4)),
+        ("Top 5", &top(5)),
         ("EER", &Trials::equal_error_rate),
         ("EER, group seen in training", &|trials| {
             trials.equal_error_rate_by_group(true)

@@ -18,6 +18,7 @@ fn a_saved_identifier_measures_as_its_training_folder_does() {
     scratch.run(&format!("train birds {flags} -o model"), 0);
     let report = scratch.run("evaluate model new --plot p", 0).out;
     assert_eq!(first_measure(&report), ["Weighted accuracy", "83.3"]);
+    assert!(report.starts_with("5 recordings, 2 classes\n") && !report.contains("Top 2"));
     assert_eq!(
         report,
         scratch.run(&format!("evaluate birds new {flags}"), 0).out

@@ -12,6 +12,7 @@ fn training_hears_the_survey_and_says_what_it_expects() {
     let words = [
         "owl: held-out recall 1.00: 3 of 3 calls",
         "1200 unmarked events an hour: 3 in",
+        "1 label from 3 marks in 1 recording\n",
     ];
     scratch.says(&format!("train marked {flags} -o model"), 0, &words);
     let line = "train marked --task transcribe --unlabelled survey -o other";

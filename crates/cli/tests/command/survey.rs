@@ -30,10 +30,10 @@ fn a_table_is_resumed_reviewed_and_reported() {
     scratch.record("survey/=pond/20240501_235959.WAV", OWL, 1);
     scratch.write("survey/=pond/broken.wav", "not sound");
     let spot = "spot spot.model survey --table t.csv --zone -03:30";
-    scratch.says(spot, 1, &["broken.wav", "3 rows from 1 recordings"]);
+    scratch.says(spot, 1, &["broken.wav", "3 rows from 1 recording\n"]);
     std::fs::remove_file(scratch.path("survey/=pond/broken.wav")).unwrap();
     scratch.record("survey/=pond/20240503_040000.WAV", WREN, 2);
-    scratch.says(spot, 0, &["0 rows from 1 recordings"]);
+    scratch.says(spot, 0, &["0 rows from 1 recording\n"]);
     let table = scratch.text("t.csv");
     assert!(table.starts_with("file,site,time,start,end,label,score"));
     let last = &rows(&scratch, "t.csv")[2];
@@ -125,7 +125,7 @@ fn identification_lists_what_it_accepts_at_the_sites_that_are_given() {
     scratch.record("survey/card2/a.wav", WREN, 2);
     scratch.write("sites.csv", "file,site\ncard1,north\ncard2/a.wav,south\n");
     let line = "identify identify.model survey --table t.csv --sites sites.csv";
-    scratch.says(line, 0, &["2 recordings have no time"]);
+    scratch.says(line, 0, &["no time", "of 2 recordings"]);
     let rows = rows(&scratch, "t.csv");
     let found = Vec::from_iter(rows.iter().map(|row| [&row[1], &row[2], &row[5]]));
     assert_eq!(found, [["north", "", "owl"], ["south", "", "wren"]]);
@@ -181,7 +181,7 @@ fn a_recording_counts_once_however_its_path_is_spelled() {
 
     std::fs::rename(scratch.path("survey"), scratch.path("moved")).unwrap();
     spot("moved", "t.csv", "3 rows from 1");
-    scratch.says("report t.csv --out s", 0, &["1 recordings may count twice"]);
+    scratch.says("report t.csv --out s", 0, &["may count twice"]);
 }
 
 #[test]
