@@ -1,15 +1,20 @@
 //! Writes a label file and a picture for each recording, and takes up an interrupted batch.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use birdsong::events::{Detector, FolderOptions, label_files};
-use birdsong::io::{AudioOptions, Overwrite, RecordingPath, output_paths, read_labels};
+use birdsong::FrontEnd;
+use birdsong::events::survey::Findings;
+use birdsong::events::{Detector, Event, EventStream, FolderOptions, label_files};
+use birdsong::io::{AudioOptions, Overwrite, RecordingPath, Warning, output_paths, read_labels};
 use birdsong::plot::{Chart, Figure, is_saved_figure};
 use rayon::prelude::*;
 
 use crate::arguments::LabellingArgs;
 use crate::outputs::{Cause, Content, Outputs, Refusal};
 use crate::pictures::calls::calls_in_recording;
+use crate::print::{counted, single_precision};
 use crate::run_log::{Origin, RunLog, model_fingerprint, recording_fingerprint};
 use crate::{Console, Outcome};
 
@@ -18,8 +23,8 @@ pub struct Run<'a> {
     pub model: &'a Path,
     /// The command's own flags that change the results, on one line.
     pub settings: String,
-    /// Names the events in the summary.
-    pub events: &'static str,
+    /// Names an event in the summary.
+    pub event: &'static str,
     /// If pictures are to show events close up, the highest frequency that they can have.
     pub close_ups_to_hz: Option<f64>,
 }
@@ -114,13 +119,14 @@ impl<'a> LabelBatch<'a> {
         }))
     }
 
-    /// Writes the label files, and then the pictures. `on_written` hears of each recording whose
-    /// file was written, in order. Returns those whose file was kept, and which were not searched.
+    /// Writes the label files, and then the pictures. `on_written` gets what was found in each
+    /// recording whose file was written, in order. Returns those whose file was kept, and which
+    /// were not searched.
     pub fn write(
         &self,
-        detector: &impl Detector,
+        detector: &dyn Detector,
         console: &Console,
-        mut on_written: impl FnMut(&Path) + Send,
+        mut on_written: impl FnMut(&Path, Findings) + Send,
     ) -> Outcome<Vec<RecordingPath>> {
         // A new file is logged before it is written and a replaced one after, so that after an
         // interruption the log never gives old results to this run.
@@ -136,24 +142,29 @@ impl<'a> LabelBatch<'a> {
         let (mut events, mut kept, mut labelled) = (0, Vec::new(), Vec::new());
         let mut in_order = self.jobs.iter();
         let progress = console.progress();
-        label_files(
+        let keeper = KeepsFindings {
             detector,
+            findings: Mutex::default(),
+        };
+        label_files(
+            &keeper,
             self.recordings,
             &options,
             progress,
             |_, outcome| {
                 let job = in_order.next().expect("each recording has a job");
+                let findings = keeper.findings().remove(&job.recording.path);
                 let outcome = match outcome {
                     Ok(outcome) => outcome,
                     Err(error) => return console.fail(error),
                 };
                 console.warn(outcome.warnings);
                 labelled.push(job);
-                match outcome.events {
-                    Some(count) => {
-                        events += count;
+                match findings {
+                    Some(findings) => {
+                        events += findings.events.len();
                         console.fail_each(log.record([job.log_entry()]).err());
-                        on_written(&job.recording.path);
+                        on_written(&job.recording.path, findings);
                     }
                     None => kept.push(job),
                 }
@@ -162,10 +173,10 @@ impl<'a> LabelBatch<'a> {
         self.draw(&labelled, detector.front_end().sample_rate(), console);
         console.warn(kept_warning(&kept));
         console.note(format_args!(
-            "{}: wrote {} label files with {events} {}",
+            "{}: wrote {} with {}",
             self.out.display(),
-            labelled.len() - kept.len(),
-            self.run.events
+            counted(labelled.len() - kept.len(), "label file"),
+            counted(events, self.run.event)
         ));
         Ok(kept.iter().map(|job| job.recording.clone()).collect())
     }
@@ -195,6 +206,44 @@ impl<'a> LabelBatch<'a> {
             console.fail_each(draw(job, picture).err());
             stage.advance();
         });
+    }
+}
+
+/// Keeps what a detector finds in each file, until that file's turn comes.
+struct KeepsFindings<'a> {
+    detector: &'a dyn Detector,
+    findings: Mutex<HashMap<PathBuf, Findings>>,
+}
+
+impl KeepsFindings<'_> {
+    fn findings(&self) -> MutexGuard<'_, HashMap<PathBuf, Findings>> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Detector for KeepsFindings<'_> {
+    fn front_end(&self) -> FrontEnd {
+        self.detector.front_end()
+    }
+
+    fn stream(&self, sample_rate: u32) -> birdsong::Result<EventStream> {
+        self.detector.stream(sample_rate)
+    }
+
+    fn detect_file(
+        &self,
+        path: &Path,
+        channel: Option<usize>,
+        sink: &mut dyn FnMut(Event) -> birdsong::Result<()>,
+    ) -> birdsong::Result<Vec<Warning>> {
+        let mut findings = Findings::of_detector(self.detector, path, channel)?;
+        for mut event in findings.events.iter().cloned() {
+            event.score = single_precision(event.score);
+            sink(event)?;
+        }
+        let warnings = std::mem::take(&mut findings.warnings);
+        self.findings().insert(path.to_owned(), findings);
+        Ok(warnings)
     }
 }
 

@@ -11,5 +11,5 @@ pub use labelling::LabellingArgs;
 pub use learning::LearningArgs;
 pub use network::NetworkFile;
 pub use survey::{SurveyArgs, read_rounds};
-pub use table::{OpenTable, Search, TableArgs};
+pub use table::{Search, TableArgs};
 pub use tracker::TrackerArgs;

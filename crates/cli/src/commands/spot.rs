@@ -1,15 +1,10 @@
 //! Finds calls in recordings of any length.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
 
-use birdsong::FrontEnd;
 use birdsong::events::survey::Findings;
-use birdsong::events::{Detector, Event, EventStream, Spotter};
-use birdsong::io::{RecordingPath, Warning};
 
-use crate::arguments::{LabellingArgs, NetworkFile, OpenTable, Search, TableArgs};
+use crate::arguments::{LabellingArgs, NetworkFile, Search, TableArgs};
 use crate::label_batch::{LabelBatch, Run};
 use crate::{Console, Outcome};
 
@@ -49,7 +44,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         model: &args.model,
         // Adding zero makes one setting of -0 and 0.
         settings: format!("threshold {}", args.threshold + 0.0),
-        events: "calls",
+        event: "call",
         close_ups_to_hz: (spotter.labels().filter_map(|label| spotter.band(label)))
             .map(|band| band.high_hz)
             .reduce(f64::max),
@@ -67,67 +62,18 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let find = |path: &_| Findings::of_detector(&spotter, path, channel);
     match (batch, args.table.open(search, console)?) {
         (Some(batch), Some(mut table)) => {
-            let unsearched = write_both(&spotter, &batch, &mut table, console)?;
+            // One search gives both the label files and the rows.
+            let mut added = Ok(());
+            let unsearched = batch.write(&spotter, console, |path, findings| {
+                if added.is_ok() {
+                    added = table.add(path, findings);
+                }
+            })?;
+            added?;
             table.finish(&unsearched, find)
         }
-        (Some(batch), None) => batch.write(&spotter, console, |_| ()).map(drop),
+        (Some(batch), None) => batch.write(&spotter, console, |_, _| ()).map(drop),
         (None, Some(table)) => table.finish(&recordings, find),
         (None, None) => Ok(()),
-    }
-}
-
-/// Writes label files and rows from one search. Returns the recordings whose label files were kept.
-fn write_both(
-    spotter: &Spotter,
-    batch: &LabelBatch<'_>,
-    table: &mut OpenTable<'_>,
-    console: &Console,
-) -> Outcome<Vec<RecordingPath>> {
-    let detector = KeepsFindings {
-        spotter,
-        findings: Mutex::default(),
-    };
-    let mut added = Ok(());
-    let unsearched = batch.write(&detector, console, |path| {
-        let findings = detector.findings().remove(path);
-        if let Some(findings) = findings.filter(|_| added.is_ok()) {
-            added = table.add(path, findings);
-        }
-    })?;
-    added.map(|()| unsearched)
-}
-
-/// Keeps what is found in each file, until its turn in the table comes.
-struct KeepsFindings<'a> {
-    spotter: &'a Spotter,
-    findings: Mutex<HashMap<PathBuf, Findings>>,
-}
-
-impl KeepsFindings<'_> {
-    fn findings(&self) -> MutexGuard<'_, HashMap<PathBuf, Findings>> {
-        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Detector for KeepsFindings<'_> {
-    fn front_end(&self) -> FrontEnd {
-        self.spotter.front_end()
-    }
-
-    fn stream(&self, sample_rate: u32) -> birdsong::Result<EventStream> {
-        self.spotter.stream(sample_rate)
-    }
-
-    fn detect_file(
-        &self,
-        path: &Path,
-        channel: Option<usize>,
-        sink: &mut dyn FnMut(Event) -> birdsong::Result<()>,
-    ) -> birdsong::Result<Vec<Warning>> {
-        let mut findings = Findings::of_detector(self.spotter, path, channel)?;
-        findings.events.iter().cloned().try_for_each(sink)?;
-        let warnings = std::mem::take(&mut findings.warnings);
-        self.findings().insert(path.to_owned(), findings);
-        Ok(warnings)
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use birdsong::FrontEnd;
-use birdsong::events::{Detector, Event, EventStream, Transcriber, UNKNOWN_LABEL};
-use birdsong::io::{RecordingPath, Warning, read_pairs};
+use birdsong::events::{Event, Transcriber, UNKNOWN_LABEL};
+use birdsong::io::{RecordingPath, read_pairs};
 
 use crate::arguments::LabellingArgs;
 use crate::label_batch::{LabelBatch, Run};
@@ -68,51 +67,25 @@ pub fn label(
     let run = Run {
         model,
         settings,
-        events: "syllables",
+        event: "syllable",
         close_ups_to_hz: None,
     };
-    let detector = WarnsOfStrangers {
-        transcriber,
-        console,
-    };
     if let Some(batch) = LabelBatch::plan(labelling, recordings, run, console)? {
-        batch.write(&detector, console, |_| ())?;
+        batch.write(transcriber, console, |path, findings| {
+            console.warn(stranger_warning(path, &findings.events));
+        })?;
     }
     Ok(())
 }
 
-/// Names each recording in which a third of the sounds or more are unknown.
-struct WarnsOfStrangers<'a> {
-    transcriber: &'a Transcriber,
-    console: &'a Console,
-}
-
-impl Detector for WarnsOfStrangers<'_> {
-    fn front_end(&self) -> FrontEnd {
-        self.transcriber.front_end()
-    }
-
-    fn stream(&self, sample_rate: u32) -> birdsong::Result<EventStream> {
-        self.transcriber.stream(sample_rate)
-    }
-
-    fn detect_file(
-        &self,
-        path: &Path,
-        channel: Option<usize>,
-        sink: &mut dyn FnMut(Event) -> birdsong::Result<()>,
-    ) -> birdsong::Result<Vec<Warning>> {
-        let (mut unknown, mut all) = (0, 0);
-        let warnings = self.transcriber.detect_file(path, channel, &mut |event| {
-            (unknown, all) = (unknown + usize::from(event.label == UNKNOWN_LABEL), all + 1);
-            sink(event)
-        })?;
-        if unknown >= MIN_UNKNOWN && 3 * unknown >= all {
-            self.console.warn([format!(
-                "{}: {unknown} of {all} sounds fit no type; is this another bird, or another microphone?",
-                path.display()
-            )]);
-        }
-        Ok(warnings)
-    }
+/// Names a recording in which a third of the sounds or more are unknown.
+fn stranger_warning(path: &Path, sounds: &[Event]) -> Option<String> {
+    let is_unknown = |sound: &&Event| sound.label == UNKNOWN_LABEL;
+    let (unknown, all) = (sounds.iter().filter(is_unknown).count(), sounds.len());
+    (unknown >= MIN_UNKNOWN && 3 * unknown >= all).then(|| {
+        format!(
+            "{}: {unknown} of {all} sounds fit no type; is this another bird, or another microphone?",
+            path.display()
+        )
+    })
 }

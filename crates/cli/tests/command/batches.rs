@@ -32,6 +32,15 @@ fn each_recording_gets_its_calls_and_a_bad_one_is_named() {
 }
 
 #[test]
+fn scores_are_written_in_single_precision() {
+    let scratch = survey("spot");
+    scratch.run("spot spot.model survey --out found --format csv", 0);
+    let text = scratch.text("found/north/0400.csv");
+    let score = text.lines().nth(1).unwrap().split(',').nth(3).unwrap();
+    assert_eq!(score.parse::<f32>().unwrap().to_string(), score);
+}
+
+#[test]
 fn the_same_run_goes_on_where_it_stopped_even_if_its_files_have_moved() {
     let scratch = survey("spot");
     scratch.run("spot spot.model survey --out found", 0);
