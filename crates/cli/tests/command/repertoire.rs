@@ -1,6 +1,8 @@
 //! From unlabelled song to its types, their measures and their order.
 
-use crate::scratch::{Bird, CALL_SECONDS, OWL, STARTS, Scratch, WREN};
+use birdsong::io::{AudioOptions, read_audio, write_wav};
+
+use crate::scratch::{Bird, CALL_SECONDS, OWL, RATE, STARTS, Scratch, WREN};
 
 fn rows(text: &str) -> Vec<csv::StringRecord> {
     let reader = csv::Reader::from_reader(text.as_bytes());
@@ -45,7 +47,7 @@ fn discovered_types_are_renamed_merged_and_trained_on() {
     scratch.says(
         "train songs --task transcribe -o model",
         0,
-        &["1 labels from 6 marks"],
+        &["1 label from 6 marks"],
     );
     scratch.write("names.csv", "type,name\nz,call\n");
     scratch.says(
@@ -55,11 +57,27 @@ fn discovered_types_are_renamed_merged_and_trained_on() {
     );
 
     scratch.record("stranger.wav", ("stranger", 9000.0, 8500.0), 20);
-    scratch.run(
-        "transcribe found/transcriber.model stranger.wav --out strange",
-        0,
-    );
+    let once = read_audio(scratch.path("stranger.wav"), AudioOptions::default()).unwrap();
+    write_wav(scratch.path("twice.wav"), &once.samples.repeat(2), RATE).unwrap();
+    let line = "transcribe found/transcriber.model stranger.wav twice.wav --out strange";
+    let printed = scratch.says(line, 0, &["twice.wav: 6 of 6 sounds fit no type"]);
+    assert!(!printed.errors.contains("stranger.wav"));
     assert_eq!(labels(&scratch, "strange/stranger.txt"), ["?"; 3]);
+}
+
+#[test]
+fn a_call_below_the_band_is_not_given_the_frequencies_of_its_edge() {
+    for hz in [140.0, 180.0] {
+        let scratch = Scratch::new();
+        scratch.record_marked("boom", ("bittern", hz, hz), 1);
+        let printed = scratch.says("measure boom.wav", 0, &["3 sounds", "--band 50-2000"]);
+        let row = &rows(&printed.out)[0];
+        assert_eq!([5, 6, 9, 10, 11, 12].map(|cell| &row[cell]), [""; 6]);
+
+        let printed = scratch.run("measure boom.wav --band 50-2000 --window 0.06", 0);
+        let pitch_hz: f64 = rows(&printed.out)[0][5].parse().unwrap();
+        assert!((pitch_hz / hz - 1.0).abs() < 0.02 && printed.errors.is_empty());
+    }
 }
 
 #[test]
