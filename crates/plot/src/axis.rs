@@ -13,6 +13,7 @@ enum Scale {
     Linear {
         unit: f64,
     },
+    Mirrored,
     Log,
     Probit,
     Categories(Vec<String>),
@@ -30,6 +31,11 @@ impl Axis {
     /// An ordinary axis.
     pub fn linear(label: impl Into<String>) -> Self {
         Self::new(label, Scale::Linear { unit: 1.0 })
+    }
+
+    /// An axis that counts up from zero both ways, so its ticks have no sign.
+    pub fn mirrored(label: impl Into<String>) -> Self {
+        Self::new(label, Scale::Mirrored)
     }
 
     /// A logarithmic axis. Values that are not positive are left out.
@@ -94,7 +100,7 @@ impl Axis {
     /// A value in the space where the axis is even, or NaN if it has no place there.
     fn warp(&self, value: f64) -> f64 {
         let warped = match self.scale {
-            Scale::Linear { .. } | Scale::Categories(_) => value,
+            Scale::Linear { .. } | Scale::Mirrored | Scale::Categories(_) => value,
             Scale::Log => value.log10(),
             Scale::Probit => probit(value.clamp(PROBIT_LIMIT, 1.0 - PROBIT_LIMIT)),
         };
@@ -169,6 +175,10 @@ impl Ruler<'_> {
                     .map(|(value, text)| (value * unit, text))
                     .collect()
             }
+            Scale::Mirrored => even_ticks(self.low, self.high, room)
+                .into_iter()
+                .map(|(value, text)| (value, text.trim_start_matches('−').to_owned()))
+                .collect(),
             Scale::Log => log_ticks(self.low, self.high, room),
             Scale::Probit => [
                 0.01, 0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 40.0, 60.0, 80.0, 90.0, 95.0, 99.0, 99.9,

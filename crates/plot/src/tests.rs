@@ -57,6 +57,10 @@ fn ticks_are_round_numbers_in_the_unit_shown() {
         ["−0.2", "0.0", "0.2", "0.4"]
     );
     assert_eq!(
+        tick_texts(&Axis::mirrored(""), &[-0.21, 0.45], 4),
+        ["0.2", "0.0", "0.2", "0.4"]
+    );
+    assert_eq!(
         tick_texts(&Axis::frequency(), &[0.0, 12e3], 3),
         ["0", "5", "10"]
     );

@@ -42,6 +42,7 @@ fn det(false_alarms: Axis, curve: &[OperatingPoint], equal_error_rate: Option<f6
     let curve = Series::line(curve.iter().map(|point| (point.false_alarms, point.misses)));
     let chart = Chart::new(false_alarms, Axis::probit("Misses (%)")).series(curve);
     match equal_error_rate {
+        Some(0.0) => chart.title("There is no curve, since one threshold makes no error"),
         Some(rate) => {
             chart.series(Series::dots([(rate, rate)]).named(format!("EER {:.1}%", 100.0 * rate)))
         }

@@ -6,6 +6,8 @@ use birdsong::FrontEnd;
 use birdsong::events::{SyllableType, Syntax};
 use birdsong::plot::{Axis, Chart, Figure, Result, Series};
 
+use crate::print::counted;
+
 /// The silence between two examples.
 const GAP_SECONDS: f64 = 0.03;
 /// The most charts in one figure, which is also a whole number of rows.
@@ -21,9 +23,9 @@ pub fn catalogue(types: &[SyllableType], band: FrontEnd) -> Result<Figure> {
             .examples
             .join(&vec![0.0; band.samples_in(GAP_SECONDS)][..]);
         let title = format!(
-            "{}: {} sounds of {:.0} ms",
+            "{}: {} of {:.0} ms",
             found.label,
-            found.count,
+            counted(found.count, "sound"),
             1e3 * found.seconds
         );
         let chart = Chart::spectrogram(&samples, band.sample_rate(), 0.0)?;
@@ -46,7 +48,7 @@ pub fn syntax(syntax: &Syntax) -> Figure {
     let (to, from) = (axis("To", "(end)"), axis("From", "(start)"));
     let table = Chart::heat_map(&probabilities, to, from, "Probability");
 
-    let heights = Axis::linear("Probability, negated if leftwards").range(-1.1..=1.1);
+    let heights = Axis::mirrored("Probability").range(-1.1..=1.1);
     let mut diagram = Chart::new(axis("", "(pause)"), heights)
         .title("Transitions: rightwards above, and leftwards below");
     for from in 0..probabilities.nrows() {
