@@ -3,7 +3,7 @@
 //! The work reaches rayon as a trait object. A parallel iterator is compiled anew for each closure,
 //! and is far more code than most of those.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "threads")]
@@ -68,7 +68,7 @@ pub(crate) fn streamed<T: Send, U: Send, E: Send>(
     work: impl Fn(usize, T, Give<'_, U, E>) -> Result<(), E> + Sync,
     sink: impl FnMut(usize, U) -> Result<(), E> + Send,
 ) -> Result<(), E> {
-    let queue = Mutex::new((0, BTreeMap::<usize, Vec<Option<U>>>::new(), sink));
+    let queue = Mutex::new((0, HashMap::<usize, Vec<Option<U>>>::new(), sink));
     // `None` ends an item's results.
     let give = |index: usize, result: Option<U>| {
         let (next, waiting, sink) = &mut *locked(&queue);

@@ -13,7 +13,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -54,7 +54,7 @@ pub fn name(species: usize) -> String {
 
 /// A few seconds of one species, at the default front end. Equal arguments give equal sound.
 pub fn recording(species: usize, seed: u64) -> Result<Recording> {
-    let mut random = StdRng::seed_from_u64(seed.wrapping_mul(1 << 20) ^ species as u64);
+    let mut random = ChaCha12Rng::seed_from_u64(seed.wrapping_mul(1 << 20) ^ species as u64);
     let (transposition, tempo) = (
         random.random_range(-0.04..0.04f32),
         random.random_range(0.94..1.06f32),
@@ -110,7 +110,7 @@ pub fn corpus(species: usize, recordings: usize, seed: u64) -> Result<Corpus> {
 }
 
 fn tune(species: usize) -> Vec<Note> {
-    let mut random = StdRng::seed_from_u64(!(species as u64));
+    let mut random = ChaCha12Rng::seed_from_u64(!(species as u64));
     let centre_hz = 1500.0 * random.random_range(0.0..1.6f32).exp2();
     (0..random.random_range(3..6))
         .map(|_| Note {

@@ -9,6 +9,7 @@ use super::isolate::isolate;
 use super::marks::Mark;
 use crate::corpus::recording::Recording;
 use crate::error::Result;
+use crate::sort::sort_by_key;
 
 /// One recording of one class.
 #[derive(Clone, Debug)]
@@ -74,7 +75,7 @@ impl Example {
                 mark.samples
             )));
         }
-        marks.sort_by_key(|mark| mark.samples.start);
+        sort_by_key(&mut marks, |mark| mark.samples.start);
         let isolated = match marks.is_empty() {
             true => Arc::clone(&original),
             false => Arc::new(isolate(&original, &marks, others)?),

@@ -24,16 +24,17 @@ pub(crate) fn split<'a>(
         let units = units_by_class.entry(class).or_default();
         units.entry(group.ok_or(index)).or_default().push(index);
     }
-    let without_class = units_by_class.remove(&None).unwrap_or_default();
-    let spread = units_by_class.into_values().filter(|units| units.len() > 1);
-    let units: Vec<Vec<usize>> = spread.flat_map(BTreeMap::into_values).collect();
+    let (mut units, mut without_class) = (Vec::new(), Vec::new());
+    for (class, own) in units_by_class {
+        match class {
+            None => without_class.extend(own.into_values()),
+            Some(_) if own.len() > 1 => units.extend(own.into_values()),
+            Some(_) => {}
+        }
+    }
     let mut folds = vec![Vec::new(); count.max(2).min(units.len())];
     let turns = (0..folds.len()).cycle();
-    for (unit, fold) in units
-        .into_iter()
-        .chain(without_class.into_values())
-        .zip(turns)
-    {
+    for (unit, fold) in units.into_iter().chain(without_class).zip(turns) {
         folds[fold].extend(unit);
     }
     folds

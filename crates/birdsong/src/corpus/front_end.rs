@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::error::{Error, Result, check_range};
 
@@ -24,21 +24,13 @@ const NARROWEST_HZ: f64 = 100.0;
 /// assert_eq!((owl.low_hz(), owl.high_hz(), owl.sample_rate()), (300.0, 2500.0, 24_000));
 /// # Ok::<(), birdsong::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Unchecked")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct FrontEnd {
     low_hz: f64,
     high_hz: f64,
     sample_rate: u32,
     #[serde(skip)]
     network_rate: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct Unchecked {
-    low_hz: f64,
-    high_hz: f64,
-    sample_rate: u32,
 }
 
 impl FrontEnd {
@@ -149,15 +141,6 @@ impl Default for FrontEnd {
             sample_rate: DEFAULT_RATE,
             network_rate: None,
         }
-    }
-}
-
-impl TryFrom<Unchecked> for FrontEnd {
-    type Error = Error;
-
-    fn try_from(stored: Unchecked) -> Result<Self> {
-        let checked = Self::band(stored.low_hz, stored.high_hz)?;
-        checked.check_rate(stored.sample_rate).map(|()| checked)
     }
 }
 

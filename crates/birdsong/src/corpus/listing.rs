@@ -1,6 +1,6 @@
 //! Finds a corpus's recordings and settles what their labels say, before any sound is read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use birdsong_io::{
@@ -11,19 +11,22 @@ use super::load::{CorpusOptions, LoadReport};
 use super::marks::call_of;
 use super::names::{class_of, own_calls};
 use crate::error::{Error, Result};
+use crate::sort::distinct;
 
 /// A recording that is yet to be read.
+#[derive(Clone)]
 pub(super) struct Entry {
     pub file: RecordingPath,
     pub role: Role,
 }
 
+#[derive(Clone)]
 pub(super) enum Role {
     /// It is in the folder of a class. `own` are the names of the calls that mark that class.
     Example {
         class: String,
         labels: Option<Labels>,
-        own: BTreeSet<String>,
+        own: HashSet<String>,
     },
     /// Its labels are the classes.
     Marked(Labels),
@@ -226,13 +229,13 @@ impl<'a> Listing<'a> {
         class: &str,
         classes: &[String],
         found: &[Labelled],
-    ) -> Result<BTreeSet<String>> {
+    ) -> Result<HashSet<String>> {
         let folder = self.folder.join(class);
         let marks = found
             .iter()
             .flat_map(|(_, labels)| labels)
             .flat_map(|labels| &labels.segments);
-        let calls: BTreeSet<&str> = marks.map(|mark| call_of(&mark.label)).collect();
+        let calls = distinct(marks.map(|mark| call_of(&mark.label)).collect());
         let classes = Vec::from_iter(classes.iter().map(String::as_str));
         let Some((own, is_guess)) = own_calls(class, &classes, &calls, &self.options.labels) else {
             let labels = calls.into_iter().map(String::from).collect();
@@ -284,7 +287,7 @@ fn remove_repeats<'a>(
     files: &mut Vec<RecordingPath>,
     known: impl IntoIterator<Item = &'a RecordingPath>,
 ) {
-    let known: BTreeSet<PathBuf> = known
+    let known: HashSet<PathBuf> = known
         .into_iter()
         .map(|file| real_path(&file.path))
         .collect();

@@ -1,11 +1,10 @@
 //! Reads a corpus from a folder.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use birdsong_io::{AudioOptions, AudioReader, Labels, Presence, RecordingPath, Segment};
-use maybe_rayon::prelude::*;
 
 use super::annotated::{Annotated, SILENT, Source};
 use super::example::Example;
@@ -17,6 +16,7 @@ use crate::corpus::front_end::FrontEnd;
 use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
+use crate::sort::distinct;
 
 /// Twelve hours at the default rate, which take about 12 GB with their features.
 const MAX_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
@@ -91,8 +91,8 @@ impl Corpus {
         listing.by_label();
         let mut corpus = Self::read(listing.finish()?, Keep::OnDisk, options, progress, report)?;
         let marks = corpus.others.iter().flat_map(Annotated::marks);
-        let labels: BTreeSet<&String> = marks.map(|mark| &mark.label).collect();
-        corpus.classes = labels.into_iter().cloned().collect();
+        let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
+        corpus.classes = labels.into_iter().map(String::from).collect();
         Ok(corpus)
     }
 
@@ -104,7 +104,8 @@ impl Corpus {
         report: &mut LoadReport,
     ) -> Result<Self> {
         let stage = progress.stage("reading", entries.len());
-        let read = |Entry { file, role }| {
+        let read = |entry: &Entry| {
+            let Entry { file, role } = entry.clone();
             let mut reader = FileReader {
                 file,
                 options,
@@ -112,10 +113,10 @@ impl Corpus {
             };
             let outcome = reader.read(role, background);
             stage.advance();
-            (outcome, reader.warnings)
+            Ok((outcome, reader.warnings))
         };
         let mut corpus = Self::default();
-        for (outcome, warnings) in entries.into_par_iter().map(read).collect::<Vec<_>>() {
+        for (outcome, warnings) in batch::map(&entries, read)? {
             report.warnings.extend(warnings);
             match outcome {
                 Ok(Read::Example(class, example)) => corpus.push(&class, example)?,
@@ -223,7 +224,7 @@ impl FileReader<'_> {
         &mut self,
         class: &str,
         labels: Option<Labels>,
-        own: &BTreeSet<String>,
+        own: &HashSet<String>,
     ) -> Result<Example> {
         let is_own = |row: &&Segment| own.contains(call_of(&row.label));
         let marks = labels.iter().flat_map(|labels| &labels.segments);
@@ -279,12 +280,9 @@ impl FileReader<'_> {
 
     /// The channel that was asked for, or else the one that all the marks were made on.
     fn channel_of<'s>(&self, marks: impl IntoIterator<Item = &'s Segment>) -> Option<usize> {
-        let channels: BTreeSet<_> = marks.into_iter().map(|mark| mark.channel).collect();
-        let marked = channels
-            .first()
-            .copied()
-            .flatten()
-            .filter(|_| channels.len() == 1);
+        let mut channels = marks.into_iter().map(|mark| mark.channel);
+        let first = channels.next().flatten();
+        let marked = first.filter(|_| channels.all(|channel| channel == first));
         self.options.channel.or(marked)
     }
 

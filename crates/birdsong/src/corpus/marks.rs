@@ -6,6 +6,7 @@ use std::ops::Range;
 use birdsong_io::{Band, Presence, Segment};
 
 use crate::corpus::front_end::FrontEnd;
+use crate::sort::sort_ascending;
 
 /// A point label marks this long a stretch, centred on it.
 const POINT_SECONDS: f64 = 0.5;
@@ -123,7 +124,7 @@ fn seconds_of(row: &Segment) -> Range<f64> {
 /// call of its own. A point does not say where its call starts and ends, so its stretch is left
 /// unreviewed: it teaches neither a call nor other sound.
 pub(super) fn whole_calls(mut rows: Vec<Segment>) -> Vec<Segment> {
-    rows.sort_by(|one, other| one.start.total_cmp(&other.start));
+    sort_ascending(&mut rows, |row| row.start);
     let (mut calls, parts): (Vec<_>, Vec<_>) = rows
         .into_iter()
         .partition(|row| split_label(&row.label).1 == MarkKind::Call);
@@ -164,7 +165,7 @@ pub(super) fn whole_calls(mut rows: Vec<Segment>) -> Vec<Segment> {
             point.presence = Presence::Unreviewed;
         }
     }
-    calls.sort_by(|one, other| one.start.total_cmp(&other.start));
+    sort_ascending(&mut calls, |call| call.start);
     calls
 }
 

@@ -16,7 +16,7 @@ pub(crate) mod other_sounds;
 pub(crate) mod record;
 pub(crate) mod recording;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use birdsong_io::Presence;
@@ -141,7 +141,7 @@ impl Corpus {
     /// The same classes without the [`recordings`](Self::recordings) at `indices`. It is an error
     /// to empty a class.
     pub fn without(&self, indices: &[usize]) -> Result<Self> {
-        let (mut rest, left_out, mut index) = (self.clone(), BTreeSet::from_iter(indices), 0..);
+        let (mut rest, left_out, mut index) = (self.clone(), HashSet::<_>::from_iter(indices), 0..);
         let mut is_kept = || index.next().is_some_and(|index| !left_out.contains(&index));
         rest.examples.retain(|_| is_kept());
         rest.background.retain(|_| is_kept());

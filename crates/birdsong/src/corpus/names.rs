@@ -1,16 +1,14 @@
 //! Which labels mean which class.
 
-use std::collections::BTreeSet;
-
-/// Which of the call names that are `found` in one class's label files mean that class and
+/// Which of the distinct call names `found` in one class's label files mean that class and
 /// whether that is a guess, or `None` if it is unclear.
 /// `named` holds the user's `LABEL` and `CLASS=LABEL`.
 pub(super) fn own_calls<'a>(
     class: &str,
     classes: &[&str],
-    found: &BTreeSet<&'a str>,
+    found: &[&'a str],
     named: &[String],
-) -> Option<(BTreeSet<&'a str>, bool)> {
+) -> Option<(Vec<&'a str>, bool)> {
     let is_another_class = |call: &str| {
         classes
             .iter()
@@ -35,7 +33,7 @@ pub(super) fn own_calls<'a>(
             || (!is_another_class(call)
                 && call.split(['.', ',']).any(|part| same_name(part, class)))
     };
-    let own: BTreeSet<_> = found
+    let own: Vec<_> = found
         .iter()
         .copied()
         .filter(|call| is_named(call) || is_the_class(call))
@@ -45,7 +43,7 @@ pub(super) fn own_calls<'a>(
     }
     let only_one_sound =
         named.is_empty() && found.len() == 1 && !found.iter().any(|call| is_another_class(call));
-    only_one_sound.then(|| (found.clone(), true))
+    only_one_sound.then(|| (found.to_vec(), true))
 }
 
 /// Folder names and labels differ in letter case and in what stands between their words. A name
@@ -99,10 +97,10 @@ mod tests {
             let calls = own_calls(
                 "Wood_owl",
                 &["Wood_owl", "dove"],
-                &found.iter().copied().collect(),
+                &crate::sort::distinct(found.to_vec()),
                 &named,
             );
-            calls.map(|(own, _)| Vec::from_iter(own))
+            calls.map(|(own, _)| own)
         };
         assert_eq!(
             own(&["wood owl", "Wood-Owl.wow", "dove"], &[]),

@@ -24,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::identify::Identifier;
 use crate::identify::fusion::Fusion;
 use crate::progress::Progress;
+use crate::sort::sort_by_key;
 use crate::systems::recogniser::{Recogniser, Trainer, plain_scores};
 
 const FOLDS: usize = 4;
@@ -254,7 +255,7 @@ type Verdict = (Vec<f64>, Option<bool>);
 fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Verdict> {
     let mut ranking = identifier.rank(recording)?;
     let accepted = ranking[0].accepted;
-    ranking.sort_by_key(|candidate| candidate.class);
+    sort_by_key(&mut ranking, |candidate| candidate.class);
     Ok((
         ranking.iter().map(|candidate| candidate.score).collect(),
         Some(accepted),

@@ -1,7 +1,7 @@
 //! Scored test recordings, and the measures of identification and verification.
 
 use nalgebra::DMatrix;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::batch;
@@ -166,7 +166,7 @@ impl Trials {
     /// replacement and a fixed seed.
     pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64> + Sync) -> Option<(f64, f64)> {
         let draw = |seed: usize| {
-            let mut random = StdRng::seed_from_u64(seed as u64);
+            let mut random = ChaCha12Rng::seed_from_u64(seed as u64);
             let trials = (self.trials.iter())
                 .map(|_| self.trials[random.random_range(0..self.trials.len())].clone())
                 .collect();

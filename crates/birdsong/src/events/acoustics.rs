@@ -10,6 +10,7 @@ use nalgebra::{DMatrixView, DVector};
 use super::frame_buffer::FrameBuffer;
 use super::marked_frames::frames_of;
 use crate::error::{Result, check_range};
+use crate::sort::sort_ascending;
 
 /// A longer sound is refused, since its spectrogram is held in memory.
 const MAX_SECONDS: f64 = 600.0;
@@ -103,7 +104,7 @@ impl SoundMeter {
                 0.0..=MAX_SECONDS,
             )?;
         }
-        sounds.sort_by(|a, b| a.start.total_cmp(&b.start));
+        sort_ascending(&mut sounds, |sound| sound.start);
         let tracker = PitchTracker::new(settings)?;
         let (rate, hop_seconds) = (settings.sample_rate, settings.frame_rate().recip());
         let stft = StftSettings::from_seconds(rate, settings.window_seconds.into(), hop_seconds);
@@ -242,7 +243,7 @@ fn wiener_entropy(spectrum: &[f32]) -> f64 {
 
 /// Sorts pairs of a value and its weight, and gives the value with half of the weight up to it.
 fn weighted_median(pairs: &mut [[f64; 2]]) -> Option<f64> {
-    pairs.sort_by(|a, b| a[0].total_cmp(&b[0]));
+    sort_ascending(pairs, |&[value, _]| value);
     let mut left = pairs.iter().map(|[_, weight]| weight).sum::<f64>() / 2.0;
     pairs.iter().find_map(|&[value, weight]| {
         left -= weight;

@@ -1,6 +1,6 @@
 //! Measures a task on test recordings or by cross-validation.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use birdsong_io::Segment;
 
@@ -168,7 +168,7 @@ fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>>
         }]);
     }
     let has_marks = |recording: &Annotated| !recording.marks().is_empty();
-    let marked_groups: BTreeSet<_> = train
+    let marked_groups: HashSet<_> = train
         .iter()
         .filter(|one| has_marks(one))
         .filter_map(Annotated::group)

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use nalgebra::{DMatrix, DMatrixView};
 
+use crate::sort::sort_by_key;
+
 /// A run of frames that knows its place in the stream. It grows at one end and is cut at the other.
 #[derive(Clone, Debug)]
 pub(super) struct FrameBuffer {
@@ -101,10 +103,11 @@ impl RangeCopier {
     }
 }
 
-/// Joins ranges, sorted by their starts, that overlap or touch.
-pub(super) fn merged(sorted_ranges: impl IntoIterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+/// Sorts ranges, and joins those that overlap or touch.
+pub(super) fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    sort_by_key(&mut ranges, |range| range.start);
     let mut merged: Vec<Range<u64>> = Vec::new();
-    for range in sorted_ranges {
+    for range in ranges {
         match merged.last_mut() {
             Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
             _ => merged.push(range),

@@ -1,6 +1,6 @@
 //! How well found events agree with marked ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use birdsong_io::Segment;
@@ -8,6 +8,7 @@ use birdsong_stringmatch::edit::Levenshtein;
 
 use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 use crate::quantile::quantile;
+use crate::sort::{sort_by, sort_descending};
 
 /// Two events match if their overlap is at least this share of their union.
 pub(super) const MIN_OVERLAP: f64 = 0.3;
@@ -178,7 +179,7 @@ impl Measures {
         } else {
             (self.candidates().collect(), self.true_scores.len())
         };
-        events.sort_by(|a, b| b.score.total_cmp(&a.score));
+        sort_descending(&mut events, |event| event.score);
         let (mut found, mut hits) = (0, 0);
         let point = |tied: &[Scored]| {
             found += tied.len();
@@ -243,7 +244,9 @@ fn share(part: usize, whole: usize) -> Option<f64> {
 
 fn in_order(events: &[Segment]) -> Vec<&Segment> {
     let mut sorted = Vec::from_iter(events);
-    sorted.sort_by(|a, b| a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end)));
+    sort_by(&mut sorted, |a, b| {
+        a.start.total_cmp(&b.start).then(a.end.total_cmp(&b.end))
+    });
     sorted
 }
 
@@ -274,8 +277,7 @@ fn partners_by_score(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usiz
     let mut pairs = Vec::from_iter(
         options.flat_map(|(mark, events)| events.into_iter().map(move |event| (mark, event))),
     );
-    let score = |event: usize| found[event].score.unwrap_or(0.0);
-    pairs.sort_by(|a, b| score(b.1).total_cmp(&score(a.1)));
+    sort_descending(&mut pairs, |&(_, event)| found[event].score.unwrap_or(0.0));
     let (mut partners, mut is_taken) = (vec![None; found.len()], vec![false; marked.len()]);
     for (mark, event) in pairs {
         if !is_taken[mark] && partners[event].is_none() {
@@ -291,7 +293,7 @@ fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
     let (mut partners, mut event_of) = (vec![None; found.len()], vec![None; marked.len()]);
     for first in 0..marked.len() {
         // Each event that the search has reached, with the mark that would take it over.
-        let (mut taker, mut waiting, mut free) = (BTreeMap::new(), vec![first], None);
+        let (mut taker, mut waiting, mut free) = (HashMap::new(), vec![first], None);
         while let (None, Some(mark)) = (free, waiting.pop()) {
             for &event in &options[mark] {
                 if *taker.entry(event).or_insert(mark) == mark {
@@ -318,12 +320,12 @@ fn label_edits(marked: &[&Segment], found: &[&Segment]) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use rand::rngs::StdRng;
+    use rand::rngs::ChaCha12Rng;
     use rand::{RngExt, SeedableRng};
 
     use super::*;
 
-    fn random_events(rng: &mut StdRng) -> Vec<Segment> {
+    fn random_events(rng: &mut ChaCha12Rng) -> Vec<Segment> {
         let count = rng.random_range(0..7);
         let event = |_| {
             let start = rng.random_range(0.0..2.0);
@@ -361,7 +363,7 @@ mod tests {
 
     #[test]
     fn edits_and_hits_agree_with_brute_force() {
-        let mut rng = StdRng::seed_from_u64(1);
+        let mut rng = ChaCha12Rng::seed_from_u64(1);
         for _ in 0..1000 {
             let (marked, found) = (random_events(&mut rng), random_events(&mut rng));
             let mut measures = Measures::default();

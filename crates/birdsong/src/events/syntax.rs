@@ -1,13 +1,12 @@
 //! The order and timing of labelled sounds: transitions, repeats, bouts and lengths.
 
-use std::collections::BTreeMap;
-
 use birdsong_io::Segment;
 use nalgebra::DMatrix;
 
 use super::marked_frames::check_label_count;
 use crate::error::{Error, Result, check_range};
 use crate::quantile::quantile;
+use crate::sort::{distinct, sort_ascending};
 
 /// A first-order description of song, from the labels of any number of recordings.
 ///
@@ -68,29 +67,25 @@ impl Syntax {
     /// There must be from 1 to 250 different labels.
     pub fn new(recordings: &[Vec<Segment>], pause_seconds: f64) -> Result<Self> {
         check_range("the pause in seconds", pause_seconds, 0.0..=f64::INFINITY)?;
-        let labels = recordings
-            .iter()
-            .flatten()
-            .map(|sound| (sound.label.as_str(), 0));
-        let mut numbers = BTreeMap::from_iter(labels);
-        if numbers.is_empty() {
+        let sounds = recordings.iter().flatten();
+        let labels = distinct(sounds.map(|sound| sound.label.as_str()).collect());
+        if labels.is_empty() {
             return Err(Error::NotEnoughData("no sound is labelled".into()));
         }
-        check_label_count(numbers.len())?;
-        (numbers.values_mut().zip(0..)).for_each(|(number, place)| *number = place);
-        let (pause, usage) = (numbers.len(), |label: &&str| TypeUsage {
-            label: (*label).to_owned(),
+        check_label_count(labels.len())?;
+        let usage = |&label: &&str| TypeUsage {
+            label: label.to_owned(),
             ..TypeUsage::default()
-        });
+        };
         let mut syntax = Self {
-            types: numbers.keys().map(usage).collect(),
-            transitions: DMatrix::zeros(pause + 1, pause + 1),
+            types: labels.iter().map(usage).collect(),
+            transitions: DMatrix::zeros(labels.len() + 1, labels.len() + 1),
             bout_sounds: Values::default(),
             bout_seconds: Values::default(),
         };
         for recording in recordings {
             let mut sounds = Vec::from_iter(recording);
-            sounds.sort_by(|a, b| a.start.total_cmp(&b.start));
+            sort_ascending(&mut sounds, |sound| sound.start);
             // A long sound may outlast those that start after it.
             let mut end = f64::MIN;
             let goes_on = |sound: &&Segment, next: &&Segment| {
@@ -98,16 +93,19 @@ impl Syntax {
                 next.start - end <= pause_seconds
             };
             for bout in sounds.chunk_by(goes_on) {
-                syntax.add_bout(bout, &numbers);
+                syntax.add_bout(bout);
             }
         }
         Ok(syntax)
     }
 
-    fn add_bout(&mut self, bout: &[&Segment], numbers: &BTreeMap<&str, usize>) {
-        let (pause, mut last) = (numbers.len(), numbers.len());
+    fn add_bout(&mut self, bout: &[&Segment]) {
+        let pause = self.types.len();
+        let mut last = pause;
         for run in bout.chunk_by(|a, b| a.label == b.label) {
-            let class = numbers[run[0].label.as_str()];
+            let class = self
+                .types
+                .partition_point(|usage| usage.label < run[0].label);
             self.transitions[(last, class)] += 1;
             self.transitions[(class, class)] += run.len() - 1;
             let usage = &mut self.types[class];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use birdsong_dsp::{ActivitySettings, CepstraSettings};
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::denoising::{Denoising, FLOOR_DB, transposed};
 use super::spectrogram::{DEEPEST_FLOOR_DB, Spectrogram};
@@ -12,7 +12,7 @@ use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
 
 /// The settings of mel cepstra with their deltas, on the frames in which something sings.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Cepstra {
     /// The spectrogram that they are taken from.
     pub spectrogram: Spectrogram,

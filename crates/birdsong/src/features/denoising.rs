@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use birdsong_dsp::{Attack, Echo, RunningPeak};
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::spectrogram::{MelSpectrogram, Spectrogram};
 use crate::corpus::recording::Recording;
@@ -16,7 +16,7 @@ use crate::error::{Result, check_range};
 pub(crate) const FLOOR_DB: f32 = 39.0;
 
 /// How echo and distance are taken out of a spectrogram.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Denoising {
     /// An echo's power falls by a factor of e this many times a second.
     pub echo_decay_per_second: f32,

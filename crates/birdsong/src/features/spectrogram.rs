@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use birdsong_dsp::{ActivitySettings, LogMelSettings, MelScale, StftSettings};
 use nalgebra::{DMatrix, DVector};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::steadiness;
 use crate::corpus::audibility::centres_hz;
@@ -16,7 +16,7 @@ use crate::error::{Result, check_range};
 pub(crate) const DEEPEST_FLOOR_DB: f32 = 100.0;
 
 /// The settings of a mel spectrogram. The rate and the band are the recording's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Spectrogram {
     /// The number of mel bands, from 4 to 256.
     pub bands: usize,

@@ -230,7 +230,7 @@ impl Test<'_> {
 
 #[cfg(test)]
 mod tests {
-    use rand::rngs::StdRng;
+    use rand::rngs::ChaCha12Rng;
     use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_system_that_knows_nothing_gets_no_weight_whatever_its_scale() {
-        let mut random = StdRng::seed_from_u64(2);
+        let mut random = ChaCha12Rng::seed_from_u64(2);
         let truth: Vec<Vec<usize>> = (0..400).map(|row| vec![row % 20]).collect();
         let scores = [(2.0, 0.001), (0.0, 1000.0)].map(|(separation, scale)| {
             let mut score = |right: bool| {

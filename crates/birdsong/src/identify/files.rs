@@ -13,6 +13,7 @@ use crate::batch::{Give, streamed};
 use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range};
 use crate::progress::Progress;
+use crate::sort::sort_ascending;
 use crate::systems::recogniser::Recogniser;
 
 const SHORTEST_WINDOW_SECONDS: f64 = 0.1;
@@ -91,7 +92,7 @@ impl FileResult {
                 .flat_map(|window| sightings.push(window)),
         );
         all.extend(sightings.finish());
-        all.sort_by(|one, other| one.start.total_cmp(&other.start));
+        sort_ascending(&mut all, |sighting| sighting.start);
         all
     }
 }

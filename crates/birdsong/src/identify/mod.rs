@@ -19,6 +19,7 @@ use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, NetworkFault, Result, check_range, ensure};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
+use crate::sort::sort_descending;
 use crate::systems::TrainedSystem;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
 use crate::systems::tune::model::TuneModel;
@@ -151,7 +152,7 @@ impl<R: Recogniser> Identifier<R> {
             },
         )
         .collect();
-        ranking.sort_by(|one, other| other.score.total_cmp(&one.score));
+        sort_descending(&mut ranking, |candidate| candidate.score);
         Ok(ranking)
     }
 

@@ -3,7 +3,6 @@
 //! Whatever is made from a recording stays in that recording's fold, so no test is scored by a
 //! system that learned from its sound.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::batch;
@@ -14,6 +13,7 @@ use crate::corpus::recording::Recording;
 use crate::dice::Dice;
 use crate::error::{Error, Result};
 use crate::features::spectrogram::Spectrogram;
+use crate::sort::sort_by_key;
 use crate::systems::recogniser::Fold;
 
 const FOLDS: usize = 4;
@@ -195,18 +195,16 @@ fn in_pieces(corpus: &Corpus) -> Result<Corpus> {
 fn with_low_rate_copies(corpus: Corpus) -> Result<Corpus> {
     let rate_of = |example: &Example| example.original().source_rate;
     let cuts_the_band = |rate: &u32| f64::from(*rate) < 2.0 * corpus.front_end().high_hz();
-    let low_rates: BTreeSet<u32> = corpus
-        .best_rates()
-        .into_iter()
-        .filter(cuts_the_band)
-        .collect();
+    let low_rates = || corpus.best_rates().into_iter().filter(cuts_the_band);
+    // The lowest and the highest stand for those between.
+    let mut rates = Vec::from_iter(low_rates().min().into_iter().chain(low_rates().max()));
+    rates.dedup();
     let loudest_db = |example: &Example| -> Result<f32> {
         let mel = example.recording().spectrogram(&Spectrogram::default())?;
         Ok(mel.level_db.iter().copied().fold(f32::MIN, f32::max))
     };
     let mut examples = corpus.examples().to_vec();
-    // The lowest and the highest stand for those between.
-    for &rate in BTreeSet::from_iter(low_rates.first().into_iter().chain(low_rates.last())) {
+    for rate in rates {
         let copy = |example: &Example| {
             if rate_of(example) <= rate {
                 return Ok(None);
@@ -225,7 +223,7 @@ fn mixtures(examples: &[&Example], dice: &mut Dice) -> Result<Vec<(Recording, Ve
     for number in 0..examples.len().min(MAX_MIXTURES_PER_FOLD) {
         let mut chosen =
             Vec::from_iter((0..2 + number % 3).map(|_| examples[dice.below(examples.len())]));
-        chosen.sort_by_key(|example| example.class());
+        sort_by_key(&mut chosen, |example| example.class());
         chosen.dedup_by_key(|example| example.class());
         if chosen.len() > 1 {
             let sources = Vec::from_iter(chosen.iter().map(|example| example.original()));

@@ -1,6 +1,6 @@
 //! A linear classifier on a recording's description, as `patches` and `embeddings` use it.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use nalgebra::DMatrix;
@@ -36,19 +36,22 @@ pub(super) fn train_with_folds<R: Recogniser>(
     let descriptions = Descriptions::new(DMatrix::from_iterator(features, sources.len(), values));
 
     let model_without = |left_out: &[usize]| {
-        let left_out = BTreeSet::from_iter(left_out);
+        let left_out = HashSet::<_>::from_iter(left_out);
         let is_kept = |at: usize| !left_out.contains(&sources[at]);
         let ridge = descriptions.fit(&class_of, is_kept, classes + 1, penalty);
         ridge.map(&model_of)
     };
-    let score = |fold: &Fold| {
+    let everything = Fold::of(corpus, &[]);
+    let folds = Vec::from_iter([&everything].into_iter().chain(folds));
+    let trained = batch::map(&folds, |fold| {
         // This refuses a fold that empties a class.
         corpus.without(&fold.left_out)?;
-        score_tests(&model_without(&fold.left_out)?, corpus, fold)
-    };
-    let (model, held_out) =
-        maybe_rayon::prelude::join(|| model_without(&[]), || batch::map(folds, score));
-    Ok((model?, held_out?.concat()))
+        let model = model_without(&fold.left_out)?;
+        let scores = score_tests(&model, corpus, fold)?;
+        Ok((model, scores))
+    })?;
+    let (mut models, held_out): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
+    Ok((models.swap_remove(0), held_out.concat()))
 }
 
 /// A stretch of a recording, with its score for each class.

@@ -6,7 +6,7 @@ use birdsong::{
     Corpus, Error, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer,
     synthetic,
 };
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -17,7 +17,7 @@ fn sound(samples: &[f32]) -> Recording {
 }
 
 fn hiss(length: usize, seed: u64) -> Vec<f32> {
-    let mut random = StdRng::seed_from_u64(seed);
+    let mut random = ChaCha12Rng::seed_from_u64(seed);
     (0..length)
         .map(|_| 0.02 * random.sample::<f32, _>(StandardNormal))
         .collect()

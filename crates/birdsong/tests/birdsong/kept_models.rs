@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use birdsong::events::{Detector, Spotter, Transcriber};
 use birdsong::{Identifier, Recording, Result, Task};
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::networks::BandPowers;
@@ -117,7 +117,7 @@ fn a_migrated_model_is_saved_whole() {
 fn an_altered_model_is_refused_or_runs_without_a_panic() {
     let rounds =
         std::env::var("BIRDSONG_FUZZ_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap());
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(0));
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), ChaCha12Rng::seed_from_u64(0));
     let (path, clip) = (
         folder.path().join("altered.model"),
         &song(&[0], 9).0[4800..12_000],

@@ -5,6 +5,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::error::Result;
 use crate::events::metric::{Metric, counts};
+use crate::sort::ranking;
 
 /// The principal components of the thumbnails that are kept.
 const COMPONENTS: usize = 30;
@@ -32,8 +33,7 @@ impl Sequence {
             .column_iter_mut()
             .for_each(|mut point| point -= &mean);
         let axes = (&thumbnails * thumbnails.transpose()).symmetric_eigen();
-        let mut order = Vec::from_iter(0..thumbnails.nrows());
-        order.sort_by(|&a, &b| axes.eigenvalues[b].total_cmp(&axes.eigenvalues[a]));
+        let mut order = ranking(axes.eigenvalues.as_slice());
         order.truncate(COMPONENTS);
         Self {
             points: axes.eigenvectors.select_columns(&order).transpose() * thumbnails,

@@ -1,7 +1,7 @@
 //! The sample's sounds with their types, and the steps that improve them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use birdsong_io::Segment;
@@ -18,6 +18,7 @@ use crate::events::transcribe::grammar::PAUSE_SECONDS;
 use crate::events::transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};
 use crate::progress::Progress;
 use crate::quantile::quantile;
+use crate::sort::sort_by_key;
 
 /// A type needs this many sounds, and this share of all.
 const MIN_SOUNDS: usize = 5;
@@ -206,10 +207,10 @@ impl Labelling<'_> {
         };
         let counts = counts(&Vec::from_iter(own().map(|sound| sound.piece)));
         let mut pieces = Vec::from_iter((0..counts.len()).filter(|&piece| counts[piece] > 0));
-        pieces.sort_by_key(|&piece| Reverse(counts[piece]));
+        sort_by_key(&mut pieces, |&piece| Reverse(counts[piece]));
         pieces.truncate(PIECES_PER_TYPE);
         let decoded = self.transcribe(&transcriber.without(label)?, &pieces)?;
-        let (mut spellings, mut total) = (BTreeMap::<_, usize>::new(), 0);
+        let (mut spellings, mut total) = (HashMap::<_, usize>::new(), 0);
         for sound in own().filter(|sound| pieces.contains(&sound.piece)) {
             let is_within = |part: &&Sound| {
                 part.piece == sound.piece
@@ -225,6 +226,7 @@ impl Labelling<'_> {
             *spellings.entry(parts.unwrap_or_default()).or_default() += 1;
             total += 1;
         }
+        // More than half must agree, so at most one spelling can.
         let is_agreed = |(parts, count): &(Vec<String>, usize)| {
             parts.len() > 1 && *count as f64 >= MIN_AGREEMENT * f64::from(total)
         };
@@ -236,7 +238,7 @@ impl Labelling<'_> {
 
     /// Names the types a, b, c and so on, so that the usual song reads in alphabetical order.
     pub fn name(&mut self) {
-        let mut transitions = BTreeMap::<_, usize>::new();
+        let mut transitions = HashMap::<_, usize>::new();
         let mut last: Option<(&Sound, &str)> = None;
         for (sound, label) in self.labelled() {
             let before = last.filter(|(before, _)| self.follows(before, sound));
@@ -245,15 +247,13 @@ impl Labelling<'_> {
                 .or_default() += 1;
             last = Some((sound, label));
         }
-        let (mut left, mut order) = (self.counts(), Vec::<String>::new());
-        while let Some((&next, _)) = left.iter().max_by_key(|&(&label, count)| {
-            (
-                transitions.get(&(order.last().map(String::as_str), label)),
-                count,
-            )
+        let (mut left, mut order) = (Vec::from_iter(self.counts()), Vec::<String>::new());
+        while let Some(&(next, _)) = left.iter().max_by_key(|&&(label, count)| {
+            let last = order.last().map(String::as_str);
+            (transitions.get(&(last, label)).copied(), count)
         }) {
             order.push(next.to_owned());
-            left.remove(next);
+            left.retain(|&(label, _)| label != next);
         }
         for label in self.sounds.iter_mut().flat_map(|sound| &mut sound.label) {
             *label = letters(order.iter().take_while(|earlier| *earlier != label).count());

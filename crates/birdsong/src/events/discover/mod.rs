@@ -93,7 +93,7 @@ impl Repertoire {
         )?;
         settings.transcriber.check()?;
         let mel = FeatureSettings::new(&settings.transcriber)?.mel;
-        let (pieces, failures) = sample::draw(recordings, settings, &mel, progress);
+        let (pieces, failures) = sample::draw(recordings, settings, &mel, progress)?;
         report.failures.extend(failures);
         let labelling = Labelling {
             pieces: &pieces,

@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use birdsong_dsp::LogMelSettings;
 use birdsong_io::{AudioOptions, AudioReader};
-use maybe_rayon::prelude::*;
 
 use super::DiscoverySettings;
+use crate::batch;
 use crate::dice::Dice;
 use crate::error::{Error, Result};
 use crate::events::sounds::Sounds;
 use crate::progress::Progress;
+use crate::sort::sort_by_key;
 
 /// Recordings are sampled in pieces of this length, which holds a few songs.
 const PIECE_SECONDS: f64 = 20.0;
@@ -60,7 +61,7 @@ pub(super) fn draw(
     settings: &DiscoverySettings,
     mel: &LogMelSettings,
     progress: Progress<'_>,
-) -> (Vec<Piece>, Vec<Error>) {
+) -> Result<(Vec<Piece>, Vec<Error>)> {
     let front_end = settings.transcriber.front_end;
     let reservoir = Mutex::new(Reservoir {
         pieces: Vec::new(),
@@ -72,17 +73,15 @@ pub(super) fn draw(
         let mut reservoir = reservoir.lock().unwrap_or_else(PoisonError::into_inner);
         reservoir.offer(piece);
     };
-    let failures = (recordings.par_iter().enumerate())
-        .filter_map(|(number, path)| {
-            let outcome = cut(path.as_ref(), number, settings, mel, offer);
-            stage.advance();
-            outcome.err()
-        })
-        .collect();
+    let failures = batch::map_indices(recordings.len(), |number| {
+        let outcome = cut(recordings[number].as_ref(), number, settings, mel, offer);
+        stage.advance();
+        Ok(outcome.err())
+    })?;
     let reservoir = reservoir.into_inner();
     let mut pieces = reservoir.unwrap_or_else(PoisonError::into_inner).pieces;
-    pieces.sort_by_key(|piece| piece.place);
-    (pieces, failures)
+    sort_by_key(&mut pieces, |piece| piece.place);
+    Ok((pieces, failures.into_iter().flatten().collect()))
 }
 
 /// Offers each piece of a recording that has a sound in it.

@@ -21,7 +21,7 @@ pub(crate) mod verdicts;
 use std::sync::Arc;
 
 use birdsong_io::Band;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use bands::Bands;
 use class::Class;
@@ -45,7 +45,7 @@ use crate::progress::Progress;
 const MAX_SHIFT: f64 = CONTEXT as f64;
 
 /// How a [`Spotter`] is trained.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SpotterSettings {
     /// The band that it listens to. It finds each class's own bands within this one.
     pub front_end: FrontEnd,
@@ -56,7 +56,7 @@ pub struct SpotterSettings {
     /// time in proportion. Default: 24.
     pub simulated_minutes: f32,
     /// A pretrained network that gives a second opinion on promising calls. Default: none.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::sort::sort_by_key;
+
 /// Something with a place in a stream.
 pub(super) trait Placed {
     fn frames(&self) -> &Range<u64>;
@@ -52,7 +54,9 @@ impl<T: Placed> Neighbourhood<T> {
             item,
             is_judged: false,
         }));
-        entries.sort_by_key(|entry| (entry.item.frames().start, entry.item.frames().end));
+        sort_by_key(entries, |entry| {
+            (entry.item.frames().start, entry.item.frames().end)
+        });
         let lengths = entries
             .iter()
             .map(|entry| entry.item.frames().end - entry.item.frames().start);

@@ -9,6 +9,7 @@ use super::decision::{Decision, Scored};
 use crate::error::Result;
 use crate::events::frame_buffer::FrameBuffer;
 use crate::events::stream::{Event, FrameTracker};
+use crate::sort::sort_by;
 
 #[derive(Debug)]
 pub(super) struct CallTracker {
@@ -78,7 +79,7 @@ impl CallTracker {
                 }
             }
         }
-        self.waiting.sort_by(|a, b| {
+        sort_by(&mut self.waiting, |a, b| {
             (a.start.total_cmp(&b.start))
                 .then_with(|| a.label.cmp(&b.label))
                 .then(a.end.total_cmp(&b.end))

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::bands::BIRD_FRAME_RATE;
 use super::foreground::foreground;
 use crate::events::frame_buffer::FrameBuffer;
+use crate::sort::sort_ascending;
 
 /// How one trait varies.
 #[derive(Clone, Copy, Debug)]
@@ -147,7 +148,7 @@ pub(super) fn describe(
 
 fn median_lowest(frames: &[Frame], total: f32) -> f32 {
     let mut sorted = Vec::from_iter(frames);
-    sorted.sort_by(|a, b| a.lowest.total_cmp(&b.lowest));
+    sort_ascending(&mut sorted, |frame| frame.lowest.into());
     let mut below = 0.0;
     let median = sorted.into_iter().find(|frame| {
         below += frame.level;

@@ -7,6 +7,7 @@ use super::detection::Detection;
 use super::table::Survey;
 use super::verdicts::{RowFinder, Verdict};
 use crate::dice::Dice;
+use crate::sort::{sort_by, sort_by_key, sort_descending};
 
 /// A band of scores gets about this many draws, which are spread over its recordings. Under the
 /// threshold the bands are narrower, since the draws thin out from one band to the next.
@@ -39,7 +40,7 @@ impl Survey {
         };
         let mut classes = Vec::from_iter(labels.iter().map(|label| unanswered(label.as_ref())));
         // What a label of few rows cannot use goes to the others.
-        classes.sort_by_key(Vec::len);
+        sort_by_key(&mut classes, Vec::len);
         let scores = self.detections.iter().map(|row| row.score.to_bits());
         let mut dice = Dice::new(scores.fold(earlier.len() as u64, u64::wrapping_add));
         let mut drawn = Vec::new();
@@ -67,7 +68,7 @@ impl Survey {
 
 /// Sorts the rows, and cuts them into `count` strata, or into single rows if there are fewer.
 fn strata(rows: &mut [&Detection], count: usize, threshold: f64) -> Vec<Range<usize>> {
-    rows.sort_by(|a, b| b.score.total_cmp(&a.score));
+    sort_descending(rows, |row| row.score);
     let above = rows.partition_point(|row| row.score >= threshold);
     let (count, below) = (count.min(rows.len()), rows.len() - above);
     // Below the threshold the density is (depth / (depth + rank))², which sums to `mass`.
@@ -95,7 +96,9 @@ fn strata(rows: &mut [&Detection], count: usize, threshold: f64) -> Vec<Range<us
     }
     let mut strata = Vec::new();
     for (band, draws) in bands {
-        rows[band.clone()].sort_by(|a, b| (a.file.cmp(&b.file)).then(a.start.total_cmp(&b.start)));
+        sort_by(&mut rows[band.clone()], |a, b| {
+            (a.file.cmp(&b.file)).then(a.start.total_cmp(&b.start))
+        });
         let edge = |draw: usize| band.start + draw * band.len() / draws;
         strata.extend((0..draws).map(|draw| edge(draw)..edge(draw + 1)));
     }

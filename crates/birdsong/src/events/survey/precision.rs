@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::table::Survey;
 use super::verdicts::{RowFinder, Verdict};
+use crate::sort::sort_ascending;
 
 /// The normal quantile of a 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
@@ -106,14 +107,14 @@ fn estimate(answered: &[Answered], detections: usize) -> Option<Estimate> {
     let total = detections as f64;
     // Whatever the sample suggests, the rows that were heard are as they were heard.
     let (least, most) = (count(true) / total, 1.0 - count(false) / total);
-    let (mut sample, known): (Vec<_>, Vec<_>) =
+    let (mut sample, known): (Vec<&Answered>, Vec<_>) =
         answered.iter().partition(|row| row.weight.is_some());
     let shares = if detections > 0 && answered.len() == detections {
         [least; 3]
     } else if sample.is_empty() {
         return None;
     } else {
-        sample.sort_by(|a, b| a.score.total_cmp(&b.score));
+        sort_ascending(&mut sample, |row| row.score);
         let known_calls = known.iter().filter(|row| row.is_call).count() as f64;
         let rest = total - known.len() as f64;
         let whole = |share: f64| ((known_calls + rest * share) / total).min(most).max(least);

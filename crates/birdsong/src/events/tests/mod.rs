@@ -8,7 +8,7 @@ mod transcription;
 use std::f64::consts::TAU;
 
 use birdsong_io::Segment;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::{Annotated, Detector, Event, Measures};
@@ -22,12 +22,12 @@ type Note = [f64; 4];
 struct Scene {
     samples: Vec<f32>,
     marks: Vec<Segment>,
-    rng: StdRng,
+    rng: ChaCha12Rng,
 }
 
 impl Scene {
     fn new(seconds: f64, seed: u64) -> Self {
-        let mut rng = StdRng::seed_from_u64(seed);
+        let mut rng = ChaCha12Rng::seed_from_u64(seed);
         let samples = (0..(seconds * f64::from(RATE)) as usize)
             .map(|_| rng.random_range(-0.005..0.005))
             .collect();

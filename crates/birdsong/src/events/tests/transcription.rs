@@ -70,7 +70,11 @@ fn a_gust_has_no_syllables() {
 }
 
 /// Twenty marked sounds of about `seconds`, one a second, which `sample` gives for each time in them.
-fn repeated(seconds: f64, seed: u64, mut sample: impl FnMut(f64, &mut StdRng) -> f64) -> Scene {
+fn repeated(
+    seconds: f64,
+    seed: u64,
+    mut sample: impl FnMut(f64, &mut ChaCha12Rng) -> f64,
+) -> Scene {
     let mut scene = Scene::new(21.0, seed);
     for number in 0..20 {
         let start = 0.5 + f64::from(number);
@@ -94,7 +98,7 @@ fn lenient(scene: &Scene) -> Transcriber {
 #[test]
 fn gusts_are_not_taken_for_a_harsh_syllable() {
     let mut rumble = 0.0;
-    let mut noise = |rng: &mut StdRng| {
+    let mut noise = |rng: &mut ChaCha12Rng| {
         rumble = 0.7 * rumble + rng.random_range(-0.05..0.05);
         rumble
     };
@@ -112,7 +116,7 @@ fn gusts_are_not_taken_for_a_harsh_syllable() {
 
 #[test]
 fn a_whistle_that_swells_is_not_taken_for_a_gust() {
-    let whistle = |time: f64, _: &mut StdRng| 0.1 * time * (TAU * 3000.0 * time).sin();
+    let whistle = |time: f64, _: &mut ChaCha12Rng| 0.1 * time * (TAU * 3000.0 * time).sin();
     let transcriber = lenient(&repeated(0.4, 1, whistle));
     repeated(0.4, 2, whistle).assert_found_by(&transcriber, 0.02);
 }

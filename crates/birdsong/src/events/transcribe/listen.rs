@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::features::{DIMENSIONS, FeatureSettings, Features};
@@ -107,9 +107,7 @@ pub(super) fn listen(
         .unreviewed_rows()
         .map(|row| frames_of(row, settings.mel.stft.frame_rate()));
     let marked = marks.iter().map(|mark| mark.frames.clone());
-    let mut song = Vec::from_iter(marked.chain(unreviewed));
-    song.sort_by_key(|frames| frames.start);
-    let song = merged(song);
+    let song = merged(marked.chain(unreviewed).collect());
     let copy = |added_noise| -> Result<_> {
         let syllables = sampled().map(|mark| mark.frames.clone());
         Ok(NoisyCopy {
@@ -124,7 +122,7 @@ pub(super) fn listen(
         })
     };
     let (mut copies, mut heard) = ([copy(0.0)?, copy(ADDED_NOISE)?], TrainingFrames::default());
-    let (mut rng, mut loudest_db) = (StdRng::seed_from_u64(0), f32::MIN);
+    let (mut rng, mut loudest_db) = (ChaCha12Rng::seed_from_u64(0), f32::MIN);
     let mut thumbnails = Thumbnails {
         sounds: Sounds::new(&settings.mel),
         waiting: sampled().collect(),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use birdsong_duration::SegmentModel;
 use birdsong_hmm::{DiagonalGaussians, Emissions, GaussianMixtures};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::decoder::consecutive;
 use super::stream::{Detector, EventStream};
@@ -37,7 +37,7 @@ pub const UNKNOWN_LABEL: &str = "?";
 const FRAME_WEIGHT: f64 = 0.3;
 
 /// How a [`Transcriber`] is trained. The defaults suit finches and most other songbirds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct TranscriberSettings {
     /// The band that it listens to.
     pub front_end: FrontEnd,

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::events::frame_buffer::merged;
 use crate::events::sounds::Sounds;
 use crate::events::stream::Event;
+use crate::sort::sort_ascending;
 
 /// A syllable's band is measured on what exceeds this many times the mean noise.
 const NOISE_FACTOR: f32 = 3.0;
@@ -116,10 +117,9 @@ impl Screen {
     /// The stretches that the waiting syllables and sounds cover.
     fn stretches(&self) -> Vec<Range<u64>> {
         let syllables = self.decoded.iter().map(|syllable| &syllable.frames);
-        let mut all = Vec::from_iter(syllables.chain(&self.heard).cloned());
-        all.sort_by_key(|frames| frames.start);
+        let all = syllables.chain(&self.heard);
         // Less their last frames, syllables that only touch are not joined, so song is not held up.
-        let inner = merged(all.into_iter().map(|frames| frames.start..frames.end - 1));
+        let inner = merged(all.map(|frames| frames.start..frames.end - 1).collect());
         Vec::from_iter(inner.into_iter().map(|frames| frames.start..frames.end + 1))
     }
 
@@ -154,7 +154,7 @@ impl Screen {
             );
         }
         events.extend(kept.into_iter().map(|one| self.known(one)));
-        events.sort_by(|a, b| a.start.total_cmp(&b.start));
+        sort_ascending(&mut events, |event| event.start);
         self.last_judged = decoded.last().cloned().or(self.last_judged.take());
         events
     }

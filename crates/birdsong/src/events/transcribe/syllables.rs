@@ -2,11 +2,12 @@
 
 use birdsong_duration::{Duration, SegmentModel};
 use birdsong_hmm::{DiagonalGaussians, Emissions};
-use maybe_rayon::prelude::*;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::FRAME_WEIGHT;
 use super::features::DIMENSIONS;
+use crate::batch;
 use crate::error::Result;
 use crate::events::decoder::log_normal;
 use crate::quantile::quantile;
@@ -29,6 +30,7 @@ pub(super) struct Chain {
 }
 
 /// The examples of one syllable, and for each the frames at which its states meet.
+#[derive(Clone)]
 struct Alignment<'a> {
     examples: &'a [DMatrix<f64>],
     cuts: Vec<Vec<usize>>,
@@ -36,16 +38,13 @@ struct Alignment<'a> {
 
 /// A chain for each list of examples. No list and no example is empty.
 pub(super) fn learn(examples: &[Vec<DMatrix<f64>>], frames_per_state: usize) -> Result<Vec<Chain>> {
-    let mut alignments: Vec<Alignment<'_>> = examples
+    let alignments: Vec<Alignment<'_>> = examples
         .iter()
         .map(|examples| Alignment::even(examples, frames_per_state))
         .collect();
     let chains = estimate(&alignments)?;
-    alignments
-        .par_iter_mut()
-        .zip(&chains)
-        .try_for_each(|(alignment, chain)| alignment.realign(chain))?;
-    estimate(&alignments)
+    let realign = |index: usize| alignments[index].realigned(&chains[index]);
+    estimate(&batch::map_indices(chains.len(), realign)?)
 }
 
 fn estimate(alignments: &[Alignment<'_>]) -> Result<Vec<Chain>> {
@@ -104,9 +103,10 @@ impl<'a> Alignment<'a> {
         }
     }
 
-    fn realign(&mut self, chain: &Chain) -> Result<()> {
+    fn realigned(&self, chain: &Chain) -> Result<Self> {
+        let mut realigned = self.clone();
         let model = SegmentModel::chain(chain.durations.iter().cloned().enumerate())?;
-        for (example, cuts) in self.examples.iter().zip(&mut self.cuts) {
+        for (example, cuts) in self.examples.iter().zip(&mut realigned.cuts) {
             let logs = chain.gaussians.log_likelihoods(example)? * FRAME_WEIGHT;
             // An example too short or too long for the chain keeps its even cuts.
             if let Ok(path) = model.viterbi(&logs) {
@@ -116,7 +116,7 @@ impl<'a> Alignment<'a> {
                     .collect();
             }
         }
-        Ok(())
+        Ok(realigned)
     }
 
     fn moments(&self) -> Vec<Moments> {

@@ -1,18 +1,19 @@
 //! From labelled song to a transcriber's model.
 
 use birdsong_hmm::{DiagonalGaussians, GaussianMixtures, GmmTraining, Update};
-use maybe_rayon::prelude::*;
+
 use nalgebra::DMatrix;
 
 use super::features::{DIMENSIONS, FeatureSettings};
-use super::listen::{TrainingFrames, listen};
+use super::listen::listen;
 use super::novelty::Novelty;
 use super::syllables::{self, Chain, MIN_VARIANCE};
 use super::{FRAME_WEIGHT, Model, TranscriberSettings, grammar};
+use crate::batch;
 use crate::corpus::annotated::Annotated;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Error, Result};
-use crate::events::marked_frames::{Mark, index_marks};
+use crate::events::marked_frames::index_marks;
 use crate::progress::Progress;
 
 /// The most examples of one syllable that are learned from.
@@ -42,14 +43,10 @@ pub(super) fn train(
     let stride = (unmarked_frames / MAX_BACKGROUND_FRAMES).ceil().max(1.0) as u64;
 
     let stage = progress.stage("listening", recordings.len());
-    let listen = |(recording, marks): (&Annotated, &Vec<Mark<'_>>)| {
+    let heard = batch::map_indices(recordings.len(), |index| {
+        let (recording, marks) = (&recordings[index], &marks[index]);
         listen(recording, marks, settings.front_end, &features, stride).inspect(|_| stage.advance())
-    };
-    let heard: Vec<TrainingFrames> = recordings
-        .par_iter()
-        .zip(&marks)
-        .map(listen)
-        .collect::<Result<_>>()?;
+    })?;
     let (mut examples, mut background) = (vec![Vec::new(); labels.len()], Vec::new());
     let (mut thumbnails, mut unmarked) = (Vec::new(), Vec::new());
     for recording in heard {

@@ -5,6 +5,7 @@ use nalgebra::DMatrix;
 
 use super::shape::Shape;
 use crate::error::{Result, check_range, ensure};
+use crate::sort::ranking;
 
 const DIMENSIONS: usize = 96;
 /// Full whitening, at 0.5, would lift the weakest directions, which are mostly noise.
@@ -111,8 +112,7 @@ impl Whitening {
         let centred = patches.map_with_location(|row, _, value| value - mean[row]);
         let covariance = (&centred * centred.transpose()).cast::<f64>() / patches.ncols() as f64;
         let eigen = covariance.symmetric_eigen();
-        let mut order = Vec::from_iter(0..eigen.eigenvalues.len());
-        order.sort_by(|&one, &other| eigen.eigenvalues[other].total_cmp(&eigen.eigenvalues[one]));
+        let order = ranking(eigen.eigenvalues.as_slice());
         // A few clean recordings leave directions with no variance at all.
         let floor = (1e-3 * eigen.eigenvalues[order[0]]).max(1e-9);
         let projection =

@@ -24,6 +24,7 @@ use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::learn::normalisation::ZNorm;
 use crate::progress::Progress;
+use crate::sort::sort_by_key;
 use crate::systems::recogniser::{Fold, HeldOutScores, Trainer, train_for_each_fold};
 
 /// More calls than any recording holds.
@@ -66,7 +67,7 @@ impl Tune {
                     sound,
                 };
                 let mut calls = transcriber.calls(name, example.marks());
-                calls.sort_by_key(|call| call.frames.start);
+                sort_by_key(&mut calls, |call| call.frames.start);
                 calls
                     .iter()
                     .flat_map(|call| call.marks(&extractor, example.recording().samples().len()))
@@ -151,7 +152,9 @@ impl Tune {
             )));
         }
         let in_turns = |mut ranked: Vec<(usize, TrainingCall<'a>)>| {
-            ranked.sort_by_key(|(rank, training_call)| (!training_call.call.labelled, *rank));
+            sort_by_key(&mut ranked, |(rank, training_call)| {
+                (!training_call.call.labelled, *rank)
+            });
             ranked
                 .into_iter()
                 .map(|(_, training_call)| training_call)

@@ -7,6 +7,7 @@ use super::features::{FeatureExtractor, TuneFrames};
 use super::{Scoring, Tune};
 use crate::corpus::marks::{Mark, MarkKind, PAUSE_SECONDS};
 use crate::features::loudest::loudest_window;
+use crate::sort::{sort_by_key, sort_descending};
 
 /// A longer mark is a bout of singing, in which calls are then found.
 const MAX_CALL_SECONDS: f64 = 30.0;
@@ -68,12 +69,8 @@ impl Transcriber<'_> {
             }
         }
         let strength = |call: &Call| self.strongest(&call.sung());
-        calls.sort_by(|one, other| {
-            other
-                .labelled
-                .cmp(&one.labelled)
-                .then(strength(other).total_cmp(&strength(one)))
-        });
+        sort_descending(&mut calls, |call| strength(call).into());
+        sort_by_key(&mut calls, |call| !call.labelled);
         calls
     }
 

@@ -11,6 +11,7 @@ use crate::events::spot::scorers::network::NetworkScorer;
 use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
 use crate::events::spot::scorers::{Description, Examples, Scorer, spread};
 use crate::events::spot::templates::Templates;
+use crate::sort::ranking;
 
 /// The most pasted calls whose traits are kept. Together they weigh as much as the marked ones.
 const MAX_PASTED: usize = 150;
@@ -105,13 +106,9 @@ fn trait_scorer(examples: &Examples<'_>) -> TraitScorer {
     calls.extend(weighed(spread(&examples.pasted, MAX_PASTED).collect(), 1.0));
     let (plain, mut others) = (TraitScorer::new(calls.clone(), Vec::new()), Vec::new());
     for sounds in [&examples.heard, &examples.generated] {
-        let mut scored = Vec::from_iter(
-            sounds
-                .iter()
-                .map(|sound| (plain.score(&sound.traits), sound)),
-        );
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let nearest = Vec::from_iter(scored.into_iter().take(MAX_OTHERS).map(|(_, sound)| sound));
+        let scores = Vec::from_iter(sounds.iter().map(|sound| plain.score(&sound.traits)));
+        let nearest = ranking(&scores).into_iter().take(MAX_OTHERS);
+        let nearest = Vec::from_iter(nearest.map(|index| &sounds[index]));
         let share = nearest.len() as f32 / MAX_OTHERS as f32;
         others.extend(weighed(nearest, OTHERS_WEIGHT * share.sqrt()));
     }

@@ -18,7 +18,6 @@ mod unreviewed;
 use std::ops::Range;
 
 use birdsong_io::Presence;
-use maybe_rayon::prelude::*;
 
 use calibration::Trials;
 use calls::MarkedCalls;
@@ -164,19 +163,19 @@ impl<'a> Course<'a> {
             network_steps: (STEPS_PER_MINUTE * self.minutes) as usize,
         };
         let mut scorers = lessons.scorers(None)?;
-        let first = calibration::usual_fusion(&scorers, &tried(&scorers, &generated));
-        let presume = |searched| unreviewed::presumed_others(searched, &scorers, &first);
-        lessons.presumed = unreviewed.par_iter().flat_map_iter(presume).collect();
+        let first = calibration::usual_fusion(&scorers, &tried(&scorers, &generated)?);
+        let presume = |searched| Ok(unreviewed::presumed_others(searched, &scorers, &first));
+        lessons.presumed = batch::map(&unreviewed, presume)?.concat();
         if !lessons.presumed.is_empty() {
             scorers = lessons.scorers(None)?;
         }
 
         let mut trials = Trials {
             across_recordings: marked.across_recordings,
-            generated: tried(&scorers, &generated),
-            marked: tried(&scorers, &with_marks),
-            absent: tried(&scorers, &absent),
-            unreviewed: tried(&scorers, &unreviewed),
+            generated: tried(&scorers, &generated)?,
+            marked: tried(&scorers, &with_marks)?,
+            absent: tried(&scorers, &absent)?,
+            unreviewed: tried(&scorers, &unreviewed)?,
             ..Trials::default()
         };
         let hold_out = |fold: usize| self.hold_out(fold, &lessons.scorers(Some(fold))?);
@@ -354,9 +353,6 @@ impl<'a> Course<'a> {
     }
 }
 
-fn tried(scorers: &[Scorer], scenes: &[Searched<'_>]) -> Vec<Trial> {
-    scenes
-        .par_iter()
-        .map(|searched| Trial::new(scorers, searched))
-        .collect()
+fn tried(scorers: &[Scorer], scenes: &[Searched<'_>]) -> Result<Vec<Trial>> {
+    batch::map(scenes, |searched| Ok(Trial::new(scorers, searched)))
 }

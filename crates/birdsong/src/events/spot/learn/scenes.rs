@@ -15,6 +15,7 @@ use crate::events::spot::finder::MAX_FRAMES;
 use crate::events::spot::patch::SURROUND_FRAMES;
 use crate::events::spot::scorers::spread;
 use crate::progress::Progress;
+use crate::sort::sort_by_key;
 
 /// The frames kept on either side of a mark.
 const MARGIN: u64 = SURROUND_FRAMES + 25;
@@ -128,7 +129,7 @@ fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<Ot
 fn sample_windows(lengths: &[u64]) -> Vec<Vec<Range<u64>>> {
     let all = Vec::from_iter(0..lengths.len());
     let mut chosen = Vec::from_iter(spread(&all, MAX_WINDOWS).copied());
-    chosen.sort_by_key(|&index| lengths[index]);
+    sort_by_key(&mut chosen, |&index| lengths[index]);
     let (mut windows, mut left) = (
         vec![Vec::new(); lengths.len()],
         MAX_WINDOWS as u64 * WINDOW_FRAMES,
@@ -174,23 +175,17 @@ fn scenes<'a>(
         .iter()
         .filter(|mark| mark.sampled)
         .map(|mark| mark.frames.clone());
-    let mut marked = Vec::from_iter(
-        sampled
-            .chain(rejected)
-            .map(|frames| widened(&frames, MARGIN)),
-    );
-    marked.sort_by_key(|frames| frames.start);
-    let mut wanted = Vec::from_iter(
-        merged(marked)
-            .into_iter()
-            .map(|frames| (frames, Purpose::Marks)),
-    );
-    wanted.extend(
-        windows
-            .into_iter()
-            .map(|frames| (frames, unmarked(recording))),
-    );
-    wanted.sort_by_key(|(frames, _)| frames.start);
+    let marked = sampled
+        .chain(rejected)
+        .map(|frames| widened(&frames, MARGIN));
+    let marked = merged(marked.collect())
+        .into_iter()
+        .map(|frames| (frames, Purpose::Marks));
+    let windows = windows
+        .into_iter()
+        .map(|frames| (frames, unmarked(recording)));
+    let mut wanted = Vec::from_iter(marked.chain(windows));
+    sort_by_key(&mut wanted, |(frames, _)| frames.start);
     let Some(end) = wanted.iter().map(|(frames, _)| frames.end).max() else {
         return Ok(Vec::new());
     };

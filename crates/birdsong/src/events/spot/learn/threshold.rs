@@ -7,6 +7,7 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::events::spot::verdicts::Aim;
 use crate::learn::logistic::{self, Choice};
+use crate::sort::sort_descending;
 
 /// The prior on the log odds of a call: their rise with each point of score, and their value at
 /// the threshold that the marks alone would give.
@@ -50,7 +51,7 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
     let [slope, bias] = curve(&found);
     let probability = |score: f64| (1.0 + (-slope * score - bias).exp()).recip();
     let score_of = |probability: f64| ((probability / (1.0 - probability)).ln() - bias) / slope;
-    found.sort_by(|a, b| b.score.total_cmp(&a.score));
+    sort_descending(&mut found, |one| one.score);
     let missed = missed
         .iter()
         .filter(|one| one.is_call)

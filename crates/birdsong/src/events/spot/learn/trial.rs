@@ -8,6 +8,7 @@ use crate::events::spot::candidates::{Candidate, frame_overlap};
 use crate::events::spot::class::Fusion;
 use crate::events::spot::decision::{Decision, Scored};
 use crate::events::spot::scorers::{CallScorer, Scorer};
+use crate::sort::sort_descending;
 
 #[derive(Debug)]
 pub(super) struct Answer {
@@ -116,6 +117,6 @@ pub(super) fn ranked_scores(
             .filter(|event| kind(event.truth))
             .map(|event| event.score),
     );
-    scores.sort_by(|a, b| b.total_cmp(a));
+    sort_descending(&mut scores, |&score| score);
     scores
 }

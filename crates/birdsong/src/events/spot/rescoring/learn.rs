@@ -18,6 +18,7 @@ use crate::events::spot::verdicts::Reviewed;
 use crate::features::network::Network;
 use crate::learn::normalisation::Moments;
 use crate::progress::Progress;
+use crate::sort::{sort_by, sort_by_key};
 use crate::synthetic;
 
 /// The most calls of one class that the network hears.
@@ -169,7 +170,7 @@ fn listen(
     progress: Progress<'_>,
 ) -> Result<Vec<Vec<f32>>> {
     let mut order = Vec::from_iter(0..rows.len());
-    order.sort_by(|&a, &b| {
+    sort_by(&mut order, |&a, &b| {
         (rows[a].0.cmp(&rows[b].0)).then(rows[a].1.start.total_cmp(&rows[b].1.start))
     });
     let by_recording = Vec::from_iter(order.chunk_by(|&a, &b| rows[a].0 == rows[b].0));
@@ -206,7 +207,7 @@ fn listen(
         Ok(described)
     };
     let mut described = batch::map(&by_recording, listen_to)?.concat();
-    described.sort_by_key(|&(index, _)| index);
+    sort_by_key(&mut described, |&(index, _)| index);
     Ok(described
         .into_iter()
         .map(|(_, description)| description)

@@ -1,6 +1,6 @@
 //! The network's windows on a stream. They overlap by half, and calls in one window share it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::corpus::front_end::FrontEnd;
 use crate::error::Result;
@@ -14,7 +14,7 @@ pub(super) struct Windows {
     sound: FrameBuffer,
     has_ended: bool,
     /// By their first samples.
-    described: BTreeMap<u64, Vec<f32>>,
+    described: HashMap<u64, Vec<f32>>,
 }
 
 impl Windows {
@@ -24,7 +24,7 @@ impl Windows {
             front_end,
             sound: FrameBuffer::new(1, 0),
             has_ended: false,
-            described: BTreeMap::new(),
+            described: HashMap::new(),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::error::check_range;
 use crate::error::{Error, Result};
 use crate::events::frame_buffer::FrameBuffer;
 use crate::events::spot::patch::{COLUMNS, SIDE_COLUMNS};
+use crate::sort::ranking;
 
 /// The columns next to the sound that are seen. Two columns make one step.
 const NEAR_COLUMNS: usize = 2;
@@ -51,8 +52,7 @@ impl KernelScorer {
             (&examples.generated, MAX_GENERATED),
         ] {
             let likeness = kernel(&calls, &vectors(others)).row_sum();
-            let mut order = Vec::from_iter(0..others.len());
-            order.sort_by(|&a, &b| likeness[b].total_cmp(&likeness[a]));
+            let order = ranking(likeness.cast::<f64>().as_slice());
             kept.extend(order.iter().take(most).map(|&index| others[index]));
         }
         let examples = vectors(&kept);

@@ -11,6 +11,7 @@ use super::finder::MAX_FRAMES;
 use crate::error::Result;
 use crate::error::check_range;
 use crate::events::frame_buffer::FrameBuffer;
+use crate::sort::{sort_ascending, sort_descending};
 
 /// The most templates of a class.
 const MAX_TEMPLATES: usize = 12;
@@ -101,14 +102,14 @@ impl Template {
     /// of other birds.
     fn consensus(&self, grid: &Grid, calls: &[&Template]) -> Self {
         let mut alike = Vec::from_iter(calls.iter().map(|other| self.aligned(grid, other)));
-        alike.sort_by(|a, b| b.correlation.total_cmp(&a.correlation));
+        sort_descending(&mut alike, |other| other.correlation.into());
         let nearest = alike.get(1).map_or(0.0, |other| other.correlation);
         let least = (AGREEMENT_SHARE * nearest).max(MIN_AGREEMENT);
         let agreeing = alike.partition_point(|other| other.correlation >= least);
         alike.truncate(agreeing.clamp(1, CONSENSUS_CALLS));
         let median = |index: usize| {
             let mut values = Vec::from_iter(alike.iter().map(|other| other.values[index]));
-            values.sort_by(f32::total_cmp);
+            sort_ascending(&mut values, |&value| value.into());
             (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
         };
         Self {
@@ -273,7 +274,7 @@ impl Templates {
             best * (length_share(index) / FULL_LENGTH_SHARE).min(1.0).sqrt()
         };
         let mut correlations = Vec::from_iter(fitting().map(of_template));
-        correlations.sort_by(|a, b| b.total_cmp(a));
+        sort_descending(&mut correlations, |&value| value.into());
         let count = BEST_TEMPLATES.min(self.templates.len());
         correlations.iter().take(count).sum::<f32>() / count as f32
     }

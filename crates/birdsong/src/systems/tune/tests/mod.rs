@@ -3,7 +3,7 @@ mod transcriptions;
 
 use birdsong_duration::DurationTraining;
 use birdsong_io::Segment;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
@@ -55,7 +55,7 @@ fn sung(notes: &Notes, rest: usize) -> Recording {
         .map(|&hz| if hz > 0.0 { 0.3 } else { 0.0 })
         .collect();
     let mut samples = birdsong_dsp::synthesise(&pitch_hz, &volume, 1000.0, 24_000).unwrap();
-    let mut random = StdRng::seed_from_u64(samples.len() as u64);
+    let mut random = ChaCha12Rng::seed_from_u64(samples.len() as u64);
     samples
         .iter_mut()
         .for_each(|sample| *sample += random.random_range(-0.01..0.01f32));
