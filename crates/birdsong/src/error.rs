@@ -269,6 +269,13 @@ impl Error {
         }
     }
 
+    pub(crate) fn recording(name: impl ToString, cause: impl ToString) -> Self {
+        Self::Recording {
+            name: name.to_string(),
+            cause: cause.to_string(),
+        }
+    }
+
     pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| birdsong_io::Error::new(path, source).into()
     }
@@ -277,6 +284,14 @@ impl Error {
 /// Refuses parts that do not fit together.
 pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
     holds.then_some(()).ok_or(Error::Inconsistent(otherwise))
+}
+
+/// Refuses any other `count` than the one `expected`.
+pub(crate) fn check_count(name: &'static str, count: usize, expected: usize) -> Result<()> {
+    match count == expected {
+        true => Ok(()),
+        false => Err(Error::setting(name, count, expected)),
+    }
 }
 
 /// Refuses a setting outside `range`, and so a NaN too.

@@ -12,6 +12,7 @@ mod learn;
 mod output;
 mod progress;
 mod quantile;
+mod sample;
 mod sort;
 mod store;
 pub mod synthetic;

@@ -249,10 +249,7 @@ impl Annotated {
     }
 
     pub(crate) fn fault(&self, cause: impl ToString) -> Error {
-        Error::Recording {
-            name: self.name.clone(),
-            cause: cause.to_string(),
-        }
+        Error::recording(&self.name, cause)
     }
 
     /// Gives `sink` the samples at `rate`, block by block.

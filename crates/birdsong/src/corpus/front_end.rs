@@ -110,10 +110,7 @@ impl FrontEnd {
         }
         let cause =
             format!("at {sample_rate} samples a second it holds nothing of the band {self} Hz");
-        Err(Error::Recording {
-            name: name.to_owned(),
-            cause,
-        })
+        Err(Error::recording(name, cause))
     }
 
     /// Refuses features that were set for another rate than this band's.

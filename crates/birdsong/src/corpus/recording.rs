@@ -49,10 +49,7 @@ impl Recording {
         let name = name.into();
         front_end.check_audible(&name, sample_rate)?;
         let at = |rate| {
-            resample(samples, sample_rate, rate).map_err(|error| Error::Recording {
-                name: name.clone(),
-                cause: error.to_string(),
-            })
+            resample(samples, sample_rate, rate).map_err(|error| Error::recording(&name, error))
         };
         let working = at(front_end.sample_rate())?;
         Ok(Self {
@@ -180,10 +177,7 @@ impl Recording {
 
     /// Turns the error of a lower crate into one that names this recording.
     pub(crate) fn fault(&self, cause: impl ToString) -> Error {
-        Error::Recording {
-            name: self.name.clone(),
-            cause: cause.to_string(),
-        }
+        Error::recording(&self.name, cause)
     }
 
     pub(crate) fn expect_front_end(&self, expected: FrontEnd) -> Result<()> {

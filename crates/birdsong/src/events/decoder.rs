@@ -23,8 +23,10 @@ pub(super) struct ChainDecoder {
     decoder: Decoder,
     /// The segments of each chain.
     chains: Vec<Range<usize>>,
-    /// The passage under way, and whether it has reached the middle of its chain.
-    open: Option<(ChainVisit, bool)>,
+    /// The passage under way.
+    open: Option<ChainVisit>,
+    /// Whether that has reached the middle of its chain.
+    is_halfway: bool,
 }
 
 impl ChainDecoder {
@@ -38,6 +40,7 @@ impl ChainDecoder {
             decoder,
             chains: consecutive(chain_lengths),
             open: None,
+            is_halfway: false,
         }
     }
 
@@ -51,19 +54,14 @@ impl ChainDecoder {
     pub fn finish(&mut self) -> Result<Vec<ChainVisit>> {
         let rest = self.decoder.finish_anywhere()?;
         let mut passages = self.join(&rest.visits);
-        passages.extend(
-            self.open
-                .take()
-                .filter(|(_, halfway)| *halfway)
-                .map(|(passage, _)| passage),
-        );
+        passages.extend(self.open.take().filter(|_| self.is_halfway));
         Ok(passages)
     }
 
     /// No passage that is still to come starts before this frame.
     pub fn settled(&self) -> u64 {
         match (&self.open, self.decoder.open_visit()) {
-            (Some((passage, _)), _) => passage.frames.start,
+            (Some(passage), _) => passage.frames.start,
             (None, Some(visit)) if self.chain_of(visit).is_some() => visit.start,
             (None, _) => self.decoder.decided_frames(),
         }
@@ -83,21 +81,14 @@ impl ChainDecoder {
             let Some(chain) = self.chain_of(visit) else {
                 continue;
             };
-            let start = before.map_or(visit.start, |(passage, _)| passage.frames.start);
-            let (passage, segments) = (
-                ChainVisit {
-                    chain,
-                    frames: start..visit.end,
-                },
-                &self.chains[chain],
-            );
+            let start = before.map_or(visit.start, |passage| passage.frames.start);
+            let frames = start..visit.end;
+            let (passage, segments) = (ChainVisit { chain, frames }, &self.chains[chain]);
             if visit.segment + 1 == segments.end {
                 passages.push(passage);
             } else {
-                self.open = Some((
-                    passage,
-                    visit.segment - segments.start >= segments.len() / 2,
-                ));
+                self.open = Some(passage);
+                self.is_halfway = visit.segment - segments.start >= segments.len() / 2;
             }
         }
         passages

@@ -47,19 +47,11 @@ pub fn evaluate_spotting(
     let (unreviewed, reviewed): (Vec<_>, Vec<_>) =
         train.iter().cloned().partition(Annotated::is_unreviewed);
     let rounds = rounds(&reviewed, test).or_else(|_| rounds_in_time(&reviewed))?;
-    for Round {
-        mut trained,
-        tested,
-    } in rounds
-    {
-        trained.extend_from_slice(&unreviewed);
-        let spotter = Spotter::train(&trained, settings, progress)?;
-        add_candidates(
-            &mut measures,
-            &spotter.with_threshold(f64::NEG_INFINITY)?,
-            &tested,
-            progress,
-        )?;
+    for mut round in rounds {
+        round.trained.extend_from_slice(&unreviewed);
+        let spotter = Spotter::train(&round.trained, settings, progress)?;
+        let spotter = spotter.with_threshold(f64::NEG_INFINITY)?;
+        add_candidates(&mut measures, &spotter, &round.tested, progress)?;
     }
     Ok(measures)
 }

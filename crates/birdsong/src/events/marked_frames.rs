@@ -25,7 +25,7 @@ pub(super) struct Mark<'a> {
 pub(super) fn index_marks(
     recordings: &[Annotated],
     frame_rate: f64,
-    most_sampled: usize,
+    max_sampled: usize,
 ) -> Result<(Vec<String>, Vec<Vec<Mark<'_>>>)> {
     let mut totals: BTreeMap<&str, usize> = BTreeMap::new();
     for mark in recordings.iter().flat_map(Annotated::marks) {
@@ -42,8 +42,7 @@ pub(super) fn index_marks(
     for (recording, marks) in recordings.iter().zip(&mut marks) {
         for segment in recording.marks() {
             let class = labels.partition_point(|label| *label < segment.label);
-            let sampled =
-                seen[class] * most_sampled % totals[segment.label.as_str()] < most_sampled;
+            let sampled = seen[class] * max_sampled % totals[segment.label.as_str()] < max_sampled;
             seen[class] += 1;
             marks.push(Mark {
                 segment,

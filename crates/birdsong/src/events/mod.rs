@@ -2,8 +2,8 @@
 //!
 //! Use a [`Transcriber`] when every sound of one bird gets a label, as in a song lab, and a
 //! [`Spotter`] when a few marked calls must be found among everything else. Both learn from
-//! the [`Annotated`] recordings of a [`Corpus`](crate::Corpus), and both are [`Detector`]s: they take samples, a live stream or, with
-//! [`label_files`], whole folders.
+//! the [`Annotated`] recordings of a [`Corpus`](crate::Corpus), and both are [`Detector`]s: they
+//! take samples, a live stream or, with [`label_files`], whole folders.
 //!
 //! Without labels, begin with a [`Repertoire`]. [`SoundMeter`] and [`Syntax`] measure labelled song.
 //!

@@ -20,7 +20,7 @@ pub struct Event {
     pub end: f64,
     /// One of the labels that were trained on, or [`UNKNOWN_LABEL`](super::UNKNOWN_LABEL).
     pub label: String,
-    /// A log-likelihood ratio: the higher, the surer.
+    /// The higher, the surer. Each detector has its own scale.
     pub score: f64,
     /// The frequencies that hold nearly all of its sound, if the detector measures them.
     pub band: Option<Band>,
@@ -127,25 +127,16 @@ pub(super) fn stream_file(
     detector
         .front_end()
         .check_audible(&name, reader.source().sample_rate)?;
-    let named = |cause: Error| Error::Recording {
-        name: name.clone(),
-        cause: cause.to_string(),
-    };
+    let named = |cause: Error| Error::recording(&name, cause);
     let mut stream = detector.stream(reader.sample_rate()).map_err(named)?;
     let mut samples = 0;
     while let Some(block) = reader.next_block()? {
         samples += block.len() as u64;
-        stream
-            .push(block)
-            .map_err(named)?
-            .into_iter()
-            .try_for_each(&mut *sink)?;
+        let events = stream.push(block).map_err(named)?;
+        events.into_iter().try_for_each(&mut *sink)?;
     }
-    stream
-        .finish()
-        .map_err(named)?
-        .into_iter()
-        .try_for_each(sink)?;
+    let events = stream.finish().map_err(named)?;
+    events.into_iter().try_for_each(sink)?;
     let seconds = samples as f64 / f64::from(reader.sample_rate());
     Ok((seconds, reader.warnings()))
 }

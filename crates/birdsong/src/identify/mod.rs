@@ -123,10 +123,7 @@ impl<R: Recogniser> Identifier<R> {
         let mut classes = self.classes.iter().zip(&self.class_low_hz);
         classes
             .try_for_each(|(class, &low_hz)| check_class_audible(class, low_hz, sample_rate))
-            .map_err(|cause| Error::Recording {
-                name: name.to_owned(),
-                cause: cause.to_string(),
-            })
+            .map_err(|cause| Error::recording(name, cause))
     }
 
     /// The ranking at any rate. An evaluation counts what a low rate costs, and does not stop at it.

@@ -12,6 +12,7 @@ use crate::corpus::load::LoadReport;
 use crate::error::{Result, check_range};
 use crate::progress::Progress;
 use crate::quantile::quantile;
+use crate::sample::even_sample;
 use labelling::{Labelling, Sound};
 
 /// How many sounds of each type are kept as examples.
@@ -136,9 +137,7 @@ fn describe(labelling: &Labelling<'_>, label: &str, hop: usize) -> SyllableType 
     let sounds = Vec::from_iter(own.map(|(sound, _)| sound));
     let seconds =
         |sound: &&Sound| (sound.frames.end - sound.frames.start) as f64 / labelling.frame_rate;
-    let shown = EXAMPLES.min(sounds.len());
-    let example = |index: usize| {
-        let Sound { piece, frames, .. } = sounds[index * sounds.len() / shown];
+    let example = |Sound { piece, frames, .. }: &Sound| {
         let samples = &labelling.pieces[*piece].samples;
         let [start, end] =
             [frames.start, frames.end].map(|at| (at as usize * hop).min(samples.len()));
@@ -148,6 +147,9 @@ fn describe(labelling: &Labelling<'_>, label: &str, hop: usize) -> SyllableType 
         label: label.to_owned(),
         count: sounds.len(),
         seconds: quantile(sounds.iter().map(seconds), 0.5).unwrap_or(0.0),
-        examples: (0..shown).map(example).collect(),
+        examples: even_sample(&sounds, EXAMPLES)
+            .copied()
+            .map(example)
+            .collect(),
     }
 }

@@ -104,10 +104,9 @@ fn cut(
     front_end.check_audible(&name, reader.source().sample_rate)?;
     let (mut dice, mut pieces) = (Dice::new(number as u64), 0);
     let mut take = |samples: &[f32]| -> Result<()> {
-        let frames = mel.analyse(samples).map_err(|cause| Error::Recording {
-            name: name.clone(),
-            cause: cause.to_string(),
-        })?;
+        let frames = mel
+            .analyse(samples)
+            .map_err(|cause| Error::recording(&name, cause))?;
         let mut spectrogram = Sounds::new(mel);
         let sounds = [spectrogram.push(&frames), spectrogram.finish()].concat();
         pieces += 1;

@@ -29,11 +29,8 @@ pub(crate) struct Bands {
 
 impl Bands {
     pub fn new(front_end: FrontEnd, noise_seconds: f32) -> Result<Self> {
-        let (rate, low_hz, high_hz) = (
-            front_end.sample_rate(),
-            front_end.low_hz(),
-            front_end.high_hz(),
-        );
+        let rate = front_end.sample_rate();
+        let (low_hz, high_hz) = (front_end.low_hz(), front_end.high_hz());
         // A bat is heard as a bird played fast, and a bittern as one played slowly.
         let speed = (low_hz / 5000.0).max((high_hz / 1500.0).clamp(0.25, 1.0));
         let hop = (speed * BIRD_FRAME_RATE).recip();
@@ -80,16 +77,18 @@ impl Bands {
     }
 }
 
-/// The power above the noise, in one matrix.
+/// Refuses a scorer's bands unless they are some of the spectrogram's `count`.
+pub(super) fn check_bands(seen: &Range<usize>, count: usize) -> Result<()> {
+    check_range("the end of a scorer's bands", seen.end, 1..=count)?;
+    check_range("a scorer's first band", seen.start, 0..=seen.end - 1)
+}
+
+/// The rows of the power, and then those of the noise.
 pub(super) fn stacked(mel: &MelFrames) -> DMatrix<f32> {
     let bands = mel.power.nrows();
     let mut values = Vec::with_capacity(2 * mel.power.len());
-    for (power, noise) in mel
-        .power
-        .as_slice()
-        .chunks(bands)
-        .zip(mel.noise.as_slice().chunks(bands))
-    {
+    let [power, noise] = [&mel.power, &mel.noise].map(|all| all.as_slice().chunks(bands));
+    for (power, noise) in power.zip(noise) {
         let least = NOISE_DEPTH * noise.iter().copied().fold(0.0, f32::max);
         values.extend_from_slice(power);
         values.extend(noise.iter().map(|noise| noise.max(least)));

@@ -107,12 +107,9 @@ impl CandidateSearch {
     pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
         let decoded = self.decoder.advance(heard)?;
         let matched = self.templates.as_mut().map(|search| search.advance(heard));
+        let of_templates = self.templates.as_ref().map(TemplateSearch::settled);
         let settled = (self.decoder.settled().saturating_sub(MAX_SHIFT as u64))
-            .min(
-                self.templates
-                    .as_ref()
-                    .map_or(u64::MAX, TemplateSearch::settled),
-            )
+            .min(of_templates.unwrap_or(u64::MAX))
             .min(heard.frames().end.saturating_sub(self.surround));
         Ok(self.merge(decoded, matched.unwrap_or_default(), settled))
     }

@@ -6,9 +6,9 @@ use super::candidates::{Candidate, CandidateSearch};
 use super::decision::Scored;
 use super::expectation::Expectation;
 use super::finder::Finder;
-use super::scorers::{CallScorer, Description, Scorer};
+use super::scorers::{CallScorer, Description};
 use super::templates::Templates;
-use crate::error::{Result, check_range};
+use crate::error::{Result, check_count, check_range};
 use crate::events::frame_buffer::FrameBuffer;
 
 const MAX_SCORERS: usize = 16;
@@ -19,7 +19,7 @@ pub(crate) struct Class {
     pub finder: Finder,
     /// Frames from a decoded sound's start and end to where they were marked.
     pub shifts: [f64; 2],
-    pub scorers: Vec<Scorer>,
+    pub scorers: Vec<CallScorer>,
     pub fusion: Fusion,
     /// Whether its events carry their frequencies.
     pub gives_bands: bool,
@@ -58,7 +58,7 @@ impl Class {
         }
         let (count, fusion) = (self.scorers.len(), &self.fusion);
         check_range("the number of scorers", count, 1..=MAX_SCORERS)?;
-        check_range("the number of weights", fusion.weights.len(), count..=count)?;
+        check_count("the number of weights", fusion.weights.len(), count)?;
         for (scorer, &weight) in self.scorers.iter().zip(&fusion.weights) {
             scorer.check(bands)?;
             check_range("a scorer's weight", weight, 0.0..=1e3)?;
@@ -87,9 +87,9 @@ impl Class {
 }
 
 /// The templates that score candidates also propose them.
-pub(super) fn templates_of(scorers: &[Scorer]) -> Option<&Templates> {
+pub(super) fn templates_of(scorers: &[CallScorer]) -> Option<&Templates> {
     scorers.iter().find_map(|scorer| match scorer {
-        Scorer::Templates(templates) => Some(templates),
+        CallScorer::Templates(templates) => Some(templates),
         _ => None,
     })
 }

@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 
 use super::bands::decibels;
 use super::foreground::CONTEXT;
-use crate::error::{Error, Result, check_range};
+use crate::error::{Error, Result, check_count, check_range};
 use crate::events::decoder::{ChainDecoder, ChainVisit, log_normal};
 use crate::events::frame_buffer::{FrameBuffer, widened};
 
@@ -109,11 +109,7 @@ pub(crate) struct Finder {
 
 impl Finder {
     pub fn check(&self, bands: usize) -> Result<()> {
-        check_range(
-            "the number of band weights",
-            self.weights.len(),
-            bands..=bands,
-        )?;
+        check_count("the number of band weights", self.weights.len(), bands)?;
         self.weights
             .iter()
             .try_for_each(|&weight| check_range("a band's weight", weight, 0.0..=1.0))?;
@@ -170,17 +166,9 @@ impl Finder {
         };
         let levels: Vec<f32> = heard.each(frames.clone()).map(level).collect();
         let least = levels.iter().copied().fold(0.0, f32::max) - self.costs.trim_db;
-        let lead = levels
-            .iter()
-            .take(SMEAR)
-            .take_while(|&&level| level < least)
-            .count();
-        let tail = levels
-            .iter()
-            .rev()
-            .take(SMEAR)
-            .take_while(|&&level| level < least)
-            .count();
+        let is_quiet = |level: &&f32| **level < least;
+        let lead = levels.iter().take(SMEAR).take_while(is_quiet).count();
+        let tail = levels.iter().rev().take(SMEAR).take_while(is_quiet).count();
         frames.start + lead as u64..frames.end - tail as u64
     }
 }
@@ -282,17 +270,14 @@ impl Search {
         let Some(frame) = heard.each(now.clone()).next() else {
             return Level::default();
         };
-        let (near, noise) = (
-            heard.each(widened(&now, SMOOTHING)),
-            &frame[self.smoothed.len()..],
-        );
+        let near = heard.each(widened(&now, SMOOTHING));
+        let noise = &frame[self.smoothed.len()..];
         let share = (near.len() as f32).recip();
         self.smoothed.fill(0.0);
         for frame in near {
-            self.smoothed
-                .iter_mut()
-                .zip(frame)
-                .for_each(|(mean, power)| *mean += share * power);
+            for (mean, power) in self.smoothed.iter_mut().zip(frame) {
+                *mean += share * power;
+            }
         }
         let bands = || self.smoothed.iter().zip(noise);
         let echo = self
@@ -305,37 +290,30 @@ impl Search {
         let breadth: f32 = sounding
             .map(|((power, noise), weight)| weight * decibels(power / noise))
             .sum();
+        let echo_share = self.finder.costs.echo_share;
+        let over_noise = bands().map(|(power, noise)| power / noise);
+        let over_echo =
+            (bands().zip(echo)).map(|((power, noise), echo)| power / (noise + echo_share * echo));
         Level {
             breadth_db: breadth / weights.iter().sum::<f32>(),
-            over_noise_db: self
-                .finder
-                .level_db(bands().map(|(power, noise)| power / noise)),
-            over_echo_db: self
-                .finder
-                .level_db(bands().zip(echo).map(|((power, noise), echo)| {
-                    power / (noise + self.finder.costs.echo_share * echo)
-                })),
+            over_noise_db: self.finder.level_db(over_noise),
+            over_echo_db: self.finder.level_db(over_echo),
         }
     }
 
     /// Of the start, the body, the end and the background, for the middle one of the levels.
     fn log_likelihoods(&self) -> [f64; 4] {
         let costs = &self.finder.costs;
-        let [before, now, after] = [
-            DIP_FRAMES - EDGE_FRAMES,
-            DIP_FRAMES,
-            DIP_FRAMES + EDGE_FRAMES,
-        ]
-        .map(|index| self.levels[index]);
+        let before = self.levels[DIP_FRAMES - EDGE_FRAMES];
+        let now = self.levels[DIP_FRAMES];
+        let after = self.levels[DIP_FRAMES + EDGE_FRAMES];
         let peak = |first: usize| {
             self.levels
                 .range(first..=first + DIP_FRAMES)
                 .fold(0.0, |peak: f32, level| peak.max(level.breadth_db))
         };
-        let dip = f64::from(
-            (peak(0).min(peak(DIP_FRAMES)) - now.breadth_db - costs.ripple_db) / costs.full_db,
-        )
-        .clamp(0.0, 1.0);
+        let dip_db = peak(0).min(peak(DIP_FRAMES)) - now.breadth_db;
+        let dip = f64::from((dip_db - costs.ripple_db) / costs.full_db).clamp(0.0, 1.0);
         let dip_credit = if self.finder.parts_at_dips {
             costs.dip_credit * dip
         } else {
@@ -344,9 +322,8 @@ impl Search {
         let sounding =
             f64::from((now.over_echo_db - costs.audible_db) / costs.full_db).clamp(-1.0, 1.0);
         let flatness = |louder: Level| {
-            f64::from(
-                1.0 - ((louder.over_noise_db - now.over_noise_db) / costs.edge_db).clamp(-1.0, 1.0),
-            )
+            let edge = (louder.over_noise_db - now.over_noise_db) / costs.edge_db;
+            f64::from(1.0 - edge.clamp(-1.0, 1.0))
         };
         [
             sounding + dip_credit + self.length_credit + LN_2

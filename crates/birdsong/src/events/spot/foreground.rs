@@ -83,15 +83,14 @@ fn smoothed_db(heard: &FrameBuffer, frames: Range<u64>, bands: usize) -> DMatrix
     for (column, frame) in levels.as_mut_slice().chunks_mut(bands).zip(frames) {
         let near = heard.each(widened(&(frame..frame + 1), 1));
         let count = near.len() as f32;
-        near.for_each(|frame| {
-            column
-                .iter_mut()
-                .zip(frame)
-                .for_each(|(sum, power)| *sum += power)
-        });
-        column
-            .iter_mut()
-            .for_each(|sum| *sum = decibels(*sum / count));
+        for frame in near {
+            for (sum, power) in column.iter_mut().zip(frame) {
+                *sum += power;
+            }
+        }
+        for sum in column {
+            *sum = decibels(*sum / count);
+        }
     }
     levels
 }

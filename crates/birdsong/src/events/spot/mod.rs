@@ -72,7 +72,7 @@ impl Default for SpotterSettings {
 }
 
 impl SpotterSettings {
-    fn bands(&self) -> Result<Bands> {
+    fn check(&self) -> Result<()> {
         check_range(
             "the noise floor's span in seconds",
             self.noise_seconds,
@@ -82,8 +82,7 @@ impl SpotterSettings {
             "the minutes of simulation",
             self.simulated_minutes,
             2.0..=120.0,
-        )?;
-        Bands::new(self.front_end, self.noise_seconds)
+        )
     }
 }
 
@@ -127,7 +126,7 @@ impl Spotter {
         settings: &SpotterSettings,
         progress: Progress<'_>,
     ) -> Result<(Self, Vec<Forecast>)> {
-        settings.bands()?;
+        settings.check()?;
         check_marks_in_band(recordings, settings.front_end)?;
         let longest = recordings
             .iter()
@@ -139,6 +138,7 @@ impl Spotter {
             noise_seconds,
             ..settings.clone()
         };
+        let bands = Bands::new(settings.front_end, noise_seconds)?;
         let rescore = |network| {
             Rescoring::learn(
                 network,
@@ -149,11 +149,11 @@ impl Spotter {
             )
         };
         let rescoring = settings.network.as_ref().map(rescore).transpose()?;
-        let learned = learn::train(recordings, &reviewed, aim, &settings, progress)?;
+        let learned = learn::train(recordings, &reviewed, aim, &settings, &bands, progress)?;
         let (classes, forecasts): (Vec<_>, Vec<_>) = learned.into_iter().unzip();
         let spotter = Self {
             front_end: settings.front_end,
-            bands: settings.bands()?,
+            bands,
             classes: classes.into(),
             threshold: 0.0,
             rescoring,
@@ -192,8 +192,7 @@ impl Spotter {
 
     /// The frequencies in which it looks for the class `label`.
     pub fn band(&self, label: &str) -> Option<Band> {
-        let class = self.classes.iter().find(|class| class.label == label)?;
-        let seen = patch::patch_bands(&class.finder.weights);
+        let seen = patch::patch_bands(&self.class(label)?.finder.weights);
         Some(Band {
             low_hz: self.bands.centres_hz[seen.start].into(),
             high_hz: self.bands.centres_hz[seen.end - 1].into(),
@@ -202,8 +201,11 @@ impl Spotter {
 
     /// What training expects of the class `label`. A model of file format 1 does not say.
     pub fn expectation(&self, label: &str) -> Option<Expectation> {
-        let class = self.classes.iter().find(|class| class.label == label);
-        class.and_then(|class| class.expectation)
+        self.class(label)?.expectation
+    }
+
+    fn class(&self, label: &str) -> Option<&Class> {
+        self.classes.iter().find(|class| class.label == label)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

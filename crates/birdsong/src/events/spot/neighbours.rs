@@ -9,7 +9,7 @@ pub(super) trait Placed {
     fn frames(&self) -> &Range<u64>;
 }
 
-/// Items that arrive in any order. Each is judged once, among all its neighbours in order of
+/// Items that arrive in any order. Each is decided once, among all its neighbours in order of
 /// time, so how the stream is cut into blocks changes nothing.
 #[derive(Debug)]
 pub(super) struct Neighbourhood<T> {
@@ -23,7 +23,7 @@ pub(super) struct Neighbourhood<T> {
 #[derive(Debug)]
 struct Entry<T> {
     item: T,
-    is_judged: bool,
+    is_decided: bool,
 }
 
 impl<T: Placed> Neighbourhood<T> {
@@ -36,23 +36,23 @@ impl<T: Placed> Neighbourhood<T> {
         }
     }
 
-    /// No item that is still to be judged starts before this frame.
+    /// No item that is still to be decided starts before this frame.
     pub fn settled(&self) -> u64 {
         self.settled
     }
 
-    /// Takes `items`, after which none will start before `settled`, and returns what `judge` makes
+    /// Takes `items`, after which none will start before `settled`, and returns what `decide` makes
     /// of those whose neighbours are now all known.
     pub fn push<U>(
         &mut self,
         items: impl IntoIterator<Item = T>,
         settled: u64,
-        mut judge: impl FnMut(&T, &[&T]) -> Option<U>,
+        mut decide: impl FnMut(&T, &[&T]) -> Option<U>,
     ) -> Vec<U> {
-        let (entries, mut verdicts) = (&mut self.entries, Vec::new());
+        let (entries, mut decisions) = (&mut self.entries, Vec::new());
         entries.extend(items.into_iter().map(|item| Entry {
             item,
-            is_judged: false,
+            is_decided: false,
         }));
         sort_by_key(entries, |entry| {
             (entry.item.frames().start, entry.item.frames().end)
@@ -65,7 +65,7 @@ impl<T: Placed> Neighbourhood<T> {
         for index in 0..entries.len() {
             let (own, frames) = (&entries[index], entries[index].item.frames());
             let reach = frames.start.saturating_sub(self.before)..frames.end + self.after;
-            if own.is_judged {
+            if own.is_decided {
                 continue;
             } else if reach.end > settled {
                 self.settled = self.settled.min(frames.start);
@@ -77,13 +77,13 @@ impl<T: Placed> Neighbourhood<T> {
             let near = (others.map(|entry| &entry.item))
                 .take_while(|other| other.frames().start < reach.end)
                 .filter(|other| reach.start < other.frames().end);
-            verdicts.extend(judge(&own.item, &Vec::from_iter(near)));
-            entries[index].is_judged = true;
+            decisions.extend(decide(&own.item, &Vec::from_iter(near)));
+            entries[index].is_decided = true;
         }
         entries.retain(|entry| {
-            !entry.is_judged || entry.item.frames().end + self.before > self.settled
+            !entry.is_decided || entry.item.frames().end + self.before > self.settled
         });
-        verdicts
+        decisions
     }
 }
 

@@ -1,11 +1,10 @@
 //! Training from reviewed detections: a yes is a mark, and a no is a rejected row.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use birdsong_io::{Band, Presence, Segment};
 
-use super::scorers::spread;
 use super::{Spotter, SpotterSettings};
 use crate::batch;
 use crate::corpus::annotated::Annotated;
@@ -14,6 +13,8 @@ use crate::error::{Error, Result, check_range};
 use crate::events::measures::{MIN_OVERLAP, overlap};
 use crate::events::survey::verdicts::Verdict;
 use crate::progress::Progress;
+use crate::sample::even_indices;
+use crate::sort::distinct;
 
 /// The most noes that are listened to, since the sound around each is held in memory.
 const MAX_NOES: usize = 1000;
@@ -105,9 +106,8 @@ impl<'a> Answers<'a> {
     fn thin_noes(&mut self) -> f64 {
         let is_no = |verdict: &Verdict| verdict.is_call() == Some(false);
         let noes = self.0.values().flatten().filter(|one| is_no(one)).count();
-        let numbers = Vec::from_iter(0..noes);
-        let kept = BTreeSet::from_iter(spread(&numbers, MAX_NOES));
-        let mut is_kept = numbers.iter().map(|number| kept.contains(number));
+        let kept = Vec::from_iter(even_indices(noes, MAX_NOES));
+        let mut is_kept = (0..noes).map(|number| kept.binary_search(&number).is_ok());
         self.0.retain(|_, own| {
             own.retain(|one| !is_no(one) || is_kept.next() == Some(true));
             !own.is_empty()
@@ -122,11 +122,11 @@ fn add_verdicts(
     front_end: FrontEnd,
 ) -> Result<Vec<Reviewed>> {
     let marks = recordings.iter().flat_map(Annotated::marks);
-    let labels: BTreeSet<&str> = marks.map(|mark| mark.label.as_str()).collect();
+    let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
     let mut answers = Answers::default();
     for verdict in verdicts.iter().filter(|verdict| verdict.answer.is_some()) {
         let (file, label) = (&*verdict.detection.file, &*verdict.detection.label);
-        if !labels.contains(label) {
+        if !labels.contains(&label) {
             return Err(Error::NotEnoughData(format!(
                 "a verdict on {file} has the label {label:?}, and the marked calls have only {labels:?}"
             )));
@@ -134,24 +134,21 @@ fn add_verdicts(
         let path = Path::new(file).canonicalize().map_err(Error::file(file))?;
         answers.add(path, verdict);
     }
-    let (no_factor, Answers(by_file)) = (answers.thin_noes(), answers);
+    let no_factor = answers.thin_noes();
+    let by_file = Vec::from_iter(answers.0);
 
     let known = recordings.iter().enumerate();
-    let known: BTreeMap<PathBuf, usize> = known
+    let known: HashMap<PathBuf, usize> = known
         .filter_map(|(index, one)| Some((Path::new(one.name()).canonicalize().ok()?, index)))
         .collect();
-    let open = |(path, verdicts): (&PathBuf, &Vec<&Verdict>)| {
+    let opened = batch::map(&by_file, |(path, verdicts)| {
         let row = &verdicts[0].detection;
         let sound = match known.get(path) {
             Some(&index) => recordings[index].clone(),
             None => Annotated::unreviewed_file(Path::new(&*row.file), row.channel, front_end)?,
         };
-        let is_marked = |row: &Segment| sound.marks().iter().any(|mark| is_same_sound(mark, row));
-        let rows = verdicts.iter().map(|verdict| segment(verdict));
-        let rows = Vec::from_iter(rows.filter(|row| !is_marked(row)));
-        sound.with_more_rows(rows)
-    };
-    let opened = batch::map(&Vec::from_iter(&by_file), |&file| open(file))?;
+        with_verdicts(sound, verdicts)
+    })?;
 
     let mut reviewed = Vec::new();
     for ((path, verdicts), sound) in by_file.iter().zip(opened) {
@@ -171,6 +168,14 @@ fn add_verdicts(
         }));
     }
     Ok(reviewed)
+}
+
+/// Adds a row for each verdict on a sound that is not marked already.
+fn with_verdicts(sound: Annotated, verdicts: &[&Verdict]) -> Result<Annotated> {
+    let is_marked = |row: &Segment| sound.marks().iter().any(|mark| is_same_sound(mark, row));
+    let rows = verdicts.iter().map(|verdict| segment(verdict));
+    let rows = Vec::from_iter(rows.filter(|row| !is_marked(row)));
+    sound.with_more_rows(rows)
 }
 
 /// Without a band, a faint call would teach the louder birds above it. The row's band is only what

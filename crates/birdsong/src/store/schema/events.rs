@@ -9,11 +9,11 @@ use crate::events::spot::class::{Class, Fusion};
 use crate::events::spot::expectation::{EventRate, Expectation};
 use crate::events::spot::finder::{Finder, FinderCosts};
 use crate::events::spot::rescoring::{EmbeddingScorer, Rescoring};
-use crate::events::spot::scorers::Scorer;
+use crate::events::spot::scorers::CallScorer;
 use crate::events::spot::scorers::kernel::KernelScorer;
 use crate::events::spot::scorers::network::{Layer, NetworkScorer};
 use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
-use crate::events::spot::templates::picture::Grid;
+use crate::events::spot::templates::grid::Grid;
 use crate::events::spot::templates::{Template, Templates};
 use crate::events::transcribe;
 use crate::events::transcribe::features::FeatureSettings;
@@ -63,7 +63,7 @@ record!(Grid {
     step
 });
 
-impl Stored for Scorer {
+impl Stored for CallScorer {
     fn write(&self, out: &mut Writer) -> Value {
         match self {
             Self::Traits(scorer) => scorer.write(out),

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::features::denoising::{Denoising, FLOOR_DB};
 use crate::features::spectrogram::Spectrogram;
 use crate::progress::Progress;
+use crate::sample::even_indices;
 
 /// From a note to a phrase: 80, 180, 520 and 1280 ms.
 const SHAPES: [Shape; 4] = [
@@ -49,10 +50,7 @@ impl PatchEncoder {
             let levels = blank.levels(recording)?;
             Ok(SHAPES.map(|shape| {
                 let patches = shape.cut(&levels).patches;
-                let taken = share.min(patches.ncols());
-                patches.select_columns(&Vec::from_iter(
-                    (0..taken).map(|index| index * patches.ncols() / taken),
-                ))
+                patches.select_columns(&Vec::from_iter(even_indices(patches.ncols(), share)))
             }))
         };
         let samples = batch::map(recordings, samples_of)?;

@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::features::{FeatureExtractor, TuneFrames};
 use super::{Silence, States, Tune};
-use crate::error::{Error, Result, check_range};
+use crate::error::{Error, Result, check_count, check_range};
 
 /// The [`Background::floor`] of a new model.
 pub(super) const FLOOR: f64 = -4.0;
@@ -95,16 +95,16 @@ impl Background {
             self.sound_in_silence,
             0.0..=100.0,
         )?;
-        check_range("the number of silences", self.silence.count(), 1..=1)?;
-        check_range(
+        check_count("the number of silences", self.silence.count(), 1)?;
+        check_count(
             "the dimensions of silence",
             self.silence.dimensions(),
-            dimensions..=dimensions,
+            dimensions,
         )?;
-        check_range(
+        check_count(
             "the dimensions of the background",
             self.notes.means().nrows(),
-            dimensions..=dimensions,
+            dimensions,
         )
     }
 

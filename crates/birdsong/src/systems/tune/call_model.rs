@@ -7,7 +7,7 @@ use birdsong_hmm::{DiagonalGaussians, Emissions};
 
 use super::features::FLOOR_DB;
 use super::layout::{Layout, SILENCE};
-use crate::error::{Result, check_range};
+use crate::error::{Result, check_count, check_range};
 
 /// The rate of the contour that is synthesised.
 const CONTOUR_RATE: f64 = 1000.0;
@@ -144,11 +144,7 @@ impl CallModel {
 
     pub(crate) fn check(&self) -> Result<()> {
         let emissions = self.gaussians.count();
-        check_range(
-            "the number of tones",
-            self.tones.len(),
-            emissions..=emissions,
-        )?;
+        check_count("the number of tones", self.tones.len(), emissions)?;
         for tone in &self.tones {
             check_range("a pitch in octaves", tone.octaves, 0.0..=18.0)?;
             check_range("a level in dB", tone.level_db, FLOOR_DB..=0.0)?;

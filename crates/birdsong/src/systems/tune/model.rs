@@ -13,7 +13,7 @@ use super::scores::soft_maximum;
 use super::search::{Hit, Place, SearchModel, SearchSpace, transposed};
 use crate::corpus::MAX_CLASSES;
 use crate::corpus::recording::Recording;
-use crate::error::{Error, Result, check_range, ensure};
+use crate::error::{Error, Result, check_count, check_range, ensure};
 use crate::learn::normalisation::ZNorm;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser};
 
@@ -275,10 +275,10 @@ impl Parts {
         for call in &self.calls {
             check_range("the class of a call model", call.class, classes)?;
             classes = call.class..=(call.class + 1).min(MAX_CLASSES);
-            check_range(
+            check_count(
                 "the dimensions of a call model",
                 call.gaussians.dimensions(),
-                dimensions..=dimensions,
+                dimensions,
             )?;
         }
         let frames = self.calls.iter().map(|call| call.layout.reach()).sum();

@@ -7,7 +7,7 @@ use super::trial::{Answer, Trial, ranked_scores};
 use crate::events::spot::bands::BIRD_FRAME_RATE;
 use crate::events::spot::class::Fusion;
 use crate::events::spot::expectation::{EventRate, Expectation};
-use crate::events::spot::scorers::Scorer;
+use crate::events::spot::scorers::CallScorer;
 use crate::learn::logistic::{self, Choice};
 use crate::quantile::quantile;
 
@@ -58,36 +58,33 @@ pub(super) struct Trials {
     pub unreviewed: Vec<Trial>,
 }
 
+impl Trials {
+    fn call_scores(&self, fusion: &Fusion) -> Vec<f64> {
+        let of_trial = |trial: &Trial| trial.scores_of(&trial.calls, fusion);
+        Vec::from_iter(self.held_out.iter().map(of_trial)).concat()
+    }
+}
+
 /// The fusion with the usual weights, and a threshold from the `generated` sounds alone.
-pub(super) fn usual_fusion(scorers: &[Scorer], generated: &[Trial]) -> Fusion {
+pub(super) fn usual_fusion(scorers: &[CallScorer], generated: &[Trial]) -> Fusion {
     above_generated(
-        scorers.iter().map(Scorer::usual_weight).collect(),
+        scorers.iter().map(CallScorer::usual_weight).collect(),
         generated,
     )
 }
 
-pub(super) fn learned_fusion(scorers: &[Scorer], trials: &Trials, frame_rate: f64) -> Fusion {
+pub(super) fn learned_fusion(scorers: &[CallScorer], trials: &Trials, frame_rate: f64) -> Fusion {
     let mut fusion = above_generated(weights(scorers, trials), &trials.generated);
-    let calls = trials
-        .held_out
-        .iter()
-        .flat_map(|trial| trial.call_scores(&fusion));
-    let calls = Vec::from_iter(calls.filter(|score| score.is_finite()));
+    let mut calls = trials.call_scores(&fusion);
+    calls.retain(|score| score.is_finite());
     let weak_call = quantile(calls.iter().copied(), WEAK_CALL);
     let is_other = |truth: Truth| matches!(truth, Truth::Other | Truth::Rejected { .. });
     let allowed = (ABSENT_PER_HOUR * seconds(&trials.absent, frame_rate) / 3600.0) as usize;
-    let impostors = [
-        ranked_scores(&trials.absent, &fusion, is_other)
-            .get(allowed)
-            .copied(),
-        ranked_scores(&trials.marked, &fusion, is_other)
-            .first()
-            .copied(),
-    ];
-    let impostor = impostors
-        .into_iter()
-        .flatten()
-        .fold(f64::NEG_INFINITY, f64::max);
+    let impostor_at = |trials: &[Trial], rank: usize| {
+        let scores = ranked_scores(trials, &fusion, is_other);
+        scores.get(rank).copied().unwrap_or(f64::NEG_INFINITY)
+    };
+    let impostor = impostor_at(&trials.absent, allowed).max(impostor_at(&trials.marked, 0));
     let lowest = (impostor + fusion.unit / 2.0).min(weak_call.unwrap_or(f64::INFINITY));
     fusion.threshold = fusion.threshold.max(lowest);
     let caution = if trials.across_recordings {
@@ -102,8 +99,8 @@ pub(super) fn learned_fusion(scorers: &[Scorer], trials: &Trials, frame_rate: f6
 }
 
 /// Logistic regression of held-out calls against other sounds, with a prior on the usual weights.
-fn weights(scorers: &[Scorer], trials: &Trials) -> Vec<f64> {
-    let usual = Vec::from_iter(scorers.iter().map(Scorer::usual_weight));
+fn weights(scorers: &[CallScorer], trials: &Trials) -> Vec<f64> {
+    let usual = Vec::from_iter(scorers.iter().map(CallScorer::usual_weight));
     let is_call = |truth: Truth| matches!(truth, Truth::Call(_));
     let mut choices = Vec::new();
     for held_out in [&trials.held_out, &trials.pasted] {
@@ -189,12 +186,7 @@ pub(super) fn expectation(trials: &Trials, fusion: &Fusion, frame_rate: f64) -> 
         })),
         seconds: seconds(trials, frame_rate),
     };
-    let calls = Vec::from_iter(
-        trials
-            .held_out
-            .iter()
-            .flat_map(|trial| trial.call_scores(fusion)),
-    );
+    let calls = trials.call_scores(fusion);
     Expectation {
         held_out_calls: calls.len(),
         held_out_found: passing(&calls),

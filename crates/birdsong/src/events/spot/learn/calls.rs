@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::outline::{Outline, marked_bands};
+use super::outline::{Outline, marked_sound};
 use super::scenes::Scene;
 use crate::corpus::annotated::Annotated;
 use crate::corpus::folds::{Member, split};
 use crate::events::spot::bands::Bands;
 use crate::events::spot::simulation::Specimen;
-use crate::events::spot::simulation::sound::Sound;
+
 use crate::events::spot::templates::Template;
 use crate::events::spot::verdicts::Reviewed;
 
@@ -55,12 +55,7 @@ impl MarkedCalls {
                 let template = Template::cut(&outline.grid, &scene.heard, &mark.frames);
                 let next = marks.get(place + 1);
                 specimens.push(Specimen {
-                    sound: Sound::lifted(
-                        &scene.heard,
-                        &mark.frames,
-                        marked_bands(mark, bands),
-                        bands.count(),
-                    ),
+                    sound: marked_sound(scene, mark, &mark.frames, bands),
                     gap_frames: next
                         .map(|next| next.frames.start.saturating_sub(mark.frames.end) as usize),
                     is_symmetric: template.symmetry(&outline.grid) > SYMMETRIC,
@@ -110,16 +105,16 @@ impl MarkedCalls {
 /// stands to the others as a call that was not reviewed stands to all.
 fn assign_folds(calls: &mut [MarkedCall], recordings: &[Annotated]) -> (usize, bool) {
     for unit in [Unit::Group, Unit::Recording, Unit::Run] {
-        let name = |(index, call): (usize, &MarkedCall)| match (
-            unit,
-            recordings[call.recording].group(),
-        ) {
-            _ if call.is_reviewed => format!("verdict {index:06}"),
-            (Unit::Group, Some(group)) => format!("group {group}"),
-            (Unit::Run, _) => format!("run {}", index * MAX_FOLDS / calls.len()),
-            _ => format!("recording {}", call.recording),
+        let name = |index: usize| {
+            let call = &calls[index];
+            match (unit, recordings[call.recording].group()) {
+                _ if call.is_reviewed => format!("verdict {index:06}"),
+                (Unit::Group, Some(group)) => format!("group {group}"),
+                (Unit::Run, _) => format!("run {}", index * MAX_FOLDS / calls.len()),
+                _ => format!("recording {}", call.recording),
+            }
         };
-        let names = Vec::from_iter(calls.iter().enumerate().map(name));
+        let names = Vec::from_iter((0..calls.len()).map(name));
         let members = names.iter().map(|name| Member {
             class: Some(0),
             group: Some(name),

@@ -9,8 +9,9 @@ use crate::events::spot::patch::patch_bands;
 use crate::events::spot::scorers::kernel::KernelScorer;
 use crate::events::spot::scorers::network::NetworkScorer;
 use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
-use crate::events::spot::scorers::{Description, Examples, Scorer, spread};
+use crate::events::spot::scorers::{CallScorer, Description, Examples};
 use crate::events::spot::templates::Templates;
+use crate::sample::even_sample;
 use crate::sort::ranking;
 
 /// The most pasted calls whose traits are kept. Together they weigh as much as the marked ones.
@@ -21,9 +22,9 @@ const MAX_OTHERS: usize = 200;
 /// their number, a long absent recording would drown the calls that are least like the marked ones.
 const OTHERS_WEIGHT: f32 = 0.2;
 
-/// Everything that a class's scorers can learn from.
+/// Holds everything that a class's scorers can learn from.
 #[derive(Debug)]
-pub(super) struct Lessons<'a> {
+pub(super) struct ScorerTrainer<'a> {
     pub outline: &'a Outline,
     pub marked: &'a MarkedCalls,
     pub bands: &'a Bands,
@@ -34,11 +35,11 @@ pub(super) struct Lessons<'a> {
     pub network_steps: usize,
 }
 
-impl Lessons<'_> {
+impl ScorerTrainer<'_> {
     /// The scorers, from all that does not come from the calls of the fold `without`.
-    pub fn scorers(&self, without: Option<usize>) -> Result<Vec<Scorer>> {
-        let (marked, mut heard) = sorted(&self.recorded, self.marked, without);
-        let (pasted, generated) = sorted(&self.simulated, self.marked, without);
+    pub fn scorers(&self, without: Option<usize>) -> Result<Vec<CallScorer>> {
+        let (marked, mut heard) = calls_and_others(&self.recorded, self.marked, without);
+        let (pasted, generated) = calls_and_others(&self.simulated, self.marked, without);
         heard.extend(&self.presumed);
         let examples = Examples {
             marked,
@@ -48,10 +49,10 @@ impl Lessons<'_> {
         };
         let seen = patch_bands(&self.outline.finder.weights);
         Ok(vec![
-            Scorer::Traits(trait_scorer(&examples)),
-            Scorer::Templates(templates(self.outline, self.marked, without)?),
-            Scorer::Kernel(KernelScorer::train(&examples, seen.clone())?),
-            Scorer::Network(NetworkScorer::train(
+            CallScorer::Traits(trait_scorer(&examples)),
+            CallScorer::Templates(templates(self.outline, self.marked, without)?),
+            CallScorer::Kernel(KernelScorer::train(&examples, seen.clone())?),
+            CallScorer::Network(NetworkScorer::train(
                 &examples,
                 seen,
                 self.bands,
@@ -75,7 +76,7 @@ pub(super) fn templates(
 }
 
 /// The calls, and the sounds that are not.
-fn sorted<'a>(
+fn calls_and_others<'a>(
     found: &[&'a Found],
     marked: &MarkedCalls,
     without: Option<usize>,
@@ -102,8 +103,11 @@ fn trait_scorer(examples: &Examples<'_>) -> TraitScorer {
             weight,
         }))
     };
-    let mut calls = weighed(spread(&examples.marked, MAX_PASTED).collect(), 1.0);
-    calls.extend(weighed(spread(&examples.pasted, MAX_PASTED).collect(), 1.0));
+    let mut calls = weighed(even_sample(&examples.marked, MAX_PASTED).collect(), 1.0);
+    calls.extend(weighed(
+        even_sample(&examples.pasted, MAX_PASTED).collect(),
+        1.0,
+    ));
     let (plain, mut others) = (TraitScorer::new(calls.clone(), Vec::new()), Vec::new());
     for sounds in [&examples.heard, &examples.generated] {
         let scores = Vec::from_iter(sounds.iter().map(|sound| plain.score(&sound.traits)));

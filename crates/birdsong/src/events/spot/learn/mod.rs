@@ -21,7 +21,7 @@ use birdsong_io::Presence;
 
 use calibration::Trials;
 use calls::MarkedCalls;
-use fit::Lessons;
+use fit::ScorerTrainer;
 use outline::Outline;
 use scenes::{Purpose, Scene};
 use searched::{Found, Searched, Searcher, Truth};
@@ -29,10 +29,10 @@ use threshold::HeldOut;
 use trial::Trial;
 
 use super::SpotterSettings;
-use super::bands::BIRD_FRAME_RATE;
+use super::bands::{BIRD_FRAME_RATE, Bands};
 use super::candidates::Candidate;
 use super::class::{Class, Fusion, templates_of};
-use super::scorers::{Description, Scorer};
+use super::scorers::{CallScorer, Description};
 use super::simulation::Simulator;
 use super::verdicts::{Aim, Forecast, Reviewed};
 use crate::batch;
@@ -58,62 +58,50 @@ pub(super) fn train(
     reviewed: &[Reviewed],
     aim: Aim,
     settings: &SpotterSettings,
+    bands: &Bands,
     progress: Progress<'_>,
 ) -> Result<Vec<(Class, Option<Forecast>)>> {
-    let bands = settings.bands()?;
     let (labels, marks) = index_marks(recordings, bands.frame_rate(), MAX_CALLS)?;
-    let scenes = scenes::listen(recordings, &labels, &marks, settings, &bands, progress)?;
-    let marked = Vec::from_iter((0..labels.len()).map(|class| {
-        Vec::from_iter(
-            scenes
-                .iter()
-                .filter(|scene| scene.calls(class).next().is_some()),
-        )
-    }));
+    let scenes = scenes::listen(recordings, &labels, &marks, settings, bands, progress)?;
+    let scenes_of = |class: usize| {
+        let has_calls = |scene: &&Scene<'_>| scene.calls(class).next().is_some();
+        Vec::from_iter(scenes.iter().filter(has_calls))
+    };
+    let marked = Vec::from_iter((0..labels.len()).map(scenes_of));
     // Every class is outlined first, so that one that cannot be heard is refused at once.
-    let outline = |class: usize| Outline::learn(&marked[class], class, &labels[class], &bands);
+    let outline = |class: usize| Outline::learn(&marked[class], class, &labels[class], bands);
     let outlines = batch::map_indices(labels.len(), outline)?;
 
     let stage = progress.stage("learning", labels.len());
     // One class at a time, since each holds its whole simulation.
-    let learn = |(class, (label, outline)): (usize, (String, Outline))| {
+    let mut learned = Vec::new();
+    for (class, label) in labels.into_iter().enumerate() {
+        let (outline, with_calls) = (&outlines[class], &marked[class]);
         let reviewed = Vec::from_iter(reviewed.iter().filter(|one| one.segment.label == label));
-        let calls = MarkedCalls::gather(
-            &marked[class],
-            class,
-            recordings,
-            &reviewed,
-            &outline,
-            &bands,
-        );
-        let searcher = Searcher {
-            class,
-            templates: &fit::templates(&outline, &calls, None)?,
-            outline: &outline,
-            marked: &calls,
-            bands: &bands,
-        };
-        let course = Course {
-            simulator: Simulator::new(&bands, &outline.finder.weights, &calls.specimens)?,
+        let calls = MarkedCalls::gather(with_calls, class, recordings, &reviewed, outline, bands);
+        let trainer = ClassTrainer {
+            searcher: Searcher {
+                class,
+                templates: &fit::templates(outline, &calls, None)?,
+                outline,
+                marked: &calls,
+                bands,
+            },
+            simulator: Simulator::new(bands, &outline.finder.weights, &calls.specimens)?,
             minutes: settings.simulated_minutes,
             scenes: &scenes,
-            with_calls: &marked[class],
+            with_calls,
             reviewed,
             aim,
-            searcher,
         };
-        course.learn(label).inspect(|_| stage.advance())
-    };
-    labels
-        .into_iter()
-        .zip(outlines)
-        .enumerate()
-        .map(learn)
-        .collect()
+        learned.push(trainer.learn(label)?);
+        stage.advance();
+    }
+    Ok(learned)
 }
 
 /// The training of one class.
-struct Course<'a> {
+struct ClassTrainer<'a> {
     searcher: Searcher<'a>,
     simulator: Simulator<'a>,
     minutes: f32,
@@ -124,7 +112,7 @@ struct Course<'a> {
     aim: Aim,
 }
 
-impl<'a> Course<'a> {
+impl<'a> ClassTrainer<'a> {
     fn learn(&self, label: String) -> Result<(Class, Option<Forecast>)> {
         let Searcher {
             outline,
@@ -133,27 +121,21 @@ impl<'a> Course<'a> {
             ..
         } = self.searcher;
         let keep_found = |searched: Searched<'_>| searched.found;
-        let mut simulated = self.other_sounds(self.seeds(0, OTHERS_SHARE), keep_found)?;
-        simulated.extend(self.pasted_calls(
-            self.searcher,
-            None,
-            self.seeds(0, CALLS_SHARE),
-            keep_found,
-        )?);
+        let (of_others, of_calls) = (self.seeds(0, OTHERS_SHARE), self.seeds(0, CALLS_SHARE));
+        let mut simulated = self.other_sounds(of_others, keep_found)?;
+        simulated.extend(self.pasted_calls(self.searcher, None, of_calls, keep_found)?);
         let generated =
             self.other_sounds(self.seeds(1, TRIED_OTHERS_SHARE), |searched| searched)?;
         let with_marks = self.recorded(Purpose::Marks)?;
-        let (absent, unreviewed) = (
-            self.recorded(Purpose::Absent)?,
-            self.recorded(Purpose::Unreviewed)?,
-        );
+        let absent = self.recorded(Purpose::Absent)?;
+        let unreviewed = self.recorded(Purpose::Unreviewed)?;
 
         let as_marked = self.as_marked();
         let recorded = with_marks
             .iter()
             .chain(&absent)
             .flat_map(|searched| &searched.found);
-        let mut lessons = Lessons {
+        let mut scorer_trainer = ScorerTrainer {
             outline,
             marked,
             bands,
@@ -162,12 +144,12 @@ impl<'a> Course<'a> {
             presumed: Vec::new(),
             network_steps: (STEPS_PER_MINUTE * self.minutes) as usize,
         };
-        let mut scorers = lessons.scorers(None)?;
+        let mut scorers = scorer_trainer.scorers(None)?;
         let first = calibration::usual_fusion(&scorers, &tried(&scorers, &generated)?);
         let presume = |searched| Ok(unreviewed::presumed_others(searched, &scorers, &first));
-        lessons.presumed = batch::map(&unreviewed, presume)?.concat();
-        if !lessons.presumed.is_empty() {
-            scorers = lessons.scorers(None)?;
+        scorer_trainer.presumed = batch::map(&unreviewed, presume)?.concat();
+        if !scorer_trainer.presumed.is_empty() {
+            scorers = scorer_trainer.scorers(None)?;
         }
 
         let mut trials = Trials {
@@ -178,7 +160,7 @@ impl<'a> Course<'a> {
             unreviewed: tried(&scorers, &unreviewed)?,
             ..Trials::default()
         };
-        let hold_out = |fold: usize| self.hold_out(fold, &lessons.scorers(Some(fold))?);
+        let hold_out = |fold: usize| self.hold_out(fold, &scorer_trainer.scorers(Some(fold))?);
         for fold in batch::map_indices(marked.folds, hold_out)? {
             trials.held_out.extend(fold.held_out);
             trials.reviewed.extend(fold.reviewed);
@@ -193,15 +175,12 @@ impl<'a> Course<'a> {
             precision: point.precision,
             recall: point.recall,
         });
+        let expectation = calibration::expectation(&trials, &fusion, bands.frame_rate());
         let class = Class {
             label,
             finder: outline.finder.clone(),
             shifts: outline.shifts,
-            expectation: Some(calibration::expectation(
-                &trials,
-                &fusion,
-                bands.frame_rate(),
-            )),
+            expectation: Some(expectation),
             scorers,
             fusion,
             gives_bands: true,
@@ -238,7 +217,7 @@ impl<'a> Course<'a> {
     }
 
     /// The trials of a fold's calls, which `scorers` have not seen, and which their own templates must find.
-    fn hold_out(&self, fold: usize, scorers: &[Scorer]) -> Result<Trials> {
+    fn hold_out(&self, fold: usize, scorers: &[CallScorer]) -> Result<Trials> {
         let Searcher {
             marked, templates, ..
         } = self.searcher;
@@ -275,23 +254,17 @@ impl<'a> Course<'a> {
 
     /// Each call just as it is marked, so that one that is not found is still learned.
     fn as_marked(&self) -> Vec<Found> {
-        let Searcher {
-            outline,
-            marked,
-            bands,
-            ..
-        } = self.searcher;
-        let calls = marked.calls.iter().enumerate().map(|(index, call)| {
-            let (candidate, heard) = (
-                Candidate::marked(call.frames.clone()),
-                &self.with_calls[call.scene].heard,
-            );
-            Found {
-                description: Description::new(candidate, heard, &outline.finder, bands),
+        let (finder, bands) = (&self.searcher.outline.finder, self.searcher.bands);
+        let mut found = Vec::new();
+        for (index, call) in self.searcher.marked.calls.iter().enumerate() {
+            let candidate = Candidate::marked(call.frames.clone());
+            let heard = &self.with_calls[call.scene].heard;
+            found.push(Found {
+                description: Description::new(candidate, heard, finder, bands),
                 truth: Truth::Call(index),
-            }
-        });
-        calls.collect()
+            });
+        }
+        found
     }
 
     fn recorded(&self, purpose: Purpose) -> Result<Vec<Searched<'a>>> {
@@ -306,12 +279,10 @@ impl<'a> Course<'a> {
         seeds: Range<u64>,
         keep: impl Fn(Searched<'static>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let scene = |seed| {
-            self.searcher
-                .simulated(self.simulator.other_sounds(self.scene_frames(), seed))
-                .map(&keep)
-        };
-        batch::map(&Vec::from_iter(seeds), |&seed| scene(seed))
+        batch::map(&Vec::from_iter(seeds), |&seed| {
+            let scene = self.simulator.other_sounds(self.scene_frames(), seed);
+            self.searcher.simulated(scene).map(&keep)
+        })
     }
 
     /// Scenes of the calls of `fold`, or of all. Each recording has its turn, however few its marks.
@@ -323,24 +294,18 @@ impl<'a> Course<'a> {
         keep: impl Fn(Searched<'static>) -> T + Sync,
     ) -> Result<Vec<T>> {
         let recordings = searcher.marked.by_recording(fold);
-        let scene = |seed: u64| {
+        batch::map(&Vec::from_iter(seeds), |&seed| {
             let chosen = &recordings[seed as usize % recordings.len()];
-            searcher
-                .simulated(self.simulator.calls(self.scene_frames(), seed, chosen))
-                .map(&keep)
-        };
-        batch::map(&Vec::from_iter(seeds), |&seed| scene(seed))
+            let scene = self.simulator.calls(self.scene_frames(), seed, chosen);
+            searcher.simulated(scene).map(&keep)
+        })
     }
 
     fn scene_frames(&self) -> usize {
-        let Outline {
-            finder,
-            longest_frames,
-            ..
-        } = self.searcher.outline;
+        let outline = self.searcher.outline;
         SCENE_FRAMES
-            .max(6 * finder.median_frames as usize)
-            .max(3 * *longest_frames as usize)
+            .max(6 * outline.finder.median_frames as usize)
+            .max(3 * outline.longest_frames as usize)
     }
 
     /// The seeds of the scenes that make up a `share` of the simulation. Each `series` has its own.
@@ -353,6 +318,6 @@ impl<'a> Course<'a> {
     }
 }
 
-fn tried(scorers: &[Scorer], scenes: &[Searched<'_>]) -> Result<Vec<Trial>> {
+fn tried(scorers: &[CallScorer], scenes: &[Searched<'_>]) -> Result<Vec<Trial>> {
     batch::map(scenes, |searched| Ok(Trial::new(scorers, searched)))
 }

@@ -14,7 +14,7 @@ use crate::events::spot::bands::{Bands, decibels};
 use crate::events::spot::candidates::frame_overlap;
 use crate::events::spot::finder::{Finder, FinderCosts, MAX_FRAMES, Search};
 use crate::events::spot::simulation::sound::Sound;
-use crate::events::spot::templates::picture::Grid;
+use crate::events::spot::templates::grid::Grid;
 use crate::quantile::quantile;
 
 /// How far under its peak a call is seen when its bands are weighed.
@@ -86,11 +86,7 @@ impl Outline {
         };
         let (finder, shifts) = best_shape(general, scenes, class, bands.frame_rate())?;
         // Templates keep to the strong partials, since the weak ones differ from bird to bird.
-        let strong = Vec::from_iter(
-            profiles
-                .iter()
-                .map(|profile| profile.component_mul(profile)),
-        );
+        let strong = Vec::from_iter(profiles.iter().map(|one| one.component_mul(one)));
         Ok(Self {
             finder,
             shifts,
@@ -115,7 +111,7 @@ fn best_shape(
     class: usize,
     frame_rate: f64,
 ) -> Result<(Finder, [f64; 2])> {
-    let mut best = (f64::MIN, general.clone(), [0.0; 2]);
+    let (mut best, mut best_overlap) = ((general.clone(), [0.0; 2]), f64::MIN);
     for (parts_at_dips, gap_cost, spread) in SHAPES {
         let finder = Finder {
             gap_cost,
@@ -139,11 +135,11 @@ fn best_shape(
             let median = quantile(agreements.iter().map(|one| one.shifts[edge]), 0.5);
             median.unwrap_or(0.0).clamp(-MAX_SHIFT, MAX_SHIFT)
         };
-        if mean > best.0 + MIN_GAIN {
-            best = (mean, finder, [shift(0), shift(1)]);
+        if mean > best_overlap + MIN_GAIN {
+            (best, best_overlap) = ((finder, [shift(0), shift(1)]), mean);
         }
     }
-    Ok((best.1, best.2))
+    Ok(best)
 }
 
 fn agreement(mark: &Mark<'_>, found: &[Range<u64>], frame_rate: f64) -> Agreement {
@@ -162,25 +158,31 @@ fn agreement(mark: &Mark<'_>, found: &[Range<u64>], frame_rate: f64) -> Agreemen
     })
 }
 
-/// The bands within a mark's box, or all if it has none.
-pub(super) fn marked_bands(mark: &Mark<'_>, bands: &Bands) -> Range<usize> {
+/// What rises out of the noise in `frames`, within the bands of a mark's box if it has one.
+pub(super) fn marked_sound(
+    scene: &Scene<'_>,
+    mark: &Mark<'_>,
+    frames: &Range<u64>,
+    bands: &Bands,
+) -> Sound {
     let band_under = |hz: f64| (bands.place_of(hz as f32).max(0.0) as usize).min(bands.count());
-    mark.segment.band.map_or(0..bands.count(), |marked| {
+    let kept = mark.segment.band.map_or(0..bands.count(), |marked| {
         band_under(marked.low_hz)..(band_under(marked.high_hz) + 2).min(bands.count())
-    })
+    });
+    Sound::denoised(&scene.heard, frames, kept, bands.count())
 }
 
 /// How strong each band is in most calls of one recording, from 0 to 1, if they can be heard.
 /// Another bird sounds in few of the calls, or also between them, and so drops out.
 fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector<f32>> {
-    let of_scene = |scene: &&Scene<'_>| {
-        Vec::from_iter(
+    let mut calls = Vec::new();
+    for scene in scenes {
+        calls.extend(
             scene
                 .calls(class)
                 .filter_map(|mark| contrast(scene, mark, bands)),
-        )
-    };
-    let calls = Vec::from_iter(scenes.iter().flat_map(of_scene));
+        );
+    }
     let usual = DVector::from_fn(bands.count(), |band, _| {
         let (below, above) = (band.saturating_sub(1), (band + 1).min(bands.count() - 1));
         let strengths = calls
@@ -200,12 +202,7 @@ fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector
 /// How much louder each band is in a call than beside it, from -1 to 1.
 fn contrast(scene: &Scene<'_>, mark: &Mark<'_>, bands: &Bands) -> Option<DVector<f32>> {
     let around = widened(&mark.frames, FLANK_FRAMES);
-    let sound = Sound::lifted(
-        &scene.heard,
-        &around,
-        marked_bands(mark, bands),
-        bands.count(),
-    );
+    let sound = marked_sound(scene, mark, &around, bands);
     let levels = sound.0.map(|ratio| decibels(1.0 + ratio));
     let own =
         (mark.frames.start - around.start) as usize..(mark.frames.end - around.start) as usize;
@@ -215,12 +212,8 @@ fn contrast(scene: &Scene<'_>, mark: &Mark<'_>, bands: &Bands) -> Option<DVector
         scene.heard.frames().contains(frame)
             && !scene.marks.iter().any(|mark| mark.frames.contains(frame))
     };
-    let flanks = Vec::from_iter(
-        around
-            .clone()
-            .filter(is_unmarked)
-            .map(|frame| (frame - around.start) as usize),
-    );
+    let flanks = around.clone().filter(is_unmarked);
+    let flanks = Vec::from_iter(flanks.map(|frame| (frame - around.start) as usize));
     let beside = levels.select_columns(&flanks).column_sum() / flanks.len().max(1) as f32;
     let contrast = levels.columns_range(own).column_mean() - beside;
     let highest = contrast.max();

@@ -13,8 +13,8 @@ use crate::events::spot::SpotterSettings;
 use crate::events::spot::bands::{Bands, stacked};
 use crate::events::spot::finder::MAX_FRAMES;
 use crate::events::spot::patch::SURROUND_FRAMES;
-use crate::events::spot::scorers::spread;
 use crate::progress::Progress;
+use crate::sample::{even_indices, even_sample};
 use crate::sort::sort_by_key;
 
 /// The frames kept on either side of a mark.
@@ -127,13 +127,10 @@ fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<Ot
 
 /// Shares the windows among recordings of these `lengths`. What a short one cannot use goes to the longer ones.
 fn sample_windows(lengths: &[u64]) -> Vec<Vec<Range<u64>>> {
-    let all = Vec::from_iter(0..lengths.len());
-    let mut chosen = Vec::from_iter(spread(&all, MAX_WINDOWS).copied());
+    let mut chosen = Vec::from_iter(even_indices(lengths.len(), MAX_WINDOWS));
     sort_by_key(&mut chosen, |&index| lengths[index]);
-    let (mut windows, mut left) = (
-        vec![Vec::new(); lengths.len()],
-        MAX_WINDOWS as u64 * WINDOW_FRAMES,
-    );
+    let mut windows = vec![Vec::new(); lengths.len()];
+    let mut left = MAX_WINDOWS as u64 * WINDOW_FRAMES;
     for (done, &index) in chosen.iter().enumerate() {
         let (length, share) = (lengths[index], left / (chosen.len() - done) as u64);
         if length <= share {
@@ -169,7 +166,7 @@ fn scenes<'a>(
         )));
     }
     let rejected = Vec::from_iter(rows.iter().filter(|row| row.rejected_as.is_some()));
-    let rejected = spread(&rejected, MAX_REJECTED)
+    let rejected = even_sample(&rejected, MAX_REJECTED)
         .map(|row| row.frames.start..row.frames.end.min(row.frames.start + WINDOW_FRAMES));
     let sampled = marks
         .iter()
@@ -201,24 +198,20 @@ fn scenes<'a>(
             copier.push(&stacked(mel));
             Ok(())
         })?;
-    let scene = |((range, purpose), heard): ((Range<u64>, Purpose), FrameBuffer)| {
+    let mut scenes = Vec::new();
+    for ((range, purpose), heard) in wanted.into_iter().zip(copier.finish()) {
         let is_within = |frames: &Range<u64>| frames.start < range.end && range.start < frames.end;
-        Scene {
+        let marks = marks.iter().filter(|mark| is_within(&mark.frames));
+        let rows = rows.iter().filter(|row| is_within(&row.frames));
+        scenes.push(Scene {
             recording: index,
             purpose,
             heard,
-            marks: marks
-                .iter()
-                .filter(|mark| is_within(&mark.frames))
-                .collect(),
-            other_rows: rows
-                .iter()
-                .filter(|row| is_within(&row.frames))
-                .cloned()
-                .collect(),
-        }
-    };
-    Ok(wanted.into_iter().zip(copier.finish()).map(scene).collect())
+            marks: marks.collect(),
+            other_rows: rows.cloned().collect(),
+        });
+    }
+    Ok(scenes)
 }
 
 #[cfg(test)]

@@ -62,14 +62,8 @@ pub(super) struct Searcher<'a> {
 }
 
 impl Searcher<'_> {
-    pub fn simulated(
-        &self,
-        Simulated {
-            heard,
-            calls,
-            decoys,
-        }: Simulated,
-    ) -> Result<Searched<'static>> {
+    pub fn simulated(&self, scene: Simulated) -> Result<Searched<'static>> {
+        let (calls, decoys) = (scene.calls, scene.decoys);
         let truth = |frames: &Range<u64>| {
             let overlaps =
                 |pasted: &Pasted| (frame_overlap(frames, &pasted.frames), pasted.specimen);
@@ -88,8 +82,8 @@ impl Searcher<'_> {
             }
         };
         Ok(Searched {
-            found: self.find(&heard, truth)?,
-            heard: Cow::Owned(heard),
+            found: self.find(&scene.heard, truth)?,
+            heard: Cow::Owned(scene.heard),
             calls: calls.into_iter().map(|call| call.frames).collect(),
         })
     }

@@ -7,7 +7,7 @@ use crate::events::measures::MIN_OVERLAP;
 use crate::events::spot::candidates::{Candidate, frame_overlap};
 use crate::events::spot::class::Fusion;
 use crate::events::spot::decision::{Decision, Scored};
-use crate::events::spot::scorers::{CallScorer, Scorer};
+use crate::events::spot::scorers::CallScorer;
 use crate::sort::sort_descending;
 
 #[derive(Debug)]
@@ -37,15 +37,9 @@ pub(super) struct Outcome {
 }
 
 impl Trial {
-    pub fn new(
-        scorers: &[Scorer],
-        Searched {
-            heard,
-            found,
-            calls,
-        }: &Searched<'_>,
-    ) -> Self {
-        let answers = found.iter().map(|found| Answer {
+    pub fn new(scorers: &[CallScorer], searched: &Searched<'_>) -> Self {
+        let heard = &searched.heard;
+        let answers = searched.found.iter().map(|found| Answer {
             candidate: found.description.candidate.clone(),
             peak_db: found.description.peak_db,
             truth: found.truth,
@@ -56,7 +50,7 @@ impl Trial {
         });
         Self {
             answers: answers.collect(),
-            calls: calls.clone(),
+            calls: searched.calls.clone(),
             frames: heard.frames().end - heard.frames().start,
         }
     }
@@ -69,29 +63,20 @@ impl Trial {
             peak_db: answer.peak_db,
             band: None,
         });
-        let outcome = |Scored {
-                           candidate, score, ..
-                       }| {
-            let place = |Candidate { frames, .. }: &Candidate| (frames.start, frames.end);
-            let index = self
-                .answers
-                .partition_point(|answer| place(&answer.candidate) < place(&candidate));
+        let place = |Candidate { frames, .. }: &Candidate| (frames.start, frames.end);
+        let outcome = |event: Scored| {
+            let is_earlier = |answer: &Answer| place(&answer.candidate) < place(&event.candidate);
             Outcome {
-                frames: candidate.frames,
-                score,
-                truth: self.answers[index].truth,
+                truth: self.answers[self.answers.partition_point(is_earlier)].truth,
+                frames: event.candidate.frames,
+                score: event.score,
             }
         };
         let events = Decision::new(fusion.company_weight).push(scored.collect(), u64::MAX);
         events.into_iter().map(outcome).collect()
     }
 
-    /// The score of each call that should be found, which is −∞ if no event matches it.
-    pub fn call_scores(&self, fusion: &Fusion) -> Vec<f64> {
-        self.scores_of(&self.calls, fusion)
-    }
-
-    /// The same for any `sounds`.
+    /// The score of each of `sounds`, which is −∞ if no event matches it.
     pub fn scores_of(&self, sounds: &[Range<u64>], fusion: &Fusion) -> Vec<f64> {
         let outcomes = self.outcomes(fusion);
         let best = |call: &Range<u64>| {
@@ -112,11 +97,8 @@ pub(super) fn ranked_scores(
     kind: impl Fn(Truth) -> bool,
 ) -> Vec<f64> {
     let outcomes = trials.iter().flat_map(|trial| trial.outcomes(fusion));
-    let mut scores = Vec::from_iter(
-        outcomes
-            .filter(|event| kind(event.truth))
-            .map(|event| event.score),
-    );
+    let outcomes = outcomes.filter(|event| kind(event.truth));
+    let mut scores = Vec::from_iter(outcomes.map(|event| event.score));
     sort_descending(&mut scores, |&score| score);
     scores
 }

@@ -5,7 +5,7 @@ use super::trial::Trial;
 use crate::events::frame_buffer::widened;
 use crate::events::spot::class::Fusion;
 use crate::events::spot::neighbours::shared_frames;
-use crate::events::spot::scorers::{Description, Scorer};
+use crate::events::spot::scorers::{CallScorer, Description};
 
 /// An event may be a call from this reported score.
 const SUSPECT_SCORE: f64 = -2.0;
@@ -17,7 +17,7 @@ const QUARANTINE_FRAMES: u64 = 1250;
 /// finds like them. Where calls are frequent, that is few or none.
 pub(super) fn presumed_others<'a>(
     searched: &'a Searched<'_>,
-    scorers: &[Scorer],
+    scorers: &[CallScorer],
     fusion: &Fusion,
 ) -> Vec<&'a Description> {
     let trial = Trial::new(scorers, searched);

@@ -13,11 +13,11 @@ use crate::corpus::recording::Recording;
 use crate::error::Result;
 use crate::events::frame_buffer::RangeCopier;
 use crate::events::marked_frames::index_marks;
-use crate::events::spot::scorers::spread;
 use crate::events::spot::verdicts::Reviewed;
 use crate::features::network::Network;
 use crate::learn::normalisation::Moments;
 use crate::progress::Progress;
+use crate::sample::even_sample;
 use crate::sort::{sort_by, sort_by_key};
 use crate::synthetic;
 
@@ -225,18 +225,16 @@ fn describe_others(
     let mut sounds = other_sounds(front_end, seconds, Purpose::Training, INVENTED)?;
     for species in 0..INVENTED {
         let song = synthetic::recording(species, 0)?;
-        let samples = &song.samples()[..song
-            .samples()
-            .len()
-            .min(song.front_end().samples_in(seconds))];
+        let (own, samples) = (song.front_end(), song.samples());
+        let samples = &samples[..samples.len().min(own.samples_in(seconds))];
         sounds.push(Recording::new(
             song.name(),
             samples,
-            song.front_end().sample_rate(),
+            own.sample_rate(),
             front_end,
         )?);
     }
-    for &(recording, mark) in spread(marks, DECOY_SOURCES) {
+    for &(recording, mark) in even_sample(marks, DECOY_SOURCES) {
         let [first, last] = [mark.start - seconds / 2.0, mark.end + seconds / 2.0];
         let [start, end] = [first, last].map(|time| front_end.samples_in(time) as u64);
         let mut copier = RangeCopier::new(1, std::iter::once(start..end));

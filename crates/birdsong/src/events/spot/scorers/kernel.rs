@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use super::{CallScorer, Description, Examples, spread};
-use crate::error::check_range;
-use crate::error::{Error, Result};
-use crate::events::frame_buffer::FrameBuffer;
+use super::{Description, Examples};
+use crate::error::{Error, Result, check_count, check_range};
+use crate::events::spot::bands::check_bands;
 use crate::events::spot::patch::{COLUMNS, SIDE_COLUMNS};
+use crate::sample::even_sample;
 use crate::sort::ranking;
 
 /// The columns next to the sound that are seen. Two columns make one step.
@@ -43,17 +43,17 @@ impl KernelScorer {
             let values = calls.iter().flat_map(|call| vector(call, &bands));
             DMatrix::from_vec(size(&bands), calls.len(), values.collect())
         };
-        let calls =
-            spread(&examples.marked, MAX_MARKED).chain(spread(&examples.pasted, MAX_PASTED));
+        let calls = even_sample(&examples.marked, MAX_MARKED)
+            .chain(even_sample(&examples.pasted, MAX_PASTED));
         let mut kept = Vec::from_iter(calls.copied());
         let (count, calls) = (kept.len(), vectors(&kept));
-        for (others, most) in [
+        for (others, max) in [
             (&examples.heard, MAX_HEARD),
             (&examples.generated, MAX_GENERATED),
         ] {
             let likeness = kernel(&calls, &vectors(others)).row_sum();
             let order = ranking(likeness.cast::<f64>().as_slice());
-            kept.extend(order.iter().take(most).map(|&index| others[index]));
+            kept.extend(order.iter().take(max).map(|&index| others[index]));
         }
         let examples = vectors(&kept);
         let gram = kernel(&examples, &examples) + DMatrix::identity(kept.len(), kept.len()) * RIDGE;
@@ -70,26 +70,15 @@ impl KernelScorer {
 
     /// Checks it for a spectrogram of so many `bands`.
     pub fn check(&self, bands: usize) -> Result<()> {
-        check_range("the patches' last band", self.bands.end, 1..=bands)?;
-        check_range(
-            "the patches' first band",
-            self.bands.start,
-            0..=self.bands.end - 1,
-        )?;
+        check_bands(&self.bands, bands)?;
         let (size, count) = (size(&self.bands), self.coefficients.len());
-        check_range("a patch's size", self.examples.nrows(), size..=size)?;
-        check_range(
-            "the number of patches",
-            self.examples.ncols(),
-            count..=count,
-        )?;
+        check_count("a patch's size", self.examples.nrows(), size)?;
+        check_count("the number of patches", self.examples.ncols(), count)?;
         let mut values = self.examples.iter().chain(&self.coefficients);
         values.try_for_each(|&value| check_range("a patch's value", value, -1e3..=1e3))
     }
-}
 
-impl CallScorer for KernelScorer {
-    fn score(&self, call: &Description, _: &FrameBuffer) -> f64 {
+    pub(super) fn score(&self, call: &Description) -> f64 {
         let own = vector(call, &self.bands);
         let examples = self.examples.as_slice().chunks(own.len());
         let near = |(example, coefficient): (&[f32], &f32)| {

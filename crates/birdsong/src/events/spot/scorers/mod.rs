@@ -58,30 +58,18 @@ pub(super) struct Examples<'a> {
     pub generated: Vec<&'a Description>,
 }
 
-/// At most `count` of `all`, evenly spread.
-pub(super) fn spread<T>(all: &[T], count: usize) -> impl Iterator<Item = &T> {
-    let count = count.min(all.len());
-    (0..count).map(move |index| &all[index * all.len() / count])
-}
-
 /// Gives a candidate a finite score for one class: the higher, the more like its calls.
 ///
 /// The scale is the scorer's own. Fusion learns its weight from held-out calls.
-pub(super) trait CallScorer {
-    /// `heard` holds the candidate and the frames around it.
-    fn score(&self, call: &Description, heard: &FrameBuffer) -> f64;
-}
-
-/// The scorers that a model file can hold.
 #[derive(Clone, Debug)]
-pub(crate) enum Scorer {
+pub(crate) enum CallScorer {
     Traits(TraitScorer),
     Templates(Templates),
     Kernel(KernelScorer),
     Network(NetworkScorer),
 }
 
-impl Scorer {
+impl CallScorer {
     /// Checks it for a spectrogram of so many `bands`.
     pub(super) fn check(&self, bands: usize) -> Result<()> {
         match self {
@@ -101,15 +89,14 @@ impl Scorer {
             Self::Network(_) => 0.5,
         }
     }
-}
 
-impl CallScorer for Scorer {
-    fn score(&self, call: &Description, heard: &FrameBuffer) -> f64 {
+    /// `heard` holds the candidate and the frames around it.
+    pub(super) fn score(&self, call: &Description, heard: &FrameBuffer) -> f64 {
         match self {
             Self::Traits(scorer) => scorer.score(&call.traits),
             Self::Templates(scorer) => scorer.correlation(heard, &call.candidate.frames).into(),
-            Self::Kernel(scorer) => scorer.score(call, heard),
-            Self::Network(scorer) => scorer.score(call, heard),
+            Self::Kernel(scorer) => scorer.score(call),
+            Self::Network(scorer) => scorer.score(call),
         }
     }
 }

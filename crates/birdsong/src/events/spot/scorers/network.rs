@@ -8,12 +8,10 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use super::{CallScorer, Description, Examples};
+use super::{Description, Examples};
 use crate::dice::Dice;
-use crate::error::Result;
-use crate::error::check_range;
-use crate::events::frame_buffer::FrameBuffer;
-use crate::events::spot::bands::Bands;
+use crate::error::{Result, check_count, check_range};
+use crate::events::spot::bands::{Bands, check_bands};
 use crate::events::spot::patch::{COLUMNS, OWN_COLUMNS, SIDE_COLUMNS};
 use crate::events::spot::traits::{TRAITS, Traits};
 
@@ -103,10 +101,8 @@ impl NetworkScorer {
         bands: &Bands,
         steps: usize,
     ) -> Self {
-        let (mut dice, calls) = (
-            Dice::new(0),
-            [&examples.marked[..], &examples.pasted].concat(),
-        );
+        let mut dice = Dice::new(0);
+        let calls = [&examples.marked[..], &examples.pasted].concat();
         let mean = |index: usize| {
             calls.iter().map(|call| call.traits[index]).sum::<f32>() / calls.len() as f32
         };
@@ -138,18 +134,13 @@ impl NetworkScorer {
 
     /// Checks it for a spectrogram of so many `bands`.
     pub fn check(&self, bands: usize) -> Result<()> {
-        check_range("the network's last band", self.bands.end, 1..=bands)?;
-        check_range(
-            "the network's first band",
-            self.bands.start,
-            0..=self.bands.end - 1,
-        )?;
+        check_bands(&self.bands, bands)?;
         for (Layer { weights, bias }, (outputs, inputs)) in
             self.layers.iter().zip(shapes(&self.bands))
         {
-            check_range("a layer's inputs", weights.ncols(), inputs..=inputs)?;
-            check_range("a layer's outputs", weights.nrows(), outputs..=outputs)?;
-            check_range("a layer's biases", bias.len(), outputs..=outputs)?;
+            check_count("a layer's inputs", weights.ncols(), inputs)?;
+            check_count("a layer's outputs", weights.nrows(), outputs)?;
+            check_count("a layer's biases", bias.len(), outputs)?;
             for &value in weights.iter().chain(bias).chain(&self.centre) {
                 check_range("a network's weight", value, -1e3..=1e3)?;
             }
@@ -223,10 +214,8 @@ impl NetworkScorer {
             Layer::gradient(&hidden, &output_errors),
         ]
     }
-}
 
-impl CallScorer for NetworkScorer {
-    fn score(&self, call: &Description, _: &FrameBuffer) -> f64 {
+    pub(super) fn score(&self, call: &Description) -> f64 {
         self.forward(std::slice::from_ref(call)).log_odds[0].into()
     }
 }
@@ -265,13 +254,8 @@ fn keep_active(errors: &mut DMatrix<f32>, outputs: &DMatrix<f32>) {
     }
 }
 
-fn other_sound(
-    Examples {
-        heard, generated, ..
-    }: &Examples<'_>,
-    bands: &Bands,
-    dice: &mut Dice,
-) -> Description {
+fn other_sound(examples: &Examples<'_>, bands: &Bands, dice: &mut Dice) -> Description {
+    let (heard, generated) = (&examples.heard, &examples.generated);
     let heard_share = (HEARD_SHARE * (heard.len() as f32).sqrt()).min(MAX_HEARD_SHARE);
     if generated.is_empty() || dice.chance(heard_share) {
         return heard[dice.below(heard.len())].clone();
@@ -329,6 +313,7 @@ impl Adam {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::events::frame_buffer::FrameBuffer;
     use crate::events::spot::candidates::Candidate;
     use crate::events::spot::patch::Patch;
 
@@ -362,9 +347,7 @@ mod tests {
             let mut moved = network.clone();
             moved.layers[layer].weights += step * &gradients[layer].weights;
             moved.layers[layer].bias += step * &gradients[layer].bias;
-            let odds = sounds
-                .each_ref()
-                .map(|sound| moved.score(sound, &heard).exp());
+            let odds = sounds.each_ref().map(|sound| moved.score(sound).exp());
             (odds[0].recip().ln_1p() + odds[1].ln_1p() + odds[2].ln_1p()) / 3.0
         };
         for (layer, Layer { weights, bias }) in gradients.iter().enumerate() {

@@ -288,7 +288,7 @@ impl Sequence {
 
     /// Adds a sound with its peak at `level_db`, and then a silence.
     fn add(&mut self, sound: &Sound, level_db: f32, gap_frames: f32) {
-        let gain = 10f32.powf((level_db - sound.peak_db().max(-60.0)) / 10.0);
+        let gain = sound.gain_to(level_db);
         self.0.extend(sound.0.iter().map(|power| gain * power));
         let silence = gap_frames as usize * sound.0.nrows();
         self.0.resize(self.0.len() + silence, 0.0);

@@ -107,7 +107,7 @@ impl<'a> Simulator<'a> {
         'birds: loop {
             let index = chosen[dice.below(chosen.len())];
             let specimen = &self.specimens[index];
-            let (bird, place) = (another_bird(&mut dice), Place::new(&mut dice));
+            let (bird, reverberation) = (another_bird(&mut dice), Reverberation::new(&mut dice));
             let level_db = call_level_db(&mut dice, specimen.sound.peak_db());
             let usual_gap = specimen.gap_frames.filter(|_| dice.chance(0.6));
             let gap = usual_gap.map_or(dice.log_uniform(15.0..150.0), |gap| gap.min(150) as f32);
@@ -121,7 +121,7 @@ impl<'a> Simulator<'a> {
                 if now + call.frames() > frames {
                     break 'birds;
                 }
-                mix.add(&call, now, level_db + dice.around(1.5), &place);
+                mix.add(&call, now, level_db + dice.around(1.5), &reverberation);
                 calls.push(Pasted::new(index, now, &call));
                 now += call.frames() + (gap * dice.uniform(0.8..1.3)) as usize;
             }
@@ -166,7 +166,7 @@ impl<'a> Simulator<'a> {
                 windowed(&generator.phrase(dice))
             };
             let level_db = dice.uniform(5.0..loudest_db);
-            mix.add(&sound, now, level_db, &Place::new(dice));
+            mix.add(&sound, now, level_db, &Reverberation::new(dice));
             now += sound.frames() + dice.uniform(0.0..pause) as usize;
         }
         decoys
@@ -215,17 +215,17 @@ fn another_species(dice: &mut Dice, specimen: &Specimen) -> Alteration {
 
 /// What the way to the microphone does to a sound.
 #[derive(Clone, Copy, Debug)]
-struct Place {
+struct Reverberation {
     /// The share of the sound's energy that comes back as echo.
-    echo: f32,
+    share: f32,
     /// What is left of the echo after one frame.
     fade: f32,
 }
 
-impl Place {
+impl Reverberation {
     fn new(dice: &mut Dice) -> Self {
         Self {
-            echo: dice.log_uniform(0.01..1.5),
+            share: dice.log_uniform(0.01..1.5),
             fade: 1.0 - dice.log_uniform(0.04..0.3),
         }
     }
@@ -248,22 +248,23 @@ impl Mix {
     }
 
     /// Adds as much of `sound` as fits, with its peak `level_db` over the noise.
-    fn add(&mut self, sound: &Sound, start: usize, level_db: f32, place: &Place) {
+    fn add(&mut self, sound: &Sound, start: usize, level_db: f32, reverberation: &Reverberation) {
         let bands = self.direct.nrows();
-        let gain = 10f32.powf((level_db - sound.peak_db().max(-60.0)) / 10.0);
+        let gain = sound.gain_to(level_db);
         let (mut echo, silence) = (vec![0.0; bands], vec![0.0; bands]);
         let frames = (sound.0.as_slice().chunks(bands))
             .chain(std::iter::repeat_n(&silence[..], ECHO_FRAMES));
         let direct = self.direct.as_mut_slice()[start * bands..].chunks_mut(bands);
         let diffuse = self.diffuse.as_mut_slice()[start * bands..].chunks_mut(bands);
-        let echo_gain = gain * place.echo * (1.0 - place.fade);
+        let Reverberation { share, fade } = *reverberation;
+        let echo_gain = gain * share * (1.0 - fade);
         for ((frame, direct), diffuse) in frames.zip(direct).zip(diffuse) {
             let cells = frame.iter().zip(&mut echo).zip(direct).zip(diffuse);
             for (((power, echo), direct), diffuse) in cells {
                 *direct += gain * power;
                 *diffuse += *echo;
                 // The constant keeps it out of the denormal numbers.
-                *echo = *echo * place.fade + echo_gain * power + 1e-9;
+                *echo = *echo * fade + echo_gain * power + 1e-9;
             }
         }
     }

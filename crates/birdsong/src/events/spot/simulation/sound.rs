@@ -39,7 +39,7 @@ pub(super) struct Alteration {
 
 impl Sound {
     /// What rises out of the noise in `frames`, within `kept` bands.
-    pub fn lifted(
+    pub fn denoised(
         heard: &FrameBuffer,
         frames: &Range<u64>,
         kept: Range<usize>,
@@ -66,6 +66,11 @@ impl Sound {
 
     pub fn peak_db(&self) -> f32 {
         decibels(self.0.max())
+    }
+
+    /// The factor that brings its peak to `level_db`.
+    pub(super) fn gain_to(&self, level_db: f32) -> f32 {
+        10f32.powf((level_db - self.peak_db().max(-60.0)) / 10.0)
     }
 
     /// Whether it sounds through most of its length.

@@ -1,15 +1,14 @@
 //! Spectrogram cross-correlation with marked calls, both to find candidates and to score them.
 
-pub(crate) mod picture;
+pub(crate) mod grid;
 pub(super) mod search;
 
 use std::ops::Range;
 
-use picture::{Grid, Picture};
+use grid::{CoarseSpectrogram, Grid};
 
 use super::finder::MAX_FRAMES;
-use crate::error::Result;
-use crate::error::check_range;
+use crate::error::{Result, check_count, check_range};
 use crate::events::frame_buffer::FrameBuffer;
 use crate::sort::{sort_ascending, sort_descending};
 
@@ -46,10 +45,8 @@ impl Template {
     pub(super) fn cut(grid: &Grid, heard: &FrameBuffer, frames: &Range<u64>) -> Self {
         let length = frames.end - frames.start;
         let steps = length.div_ceil(grid.step) as i64;
-        let (reach, middle) = (
-            steps / 2 + (steps / 4).clamp(2, 8),
-            grid.middle_step(frames),
-        );
+        let reach = steps / 2 + (steps / 4).clamp(2, 8);
+        let middle = grid.middle_step(frames);
         Self {
             values: standardised(grid.read(heard, middle - reach..middle + reach + 1)),
             frames: length,
@@ -89,12 +86,13 @@ impl Template {
         let (slack, margin) = (self.slack(grid), self.reach(grid) + self.slack(grid) + 1);
         let quiet = other.values[..grid.width()].iter().sum::<f32>() / grid.width() as f32;
         let padding = vec![quiet.min(0.0); margin * grid.width()];
-        let picture = Picture::new(grid, [&padding[..], &other.values, &padding].concat());
+        let spectrogram =
+            CoarseSpectrogram::new(grid, [&padding[..], &other.values, &padding].concat());
         let middle = margin + other.reach(grid);
-        let fit = picture.best_fit(&self.values, middle - slack..middle + slack + 1, MAX_SHIFT);
+        let fit = spectrogram.best_fit(&self.values, middle - slack..middle + slack + 1, MAX_SHIFT);
         Aligned {
             correlation: fit.correlation,
-            values: picture.values[fit.first..][..self.values.len()].to_vec(),
+            values: spectrogram.values[fit.first..][..self.values.len()].to_vec(),
         }
     }
 
@@ -156,7 +154,7 @@ impl Templates {
         for template in &templates {
             let (reach, size) = (template.reach(&grid), template.values.len());
             let whole = (2 * reach + 1) * grid.width();
-            check_range("a template's size", size, whole..=whole)?;
+            check_count("a template's size", size, whole)?;
             check_range("a template's reach", reach, 1..=100)?;
             check_range(
                 "a template's length",
@@ -179,18 +177,11 @@ impl Templates {
 
     /// Chooses calls one by one, so that each adds most to how well the chosen stand for all.
     pub fn choose(grid: &Grid, calls: &[&Template]) -> Result<Self> {
-        let calls = Vec::from_iter(
-            calls
-                .iter()
-                .copied()
-                .step_by(calls.len().div_ceil(MAX_COMPARED).max(1)),
-        );
+        let step = calls.len().div_ceil(MAX_COMPARED).max(1);
+        let calls = Vec::from_iter(calls.iter().copied().step_by(step));
         let with_all = |one: &&Template| {
-            Vec::from_iter(
-                calls
-                    .iter()
-                    .map(|other| one.aligned(grid, other).correlation),
-            )
+            let aligned = calls.iter().map(|other| one.aligned(grid, other));
+            Vec::from_iter(aligned.map(|aligned| aligned.correlation))
         };
         let correlations = Vec::from_iter(calls.iter().map(with_all));
         let (mut chosen, mut covered) = (Vec::new(), vec![0.0; calls.len()]);
@@ -251,19 +242,14 @@ impl Templates {
         let values = self
             .grid
             .read(heard, middle - reach as i64..middle + reach as i64 + 1);
-        let picture = Picture::new(&self.grid, values);
+        let spectrogram = CoarseSpectrogram::new(&self.grid, values);
         let of_template = |index: usize| {
-            let (template, slack) = (
-                &self.templates[index],
-                self.templates[index].slack(&self.grid),
-            );
-            let fit = picture.best_fit(
-                &template.values,
-                reach - slack..reach + slack + 1,
-                MAX_SHIFT,
-            );
+            let template = &self.templates[index];
+            let slack = template.slack(&self.grid);
+            let steps = reach - slack..reach + slack + 1;
+            let fit = spectrogram.best_fit(&template.values, steps, MAX_SHIFT);
             let at_tempo = |other: &Template| {
-                picture
+                spectrogram
                     .best_fit(&other.values, fit.step - 1..fit.step + 2, MAX_SHIFT)
                     .correlation
             };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::picture::{Grid, Picture};
+use super::grid::{CoarseSpectrogram, Grid};
 use super::{Template, Templates};
 use crate::events::frame_buffer::FrameBuffer;
 
@@ -26,13 +26,9 @@ pub(in crate::events::spot) struct TemplateSearch {
 
 impl TemplateSearch {
     /// A search from the frame `origin` on.
-    pub fn new(
-        Templates {
-            grid, templates, ..
-        }: &Templates,
-        origin: u64,
-    ) -> Self {
-        let templates = Vec::from_iter(templates.iter().take(SEARCHERS).cloned());
+    pub fn new(all: &Templates, origin: u64) -> Self {
+        let grid = &all.grid;
+        let templates = Vec::from_iter(all.templates.iter().take(SEARCHERS).cloned());
         let reach = templates.iter().map(|template| template.reach(grid)).max();
         Self {
             grid: grid.clone(),
@@ -68,10 +64,10 @@ impl TemplateSearch {
             return;
         }
         let steps = first as i64 - reach as i64..(end + self.reach) as i64;
-        let picture = Picture::new(&self.grid, self.grid.read(heard, steps));
+        let spectrogram = CoarseSpectrogram::new(&self.grid, self.grid.read(heard, steps));
         for step in reach..reach + (end - first) as usize {
             let fit = |template: &Template| {
-                let fit = picture.best_fit(&template.values, step..step + 1, SHIFT);
+                let fit = spectrogram.best_fit(&template.values, step..step + 1, SHIFT);
                 [fit.correlation, template.frames as f32]
             };
             let best = self

@@ -77,7 +77,7 @@ impl Grid {
 
 /// Consecutive steps of a grid.
 #[derive(Debug)]
-pub(super) struct Picture {
+pub(super) struct CoarseSpectrogram {
     pub values: Vec<f32>,
     width: usize,
     /// Of each step's values, and of their squares.
@@ -89,13 +89,13 @@ pub(super) struct Picture {
 pub(super) struct Fit {
     /// From 0 to 1.
     pub correlation: f32,
-    /// The picture's step under the template's middle one.
+    /// The spectrogram's step under the template's middle one.
     pub step: usize,
-    /// The picture's value under the template's first.
+    /// The spectrogram's value under the template's first.
     pub first: usize,
 }
 
-impl Picture {
+impl CoarseSpectrogram {
     pub fn new(grid: &Grid, values: Vec<f32>) -> Self {
         let sums = |step: &[f32]| {
             [
@@ -111,7 +111,7 @@ impl Picture {
     }
 
     /// The best fit of a template, which has a mean of zero and unit length, with its middle at
-    /// one of `steps` and moved by up to `shift` bands. The picture must reach a step beyond it.
+    /// one of `steps` and moved by up to `shift` bands. The spectrogram must reach a step beyond it.
     pub fn best_fit(&self, template: &[f32], steps: Range<usize>, shift: usize) -> Fit {
         let (size, reach) = (template.len(), template.len() / self.width / 2);
         let mut best = Fit {
@@ -187,7 +187,7 @@ mod tests {
             values.add_scalar(-values.mean()).normalize()
         };
         let expected = centred(under).dot(&centred(&template));
-        let fit = Picture::new(&grid, values).best_fit(&standardised(template), 3..9, 0);
+        let fit = CoarseSpectrogram::new(&grid, values).best_fit(&standardised(template), 3..9, 0);
         assert_eq!((fit.step, fit.first), (5, 27));
         approx::assert_abs_diff_eq!(fit.correlation, expected, epsilon = 1e-4);
     }
