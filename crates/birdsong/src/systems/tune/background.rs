@@ -117,10 +117,8 @@ impl Background {
 
     /// The log-likelihood of each frame, which is as likely a note as silence.
     pub fn log_likelihoods(&self, frames: &DMatrix<f64>) -> Result<Vec<f64>> {
-        let (notes, silence) = (
-            self.notes.log_likelihoods(frames)?,
-            self.silence.log_likelihoods(frames)?,
-        );
+        let notes = self.notes.log_likelihoods(frames)?;
+        let silence = self.silence.log_likelihoods(frames)?;
         let mix = |(&note, &silence): (&f64, &f64)| {
             note.max(silence) + (-(note - silence).abs()).exp().ln_1p() - LN_2
         };
@@ -152,13 +150,10 @@ impl Background {
             .collect();
         let mut background = vec![UNREACHABLE; chosen.len()];
         if !sounding.is_empty() {
-            let likelihoods = self
-                .notes
-                .log_likelihoods(&frames.select_columns(&sounding))?;
-            sounding
-                .iter()
-                .zip(likelihoods)
-                .for_each(|(&index, likelihood)| background[index] = likelihood);
+            let notes = frames.select_columns(&sounding);
+            for (&index, likelihood) in sounding.iter().zip(self.notes.log_likelihoods(&notes)?) {
+                background[index] = likelihood;
+            }
         }
         let silence: Vec<f64> = loudness
             .iter()

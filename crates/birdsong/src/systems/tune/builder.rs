@@ -7,12 +7,12 @@ use birdsong_hmm::{DiagonalGaussians, Emissions, Frames, Update};
 use nalgebra::DMatrix;
 
 use super::background::{Background, FrameMoments};
-use super::call::{Call, Note};
+use super::call::{Call, Note, Repeat};
 use super::call_model::{CallModel, Tone};
 use super::features::{FLOOR_DB, FeatureExtractor, TuneFrames};
 use super::layout::{END_SEGMENTS, Layout, Loop, Phrase, SILENCE};
 use super::{Durations, Repetition, Silence, States, Tune};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The quiet that a call is expected to have around it, where its recording had as much.
 const MARGIN_SECONDS: f64 = 0.06;
@@ -30,6 +30,8 @@ pub(super) struct TrainingCall<'a> {
     pub example: usize,
     pub source: &'a str,
     pub sound: &'a TuneFrames,
+    /// Its place among its recording's calls, from the best.
+    pub rank: usize,
     pub call: Call,
 }
 
@@ -52,6 +54,7 @@ impl Builder<'_> {
     /// A model whose states are even divisions of the call's notes.
     pub fn initial(&self, training_call: &TrainingCall<'_>) -> Result<CallModel> {
         let TrainingCall { call, sound, .. } = training_call;
+        let frame_rate = self.extractor.frame_rate();
         let repeat = call.repeat.filter(|_| self.loops(call));
         let notes = self.divided(call, repeat.map_or(call.notes.len(), |repeat| repeat.notes));
         let longest = notes.iter().map(|note| note.frames.len()).max();
@@ -63,10 +66,7 @@ impl Builder<'_> {
                 states.push((SILENCE, self.silence(frames.start - previous_end)?));
             }
             let length = frames.len() as f64 / *sub_states as f64;
-            let duration = self
-                .settings
-                .durations
-                .with_mean(length, self.extractor.frame_rate())?;
+            let duration = self.settings.durations.with_mean(length, frame_rate)?;
             let edge = |state: usize| frames.start + (state as f64 * length).round() as usize;
             for state in 0..*sub_states {
                 states.push((frames_by_emission.len(), duration.clone()));
@@ -80,29 +80,26 @@ impl Builder<'_> {
             });
             previous_end = frames.end;
         }
-        let repeat = repeat.map(|repeat| {
+        let looped = |repeat: Repeat| -> Result<Loop> {
             let rounds = call.notes.len().div_ceil(repeat.notes);
-            Ok::<_, Error>(Loop::fitted(
-                self.silence(repeat.gap.max(1))?,
-                &[rounds],
-                false,
-            ))
-        });
-        let end = Duration::self_loop((END_SECONDS * self.extractor.frame_rate()).max(2.0))?;
+            let gap = self.silence(repeat.gap.max(1))?;
+            Ok(Loop::fitted(gap, &[rounds], false))
+        };
+        let end = Duration::self_loop((END_SECONDS * frame_rate).max(2.0))?;
         let layout = Layout {
             ends: [end.clone(), end],
             margins: self.margins(call, sound),
             phrases,
-            repeat: repeat.transpose()?,
+            repeat: repeat.map(looped).transpose()?,
         };
-        let seconds = |frame: usize| frame as f64 / self.extractor.frame_rate();
+        let seconds = |frame: usize| frame as f64 / frame_rate;
         Ok(CallModel {
             class: training_call.class,
             name: call.name.clone(),
             source: training_call.source.to_owned(),
             source_seconds: seconds(call.sung().start)..seconds(call.sung().end),
             calls: 1,
-            frame_rate: self.extractor.frame_rate(),
+            frame_rate,
             gaussians: self.gaussians(sound, &frames_by_emission)?,
             tones: frames_by_emission
                 .iter()
@@ -117,28 +114,27 @@ impl Builder<'_> {
     pub fn train(&self, model: &mut CallModel, stretches: &[Stretch<'_>]) -> Result<()> {
         let mut exact = model.layout.exact(true)?;
         let margin = self.extractor.frames_in(END_SECONDS);
-        let mut usable: Vec<(&TuneFrames, usize, Frames<'_>)> = Vec::new();
+        let (mut usable, mut sequences) = (Vec::new(), Vec::<Frames<'_>>::new());
         for (sound, frames) in stretches {
             let frames = sound.with_quiet(frames, margin);
             let columns = sound.frames.columns(frames.start, frames.len());
-            if exact
-                .log_likelihood(&model.gaussians.source(columns)?)
-                .is_ok()
-            {
-                usable.push((sound, frames.start, columns));
+            let source = model.gaussians.source(columns)?;
+            if exact.log_likelihood(&source).is_ok() {
+                usable.push((*sound, frames.start));
+                sequences.push(columns);
             }
         }
         if usable.is_empty() {
             return Ok(());
         }
-        let sequences = usable.iter().map(|&(_, _, columns)| columns);
         if self.settings.iterations > 0 {
+            let sequences = sequences.iter().copied();
             exact.train(&mut model.gaussians, sequences, &self.training())?;
             model.layout.set_durations(&exact);
         }
         let mut paths = Vec::new();
         let mut frames_by_emission = vec![Vec::new(); model.tones.len()];
-        for &(sound, first, columns) in &usable {
+        for (&(sound, first), columns) in usable.iter().zip(sequences) {
             let visits = exact.viterbi(&model.gaussians.source(columns)?)?.visits;
             for visit in &visits {
                 let frames = (visit.start..visit.end).map(|frame| (sound, first + frame as usize));
@@ -146,13 +142,10 @@ impl Builder<'_> {
             }
             paths.push(visits);
         }
-        for (old, frames) in model
-            .tones
-            .iter_mut()
-            .zip(frames_by_emission)
-            .filter(|(_, frames)| !frames.is_empty())
-        {
-            *old = tone(frames.into_iter());
+        for (old, frames) in model.tones.iter_mut().zip(frames_by_emission) {
+            if !frames.is_empty() {
+                *old = tone(frames.into_iter());
+            }
         }
         model.calls = usable.len();
         self.count(&mut model.layout, &paths);
@@ -160,20 +153,19 @@ impl Builder<'_> {
     }
 
     fn training(&self) -> Training {
-        let shared = self.settings.silence == Silence::Shared;
+        let (frozen_durations, frozen_emissions) = match self.settings.silence {
+            Silence::Shared => (END_SEGMENTS.to_vec(), vec![SILENCE]),
+            Silence::PerModel => (Vec::new(), Vec::new()),
+        };
         Training {
             durations: self.settings.weights,
-            frozen_durations: if shared {
-                END_SEGMENTS.to_vec()
-            } else {
-                Vec::new()
-            },
+            frozen_durations,
             min_sigma: Durations::MIN_SIGMA_FRAMES,
             arcs: false,
             // A duration that was seen once must not rule out all others.
             relevance: 1.0,
             emissions: Update {
-                frozen: if shared { vec![SILENCE] } else { Vec::new() },
+                frozen: frozen_emissions,
                 variance_floors: self.extractor.variance_floors(),
                 min_frames: 0.5,
                 ..Update::default()
@@ -201,11 +193,8 @@ impl Builder<'_> {
         }
         if let Some(repeat) = &mut layout.repeat {
             let rounds: Vec<usize> = visits_to(segment).map(|gaps| gaps + 1).collect();
-            *repeat = Loop::fitted(
-                repeat.gap.clone(),
-                &rounds,
-                self.settings.repetition == Repetition::Counted,
-            );
+            let is_counted = self.settings.repetition == Repetition::Counted;
+            *repeat = Loop::fitted(repeat.gap.clone(), &rounds, is_counted);
         }
     }
 
@@ -285,19 +274,13 @@ impl Builder<'_> {
 /// The mean pitch and level of some frames.
 fn tone<'a>(frames: impl ExactSizeIterator<Item = (&'a TuneFrames, usize)>) -> Tone {
     let count = frames.len() as f32;
-    let add = |sum: Tone, (sound, frame): (&TuneFrames, usize)| Tone {
-        octaves: sum.octaves + sound.octaves[frame] / count,
-        level_db: sum.level_db + sound.level_db[frame] / count,
-    };
-    let mean = frames.fold(
-        Tone {
-            octaves: 0.0,
-            level_db: 0.0,
-        },
-        add,
-    );
+    let (mut octaves, mut level_db) = (0.0, 0.0);
+    for (sound, frame) in frames {
+        octaves += sound.octaves[frame] / count;
+        level_db += sound.level_db[frame] / count;
+    }
     Tone {
-        level_db: mean.level_db.clamp(FLOOR_DB, 0.0),
-        ..mean
+        octaves,
+        level_db: f32::clamp(level_db, FLOOR_DB, 0.0),
     }
 }

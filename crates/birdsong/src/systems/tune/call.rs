@@ -122,25 +122,17 @@ impl Call {
         let mut marks = vec![mark(MarkKind::Call, &self.frames)];
         let mut silences = self.silences();
         for (count, note) in (1..).zip(&self.notes) {
-            marks.push(mark(
-                MarkKind::Note {
-                    sub_states: note.sub_states,
-                },
-                &note.frames,
-            ));
-            let silence = silences.next();
-            let end = note.frames.end;
-            marks.extend(
-                match self.repeat.filter(|repeat| count % repeat.notes == 0) {
-                    // A single round has its loopback after it.
-                    Some(repeat) if count == repeat.notes => Some(mark(
-                        MarkKind::Loopback,
-                        &silence.unwrap_or(end..end + repeat.gap),
-                    )),
-                    Some(_) => silence.map(|silence| mark(MarkKind::Loopback, &silence)),
-                    None => silence.map(|silence| mark(MarkKind::Silence, &silence)),
-                },
-            );
+            let sub_states = note.sub_states;
+            marks.push(mark(MarkKind::Note { sub_states }, &note.frames));
+            let (mut kind, mut silence) = (MarkKind::Silence, silences.next());
+            if let Some(repeat) = self.repeat.filter(|repeat| count % repeat.notes == 0) {
+                kind = MarkKind::Loopback;
+                // A single round has its loopback after it.
+                if count == repeat.notes {
+                    silence.get_or_insert(note.frames.end..note.frames.end + repeat.gap);
+                }
+            }
+            marks.extend(silence.map(|silence| mark(kind, &silence)));
         }
         marks.retain(|mark| !mark.samples.is_empty());
         marks

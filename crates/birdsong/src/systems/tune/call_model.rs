@@ -70,24 +70,17 @@ impl CallModel {
 
     /// Its states from time zero, each as long as it is on average, for the usual number of rounds.
     pub fn states(&self) -> Vec<PlacedState> {
-        let gap = self
-            .layout
-            .repeat
-            .as_ref()
-            .map(|repeat| (SILENCE, repeat.gap.clone()));
-        let rounds = 0..self.layout.rounds().round() as usize;
-        let states = rounds.flat_map(|round| {
-            gap.iter()
-                .filter(move |_| round > 0)
-                .chain(self.layout.states())
-        });
-        let mut frames = 0.0;
-        let place = |(emission, duration): &(usize, birdsong_duration::Duration)| {
-            let start = frames;
-            frames += duration.mean();
-            self.placed(*emission, start..frames, 0.0)
-        };
-        states.map(place).collect()
+        let repeat = self.layout.repeat.as_ref();
+        let gap = repeat.map(|repeat| (SILENCE, repeat.gap.clone()));
+        let (mut states, mut end) = (Vec::new(), 0.0);
+        for round in 0..self.layout.rounds().round() as usize {
+            let gap = gap.iter().filter(|_| round > 0);
+            for (emission, duration) in gap.chain(self.layout.states()) {
+                states.push(self.placed(*emission, end..end + duration.mean(), 0.0));
+                end += duration.mean();
+            }
+        }
+        states
     }
 
     /// What it has learned, as a whistle that glides from each state's pitch and volume to the next's.
@@ -105,10 +98,8 @@ impl CallModel {
             let span = points(note[0].seconds.start)..points(note[note.len() - 1].seconds.end);
             for point in span.clone() {
                 let next = note.partition_point(|state| centre(state) <= point);
-                let (from, to) = (
-                    &note[next.saturating_sub(1)],
-                    &note[next.min(note.len() - 1)],
-                );
+                let from = &note[next.saturating_sub(1)];
+                let to = &note[next.min(note.len() - 1)];
                 let share = (point.saturating_sub(centre(from)) as f32
                     / (centre(to) - centre(from)).max(1) as f32)
                     .min(1.0);

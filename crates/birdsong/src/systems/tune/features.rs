@@ -267,16 +267,9 @@ impl TuneFrames {
     /// `frames` with up to `margin` quiet frames on either side.
     pub fn with_quiet(&self, frames: &Range<usize>, margin: usize) -> Range<usize> {
         let quiet = |frame: &usize| !self.is_note(*frame);
-        let before = (0..frames.start)
-            .rev()
-            .take(margin)
-            .take_while(quiet)
-            .count();
-        let after = (frames.end..self.len())
-            .take(margin)
-            .take_while(quiet)
-            .count();
-        frames.start - before..frames.end + after
+        let before = (0..frames.start).rev().take(margin).take_while(quiet);
+        let after = (frames.end..self.len()).take(margin).take_while(quiet);
+        frames.start - before.count()..frames.end + after.count()
     }
 }
 
@@ -297,20 +290,14 @@ impl FineTracks {
             .iter()
             .map(|volume| volume * volume)
             .collect();
-        let level = |((power, running_db), snr_db): ((&f32, &f32), &f32)| {
-            let clear_of_noise =
-                scaling.note_db + scaling.snr_slope * (snr_db - scaling.noise_snr_db);
-            running_db
-                .min(10.0 * power.log10() + scaling.pause_db)
-                .min(clear_of_noise)
+        let level = |frame: usize| {
+            let over_noise = tracks.snr_db[frame] - scaling.noise_snr_db;
+            tracks.volume_db[frame]
+                .min(10.0 * power[frame].log10() + scaling.pause_db)
+                .min(scaling.note_db + scaling.snr_slope * over_noise)
                 .max(FLOOR_DB)
         };
-        let level_db = power
-            .iter()
-            .zip(&tracks.volume_db)
-            .zip(&tracks.snr_db)
-            .map(level)
-            .collect();
+        let level_db = (0..power.len()).map(level).collect();
         Self {
             scaling,
             decimation,
@@ -353,17 +340,12 @@ impl FineTracks {
 
     /// A mean of two pitches may be neither's.
     fn at_loudest(&self, values: &[f32]) -> Vec<f32> {
-        let loudest = |(powers, values): (&[f32], &[f32])| {
-            let pairs = powers.iter().zip(values);
-            pairs
-                .max_by(|one, other| one.0.total_cmp(other.0))
-                .map_or(0.0, |(_, &value)| value)
+        let loudest = |first: usize| {
+            let frames = first..(first + self.decimation).min(values.len());
+            let loudest = frames.max_by(|&a, &b| self.power[a].total_cmp(&self.power[b]));
+            values[loudest.unwrap_or(first)]
         };
-        self.power
-            .chunks(self.decimation)
-            .zip(values.chunks(self.decimation))
-            .map(loudest)
-            .collect()
+        Vec::from_iter((0..values.len()).step_by(self.decimation).map(loudest))
     }
 
     fn steps(&self) -> impl Iterator<Item = f32> {
@@ -388,23 +370,18 @@ impl FineTracks {
                 f64::from(10f32.powf(level_db / 20.0) - 0.999 * 10f32.powf(FLOOR_DB / 20.0));
             sums.push((weights + weight, pitches + weight * f64::from(octaves)));
         }
-        let normalised = |(frame, octaves): (usize, &f32)| {
-            let (from, to) = (
-                sums[frame.saturating_sub(reach)],
-                sums[(frame + reach + 1).min(self.octaves.len())],
-            );
-            octaves - ((to.1 - from.1) / (to.0 - from.0)) as f32
+        let normalised = |frame: usize| {
+            let from = sums[frame.saturating_sub(reach)];
+            let to = sums[(frame + reach + 1).min(self.octaves.len())];
+            self.octaves[frame] - ((to.1 - from.1) / (to.0 - from.0)) as f32
         };
-        self.octaves.iter().enumerate().map(normalised).collect()
+        (0..self.octaves.len()).map(normalised).collect()
     }
 
     /// The change from one frame of the tracks to the next.
     fn slopes(&self, track: &[f32]) -> Result<Vec<f32>> {
-        let with_slopes = with_deltas(
-            &DMatrix::from_row_slice(1, track.len(), track),
-            self.scaling.delta_radius,
-            1,
-        )?;
+        let track = DMatrix::from_row_slice(1, track.len(), track);
+        let with_slopes = with_deltas(&track, self.scaling.delta_radius, 1)?;
         Ok(with_slopes.row(1).iter().copied().collect())
     }
 }

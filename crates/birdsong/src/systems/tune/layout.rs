@@ -51,13 +51,12 @@ impl Layout {
 
     /// The expected number of rounds.
     pub fn rounds(&self) -> f64 {
-        let further = self
-            .repeat
-            .iter()
-            .flat_map(|repeat| repeat.further_rounds.iter().enumerate());
-        1.0 + further
-            .map(|(rounds, probability)| rounds as f64 * probability)
-            .sum::<f64>()
+        let Some(repeat) = &self.repeat else {
+            return 1.0;
+        };
+        let further = repeat.further_rounds.iter().enumerate();
+        let weighted = further.map(|(rounds, probability)| rounds as f64 * probability);
+        1.0 + weighted.sum::<f64>()
     }
 
     /// The expected number of frames in notes.
@@ -68,15 +67,9 @@ impl Layout {
 
     /// The expected number of frames from the first note to the last.
     pub fn frames(&self) -> f64 {
-        let gaps = self
-            .repeat
-            .as_ref()
-            .map_or(0.0, |repeat| (self.rounds() - 1.0) * repeat.gap.mean());
-        gaps + self.rounds()
-            * self
-                .states()
-                .map(|(_, duration)| duration.mean())
-                .sum::<f64>()
+        let gap = self.repeat.as_ref().map_or(0.0, |repeat| repeat.gap.mean());
+        let round: f64 = self.states().map(|(_, duration)| duration.mean()).sum();
+        (self.rounds() - 1.0) * gap + self.rounds() * round
     }
 
     /// Refuses a layout that would take absurd time or memory to prepare.
@@ -228,21 +221,17 @@ impl Layout {
             return Ok(stretched);
         }
         for duration in stretched.durations_mut().skip(END_SEGMENTS.len()) {
+            let (mean, sigma) = ((duration.mean() * factor).max(1.0), duration.sigma());
             *duration = match *duration.shape() {
                 Shape::Gaussian { centre, spread, .. } if centre >= 1.0 => {
                     Duration::gaussian((centre * factor).max(1.0), Sigma(spread))
                 }
                 // Saved models were scored with a plain bell here, not with one that `nearest` has
                 // corrected for its cut.
-                _ if duration.family() == Family::Ferguson => Duration::gaussian(
-                    (duration.mean() * factor).max(1.0),
-                    Sigma(duration.sigma().max(1e-3)),
-                ),
-                _ => Duration::nearest(
-                    duration.family(),
-                    (duration.mean() * factor).max(1.0),
-                    Sigma(duration.sigma()),
-                ),
+                _ if duration.family() == Family::Ferguson => {
+                    Duration::gaussian(mean, Sigma(sigma.max(1e-3)))
+                }
+                _ => Duration::nearest(duration.family(), mean, Sigma(sigma)),
             }?;
         }
         Ok(stretched)
@@ -250,16 +239,14 @@ impl Layout {
 
     /// The model for a search, with its margins in place of its end states.
     pub fn chain(&self) -> Result<Chain> {
-        let margin = |frames: usize| {
-            (frames > 0).then(|| {
-                Duration::gaussian(frames as f64, Sigma(0.01))
-                    .map(|fixed| Part::once(vec![(SILENCE, fixed)]))
-            })
+        let margin = |frames: usize| -> Result<Option<Part>> {
+            if frames == 0 {
+                return Ok(None);
+            }
+            let fixed = Duration::gaussian(frames as f64, Sigma(0.01))?;
+            Ok(Some(Part::once(vec![(SILENCE, fixed)])))
         };
-        let [before, after] = self
-            .margins
-            .map(|frames| margin(frames).transpose().map_err(Error::from));
-        let mut parts = Vec::from_iter(before?);
+        let mut parts = Vec::from_iter(margin(self.margins[0])?);
         for Phrase { states, presence } in &self.phrases {
             parts.push(Part {
                 segments: states.clone(),
@@ -274,7 +261,7 @@ impl Layout {
                 rounds: repeat.further_rounds.clone(),
             });
         }
-        parts.extend(after?);
+        parts.extend(margin(self.margins[1])?);
         Chain::new(&parts, CUT).map_err(Error::from)
     }
 }

@@ -10,7 +10,7 @@ use super::background::Background;
 use super::call_model::{CallModel, PlacedState};
 use super::features::{FeatureExtractor, TuneFrames};
 use super::scores::soft_maximum;
-use super::search::{Hit, Place, SearchModel, SearchSpace, transposed};
+use super::search::{Place, SearchModel, SearchSpace, transposed};
 use crate::corpus::MAX_CLASSES;
 use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_count, check_range, ensure};
@@ -72,9 +72,7 @@ impl TuneModel {
     /// Lays one of the [`call_models`](Self::call_models) over a recording, by segment Viterbi at
     /// the place of its best match. `None` if the recording is too short for it.
     pub fn align(&self, recording: &Recording, model: usize) -> Result<Option<Alignment>> {
-        let Parts {
-            extractor, calls, ..
-        } = &self.parts;
+        let (extractor, calls) = (&self.parts.extractor, &self.parts.calls);
         check_range("the number of a call model", model, 0..=calls.len() - 1)?;
         let sound = extractor.extract(recording)?;
         let place = match &self.prepared {
@@ -83,27 +81,14 @@ impl TuneModel {
                 stretch: 1.0,
                 octaves: 0.0,
             }),
-            Prepared::Anywhere(search_models) => {
-                let space = self.parts.space(&sound)?;
-                let mut searcher = space.searcher();
-                let hit = search_models[model].find(&space, &mut searcher)?;
-                hit.map(|hit| search_models[model].place(&hit, &space, &mut searcher))
-                    .transpose()?
-            }
+            Prepared::Anywhere(models) => models[model].locate(&self.parts.space(&sound)?)?.place,
         };
-        let Some(Place {
-            frames,
-            stretch,
-            octaves,
-        }) = place
-        else {
+        let Some(place) = place else {
             return Ok(None);
         };
-        let call = &calls[model];
-        let (exact, gaussians) = (
-            call.layout.stretched(stretch)?.exact(false)?,
-            transposed(call, extractor, octaves)?,
-        );
+        let (call, frames, octaves) = (&calls[model], place.frames, place.octaves);
+        let exact = call.layout.stretched(place.stretch)?.exact(false)?;
+        let gaussians = transposed(call, extractor, octaves)?;
         let source = gaussians.source(sound.frames.columns(frames.start, frames.len()))?;
         // Frames that passed their check fail only by being too few.
         let Ok(path) = exact.viterbi(&source) else {
@@ -112,16 +97,13 @@ impl TuneModel {
         let states = path.visits.iter().map(|visit| {
             let [start, end] =
                 [visit.start, visit.end].map(|frame| frames.start as f64 + frame as f64);
-            call.placed(
-                exact.segments()[visit.segment].emission,
-                start..end,
-                octaves,
-            )
+            let emission = exact.segments()[visit.segment].emission;
+            call.placed(emission, start..end, octaves)
         });
         Ok(Some(Alignment {
             states: states.collect(),
             transposition_octaves: octaves,
-            stretch,
+            stretch: place.stretch,
         }))
     }
 
@@ -137,9 +119,7 @@ impl TuneModel {
         join: impl Fn(&[f64]) -> f64,
         mut frames_of: impl FnMut(usize) -> Result<Option<Range<usize>>>,
     ) -> Result<Vec<ClassScore>> {
-        let Parts {
-            extractor, calls, ..
-        } = &self.parts;
+        let (extractor, calls) = (&self.parts.extractor, &self.parts.calls);
         let (mut classes, mut first) = (Vec::new(), 0);
         for class in calls.chunk_by(|one, next| one.class == next.class) {
             let models = first..first + class.len();
@@ -169,28 +149,19 @@ impl TuneModel {
     ) -> Result<Vec<ClassScore>> {
         let space = self.parts.space(sound)?;
         let mut searcher = space.searcher();
-        let hits: Vec<Option<Hit>> = search_models
-            .iter()
-            .map(|search_model| search_model.find(&space, &mut searcher))
-            .collect::<Result<_>>()?;
-        let standardised =
-            |(hit, z_norm): (&Option<Hit>, &ZNorm)| z_norm.apply(space.score_of(hit.as_ref()));
-        let scores: Vec<f64> = hits
-            .iter()
-            .zip(&self.parts.z_norms)
-            .map(standardised)
-            .collect();
+        let (mut hits, mut scores) = (Vec::new(), Vec::new());
+        for (search_model, z_norm) in search_models.iter().zip(&self.parts.z_norms) {
+            let hit = search_model.find(&space, &mut searcher)?;
+            scores.push(z_norm.apply(space.score_of(hit.as_ref())));
+            hits.push(hit.filter(|hit| hit.score > space.score_of(None)));
+        }
         let join = |models: &[f64]| soft_maximum(models, self.parts.sharpness);
         self.by_class(recording, &scores, join, |model| {
-            let hit = hits[model]
-                .as_ref()
-                .filter(|hit| hit.score > space.score_of(None));
-            hit.map(|hit| {
-                Ok(search_models[model]
-                    .place(hit, &space, &mut searcher)?
-                    .frames)
-            })
-            .transpose()
+            let Some(hit) = &hits[model] else {
+                return Ok(None);
+            };
+            let place = search_models[model].place(hit, &space, &mut searcher)?;
+            Ok(Some(place.frames))
         })
     }
 
@@ -201,12 +172,8 @@ impl TuneModel {
         sound: &TuneFrames,
         models: &[SegmentModel],
     ) -> Result<Vec<ClassScore>> {
-        let background: f64 = self
-            .parts
-            .background
-            .log_likelihoods(&sound.frames)?
-            .iter()
-            .sum();
+        let background = self.parts.background.log_likelihoods(&sound.frames)?;
+        let background: f64 = background.iter().sum();
         let frames = sound.len() as f64;
         let mut scores = Vec::new();
         for (exact, call) in models.iter().zip(&self.parts.calls) {
@@ -236,19 +203,12 @@ impl Recogniser for TuneModel {
 
 impl Parts {
     pub fn space(&self, sound: &TuneFrames) -> Result<SearchSpace> {
-        let exhaustive = matches!(self.scoring, Scoring::Anywhere(search) if search.exhaustive);
-        let longest_pause = if exhaustive {
-            usize::MAX
-        } else {
-            self.longest_pause
+        let pause = match self.scoring {
+            Scoring::Anywhere(search) if search.exhaustive => usize::MAX,
+            _ => self.longest_pause,
         };
-        SearchSpace::new(
-            &self.extractor,
-            &self.background,
-            sound,
-            0..sound.len(),
-            longest_pause,
-        )
+        let frames = 0..sound.len();
+        SearchSpace::new(&self.extractor, &self.background, sound, frames, pause)
     }
 
     fn check(&self) -> Result<()> {

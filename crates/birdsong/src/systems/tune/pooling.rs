@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::builder::{Builder, TrainingCall};
 use super::call_model::CallModel;
-use super::search::{SearchModel, SearchSpace};
+use super::search::{Located, SearchModel, SearchSpace};
 use super::{Scoring, Search};
 use crate::error::Result;
 
@@ -14,9 +14,23 @@ use crate::error::Result;
 const LENGTH_RATIO: f64 = 1.5;
 /// A match may reach this far out of the call that it is sought in.
 const REACH_SECONDS: f64 = 0.1;
+/// Calls of another key or tempo would blur a model.
+const PLAIN: Search = Search {
+    transposition_octaves: 0.0,
+    tempo: 1.0,
+    exhaustive: true,
+};
 
 /// Calls by their indices, each with the frames to train on. The first gives the model its states.
 pub(super) type Pool = Vec<(usize, Range<usize>)>;
+
+/// How a call fits the model of another.
+struct Fit {
+    /// How many nats a frame worse than the model's own call.
+    loss: f64,
+    /// The frames that the model should learn from.
+    frames: Range<usize>,
+}
 
 /// Pools the calls of one class and one length. It remembers its comparisons, so that pooling
 /// a subset again costs little.
@@ -24,7 +38,8 @@ pub(super) struct Pooler<'a> {
     builder: &'a Builder<'a>,
     training_calls: &'a [TrainingCall<'a>],
     search_models: HashMap<usize, SearchModel>,
-    fits: HashMap<(usize, usize), (f64, Range<usize>)>,
+    /// By the indices of the model's call and of the call that was searched.
+    matches: HashMap<(usize, usize), Located>,
 }
 
 impl<'a> Pooler<'a> {
@@ -34,26 +49,29 @@ impl<'a> Pooler<'a> {
             builder,
             training_calls,
             search_models: HashMap::new(),
-            fits: HashMap::new(),
+            matches: HashMap::new(),
         }
     }
 
     /// The pools of the calls that are not from the `held_out` examples.
     pub fn pools(&mut self, held_out: &[usize]) -> Result<Vec<Pool>> {
         let mut pools: Vec<Pool> = Vec::new();
-        for index in (0..self.training_calls.len())
-            .filter(|&index| !held_out.contains(&self.training_calls[index].example))
-        {
-            let mut nearest: Option<(f64, usize, Range<usize>)> = None;
+        for (index, call) in self.training_calls.iter().enumerate() {
+            if held_out.contains(&call.example) {
+                continue;
+            }
+            let mut nearest: Option<(usize, Fit)> = None;
             for (number, pool) in pools.iter().enumerate() {
-                if let Some((loss, frames)) = self.loss(pool[0].0, index)?
-                    && nearest.as_ref().is_none_or(|nearest| loss < nearest.0)
+                if let Some(fit) = self.fit(pool[0].0, index)?
+                    && nearest
+                        .as_ref()
+                        .is_none_or(|(_, best)| fit.loss < best.loss)
                 {
-                    nearest = Some((loss, number, frames));
+                    nearest = Some((number, fit));
                 }
             }
             match nearest {
-                Some((_, number, frames)) => pools[number].push((index, frames)),
+                Some((number, fit)) => pools[number].push((index, fit.frames)),
                 None if pools.len() < self.builder.settings.most_models => {
                     pools.push(vec![(index, self.whole(index, index))])
                 }
@@ -63,14 +81,10 @@ impl<'a> Pooler<'a> {
         Ok(pools)
     }
 
-    /// How much worse the model of `seed` fits `other` than its own call, and which frames it
-    /// should learn from, if that is within the tolerance.
-    fn loss(&mut self, seed: usize, other: usize) -> Result<Option<(f64, Range<usize>)>> {
+    /// How `other` fits the model of `seed`, if that is within the tolerance.
+    fn fit(&mut self, seed: usize, other: usize) -> Result<Option<Fit>> {
         let settings = self.builder.settings;
-        let (call, other_call) = (
-            &self.training_calls[seed].call,
-            &self.training_calls[other].call,
-        );
+        let [call, other_call] = [seed, other].map(|index| &self.training_calls[index].call);
         let (length, other_length) = (call.sung().len() as f64, other_call.sung().len() as f64);
         let comparable = length.max(other_length) <= LENGTH_RATIO * length.min(other_length)
             || self.builder.loops(call)
@@ -79,14 +93,13 @@ impl<'a> Pooler<'a> {
         if call.name != other_call.name || !comparable {
             return Ok(None);
         }
-        let (own, (score, matched)) = (self.fit(seed, seed)?.0, self.fit(seed, other)?);
-        let frames = if settings.scoring == Scoring::Whole {
-            self.whole(seed, other)
-        } else {
-            matched
+        let (own, found) = (self.locate(seed, seed)?, self.locate(seed, other)?);
+        let frames = match settings.scoring {
+            Scoring::Whole => self.whole(seed, other),
+            Scoring::Anywhere(_) => found.place.map_or(0..0, |place| place.frames),
         };
-        let loss = (own - score).max(0.0);
-        Ok((loss < settings.pooling && !frames.is_empty()).then_some((loss, frames)))
+        let loss = (own.score - found.score).max(0.0);
+        Ok((loss < settings.pooling && !frames.is_empty()).then_some(Fit { loss, frames }))
     }
 
     /// All of a call that the model of `seed` should account for.
@@ -99,28 +112,16 @@ impl<'a> Pooler<'a> {
         }
     }
 
-    fn fit(&mut self, seed: usize, other: usize) -> Result<(f64, Range<usize>)> {
-        if let Some(known) = self.fits.get(&(seed, other)) {
+    fn locate(&mut self, seed: usize, other: usize) -> Result<Located> {
+        if let Some(known) = self.matches.get(&(seed, other)) {
             return Ok(known.clone());
         }
-        let Builder {
-            extractor,
-            background,
-            ..
-        } = self.builder;
+        let (extractor, background) = (self.builder.extractor, self.builder.background);
         let search_model = match self.search_models.entry(seed) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => {
-                let plain = Search {
-                    transposition_octaves: 0.0,
-                    tempo: 1.0,
-                    exhaustive: true,
-                };
-                slot.insert(SearchModel::new(
-                    &self.builder.initial(&self.training_calls[seed])?,
-                    extractor,
-                    plain,
-                )?)
+                let model = self.builder.initial(&self.training_calls[seed])?;
+                slot.insert(SearchModel::new(&model, extractor, PLAIN)?)
             }
         };
         let TrainingCall { sound, call, .. } = &self.training_calls[other];
@@ -128,18 +129,9 @@ impl<'a> Pooler<'a> {
         let frames =
             call.frames.start.saturating_sub(reach)..(call.frames.end + reach).min(sound.len());
         let space = SearchSpace::new(extractor, background, sound, frames, usize::MAX)?;
-        let mut searcher = space.searcher();
-        let hit = search_model.find(&space, &mut searcher)?;
-        let place = hit
-            .as_ref()
-            .map(|hit| search_model.place(hit, &space, &mut searcher))
-            .transpose()?;
-        let fit = (
-            space.score_of(hit.as_ref()),
-            place.map_or(0..0, |place| place.frames),
-        );
-        self.fits.insert((seed, other), fit.clone());
-        Ok(fit)
+        let found = search_model.locate(&space)?;
+        self.matches.insert((seed, other), found.clone());
+        Ok(found)
     }
 
     /// The trained model of a pool.

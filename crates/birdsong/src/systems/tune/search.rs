@@ -40,18 +40,13 @@ impl SearchSpace {
         let mut kept = Vec::new();
         for run in all.chunk_by(|&one, &next| !sound.is_note(one) && !sound.is_note(next)) {
             let head = run.len().min(longest_pause.div_ceil(2));
-            kept.extend(
-                run[..head]
-                    .iter()
-                    .chain(&run[run.len().saturating_sub(longest_pause / 2).max(head)..])
-                    .copied(),
-            );
+            let tail = run.len().saturating_sub(longest_pause / 2).max(head);
+            kept.extend_from_slice(&run[..head]);
+            kept.extend_from_slice(&run[tail..]);
         }
-        let silence = || std::iter::repeat_n(None, padding);
-        let chosen: Vec<_> = silence()
-            .chain(kept.iter().copied().map(Some))
-            .chain(silence())
-            .collect();
+        let mut chosen = vec![None; padding];
+        chosen.extend(kept.iter().copied().map(Some));
+        chosen.resize(chosen.len() + padding, None);
         let origins = [
             vec![frames.start; padding],
             kept,
@@ -111,13 +106,16 @@ pub(crate) struct Place {
     pub octaves: f64,
 }
 
+#[derive(Clone, Debug)]
+pub(super) struct Located {
+    pub score: f64,
+    /// `None` if the search space is too short for the model.
+    pub place: Option<Place>,
+}
+
 impl SearchModel {
     pub fn new(model: &CallModel, extractor: &FeatureExtractor, search: Search) -> Result<Self> {
-        let Search {
-            transposition_octaves: octaves,
-            tempo,
-            exhaustive,
-        } = search;
+        let (octaves, tempo) = (search.transposition_octaves, search.tempo);
         let stretches = &[1.0, 1.0 / tempo, tempo][..if tempo > 1.0 { 3 } else { 1 }];
         let transposes = octaves > 0.0 && extractor.row_of(Feature::Pitch).is_some();
         let shifts = &[0.0, -octaves, octaves][..if transposes { 3 } else { 1 }];
@@ -126,16 +124,12 @@ impl SearchModel {
             |&shift: &f64| Ok((shift, Gaussians::new(&transposed(model, extractor, shift)?)));
         let frames = model.layout.frames();
         // Where notes or rounds can be left out, the end says little about the start.
-        let varies = model.layout.repeat.is_some()
-            || model
-                .layout
-                .phrases
-                .iter()
-                .any(|phrase| phrase.presence < 1.0);
+        let mut phrases = model.layout.phrases.iter();
+        let varies = model.layout.repeat.is_some() || phrases.any(|phrase| phrase.presence < 1.0);
         Ok(Self {
             tempos: stretches.iter().map(chain).collect::<Result<_>>()?,
             transpositions: shifts.iter().map(gaussians).collect::<Result<_>>()?,
-            exhaustive,
+            exhaustive: search.exhaustive,
             margins: model.layout.margins,
             frames,
             sung_frames: model.layout.sung_frames(),
@@ -174,16 +168,27 @@ impl SearchModel {
         Ok(best)
     }
 
+    /// The score and the place of its best match in a space that no other model searches.
+    pub(super) fn locate(&self, space: &SearchSpace) -> Result<Located> {
+        let mut searcher = space.searcher();
+        let hit = self.find(space, &mut searcher)?;
+        let place = hit
+            .as_ref()
+            .map(|hit| self.place(hit, space, &mut searcher));
+        Ok(Located {
+            score: space.score_of(hit.as_ref()),
+            place: place.transpose()?,
+        })
+    }
+
     pub fn place(
         &self,
         hit: &Hit,
         space: &SearchSpace,
         searcher: &mut Searcher<'_>,
     ) -> Result<Place> {
-        let ((stretch, chain), (octaves, gaussians)) = (
-            &self.tempos[hit.tempo],
-            &self.transpositions[hit.transposition],
-        );
+        let (stretch, chain) = &self.tempos[hit.tempo];
+        let (octaves, gaussians) = &self.transpositions[hit.transposition];
         let start = searcher.start_of(chain, gaussians, hit.starts.clone())?;
         let first = start.unwrap_or(hit.starts.start) + self.margins[0];
         let end = hit.found.end.saturating_sub(self.margins[1]).max(first);
@@ -222,14 +227,10 @@ pub(super) fn transposed(
 ) -> Result<DiagonalGaussians> {
     let mut means = model.gaussians.means().clone();
     if let Some(row) = extractor.row_of(Feature::Pitch) {
-        means
-            .row_mut(row)
-            .iter_mut()
-            .skip(SILENCE + 1)
-            .for_each(|mean| *mean += octaves);
+        for emission in SILENCE + 1..means.ncols() {
+            means[(row, emission)] += octaves;
+        }
     }
-    Ok(DiagonalGaussians::new(
-        means,
-        model.gaussians.variances().clone(),
-    )?)
+    let variances = model.gaussians.variances().clone();
+    Ok(DiagonalGaussians::new(means, variances)?)
 }

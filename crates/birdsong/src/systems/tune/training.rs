@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::background::Background;
 use super::builder::{Builder, TrainingCall};
-use super::call::Call;
+
 use super::call_model::CallModel;
 use super::features::{FeatureExtractor, TuneFrames};
 use super::model::Parts;
@@ -24,6 +24,7 @@ use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::learn::normalisation::ZNorm;
 use crate::progress::Progress;
+use crate::sample::even_indices;
 use crate::sort::sort_by_key;
 use crate::systems::recogniser::{Fold, HeldOutScores, Trainer, train_for_each_fold};
 
@@ -52,28 +53,23 @@ impl Tune {
             calls: EVERY_CALL,
             ..self.clone()
         };
-        let marks = corpus
-            .examples()
-            .iter()
-            .zip(&sound)
-            .map(|(example, sound)| {
-                let marked = corpus
-                    .examples_of(example.class())
-                    .find_map(|other| other.marks().first());
-                let name = marked.map_or(&corpus.classes()[example.class()], |mark| &mark.call);
-                let transcriber = Transcriber {
-                    settings,
-                    extractor: &extractor,
-                    sound,
-                };
-                let mut calls = transcriber.calls(name, example.marks());
-                sort_by_key(&mut calls, |call| call.frames.start);
-                calls
-                    .iter()
-                    .flat_map(|call| call.marks(&extractor, example.recording().samples().len()))
-                    .collect()
-            });
-        Ok(marks.collect())
+        let mut marks = Vec::new();
+        for (example, sound) in corpus.examples().iter().zip(&sound) {
+            let mut of_class = corpus.examples_of(example.class());
+            let marked = of_class.find_map(|other| other.marks().first());
+            let name = marked.map_or(&corpus.classes()[example.class()], |mark| &mark.call);
+            let transcriber = Transcriber {
+                settings,
+                extractor: &extractor,
+                sound,
+            };
+            let mut calls = transcriber.calls(name, example.marks());
+            sort_by_key(&mut calls, |call| call.frames.start);
+            let length = example.recording().samples().len();
+            let own = calls.iter().map(|call| call.marks(&extractor, length));
+            marks.push(Vec::from_iter(own).concat());
+        }
+        Ok(marks)
     }
 
     /// The frames of every example, and then of the background.
@@ -83,11 +79,8 @@ impl Tune {
         progress: Progress<'_>,
     ) -> Result<(FeatureExtractor, Vec<TuneFrames>)> {
         self.check()?;
-        let extractor = FeatureExtractor::new(
-            corpus.front_end(),
-            self.frame_seconds_for(corpus),
-            &self.features,
-        )?;
+        let frame_seconds = self.frame_seconds_for(corpus);
+        let extractor = FeatureExtractor::new(corpus.front_end(), frame_seconds, &self.features)?;
         let recordings = corpus.recordings();
         let stage = progress.stage("tune: tracking pitch", recordings.len());
         let sound = batch::map(&recordings, |recording| {
@@ -103,45 +96,34 @@ impl Tune {
         extractor: &FeatureExtractor,
         sound: &'a [TuneFrames],
     ) -> Result<Vec<Vec<TrainingCall<'a>>>> {
-        let excerpt_seconds = if self.scoring == Scoring::Whole {
-            &[][..]
-        } else {
-            &self.excerpt_seconds
+        let excerpt_seconds = match self.scoring {
+            Scoring::Whole => &[][..],
+            Scoring::Anywhere(_) => &self.excerpt_seconds,
         };
         let lengths = 1 + excerpt_seconds.len();
         let mut groups = vec![Vec::new(); corpus.classes().len() * lengths];
         for (index, (example, sound)) in corpus.examples().iter().zip(sound).enumerate() {
-            let (class, transcriber) = (
-                example.class(),
-                Transcriber {
-                    settings: self,
-                    extractor,
-                    sound,
-                },
-            );
-            for (rank, call) in transcriber
-                .calls(&corpus.classes()[class], example.marks())
-                .into_iter()
-                .enumerate()
-            {
-                let excerpts: Vec<_> = excerpt_seconds
+            let class = example.class();
+            let transcriber = Transcriber {
+                settings: self,
+                extractor,
+                sound,
+            };
+            let calls = transcriber.calls(&corpus.classes()[class], example.marks());
+            for (rank, call) in calls.iter().enumerate() {
+                let excerpts = excerpt_seconds
                     .iter()
-                    .map(|&seconds| transcriber.excerpt(&call, seconds))
-                    .collect();
-                for (length, call) in std::iter::once(Some(call)).chain(excerpts).enumerate() {
-                    let training_call = |call| {
-                        (
-                            rank,
-                            TrainingCall {
-                                class,
-                                example: index,
-                                source: example.short_name(),
-                                sound,
-                                call,
-                            },
-                        )
-                    };
-                    groups[class * lengths + length].extend(call.map(training_call));
+                    .map(|&seconds| transcriber.excerpt(call, seconds));
+                let by_length = std::iter::once(Some(call.clone())).chain(excerpts);
+                for (group, call) in groups[class * lengths..].iter_mut().zip(by_length) {
+                    group.extend(call.map(|call| TrainingCall {
+                        class,
+                        example: index,
+                        source: example.short_name(),
+                        sound,
+                        rank,
+                        call,
+                    }));
                 }
             }
         }
@@ -151,16 +133,12 @@ impl Tune {
                 "{class}: no call stands out from the background in this class's recordings"
             )));
         }
-        let in_turns = |mut ranked: Vec<(usize, TrainingCall<'a>)>| {
-            sort_by_key(&mut ranked, |(rank, training_call)| {
-                (!training_call.call.labelled, *rank)
+        for group in &mut groups {
+            sort_by_key(group, |one: &TrainingCall<'_>| {
+                (!one.call.labelled, one.rank)
             });
-            ranked
-                .into_iter()
-                .map(|(_, training_call)| training_call)
-                .collect()
-        };
-        Ok(groups.into_iter().map(in_turns).collect())
+        }
+        Ok(groups)
     }
 
     /// Every model that any subset needs, and for each subset the indices of its own.
@@ -219,13 +197,7 @@ impl Tune {
             .chain(folds.iter().map(|fold| &fold.left_out[..]))
             .collect();
         let (calls, subsets) = Self::call_models(&builder, &groups, &held_out, progress)?;
-        let longest_pause = longest_pause(
-            &extractor,
-            groups
-                .iter()
-                .flatten()
-                .map(|training_call| &training_call.call),
-        );
+        let longest_pause = longest_pause(&extractor, &groups);
         let mut parts = Parts {
             extractor,
             background,
@@ -276,13 +248,14 @@ impl Trainer for Tune {
     }
 }
 
-fn longest_pause<'a>(extractor: &FeatureExtractor, calls: impl Iterator<Item = &'a Call>) -> usize {
-    let silences = calls.flat_map(|call| {
-        call.silences()
-            .map(|silence| silence.len())
-            .chain(call.repeat.map(|repeat| repeat.gap))
-    });
-    let longest = (PAUSE_RATIO * silences.max().unwrap_or(0) as f64).ceil() as usize;
+fn longest_pause(extractor: &FeatureExtractor, groups: &[Vec<TrainingCall<'_>>]) -> usize {
+    let mut longest = 0;
+    for TrainingCall { call, .. } in groups.iter().flatten() {
+        let silences = call.silences().map(|silence| silence.len());
+        let gap = call.repeat.map(|repeat| repeat.gap);
+        longest = silences.chain(gap).fold(longest, usize::max);
+    }
+    let longest = (PAUSE_RATIO * longest as f64).ceil() as usize;
     longest.max(extractor.frames_in(SHORTEST_PAUSE_SECONDS))
 }
 
@@ -317,47 +290,34 @@ impl<'a> Trial<'a> {
             .map(|example| example.original())
             .chain(corpus.background())
             .collect();
-        let count = recordings.len().min(MAX_IMPOSTORS);
-        let stage = progress.stage("tune: trying calls on other birds", count);
+        let chosen = Vec::from_iter(even_indices(recordings.len(), MAX_IMPOSTORS));
+        let stage = progress.stage("tune: trying calls on other birds", chosen.len());
         let all: Vec<usize> = (0..parts.calls.len()).collect();
-        let row = |number: usize| {
-            let index = number * recordings.len() / count;
-            trial
-                .search(recordings[index], &all)
-                .map(|scores| (index, scores))
-                .inspect(|_| stage.advance())
-        };
-        trial.impostors = batch::map_indices(count, row)?;
+        trial.impostors = batch::map(&chosen, |&index| {
+            let scores = trial.search(recordings[index], &all)?;
+            stage.advance();
+            Ok((index, scores))
+        })?;
         Ok(trial)
     }
 
     fn search(&self, recording: &Recording, models: &[usize]) -> Result<Vec<f64>> {
-        let space = self
-            .parts
-            .space(&self.parts.extractor.extract(recording)?)?;
+        let sound = self.parts.extractor.extract(recording)?;
+        let space = self.parts.space(&sound)?;
         let mut searcher = space.searcher();
-        models
-            .iter()
-            .map(|&model| {
-                Ok(space.score_of(
-                    self.search_models[model]
-                        .find(&space, &mut searcher)?
-                        .as_ref(),
-                ))
-            })
-            .collect()
+        let score = |&model: &usize| {
+            let hit = self.search_models[model].find(&space, &mut searcher)?;
+            Ok(space.score_of(hit.as_ref()))
+        };
+        models.iter().map(score).collect()
     }
 
     fn z_norms(&self, held_out: &[usize], models: &[usize]) -> Vec<ZNorm> {
-        let rows: Vec<_> = self
-            .impostors
-            .iter()
-            .filter(|(index, _)| !held_out.contains(index))
-            .collect();
         let on_others = |&model: &usize| {
-            let others = rows.iter().filter(|(index, _)| {
-                self.corpus.class_of(*index) != Some(self.parts.calls[model].class)
-            });
+            let class = Some(self.parts.calls[model].class);
+            let is_other =
+                |index| !held_out.contains(&index) && self.corpus.class_of(index) != class;
+            let others = self.impostors.iter().filter(|(index, _)| is_other(*index));
             others.map(|(_, scores)| scores[model]).collect()
         };
         z_norms(&models.iter().map(on_others).collect::<Vec<_>>())
@@ -381,16 +341,11 @@ impl<'a> Trial<'a> {
                 by_class[self.parts.calls[model].class].push(z_norm.apply(score));
             }
             // A class whose only calls are in the fold scores as a wrong class does.
-            Ok(by_class
-                .iter()
-                .map(|models| {
-                    if models.is_empty() {
-                        0.0
-                    } else {
-                        soft_maximum(models, self.parts.sharpness)
-                    }
-                })
-                .collect())
+            let join = |scores: &Vec<f64>| match scores.is_empty() {
+                true => 0.0,
+                false => soft_maximum(scores, self.parts.sharpness),
+            };
+            Ok(by_class.iter().map(join).collect())
         };
         batch::map(&fold.tests, row)
     }

@@ -26,6 +26,24 @@ pub(super) struct Transcriber<'a> {
     pub sound: &'a TuneFrames,
 }
 
+/// The marks of one call.
+struct MarkedCall<'m> {
+    name: &'m str,
+    samples: Range<usize>,
+    /// Its notes and silences.
+    micro: Vec<&'m Mark>,
+}
+
+impl<'m> MarkedCall<'m> {
+    fn new(first: &'m Mark, micro: Vec<&'m Mark>) -> Self {
+        Self {
+            name: &first.call,
+            samples: first.samples.clone(),
+            micro,
+        }
+    }
+}
+
 impl Transcriber<'_> {
     /// The recording's calls, the best first. Those that no mark names are called `class`.
     pub fn calls(&self, class: &str, marks: &[Mark]) -> Vec<Call> {
@@ -45,20 +63,16 @@ impl Transcriber<'_> {
         }
         let weights = self.weights(&call.notes, &sung);
         let start = sung.start + loudest_window(&weights, width)?;
-        Some(
-            call.cut_to(&(start..start + width))?
-                .with_repeat_found(self.sound),
-        )
+        let excerpt = call.cut_to(&(start..start + width))?;
+        Some(excerpt.with_repeat_found(self.sound))
     }
 
     fn marked(&self, marks: &[Mark]) -> Vec<Call> {
         let mut calls = Vec::new();
-        for (name, samples, micro) in self.grouped(marks) {
-            let frames = self.frames_of(&samples);
-            match self
-                .micro_call(name, &micro)
-                .filter(|call| !self.is_bout(&call.sung()))
-            {
+        for marked in self.grouped(marks) {
+            let (name, frames) = (marked.name, self.frames_of(&marked.samples));
+            let call = self.micro_call(name, &marked.micro);
+            match call.filter(|call| !self.is_bout(&call.sung())) {
                 Some(call) if self.is_bout(&frames) => calls.push(call),
                 Some(call) => {
                     let frames =
@@ -75,13 +89,10 @@ impl Transcriber<'_> {
     }
 
     /// Each macro mark with the micro marks in it, and then the runs of micro marks that are in none.
-    fn grouped<'m>(&self, marks: &'m [Mark]) -> Vec<(&'m str, Range<usize>, Vec<&'m Mark>)> {
+    fn grouped<'m>(&self, marks: &'m [Mark]) -> Vec<MarkedCall<'m>> {
         let (whole, parts): (Vec<&Mark>, Vec<&Mark>) =
             marks.iter().partition(|mark| mark.kind == MarkKind::Call);
-        let mut groups: Vec<_> = whole
-            .iter()
-            .map(|mark| (mark.call.as_str(), mark.samples.clone(), Vec::new()))
-            .collect();
+        let mut groups = Vec::from_iter(whole.iter().map(|mark| MarkedCall::new(mark, Vec::new())));
         let pause = (PAUSE_SECONDS * f64::from(self.extractor.sample_rate())) as usize;
         for part in parts {
             let middle = part.samples.start.midpoint(part.samples.end);
@@ -90,11 +101,9 @@ impl Transcriber<'_> {
                 .iter()
                 .rposition(|mark| mark.call == part.call && mark.samples.end > middle);
             let run = || {
-                let last = groups[whole.len()..]
-                    .iter()
-                    .rposition(|(name, ..)| *name == part.call)?
-                    + whole.len();
-                (part.samples.start <= groups[last].1.end + pause).then_some(last)
+                let last = groups.iter().rposition(|group| group.name == part.call)?;
+                let is_near = part.samples.start <= groups[last].samples.end + pause;
+                (last >= whole.len() && is_near).then_some(last)
             };
             // The loopback of a single round lies just after its call.
             let before = || {
@@ -107,13 +116,14 @@ impl Transcriber<'_> {
                 .or_else(|| before().filter(|_| part.kind == MarkKind::Loopback));
             match owner {
                 Some(index) => {
+                    let MarkedCall { samples, micro, .. } = &mut groups[index];
                     if index >= whole.len() {
-                        groups[index].1.end = groups[index].1.end.max(part.samples.end);
+                        samples.end = samples.end.max(part.samples.end);
                     }
-                    groups[index].2.push(part);
+                    micro.push(part);
                 }
                 None if matches!(part.kind, MarkKind::Note { .. }) => {
-                    groups.push((&part.call, part.samples.clone(), vec![part]))
+                    groups.push(MarkedCall::new(part, vec![part]))
                 }
                 None => {}
             }
@@ -127,10 +137,8 @@ impl Transcriber<'_> {
             let frames = self.frames_of(&mark.samples);
             match mark.kind {
                 MarkKind::Note { sub_states } => {
-                    let frames = frames
-                        .start
-                        .max(notes.last().map_or(0, |last| last.frames.end))
-                        ..frames.end;
+                    let free = notes.last().map_or(0, |last| last.frames.end);
+                    let frames = frames.start.max(free)..frames.end;
                     if !frames.is_empty() {
                         notes.push(Note {
                             sub_states: sub_states.clamp(1, frames.len()),
@@ -160,23 +168,18 @@ impl Transcriber<'_> {
     fn macro_call(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
         match Call::of(name, self.notes(frames.clone())) {
             Some(call) if self.is_bout(&call.frames) => self.loudest_calls(name, frames),
-            call => call
-                .map(|call| call.with_repeat_found(self.sound))
-                .into_iter()
-                .collect(),
+            call => Vec::from_iter(call.map(|call| call.with_repeat_found(self.sound))),
         }
     }
 
     fn loudest_calls(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
         let width = self.extractor.frames_in(self.settings.call_seconds);
-        let stretches = (frames.len() as f64 / self.extractor.frame_rate() / STRETCH_SECONDS)
-            .round()
-            .max(1.0);
-        let wanted = self
-            .settings
-            .calls
-            .saturating_mul(stretches as usize)
-            .min(self.settings.calls.max(4 * self.settings.most_models));
+        let seconds = frames.len() as f64 / self.extractor.frame_rate();
+        let stretches = (seconds / STRETCH_SECONDS).round().max(1.0) as usize;
+        let each = self.settings.calls;
+        let wanted = each
+            .saturating_mul(stretches)
+            .min(each.max(4 * self.settings.most_models));
         let mut notes = self.notes(frames.clone());
         let mut calls = Vec::new();
         while calls.len() < wanted {
@@ -197,17 +200,15 @@ impl Transcriber<'_> {
     fn call_in(&self, name: &str, notes: &[Note], window: Range<usize>) -> Option<Call> {
         let overhang = window.len() / 4;
         let inside = |note: &Note| {
-            let (start, end) = (note.frames.start, note.frames.end);
-            let kept = if start + overhang >= window.start {
-                start
-            } else {
-                window.start
-            }..if end <= window.end + overhang {
-                end
-            } else {
-                window.end
-            };
-            (start < window.end && end > window.start).then(|| self.note(kept))
+            let Range { mut start, mut end } = note.frames;
+            let overlaps = start < window.end && end > window.start;
+            if start + overhang < window.start {
+                start = window.start;
+            }
+            if end > window.end + overhang {
+                end = window.end;
+            }
+            overlaps.then(|| self.note(start..end))
         };
         let inside: Vec<Note> = notes.iter().filter_map(inside).collect();
         let pause = self.extractor.frames_in(PAUSE_SECONDS);
@@ -218,11 +219,8 @@ impl Transcriber<'_> {
                 .sum::<f32>()
         };
         let runs = inside.chunk_by(|one, next| next.frames.start - one.frames.end <= pause);
-        Call::of(
-            name,
-            runs.max_by(|one, other| weight(one).total_cmp(&weight(other)))?
-                .to_vec(),
-        )
+        let heaviest = runs.max_by(|one, other| weight(one).total_cmp(&weight(other)))?;
+        Call::of(name, heaviest.to_vec())
     }
 
     fn without(&self, notes: Vec<Note>, taken: &Range<usize>) -> Vec<Note> {
