@@ -123,6 +123,7 @@ impl Recogniser for EmbeddingsModel {
                 samples: window.samples.clone(),
                 scores: self.ridge.scores(&window.description),
                 strength: 1.0,
+                is_only_evidence: false,
             })
         };
         let stretches = windows.iter().map(stretch).collect::<Result<Vec<_>>>()?;

@@ -60,6 +60,8 @@ pub(super) struct Stretch {
     pub scores: Vec<f64>,
     /// How much there is to hear in it. A faint scrap of a call can score highest, but shows little.
     pub strength: f64,
+    /// Whether it can be shown, but has no part in the score.
+    pub is_only_evidence: bool,
 }
 
 /// Birds take turns, so a `share` of a class's score comes from the stretch that suits it best, and
@@ -74,7 +76,8 @@ pub(super) fn class_scores(
 ) -> Vec<ClassScore> {
     let other_sound = whole.get(classes).map_or(0.0, |score| score.max(0.0));
     let class_score = |class: usize| {
-        let scores = stretches.iter().map(|stretch| stretch.scores[class]);
+        let scored = stretches.iter().filter(|stretch| !stretch.is_only_evidence);
+        let scores = scored.map(|stretch| stretch.scores[class]);
         let highest = scores.reduce(f64::max).unwrap_or(0.0);
         let shown = |stretch: &Stretch| stretch.scores[class] * stretch.strength;
         let best = stretches

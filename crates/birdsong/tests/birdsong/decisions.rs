@@ -98,6 +98,32 @@ fn the_default_keeps_one_system_where_no_other_can_help_and_still_shows_where() 
 }
 
 #[test]
+fn a_song_lies_whole_in_its_evidence_wherever_it_is_sung() {
+    let songs = unseen(2);
+    let is_loud = |sample: &f32| sample.abs() > 0.2;
+    let from_first = &songs.samples()[songs.samples().iter().position(is_loud).unwrap()..];
+    let pause = from_first
+        .chunks(1200)
+        .collect::<Vec<_>>()
+        .windows(4)
+        .position(|blocks| !blocks.concat().iter().any(is_loud));
+    let song = &from_first[..1200 * pause.unwrap()];
+    for start in (24_000..96_000).step_by(6000) {
+        let mut samples = hiss(8 * 24_000, 7);
+        for (sample, sung) in samples[start..].iter_mut().zip(song) {
+            *sample += sung;
+        }
+        let best = IDENTIFIER.identify(&sound(&samples)).unwrap().remove(0);
+        let shown = best.evidence.unwrap().samples;
+        let shared = shown
+            .end
+            .min(start + song.len())
+            .saturating_sub(shown.start.max(start));
+        assert!(10 * shared >= 8 * song.len(), "{start}: {shown:?}");
+    }
+}
+
+#[test]
 fn one_class_is_measured_against_its_background() {
     let mut corpus = synthetic::corpus(1, 2, 1).unwrap();
     for species in 1..3 {

@@ -59,19 +59,19 @@ impl Dictionary {
         self.entries.nrows()
     }
 
-    /// Each entry's best match in each of `stretches` equal parts of a spectrogram, as a column for
+    /// Each entry's best match in each of `parts` equal parts of a spectrogram, as a column for
     /// each part: the square of its lead over chance.
-    pub fn matches(&self, levels: &DMatrix<f32>, stretches: usize) -> DMatrix<f32> {
+    pub fn matches(&self, levels: &DMatrix<f32>, parts: usize) -> DMatrix<f32> {
         let cut = self.shape.cut(levels);
         let directions = self.whitening.apply(&cut.patches);
-        let mut best = DMatrix::repeat(self.len(), stretches, self.chance_similarity);
+        let mut best = DMatrix::repeat(self.len(), parts, self.chance_similarity);
         for first in (0..directions.ncols()).step_by(BLOCK_PATCHES) {
             let similarities = &self.entries
                 * directions.columns(first, BLOCK_PATCHES.min(directions.ncols() - first));
             for (patch, similarities) in (first..).zip(similarities.as_slice().chunks(self.len())) {
                 let penalty = self.weakness_penalty * (1.0 - cut.strengths[patch]);
-                let stretch = cut.frames[patch] * stretches / levels.ncols();
-                for (best, similarity) in best.as_mut_slice()[stretch * self.len()..]
+                let part = cut.frames[patch] * parts / levels.ncols();
+                for (best, similarity) in best.as_mut_slice()[part * self.len()..]
                     .iter_mut()
                     .zip(similarities)
                 {

@@ -79,15 +79,15 @@ impl PatchEncoder {
 
     /// The description of all of `levels`.
     pub fn describe(&self, levels: &DMatrix<f32>) -> Vec<f32> {
-        self.matches(levels, 1).whole()
+        self.matches(levels, 1).description()
     }
 
-    /// The matches in each of `stretches` equal parts of `levels`.
-    pub fn matches(&self, levels: &DMatrix<f32>, stretches: usize) -> Matches {
+    /// The matches in each of `parts` equal parts of `levels`.
+    pub fn matches(&self, levels: &DMatrix<f32>, parts: usize) -> Matches {
         Matches(
             self.dictionaries
                 .iter()
-                .map(|dictionary| dictionary.matches(levels, stretches))
+                .map(|dictionary| dictionary.matches(levels, parts))
                 .collect(),
         )
     }
@@ -97,27 +97,29 @@ impl PatchEncoder {
 pub(crate) struct Matches(Vec<DMatrix<f32>>);
 
 impl Matches {
-    /// The description of the whole recording: each entry's best match anywhere.
-    pub fn whole(&self) -> Vec<f32> {
-        self.describe(|matches| {
-            DVector::from_fn(matches.nrows(), |entry, _| matches.row(entry).max())
-        })
+    /// Each entry's best match in any part. Every dictionary counts alike, so each one's share has
+    /// unit length.
+    pub fn description(&self) -> Vec<f32> {
+        let mut description = Vec::new();
+        for matches in &self.0 {
+            let best = DVector::from_fn(matches.nrows(), |entry, _| matches.row(entry).max());
+            description.extend_from_slice(best.try_normalize(0.0).unwrap_or(best).as_slice());
+        }
+        description
     }
 
-    pub fn stretch(&self, stretch: usize) -> Vec<f32> {
-        self.describe(|matches| matches.column(stretch).into_owned())
+    /// The matches in the parts `first` and the next, taken as one.
+    pub fn pair(&self, first: usize) -> Self {
+        let best = |all: &DMatrix<f32>| {
+            DMatrix::from_fn(all.nrows(), 1, |entry, _| {
+                all[(entry, first)].max(all[(entry, first + 1)])
+            })
+        };
+        Self(self.0.iter().map(best).collect())
     }
 
-    /// How much of a stretch the dictionaries know, which its description does not show.
-    pub fn strength(&self, stretch: usize) -> f64 {
-        let each = self.0.iter().map(|matches| matches.column(stretch).norm());
-        each.sum::<f32>().into()
-    }
-
-    /// Every dictionary counts alike, so each one's share has unit length.
-    fn describe(&self, pool: impl Fn(&DMatrix<f32>) -> DVector<f32>) -> Vec<f32> {
-        let unit =
-            |pooled: DVector<f32>| Vec::from(pooled.try_normalize(0.0).unwrap_or(pooled).data);
-        self.0.iter().map(pool).flat_map(unit).collect()
+    /// How much of the sound the dictionaries know, which its description does not show.
+    pub fn strength(&self) -> f64 {
+        self.0.iter().map(DMatrix::norm).sum::<f32>().into()
     }
 }

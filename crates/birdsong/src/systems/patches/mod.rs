@@ -157,16 +157,21 @@ impl Recogniser for PatchesModel {
         let count = self
             .stretches
             .map_or(1, |stretches| (levels.ncols() / stretches.frames).max(1));
-        let matches = self.encoder.matches(&levels, count);
-        let whole = self.ridge.scores(&matches.whole());
-        let sample_of = |stretch: usize| stretch * recording.samples().len() / count;
-        let stretch = |index| Stretch {
-            samples: sample_of(index)..sample_of(index + 1),
-            scores: self.ridge.scores(&matches.stretch(index)),
-            strength: matches.strength(index),
+        let halves = self.encoder.matches(&levels, 2 * count);
+        let whole = self.ridge.scores(&halves.description());
+        let sample_of = |half: usize| half * recording.samples().len() / (2 * count);
+        // Between two scored stretches lies a third, which can show a call that they cut in two.
+        let stretch = |first: usize| {
+            let matches = halves.pair(first);
+            Stretch {
+                samples: sample_of(first)..sample_of(first + 2),
+                scores: self.ridge.scores(&matches.description()),
+                strength: matches.strength(),
+                is_only_evidence: first % 2 == 1,
+            }
         };
         let (stretches, share) = match self.stretches {
-            Some(Stretches { share, .. }) => ((0..count).map(stretch).collect(), share),
+            Some(Stretches { share, .. }) => ((0..2 * count - 1).map(stretch).collect(), share),
             None => (Vec::new(), 0.0),
         };
         Ok(class_scores(
