@@ -281,6 +281,11 @@ impl Error {
     }
 }
 
+/// The count with the words that agree with it, for a message.
+pub(crate) fn counted(count: usize, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}
+
 /// Refuses parts that do not fit together.
 pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
     holds.then_some(()).ok_or(Error::Inconsistent(otherwise))

@@ -14,7 +14,7 @@ use crate::batch;
 use crate::corpus::Corpus;
 use crate::corpus::front_end::FrontEnd;
 use crate::corpus::recording::Recording;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, counted};
 use crate::progress::Progress;
 use crate::sort::distinct;
 
@@ -262,8 +262,7 @@ impl FileReader<'_> {
             .count();
         if points > 0 {
             self.warnings.push(format!(
-                "{}: {points} labels mark a point, and no call is learned from them; mark each sound from start to end",
-                labels.path.display()
+                "{}: {} a point, and no call is learned from a point; mark each sound from start to end", labels.path.display(), counted(points, "label marks", "labels mark")
             ));
         }
         let is_whole = |mark: &&Segment| call_of(&mark.label) == mark.label.trim();

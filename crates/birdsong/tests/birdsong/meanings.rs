@@ -138,7 +138,7 @@ fn a_point_speaks_of_the_half_second_around_it_and_gives_no_call_to_learn() {
     let (by_label, report) = open(root.path(), &Default::default());
     let around = (0.75, 1.25, "Wren".into(), Presence::Unreviewed);
     assert_eq!(known(&by_label.annotated()[0]).1, [call(0.25, 0.5), around]);
-    assert!(report.warnings[0].contains("a.txt: 1 labels mark a point"));
+    assert!(report.warnings[0].contains("a.txt: 1 label marks a point"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use birdsong_io::{ClockTime, Sheet, normalised};
 
 use super::detection::{Detection, Names};
 use super::record::{Entry, Run, SurveyRecording, identity, read_time, record_path};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, counted};
 
 /// The detections of one model in an archive, and the sound that was searched for them.
 ///
@@ -155,18 +155,18 @@ impl<'a> Reader<'a> {
         }
         let written = (entries.iter()).fold(0, |sum: usize, entry| sum.saturating_add(entry.rows));
         if rows != written {
-            self.warn(
-                table,
-                format!("has {rows} rows where its run wrote {written}"),
-            );
+            let rows = counted(rows, "row", "rows");
+            self.warn(table, format!("has {rows} where its run wrote {written}"));
         }
         if strays > 0 {
-            let why = "are left out, as its record lacks their recordings; was the run finished?";
-            self.warn(table, format!("{strays} rows {why}"));
+            let rows = counted(strays, "row is", "rows are");
+            let why = "for lack of a recording in its record; was the run finished?";
+            self.warn(table, format!("{rows} left out {why}"));
         }
         if moved > 0 {
-            let why = "have another site than in its record, which is the one that counts";
-            self.warn(table, format!("{moved} rows {why}"));
+            let rows = counted(moved, "row has", "rows have");
+            let why = "another site than in its record, which is the one that counts";
+            self.warn(table, format!("{rows} {why}"));
         }
         if let Some(all) = &mut self.survey.recordings {
             all.extend(recordings.cloned());
@@ -183,9 +183,9 @@ impl<'a> Reader<'a> {
             ))
         }));
         if let Some((file, earlier)) = copies.first() {
-            let count = copies.len();
+            let count = counted(copies.len(), "recording", "recordings");
             let why = format!("{file} has the name, size, site and time of {earlier}");
-            self.warn(table, format!("{count} recordings may count twice: {why}"));
+            self.warn(table, format!("{count} may count twice: {why}"));
         }
     }
 
