@@ -7,8 +7,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use crate::{
-    Emissions, Frames, Method, Path, Posteriors, Result, Sample, Sequence, StateId, Statistics,
-    Topology, Trainable, Training, TrainingReport, Update, UpdateReport, check, train_tied, vector,
+    Emissions, Frames, Method, Path, Posteriors, Result, Sample, Scored, Sequence, StateId,
+    Statistics, Topology, Trainable, Training, TrainingReport, Update, UpdateReport, check,
+    train_tied, vector,
 };
 
 /// A hidden Markov model. See the [crate's documentation](crate) for an example.
@@ -65,35 +66,6 @@ impl<E: Emissions> Hmm<E> {
             .log_likelihood(&self.emissions.source(frames.into())?)
     }
 
-    /// The log-likelihood of each of many sequences, as [`Topology::log_likelihoods`] finds them.
-    ///
-    /// ```
-    /// use birdsong_hmm::{Categorical, Hmm};
-    ///
-    /// let coins = Hmm::ergodic(Categorical::new(&[[0.5, 0.5], [0.9, 0.1]])?)?;
-    /// let tosses = [&[0][..], &[1, 1]].map(Categorical::frames);
-    /// let found = coins.log_likelihoods(&tosses)?;
-    /// assert!((found[0].exp() - 0.7).abs() < 1e-12 && (found[1].exp() - 0.09).abs() < 1e-12);
-    /// # Ok::<(), birdsong_hmm::Error>(())
-    /// ```
-    pub fn log_likelihoods<'a>(
-        &self,
-        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
-    ) -> Result<Vec<f64>> {
-        let source = |(index, frames): (usize, Frames<'a>)| {
-            self.emissions
-                .source(frames)
-                .map_err(|cause| cause.in_sequence(index))
-        };
-        let sources = sequences
-            .into_iter()
-            .map(Into::into)
-            .enumerate()
-            .map(source);
-        self.topology
-            .log_likelihoods(&sources.collect::<Result<Vec<_>>>()?)
-    }
-
     /// The most probable path.
     pub fn viterbi<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Path> {
         self.topology
@@ -121,6 +93,61 @@ impl<E: Emissions> Hmm<E> {
     pub fn posteriors<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Posteriors> {
         self.topology
             .posteriors(&self.emissions.source(frames.into())?)
+    }
+}
+
+/// Many sequences at once, on all cores, as [`Topology::log_likelihood_batch`] describes.
+///
+/// ```
+/// use birdsong_hmm::{Categorical, Hmm, StateId};
+///
+/// let coins = Hmm::ergodic(Categorical::new(&[[0.5, 0.5], [0.9, 0.1]])?)?;
+/// let tosses = [&[0][..], &[1, 1]].map(Categorical::frames);
+/// let found = coins.log_likelihood_batch(&tosses)?;
+/// assert!((found[0].exp() - 0.7).abs() < 1e-12 && (found[1].exp() - 0.09).abs() < 1e-12);
+/// assert_eq!(coins.viterbi_batch(&tosses)?[0].states, [StateId::new(1)]);
+/// assert!((coins.posteriors_batch(&tosses)?[1].states[(0, 0)] - 5.0 / 6.0).abs() < 1e-12);
+/// # Ok::<(), birdsong_hmm::Error>(())
+/// ```
+impl<E: Emissions> Hmm<E> {
+    /// The log-likelihood of each sequence.
+    pub fn log_likelihood_batch<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+    ) -> Result<Vec<f64>> {
+        self.topology
+            .log_likelihood_batch(&self.sources(sequences)?)
+    }
+
+    /// The most probable path of each sequence.
+    pub fn viterbi_batch<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+    ) -> Result<Vec<Path>> {
+        self.topology.viterbi_batch(&self.sources(sequences)?)
+    }
+
+    /// The posteriors of each sequence.
+    pub fn posteriors_batch<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+    ) -> Result<Vec<Posteriors>> {
+        self.topology.posteriors_batch(&self.sources(sequences)?)
+    }
+
+    fn sources<'a: 'b, 'b>(
+        &'b self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+    ) -> Result<Vec<Scored<'b, E>>> {
+        let source = |(index, frames): (usize, Frames<'a>)| {
+            (self.emissions.source(frames)).map_err(|cause| cause.in_sequence(index))
+        };
+        (sequences
+            .into_iter()
+            .map(Into::into)
+            .enumerate()
+            .map(source))
+        .collect()
     }
 }
 

@@ -194,21 +194,15 @@ fn powers_of_two<S: Simd>(exponent: f64x4<S>) -> f64x4<S> {
 /// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
 #[inline(always)]
 fn exp_near_zero<S: Simd, V: Vector<S>>(r: V) -> V {
-    // Even and odd terms apart, to halve the chain of dependent operations.
+    // Estrin's scheme: terms in pairs, and pairs of pairs, so that few operations wait for others.
+    let pair = |factorial: f64, next: f64| r.mul_add(1.0 / next, 1.0 / factorial);
     let square = r * r;
-    let mut even = square.mul_add(1.0 / 479_001_600.0, 1.0 / 3_628_800.0);
-    let mut odd = V::splat(r.token(), 1.0 / 39_916_800.0);
-    for (even_factorial, odd_factorial) in [
-        (40_320.0, 362_880.0),
-        (720.0, 5040.0),
-        (24.0, 120.0),
-        (2.0, 6.0),
-        (1.0, 1.0),
-    ] {
-        even = even.mul_add(square, 1.0 / even_factorial);
-        odd = odd.mul_add(square, 1.0 / odd_factorial);
-    }
-    odd.mul_add(r, even)
+    let fourth = square * square;
+    let low = pair(2.0, 6.0).mul_add(square, r + 1.0);
+    let middle = pair(720.0, 5040.0).mul_add(square, pair(24.0, 120.0));
+    let top = square.mul_add(1.0 / 479_001_600.0, pair(3_628_800.0, 39_916_800.0));
+    let high = top.mul_add(square, pair(40_320.0, 362_880.0));
+    high.mul_add(fourth, middle).mul_add(fourth, low)
 }
 
 /// e^`log` for a logarithm of at most 0, or 0 if that is below about 2^-400.
@@ -217,7 +211,8 @@ pub(crate) fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
     // The sum rounds to a whole number, which lands in its low bits.
     let biased = log.mul_add(LOG2_E, TWO_52 + BIAS);
     let exponent = biased - (TWO_52 + BIAS);
-    let r = exponent.mul_add(-LN_2_LOW, exponent.mul_add(-LN_2_HIGH, log));
+    // This loses no more than the rounding of `log` has.
+    let r = exponent.mul_add(-LN_2, log);
     let power = V::from_bits(biased.to_bits() << 52u32);
     let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
     matters.select(exp_near_zero(r) * power, V::splat(log.token(), 0.0))

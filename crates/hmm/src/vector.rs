@@ -1,6 +1,6 @@
 //! Small vectorised loops over slices.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::scaled::{exp_or_zero, larger};
@@ -20,6 +20,15 @@ pub(crate) trait Vector<S: Simd>: SimdFloat<S, Element = f64> {
     #[inline(always)]
     fn write(self, values: &mut [f64], at: usize) {
         self.store_slice(&mut values[at..at + Self::LEN]);
+    }
+
+    /// Overwrites the first values, of which there may be fewer than there are lanes.
+    #[inline(always)]
+    fn write_what_fits(self, values: &mut [f64]) {
+        match values.get_mut(..Self::LEN) {
+            Some(whole) => self.store_slice(whole),
+            None => values.copy_from_slice(&self.as_slice()[..values.len()]),
+        }
     }
 }
 
@@ -86,8 +95,7 @@ fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
     low: f64,
     high: f64,
 ) -> bool {
-    let (mut faults, mut rest) = (S::f64s::splat(simd, 0.0), true);
-    let one = S::f64s::splat(simd, 1.0);
+    let (mut within, mut rest) = (S::mask64s::splat(simd, true), true);
     for values in slices {
         let Some(last) = values.len().checked_sub(S::f64s::LEN) else {
             rest &= values.iter().all(|value| (low..=high).contains(value));
@@ -96,11 +104,11 @@ fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
         for values in [&values[last..], values] {
             for values in values.chunks_exact(S::f64s::LEN) {
                 let values = S::f64s::read(simd, values, 0);
-                faults = (values.simd_ge(low) & values.simd_le(high)).select(faults, one);
+                within &= values.simd_ge(low) & values.simd_le(high);
             }
         }
     }
-    rest && faults.reduce_max() == 0.0
+    rest && within.all_true()
 }
 
 /// Replaces each logarithm, which is at most 0, by its exponential, or by 0 if that is tiny.
@@ -110,14 +118,14 @@ pub(crate) fn exp_in_place(values: &mut [f64]) {
 
 #[simd]
 fn exp_lanes<S: Simd>(simd: S, values: &mut [f64]) {
-    let mut whole = values.chunks_exact_mut(S::f64s::LEN);
-    for values in &mut whole {
-        exp_or_zero(S::f64s::read(simd, values, 0)).write(values, 0);
+    // On a processor with narrower vectors, the halves hide each other's latency.
+    let (whole, rest) = values.as_chunks_mut::<WIDEST>();
+    for values in whole {
+        exp_or_zero(f64x8::read(simd, values, 0)).write(values, 0);
     }
-    let rest = whole.into_remainder();
     if !rest.is_empty() {
-        let last = S::f64s::from_fn(simd, |lane| rest.get(lane).copied().unwrap_or(0.0));
-        rest.copy_from_slice(&exp_or_zero(last).as_slice()[..rest.len()]);
+        let last = f64x8::from_fn(simd, |lane| rest.get(lane).copied().unwrap_or(0.0));
+        exp_or_zero(last).write_what_fits(rest);
     }
 }
 

@@ -8,7 +8,7 @@
 
 use std::f64::consts::TAU;
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*};
+use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
@@ -18,10 +18,6 @@ use crate::scaled::{LANES, load, store};
 use crate::vector::{Vector, WIDEST};
 
 pub(crate) const TILE: usize = WIDEST;
-/// The most of a processor's own vectors that a tile may take.
-const MAX_VECTORS: usize = TILE / 2;
-/// Frames scored together against one tile: more would not fit AVX2's registers.
-const GROUP: usize = 4;
 /// Frames that stay in the first-level cache while every tile passes over them.
 const BLOCK: usize = 64;
 /// A share of a frame too small to move any estimate.
@@ -94,11 +90,11 @@ impl Tiles {
             (frames.nrows(), out.len()),
             (self.dimensions, frames.ncols() * self.count)
         );
-        if self.shifts_first {
-            dispatch!(Level::new(), simd => score::<_, true>(simd, self, &frames, out));
-        } else {
-            dispatch!(Level::new(), simd => score::<_, false>(simd, self, &frames, out));
-        }
+        dispatch!(Level::new(), simd => match (self.shifts_first, self.count) {
+            (true, _) => score::<_, f64x8<_>, 4, true>(simd, self, &frames, out),
+            (false, ..=LANES) => score::<_, f64x4<_>, 8, false>(simd, self, &frames, out),
+            (false, _) => score::<_, f64x8<_>, 4, false>(simd, self, &frames, out),
+        });
     }
 
     /// How many sums [`accumulate`](Self::accumulate) keeps.
@@ -235,8 +231,10 @@ fn columns<'a>(frames: &'a Frames<'_>, block: usize) -> [&'a [f64]; BLOCK] {
     columns
 }
 
+/// A vector `V` is a tile, or its first half if that holds all the Gaussians. It meets `GROUP`
+/// frames at once, as many as AVX2 has registers for.
 #[simd]
-fn score<S: Simd, const SHIFTS_FIRST: bool>(
+fn score<S: Simd, V: Vector<S>, const GROUP: usize, const SHIFTS_FIRST: bool>(
     simd: S,
     tiles: &Tiles,
     frames: &Frames<'_>,
@@ -247,8 +245,8 @@ fn score<S: Simd, const SHIFTS_FIRST: bool>(
     } = *tiles;
     let (length, all) = (frames.ncols(), contiguous(*frames).unwrap_or_default());
     for block in (0..length).step_by(BLOCK) {
-        // A tile is stored whole, even if its Gaussians do not fill it. Going from the last tile to
-        // the first, what spills into the next frame is overwritten.
+        // A vector is stored whole, even if its Gaussians do not fill it. Going from the last tile
+        // to the first, what spills into the next frame is overwritten.
         for (tile, constants) in tiles.constants.iter().enumerate().rev() {
             let parameters = &tiles.scales_and_shifts[tile * dimensions..][..dimensions];
             let (mut first, end) = (block, length.min(block + BLOCK));
@@ -257,12 +255,13 @@ fn score<S: Simd, const SHIFTS_FIRST: bool>(
                 && let Some(values) = all.get(first * dimensions..)
                 && let Some(values) = values.get(..GROUP * dimensions)
                 && let Some(out) =
-                    out[first * count + tile * TILE..].get_mut(..(GROUP - 1) * count + TILE)
+                    out[first * count + tile * TILE..].get_mut(..(GROUP - 1) * count + V::LEN)
             {
                 let group = std::array::from_fn(|t| &values[t * dimensions..][..dimensions]);
-                let scores = score_group::<S, SHIFTS_FIRST>(simd, constants, parameters, group);
-                for (t, scores) in scores.iter().enumerate() {
-                    out[t * count..][..TILE].copy_from_slice(scores);
+                let scores =
+                    score_group::<S, V, GROUP, SHIFTS_FIRST>(simd, constants, parameters, group);
+                for (t, scores) in scores.into_iter().enumerate() {
+                    scores.write(out, t * count);
                 }
                 first += GROUP;
             }
@@ -271,9 +270,10 @@ fn score<S: Simd, const SHIFTS_FIRST: bool>(
                 for (t, values) in (first..).zip(&mut group) {
                     *values = &frame(frames, t.min(length - 1))[..dimensions];
                 }
-                let scores = score_group::<S, SHIFTS_FIRST>(simd, constants, parameters, group);
+                let scores =
+                    score_group::<S, V, GROUP, SHIFTS_FIRST>(simd, constants, parameters, group);
                 for (t, scores) in (first..length).zip(scores) {
-                    copy_what_fits(scores, &mut out[t * count + tile * TILE..]);
+                    scores.write_what_fits(&mut out[t * count + tile * TILE..]);
                 }
             }
         }
@@ -281,43 +281,28 @@ fn score<S: Simd, const SHIFTS_FIRST: bool>(
 }
 
 #[inline(always)]
-fn copy_what_fits(scores: Tile, out: &mut [f64]) {
-    match out.first_chunk_mut() {
-        Some(whole) => *whole = scores,
-        None => out.copy_from_slice(&scores[..out.len()]),
-    }
-}
-
-#[inline(always)]
-fn score_group<S: Simd, const SHIFTS_FIRST: bool>(
+fn score_group<S: Simd, V: Vector<S>, const GROUP: usize, const SHIFTS_FIRST: bool>(
     simd: S,
     constants: &Tile,
     parameters: &[[Tile; 2]],
     group: [&[f64]; GROUP],
-) -> [Tile; GROUP] {
-    let (lanes, vectors) = (S::f64s::LEN, TILE / S::f64s::LEN);
-    let mut sums = [[S::f64s::splat(simd, 0.0); MAX_VECTORS]; GROUP];
+) -> [V; GROUP] {
+    let mut sums = [V::splat(simd, 0.0); GROUP];
     for (dimension, [scales, shifts]) in parameters.iter().enumerate() {
-        for (sums, values) in sums.iter_mut().zip(&group) {
-            for (vector, sum) in sums[..vectors].iter_mut().enumerate() {
-                let scale = S::f64s::read(simd, scales, vector * lanes);
-                let shift = S::f64s::read(simd, shifts, vector * lanes);
-                let z = if SHIFTS_FIRST {
-                    (shift + values[dimension]) * scale
-                } else {
-                    scale.mul_add(values[dimension], shift)
-                };
-                *sum = z.mul_add(z, *sum);
-            }
+        let (scale, shift) = (V::read(simd, scales, 0), V::read(simd, shifts, 0));
+        for (sum, values) in sums.iter_mut().zip(&group) {
+            let z = if SHIFTS_FIRST {
+                (shift + values[dimension]) * scale
+            } else {
+                scale.mul_add(values[dimension], shift)
+            };
+            *sum = z.mul_add(z, *sum);
         }
     }
-    let mut scores = [[0.0; TILE]; GROUP];
-    for (sums, scores) in sums.iter().zip(&mut scores) {
-        for (vector, &sum) in sums[..vectors].iter().enumerate() {
-            (S::f64s::read(simd, constants, vector * lanes) - sum).write(scores, vector * lanes);
-        }
+    for sum in &mut sums {
+        *sum = V::read(simd, constants, 0) - *sum;
     }
-    scores
+    sums
 }
 
 #[simd]

@@ -42,6 +42,7 @@ impl Block {
         // The slack lets the last vector of the last frame be loaded whole.
         let size = self.len * self.stride;
         self.logs.resize(size + WIDEST, 0.0);
+        self.logs[size..].fill(0.0);
         source.read_checked(frames.clone(), &mut self.logs[..size])?;
         let labels = &labels[labels.partition_point(|label| label.frames.end <= frames.start)..];
         let labels = &labels[..labels.partition_point(|label| label.frames.start < frames.end)];
@@ -49,6 +50,11 @@ impl Block {
             self.restrict(plan, frames, labels);
         }
         Ok(())
+    }
+
+    /// How many values it has memory for.
+    pub(super) fn size(&self) -> usize {
+        self.logs.capacity()
     }
 
     /// The log-likelihoods in the order of the states, and how far apart the frames are. A frame

@@ -22,6 +22,15 @@ impl Cells {
         Self { values, start }
     }
 
+    /// The first `count` cells, after growing if need be. Their values mean nothing.
+    #[inline]
+    pub(super) fn at_least(&mut self, count: usize) -> &mut [f64] {
+        if self.len() < count {
+            *self = Self::zeros(count);
+        }
+        &mut self[..count]
+    }
+
     pub(super) fn map(&self, convert: impl Fn(f64) -> f64) -> Self {
         let mut cells = Self::zeros(self.len());
         for (new, &old) in cells.iter_mut().zip(self.iter()) {
@@ -36,7 +45,7 @@ impl Cells {
         self[index * length..][..length].as_chunks().0
     }
 
-    /// A square table with sides of `length`, cut into the square tiles that [`product`] reads.
+    /// A square table with sides of `length`, cut into square tiles, one band of rows after another.
     pub(super) fn tiled(&self, length: usize) -> Self {
         let (side, mut tiles) = (length.min(WIDEST), Self::zeros(self.len()));
         for (row, cells) in self.chunks_exact(length).enumerate() {
@@ -51,7 +60,11 @@ impl Cells {
         tiles
     }
 
-    /// [`product`] for rows with the padding of a dense plan.
+    /// out(j) = Σ_i input(i) × table(i, j), or the same in another [`Semiring`], for a table that is
+    /// [`tiled`](Self::tiled).
+    ///
+    /// The table is read once, from the top or `upwards` from the bottom. A caller that alternates
+    /// the two begins each product with the rows that are still in the cache.
     #[inline(always)]
     pub(super) fn product<S: Simd, R: Semiring>(
         &self,
@@ -90,36 +103,23 @@ impl DerefMut for Cells {
     }
 }
 
-/// out(j) = Σ_i input(i) × table(i, j), or the same in another [`Semiring`], for a table that is
-/// [`tiled`](Cells::tiled). A vector of two uses a corner of the smallest tile.
-///
-/// The table is read once, from the top or `upwards` from the bottom. A caller that alternates the
-/// two begins each product with the rows that are still in the cache.
+/// [`Cells::product`] in vectors as long as a tile's side.
 #[inline(always)]
-pub(super) fn product<S: Simd, V: Vector<S>, R: Semiring>(
+fn product<S: Simd, V: Vector<S>, R: Semiring>(
     simd: S,
     tiles: &[f64],
     input: &[f64],
     out: &mut [f64],
     upwards: bool,
 ) {
-    let (vectors, side) = (input.len() / V::LEN, V::LEN.max(LANES));
-    let (out, band_length) = (&mut out[..vectors * V::LEN], vectors * side * side);
+    let (vectors, tile_length) = (input.len() / V::LEN, V::LEN * V::LEN);
+    let (out, band_length) = (&mut out[..vectors * V::LEN], vectors * tile_length);
     for done in 0..vectors {
         let band = if upwards { vectors - 1 - done } else { done };
-        let values = V::read(simd, input, band * V::LEN);
-        let tiles = tiles[band * band_length..][..band_length].chunks_exact(side * side);
+        let values = &input[band * V::LEN..][..V::LEN];
+        let tiles = tiles[band * band_length..][..band_length].chunks_exact(tile_length);
         for (tile, out) in tiles.zip(out.chunks_exact_mut(V::LEN)) {
-            // Even and odd rows apart, to halve the chain of dependent operations.
-            let mut sums = [values; 2];
-            for row in 0..V::LEN {
-                let (value, cells) = (V::splat(simd, values[row]), V::read(simd, tile, row * side));
-                sums[row % 2] = match row {
-                    0 | 1 => R::multiply(value, cells),
-                    _ => R::add_product(sums[row % 2], value, cells),
-                };
-            }
-            let mut sum = R::add(sums[0], sums[1]);
+            let mut sum = tile_product::<S, V, R>(simd, values, tile);
             if done > 0 {
                 sum = R::add(sum, V::read(simd, out, 0));
             }
@@ -128,8 +128,33 @@ pub(super) fn product<S: Simd, V: Vector<S>, R: Semiring>(
     }
 }
 
+/// A vector's worth of values times one tile.
+#[inline(always)]
+pub(super) fn tile_product<S: Simd, V: Vector<S>, R: Semiring>(
+    simd: S,
+    values: &[f64],
+    tile: &[f64],
+) -> V {
+    // Even and odd rows apart, to halve the chain of dependent operations.
+    let mut sums = [V::splat(simd, 0.0); 2];
+    for row in 0..V::LEN {
+        let (value, cells) = (
+            V::splat(simd, values[row]),
+            V::read(simd, tile, row * V::LEN),
+        );
+        sums[row % 2] = match row {
+            0 | 1 => R::multiply(value, cells),
+            _ => R::add_product(sums[row % 2], value, cells),
+        };
+    }
+    R::add(sums[0], sums[1])
+}
+
 /// What adding and multiplying mean.
 pub(super) trait Semiring {
+    /// The sum of nothing.
+    const ZERO: f64;
+
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
     fn multiply<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
 
@@ -143,6 +168,8 @@ pub(super) trait Semiring {
 pub(super) struct SumProduct;
 
 impl Semiring for SumProduct {
+    const ZERO: f64 = 0.0;
+
     #[inline(always)]
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V {
         a + b
@@ -163,6 +190,8 @@ impl Semiring for SumProduct {
 pub(super) struct MaxPlus;
 
 impl Semiring for MaxPlus {
+    const ZERO: f64 = f64::NEG_INFINITY;
+
     #[inline(always)]
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V {
         a.max(b)

@@ -25,9 +25,7 @@ mod trellis;
 
 use nalgebra::DMatrix;
 
-use crate::parallel::gather;
 use crate::{LogLikelihoods, Result, Topology, check};
-use mixing::Mixing;
 use smooth::smooth_scaled;
 use trellis::{Keep, Paths, Trellis};
 
@@ -56,48 +54,7 @@ pub struct Posteriors {
 impl Topology {
     /// The log-likelihood of a sequence over all paths, by the forward algorithm.
     pub fn log_likelihood(&self, source: &impl LogLikelihoods) -> Result<f64> {
-        if let Some(mixing) = self
-            .plan()
-            .mixing(self)
-            .filter(|_| source.frame_count() > 0)
-        {
-            return Mixing::new(self, mixing, source, &[], Keep::Last)?.log_likelihood();
-        }
-        Ok(Trellis::new(self, source, &[], Paths::All, Keep::Last)?
-            .likelihood()?
-            .ln())
-    }
-
-    /// The log-likelihood of each of many sequences, on all cores. An error names its sequence.
-    ///
-    /// If every state leads to every state, short neighbours of like length share the lanes of a
-    /// vector, which is faster than a call for each, and by most if there are many states.
-    pub fn log_likelihoods(&self, sources: &[impl LogLikelihoods + Sync]) -> Result<Vec<f64>> {
-        let add = |all: &mut Vec<f64>, group: usize| {
-            let (first, end) = (group * BATCH, sources.len().min((group + 1) * BATCH));
-            if let Some(batch) = Batch::forward(self, &sources[first..end]) {
-                all.extend(batch.log_likelihoods());
-                return Ok(());
-            }
-            for (index, source) in (first..).zip(&sources[first..end]) {
-                all.push(
-                    self.log_likelihood(source)
-                        .map_err(|cause| cause.in_sequence(index))?,
-                );
-            }
-            Ok(())
-        };
-        let frames = sources.iter().map(LogLikelihoods::frame_count).sum();
-        gather(
-            sources.len().div_ceil(BATCH),
-            frames,
-            &Vec::new,
-            &add,
-            &|all, more| {
-                all.extend(more);
-                Ok(())
-            },
-        )
+        log_likelihood(self, source)
     }
 
     /// The most probable path. An outlier costs the frames after it no precision.
@@ -126,20 +83,46 @@ impl Topology {
 
     /// The posteriors of states and arcs, by the forward and backward algorithms.
     pub fn posteriors(&self, source: &impl LogLikelihoods) -> Result<Posteriors> {
-        let mut states = self.table(source, 0.0)?;
-        let mut arc_counts = vec![0.0; self.arcs().len()];
-        let log_likelihood = smooth(self, source, &[], &mut arc_counts, &mut |block| {
-            let rows = self.state_count();
-            block.write_states(
-                rows,
-                &mut states.as_mut_slice()[block.frames.start * rows..],
-            );
-        })?;
-        Ok(Posteriors {
-            log_likelihood,
-            states,
-            arc_counts,
-        })
+        posteriors(self, source)
+    }
+
+    /// The [`log_likelihood`](Self::log_likelihood) of each of many sequences, on all cores. An
+    /// error names its sequence.
+    ///
+    /// If every state leads to every state, short neighbours of like length share the lanes of a
+    /// vector wherever that is quicker, which it is by most with hundreds of states.
+    pub fn log_likelihood_batch(&self, sources: &[impl LogLikelihoods + Sync]) -> Result<Vec<f64>> {
+        let together = |batch: Batch<'_>| Some(batch.forward()?.log_likelihoods().collect());
+        batch::each(self, &erased(sources), true, together, log_likelihood)
+    }
+
+    /// The [`viterbi`](Self::viterbi) path of each of many sequences, as in
+    /// [`log_likelihood_batch`](Self::log_likelihood_batch).
+    pub fn viterbi_batch(&self, sources: &[impl LogLikelihoods + Sync]) -> Result<Vec<Path>> {
+        let shares_lanes = batch::has_large_matrix(self);
+        batch::each(
+            self,
+            &erased(sources),
+            shares_lanes,
+            |batch| batch.viterbi(),
+            |topology, source| viterbi(topology, source, &[]),
+        )
+    }
+
+    /// The [`posteriors`](Self::posteriors) of each of many sequences, as in
+    /// [`log_likelihood_batch`](Self::log_likelihood_batch).
+    pub fn posteriors_batch(
+        &self,
+        sources: &[impl LogLikelihoods + Sync],
+    ) -> Result<Vec<Posteriors>> {
+        let shares_lanes = batch::has_large_matrix(self);
+        batch::each(
+            self,
+            &erased(sources),
+            shares_lanes,
+            |batch| batch.posteriors(),
+            posteriors,
+        )
     }
 
     /// ln α: for each state (row) and frame (column), the log-probability of the frames up to that
@@ -199,4 +182,33 @@ impl Topology {
             table[(state.index(), frame)] = sum::get(row, slot).ln();
         }
     }
+}
+
+fn log_likelihood(topology: &Topology, source: &dyn LogLikelihoods) -> Result<f64> {
+    match topology.plan().mixing(topology) {
+        Some(mixing) if source.frame_count() > 0 => mixing.log_likelihood(topology, source),
+        _ => Ok(Trellis::new(topology, source, &[], Paths::All, Keep::Last)?
+            .likelihood()?
+            .ln()),
+    }
+}
+
+fn posteriors(topology: &Topology, source: &dyn LogLikelihoods) -> Result<Posteriors> {
+    let (rows, mut states) = (topology.state_count(), topology.table(source, 0.0)?);
+    let mut arc_counts = vec![0.0; topology.arcs().len()];
+    let log_likelihood = smooth(topology, source, &[], &mut arc_counts, &mut |block| {
+        block.write_states(
+            rows,
+            &mut states.as_mut_slice()[block.frames.start * rows..],
+        );
+    })?;
+    Ok(Posteriors {
+        log_likelihood,
+        states,
+        arc_counts,
+    })
+}
+
+fn erased(sources: &[impl LogLikelihoods + Sync]) -> Vec<&(dyn LogLikelihoods + Sync)> {
+    sources.iter().map(|source| source as _).collect()
 }

@@ -129,7 +129,17 @@ fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label])
     {
         return small.best_path(topology, source, labels);
     }
-    let mut trellis = Trellis::new(topology, source, labels, Paths::Best, Keep::Checkpoints)?;
+    trace(Trellis::new(
+        topology,
+        source,
+        labels,
+        Paths::Best,
+        Keep::Checkpoints,
+    )?)
+}
+
+/// Finishes a sweep for the best path, and follows that path back.
+pub(super) fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
     trellis.finish()?;
     let (log_probability, mut place) = best(trellis.finishes()).ok_or(trellis.impossible())?;
     let mut arcs = Vec::with_capacity(place.frames + 1);
@@ -147,7 +157,7 @@ fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label])
             place.frames -= 1;
         };
     }
-    Ok(Path::from_reversed(topology, log_probability, arcs))
+    Ok(Path::from_reversed(trellis.topology, log_probability, arcs))
 }
 
 /// A path not yet traced. Seen from the end, it shares some arcs with a path already found, takes

@@ -1,7 +1,8 @@
 //! Viterbi with back pointers, for a model whose states fit one vector.
 //!
-//! The scores stay in a register, and all the pointers of a frame share one word. So a frame
-//! takes less memory than its part of the path does, and no checkpoints are needed.
+//! The scores stay in a register, and all the pointers of a frame share one word: byte n holds
+//! bit n of each state's pointer. So a frame takes less memory than its part of the path does, and
+//! no checkpoints are needed.
 
 use fearless_simd::{Level, dispatch, f64x2, f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
@@ -9,12 +10,8 @@ use fearless_simd_macros::simd;
 use super::Path;
 use super::block::{Block, Label};
 use super::trellis::{Keep, Lengths};
-use crate::scaled::TWO_52;
 use crate::vector::{Vector, WIDEST, highest};
 use crate::{ArcId, Error, LogLikelihoods, Result, StateId, Topology};
-
-/// The bits of one pointer in a word.
-const POINTER_BITS: usize = 4;
 
 /// The best arc between some state and each of the others.
 #[derive(Clone, Copy, Debug)]
@@ -96,17 +93,28 @@ impl SmallModel {
             return Err(Error::Impossible { frames });
         }
         // Newer processors shift by a variable in one step.
-        Ok(dispatch!(Level::new(), _ => self.trace(pointers, last, log_probability)))
+        Ok(dispatch!(Level::new(), _ => match plan.states.len() {
+            ..=2 => self.trace::<1>(pointers, last, log_probability),
+            3 | 4 => self.trace::<2>(pointers, last, log_probability),
+            _ => self.trace::<3>(pointers, last, log_probability),
+        }))
     }
 
-    /// Follows the pointers back from the last state, and replaces each word by its frame's state.
+    /// Follows pointers of `BITS` bits back from the last state, and replaces each word by its
+    /// frame's state.
     #[inline(always)]
-    fn trace(&self, mut pointers: Vec<u32>, mut state: usize, log_probability: f64) -> Path {
+    fn trace<const BITS: usize>(
+        &self,
+        mut pointers: Vec<u32>,
+        mut state: usize,
+        log_probability: f64,
+    ) -> Path {
         let exit = self.exits.as_ref().map(|exits| exits.arcs[state]);
         let mut arcs = vec![exit.unwrap_or(ArcId::new(0)); pointers.len() + 1];
         arcs.truncate(pointers.len() + usize::from(exit.is_some()));
         for (word, arc) in pointers.iter_mut().zip(&mut arcs).rev() {
-            let from = (*word >> (POINTER_BITS * state)) as usize % WIDEST;
+            let bit_of_pointer = |bit| (*word as usize >> (WIDEST * bit + state)) & 1;
+            let from = (0..BITS).fold(0, |from, bit| from | bit_of_pointer(bit) << bit);
             (*word, *arc) = (state as u32, self.rows[from].arcs[state % WIDEST]);
             state = from;
         }
@@ -138,25 +146,23 @@ fn advance<S: Simd, V: Vector<S>>(
     scores: &mut [f64; WIDEST],
     pointers: &mut [u32],
 ) {
-    // Each lane's pointer is already in its place in the word, so that their sum is the word.
-    let places = V::from_fn(simd, |lane| (1u32 << (POINTER_BITS * lane)) as f64);
     let mut best = V::read(simd, scores, 0);
     for (t, word) in pointers.iter_mut().enumerate() {
-        let mut ways = [(best, places); WIDEST];
+        let mut ways = [(best, 0); WIDEST];
         for (from, way) in ways[..V::LEN].iter_mut().enumerate() {
-            let arcs = V::read(simd, &model.rows[from].logs, 0);
-            *way = (arcs + best[from], places * from as f64);
+            way.0 = V::read(simd, &model.rows[from].logs, 0) + best[from];
         }
         // A knockout between neighbours, in which the first wins a tie.
-        for round in 0..V::LEN.ilog2() {
+        for round in 0..V::LEN.ilog2() as usize {
             for pair in 0..V::LEN >> (round + 1) {
                 let (first, second) = (ways[2 * pair], ways[2 * pair + 1]);
-                let pointer = second.0.simd_gt(first.0).select(second.1, first.1);
-                ways[pair] = (first.0.max(second.0), pointer);
+                let wins = second.0.simd_gt(first.0).to_bitmask() as u32;
+                let in_each_byte = wins * 0x0101;
+                let earlier = (first.1 & !in_each_byte) | (second.1 & in_each_byte);
+                ways[pair] = (first.0.max(second.0), earlier | wins << (WIDEST * round));
             }
         }
-        best = ways[0].0 + V::read(simd, logs, t * stride);
-        *word = (ways[0].1.reduce_sum() + TWO_52).to_bits() as u32;
+        (best, *word) = (ways[0].0 + V::read(simd, logs, t * stride), ways[0].1);
     }
     best.write(scores, 0);
 }

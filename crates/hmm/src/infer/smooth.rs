@@ -9,7 +9,6 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::block::Label;
-use super::mixing::Mixing;
 use super::plan::{Link, Pass, Plan, Shape};
 use super::sum::{self, SAFE_BITS, get, get_lanes, set, set_lanes};
 use super::trellis::{Keep, Paths, Trellis};
@@ -33,14 +32,10 @@ impl Smoothed<'_> {
         if rows == self.width && rows == self.plan.states.len() {
             return table[..self.posteriors.len()].copy_from_slice(self.posteriors);
         }
-        let is_narrow = self.width == LANES && rows == self.plan.states.len();
-        for (t, posteriors) in self.posteriors.chunks_exact(self.width).enumerate() {
-            let column = &mut table[t * rows..];
-            // The padding spills into the next frame, which then overwrites it.
-            if is_narrow && (self.frames.len() - t) * rows >= LANES {
-                column[..LANES].copy_from_slice(&posteriors[..LANES]);
-                continue;
-            }
+        for (column, posteriors) in table
+            .chunks_exact_mut(rows)
+            .zip(self.posteriors.chunks_exact(self.width))
+        {
             for (state, &posterior) in self.plan.states.iter().zip(posteriors) {
                 column[state.index()] = posterior;
             }
@@ -79,8 +74,7 @@ pub(crate) fn smooth(
 ) -> Result<f64> {
     match topology.plan().mixing(topology) {
         Some(mixing) if source.frame_count() > 0 => {
-            Mixing::new(topology, mixing, source, labels, Keep::Checkpoints)?
-                .smooth(arc_counts, visit)
+            mixing.smooth(topology, source, labels, arc_counts, visit)
         }
         _ => smooth_scaled(topology, source, labels, arc_counts, visit),
     }

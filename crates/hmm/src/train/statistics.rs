@@ -105,8 +105,9 @@ impl<A> Statistics<A> {
             .iter()
             .map(|sequence| emissions.source(sequence.frames).ok());
         let (sources, mut weights) = (sources.collect::<Option<Vec<_>>>()?, Vec::new());
-        self.log_likelihood += Batch::forward(topology, &sources)?.smooth(
-            &mut self.arc_counts[0],
+        let sources = Vec::from_iter(sources.iter().map(|source| source as _));
+        self.log_likelihood += Batch::new(topology, &sources)?.forward()?.smooth(
+            &mut self.arc_counts[..1],
             &mut |index, smoothed| {
                 let weights = smoothed.weights(emissions.count(), &mut weights);
                 emissions.accumulate(&mut self.emissions, sequences[index].frames, weights);

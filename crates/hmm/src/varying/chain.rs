@@ -3,6 +3,7 @@
 //! It keeps an exponent for each state, and normalises at every frame. Each matrix is made when
 //! it is needed, so only tables of states by frames are kept.
 
+use fearless_simd::{Level, dispatch, f64x4, prelude::*};
 use nalgebra::DMatrix;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -10,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use super::Transitions;
 use super::matrices::Matrices;
 use crate::emission::frame;
-use crate::scaled::{Scaled, larger};
+use crate::scaled::{LANES, Lanes, Scaled, larger};
 use crate::vector::{highest, log_normalise, pick, subtract_max};
 use crate::{ArcId, Error, Frames, Path, Result, StateId, check};
 
@@ -69,12 +70,15 @@ impl Chain<'_> {
 
     /// Sweeps forward, and shows `visit` each frame's predicted and filtered probabilities.
     pub fn forward(&self, visit: &mut dyn FnMut(&[Scaled], &[Scaled])) -> Result<f64> {
-        unrolled!(states = self.initial.len() => { self.forward_with(states, visit) })
+        dispatch!(Level::new(), simd => unrolled!(states = self.initial.len() => {
+            self.forward_with(simd, states, visit)
+        }))
     }
 
     #[inline(always)]
-    fn forward_with(
+    fn forward_with<S: Simd>(
         &self,
+        simd: S,
         states: usize,
         visit: &mut dyn FnMut(&[Scaled], &[Scaled]),
     ) -> Result<f64> {
@@ -92,10 +96,15 @@ impl Chain<'_> {
                 }
             }
             let (scores, peak) = self.scores_at(t, states, |state| !predicted[state].is_zero())?;
-            for ((filtered, &predicted), score) in filtered.iter_mut().zip(&*predicted).zip(scores)
-            {
-                *filtered = predicted * Scaled::from_ln((score - peak).min(0.0));
+            for (filtered, scores) in filtered.chunks_mut(LANES).zip(scores.chunks(LANES)) {
+                let logs = f64x4::from_fn(simd, |lane| scores.get(lane).copied().unwrap_or(peak));
+                let Lanes { mantissa, exponent } = Lanes::from_ln((logs - peak).min(0.0));
+                for (lane, likelihood) in filtered.iter_mut().enumerate() {
+                    (likelihood.mantissa, likelihood.exponent) = (mantissa[lane], exponent[lane]);
+                }
             }
+            (filtered.iter_mut().zip(&*predicted))
+                .for_each(|(value, &prior)| *value = *value * prior);
             let total = sum(filtered.iter().copied());
             let inverse = total.recip();
             filtered
@@ -125,12 +134,28 @@ impl Chain<'_> {
     /// The state before is independent of later frames, given the state after. So a transition has
     /// the posterior filtered(from) × a(from, to) / predicted(to) × posterior(to).
     pub fn smooth(&self, visit: &mut dyn FnMut(&Crossing<'_>)) -> Result<(f64, DMatrix<f64>)> {
-        let Filtered {
-            log_likelihood,
-            predicted,
-            filtered,
-        } = self.filter()?;
-        let (states, frames) = self.scores.shape();
+        let forward = self.filter()?;
+        let posteriors = dispatch!(Level::new(), _ => unrolled!(states = self.initial.len() => {
+            self.backward(&forward, states, visit)
+        }))?;
+        Ok((forward.log_likelihood, posteriors))
+    }
+
+    #[inline(always)]
+    fn backward(
+        &self,
+        forward: &Filtered,
+        states: usize,
+        visit: &mut dyn FnMut(&Crossing<'_>),
+    ) -> Result<DMatrix<f64>> {
+        let (
+            frames,
+            Filtered {
+                predicted,
+                filtered,
+                ..
+            },
+        ) = (self.scores.ncols(), forward);
         let mut posteriors = Vec::from_iter(filtered.iter().map(|value| value.to_f64()));
         let (mut matrices, mut matrix) = (self.matrices(), vec![Scaled::ZERO; states * states]);
         let mut counts = DMatrix::zeros(states, states);
@@ -138,7 +163,10 @@ impl Chain<'_> {
             matrices.probabilities(t, states, &mut matrix)?;
             let (before, after) = posteriors[(t - 1) * states..].split_at_mut(states);
             before.fill(0.0);
-            for (to, counts) in counts.as_mut_slice().chunks_exact_mut(states).enumerate() {
+            for (to, counts) in counts.as_mut_slice()[..states * states]
+                .chunks_exact_mut(states)
+                .enumerate()
+            {
                 let predicted = predicted[t * states + to];
                 let inverse = if predicted.is_zero() {
                     predicted
@@ -157,8 +185,7 @@ impl Chain<'_> {
                 counts: &counts,
             });
         }
-        let posteriors = DMatrix::from_vec(states, frames, posteriors);
-        Ok((log_likelihood, posteriors))
+        Ok(DMatrix::from_vec(states, frames, posteriors))
     }
 
     pub fn viterbi(&self) -> Result<Path> {

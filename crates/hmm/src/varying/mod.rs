@@ -169,10 +169,14 @@ impl<E: Emissions> VaryingHmm<E> {
 
     /// The posteriors of states and arcs.
     pub fn posteriors<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Posteriors> {
-        let mut counts = DMatrix::zeros(self.initial.len(), self.initial.len());
-        let (log_likelihood, states) = self
-            .chain(&frames.into())?
-            .smooth(&mut |crossing| counts += crossing.counts)?;
+        let mut counts = DMatrix::<f64>::zeros(self.initial.len(), self.initial.len());
+        let (log_likelihood, states) = self.chain(&frames.into())?.smooth(&mut |crossing| {
+            let pairs = counts
+                .as_mut_slice()
+                .iter_mut()
+                .zip(crossing.counts.as_slice());
+            pairs.for_each(|(sum, count)| *sum += count);
+        })?;
         let arc_counts = [states.column(0).as_slice(), counts.transpose().as_slice()].concat();
         Ok(Posteriors {
             log_likelihood,

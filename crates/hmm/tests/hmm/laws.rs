@@ -217,7 +217,7 @@ fn long_sequences_that_need_checkpoints_equal_log_space() {
 #[test]
 fn checkpoints_change_neither_the_best_path_nor_dense_posteriors() {
     // The smaller model keeps back pointers, and no checkpoints, for its path.
-    for (size, frames) in [(6, 270_001), (9, 220_001)] {
+    for (size, frames) in [(6, 270_001), (9, 220_001), (17, 90_001)] {
         let topology = barely_mixing(&mut rng(5), size, 0.1);
         let scores = random_scores(&mut rng(6), &topology, frames, 3.0);
         // The N-best search keeps every row, and the tables of α and β use the general kernels.
@@ -367,7 +367,7 @@ fn batches_score_and_train_as_single_sequences_do() {
             let (mut singly, mut statistics) = (hmm.clone(), hmm.statistics());
             for (frames, found) in sequences
                 .iter()
-                .zip(hmm.log_likelihoods(&sequences).unwrap())
+                .zip(hmm.log_likelihood_batch(&sequences).unwrap())
             {
                 let scores = hmm.emissions().log_likelihoods(frames).unwrap();
                 assert_close(
@@ -394,11 +394,54 @@ fn batches_score_and_train_as_single_sequences_do() {
 }
 
 #[test]
-fn a_batch_names_its_impossible_sequence() {
-    let mut sources = vec![DMatrix::zeros(2, 5); 16];
-    sources[11].column_mut(3).fill(f64::NEG_INFINITY);
-    let fault = Topology::ergodic(0..2).unwrap().log_likelihoods(&sources);
-    assert!(fault.unwrap_err().to_string().contains("sequence 11"));
+fn batches_decode_as_single_sequences_do() {
+    let rng = &mut rng(32);
+    let large = barely_mixing(rng, 259, 1e-9);
+    for topology in [
+        Topology::left_to_right(0..2, 0.5).unwrap(),
+        barely_mixing(rng, 3, 0.1),
+        Topology::ergodic((0..257).map(|state| state % 7)).unwrap(),
+        large.optional(0.3).unwrap(),
+        large,
+    ] {
+        let lengths = [5, 4, 2, 5, 3, 5, 4, 5, 3, 3, 2, 3, 3, 3];
+        let mut sources = lengths.map(|length| random_scores(rng, &topology, length, 30.0));
+        sources[9].column_mut(1).add_scalar_mut(-1e13);
+        let paths = topology.viterbi_batch(&sources).unwrap();
+        let posteriors = topology.posteriors_batch(&sources).unwrap();
+        assert_eq!((paths.len(), posteriors.len()), (14, 14));
+        for ((scores, path), found) in sources.iter().zip(paths).zip(posteriors) {
+            assert_eq!(path, topology.viterbi(scores).unwrap());
+            let expected = topology.posteriors(scores).unwrap();
+            assert_close(found.log_likelihood, expected.log_likelihood, 1e-12);
+            assert_all_close(found.states.as_slice(), expected.states.as_slice(), 1e-12);
+            assert_all_close(&found.arc_counts, &expected.arc_counts, 1e-12);
+        }
+    }
+}
+
+#[test]
+fn a_batch_names_its_faulty_sequence_and_leaves_no_trace_of_it() {
+    for (size, fault) in [
+        (2, f64::NEG_INFINITY),
+        (5, f64::NAN),
+        (257, f64::NEG_INFINITY),
+    ] {
+        let topology = Topology::ergodic(0..size).unwrap();
+        let mut sources = vec![DMatrix::zeros(size, 3); 16];
+        sources[11].column_mut(2).fill(fault);
+        for error in [
+            topology.log_likelihood_batch(&sources).unwrap_err(),
+            topology.viterbi_batch(&sources).unwrap_err(),
+            topology.posteriors_batch(&sources).unwrap_err(),
+        ] {
+            assert!(error.to_string().contains("sequence 11"), "{error}");
+        }
+        // This thread's buffers now hold the fault, just beyond the end of a shorter sequence.
+        assert!(topology.log_likelihood(&sources[11]).is_err());
+        let shorter = topology.log_likelihood(&sources[11].columns(0, 2));
+        assert_close(shorter.unwrap(), 0.0, 1e-13);
+    }
 }
 
 #[test]

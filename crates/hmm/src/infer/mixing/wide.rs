@@ -1,0 +1,254 @@
+//! The sweeps of a model whose rows are whole vectors.
+//!
+//! `ONE` tells a kernel that a row is one vector: its loops then vanish, and the row stays in
+//! registers from frame to frame.
+
+use fearless_simd::{f64x8, prelude::*};
+use fearless_simd_macros::simd;
+use nalgebra::{DMatrixView, DMatrixViewMut, Dyn};
+
+use super::sweeps::{MIN_PEAK, Workspace, rescaling};
+use crate::infer::cells::{Cells, SumProduct, tile_product};
+use crate::vector::{Vector, WIDEST};
+
+/// Where each vector of a row begins.
+#[inline(always)]
+fn vectors(width: usize) -> impl Iterator<Item = usize> {
+    (0..width / WIDEST).map(|vector| vector * WIDEST)
+}
+
+/// Copies each frame's logarithms less their largest, with −∞ for padding. Returns the sum of the
+/// largest.
+#[simd]
+pub(super) fn subtract_peaks<S: Simd, const ONE: bool>(
+    simd: S,
+    logs: &[f64],
+    stride: usize,
+    states: usize,
+    out: &mut [f64],
+) -> f64 {
+    let width = if ONE {
+        WIDEST
+    } else {
+        states.next_multiple_of(WIDEST)
+    };
+    let (last, mut total) = (width - WIDEST, 0.0);
+    let padding = f64x8::from_fn(simd, |lane| {
+        if last + lane < states {
+            0.0
+        } else {
+            f64::NEG_INFINITY
+        }
+    });
+    for (t, out) in out.chunks_exact_mut(width).enumerate() {
+        let logs = &logs[t * stride..t * stride + width];
+        let end = f64x8::read(simd, logs, last) + padding;
+        let mut peaks = end;
+        for at in vectors(last) {
+            peaks = peaks.max(f64x8::read(simd, logs, at));
+        }
+        let peak = peaks.reduce_max();
+        total += peak;
+        for at in vectors(last) {
+            (f64x8::read(simd, logs, at) - peak).write(out, at);
+        }
+        (end - peak).write(out, last);
+    }
+    total
+}
+
+/// The rows that a sweep takes from frame to frame.
+struct Rows<'a> {
+    /// The latest frame's row: α, or going backward β times the likelihoods.
+    emitted: &'a mut [f64],
+    /// Its product with the triangle of the matrix that was read last.
+    carried: &'a mut [f64],
+    /// Zeros, between steps.
+    ahead: &'a mut [f64],
+}
+
+impl Rows<'_> {
+    /// Runs `sweep` on the rows, or if they are `ONE` vector long, on copies that can be registers.
+    #[inline(always)]
+    fn with<const ONE: bool>(
+        emitted: &mut [f64],
+        carried: &mut [f64],
+        sweep: impl FnOnce(Rows<'_>),
+    ) {
+        if !ONE {
+            let ahead = &mut Cells::zeros(emitted.len());
+            return sweep(Rows {
+                emitted,
+                carried,
+                ahead,
+            });
+        }
+        let mut copies = [[0.0; WIDEST]; 3];
+        let [first, second, ahead] = &mut copies;
+        first.copy_from_slice(emitted);
+        second.copy_from_slice(carried);
+        sweep(Rows {
+            emitted: first,
+            carried: second,
+            ahead,
+        });
+        emitted.copy_from_slice(first);
+        carried.copy_from_slice(second);
+    }
+
+    /// Takes in one frame, and shows `visit` each vector of the prediction for it.
+    ///
+    /// A large matrix takes longer to fetch than to multiply, so a step reads only one triangle of
+    /// it, and uses each tile for two frames. Going down the bands, a band's part of the prediction
+    /// is whole once the tiles above it are in. That part of the new row is then known, and goes
+    /// through the rest of the band beside the old one. The next step goes up, through the other
+    /// triangle, which is all that the new row has yet to meet.
+    #[inline(always)]
+    fn step<S: Simd>(
+        &mut self,
+        simd: S,
+        tiles: &[f64],
+        frame: usize,
+        likelihoods: &[f64],
+        mut visit: impl FnMut(usize, f64x8<S>),
+    ) {
+        let bands = self.emitted.len() / WIDEST;
+        let tiles = tiles.as_chunks::<{ WIDEST * WIDEST }>().0;
+        for done in 0..bands {
+            let (band, rest) = match frame % 2 {
+                0 => (done, done + 1..bands),
+                _ => (bands - 1 - done, 0..bands - 1 - done),
+            };
+            let (at, tiles) = (band * WIDEST, &tiles[band * bands..][..bands]);
+            let old = f64x8::read(simd, self.emitted, at).to_array();
+            let own = tile_product::<S, f64x8<S>, SumProduct>(simd, &old, &tiles[band]);
+            let predicted = own + f64x8::read(simd, self.carried, at);
+            visit(at, predicted);
+            (predicted * f64x8::read(simd, likelihoods, at)).write(self.emitted, at);
+            f64x8::read(simd, self.ahead, at).write(self.carried, at);
+            f64x8::splat(simd, 0.0).write(self.ahead, at);
+
+            let new = &self.emitted[at..][..WIDEST];
+            let carried = &mut self.carried.as_chunks_mut::<WIDEST>().0[rest.clone()];
+            let ahead = &mut self.ahead.as_chunks_mut::<WIDEST>().0[rest.clone()];
+            for ((tile, carried), ahead) in tiles[rest].iter().zip(carried).zip(ahead) {
+                let mut sums = [f64x8::read(simd, carried, 0), f64x8::read(simd, ahead, 0)];
+                for row in 0..WIDEST {
+                    let cells = f64x8::read(simd, tile, row * WIDEST);
+                    sums = [
+                        cells.mul_add(old[row], sums[0]),
+                        cells.mul_add(new[row], sums[1]),
+                    ];
+                }
+                sums[0].write(carried, 0);
+                sums[1].write(ahead, 0);
+            }
+        }
+    }
+}
+
+/// Returns the power of two that is left out of α. It appends to `table`, so that the memory is
+/// written once, while the recursion waits anyway.
+#[simd]
+pub(super) fn forward<S: Simd, const ONE: bool>(
+    simd: S,
+    weights: &[f64],
+    workspace: Workspace<'_>,
+    mut table: Option<&mut Vec<f64>>,
+) -> f64 {
+    let mut exponent = 0.0;
+    Rows::with::<ONE>(
+        workspace.emitted,
+        workspace.carried,
+        #[inline(always)]
+        |mut rows| {
+            let width = rows.emitted.len();
+            for (t, likelihoods) in (workspace.first..).zip(workspace.rows.chunks_exact_mut(width))
+            {
+                rows.step(simd, weights, t, likelihoods, |_, _| ());
+                let mut largest = f64x8::splat(simd, 0.0);
+                for at in vectors(width) {
+                    largest = largest.max(f64x8::read(simd, rows.emitted, at));
+                }
+                if !largest.simd_ge(MIN_PEAK).any_true() {
+                    let factor = rescaling(largest.reduce_max(), &mut exponent);
+                    for row in [&mut *likelihoods, rows.emitted, rows.carried] {
+                        for at in vectors(width) {
+                            (f64x8::read(simd, row, at) * factor).write(row, at);
+                        }
+                    }
+                }
+                if let Some(table) = &mut table {
+                    table.extend_from_slice(likelihoods);
+                    table.extend_from_slice(rows.emitted);
+                }
+            }
+        },
+    );
+    exponent
+}
+
+/// Fills in the posteriors, and adds α(from) v(to) to each cell of `counts`, where v is β times the
+/// likelihoods, a frame later.
+#[simd]
+pub(super) fn backward<S: Simd, const ONE: bool>(
+    simd: S,
+    weights: &[f64],
+    workspace: Workspace<'_>,
+    table: &[f64],
+    counts: &mut [f64],
+) {
+    // Long rows are counted after the sweep, by one matrix product.
+    let mut onwards = vec![0.0; if ONE { 0 } else { workspace.rows.len() }];
+    Rows::with::<ONE>(
+        workspace.emitted,
+        workspace.carried,
+        #[inline(always)]
+        |mut rows| {
+            let width = rows.emitted.len();
+            let mut sums = [f64x8::splat(simd, 0.0); WIDEST];
+            let frames = workspace
+                .rows
+                .chunks_exact_mut(width)
+                .zip(table.chunks_exact(2 * width));
+            for (t, (posteriors, kept)) in frames.enumerate().rev() {
+                let (likelihoods, alpha) = kept.split_at(width);
+                if ONE {
+                    for (sum, &onward) in sums.iter_mut().zip(&*rows.emitted) {
+                        *sum = f64x8::read(simd, alpha, 0).mul_add(onward, *sum);
+                    }
+                } else {
+                    onwards[t * width..][..width].copy_from_slice(rows.emitted);
+                }
+                rows.step(
+                    simd,
+                    weights,
+                    workspace.first + t,
+                    likelihoods,
+                    #[inline(always)]
+                    |at, beta| (beta * f64x8::read(simd, alpha, at)).write(posteriors, at),
+                );
+            }
+            if ONE {
+                for (to, &sum) in sums.iter().enumerate() {
+                    (sum + f64x8::read(simd, counts, to * WIDEST)).write(counts, to * WIDEST);
+                }
+            } else {
+                add_outer_products(width, table, &onwards, counts);
+            }
+        },
+    );
+}
+
+fn add_outer_products(width: usize, table: &[f64], onwards: &[f64], counts: &mut [f64]) {
+    let frames = onwards.len() / width;
+    let table = DMatrixView::from_slice(table, 2 * width, frames);
+    let onwards =
+        DMatrixView::<f64, Dyn, Dyn>::from_slice_with_strides(onwards, frames, width, width, 1);
+    DMatrixViewMut::from_slice(counts, width, width).gemm(
+        1.0,
+        &table.rows(width, width),
+        &onwards,
+        1.0,
+    );
+}
