@@ -39,6 +39,7 @@ DENSE = [
     (8, 13, 1, 100_000),
     (64, 13, 1, 20_000),
     (512, 13, 1, 1000),
+    (512, 13, 16, 50),
 ]
 # A peer runs until it has had this much processor time, or this many runs.
 SECONDS, RUNS = 0.4, 15

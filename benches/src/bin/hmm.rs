@@ -28,18 +28,27 @@ fn time(library: &str, job: &str, runs: usize, work: impl FnMut() -> Outcome<f64
     Ok(())
 }
 
-/// Times one call for each sequence. The value is the sum of theirs.
-fn time_each(
-    job: &str,
-    sequences: &[Frames<'_>],
-    work: impl Fn(Frames<'_>) -> birdsong_hmm::Result<f64>,
-) -> Outcome {
-    time("birdsong", job, 15, || {
-        Ok(sequences
-            .iter()
-            .map(|&frames| work(frames))
-            .sum::<Result<f64, _>>()?)
-    })
+/// Times the three jobs of any kind of model, with one call for each sequence. A job's value is the
+/// sum of theirs.
+macro_rules! time_inference {
+    ($hmm:expr, $sequences:expr) => {
+        let each = |job, work: &dyn Fn(Frames<'_>) -> birdsong_hmm::Result<f64>| {
+            let values = || $sequences.iter().map(|&frames| work(frames));
+            time(
+                "birdsong",
+                job,
+                15,
+                || Ok(values().sum::<Result<f64, _>>()?),
+            )
+        };
+        each("forward", &|frames| $hmm.log_likelihood(frames))?;
+        each("Viterbi", &|frames| {
+            Ok($hmm.viterbi(frames)?.log_probability)
+        })?;
+        each("posteriors", &|frames| {
+            Ok(middle(&$hmm.posteriors(frames)?.states))
+        })?;
+    };
 }
 
 /// One E-step and one M-step. `train` would also score the model that it ends with.
@@ -105,19 +114,28 @@ fn dense(states: usize, dimensions: usize, length: usize) -> Outcome {
     let hmm = Hmm::new(topology, gaussians.clone())?;
     let starts = (0..frames.ncols()).step_by(length);
     let sequences: Vec<Frames<'_>> = starts.map(|start| frames.columns(start, length)).collect();
-    time_each("forward", &sequences, |frames| hmm.log_likelihood(frames))?;
-    time_each("Viterbi", &sequences, |frames| {
-        Ok(hmm.viterbi(frames)?.log_probability)
-    })?;
-    time_each("posteriors", &sequences, |frames| {
-        Ok(middle(&hmm.posteriors(frames)?.states))
-    })?;
+    time_inference!(hmm, sequences);
     if sequences.len() > 1 {
+        let batch = || sequences.iter().copied();
         time("birdsong batch", "forward", 15, || {
-            Ok(hmm.log_likelihoods(sequences.iter().copied())?.iter().sum())
+            Ok(hmm.log_likelihood_batch(batch())?.iter().sum())
+        })?;
+        time("birdsong batch", "Viterbi", 15, || {
+            Ok(hmm
+                .viterbi_batch(batch())?
+                .iter()
+                .map(|path| path.log_probability)
+                .sum())
+        })?;
+        time("birdsong batch", "posteriors", 15, || {
+            Ok(hmm
+                .posteriors_batch(batch())?
+                .iter()
+                .map(|found| middle(&found.states))
+                .sum())
         })?;
         time("birdsong batch", "EM step", 5, || {
-            let adapted = hmm.adapted(sequences.iter().copied(), &Update::default())?;
+            let adapted = hmm.adapted(batch(), &Update::default())?;
             Ok(adapted.emissions().means().norm())
         })?;
     }
@@ -177,13 +195,8 @@ fn covariates(states: usize, dimensions: usize) -> Outcome {
     }
     let hmm = VaryingHmm::new(transitions, input.gaussians)?;
     let sequences = [input.frames.as_view()];
-    time_each("forward", &sequences, |frames| hmm.log_likelihood(frames))?;
-    time_each("Viterbi", &sequences, |frames| {
-        Ok(hmm.viterbi(frames)?.log_probability)
-    })?;
-    time_each("posteriors", &sequences, |frames| {
-        Ok(middle(&hmm.posteriors(frames)?.states))
-    })
+    time_inference!(hmm, sequences);
+    Ok(())
 }
 
 /// The parameters are the rates of Poisson durations. The first and last visits are censored.
