@@ -8,14 +8,14 @@ use std::time::Instant;
 use birdsong_stringmatch::Error;
 use birdsong_stringmatch::edit::{self, EditCosts};
 use birdsong_stringmatch::notes::{Measure, Note, NoteCosts, Parabola};
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 const NOTES: usize = 20;
 const RUNS: usize = 3;
 
 /// Notes of 50 to 400 ms and rests of 20 to 200 ms, in 5 ms frames.
-fn tune(rng: &mut StdRng) -> Result<Vec<Note>, Error> {
+fn tune(rng: &mut ChaCha12Rng) -> Result<Vec<Note>, Error> {
     let mut notes = Vec::new();
     for _ in 0..NOTES {
         let frames = rng.random_range(10..80usize);
@@ -90,7 +90,7 @@ fn time(
 }
 
 fn main() -> Result<(), Error> {
-    let mut rng = StdRng::seed_from_u64(0);
+    let mut rng = ChaCha12Rng::seed_from_u64(0);
     let (first, second) = (tune(&mut rng)?, tune(&mut rng)?);
     for measure in Measure::ALL {
         time(measure.name(), &first, &second, &NoteCosts::new(measure))?;

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use birdsong_duration::{Duration, Family, Node, SegmentModel, Sigma};
 use nalgebra::DMatrix;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 const FRAME_RATE: usize = 250;
@@ -41,7 +41,7 @@ fn model(family: Family, chains: usize, length: usize) -> birdsong_duration::Res
 }
 
 /// One second: a syllable between two stretches of background, in noise.
-fn second(rng: &mut StdRng, chain: usize, chains: usize, length: usize) -> DMatrix<f64> {
+fn second(rng: &mut ChaCha12Rng, chain: usize, chains: usize, length: usize) -> DMatrix<f64> {
     DMatrix::from_fn(chains * length + 1, FRAME_RATE, |emission, frame| {
         let place = frame.wrapping_sub(GAP_FRAMES) / SEGMENT_FRAMES;
         let truth = if place < length {
@@ -62,7 +62,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     println!("model     chains length  ms per second of audio");
     for (chains, length) in sizes {
-        let mut rng = StdRng::seed_from_u64(0);
+        let mut rng = ChaCha12Rng::seed_from_u64(0);
         let seconds = [0, chains - 1].map(|chain| second(&mut rng, chain, chains, length));
         for family in [Family::SelfLoop, Family::Ferguson, Family::Csdm] {
             let mut decoder = model(family, chains, length)?.decoder(10 * FRAME_RATE as u64);

@@ -1,5 +1,5 @@
 use rand::SeedableRng;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::seq::SliceRandom;
 
 use crate::error::require;
@@ -101,7 +101,7 @@ impl SvmSettings {
         let (mut weights, mut bias) = (vec![0.0f64; dimensions.unwrap_or(0)], 0.0);
         let mut multipliers = vec![0.0f64; examples.len()];
         let mut order: Vec<usize> = (0..examples.len()).collect();
-        let mut rng = StdRng::seed_from_u64(0);
+        let mut rng = ChaCha12Rng::seed_from_u64(0);
         let converged = (0..self.max_epochs).any(|_| {
             order.shuffle(&mut rng);
             let mut optimal = true;

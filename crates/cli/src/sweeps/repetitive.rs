@@ -3,7 +3,7 @@
 use std::f32::consts::PI;
 
 use birdsong::{FrontEnd, Recording, Result, synthetic};
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
@@ -13,8 +13,8 @@ const HISS: f32 = 0.05;
 /// A clip of one call: the species' one or two glides, `rounds` times. The species are much alike
 /// and each individual departs far from its own, so that no model gets them all right.
 pub(super) fn repeated_call(species: usize, rounds: usize, individual: u64) -> Result<Recording> {
-    let mut kind = StdRng::seed_from_u64(species as u64);
-    let mut own = StdRng::seed_from_u64((individual + 1) << 32 | species as u64);
+    let mut kind = ChaCha12Rng::seed_from_u64(species as u64);
+    let mut own = ChaCha12Rng::seed_from_u64((individual + 1) << 32 | species as u64);
     let mut draw = |range: std::ops::Range<f32>, departure: f32| {
         kind.random_range(range) + departure * own.sample::<f32, _>(StandardNormal)
     };

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use assert_cmd::assert::OutputAssertExt;
 use birdsong::io::write_wav;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use tempfile::TempDir;
 
@@ -63,7 +63,7 @@ impl Scratch {
 
     /// Writes three seconds of a bird in faint noise. Each seed is another individual.
     pub fn record(&self, name: &str, (_, from_hz, to_hz): Bird, seed: u64) {
-        let mut random = StdRng::seed_from_u64(seed);
+        let mut random = ChaCha12Rng::seed_from_u64(seed);
         let mut samples = Vec::from_iter((0..3 * RATE).map(|_| random.random_range(-0.005..0.005)));
         for start in STARTS {
             let shift = random.random_range(0.99..1.01);

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use rand::{SeedableRng, rngs::StdRng};
+use rand::{SeedableRng, rngs::ChaCha12Rng};
 use rand_distr::{Distribution, Normal};
 
 pub const RATE: u32 = 24_000;
@@ -33,7 +33,7 @@ pub fn wobble(centre_hz: f64, depth: f64, per_second: f64) -> impl Fn(f64) -> f6
 pub fn hiss(samples: usize, deviation: f32) -> Vec<f32> {
     let normal = Normal::new(0.0, deviation).unwrap();
     normal
-        .sample_iter(StdRng::seed_from_u64(samples as u64))
+        .sample_iter(ChaCha12Rng::seed_from_u64(samples as u64))
         .take(samples)
         .collect()
 }

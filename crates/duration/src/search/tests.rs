@@ -1,5 +1,5 @@
 use birdsong_hmm::{DiagonalGaussians, Emissions, nalgebra::DMatrix};
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
@@ -19,7 +19,7 @@ struct Case {
 }
 
 impl Case {
-    fn random(random: &mut StdRng, length: usize) -> Self {
+    fn random(random: &mut ChaCha12Rng, length: usize) -> Self {
         let parts = (0..random.random_range(1..4))
             .map(|_| random_part(random))
             .collect();
@@ -88,7 +88,7 @@ impl Case {
     }
 }
 
-fn random_part(random: &mut StdRng) -> Part {
+fn random_part(random: &mut ChaCha12Rng) -> Part {
     let mut segment = || {
         let mean = random.random_range(1.0..7.0);
         let duration = match random.random_range(0..5) {
@@ -115,7 +115,7 @@ fn random_part(random: &mut StdRng) -> Part {
 
 #[test]
 fn the_search_equals_exact_segment_viterbi() {
-    let mut random = StdRng::seed_from_u64(1);
+    let mut random = ChaCha12Rng::seed_from_u64(1);
     let (mut found, mut impossible) = (0, 0);
     for length in (1..=120).chain([2047, 2049, 4200]) {
         let case = Case::random(
@@ -175,7 +175,7 @@ fn a_planted_tune_is_found_across_blocks_and_only_among_its_starts() {
 
 #[test]
 fn what_does_not_fit_together_is_refused() {
-    let case = Case::random(&mut StdRng::seed_from_u64(2), 10);
+    let case = Case::random(&mut ChaCha12Rng::seed_from_u64(2), 10);
     let once = |emission| Part::once(vec![(emission, Duration::self_loop(2.0).unwrap())]);
     assert!(Chain::new(&[], 4.0).is_err() && Chain::new(&[once(0)], f64::NAN).is_err());
     assert!(

@@ -8,7 +8,7 @@ use birdsong_duration::{
 use birdsong_hmm::{DiagonalGaussians, Stop, frames};
 use nalgebra::DMatrix;
 use rand::RngExt;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 
 use crate::random::{self, EMISSIONS, for_seeds};
 use crate::reference::{NEVER, assert_log_eq};
@@ -19,7 +19,7 @@ const BOTH: Censoring = Censoring {
 };
 
 /// A random graph, with or without its end, and with any censoring.
-fn model(rng: &mut StdRng) -> SegmentModel {
+fn model(rng: &mut ChaCha12Rng) -> SegmentModel {
     loop {
         let (closed, open_ended) = (random::model(rng, 6, 5), rng.random_bool(0.6));
         let censoring = Censoring {
@@ -60,7 +60,7 @@ fn model(rng: &mut StdRng) -> SegmentModel {
     }
 }
 
-fn any_logs(rng: &mut StdRng, longest: usize) -> DMatrix<f64> {
+fn any_logs(rng: &mut ChaCha12Rng, longest: usize) -> DMatrix<f64> {
     let frames = rng.random_range(1..=longest);
     random::logs(rng, frames)
 }

@@ -2,21 +2,21 @@
 
 use birdsong_duration::{Duration, Node, SegmentModel, Shape, Visit};
 use nalgebra::DMatrix;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 pub const EMISSIONS: usize = 3;
 
 /// Runs a property once for each seed, and names the seed that fails.
-pub fn for_seeds(count: u64, property: impl Fn(&mut StdRng)) {
+pub fn for_seeds(count: u64, property: impl Fn(&mut ChaCha12Rng)) {
     for seed in 0..count {
         println!("seed {seed}");
-        property(&mut StdRng::seed_from_u64(seed));
+        property(&mut ChaCha12Rng::seed_from_u64(seed));
     }
 }
 
 /// Any shape, of up to `size` states, with its corner cases.
-pub fn duration(rng: &mut StdRng, size: usize) -> Duration {
+pub fn duration(rng: &mut ChaCha12Rng, size: usize) -> Duration {
     let states = rng.random_range(1..=size);
     let self_loop = if rng.random_bool(0.15) {
         0.0
@@ -49,7 +49,7 @@ pub fn duration(rng: &mut StdRng, size: usize) -> Duration {
 }
 
 /// A graph that loops, branches and skips, with tied emissions.
-pub fn model(rng: &mut StdRng, segments: usize, size: usize) -> SegmentModel {
+pub fn model(rng: &mut ChaCha12Rng, segments: usize, size: usize) -> SegmentModel {
     loop {
         let mut builder = SegmentModel::builder();
         let mut nodes: Vec<Node> = (0..rng.random_range(1..=segments))
@@ -81,7 +81,7 @@ pub fn model(rng: &mut StdRng, segments: usize, size: usize) -> SegmentModel {
 }
 
 /// Log-likelihoods that lie close together or thousands of nats apart, a few of them impossible.
-pub fn logs(rng: &mut StdRng, frames: usize) -> DMatrix<f64> {
+pub fn logs(rng: &mut ChaCha12Rng, frames: usize) -> DMatrix<f64> {
     let spread = [0.1, 2.0, 30.0, 5000.0][rng.random_range(0..4)];
     let impossible = if rng.random_bool(0.3) { 0.04 } else { 0.0 };
     DMatrix::from_fn(EMISSIONS, frames, |_, _| {
@@ -93,7 +93,7 @@ pub fn logs(rng: &mut StdRng, frames: usize) -> DMatrix<f64> {
     })
 }
 
-fn draw(rng: &mut StdRng, probabilities: impl Iterator<Item = f64>) -> usize {
+fn draw(rng: &mut ChaCha12Rng, probabilities: impl Iterator<Item = f64>) -> usize {
     let mut left: f64 = rng.random();
     probabilities
         .take_while(|probability| {
@@ -104,7 +104,7 @@ fn draw(rng: &mut StdRng, probabilities: impl Iterator<Item = f64>) -> usize {
 }
 
 /// A path drawn from the model.
-pub fn path(rng: &mut StdRng, model: &SegmentModel) -> Vec<Visit> {
+pub fn path(rng: &mut ChaCha12Rng, model: &SegmentModel) -> Vec<Visit> {
     let (mut node, mut visits, mut now) = (Node::Start, Vec::new(), 0);
     while node != Node::End {
         let arcs: Vec<_> = model.arcs().iter().filter(|arc| arc.from == node).collect();
@@ -123,7 +123,12 @@ pub fn path(rng: &mut StdRng, model: &SegmentModel) -> Vec<Visit> {
 }
 
 /// One-dimensional frames along a path: emission e lies within `noise` of e.
-pub fn frames(rng: &mut StdRng, model: &SegmentModel, path: &[Visit], noise: f64) -> DMatrix<f64> {
+pub fn frames(
+    rng: &mut ChaCha12Rng,
+    model: &SegmentModel,
+    path: &[Visit],
+    noise: f64,
+) -> DMatrix<f64> {
     let centres = path.iter().flat_map(|visit| {
         (visit.start..visit.end).map(|_| model.segments()[visit.segment].emission)
     });

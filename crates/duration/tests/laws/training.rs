@@ -6,7 +6,7 @@ use birdsong_duration::{
 };
 use birdsong_hmm::{DiagonalGaussians, Stop};
 use nalgebra::DMatrix;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::random::{self, EMISSIONS, for_seeds};
@@ -25,7 +25,12 @@ fn rough_emissions() -> DiagonalGaussians {
     DiagonalGaussians::new(means, DMatrix::repeat(1, EMISSIONS, 0.2)).unwrap()
 }
 
-fn sample(rng: &mut StdRng, model: &SegmentModel, count: usize, noise: f64) -> Vec<DMatrix<f64>> {
+fn sample(
+    rng: &mut ChaCha12Rng,
+    model: &SegmentModel,
+    count: usize,
+    noise: f64,
+) -> Vec<DMatrix<f64>> {
     let mut one = |_| {
         let path = random::path(rng, model);
         random::frames(rng, model, &path, noise)
@@ -174,7 +179,7 @@ fn song_of(family: Family, shapes: [(f64, f64); 3], second: f64) -> SegmentModel
 fn free_training_recovers_the_parameters() {
     for family in Family::ALL {
         let truth = song_of(family, [(30.0, 3.0), (12.0, 4.0), (18.0, 5.0)], 0.3);
-        let sequences = sample(&mut StdRng::seed_from_u64(1), &truth, 100, 0.6);
+        let sequences = sample(&mut ChaCha12Rng::seed_from_u64(1), &truth, 100, 0.6);
         let (mut model, mut emissions) =
             (song_of(family, [(20.0, 9.0); 3], 0.5), rough_emissions());
         let report = model
@@ -220,7 +225,7 @@ fn free_training_recovers_a_pmf_with_a_skip_and_a_tail() {
     };
     let truth = Duration::ferguson(&[0.2, 0.05, 0.4, 0.05, 0.3], 0.7).unwrap();
     let sequences = sample(
-        &mut StdRng::seed_from_u64(2),
+        &mut ChaCha12Rng::seed_from_u64(2),
         &with(truth.clone()),
         300,
         0.4,
@@ -254,7 +259,7 @@ fn training_the_mean_keeps_the_rest() {
         [(34.0, 2.0), (14.0, 2.0), (20.0, 2.0)],
         0.5,
     );
-    let sequences = sample(&mut StdRng::seed_from_u64(3), &truth, 20, 0.4);
+    let sequences = sample(&mut ChaCha12Rng::seed_from_u64(3), &truth, 20, 0.4);
     for family in Family::ALL {
         let start = song_of(family, [(24.0, 6.0); 3], 0.5);
         let mut model = start.clone();
@@ -308,7 +313,7 @@ fn one_example_leaves_a_sigma_and_an_unvisited_segment_is_reported() {
 #[test]
 fn the_number_of_threads_changes_nothing() {
     let start = song_of(Family::Csdm, [(8.0, 3.0); 3], 0.5);
-    let sequences = sample(&mut StdRng::seed_from_u64(4), &start, 150, 0.7);
+    let sequences = sample(&mut ChaCha12Rng::seed_from_u64(4), &start, 150, 0.7);
     let train = |threads: usize| {
         let (mut model, mut emissions) = (start.clone(), rough_emissions());
         let options = Training {

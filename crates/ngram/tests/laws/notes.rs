@@ -4,7 +4,7 @@ use birdsong_ngram::{Error, LatticeSettings, Link, NoteModels, NoteTraining, STA
 use nalgebra::DMatrix;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use rand::rngs::StdRng;
+use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use crate::assert_mean_counts;
@@ -111,7 +111,7 @@ proptest! {
 
 /// Four notes far apart, each rising through three steps, with the notes that were sung.
 fn song(seed: u64) -> (DMatrix<f64>, Vec<Link>) {
-    let mut rng = StdRng::seed_from_u64(seed);
+    let mut rng = ChaCha12Rng::seed_from_u64(seed);
     let (mut values, mut links) = (Vec::new(), Vec::new());
     let mut symbol = 0;
     for _ in 0..30 {
