@@ -39,6 +39,9 @@ pub struct Acoustics {
     pub voiced: f64,
     /// The measures of its spectrogram.
     pub spectral: Option<SpectralMeasures>,
+    /// Whether it has no pitch, and is strongest at an edge of the band. The frequencies of its
+    /// spectrum then describe the edge, and not the sound.
+    pub is_outside_band: bool,
 }
 
 /// The measures of a sound's spectrogram, as recorded, within the band that is listened to.
@@ -182,14 +185,23 @@ impl Frames {
         let voiced = pitches.filter(|frame| frame[1] > 0.0);
         let mut voiced = Vec::from_iter(voiced.map(|frame| [frame[0], frame[1]].map(f64::from)));
         let pitch_hz = weighted_median(&mut voiced);
+        let spectral = self.spectral(self.spectra.view(frames));
+        let edges = [self.hz(0), self.hz(self.bins.len() - 1)];
+        let peaks_at_edge = spectral.is_some_and(|spectrum| edges.contains(&spectrum.peak_hz));
         Acoustics {
             gap: self.waiting.front().map(|next| next.start - segment.end),
             segment,
             pitch_hz,
             pitch_cv: pitch_hz.map(|median| variation(&voiced, median)),
             voiced: voiced.len() as f64 / total,
-            spectral: self.spectral(self.spectra.view(frames)),
+            spectral,
+            is_outside_band: pitch_hz.is_none() && peaks_at_edge,
         }
+    }
+
+    /// The frequency of a bin, counted from the first in the band.
+    fn hz(&self, bin: usize) -> f64 {
+        (self.bins.start + bin) as f64 * f64::from(self.stft.bin_hz())
     }
 
     fn spectral(&self, spectra: DMatrixView<'_, f32>) -> Option<SpectralMeasures> {
@@ -199,12 +211,11 @@ impl Frames {
             .copied()
             .reduce(f32::max)
             .filter(|&power| power > 0.0)?;
-        let hz = |bin: usize| (self.bins.start + bin) as f64 * f64::from(self.stft.bin_hz());
         let mean: DVector<f32> = spectra.column_mean();
         let (peak, top) = mean.argmax();
         let is_within = |&power: &f32| power >= LIMIT_SHARE * top;
         let moment: f64 = (mean.iter().enumerate())
-            .map(|(bin, &power)| hz(bin) * f64::from(power))
+            .map(|(bin, &power)| self.hz(bin) * f64::from(power))
             .sum();
 
         let frames = || spectra.column_iter().zip(powers.iter().copied());
@@ -219,10 +230,10 @@ impl Frames {
         let range = dominant.iter().max()? - dominant.iter().min()?;
         Some(SpectralMeasures {
             limits: Band {
-                low_hz: hz(mean.as_slice().iter().position(is_within)?),
-                high_hz: hz(mean.as_slice().iter().rposition(is_within)?),
+                low_hz: self.hz(mean.as_slice().iter().position(is_within)?),
+                high_hz: self.hz(mean.as_slice().iter().rposition(is_within)?),
             },
-            peak_hz: hz(peak),
+            peak_hz: self.hz(peak),
             mean_hz: moment / f64::from(mean.sum()),
             level_db: 10.0 * f64::from(mean.sum()).log10(),
             wiener_entropy: entropies.iter().sum::<f64>() / entropies.len() as f64,

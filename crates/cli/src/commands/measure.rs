@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use birdsong::dsp::{PitchSettings, StftSettings};
 use birdsong::events::{Acoustics, SoundMeter, SpectralMeasures};
 use birdsong::io::{
     AudioOptions, AudioReader, LabelFinder, LabelFormat, LabelOptions, Labels, RecordingPath,
@@ -19,8 +18,6 @@ const HEADER: &str = "file,start,end,label,duration,pitch_hz,pitch_cv,voiced,gap
     low_hz,high_hz,peak_hz,mean_hz,level_db,wiener_entropy,modulation_index";
 /// How many recordings are measured at once, before their rows are printed.
 const BATCH: usize = 64;
-/// A pitch this near to an edge of the band was held there by the tracker.
-const EDGE_HZ: f64 = 0.05;
 
 /// Prints a row of CSV for each labelled sound: its length, pitch, gap, band, level, entropy and modulation.
 ///
@@ -74,7 +71,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                     outside += sounds.iter().filter(|sound| sound.is_outside_band).count();
                     console.print(|out| {
                         (sounds.iter()).try_for_each(|sound| {
-                            writeln!(out, "{},{}", csv_cell(&name), sound.row())
+                            writeln!(out, "{},{}", csv_cell(&name), row(sound))
                         })
                     })?;
                 }
@@ -133,7 +130,7 @@ impl Args {
         recording: &RecordingPath,
         mut labels: Labels,
         console: &Console,
-    ) -> Outcome<Vec<Sound>> {
+    ) -> Outcome<Vec<Acoustics>> {
         let about = |cause| format!("{}: {cause}", recording.path.display());
         let marked = labels.segments.first().and_then(|first| first.channel);
         let is_shared = labels.segments.iter().all(|sound| sound.channel == marked);
@@ -151,64 +148,33 @@ impl Args {
         }
         labels.fit_to(samples as f64 / f64::from(rate))?;
         console.warn(reader.warnings().iter().chain(&labels.warnings));
-        let sound = |measures| Sound {
-            is_outside_band: is_outside_band(&measures, &settings),
-            measures,
-        };
-        Ok(meter.finish().into_iter().map(sound).collect())
+        Ok(meter.finish())
     }
 }
 
-/// Whether only the skirt of a sound's spectrum lies in the band. Its pitch and its other
-/// frequencies are then those of the band's edge.
-fn is_outside_band(sound: &Acoustics, settings: &PitchSettings) -> bool {
-    let edges = [settings.band.low_hz(), settings.band.high_hz()].map(f64::from);
-    let is_at_edge = |hz: f64, reach: f64| edges.iter().any(|edge| (hz - edge).abs() <= reach);
-    let (window, hop) = (
-        settings.window_seconds.into(),
-        settings.frame_rate().recip(),
-    );
-    let bin_hz = StftSettings::from_seconds(settings.sample_rate, window, hop).bin_hz();
-    match (sound.pitch_hz, sound.spectral) {
-        (Some(pitch_hz), _) => is_at_edge(pitch_hz, EDGE_HZ),
-        (None, Some(spectrum)) => is_at_edge(spectrum.peak_hz, f64::from(bin_hz) / 2.0),
-        (None, None) => false,
-    }
-}
-
-struct Sound {
-    measures: Acoustics,
-    is_outside_band: bool,
-}
-
-impl Sound {
-    /// The cells after the file's.
-    fn row(&self) -> String {
-        let sound = &self.measures;
-        let in_band = |value: Option<f64>| value.filter(|_| !self.is_outside_band);
-        let spectral = |measure: fn(SpectralMeasures) -> f64| sound.spectral.map(measure);
-        let cells = [
-            (Some(sound.segment.duration()), 6),
-            (in_band(sound.pitch_hz), 1),
-            (in_band(sound.pitch_cv), 4),
-            (Some(sound.voiced), 2),
-            (sound.gap, 6),
-            (in_band(spectral(|sound| sound.limits.low_hz)), 0),
-            (in_band(spectral(|sound| sound.limits.high_hz)), 0),
-            (in_band(spectral(|sound| sound.peak_hz)), 0),
-            (in_band(spectral(|sound| sound.mean_hz)), 0),
-            (spectral(|sound| sound.level_db), 2),
-            (spectral(|sound| sound.wiener_entropy), 3),
-            (spectral(|sound| sound.modulation_index), 2),
-        ]
-        .map(|(value, decimals)| {
-            value.map_or_else(String::new, |value| format!("{value:.decimals$}"))
-        });
-        let (start, end) = (sound.segment.start, sound.segment.end);
-        format!(
-            "{start:.6},{end:.6},{},{}",
-            csv_cell(&sound.segment.label),
-            cells.join(",")
-        )
-    }
+/// The cells after the file's.
+fn row(sound: &Acoustics) -> String {
+    let in_band = |value: Option<f64>| value.filter(|_| !sound.is_outside_band);
+    let spectral = |measure: fn(SpectralMeasures) -> f64| sound.spectral.map(measure);
+    let cells = [
+        (Some(sound.segment.duration()), 6),
+        (sound.pitch_hz, 1),
+        (sound.pitch_cv, 4),
+        (Some(sound.voiced), 2),
+        (sound.gap, 6),
+        (in_band(spectral(|sound| sound.limits.low_hz)), 0),
+        (in_band(spectral(|sound| sound.limits.high_hz)), 0),
+        (in_band(spectral(|sound| sound.peak_hz)), 0),
+        (in_band(spectral(|sound| sound.mean_hz)), 0),
+        (spectral(|sound| sound.level_db), 2),
+        (spectral(|sound| sound.wiener_entropy), 3),
+        (spectral(|sound| sound.modulation_index), 2),
+    ]
+    .map(|(value, decimals)| value.map_or_else(String::new, |value| format!("{value:.decimals$}")));
+    let (start, end) = (sound.segment.start, sound.segment.end);
+    format!(
+        "{start:.6},{end:.6},{},{}",
+        csv_cell(&sound.segment.label),
+        cells.join(",")
+    )
 }

@@ -26,7 +26,7 @@ const NARROW: f32 = 0.12;
 /// The highest harmonic that may be the strongest.
 const MAX_HARMONIC: usize = 5;
 /// What noise costs on average, and so does a stack whose comb fits no better than chance.
-const NOISE_COST: f32 = 0.2;
+pub(super) const NOISE_COST: f32 = 0.2;
 
 /// What sets a weak fundamental apart from a patch of noise or of a harsh call.
 struct Evidence {

@@ -33,7 +33,7 @@ pub enum PitchMethod {
     /// hold the harmonics too.
     HarmonicProduct,
     /// As [`Als`](Self::Als), but a harmonic stack gives its fundamental even if that is weak or
-    /// missing, and the background is never voiced.
+    /// missing. Neither the background nor a pitch outside the band is voiced.
     #[default]
     HarmonicAls,
 }

@@ -6,7 +6,8 @@ use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
 use super::{
-    Estimate, PitchSettings, Tracks, VOLUME_FLOOR_DB,
+    Estimate, PitchMethod, PitchSettings, Tracks, VOLUME_FLOOR_DB,
+    als::NOISE_COST,
     estimator::Estimator,
     foreground::{Foreground, Levels},
 };
@@ -159,10 +160,17 @@ impl Analysis {
     fn take(&mut self, most: usize) -> Tracks {
         let count = self.levels.len().min(self.estimates.len()).min(most);
         let [volume, snr_db, spread_hz, volume_db] = self.levels.take(count);
-        let [mut pitch_hz, cost] = self.estimates.take(count);
+        let [mut pitch_hz, mut cost] = self.estimates.take(count);
         // A pitch of zero would have no logarithm.
         let (low, high) = (self.band.low_hz().max(1.0), self.band.high_hz());
-        pitch_hz.iter_mut().for_each(|hz| *hz = hz.clamp(low, high));
+        let is_strict = self.settings.method == PitchMethod::HarmonicAls;
+        for (hz, cost) in pitch_hz.iter_mut().zip(&mut cost) {
+            // A tone just outside the band spills into it, and would pass for one at the edge.
+            if is_strict && !(low..=high).contains(hz) {
+                *cost = cost.max(NOISE_COST);
+            }
+            *hz = hz.clamp(low, high);
+        }
         Tracks {
             pitch_hz,
             volume,

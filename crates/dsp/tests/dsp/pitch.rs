@@ -1,4 +1,6 @@
-use birdsong_dsp::{Band, PitchMethod, PitchSettings, Tracks, VOLUME_FLOOR_DB, synthesise};
+use birdsong_dsp::{
+    Band, PitchMethod, PitchSettings, Tracks, VOICED_COST, VOLUME_FLOOR_DB, synthesise,
+};
 
 use crate::signals::{RATE, add, call, hiss, in_noise, largest_difference, tone, wobble};
 
@@ -245,6 +247,17 @@ fn a_band_shuts_out_a_louder_bird() {
         );
         assert!((settings.analyse(&samples).unwrap().volume[50] - 0.1).abs() < 0.005);
     }
+}
+
+#[test]
+fn a_tone_is_voiced_only_within_the_band() {
+    let voiced = |hz: f64| {
+        let tracks = track(&in_noise(RATE, &tone(0.5, hz, 1.0), 40.0));
+        let middle = &tracks.cost[10..90];
+        middle.iter().filter(|&&cost| cost < VOICED_COST).count()
+    };
+    assert_eq!([170.0, 185.0, 195.0].map(voiced), [0; 3]);
+    assert_eq!([210.0, 250.0].map(voiced), [80; 2]);
 }
 
 #[test]
