@@ -7,9 +7,12 @@ use rand::{RngExt, SeedableRng};
 use crate::batch;
 use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 use crate::learn::normalisation::Moments;
+use crate::learn::proportion::wilson_interval;
 use crate::quantile::nth_smallest;
 
 const BOOTSTRAP_DRAWS: usize = 400;
+/// With fewer hits or fewer misses than this, a bootstrap's interval is too narrow.
+const FEW_OUTCOMES: f64 = 10.0;
 
 /// One test recording and its scores.
 #[derive(Clone, Debug, PartialEq)]
@@ -162,18 +165,37 @@ impl Trials {
         )
     }
 
-    /// The range that holds 95% of `measure`'s values when the recordings are drawn again, with
-    /// replacement and a fixed seed.
+    /// The 95% interval of a measure that is a share, by a seeded bootstrap of the recordings.
+    ///
+    /// A bootstrap cannot draw an error that was not made. So with few hits or few misses, the
+    /// interval is widened to Wilson's for the number of recordings that bear on the measure.
     pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64> + Sync) -> Option<(f64, f64)> {
+        let (value, (low, high)) = (measure(self)?, self.bootstrap(&measure)?);
+        let bears = |trial: &&Trial| measure(&self.with(vec![(*trial).clone()])).is_some();
+        // No recording alone has an EER of a model's only class.
+        let count = match self.trials.iter().filter(bears).count() {
+            0 => self.trials.len(),
+            count => count,
+        } as f64;
+        if !(0.0..FEW_OUTCOMES).contains(&(value.min(1.0 - value) * count)) {
+            return Some((low, high));
+        }
+        let (least, most) = wilson_interval(value, count);
+        Some((low.min(least), high.max(most)))
+    }
+
+    fn with(&self, trials: Vec<Trial>) -> Self {
+        let classes = self.classes.clone();
+        Self { classes, trials }
+    }
+
+    fn bootstrap(&self, measure: &(dyn Fn(&Self) -> Option<f64> + Sync)) -> Option<(f64, f64)> {
         let draw = |seed: usize| {
             let mut random = ChaCha12Rng::seed_from_u64(seed as u64);
             let trials = (self.trials.iter())
                 .map(|_| self.trials[random.random_range(0..self.trials.len())].clone())
                 .collect();
-            Ok(measure(&Self {
-                classes: self.classes.clone(),
-                trials,
-            }))
+            Ok(measure(&self.with(trials)))
         };
         let draws = batch::map_indices(BOOTSTRAP_DRAWS, draw).ok()?;
         let mut values = Vec::from_iter(draws.into_iter().flatten());
@@ -263,5 +285,14 @@ mod tests {
             &[0.5 - half_width, 0.5 + half_width][..],
             epsilon = 0.01
         );
+    }
+
+    #[test]
+    fn a_few_recordings_without_an_error_leave_room_for_doubt() {
+        // The untrained recordings do not bear on the accuracy.
+        let outcome = trials((0..9).map(|row| ((row < 6).then_some(0), [1.0, 0.0, 0.0])));
+        let (low, high) = outcome.interval(|drawn| drawn.top(1)).unwrap();
+        // Wilson's lower end for n of n is n / (n + z²).
+        approx::assert_abs_diff_eq!(&[low, high][..], &[6.0 / 9.8415, 1.0][..], epsilon = 1e-4);
     }
 }

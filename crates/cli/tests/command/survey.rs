@@ -181,7 +181,7 @@ fn a_recording_counts_once_however_its_path_is_spelled() {
 
     std::fs::rename(scratch.path("survey"), scratch.path("moved")).unwrap();
     spot("moved", "t.csv", "3 rows from 1");
-    scratch.says("report t.csv --out s", 0, &["may count twice"]);
+    scratch.says("report t.csv --out s", 0, &["1 recording may count twice"]);
 }
 
 #[test]

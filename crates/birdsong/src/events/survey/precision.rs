@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use super::table::Survey;
 use super::verdicts::{RowFinder, Verdict};
+use crate::learn::proportion::wilson_interval;
 use crate::sort::sort_ascending;
 
-/// The normal quantile of a 95% interval.
-const Z: f64 = 1.959_963_984_540_054;
 /// A spreadsheet may have rounded a score to one decimal.
 const SCORE_ROUNDING: f64 = 0.0501;
 /// The variance is taken as if it had this many more rows of the most uncertain kind. It keeps a
@@ -144,8 +143,7 @@ fn sampled_share(sample: &[&Answered], population: f64) -> [f64; 3] {
         .filter(|pair| pair[0].is_call != pair[1].is_call);
     let (within, overall) = (changes.count() as f64 / 2.0, yes * (count - yes) / count);
     let stratified = ((within + PRIOR_SQUARES) / (overall + PRIOR_SQUARES)).min(1.0);
-    let spread = Z * Z * stratified * (1.0 / kish - 1.0 / population).max(0.0);
-    let half = (spread * share * (1.0 - share) + spread * spread / 4.0).sqrt();
-    let end = |side: f64| (share + spread / 2.0 + side * half) / (1.0 + spread);
-    [end(-1.0).min(share), share, end(1.0).max(share)]
+    let effective = (stratified * (1.0 / kish - 1.0 / population).max(0.0)).recip();
+    let (low, high) = wilson_interval(share, effective);
+    [low, share, high]
 }
