@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use num_complex::{Complex32, Complex64};
-use rustfft::FftPlanner;
+use rustfft::FftPlannerScalar;
 
 use crate::{
     Synthesiser,
@@ -46,7 +46,8 @@ impl AnalyticSignal {
             values.push(Complex64::from(sample));
         }
         let length = values.len();
-        let mut planner = FftPlanner::new();
+        // This is compiled into its caller, and the vector planners are most of `rustfft`'s code.
+        let mut planner = FftPlannerScalar::new();
         planner.plan_fft_forward(length).process(&mut values);
         for (bin, value) in values.iter_mut().enumerate() {
             // Zero and half the sampling rate are their own mirror images.

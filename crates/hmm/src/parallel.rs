@@ -16,13 +16,20 @@ pub(crate) fn reduce<T: Send, X: Send>(
         return work(items);
     }
     let middle = items.start + items.len() / 2;
-    let (left, right) = maybe_rayon::prelude::join(
-        || reduce(items.start..middle, grain, work, merge),
-        || reduce(middle..items.end, grain, work, merge),
+    let (mut left, mut right) = (None, None);
+    join(
+        &mut || left = Some(reduce(items.start..middle, grain, work, merge)),
+        &mut || right = Some(reduce(middle..items.end, grain, work, merge)),
     );
+    let (left, right) = left.zip(right).expect("both halves have run");
     let mut left = left?;
     merge(&mut left, right?)?;
     Ok(left)
+}
+
+/// Takes trait objects, so that rayon's code is compiled once and not for each kind of work.
+fn join(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+    maybe_rayon::prelude::join(first, second);
 }
 
 /// Gathers statistics over `count` sequences with `frames` frames in all, on all cores. `add` adds

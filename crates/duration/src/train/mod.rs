@@ -24,7 +24,16 @@ impl SegmentModel {
         training: &Training,
     ) -> Result<TrainingReport> {
         training.check(self.segments().len())?;
-        let sequences = collect(sequences)?;
+        self.train_on(emissions, &collect(sequences)?, training)
+    }
+
+    /// The work of [`train`](Self::train), which is compiled once for each kind of emission.
+    fn train_on<E: Trainable + Clone>(
+        &mut self,
+        emissions: &mut E,
+        sequences: &[Frames<'_>],
+        training: &Training,
+    ) -> Result<TrainingReport> {
         let limits = Limits {
             max_iterations: training.max_iterations,
             tolerance: training.tolerance,
@@ -32,7 +41,7 @@ impl SegmentModel {
             constrained: !training.emissions.variance_floors.is_empty(),
         };
         let expect = |(model, emissions): &(Self, E)| {
-            let all = model.expect_all(emissions, &sequences, training)?;
+            let all = model.expect_all(emissions, sequences, training)?;
             Ok::<_, Error>((all.0.log_likelihood(), all))
         };
         let maximise = |old: &(Self, E), (counts, sums): &(Statistics, E::Accumulator), step| {

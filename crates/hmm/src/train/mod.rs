@@ -74,6 +74,17 @@ pub fn train_tied<'a, E: Trainable + Clone>(
     mut progress: impl FnMut(f64),
 ) -> Result<TrainingReport> {
     let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
+    train_on(topologies, emissions, &sequences, training, &mut progress)
+}
+
+/// The work of [`train_tied`], which is compiled once for each kind of emission.
+fn train_on<E: Trainable + Clone>(
+    topologies: &mut [Topology],
+    emissions: &mut E,
+    sequences: &[Sequence<'_>],
+    training: &Training,
+    progress: &mut dyn FnMut(f64),
+) -> Result<TrainingReport> {
     check::some("sequences", sequences.len())?;
     training
         .emissions
@@ -88,7 +99,7 @@ pub fn train_tied<'a, E: Trainable + Clone>(
         constrained: !training.emissions.variance_floors.is_empty(),
     };
     let expect = |(topologies, emissions): &(Vec<Topology>, E)| {
-        let statistics = Statistics::gather(topologies, emissions, &sequences, training.method)?;
+        let statistics = Statistics::gather(topologies, emissions, sequences, training.method)?;
         progress(statistics.log_likelihood());
         Ok((statistics.log_likelihood(), statistics))
     };

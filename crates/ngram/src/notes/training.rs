@@ -153,11 +153,11 @@ impl NoteTraining {
 
         let quantise =
             |frames: &Frames<'_>| Ok(Alignment::of_codes(&codebook.assign(frames)?, self.notes));
-        let mut models = estimate(gaussians, &sequences, &update, quantise)?;
+        let mut models = estimate(gaussians, &sequences, &update, &quantise)?;
         for _ in 1..self.passes {
             let decode =
                 |frames: &Frames<'_>| Ok(Alignment::of_states(&models.best_states(*frames)?));
-            models = estimate(models.gaussians.clone(), &sequences, &update, decode)?;
+            models = estimate(models.gaussians.clone(), &sequences, &update, &decode)?;
         }
         Ok(models)
     }
@@ -195,7 +195,7 @@ fn estimate(
     mut gaussians: DiagonalGaussians,
     sequences: &[Frames<'_>],
     update: &Update,
-    align: impl Fn(&Frames<'_>) -> Result<Alignment> + Sync,
+    align: &(dyn Fn(&Frames<'_>) -> Result<Alignment> + Sync),
 ) -> Result<NoteModels> {
     let states = gaussians.count();
     let gather = |frames: &Frames<'_>| {
