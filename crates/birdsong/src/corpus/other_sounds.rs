@@ -38,8 +38,13 @@ pub(crate) fn other_sounds(
     count: usize,
 ) -> Result<Vec<Recording>> {
     let seconds = seconds.clamp(SECONDS.0, SECONDS.1);
+    let mut planner = RealFftPlanner::new();
     let sound = |index: usize| {
-        let mut generator = Generator::new(front_end, 2 * index as u64 + purpose as u64);
+        let mut generator = Generator {
+            dice: Dice::new(2 * index as u64 + purpose as u64),
+            rate: front_end.sample_rate() as f32,
+            planner: &mut planner,
+        };
         let samples = generator.recording(Kind::ALL[index % Kind::ALL.len()], seconds as f32);
         Recording::at_working_rate(format!("invented sound {index}"), samples, front_end)
     };
@@ -144,21 +149,13 @@ impl Colour {
     }
 }
 
-struct Generator {
+struct Generator<'a> {
     dice: Dice,
     rate: f32,
-    planner: RealFftPlanner<f32>,
+    planner: &'a mut RealFftPlanner<f32>,
 }
 
-impl Generator {
-    fn new(front_end: FrontEnd, seed: u64) -> Self {
-        Self {
-            dice: Dice::new(seed),
-            rate: front_end.sample_rate() as f32,
-            planner: RealFftPlanner::new(),
-        }
-    }
-
+impl Generator<'_> {
     /// Sounds of one kind and colour, one after another.
     fn recording(&mut self, kind: Kind, seconds: f32) -> Vec<f32> {
         let total = (seconds * self.dice.uniform(0.6..1.2) * self.rate) as usize;
