@@ -82,7 +82,7 @@ fn testing_on_the_training_recordings_is_pointed_out() {
     scratch.record_marked("marked/a", OWL, 1);
     scratch.record_marked("new/b", OWL, 1);
     scratch.says(
-        "evaluate marked new --task spot",
+        "evaluate marked new --task spot --simulate 4",
         0,
         &["identical", "a.wav", "b.wav"],
     );

@@ -20,8 +20,11 @@ fn a_model_replaces_only_a_model() {
     }
     assert_eq!(scratch.text("marked/a.txt").lines().count(), 3);
 
-    scratch.run("train marked --task spot -o transcribe.model", 0);
-    scratch.run("train marked --task spot -o empty.txt --force", 0);
+    let train = "train marked --task transcribe";
+    let before = scratch.read("transcribe.model");
+    scratch.run(&format!("{train} -o transcribe.model"), 0);
+    scratch.run(&format!("{train} -o empty.txt --force"), 0);
+    assert_ne!(scratch.read("transcribe.model"), before);
     assert_eq!(scratch.read("empty.txt"), scratch.read("transcribe.model"));
     scratch.says(
         "train marked --task spot -o marked/a.wav --force",

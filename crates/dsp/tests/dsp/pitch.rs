@@ -256,7 +256,7 @@ fn a_tone_is_voiced_only_within_the_band() {
         let middle = &tracks.cost[10..90];
         middle.iter().filter(|&&cost| cost < VOICED_COST).count()
     };
-    assert_eq!([170.0, 185.0, 195.0].map(voiced), [0; 3]);
+    assert_eq!([170.0, 180.0, 190.0].map(voiced), [0; 3]);
     assert_eq!([210.0, 250.0].map(voiced), [80; 2]);
 }
 

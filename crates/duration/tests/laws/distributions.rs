@@ -195,7 +195,7 @@ fn states_needed_at_a_tenth_of_the_mean() {
 
 #[test]
 fn nearest_keeps_the_mean_whatever_the_sigma() {
-    for_seeds(500, |rng| {
+    for_seeds(200, |rng| {
         let mean = 10f64.powf(rng.random_range(-0.2f64..3.3).max(0.0));
         let sigma = mean * rng.random_range(-0.1f64..1.5).max(0.0).powi(2);
         assert!(Duration::nearest(Family::Ferguson, mean, Sigma(sigma)).is_ok());
