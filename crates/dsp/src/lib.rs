@@ -31,6 +31,7 @@
 //! | MFCCs as librosa's | [`MfccSettings::analyse`] | [`Mfcc`] |
 //! | Deltas and delta-deltas | [`with_deltas`] | [`Deltas`] |
 //! | Vocal activity | [`ActivitySettings::detect`] | [`ActivityDetector`] |
+//! | A complex spectrum, and back | [`Fourier`] | |
 //! | The analytic signal | [`AnalyticSignal`] | [`HilbertFilter`] |
 //! | The envelope | [`EnvelopeSettings::analyse`] | [`Envelope`] |
 //! | Sound from pitch and volume | [`synthesise`] | [`Synthesiser`] |
@@ -53,6 +54,7 @@ mod echo;
 mod envelope;
 mod error;
 mod filter;
+mod fourier;
 mod framer;
 mod log_mel;
 mod math;
@@ -75,6 +77,7 @@ pub use echo::{Attack, Echo};
 pub use envelope::{Envelope, EnvelopeSettings, VolumeMeasure};
 pub use error::{Error, MAX_SAMPLE, MAX_SAMPLE_RATE, Result};
 pub use filter::Decimator;
+pub use fourier::Fourier;
 pub use log_mel::{LogMel, LogMelSettings, MelFrames};
 pub use mel::{MAX_BANDS, MelFilterbank, MelScale};
 pub use mfcc::{Mfcc, MfccSettings};

@@ -5,8 +5,7 @@
 
 use std::f32::consts::PI;
 
-use birdsong_dsp::{FlooredStft, Spectrum, StftSettings};
-use realfft::RealFftPlanner;
+use birdsong_dsp::{FlooredStft, Fourier, Spectrum, StftSettings};
 
 use super::Mark;
 use crate::corpus::recording::Recording;
@@ -31,24 +30,11 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
     let window: Vec<f32> = (0..size)
         .map(|n| (PI * n as f32 / size as f32).sin())
         .collect();
-    let mut planner = RealFftPlanner::new();
-    let (forward, inverse) = (
-        planner.plan_fft_forward(size),
-        planner.plan_fft_inverse(size),
-    );
-    let (mut block, mut spectrum) = (forward.make_input_vec(), forward.make_output_vec());
+    let mut fourier = Fourier::default();
     let sample_index = |frame: usize, n: usize| {
         (frame * hop + n)
             .checked_sub(hop)
             .filter(|&at| at < samples.len())
-    };
-    let analyse = |frame: usize, block: &mut [f32], spectrum: &mut [_]| {
-        for (n, value) in block.iter_mut().enumerate() {
-            *value = sample_index(frame, n).map_or(0.0, |at| samples[at] * window[n]);
-        }
-        forward
-            .process(block, spectrum)
-            .map_err(|error| recording.fault(error))
     };
 
     let frames = samples.len().div_ceil(hop) + 1;
@@ -57,7 +43,8 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
         (by_frame(own, hop, frames), by_frame(others, hop, frames));
     let mut isolated = vec![0.0; samples.len()];
     for frame in 0..frames {
-        analyse(frame, &mut block, &mut spectrum)?;
+        let tapered = |n: usize| sample_index(frame, n).map_or(0.0, |at| samples[at] * window[n]);
+        let mut spectrum = fourier.forward((0..size).map(tapered).collect());
         let (_, noise) = &floors[floors.partition_point(|(first, _)| *first <= frame) - 1];
         for (index, (bin, &noise)) in spectrum.iter_mut().zip(noise).enumerate() {
             let hz = index as f64 * bin_hz;
@@ -74,10 +61,7 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
                 *bin *= noise / bin.norm();
             }
         }
-        inverse
-            .process(&mut spectrum, &mut block)
-            .map_err(|error| recording.fault(error))?;
-        for (n, value) in block.iter().enumerate() {
+        for (n, value) in fourier.inverse(spectrum, size).iter().enumerate() {
             if let Some(at) = sample_index(frame, n) {
                 isolated[at] += value * window[n] / size as f32;
             }

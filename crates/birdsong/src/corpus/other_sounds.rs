@@ -3,7 +3,8 @@
 use std::f32::consts::{PI, TAU};
 use std::ops::Range;
 
-use realfft::RealFftPlanner;
+use birdsong_dsp::Fourier;
+use nalgebra::Complex;
 
 use super::Corpus;
 use super::front_end::FrontEnd;
@@ -38,12 +39,12 @@ pub(crate) fn other_sounds(
     count: usize,
 ) -> Result<Vec<Recording>> {
     let seconds = seconds.clamp(SECONDS.0, SECONDS.1);
-    let mut planner = RealFftPlanner::new();
+    let mut fourier = Fourier::default();
     let sound = |index: usize| {
         let mut generator = Generator {
             dice: Dice::new(2 * index as u64 + purpose as u64),
             rate: front_end.sample_rate() as f32,
-            planner: &mut planner,
+            fourier: &mut fourier,
         };
         let samples = generator.recording(Kind::ALL[index % Kind::ALL.len()], seconds as f32);
         Recording::at_working_rate(format!("invented sound {index}"), samples, front_end)
@@ -152,7 +153,7 @@ impl Colour {
 struct Generator<'a> {
     dice: Dice,
     rate: f32,
-    planner: &'a mut RealFftPlanner<f32>,
+    fourier: &'a mut Fourier,
 }
 
 impl Generator<'_> {
@@ -229,18 +230,13 @@ impl Generator<'_> {
 
     /// Noise of unit power.
     fn noise(&mut self, length: usize, colour: Colour) -> Vec<f32> {
-        let inverse = self
-            .planner
-            .plan_fft_inverse(length.next_multiple_of(FFT_STEP));
-        let (mut spectrum, mut samples) = (inverse.make_input_vec(), inverse.make_output_vec());
-        let (bin_hz, last) = (self.rate / samples.len() as f32, spectrum.len() - 1);
-        for (index, bin) in spectrum.iter_mut().enumerate().take(last).skip(1) {
+        let padded = length.next_multiple_of(FFT_STEP);
+        let (mut spectrum, bin_hz) = (vec![Complex::ZERO; padded / 2], self.rate / padded as f32);
+        for (index, bin) in spectrum.iter_mut().enumerate().skip(1) {
             let gain = colour.gain(index as f32 * bin_hz);
-            (bin.re, bin.im) = (self.dice.around(gain), self.dice.around(gain));
+            *bin = Complex::new(self.dice.around(gain), self.dice.around(gain));
         }
-        inverse
-            .process(&mut spectrum, &mut samples)
-            .expect("the plan made these buffers, and their ends are real");
+        let mut samples = self.fourier.inverse(spectrum, padded);
         samples.truncate(length);
         with_unit_power(samples)
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use realfft::RealFftPlanner;
+use birdsong_dsp::Fourier;
 use serde::Serialize;
 
 use crate::batch;
@@ -225,20 +225,15 @@ fn keep_to_band(window: &mut [f32], sample_rate: u32, front_end: FrontEnd) {
     if !cuts_bass && !cuts_treble {
         return;
     }
-    let (mut planner, length) = (RealFftPlanner::new(), window.len());
-    let forward = planner.plan_fft_forward(length);
-    let mut spectrum = forward.make_output_vec();
-    // These fail only for buffers of other lengths than were planned.
-    let _ = forward.process(window, &mut spectrum);
+    let (mut fourier, length) = (Fourier::default(), window.len());
+    let mut spectrum = fourier.forward(window.to_vec());
     for (bin, value) in spectrum.iter_mut().enumerate() {
         let hz = bin as f64 * f64::from(sample_rate) / length as f64;
         if cuts_bass && hz < front_end.low_hz() || cuts_treble && hz > front_end.high_hz() {
             *value *= 0.0;
         }
     }
-    let _ = planner
-        .plan_fft_inverse(length)
-        .process(&mut spectrum, window);
+    window.copy_from_slice(&fourier.inverse(spectrum, length));
 }
 
 /// The direction of the cubic mean of some descriptions, of which there is at least one. It leans
