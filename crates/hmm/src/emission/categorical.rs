@@ -139,10 +139,12 @@ impl Trainable for Categorical {
     ) {
         for (&symbol, weights) in frames.iter().zip(weights.chunks_exact(self.count())) {
             let counts = &mut accumulator.counts[symbol as usize * self.count()..];
-            counts
-                .iter_mut()
-                .zip(weights)
-                .for_each(|(count, weight)| *count += weight);
+            // A symbol of probability 0 stays impossible, as an arc does.
+            for ((count, weight), row) in counts.iter_mut().zip(weights).zip(&self.probabilities) {
+                if row[symbol as usize] > 0.0 {
+                    *count += weight;
+                }
+            }
         }
     }
 

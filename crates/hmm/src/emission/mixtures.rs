@@ -302,6 +302,32 @@ impl<C: Trainable> Trainable for Mixtures<C> {
         self.accumulate_and_score(accumulator, frames, weights);
     }
 
+    fn accumulate_start(
+        &self,
+        accumulator: &mut Self::Accumulator,
+        frames: Frames<'_>,
+        weights: &[f64],
+        ranks: &[f64],
+    ) {
+        /// The share of a frame that is spread over all components, so that none is left empty.
+        const LEAK: f64 = 0.05;
+        let mut shares = Vec::with_capacity(ranks.len() * self.log_weights.len());
+        for (weights, rank) in weights.chunks_exact(self.count()).zip(ranks) {
+            for (run, weight) in self.runs.iter().zip(weights) {
+                let size = run.len() as f64;
+                let chosen = run.start + (rank * size) as usize;
+                for component in run.clone() {
+                    let own = if component == chosen { 1.0 - LEAK } else { 0.0 };
+                    let share = weight * (own + LEAK / size);
+                    accumulator.frames[component] += share;
+                    shares.push(share);
+                }
+            }
+        }
+        self.components
+            .accumulate(&mut accumulator.components, frames, &shares);
+    }
+
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()> {
         add_statistics(&mut accumulator.frames, &other.frames)?;
         self.components

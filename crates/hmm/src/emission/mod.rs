@@ -128,6 +128,19 @@ pub trait Trainable: Emissions {
     /// It may if the frames have not passed [`Emissions::check`], or a size is wrong.
     fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]);
 
+    /// As [`accumulate`](Self::accumulate), for a start of [`Hmm::fit`](crate::Hmm::fit). `ranks`
+    /// orders the frames that are dealt to each distribution, from 0 to 1. A mixture deals them on
+    /// to its components by it, since equal components would never part.
+    fn accumulate_start(
+        &self,
+        accumulator: &mut Self::Accumulator,
+        frames: Frames<'_>,
+        weights: &[f64],
+        _ranks: &[f64],
+    ) {
+        self.accumulate(accumulator, frames, weights);
+    }
+
     /// Adds the statistics in `other` to `accumulator`.
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()>;
 

@@ -24,7 +24,9 @@ pub struct Update {
     /// at a millionth of that of all the frames, or where it is if that is less. A full covariance
     /// is floored in every direction.
     pub relative_variance_floor: f64,
-    /// The least variance in each dimension, in the frames' own units. Default: empty, for none.
+    /// The least variance in each dimension, in the frames' own units. For a log-normal it is that
+    /// of the logarithm, for Student's t the squared scale, and for a von Mises 1 / concentration.
+    /// Default: empty, for none.
     pub variance_floors: Vec<f64>,
     /// A distribution with fewer frames than this is left as it is. Default: 1e-6.
     pub min_frames: f64,

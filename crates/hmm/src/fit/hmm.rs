@@ -57,7 +57,7 @@ impl Start {
 
 impl<E: Emissions + Parameters> Hmm<E> {
     /// Every free parameter with its standard error, for a model that was fitted to these
-    /// sequences. The work is that of scoring them about n² times, for n parameters.
+    /// sequences. The work is that of scoring them about 2n² times, for n parameters.
     ///
     /// The observed information is found by finite differences. A model that is not at a strict
     /// maximum gives [`Error::NotAtMaximum`](crate::Error::NotAtMaximum).

@@ -196,7 +196,9 @@ impl<M: Parameters + Clone + Send + Sync, X: From<Error> + Send> Fitter<'_, M, X
             .iter()
             .filter(|(_, outcome)| !outcome.emissions.floored.is_empty())
             .count();
-        let shun_floored = fitting.variance_floors.is_empty() && 2 * floored <= screened.len();
+        let floors = &fitting.variance_floors;
+        let has_floors = !floors.is_empty() && floors.iter().all(|&floor| floor > 0.0);
+        let shun_floored = !has_floors && 2 * floored <= screened.len();
         let mut finalists = ranking(&screened, shun_floored);
         finalists.truncate(FINALISTS);
         runs.par_iter_mut().enumerate().for_each(|(number, run)| {

@@ -91,15 +91,18 @@ fn moved(parameters: &[Parameter], steps: &[(Direction, f64)]) -> Option<Vec<f64
 
 /// The second difference of the surface along the sum of some directions, negated.
 fn drop_along(directions: &[Direction], peak: f64, surface: &Surface<'_>) -> Option<f64> {
-    let at = |sign: f64| {
+    let at = |size: f64| {
         surface(
             &directions
                 .iter()
-                .map(|&direction| (direction, sign))
+                .map(|&direction| (direction, size))
                 .collect::<Vec<_>>(),
         )
     };
-    Some(2.0 * peak - at(1.0)? - at(-1.0)?)
+    let difference = |size: f64| Some(2.0 * peak - at(size)? - at(-size)?);
+    // Richardson's extrapolation cancels the error in the fourth power of the step. That would
+    // swamp parameters as correlated as an intercept and the slope of an uncentred covariate.
+    Some((16.0 * difference(0.5)? - difference(1.0)?) / 3.0)
 }
 
 /// The direction with a step that gives about the target drop, and that drop.

@@ -67,6 +67,8 @@ impl Features {
 #[derive(Clone, Debug)]
 pub struct Start {
     labels: Vec<usize>,
+    /// Each frame's rank among those of its label, from 0 to 1.
+    ranks: Vec<f64>,
     /// The share of each frame that is spread over all emissions, so that none rules a value out.
     leak: f64,
     /// How often each emission (row) is followed by each (column), smoothed to be above 0.
@@ -101,6 +103,19 @@ fn bands(keys: impl Iterator<Item = f64>, widths: &[f64]) -> Vec<usize> {
     let total: f64 = widths.iter().sum();
     keys.map(|key| crate::vector::pick(widths.iter().copied(), key * total))
         .collect()
+}
+
+/// Each frame's rank by `key` among the frames that have its label.
+fn ranks_by_label(labels: &[usize], count: usize, key: &dyn Fn(usize) -> f64) -> Vec<f64> {
+    let (mut members, mut ranks) = (vec![Vec::new(); count], vec![0.0; labels.len()]);
+    (labels.iter().enumerate()).for_each(|(t, &label)| members[label].push(t));
+    for frames in &mut members {
+        frames.sort_by(|&a, &b| key(a).total_cmp(&key(b)));
+        for (place, &t) in frames.iter().enumerate() {
+            ranks[t] = (place as f64 + 0.5) / frames.len() as f64;
+        }
+    }
+    ranks
 }
 
 impl Start {
@@ -144,6 +159,7 @@ impl Start {
             rng.random_range(0.01..0.1)
         };
         Ok(Self {
+            ranks: ranks_by_label(&labels, count, &|t| ranks[t]),
             labels,
             leak,
             transitions,
@@ -161,14 +177,16 @@ impl Start {
         let (mut emissions, mut weights) = (emissions.clone(), Vec::new());
         let count = emissions.count();
         for _ in 0..UPDATES {
-            let (mut accumulator, mut labels) = (emissions.accumulator(), self.labels.iter());
+            let (mut accumulator, mut dealt) = (emissions.accumulator(), 0..0);
             for (_, block) in sequences.iter().flat_map(|frames| blocks(frames, count)) {
+                dealt = dealt.end..dealt.end + block.ncols();
+                let (labels, ranks) = (&self.labels[dealt.clone()], &self.ranks[dealt.clone()]);
                 weights.clear();
                 weights.resize(block.ncols() * count, self.leak / count as f64);
-                for (weights, &label) in weights.chunks_exact_mut(count).zip(&mut labels) {
+                for (weights, &label) in weights.chunks_exact_mut(count).zip(labels) {
                     weights[label] += 1.0 - self.leak;
                 }
-                emissions.accumulate(&mut accumulator, block, &weights);
+                emissions.accumulate_start(&mut accumulator, block, &weights, ranks);
             }
             emissions.update(&accumulator, options)?;
         }

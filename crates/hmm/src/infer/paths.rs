@@ -176,6 +176,23 @@ pub(super) fn best_paths(
     source: &dyn LogLikelihoods,
     count: usize,
 ) -> Result<Vec<Path>> {
+    let paths = ranked_paths(topology, source, count)?;
+    let best = paths[0].log_probability;
+    if best.abs() <= MAX_PLAIN_SCORE {
+        return Ok(paths);
+    }
+    // Beside an outlier's score, those of the other frames were rounded away.
+    let mut paths = ranked_paths(topology, &Rebased(source), count)?;
+    let offset = best - paths[0].log_probability;
+    (paths.iter_mut()).for_each(|path| path.log_probability += offset);
+    Ok(paths)
+}
+
+fn ranked_paths(
+    topology: &Topology,
+    source: &dyn LogLikelihoods,
+    count: usize,
+) -> Result<Vec<Path>> {
     check::some("paths asked for", count)?;
     let mut trellis = Trellis::new(topology, source, &[], Paths::Best, Keep::Everything)?;
     trellis.finish()?;

@@ -30,8 +30,8 @@ pub struct TrainingReport {
     pub objectives: Vec<f64>,
     /// The emissions that the last update found starved, or floored.
     pub emissions: UpdateReport,
-    /// States that no path left in the last update, and whose arcs stayed as they were. Each comes
-    /// after the number of its topology, which is 0 unless several were trained together.
+    /// States that no path left in the last update. Only ties and pseudo-counts change their arcs.
+    /// Each comes after the number of its topology, which is 0 unless several were trained together.
     pub unused_states: Vec<(usize, StateId)>,
 }
 

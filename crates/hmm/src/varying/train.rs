@@ -169,12 +169,16 @@ impl<E: Trainable + Parameters + Clone + Send> VaryingHmm<E> {
     ) -> Result<Fit<Self>> {
         let sequences = collect(sequences)?;
         let emitted = self.emission_rows(&sequences)?;
+        // In a start, the states that may come first are equally likely to.
+        let may_begin = || self.initial.iter().map(|&share| f64::from(share > 0.0));
+        let possible: f64 = may_begin().sum();
+        let initial = Vec::from_iter(may_begin().map(|one| one / possible));
         let fitter = Fitter {
             sequences: &emitted,
             emissions: &self.emissions,
             restart: &|start| {
                 Ok(Self {
-                    initial: self.initial.clone(),
+                    initial: initial.clone(),
                     transitions: start.rule(&self.transitions)?,
                     emissions: start.emissions(&self.emissions, &emitted, &fitting.update())?,
                 })

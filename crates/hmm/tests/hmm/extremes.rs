@@ -182,7 +182,10 @@ fn the_filter_and_viterbi_recover_from_an_outlier() {
                 .unwrap();
         }
         let path = topology.viterbi(&gaussians.source(&row(&values)).unwrap());
-        (filter.probabilities(), path.unwrap().states)
+        let best = topology.best_paths(&gaussians.source(&row(&values)).unwrap(), 2);
+        let states = path.unwrap().states;
+        assert_eq!(best.unwrap()[0].states, states);
+        (filter.probabilities(), states)
     };
     for block in [1, 6] {
         let (found, expected) = (run(1e9, block), run(30.0, block));

@@ -286,3 +286,64 @@ fn frames_of_uneven_rows_are_refused() {
         DMatrix::from_vec(2, 1, vec![1.0, 2.0])
     );
 }
+
+#[test]
+fn fitting_parts_the_equal_components_of_mixtures() {
+    let mixtures = |components| Mixtures::new(components, vec![vec![0.5; 2]; 2]).unwrap();
+    let truth = Hmm::new(sticky(), mixtures(unit_gaussians(&[0.0, 6.0, 20.0, 26.0]))).unwrap();
+    let frames = truth.sample(600, 1).unwrap().0;
+    let alike = Hmm::ergodic(mixtures(DiagonalGaussians::standard(1, 4).unwrap())).unwrap();
+    let fit = alike.fit([&frames], &few_starts()).unwrap();
+    assert!(fit.log_likelihood >= truth.log_likelihood(&frames).unwrap());
+}
+
+#[test]
+fn fitting_leaves_an_impossible_symbol_impossible() {
+    let symbols = row(&[[0.0, 2.0, 2.0, 0.0].repeat(25), vec![1.0; 100]].concat());
+    let given = Categorical::new(&[[0.5, 0.5, 0.0], [0.0, 0.5, 0.5]]).unwrap();
+    let fit = Hmm::ergodic(given).unwrap().fit([&symbols], &few_starts());
+    let logs = (fit.unwrap().model.emissions())
+        .log_likelihoods(&row(&[2.0, 0.0]))
+        .unwrap();
+    assert_eq!([logs[(0, 0)], logs[(1, 1)]], [f64::NEG_INFINITY; 2]);
+}
+
+#[test]
+fn a_variance_floor_holds_gamma_and_von_mises_emissions() {
+    let fitting = Fitting {
+        variance_floors: vec![0.01],
+        ..few_starts()
+    };
+    let frames = row(&[2.0; 50]);
+    for family in [Family::Gamma, Family::VonMises] {
+        let model = Hmm::ergodic(Univariate::new(family, 1).unwrap()).unwrap();
+        let fit = model.fit([&frames], &fitting).unwrap();
+        // Both are then close to a Gaussian of that variance, taken at its mean.
+        let expected = -0.5 * (std::f64::consts::TAU * 0.01).ln();
+        assert_all_close(&[fit.log_likelihood / 50.0], &[expected], 0.01);
+    }
+}
+
+#[test]
+fn the_standard_error_of_a_slope_does_not_depend_on_the_covariates_origin() {
+    let errors = |origin: f64| {
+        let levels = Hmm::new(sticky(), unit_gaussians(&[0.0, 9.0])).unwrap();
+        let levels = levels.sample(400, 3).unwrap().0;
+        let frames = DMatrix::from_fn(2, 400, |row, t| match row {
+            0 => levels[t],
+            _ => origin + 5.0 * (t as f64).sin(),
+        });
+        let transitions = Transitions::logistic(2, 1).unwrap();
+        let mut hmm = VaryingHmm::new(transitions, unit_gaussians(&[0.0, 9.0])).unwrap();
+        let training = Training {
+            tolerance: 1e-12,
+            ..Training::default()
+        };
+        hmm.train([&frames], &training).unwrap();
+        let estimates = hmm.standard_errors([&frames]).unwrap().into_iter();
+        let slopes = estimates.filter(|estimate| estimate.name.contains("slope"));
+        Vec::from_iter(slopes.map(|slope| slope.standard_error.unwrap().ln()))
+    };
+    assert_eq!(errors(0.0).len(), 2);
+    assert_all_close(&errors(2010.0), &errors(0.0), 0.01);
+}

@@ -299,13 +299,15 @@ impl Summary {
             } => {
                 set(free.mean, mean, self.sums[1].atan2(self.sums[0]));
                 let length = self.cosines_from(*mean) / self.moments.weight;
+                let highest = free.highest_shape(1.0);
                 let best = solve_shape(MAX_SHAPE, |kappa| resultant_length(kappa) >= length);
+                let best = best.min(highest);
                 set(
                     free.shape,
                     concentration,
                     if length > MIN_SHAPE { best } else { 0.0 },
                 );
-                return free.shape && best == MAX_SHAPE;
+                return free.shape && best == highest;
             }
         }
         false
@@ -316,11 +318,12 @@ impl Summary {
         if free.mean {
             *mean = average.max(1e-100);
         }
+        let highest = free.highest_shape(mean.powi(2));
         if free.shape {
             let gap = mean.ln() - self.sums[0] / self.moments.weight + (average / *mean - 1.0);
-            *shape = solve_shape(MAX_SHAPE, |shape| log_minus_digamma(shape) <= gap);
+            *shape = solve_shape(MAX_SHAPE, |shape| log_minus_digamma(shape) <= gap).min(highest);
         }
-        free.shape && *shape == MAX_SHAPE
+        free.shape && *shape == highest
     }
 
     /// The negative binomial's size where the slope of the likelihood vanishes, if that is better.
@@ -347,6 +350,16 @@ impl Summary {
         } else {
             present
         }
+    }
+}
+
+impl Constraints<'_> {
+    /// The highest shape that the variance floor allows, if the variance is `square` / shape.
+    fn highest_shape(&self, square: f64) -> f64 {
+        let floor = self.options.variance_floors.first().copied();
+        floor.map_or(MAX_SHAPE, |floor| {
+            (square / floor).clamp(MIN_SHAPE, MAX_SHAPE)
+        })
     }
 }
 
