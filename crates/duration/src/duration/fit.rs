@@ -48,6 +48,15 @@ impl Duration {
         };
         // Moments that would need too many states, or a mean under one frame, still have a tilt.
         let duration = attempt.map_or_else(|| self.tilted(mean), Ok)?;
+        if let Shape::Csdm { states, .. } = duration.0
+            && free
+            && duration.sigma() < floor
+        {
+            // CSDM's σ² is μ² / n − μ, so the floor is a least mean for this many states.
+            let n = states as f64;
+            let least_mean = (n + (n * n + 4.0 * n * floor * floor).sqrt()) / 2.0;
+            return Ok((Self::csdm_with_states(least_mean, states)?, true));
+        }
         Ok((duration, free && has_sigma && counts.sigma() < floor))
     }
 

@@ -4,7 +4,7 @@ use birdsong_hmm::{Error, ParameterMap, Parameters, Result};
 
 use super::{Duration, Shape};
 
-/// The number of states of a compound counts as a parameter, since it sets the variance. Where a
+/// The number of states of plain CSDM counts as a parameter, since it sets the variance. Where a
 /// stack is cut does not.
 impl Parameters for Duration {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {

@@ -131,13 +131,17 @@ impl Duration {
         Self::parametric(Distribution::Poisson { rate: mean - 1.0 })
     }
 
-    /// One frame more than a negative binomial count. The variance is at least `mean_frames` − 1.
+    /// One frame more than a negative binomial count. The variance is at least `mean_frames` − 1,
+    /// and σ at most about five times the mean.
     pub fn negative_binomial(mean_frames: f64, spread: Spread) -> Result<Self> {
         let excess = super::design::check_mean(mean_frames, 1.0)? - 1.0;
         let possible = excess..=excess + excess * excess / SHAPES.0;
         let what = "the variance of a negative binomial duration with this mean";
         let variance = in_range(what, spread.variance()?, possible)?;
-        Self::parametric(with_moments(Family::NegativeBinomial, excess, variance))
+        let duration = Self::parametric(with_moments(Family::NegativeBinomial, excess, variance))?;
+        // The geometric tail of a very wide one would lower its mean and its variance.
+        in_range(what, variance, excess..=1.05 * duration.variance())?;
+        Ok(duration)
     }
 
     /// A gamma time rounded up to whole frames, which then has this mean and this spread, as

@@ -15,16 +15,16 @@ use crate::{Censoring, Result};
 
 /// What a model with censoring adds to its plan.
 #[derive(Debug)]
-pub(super) struct Cuts {
+pub(super) struct CensoringPlan {
     censoring: Censoring,
     /// Each slot that holds a segment.
-    pub slots: Vec<CutSlot>,
+    pub slots: Vec<CensoredSlot>,
     /// For each direction, what enters each slot with its first frame, if it opens inside a visit.
     openings: [Option<Vec<Tap<Scaled>>>; 2],
 }
 
 #[derive(Debug)]
-pub(super) struct CutSlot {
+pub(super) struct CensoredSlot {
     pub slot: usize,
     pub chain: SubStates,
     inverse_mean: Scaled,
@@ -34,7 +34,7 @@ pub(super) struct CutSlot {
     aged: Vec<Scaled>,
 }
 
-impl CutSlot {
+impl CensoredSlot {
     fn new(slot: usize, structure: &Structure, bank: &Bank) -> Self {
         let chain = structure.sub_states(bank.rows.len());
         let (mut alive, mut aged) = (Vec::new(), Vec::new());
@@ -76,18 +76,18 @@ impl CutSlot {
     }
 }
 
-impl Cuts {
+impl CensoringPlan {
     /// For a plan that has none yet.
     pub fn new(plan: &Plan, structures: &[Structure], censoring: Censoring) -> Self {
         let cut = |(slot, segment): (usize, &Option<usize>)| {
-            Some(CutSlot::new(
+            Some(CensoredSlot::new(
                 slot,
                 &structures[(*segment)?],
                 &plan.banks[slot / LANES],
             ))
         };
-        let slots: Vec<CutSlot> = plan.slots.iter().enumerate().filter_map(cut).collect();
-        let opening = |weight: &dyn Fn(&CutSlot) -> Scaled| {
+        let slots: Vec<CensoredSlot> = plan.slots.iter().enumerate().filter_map(cut).collect();
+        let opening = |weight: &dyn Fn(&CensoredSlot) -> Scaled| {
             let mut entries = vec![
                 Tap {
                     value: plan.slots.len(),

@@ -4,7 +4,7 @@ use birdsong_hmm::scaled::{LANES, Lanes, Scaled};
 use fearless_simd::{f64x4, prelude::*};
 
 use super::bank::Row;
-use super::censored::CutSlot;
+use super::censored::CensoredSlot;
 use super::{Pass, Plan};
 
 /// Follows a forward pass, and weighs each visit that ends by what comes after it.
@@ -50,7 +50,7 @@ impl Lengths {
 
     /// Counts the visits to a slot that the sequence ends inside, with the whole lengths that they
     /// are expected to have. `scale` is one over the probability of the sequence.
-    pub fn complete(&mut self, plan: &Plan, cut: &CutSlot, pass: &Pass<'_>, scale: Scaled) {
+    pub fn complete(&mut self, plan: &Plan, cut: &CensoredSlot, pass: &Pass<'_>, scale: Scaled) {
         let (bank, lane) = (&plan.banks[cut.slot / LANES], cut.slot % LANES);
         let shares = |rows: &[Row]| -> Vec<f64> {
             cut.survivors(plan, rows)

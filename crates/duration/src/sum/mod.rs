@@ -15,7 +15,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use bank::{Bank, Row};
-use censored::Cuts;
+use censored::CensoringPlan;
 pub use smooth::Posteriors;
 pub(crate) use smooth::Wanted;
 
@@ -35,7 +35,7 @@ pub(crate) struct Plan {
     slots: Vec<Option<usize>>,
     forward: Network<Scaled>,
     backward: Network<Scaled>,
-    cuts: Option<Cuts>,
+    cuts: Option<CensoringPlan>,
 }
 
 impl Plan {
@@ -62,7 +62,7 @@ impl Plan {
         };
         let censoring = model.censoring();
         if censoring.first || censoring.last {
-            plan.cuts = Some(Cuts::new(&plan, &structures, censoring));
+            plan.cuts = Some(CensoringPlan::new(&plan, &structures, censoring));
         }
         plan
     }

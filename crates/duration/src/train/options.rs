@@ -35,8 +35,8 @@ pub struct Training {
     pub durations: DurationTraining,
     /// Segments whose durations stay frozen whatever `durations` says. Default: none.
     pub frozen_durations: Vec<usize>,
-    /// No free σ shrinks below this many frames. A stack made from a pmf has no σ to hold.
-    /// Default: 1.
+    /// No free σ shrinks below this many frames. Self-loops, pmfs, and Poisson and negative
+    /// binomial durations have no floor. Default: 1.
     pub min_sigma: f64,
     /// Whether the probabilities of arcs are learned. Default: true.
     pub arcs: bool,

@@ -16,14 +16,14 @@ const CHUNK: u64 = 256;
 
 /// One segment of a model with censoring.
 #[derive(Debug)]
-pub(super) struct CutLaw {
+pub(super) struct CensoredSegment {
     slot: usize,
     emission: usize,
     structure: Structure,
     chain: SubStates,
 }
 
-impl CutLaw {
+impl CensoredSegment {
     pub fn new(slot: usize, emission: usize, structure: Structure) -> Self {
         Self {
             slot,
@@ -53,7 +53,7 @@ struct Survivals {
 
 impl Survivals {
     /// `frames` is at least 1.
-    fn get(&mut self, law: &CutLaw, frames: u64) -> f64 {
+    fn get(&mut self, law: &CensoredSegment, frames: u64) -> f64 {
         let first = (frames - 1) / CHUNK * CHUNK + 1;
         if self.first != first {
             let beyond = law.structure.log_alive(&law.chain, first + CHUNK);
@@ -79,14 +79,14 @@ struct Token {
 /// For each segment, the visit that the sequence began inside, with its duration still to pay,
 /// and the best one that it ends inside, with its duration paid.
 #[derive(Debug, Clone)]
-pub(super) struct CutVisits {
+pub(super) struct CensoredVisits {
     first: Vec<Token>,
     last: Vec<Token>,
     /// The length of the sequence, if that is known and its last visit is censored.
     length: Option<u64>,
 }
 
-impl CutVisits {
+impl CensoredVisits {
     pub fn new(plan: &Plan, length: Option<u64>) -> Self {
         let none = Token {
             score: IMPOSSIBLE,

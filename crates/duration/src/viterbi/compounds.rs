@@ -27,7 +27,7 @@ const MAX_SHARED: f64 = 1e4;
 
 /// One compound segment.
 #[derive(Debug)]
-pub(super) struct CompoundLaw {
+pub(super) struct CompoundSegment {
     pub emission: usize,
     compound: Compound,
     log_self_loop: f64,
@@ -35,7 +35,7 @@ pub(super) struct CompoundLaw {
     mode: u64,
 }
 
-impl CompoundLaw {
+impl CompoundSegment {
     /// `count` is the number of compounds in the model.
     pub fn new(emission: usize, compound: Compound, count: usize) -> Self {
         let room = MAX_TABLE.min(MAX_TABLES / count) as f64;
@@ -88,7 +88,7 @@ pub(super) struct Queue {
 impl Queue {
     /// The best visit that ends at boundary `now`.
     #[inline]
-    pub fn exit(&self, law: &CompoundLaw, now: u64) -> (f64, Tag) {
+    pub fn exit(&self, law: &CompoundSegment, now: u64) -> (f64, Tag) {
         match self.starts.front() {
             Some(start) => (
                 start.score + self.shared + law.log_pmf(now - start.frame),
@@ -99,7 +99,14 @@ impl Queue {
     }
 
     /// Takes frame `now`. A visit that begins with it scores `entry` and gets `tag`.
-    pub fn advance(&mut self, law: &CompoundLaw, now: u64, entry: f64, tag: Tag, emission: f64) {
+    pub fn advance(
+        &mut self,
+        law: &CompoundSegment,
+        now: u64,
+        entry: f64,
+        tag: Tag,
+        emission: f64,
+    ) {
         if entry > f64::NEG_INFINITY {
             let leads_from = now + law.compound.shortest();
             self.insert(
@@ -125,7 +132,7 @@ impl Queue {
         }
     }
 
-    fn insert(&mut self, law: &CompoundLaw, mut new: Start) {
+    fn insert(&mut self, law: &CompoundSegment, mut new: Start) {
         let earliest = new.leads_from;
         while let Some(old) = self.starts.back() {
             let margin = new.score - old.score;

@@ -14,9 +14,9 @@ use birdsong_hmm::LogLikelihoods;
 use birdsong_hmm::internal::{MAX_PLAIN_SCORE, Rebased};
 use birdsong_hmm::scaled::LANES;
 
-use censored::CutLaw;
+use censored::CensoredSegment;
 use choices::Choices;
-use compounds::CompoundLaw;
+use compounds::CompoundSegment;
 pub use decoder::Decoder;
 use stacks::StackBank;
 
@@ -51,7 +51,7 @@ pub struct Segmentation {
 #[derive(Debug)]
 pub(crate) struct Plan {
     banks: Vec<StackBank>,
-    compounds: Vec<CompoundLaw>,
+    compounds: Vec<CompoundSegment>,
     /// The segment in each slot. No path enters an empty one.
     segments: Vec<usize>,
     network: Network<f64>,
@@ -59,7 +59,7 @@ pub(crate) struct Plan {
     emission_count: usize,
     censoring: Censoring,
     /// Each segment again, if there is any censoring.
-    cuts: Vec<CutLaw>,
+    cuts: Vec<CensoredSegment>,
 }
 
 impl Plan {
@@ -71,7 +71,7 @@ impl Plan {
             let emission = segments[segment].emission;
             match &structures[segment] {
                 Structure::Stack(stack) => stacks.push((emission, stack)),
-                Structure::Compound(compound) => compounds.push(CompoundLaw::new(
+                Structure::Compound(compound) => compounds.push(CompoundSegment::new(
                     emission,
                     *compound,
                     compound_segments.len(),
@@ -84,7 +84,7 @@ impl Plan {
         let censoring = model.censoring();
         let cut = |(slot, segment): (usize, &Option<usize>)| {
             let segment = segment.filter(|_| censoring.first || censoring.last)?;
-            Some(CutLaw::new(
+            Some(CensoredSegment::new(
                 slot,
                 segments[segment].emission,
                 structures[segment].clone(),

@@ -5,7 +5,7 @@ use fearless_simd::{f64x4, prelude::*, u64x4};
 use fearless_simd_macros::simd;
 
 use super::Plan;
-use super::censored::CutVisits;
+use super::censored::CensoredVisits;
 use super::compounds::Queue;
 use super::history::{History, Tag};
 use super::stacks::Tokens;
@@ -14,7 +14,7 @@ use super::stacks::Tokens;
 pub(super) struct Trellis {
     rows: Vec<Tokens>,
     queues: Vec<Queue>,
-    pub cuts: Option<Box<CutVisits>>,
+    pub cuts: Option<Box<CensoredVisits>>,
     /// The network's values at the boundary last routed.
     pub values: Vec<f64>,
     /// The frames taken so far.
@@ -33,7 +33,7 @@ pub(super) struct Survivor<'a> {
 impl Trellis {
     pub fn new(plan: &Plan, length: Option<u64>) -> Self {
         Self {
-            cuts: (!plan.cuts.is_empty()).then(|| Box::new(CutVisits::new(plan, length))),
+            cuts: (!plan.cuts.is_empty()).then(|| Box::new(CensoredVisits::new(plan, length))),
             rows: vec![Tokens::NONE; plan.banks.iter().map(|bank| bank.log_pmf.len()).sum()],
             queues: vec![Queue::default(); plan.compounds.len()],
             values: vec![f64::NEG_INFINITY; plan.network.value_count()],

@@ -311,6 +311,17 @@ fn one_example_leaves_a_sigma_and_an_unvisited_segment_is_reported() {
 }
 
 #[test]
+fn csdm_keeps_the_least_sigma_on_visits_of_one_length() {
+    let start = Duration::csdm_with_states(11.0, 10).unwrap();
+    let mut model = SegmentModel::chain([(0, start)]).unwrap();
+    let frames = DMatrix::from_fn(1, 10, |_, t| (t as f64).sin());
+    let mut emissions = DiagonalGaussians::standard(1, 1).unwrap();
+    let options = training(DurationTraining::Free);
+    model.train(&mut emissions, [&frames; 5], &options).unwrap();
+    assert!(model.segments()[0].duration.sigma() > options.min_sigma - 1e-9);
+}
+
+#[test]
 fn the_number_of_threads_changes_nothing() {
     let start = song_of(Family::Csdm, [(8.0, 3.0); 3], 0.5);
     let sequences = sample(&mut ChaCha12Rng::seed_from_u64(4), &start, 150, 0.7);
