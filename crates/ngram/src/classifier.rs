@@ -25,8 +25,8 @@ impl Classifier {
     }
 
     /// Learns classes numbered from zero. An example with no class, or with no n-grams, is
-    /// background and counts against them all. Of more than 1000 negatives, a class trains
-    /// against those most like it.
+    /// background and counts against them all, so a class with only such examples accepts nothing.
+    /// Of more than 1000 negatives, a class trains against those most like it.
     ///
     /// # Errors
     ///
@@ -102,14 +102,14 @@ impl Classifier {
     }
 }
 
-/// Keeps the positives, the `most` negatives nearest to their sum, and one empty negative. Those
+/// Keeps the positives, the `max_negatives` nearest to their sum, and one empty negative. Those
 /// farther off seldom become support vectors.
 fn with_hardest_negatives(
     sides: Vec<(&SparseVector, bool)>,
     dimensions: usize,
-    most: usize,
+    max_negatives: usize,
 ) -> Vec<(&SparseVector, bool)> {
-    if sides.iter().filter(|side| !side.1).count() <= most {
+    if sides.iter().filter(|side| !side.1).count() <= max_negatives {
         return sides;
     }
     let (mut kept, negatives): (Vec<_>, Vec<_>) = sides.into_iter().partition(|side| side.1);
@@ -123,7 +123,7 @@ fn with_hardest_negatives(
         .map(|side| (side.0.dot(&sum), side))
         .collect();
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
-    kept.extend(ranked.into_iter().take(most).map(|(_, side)| side));
+    kept.extend(ranked.into_iter().take(max_negatives).map(|(_, side)| side));
     kept
 }
 

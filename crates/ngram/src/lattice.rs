@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use birdsong_hmm::textbook::log_add;
+
 use crate::counts::pool;
 use crate::error::{consistent, require};
 use crate::ngram::{check_order, check_symbol};
@@ -197,7 +199,7 @@ fn log_sums(
             .map_or(f64::NEG_INFINITY, |sum| sum + log_weight);
         if path > f64::NEG_INFINITY {
             let sum = sums.entry(to).or_insert(f64::NEG_INFINITY);
-            *sum = sum.max(path) + (-(*sum - path).abs()).exp().ln_1p();
+            *sum = log_add(*sum, path);
         }
     }
     sums

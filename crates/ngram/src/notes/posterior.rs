@@ -8,7 +8,7 @@
 //! a·u(t+1, s) / (a·u(t+1, s) + (1 − a)·u(t+1, next))
 //! ```
 //!
-//! A forward pass then pours the probability of each start through its note's three states, and
+//! A forward pass then carries the probability of each start through its note's three states, and
 //! what flows out at each frame is the posterior of one link.
 
 use birdsong_hmm::{Emissions, Frames, LogLikelihoods};
@@ -93,7 +93,7 @@ impl NoteModels {
         let mut table = vec![0.0; cells];
         source.read_checked(0..frames.ncols(), &mut table)?;
         self.backward(&mut table, settings.acoustic_scale);
-        let mut links = self.pour(&table, settings.min_posterior);
+        let mut links = self.forward(&table, settings.min_posterior);
         links.sort_by_key(|(link, _)| link.start);
         Ok(Lattice { links })
     }
@@ -111,7 +111,7 @@ impl NoteModels {
         }
     }
 
-    fn pour(&self, table: &[f64], min_posterior: f64) -> Vec<(Link, f64)> {
+    fn forward(&self, table: &[f64], min_posterior: f64) -> Vec<(Link, f64)> {
         let (notes, width) = (self.notes(), self.self_loops.len());
         let least = min_posterior.max(f64::MIN_POSITIVE);
         let mut ahead = Ahead::new(self);

@@ -137,7 +137,9 @@ impl NoteTraining {
         let centres = codebook.centres();
         let shape = (centres.nrows(), STATES * self.notes);
         // A dimension that never changes gets the same variance in every state, and so no say.
-        let spread = sample
+        // Taken from the first frame, its values have no rounding error to pass for a variance.
+        let deviation = |row, frame| sample[(row, frame)] - sample[(row, 0)];
+        let spread = DMatrix::from_fn(sample.nrows(), sample.ncols(), deviation)
             .column_variance()
             .map(|variance| if variance > 1e-100 { variance } else { 1.0 });
         let gaussians = DiagonalGaussians::new(
