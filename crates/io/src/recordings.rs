@@ -12,8 +12,8 @@ use crate::{Error, ErrorKind, Result};
 /// Unsupported formats are listed too, so that they are refused aloud rather than passed over.
 const AUDIO_EXTENSIONS: &[&str] = &[
     "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "au", "bwf", "caf", "flac", "m4a",
-    "m4b", "mka", "mp2", "mp3", "mp4", "oga", "ogg", "opus", "rf64", "spx", "w4v", "w64", "wac",
-    "wav", "wave", "webm", "wma", "wv",
+    "m4b", "mka", "mkv", "mov", "mp2", "mp3", "mp4", "oga", "ogg", "opus", "rf64", "spx", "w4v",
+    "w64", "wac", "wav", "wave", "webm", "wma", "wv",
 ];
 
 /// A recording that [`find_recordings`] found.

@@ -69,7 +69,7 @@ impl LabelFinder {
                 candidates.push(closest_rows(table.clone(), recording)?);
             }
         }
-        let Some(mut labels) = agree(candidates, recording)? else {
+        let Some(mut labels) = Labels::agreed(candidates, recording)? else {
             return Ok(None);
         };
         labels.fit_to(duration)?;
@@ -186,6 +186,16 @@ impl Folder {
                 ..
             }) => {
                 let has_segments = !segments.is_empty();
+                let names_recordings = segments.iter().any(|row| row.recording.is_some());
+                if let Some(unnamed) = segments.iter().find(|row| row.recording.is_none())
+                    && owner.is_none()
+                    && names_recordings
+                {
+                    pass_over(
+                        unnamed.line,
+                        "some rows name no recording; fill in every row".into(),
+                    );
+                }
                 let mut by_recording: HashMap<String, Vec<Segment>> = HashMap::new();
                 for segment in segments {
                     if let Some(key) = key_of(&segment).filter(|key| self.recordings.contains(key))
@@ -253,6 +263,11 @@ fn key_of(segment: &Segment) -> Option<String> {
     segment.recording.as_deref().map(recording_key)
 }
 
+/// The folder and the file in a path from any system.
+fn split_name(name: &str) -> (&str, &str) {
+    name.rsplit_once(['/', '\\']).unwrap_or(("", name))
+}
+
 /// Recorders at different sites write the same file names, so the folders must tell them apart.
 fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
     let absolute = std::path::absolute(recording).map_err(|cause| Error::new(recording, cause))?;
@@ -272,48 +287,69 @@ fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
             );
             return Err(Error::new(labels.path, ErrorKind::MalformedLabels(why)));
         }
-        labels
-            .segments
-            .retain(|segment| segment.recording.as_ref().is_none_or(|name| name == best));
+        // `dawn` or `dawn.WAV` in the same folder is this recording too, unless it is another file.
+        let is_own = |name: &String| {
+            let (folder, file) = split_name(name);
+            let other = recording.with_file_name(file).canonicalize().ok();
+            folder == split_name(best).0
+                && (other.is_none() || other == recording.canonicalize().ok())
+        };
+        let own = Vec::from_iter(names.iter().filter(|&name| name == best || is_own(name)));
+        (labels.segments).retain(|segment| {
+            segment
+                .recording
+                .as_ref()
+                .is_none_or(|name| own.contains(&name))
+        });
     }
     Ok(labels)
 }
 
-/// The candidate that says the most, if they all mark the same segments.
-fn agree(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>> {
-    for labels in &mut candidates {
-        labels.segments.sort_by(|a, b| {
-            a.start
-                .total_cmp(&b.start)
-                .then(a.end.total_cmp(&b.end))
-                .then(a.label.cmp(&b.label))
-        });
-    }
-    let candidates: Vec<Labels> = candidates
-        .into_iter()
-        .map(Labels::with_other_rows_apart)
-        .collect();
-    let same = |a: &Segment, b: &Segment| {
-        a.label == b.label
-            && (a.start - b.start).abs().max((a.end - b.end).abs()) <= SAME_TIME_SECONDS
-    };
-    for pair in candidates.windows(2) {
-        let (a, b) = (&pair[0].segments, &pair[1].segments);
-        if a.len() != b.len() || !a.iter().zip(b).all(|(a, b)| same(a, b)) {
-            let (first, second) = (pair[0].path.clone(), pair[1].path.clone());
-            return Err(Error::new(
-                recording,
-                ErrorKind::AmbiguousLabelFiles { first, second },
-            ));
+impl Labels {
+    /// Of several label files of one `recording`, the one that says the most. It is an error if they
+    /// mark different segments.
+    pub fn agreed(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>> {
+        for labels in &mut candidates {
+            labels.segments.sort_by(|a, b| {
+                a.start
+                    .total_cmp(&b.start)
+                    .then(a.end.total_cmp(&b.end))
+                    .then(a.label.cmp(&b.label))
+            });
         }
+        let candidates: Vec<Labels> = candidates
+            .into_iter()
+            .map(Labels::with_other_rows_apart)
+            .collect();
+        let same = |a: &Segment, b: &Segment| {
+            a.label == b.label
+                && (a.start - b.start).abs().max((a.end - b.end).abs()) <= SAME_TIME_SECONDS
+        };
+        for pair in candidates.windows(2) {
+            let (a, b) = (&pair[0].segments, &pair[1].segments);
+            if a.len() != b.len() || !a.iter().zip(b).all(|(a, b)| same(a, b)) {
+                let (first, second) = (pair[0].path.clone(), pair[1].path.clone());
+                return Err(Error::new(
+                    recording,
+                    ErrorKind::AmbiguousLabelFiles { first, second },
+                ));
+            }
+        }
+        Ok(candidates.into_iter().max_by_key(|labels| {
+            let bands = labels
+                .segments
+                .iter()
+                .filter(|segment| segment.band.is_some());
+            (labels.other_rows.len(), bands.count())
+        }))
     }
-    Ok(candidates.into_iter().max_by_key(|labels| {
-        let bands = labels
-            .segments
-            .iter()
-            .filter(|segment| segment.band.is_some());
-        (labels.other_rows.len(), bands.count())
-    }))
+
+    /// The path that the label files of one recording share, such as `dawn` for `dawn.txt` and
+    /// `dawn.Table.1.selections.txt`.
+    pub fn stem(&self) -> PathBuf {
+        let shortest = named_after(&self.path).pop();
+        self.path.with_file_name(shortest.unwrap_or_default())
+    }
 }
 
 /// The lowest sample rate of the recordings that stand beside a label file and that it is named

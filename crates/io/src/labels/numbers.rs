@@ -15,6 +15,8 @@ const MIN_LIKELY_HZ: f64 = 100.0;
 pub(super) struct Numbers {
     point: bool,
     comma: bool,
+    /// Whether some time is a whole number in the hundreds, as those before `1,234` would be.
+    hundreds: bool,
 }
 
 impl Numbers {
@@ -27,6 +29,12 @@ impl Numbers {
         numbers
     }
 
+    /// Takes note of the cells that are times, and not frequencies.
+    pub fn with_times<'a>(self, mut cells: impl Iterator<Item = &'a str>) -> Self {
+        let hundreds = cells.any(|cell| cell.len() == 3 && is_digits(cell));
+        Self { hundreds, ..self }
+    }
+
     /// Whether `cell` is like `1,234`, and no other number shows that its mark is decimal.
     fn is_unproven(self, cell: &str) -> bool {
         could_be_thousands(cell)
@@ -37,9 +45,9 @@ impl Numbers {
             }
     }
 
-    /// Whether the other numbers also all have the other mark.
+    /// Whether the other numbers also all have the other mark, or suggest thousands.
     fn is_ambiguous(self, cell: &str) -> bool {
-        self.is_unproven(cell) && (self.point || self.comma)
+        self.is_unproven(cell) && (self.point || self.comma || self.hundreds && cell.contains(','))
     }
 
     /// The time in a column, which `what` names for the user.

@@ -59,8 +59,9 @@ pub(super) fn parse_body(
     let cells = rows
         .iter()
         .flat_map(|row| columns.measures().map(|column| row.cell(column)));
+    let starts = rows.iter().map(|row| row.cell(columns.start.column));
     let table = Table {
-        numbers: Numbers::learn(cells),
+        numbers: Numbers::learn(cells).with_times(starts),
         recording: recording_column(columns, &rows)?,
         folder: folder_column(columns, &rows),
         verdicts: Verdicts::find(columns, &label_columns, &rows)?,

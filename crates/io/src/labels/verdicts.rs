@@ -77,6 +77,36 @@ const VERDICT_TITLES: &[&str] = &[
     "keep",
     "reject",
     "rejected",
+    "exclude",
+    "excluded",
+    "falsepositive",
+    "discard",
+    "delete",
+    "ignore",
+    "incorrect",
+    "invalid",
+    "wrong",
+];
+/// These accept a row whatever its column of verdicts asks.
+const ACCEPTANCES: &[&str] = &["tp", "true positive", "accept", "accepted", "keep"];
+const OPPOSITES: [(&str, &str); 9] = [
+    ("tp", "fp"),
+    ("true", "false"),
+    ("correct", "incorrect"),
+    ("valid", "invalid"),
+    ("accept", "reject"),
+    ("accepted", "rejected"),
+    ("present", "absent"),
+    ("keep", "discard"),
+    ("include", "exclude"),
+];
+/// Words in a title that make it ask about something else, as in `Needs review`.
+const OTHER_QUESTIONS: &[&str] = &["need", "needs", "needed", "quality"];
+/// A title with one of these asks about the call only if its other words are among `THE_CALL`.
+const PRESENCE: &[&str] = &["present", "presence", "absent"];
+const THE_CALL: &[&str] = &[
+    "bird", "call", "calls", "is", "not", "or", "signal", "song", "sound", "species", "target",
+    "n", "y", "yes", "no",
 ];
 /// Words in a title that may ask a question, and what yes and no then say of the sound.
 const QUESTIONS: [(&[&str], Presence, Presence); 4] = [
@@ -225,7 +255,28 @@ impl VerdictColumn {
     pub fn titled(columns: &Columns, column: usize, rows: &[Row]) -> Option<Self> {
         let words = words(columns.header.cell(column));
         let has_any = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
-        let &(_, if_yes, if_no) = QUESTIONS.iter().find(|(known, ..)| has_any(known))?;
+        let is_about_the_call = |word: &String| {
+            [PRESENCE, THE_CALL]
+                .iter()
+                .any(|known| known.contains(&word.as_str()))
+        };
+        if has_any(ATTRIBUTES)
+            || has_any(OTHER_QUESTIONS)
+            || has_any(PRESENCE) && !words.iter().all(is_about_the_call)
+        {
+            return None;
+        }
+        // `TP/FP` only lists the answers, and `Rejected (true/false)` still asks its question.
+        let is_listed = |word: &str| {
+            let has_both = |&(yes, no): &(&str, &str)| no == word && has_any(&[yes]);
+            OPPOSITES.iter().any(has_both)
+        };
+        let asks = |known: &[&str]| {
+            known
+                .iter()
+                .any(|word| has_any(&[word]) && !is_listed(word))
+        };
+        let &(_, if_yes, if_no) = QUESTIONS.iter().find(|(known, ..)| asks(known))?;
         let (if_yes, if_no) = if has_any(&["not"]) {
             (if_no, if_yes)
         } else {
@@ -243,6 +294,8 @@ impl VerdictColumn {
     pub fn presence(self, row: &Row, header: &Row) -> Result<Presence, Fault> {
         let cell = row.cell(self.column);
         match answer(cell) {
+            _ if is_any_of(cell, REJECTIONS) || is_any_of(cell, &["fp"]) => Ok(Presence::Absent),
+            _ if is_any_of(cell, ACCEPTANCES) => Ok(Presence::Present),
             Some(Answer::Yes) => Ok(self.if_yes),
             Some(Answer::No) => Ok(self.if_no),
             Some(Answer::Unsure) => Ok(Presence::Unreviewed),

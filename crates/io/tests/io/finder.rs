@@ -131,6 +131,20 @@ fn a_table_of_several_recordings_gives_each_its_rows() {
 }
 
 #[test]
+fn a_tables_rows_are_not_lost_to_the_spelling_of_a_name() {
+    let table = "file,start,end,label\na.wav,1,2,one\na.WAV,3,4,two\na,5,6,three\n,7,8,four";
+    let found = labels_of("a.wav", &[("all.csv", table)]).unwrap();
+    assert_eq!(found.as_deref(), Some("one two three"));
+
+    let (scratch, finder) = (folder(&[("all.csv", table)]), LabelFinder::default());
+    finder.labels_for(scratch.path("pond/a.wav"), 10.0).unwrap();
+    assert_says(
+        &finder.warnings()[0],
+        "all.csv:5: passed over: some rows name no recording",
+    );
+}
+
+#[test]
 fn sites_with_the_same_file_names_are_told_apart() {
     let with_sites = |site: &str| {
         labels_of(

@@ -189,6 +189,10 @@ fn faults_name_the_line_and_the_cause() {
             "0.5\t1\ta\n1,234\t1,235\tb",
             "a.txt:2: the start \"1,234\" could be",
         ),
+        (
+            "onset_ms,offset_ms\n500,900\n\"1,200\",\"1,700\"",
+            "a.txt:3: the start \"1,200\" could be",
+        ),
         ("start;end\n1.234,5;1.235,5", "thousands separator"),
         (
             "start;end;low;high\n0,1;1;2.000;8.000",

@@ -20,6 +20,13 @@ fn a_rejected_row_is_absent_and_an_empty_cell_is_a_mark() {
         ("manual_validation", ["1.0", "0.0", ""], Absent),
         ("Outcome", ["TP", "FP", "TP"], Absent),
         ("Rejected", ["no", "yes", ""], Absent),
+        ("TP/FP", ["TP", "FP", ""], Absent),
+        ("True/False", ["True", "False", ""], Absent),
+        ("Correct or incorrect", ["yes", "no", ""], Absent),
+        ("Rejected (true/false)", ["false", "true", ""], Absent),
+        ("Rejected", ["accepted", "rejected", ""], Absent),
+        ("False positive", ["TP", "FP", ""], Absent),
+        ("Call present", ["yes", "no", ""], Absent),
         ("Reviewed", ["yes", "no", ""], Unreviewed),
         ("Q", ["POS", "NEG", "POS"], Absent),
         ("Notes", ["far", "False positive", "no"], Absent),
@@ -53,15 +60,23 @@ fn a_column_that_might_reject_rows_is_not_passed_over() {
         "a.txt:3: \"x\" in the column \"Valid\"",
     );
     assert_says(
-        read("Ann's", ["yes", "no", ""]).unwrap_err(),
-        "name the column Valid",
+        read("Exclude", ["", "x", ""]).unwrap_err(),
+        "\"x\" in the column",
     );
+    for title in ["Ann's", "Harmonics present", "Good quality", "Needs review"] {
+        assert_says(
+            read(title, ["yes", "no", ""]).unwrap_err(),
+            "name the column Valid",
+        );
+    }
     assert_says(
         &read("Ann's", ["1", "0", "1"]).unwrap().warnings[0],
         "name it Valid",
     );
     for (title, cells) in [
         ("Overlap", ["yes", "no", ""]),
+        ("Rain present", ["yes", "no", ""]),
+        ("Review notes", ["ok", "faint call", ""]),
         ("Sex", ["F", "", "?"]),
         ("Status", ["breeding", "", "passing"]),
     ] {
