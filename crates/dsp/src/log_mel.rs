@@ -173,11 +173,6 @@ impl LogMel {
         })
     }
 
-    /// The filterbank in use.
-    pub fn filterbank(&self) -> &MelFilterbank {
-        &self.pending.filterbank
-    }
-
     /// Takes the next samples and returns the frames that are now complete, often none.
     pub fn push(&mut self, samples: &[f32]) -> Result<MelFrames> {
         self.feed(samples)?;
