@@ -308,3 +308,29 @@ fn verdicts_on_another_models_table_are_no_sample() {
     let other = survey.precision("owl", 0.0, &rounds);
     assert_eq!((other.yes, other.estimate), (18, None));
 }
+
+#[test]
+fn a_review_of_a_part_does_not_outweigh_a_review_of_the_whole() {
+    // The first half of the table is all calls, and the second has none.
+    let is_call = Vec::from_iter((0..2000).map(|row| row < 1000));
+    let (part, whole) = (blank_survey(1000), blank_survey(2000));
+    let review = |survey: &Survey, earlier: &[Verdict]| {
+        let mut round = survey.draw(&["owl"], 200, 0.0, earlier);
+        answer(&mut round, &is_call);
+        round
+    };
+    let of_part = review(&part, &[]);
+    let [of_whole, of_part_again] = [&whole, &part].map(|survey| review(survey, &of_part));
+    for rounds in [
+        [of_part.clone(), of_whole.clone()],
+        [of_whole, of_part.clone()],
+    ] {
+        let found = whole.precision("owl", 0.0, &rounds);
+        assert!(!found.is_partial && (found.estimate.unwrap().value - 0.5).abs() < 0.06);
+    }
+    assert!(
+        whole
+            .precision("owl", 0.0, &[of_part, of_part_again])
+            .is_partial
+    );
+}

@@ -185,6 +185,20 @@ fn a_recording_counts_once_however_its_path_is_spelled() {
 }
 
 #[test]
+fn a_run_loses_no_other_runs_rows() {
+    let scratch = Scratch::new().with_model("spot");
+    scratch.record("a.wav", OWL, 1);
+    scratch.record("b.wav", OWL, 2);
+    scratch.run("spot spot.model a.wav --table night.1", 0);
+    scratch.run("spot spot.model b.wav --table night.2", 0);
+    assert!(scratch.text("night.1.recordings.csv").contains("a.wav"));
+
+    scratch.write("night.1.recordings.csv", "");
+    scratch.says("spot spot.model b.wav --table night.1", 1, &["night.1"]);
+    assert_eq!(rows(&scratch, "night.1").len(), 3);
+}
+
+#[test]
 fn ultrasound_is_played_as_much_slower_as_the_page_says() {
     let scratch = Scratch::new();
     write_wav(scratch.path("bat.wav"), &[0.1; 48_000], 48_000).unwrap();

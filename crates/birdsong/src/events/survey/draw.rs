@@ -18,9 +18,9 @@ impl Survey {
     /// a fair sample too. The `labels` get equal shares. Sounds that the `earlier` verdicts answer
     /// are left out. The same arguments draw the same rows.
     ///
-    /// Up to half of a label's draws go evenly to its rows from `threshold` up, which measures
-    /// precision. The rest go below, and thin out with the square of the rank: the calls that a
-    /// model just misses teach it most.
+    /// Half or more of a label's draws go evenly to its rows from `threshold` up, unless those are
+    /// few. They measure precision. The rest go below, and thin out with the square of the rank:
+    /// the calls that a model just misses teach it most.
     pub fn draw(
         &self,
         labels: &[impl AsRef<str>],

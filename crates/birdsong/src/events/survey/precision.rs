@@ -59,20 +59,32 @@ impl Survey {
     ///
     /// A round that was [drawn](Self::draw) from this table is a sample, whose rows count by their
     /// weights. The rows of any other round count only for themselves, since the model may have
-    /// learned from them. Where rounds disagree, the last one holds.
+    /// learned from them. So do those of a sample of a part of the table, beside one of the whole.
+    /// Where rounds disagree, the last one holds.
     pub fn precision(&self, label: &str, threshold: f64, rounds: &[Vec<Verdict>]) -> Precision {
         let rows = self.rows_of(label);
         let finder = RowFinder::new(&rows);
-        let (mut verdicts, mut covered) = (BTreeMap::<usize, (&Verdict, Option<f64>)>::new(), 0.0);
+        let detections = rows.iter().filter(|row| row.score >= threshold).count();
+        let mut verdicts = BTreeMap::<usize, (&Verdict, Option<f64>)>::new();
+        let mut has_whole_sample = false;
         for round in rounds {
             let own = round.iter().filter(|one| *one.detection.label == *label);
             let found = own.filter_map(|one| Some((finder.find(&one.detection)?, one)));
             let is_sample = found.clone().all(|(index, one)| {
                 (rows[index].score - one.detection.score).abs() <= SCORE_ROUNDING
             });
-            for (index, verdict) in found.filter(|&(index, _)| rows[index].score >= threshold) {
-                let weight = verdict.weight.filter(|_| is_sample);
-                covered += weight.unwrap_or(1.0);
+            let found = found.filter(|&(index, _)| rows[index].score >= threshold);
+            // A draw leaves out the rows that were answered before it.
+            let weights = found.clone().map(|(_, one)| one.weight.unwrap_or(1.0));
+            let covered = verdicts.len() as f64 + weights.sum::<f64>();
+            let is_whole = is_sample && covered >= MIN_COVERAGE * detections as f64;
+            if is_whole && !has_whole_sample {
+                verdicts.values_mut().for_each(|(_, weight)| *weight = None);
+            }
+            has_whole_sample |= is_whole;
+            let has_weights = is_sample && is_whole == has_whole_sample;
+            for (index, verdict) in found {
+                let weight = verdict.weight.filter(|_| has_weights);
                 if verdict.answer.is_some() {
                     let before = verdicts.get(&index).map_or(Some(0.0), |old| old.1);
                     verdicts.insert(index, (verdict, before.zip(weight).map(|(a, b)| a + b)));
@@ -87,7 +99,6 @@ impl Survey {
             })
         });
         let answered = Vec::from_iter(answered);
-        let detections = rows.iter().filter(|row| row.score >= threshold).count();
         let yes = answered.iter().filter(|row| row.is_call).count();
         let estimate = estimate(&answered, detections);
         Precision {
@@ -95,7 +106,7 @@ impl Survey {
             yes,
             no: answered.len() - yes,
             unsure: verdicts.len() - answered.len(),
-            is_partial: estimate.is_some() && covered < MIN_COVERAGE * detections as f64,
+            is_partial: estimate.is_some() && !has_whole_sample && answered.len() < detections,
             estimate,
         }
     }

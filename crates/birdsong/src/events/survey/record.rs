@@ -11,9 +11,18 @@ use crate::error::Result;
 pub(super) const HEADER: &str =
     "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels";
 
-/// Where the record of a table is: `owls.recordings.csv` for `owls.csv`.
+/// Where the record of a table is: `owls.recordings.csv` for `owls.csv`. Any other extension
+/// is kept, so that `night.1` and `night.2` have a record each.
 pub fn record_path(table: impl AsRef<Path>) -> PathBuf {
-    table.as_ref().with_extension("recordings.csv")
+    let table = table.as_ref();
+    match table.extension() {
+        Some(other) if !other.eq_ignore_ascii_case("csv") => {
+            let mut name = table.as_os_str().to_owned();
+            name.push(".recordings.csv");
+            name.into()
+        }
+        _ => table.with_extension("recordings.csv"),
+    }
 }
 
 /// One name for a recording, however the path to its folder is spelled. A link to a file keeps

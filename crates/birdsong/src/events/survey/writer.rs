@@ -35,7 +35,7 @@ impl TableWriter {
         }
         let has_content = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
         let is_resumed = overwrite == Overwrite::Never && has_content(path);
-        if is_resumed && !record_path.is_file() {
+        if is_resumed && !has_content(&record_path) {
             return Err(birdsong_io::Error::new(path, ErrorKind::AlreadyExists).into());
         }
         let table = Lines::open(path)?;

@@ -175,7 +175,7 @@ impl Transcriber {
     pub fn with_tolerance(&self, tolerance: f64) -> Result<Self> {
         ensure(
             self.0.novelty.is_some() || tolerance == f64::INFINITY,
-            "this model cannot tell unknown sounds; train it again, on ten syllables or more of a type",
+            "this model cannot tell unknown sounds; train it again, on at least ten more marks than types",
         )?;
         self.changed(|model| {
             if let Some(novelty) = &mut model.novelty {
