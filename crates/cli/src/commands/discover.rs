@@ -49,6 +49,11 @@ pub fn run(
     outputs.claim(&table, Content::Labels)?;
     outputs.claim(&model, Content::Model)?;
     outputs.claim(&catalogue, Content::Picture)?;
+    if let Some(folder) = &labelling.plot {
+        for picture in output_paths(&recordings, folder, "png")? {
+            outputs.claim(&picture, Content::Picture)?;
+        }
+    }
     // Labels that were there before would use other names than the new types.
     for label_file in output_paths(&recordings, out, labelling.format.extension())? {
         outputs.claim(&label_file, Content::Labels)?;

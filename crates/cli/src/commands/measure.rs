@@ -119,10 +119,12 @@ impl Args {
                 .join(&recording.relative)
                 .with_extension(format.extension())
         });
-        let file = written.into_iter().find(|file| file.exists());
-        Ok(file
-            .map(|file| read_labels(file, &self.label_options()))
-            .transpose()?)
+        let found = written.into_iter().filter(|file| file.exists());
+        let read = found.map(|file| read_labels(file, &self.label_options()));
+        Ok(Labels::agreed(
+            read.collect::<Result<_, _>>()?,
+            &recording.path,
+        )?)
     }
 
     fn measure(

@@ -1,6 +1,6 @@
 //! Prints the transitions, repeats and bouts of labelled song.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use birdsong::events::Syntax;
@@ -37,29 +37,31 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let options = LabelOptions {
         tier_or_column: args.tier,
     };
-    let (mut outputs, mut seen) = (Outputs::new(args.force, console), HashSet::new());
-    let mut recordings = Vec::new();
+    let mut outputs = Outputs::new(args.force, console);
+    // One table may hold the labels of many recordings, be reached by several paths, and stand
+    // beside the same labels in another format.
+    let mut versions = BTreeMap::<_, Vec<Labels>>::new();
     for labels in args.paths.iter().flat_map(|path| read(path, &options)) {
-        let labels = match labels {
+        let mut labels = match labels {
             Ok(labels) => labels,
             Err(error) => {
                 console.fail(error);
                 continue;
             }
         };
-        console.warn(&labels.warnings);
+        console.warn(std::mem::take(&mut labels.warnings));
         outputs = outputs.sparing(&labels.path);
-        // One table may hold the labels of many recordings, and be reached by several paths.
-        let file = labels.path.canonicalize().unwrap_or(labels.path);
-        let mut by_recording = BTreeMap::<_, Vec<Segment>>::new();
-        for sound in labels.segments {
-            by_recording
-                .entry(sound.recording.clone())
-                .or_default()
-                .push(sound);
+        labels.path = labels.path.canonicalize().unwrap_or(labels.path);
+        for (name, part) in by_recording(labels) {
+            versions.entry((part.stem(), name)).or_default().push(part);
         }
-        by_recording.retain(|name, _| seen.insert((file.clone(), name.clone())));
-        recordings.extend(by_recording.into_values());
+    }
+    let mut recordings = Vec::new();
+    for ((stem, _), versions) in versions {
+        match Labels::agreed(versions, &stem) {
+            Ok(labels) => recordings.extend(labels.map(|labels| labels.segments)),
+            Err(error) => console.fail(error),
+        }
     }
     let syntax = Syntax::new(&recordings, args.pause)?;
     if let Some(path) = &args.plot {
@@ -67,6 +69,23 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         pictures::repertoire::syntax(&syntax).save(path)?;
     }
     Ok(console.print(|out| write!(out, "{}", print::syntax::report(&syntax)))?)
+}
+
+/// The rows of each recording that a table names. A file of one recording's labels gives no name,
+/// since its versions in other formats may have none.
+fn by_recording(mut labels: Labels) -> Vec<(Option<String>, Labels)> {
+    labels.other_rows.clear();
+    let mut rows = BTreeMap::<_, Vec<Segment>>::new();
+    for sound in std::mem::take(&mut labels.segments) {
+        rows.entry(sound.recording.clone()).or_default().push(sound);
+    }
+    let is_shared = rows.len() > 1;
+    let part = |(name, segments): (Option<String>, _)| {
+        let mut part = labels.clone();
+        part.segments = segments;
+        (name.filter(|_| is_shared), part)
+    };
+    rows.into_iter().map(part).collect()
 }
 
 /// The labels of a file, or of each label file below a folder.

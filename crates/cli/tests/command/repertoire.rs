@@ -128,6 +128,23 @@ fn syntax_counts_within_bouts_and_files() {
 }
 
 #[test]
+fn two_label_files_of_a_recording_count_once_and_must_agree() {
+    let scratch = Scratch::new();
+    scratch.record("songs/1.wav", ("a", 2500.0, 3500.0), 1);
+    scratch.write("labels/1.txt", "0\t0.1\ta\n");
+    scratch.write("labels/1.csv", "start,end,label\n0,0.1,a\n");
+    assert!(scratch.run("syntax labels", 0).out.contains("Bouts: 1"));
+    assert_eq!(
+        rows(&scratch.run("measure songs --labels labels", 0).out).len(),
+        1
+    );
+    scratch.write("labels/1.csv", "start,end,label\n0,0.1,b\n");
+    for line in ["syntax labels", "measure songs --labels labels"] {
+        scratch.says(line, 1, &["two label files that differ", "1.csv"]);
+    }
+}
+
+#[test]
 fn a_folder_is_compared_in_a_matrix() {
     let scratch = Scratch::new();
     scratch.record_classes("birds", 1);
