@@ -20,7 +20,7 @@ const LOWERED_SHARE: f32 = 0.6;
 const NOISE_CEILING: f32 = 3.0;
 
 /// Keeps the boxes of `own`. Where one overlaps a box of `others`, the more exact of the two wins:
-/// the shorter, or else the one with a band.
+/// the shorter, or else the one with a band. A tie keeps the sound.
 pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> Result<Recording> {
     let (samples, front_end) = (recording.samples(), recording.front_end());
     let size = front_end.samples_in(WINDOW_SECONDS);
@@ -55,7 +55,7 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
                     .min()
             };
             let kept = most_exact(&own_by_frame[frame]).is_some_and(|own| {
-                most_exact(&others_by_frame[frame]).is_none_or(|other| own < other)
+                most_exact(&others_by_frame[frame]).is_none_or(|other| own <= other)
             });
             if !kept && bin.norm() > NOISE_CEILING * noise {
                 *bin *= noise / bin.norm();
@@ -172,6 +172,7 @@ mod tests {
             [1.0, 1.0, 0.0, 0.0]
         );
         assert!(amplitudes_left(None, &other(24_000..29_900))[0] < 0.05);
+        assert_eq!(amplitudes_left(None, &other(FIRST)), [1.0, 1.0, 0.0, 0.0]);
     }
 
     #[test]

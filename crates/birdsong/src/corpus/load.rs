@@ -1,6 +1,6 @@
 //! Reads a corpus from a folder.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use super::annotated::{Annotated, SILENT, Source};
 use super::example::Example;
 use super::listing::{Entry, Listing, Role};
 use super::marks::{Mark, call_of};
+use super::names::name_key;
 use crate::batch;
 use crate::corpus::Corpus;
 use crate::corpus::front_end::FrontEnd;
@@ -92,6 +93,14 @@ impl Corpus {
         let mut corpus = Self::read(listing.finish()?, Keep::OnDisk, options, progress, report)?;
         let marks = corpus.others.iter().flat_map(Annotated::marks);
         let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
+        let mut spellings = HashMap::new();
+        for label in &labels {
+            if let Some(other) = spellings.insert(name_key(label), label) {
+                report.warnings.push(format!(
+                    "{other:?} and {label:?} are learned as two classes; spell them alike to join them"
+                ));
+            }
+        }
         corpus.classes = labels.into_iter().map(String::from).collect();
         Ok(corpus)
     }
@@ -228,7 +237,8 @@ impl FileReader<'_> {
     ) -> Result<Example> {
         let is_own = |row: &&Segment| own.contains(call_of(&row.label));
         let marks = labels.iter().flat_map(|labels| &labels.segments);
-        let sound = self.decode(self.channel_of(marks.filter(is_own)))?;
+        let channel = self.channel_of(marks.filter(is_own));
+        let sound = self.decode(channel)?;
         if sound.samples().iter().all(|&sample| sample == 0.0) {
             return Err(sound.fault(SILENT));
         }
@@ -244,6 +254,11 @@ impl FileReader<'_> {
                 .filter(is_own)
                 .filter(|row| row.presence == Presence::Absent),
         );
+        others.retain(|row| {
+            channel
+                .zip(row.channel)
+                .is_none_or(|(heard, marked)| heard == marked)
+        });
         let mark = |row| Mark::from_segment(row, sound.front_end(), sound.samples().len());
         let [ours, others] = [ours, others].map(|rows| Vec::from_iter(rows.into_iter().map(mark)));
         Example::new(class, sound, ours, &others)

@@ -49,18 +49,18 @@ pub(super) fn own_calls<'a>(
 /// Folder names and labels differ in letter case and in what stands between their words. A name
 /// of one character must match exactly, since song labs give `a` and `A` to different syllables.
 pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    let words = |name: &str| {
-        birdsong_io::normalised(name)
-            .to_lowercase()
-            .replace(['_', '-'], " ")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    if one.chars().count() == 1 && other.chars().count() == 1 {
-        return one == other;
+    name_key(one) == name_key(other)
+}
+
+/// What all spellings of a name have in common.
+pub(super) fn name_key(name: &str) -> String {
+    if name.chars().count() == 1 {
+        return name.to_owned();
     }
-    words(one) == words(other)
+    let spaced = birdsong_io::normalised(name)
+        .to_lowercase()
+        .replace(['_', '-'], " ");
+    Vec::from_iter(spaced.split_whitespace()).join(" ")
 }
 
 /// Where labels are the classes: the class that `call` marks, if it is one of those that are

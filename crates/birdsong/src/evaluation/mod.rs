@@ -63,7 +63,10 @@ impl<'a> Experiment<'a> {
     pub fn run(&self, trainer: &impl Trainer) -> Result<Trials> {
         let classes = self.train.classes().len();
         self.trials(trainer, |recogniser, recording| {
-            Ok((plain_scores(recogniser, recording, classes)?, None))
+            Ok(Decision {
+                scores: plain_scores(recogniser, recording, classes)?,
+                accepted: None,
+            })
         })
     }
 
@@ -111,11 +114,11 @@ impl<'a> Experiment<'a> {
     fn trials<T: Trainer>(
         &self,
         trainer: &T,
-        judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
+        score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
     ) -> Result<Trials> {
         let mut trials = Vec::new();
         for (train, tested) in self.splits()? {
-            trials.extend(self.trials_of(trainer, &train, &tested, &judge)?);
+            trials.extend(self.trials_of(trainer, &train, &tested, &score)?);
         }
         Ok(Trials {
             classes: self.train.classes().to_vec(),
@@ -128,7 +131,7 @@ impl<'a> Experiment<'a> {
         trainer: &T,
         train: &Corpus,
         tested: &[Example],
-        judge: impl Fn(&T::Recogniser, &Recording) -> Result<Verdict> + Sync,
+        score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
     ) -> Result<Vec<Trial>> {
         let recogniser = trainer.train(train, self.progress)?;
         let whole = self.tested();
@@ -137,7 +140,7 @@ impl<'a> Experiment<'a> {
             classes: whole.classes(),
         };
         let mut trials = test.run(train.classes(), self.progress, &|recording| {
-            judge(&recogniser, recording)
+            score(&recogniser, recording)
         })?;
         for (trial, example) in trials.iter_mut().zip(tested) {
             trial.group_was_trained = example.group().zip(trial.class).map(|(group, class)| {
@@ -197,10 +200,10 @@ pub fn measure_identification<R: Recogniser>(
 ) -> Result<Trials> {
     let test = to_test(test, identifier.classes().len());
     let (examples, classes) = (test.examples(), test.classes());
-    let judge = |recording: &Recording| decide(identifier, recording);
+    let score = |recording: &Recording| decide(identifier, recording);
     Ok(Trials {
         classes: identifier.classes().to_vec(),
-        trials: Test { examples, classes }.run(identifier.classes(), progress, &judge)?,
+        trials: Test { examples, classes }.run(identifier.classes(), progress, &score)?,
     })
 }
 
@@ -231,11 +234,11 @@ impl Test<'_> {
         &self,
         trained: &[String],
         progress: Progress<'_>,
-        judge: &(dyn Fn(&Recording) -> Result<Verdict> + Sync),
+        score: &(dyn Fn(&Recording) -> Result<Decision> + Sync),
     ) -> Result<Vec<Trial>> {
         let stage = progress.stage("testing", self.examples.len());
         let trial = |example: &Example| {
-            let (scores, accepted) = judge(example.original())?;
+            let Decision { scores, accepted } = score(example.original())?;
             stage.advance();
             Ok(Trial {
                 name: example.original().name().to_owned(),
@@ -249,15 +252,18 @@ impl Test<'_> {
     }
 }
 
-/// Each class's score, and whether the best was accepted.
-type Verdict = (Vec<f64>, Option<bool>);
+struct Decision {
+    scores: Vec<f64>,
+    /// Whether the best class was accepted, if the recogniser decides.
+    accepted: Option<bool>,
+}
 
-fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Verdict> {
+fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Decision> {
     let mut ranking = identifier.rank(recording)?;
     let accepted = ranking[0].accepted;
     sort_by_key(&mut ranking, |candidate| candidate.class);
-    Ok((
-        ranking.iter().map(|candidate| candidate.score).collect(),
-        Some(accepted),
-    ))
+    Ok(Decision {
+        scores: ranking.iter().map(|candidate| candidate.score).collect(),
+        accepted: Some(accepted),
+    })
 }

@@ -119,7 +119,7 @@ impl Trials {
     }
 
     /// The equal error rate of the pairs of a recording and a claimed class that `keep` accepts.
-    pub fn equal_error_rate_where(&self, keep: impl Fn(&Trial, usize) -> bool) -> Option<f64> {
+    fn equal_error_rate_where(&self, keep: impl Fn(&Trial, usize) -> bool) -> Option<f64> {
         let (targets, impostors) = self.verification(keep);
         equal_error_rate(&targets, &impostors)
     }

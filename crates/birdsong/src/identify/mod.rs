@@ -59,6 +59,8 @@ pub struct Identifier<R = TrainedSystem> {
     pub(crate) windowing: Windowing,
     /// The spectrogram in which a recording must not be steady, if it is to hold a bird.
     pub(crate) steadiness: Spectrogram,
+    /// For each class, the length up to which it is looked for even in a steady recording.
+    pub(crate) steady_seconds: Vec<f64>,
     pub(crate) combiner: Combiner,
     pub(crate) recognisers: Vec<R>,
     pub(crate) training: Option<TrainingRecord>,
@@ -75,12 +77,14 @@ impl<R: Recogniser> Identifier<R> {
         let rate = corpus.best_rates().into_iter().min();
         let always_held_hz = rate.map_or(0.0, |rate| f64::from(rate) / 2.0 - 1.0);
         let low_hz = |class| Ok(low_hz_of_class(corpus, class)?.min(always_held_hz));
+        let steady_seconds = |class| steady_seconds(corpus, class);
         Ok(Self {
             class_low_hz: batch::map_indices(corpus.classes().len(), low_hz)?,
             front_end: corpus.front_end(),
             classes: corpus.classes().to_vec(),
             windowing: Windowing::like(corpus),
             steadiness: Spectrogram::default(),
+            steady_seconds: batch::map_indices(corpus.classes().len(), steady_seconds)?,
             combiner,
             recognisers,
             training: Some(training),
@@ -110,7 +114,8 @@ impl<R: Recogniser> Identifier<R> {
     /// Every class, best first, for the recording as a whole.
     ///
     /// Where nothing rises above the background, as in silence, hiss or hum, every probability is
-    /// zero. For long recordings see [`Identifier::identify_file`].
+    /// zero, unless a class was trained on clips as short and as steady. For long recordings
+    /// see [`Identifier::identify_file`].
     ///
     /// A recording whose rate was too low to hold one of the classes is an error.
     pub fn identify(&self, recording: &Recording) -> Result<Vec<Candidate>> {
@@ -130,7 +135,13 @@ impl<R: Recogniser> Identifier<R> {
     pub(crate) fn rank(&self, recording: &Recording) -> Result<Vec<Candidate>> {
         let (scores, mut probabilities) = self.fused(recording)?;
         if recording.spectrogram(&self.steadiness)?.is_steady {
-            probabilities.fill(0.0);
+            let is_silent = recording.samples().iter().all(|&sample| sample == 0.0);
+            for (class, probability) in probabilities.iter_mut().enumerate() {
+                let longest = self.steady_seconds.get(class).copied().unwrap_or(0.0);
+                if is_silent || recording.seconds() >= longest {
+                    *probability = 0.0;
+                }
+            }
         }
         let mut ranking: Vec<Candidate> = (self
             .classes()
@@ -177,6 +188,20 @@ impl<R: Recogniser> Identifier<R> {
             .map(|(score, evidence)| ClassScore { score, evidence });
         Ok((scores.collect(), probabilities))
     }
+}
+
+/// Twice the length of a class's steady recordings if most are steady, and else zero. A clip that
+/// is cut tightly round a call has no background for it to rise above.
+fn steady_seconds(corpus: &Corpus, class: usize) -> Result<f64> {
+    let (mut steady, mut all, mut longest) = (0, 0, 0.0f64);
+    for example in corpus.examples_of(class) {
+        let recording = example.recording();
+        all += 1;
+        if recording.spectrogram(&Spectrogram::default())?.is_steady {
+            (steady, longest) = (steady + 1, longest.max(recording.seconds()));
+        }
+    }
+    Ok(if 2 * steady > all { 2.0 * longest } else { 0.0 })
 }
 
 fn low_hz_of_class(corpus: &Corpus, class: usize) -> Result<f64> {

@@ -34,10 +34,10 @@ impl Calibration {
         let scores = &scored.scores;
         match self {
             Self::Presence(presence) => {
-                let doubt = presence.doubt(scored);
+                let of_bird = presence.log_probability_of_bird(scored);
                 let log_odds = presence
                     .leads(scored)
-                    .map(|lead| presence.class.at(lead) + doubt);
+                    .map(|lead| presence.class.at(lead) + of_bird);
                 log_odds
                     .map(|log_odds| (1.0 + (-log_odds).exp()).recip())
                     .collect()
@@ -153,7 +153,7 @@ impl Presence {
             slope: -EXPECTED_OFFSET / threshold,
             offset: EXPECTED_OFFSET,
         };
-        let passed = |trial: &Trial| fitted.doubt(&trial.scored).exp();
+        let passed = |trial: &Trial| fitted.log_probability_of_bird(&trial.scored).exp();
         let trials = (birds.iter().map(|trial| (trial, 1.0)))
             .chain(others.iter().map(|trial| (trial, passed(trial))));
         let scores = trials.filter(|_| held_out).flat_map(|(trial, share)| {
@@ -183,7 +183,7 @@ impl Presence {
 
     /// Other sound is one more way for a class to be absent, so its odds shrink by the probability
     /// of a bird. This is the logarithm of that.
-    fn doubt(&self, scored: &Scored) -> f64 {
+    fn log_probability_of_bird(&self, scored: &Scored) -> f64 {
         let vetoes = self.vetoes.iter().flatten().zip(&scored.level_by_system);
         let vetoes =
             vetoes.filter_map(|(veto, &level)| Some(veto.as_ref()?.log_probability(level)));
@@ -297,7 +297,7 @@ mod tests {
             }))
         };
         let fitted = Presence::fit(&trials(0.0, &[0]), &trials(-3.0, &[]), 2, true);
-        let passes = |levels| fitted.doubt(&scored(0.0, levels)).exp();
+        let passes = |levels| fitted.log_probability_of_bird(&scored(0.0, levels)).exp();
         assert!(passes([0.0, -3.0]) > 0.9 && passes([-3.0, 0.0]) < 0.1);
     }
 }

@@ -204,20 +204,25 @@ impl Reader<'_> {
 ///
 /// The list is the schema: a struct that gains, loses or renames a field no longer compiles
 /// against it, so the format never changes by accident. After `as` stand a part's name and
-/// version, and after `=>` the check that loading runs.
+/// version, after `optional` the fields that are empty if left out, and after `=>` the check that
+/// loading runs.
 macro_rules! record {
-    ($type:ty $(as $part:literal $version:literal)? { $($field:ident),* $(,)? } $(=> $check:expr)?) => {
+    ($type:ty $(as $part:literal $version:literal)? { $($field:ident),* $(,)? } $(optional { $($optional:ident),* })? $(=> $check:expr)?) => {
         impl $crate::store::document::Stored for $type {
             fn write(&self, out: &mut $crate::store::document::Writer) -> serde_json::Value {
                 out.object(&[
                     $(("part", &String::from($part)), ("version", &($version as u32)),)?
-                    $((stringify!($field), &self.$field)),*
+                    $((stringify!($field), &self.$field),)*
+                    $($((stringify!($optional), &self.$optional),)*)?
                 ])
             }
 
             fn read(from: $crate::store::document::Reader<'_>) -> $crate::store::document::Read<Self> {
                 $(from.expect_part($part, $version)?;)?
-                let value = Self { $($field: from.get(stringify!($field))?),* };
+                let value = Self {
+                    $($field: from.get(stringify!($field))?,)*
+                    $($($optional: from.optional(stringify!($optional))?.unwrap_or_default(),)*)?
+                };
                 $($check(&value)?;)?
                 Ok(value)
             }

@@ -13,6 +13,7 @@ use crate::error::{Error, Result, check_range, ensure};
 use crate::features::cepstra::Cepstra;
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::progress::Progress;
+use crate::sample::even_indices;
 use crate::systems::recogniser::{
     ClassScore, Fold, HeldOutScores, Recogniser, Trainer, plain_scores, train_for_each_fold,
 };
@@ -290,10 +291,10 @@ impl GmmModel {
 
     fn fit_z_norms(&self, corpus: &Corpus) -> Result<Vec<ZNorm>> {
         let recordings = corpus.recordings();
-        let step = recordings.len().div_ceil(MAX_IMPOSTORS).max(1);
-        let rows = batch::map_indices(recordings.len().div_ceil(step), |row| {
-            let scores = plain_scores(self, recordings[row * step], self.classes())?;
-            Ok((corpus.class_of(row * step), scores))
+        let impostors = Vec::from_iter(even_indices(recordings.len(), MAX_IMPOSTORS));
+        let rows = batch::map(&impostors, |&index| {
+            let scores = plain_scores(self, recordings[index], self.classes())?;
+            Ok((corpus.class_of(index), scores))
         })?;
         let of_class = |class: usize| {
             let others = rows.iter().filter(|(own, _)| *own != Some(class));

@@ -304,6 +304,29 @@ fn a_long_recording_gives_each_bird_with_its_times() {
 }
 
 #[test]
+fn a_whistle_that_fills_its_clip_is_accepted_by_a_model_of_such_clips() {
+    let whistle = |hz: f32, length: usize, seed: u64| {
+        let tone = |(n, noise)| 0.3 * (TAU * hz * n as f32 / 24_000.0).sin() + noise;
+        sound(&Vec::from_iter(
+            hiss(length, seed).into_iter().enumerate().map(tone),
+        ))
+    };
+    let mut corpus = Corpus::default();
+    for seed in 0..8 {
+        let (name, hz) = [("low", 2000.0), ("high", 4000.0)][seed % 2];
+        let clip = whistle(hz + 10.0 * seed as f32, 7200, seed as u64);
+        corpus.add(name, clip).unwrap();
+    }
+    let identifier = small_default().train(&corpus, Progress::SILENT).unwrap();
+    let best = |clip: &Recording| identifier.identify(clip).unwrap().remove(0);
+    let found = best(&whistle(4035.0, 7200, 9));
+    assert!(found.label == "high" && found.accepted, "{found:?}");
+    for other in [whistle(4035.0, 72_000, 9), sound(&[0.0; 7200])] {
+        assert_eq!(best(&other).probability, 0.0);
+    }
+}
+
+#[test]
 fn a_band_shuts_out_what_lies_beyond_it() {
     let front_end: FrontEnd = "1000-7000".parse().unwrap();
     let with_cricket = |recording: &Recording, loudness: f32| {

@@ -34,7 +34,7 @@ use crate::systems::{EmbeddingsModel, GmmModel, NgramModel, TrainedSystem};
 
 record!(Identifier as "identifier" 1 {
     front_end, classes, class_low_hz, windowing, steadiness, combiner, recognisers, training,
-} => Self::check);
+} optional { steady_seconds } => Self::check);
 record!(TrainingRecord {
     release,
     settings,

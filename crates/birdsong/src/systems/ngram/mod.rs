@@ -172,16 +172,6 @@ impl NgramModel {
         check_range("the n-gram order", self.order, 1..=MAX_ORDER)
     }
 
-    /// The notes that it learned.
-    pub fn alphabet(&self) -> &NoteAlphabet {
-        &self.alphabet
-    }
-
-    /// The weight that each class gives each n-gram.
-    pub fn classifier(&self) -> &Classifier {
-        &self.classifier
-    }
-
     pub(crate) fn classes(&self) -> usize {
         self.classifier.machines().len()
     }

@@ -10,6 +10,7 @@ use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, Result, check_range, ensure};
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::progress::Progress;
+use crate::sample::even_indices;
 use crate::systems::recogniser::{ClassScore, Evidence, Fold, HeldOutScores};
 
 /// The most recordings that templates are standardised on.
@@ -78,9 +79,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
     ) -> Result<(Self, HeldOutScores)> {
         let (mut library, sources) = Self::cut(matcher, calls, corpus)?;
         let recordings = corpus.recordings();
-        let cohort: Vec<usize> = (0..recordings.len())
-            .step_by(recordings.len().div_ceil(COHORT).max(1))
-            .collect();
+        let cohort = Vec::from_iter(even_indices(recordings.len(), COHORT));
         let stage = progress.stage(format!("{}: matching templates", M::NAME), cohort.len());
         let search = |&index: &usize| library.find(recordings[index]).inspect(|_| stage.advance());
         let matches = batch::map(&cohort, search)?;
