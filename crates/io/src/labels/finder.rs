@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::foreign::has_foreign_extension;
-use super::naming::{closeness, folded, has_label_extension, named_after, recording_key};
+use super::naming::{
+    closeness, folded, has_label_extension, named_after, recording_key, split_name,
+};
 use super::reader::read_rows;
 use crate::recordings::{is_audio_file, is_hidden};
 use crate::{
@@ -261,11 +263,6 @@ fn name_and_stem(file: &Path) -> [String; 2] {
 
 fn key_of(segment: &Segment) -> Option<String> {
     segment.recording.as_deref().map(recording_key)
-}
-
-/// The folder and the file in a path from any system.
-fn split_name(name: &str) -> (&str, &str) {
-    name.rsplit_once(['/', '\\']).unwrap_or(("", name))
 }
 
 /// Recorders at different sites write the same file names, so the folders must tell them apart.

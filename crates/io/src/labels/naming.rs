@@ -44,10 +44,15 @@ fn is_infix(infix: &str) -> bool {
     is_raven || INFIXES.contains(&infix.replace(['.', '_', '-', ' '], "").as_str())
 }
 
+/// The folder and the file in a path from any system.
+pub(super) fn split_name(name: &str) -> (&str, &str) {
+    name.rsplit_once(['/', '\\']).unwrap_or(("", name))
+}
+
 /// What a recording's names in tables and on disk have in common, though it may have been moved
 /// from another system or converted: the last part, in lower case, less its extension.
 pub(super) fn recording_key(name: &str) -> String {
-    let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
+    let (_, file) = split_name(name);
     let stem = file
         .rsplit_once('.')
         .filter(|_| has_audio_extension(Path::new(file)))
