@@ -54,12 +54,11 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
 
 /// What all spellings of a name have in common.
 pub(super) fn name_key(name: &str) -> String {
+    let name = birdsong_io::normalised(name);
     if name.chars().count() == 1 {
-        return name.to_owned();
+        return name.to_string();
     }
-    let spaced = birdsong_io::normalised(name)
-        .to_lowercase()
-        .replace(['_', '-'], " ");
+    let spaced = name.to_lowercase().replace(['_', '-'], " ");
     Vec::from_iter(spaced.split_whitespace()).join(" ")
 }
 
@@ -116,5 +115,10 @@ mod tests {
             own(&["WOOW", "DOVE1"], &["Wood_owl=WOOW", "dove=DOVE1"]),
             Some(vec!["WOOW"])
         );
+    }
+
+    #[test]
+    fn a_letter_matches_itself_however_its_accent_is_spelled() {
+        assert!(same_name("E\u{301}", "\u{c9}"));
     }
 }
