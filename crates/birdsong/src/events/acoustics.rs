@@ -87,6 +87,7 @@ pub struct SoundMeter {
 #[derive(Debug)]
 struct Frames {
     stft: StftSettings,
+    band: birdsong_dsp::Band,
     bins: Range<usize>,
     /// The power in each of those bins.
     spectra: FrameBuffer,
@@ -114,6 +115,7 @@ impl SoundMeter {
         let bins = stft.bins_in(settings.band);
         let frames = Frames {
             stft,
+            band: settings.band,
             spectra: FrameBuffer::new(bins.len(), 0),
             bins,
             pitches: FrameBuffer::new(2, 0),
@@ -153,7 +155,10 @@ impl Frames {
 
     fn push_tracks(&mut self, tracks: &Tracks) {
         for frame in 0..tracks.len() {
-            let voiced = f32::from(tracks.cost[frame] < VOICED_COST);
+            // Every method holds a pitch from outside the band at the band's edge.
+            let is_held =
+                [self.band.low_hz(), self.band.high_hz()].contains(&tracks.pitch_hz[frame]);
+            let voiced = f32::from(tracks.cost[frame] < VOICED_COST && !is_held);
             self.pitches.extend([
                 tracks.pitch_hz[frame],
                 voiced * tracks.volume[frame].powi(2),

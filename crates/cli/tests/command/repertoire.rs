@@ -73,6 +73,8 @@ fn a_call_below_the_band_is_not_given_the_frequencies_of_its_edge() {
         let printed = scratch.says("measure boom.wav", 0, &["3 sounds", "--band 50-2000"]);
         let row = &rows(&printed.out)[0];
         assert_eq!([5, 6, 9, 10, 11, 12].map(|cell| &row[cell]), [""; 6]);
+        let by_als = scratch.run("measure boom.wav --method als", 0).out;
+        assert_eq!(&rows(&by_als)[0][5], "");
 
         let printed = scratch.run("measure boom.wav --band 50-2000 --window 0.06", 0);
         let pitch_hz: f64 = rows(&printed.out)[0][5].parse().unwrap();
