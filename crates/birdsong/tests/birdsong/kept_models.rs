@@ -52,14 +52,18 @@ fn kept_identifiers_give_the_pinned_scores_with_every_system() {
     for name in ["identify", "identify-papers"] {
         assert_pinned(name, &VERSIONS, scores);
     }
-    assert_pinned("identify-presence", &VERSIONS[1..], scores);
+    for name in ["identify-presence", "identify-default", "identify-all"] {
+        assert_pinned(name, &VERSIONS[1..], scores);
+    }
 }
 
 #[test]
 fn kept_transcribers_give_the_pinned_events() {
     let events = |path: &Path| events_of(&Transcriber::load(path).unwrap());
     assert_pinned("transcribe", &VERSIONS, events);
-    assert_pinned("transcribe-unknown", &VERSIONS[1..], events);
+    for name in ["transcribe-unknown", "transcribe-default"] {
+        assert_pinned(name, &VERSIONS[1..], events);
+    }
 }
 
 #[test]
@@ -67,7 +71,9 @@ fn kept_spotters_give_the_pinned_candidates() {
     let events =
         |path: &Path| events_of(&Spotter::load(path).unwrap().with_threshold(-100.0).unwrap());
     assert_pinned("spot", &VERSIONS, events);
-    assert_pinned("spot-survey", &VERSIONS[1..], events);
+    for name in ["spot-survey", "spot-default"] {
+        assert_pinned(name, &VERSIONS[1..], events);
+    }
 }
 
 #[test]
