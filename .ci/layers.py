@@ -6,14 +6,22 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parent.parent / "crates/birdsong/src"
 LAYERS = [
+    "sound",
     "corpus",
+    "augment",
     "features",
     "learn",
     "systems",
+    "batch",
     "identify",
-    "events",
+    "spot",
+    "transcribe",
+    "discover",
+    "measure",
+    "survey",
     "evaluation",
     "store",
+    "events",
 ]
 
 

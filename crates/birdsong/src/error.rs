@@ -174,6 +174,9 @@ pub enum Error {
         /// What is wrong.
         fault: NetworkFault,
     },
+    /// The work was [cancelled](crate::Progress::cancelled_by).
+    #[error("the work was cancelled")]
+    Cancelled,
     /// A user's own recogniser or detector failed.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),

@@ -1,23 +1,30 @@
 #![doc = include_str!("../README.md")]
 
+mod augment;
 mod batch;
 mod corpus;
-mod dice;
+mod discover;
 mod error;
 pub mod evaluation;
 pub mod events;
 mod features;
 mod identify;
 mod learn;
+mod measure;
 mod output;
+mod parallel;
 mod progress;
 mod quantile;
+mod rng;
 mod sample;
 mod sort;
+mod sound;
+mod spot;
 mod store;
-pub mod synthetic;
+pub mod survey;
 pub mod systems;
 mod task;
+mod transcribe;
 
 pub use birdsong_dsp as dsp;
 pub use birdsong_duration as duration;
@@ -28,13 +35,12 @@ pub use birdsong_ngram as ngram;
 pub use birdsong_plot as plot;
 pub use birdsong_stringmatch as stringmatch;
 
+pub use augment::synthetic;
 pub use corpus::annotated::Annotated;
 pub use corpus::example::Example;
-pub use corpus::front_end::FrontEnd;
 pub use corpus::load::{CorpusOptions, LoadReport};
 pub use corpus::marks::{Mark, MarkKind};
 pub use corpus::record::{TrainedOn, TrainingRecord};
-pub use corpus::recording::{Recording, SHORTEST_SECONDS};
 pub use corpus::{Corpus, MAX_CLASSES};
 pub use error::{Error, ModelFault, NetworkFault, Result};
 pub use features::cepstra::Cepstra;
@@ -47,6 +53,8 @@ pub use identify::fusion::{Fusion, Selection};
 pub use identify::sightings::{Sighting, Sightings};
 pub use identify::{Candidate, Identifier};
 pub use progress::{Progress, Stage, Step};
+pub use sound::front_end::FrontEnd;
+pub use sound::recording::{Recording, SHORTEST_SECONDS};
 pub use store::ModelInfo;
 pub use systems::System;
 pub use systems::recogniser::{

@@ -1,7 +1,9 @@
-//! Reports on long work, since the library never prints.
+//! Reports on long work, since the library never prints, and cancels it.
 
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use crate::error::{Error, Result};
 
 /// How far one stage of the work has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,22 +20,52 @@ pub struct Step<'a> {
 /// Where long work reports to. The callback may be called from any thread.
 ///
 /// ```
-/// use birdsong::{Progress, Step};
+/// use std::sync::atomic::{AtomicBool, Ordering};
+/// use birdsong::{Error, Progress, Step};
 ///
-/// let print = |step: Step<'_>| eprintln!("{} {}/{}", step.stage, step.done, step.total);
-/// let stage = Progress::to(&print).stage("counting", 2);
-/// stage.advance();
+/// let enough = AtomicBool::new(false);
+/// let watch = |step: Step<'_>| enough.store(step.done >= 2, Ordering::Relaxed);
+/// let stage = Progress::to(&watch).cancelled_by(&enough).stage("counting", 5);
+/// assert!(stage.advance().is_ok());
+/// assert!(matches!(stage.advance(), Err(Error::Cancelled)));
 /// ```
 #[derive(Clone, Copy, Default)]
-pub struct Progress<'a>(Option<&'a (dyn Fn(Step<'_>) + Sync)>);
+pub struct Progress<'a> {
+    callback: Option<&'a (dyn Fn(Step<'_>) + Sync)>,
+    cancelled: Option<&'a AtomicBool>,
+}
 
 impl<'a> Progress<'a> {
     /// Reports nowhere.
-    pub const SILENT: Self = Self(None);
+    pub const SILENT: Self = Self {
+        callback: None,
+        cancelled: None,
+    };
 
     /// Reports every step to `callback`.
     pub fn to(callback: &'a (dyn Fn(Step<'_>) + Sync)) -> Self {
-        Self(Some(callback))
+        Self {
+            callback: Some(callback),
+            cancelled: None,
+        }
+    }
+
+    /// Ends the work with [`Error::Cancelled`] soon after `flag` is set, by the callback or by
+    /// another thread.
+    #[must_use]
+    pub fn cancelled_by(self, flag: &'a AtomicBool) -> Self {
+        Self {
+            cancelled: Some(flag),
+            ..self
+        }
+    }
+
+    /// Fails if the work was cancelled.
+    pub fn check(self) -> Result<()> {
+        match self.cancelled {
+            Some(flag) if flag.load(Ordering::Relaxed) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
     }
 
     /// Begins a stage of `total` units.
@@ -65,13 +97,19 @@ pub struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// Counts one more unit as finished.
-    pub fn advance(&self) {
+    /// Counts one more unit as finished, and fails if the work was cancelled.
+    pub fn advance(&self) -> Result<()> {
         self.report(self.done.fetch_add(1, Ordering::Relaxed) + 1);
+        self.progress.check()
+    }
+
+    /// Advances, and passes on the unit's result.
+    pub(crate) fn counted<T>(&self, result: T) -> Result<T> {
+        self.advance().map(|()| result)
     }
 
     fn report(&self, done: usize) {
-        if let Some(callback) = self.progress.0 {
+        if let Some(callback) = self.progress.callback {
             callback(Step {
                 stage: &self.name,
                 done,

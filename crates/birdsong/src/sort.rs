@@ -57,13 +57,13 @@ fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dice::Dice;
+    use crate::rng::Rng;
 
     #[test]
     fn ties_keep_their_order_as_in_the_standard_sort() {
-        let mut dice = Dice::new(0);
+        let mut rng = Rng::new(0);
         for count in 0..200 {
-            let mut ours = Vec::from_iter((0..count).map(|place| (dice.below(20), place)));
+            let mut ours = Vec::from_iter((0..count).map(|place| (rng.below(20), place)));
             let mut expected = ours.clone();
             expected.sort_by_key(|item| std::cmp::Reverse(item.0));
             sort_descending(&mut ours, |item| item.0 as f64);

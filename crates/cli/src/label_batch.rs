@@ -204,7 +204,7 @@ impl<'a> LabelBatch<'a> {
         let stage = console.progress().stage("drawing", wanted.len());
         wanted.into_par_iter().for_each(|(job, picture)| {
             console.fail_each(draw(job, picture).err());
-            stage.advance();
+            _ = stage.advance();
         });
     }
 }

@@ -8,9 +8,9 @@ use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
 use birdsong_io::{AudioOptions, AudioReader, Presence, Segment, resample};
 
 use super::marks::whole_calls;
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 const MAX_MARK_SECONDS: f64 = 60.0;
 /// Sound in memory is handed on in blocks of this many samples, as a file's is.

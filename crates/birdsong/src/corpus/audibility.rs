@@ -7,9 +7,9 @@ use birdsong_io::{Band, Segment};
 use nalgebra::DVector;
 
 use super::annotated::Annotated;
-use super::front_end::FrontEnd;
-use crate::batch;
 use crate::error::{Error, Result};
+use crate::parallel;
+use crate::sound::front_end::FrontEnd;
 
 /// A class lies above the frequency under which it has only this share of its energy.
 const LOW_SHARE: f32 = 0.25;
@@ -129,7 +129,7 @@ fn heard_above(recordings: &[Annotated], front_end: FrontEnd) -> Result<Option<(
     let listen = |(recording, marks): &(&Annotated, Vec<&Segment>)| {
         sounds_above(recording, marks, front_end.high_hz())
     };
-    let heard = batch::map(&chosen, listen)?;
+    let heard = parallel::map(&chosen, listen)?;
     let marks = chosen.iter().flat_map(|(_, marks)| marks);
     let heard = Vec::from_iter(marks.zip(heard.into_iter().flatten()));
     Ok(counts.into_iter().find_map(|(label, count)| {

@@ -7,9 +7,9 @@ use birdsong_io::Segment;
 use super::annotated::Annotated;
 use super::isolate::isolate;
 use super::marks::Mark;
-use crate::corpus::recording::Recording;
 use crate::error::Result;
 use crate::sort::sort_by_key;
+use crate::sound::recording::Recording;
 
 /// One recording of one class.
 #[derive(Clone, Debug)]

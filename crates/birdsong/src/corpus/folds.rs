@@ -57,8 +57,8 @@ impl Corpus {
 #[cfg(test)]
 mod tests {
     use crate::corpus::Corpus;
-    use crate::corpus::front_end::FrontEnd;
-    use crate::corpus::recording::Recording;
+    use crate::sound::front_end::FrontEnd;
+    use crate::sound::recording::Recording;
 
     #[test]
     fn folds_keep_a_group_together_and_leave_every_class_an_example() {

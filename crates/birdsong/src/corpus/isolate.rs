@@ -8,8 +8,8 @@ use std::f32::consts::PI;
 use birdsong_dsp::{FlooredStft, Fourier, Spectrum, StftSettings};
 
 use super::Mark;
-use crate::corpus::recording::Recording;
 use crate::error::Result;
+use crate::sound::recording::Recording;
 
 const WINDOW_SECONDS: f64 = 0.016;
 /// As long a span as there is, so that a bird that sings on and on is not taken for noise.
@@ -114,8 +114,8 @@ mod tests {
     use std::ops::Range;
 
     use super::*;
-    use crate::corpus::front_end::FrontEnd;
     use crate::corpus::marks::MarkKind;
+    use crate::sound::front_end::FrontEnd;
 
     const FIRST: Range<usize> = 24_000..30_000;
     const SECOND: Range<usize> = 48_000..54_000;

@@ -11,13 +11,13 @@ use super::example::Example;
 use super::listing::{Entry, Listing, Role};
 use super::marks::{Mark, call_of};
 use super::names::name_key;
-use crate::batch;
 use crate::corpus::Corpus;
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, counted};
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sort::distinct;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// Twelve hours at the default rate, which take about 12 GB with their features.
 const MAX_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
@@ -121,11 +121,11 @@ impl Corpus {
                 warnings: Vec::new(),
             };
             let outcome = reader.read(role, background);
-            stage.advance();
+            stage.advance()?;
             Ok((outcome, reader.warnings))
         };
         let mut corpus = Self::default();
-        for (outcome, warnings) in batch::map(&entries, read)? {
+        for (outcome, warnings) in parallel::map(&entries, read)? {
             report.warnings.extend(warnings);
             match outcome {
                 Ok(Read::Example(class, example)) => corpus.push(&class, example)?,
@@ -172,7 +172,7 @@ fn check_length(folder: &Path, entries: &[Entry], front_end: FrontEnd) -> Result
     };
     let is_held = |entry: &&Entry| !matches!(entry.role, Role::Unlabelled);
     let held = Vec::from_iter(entries.iter().filter(is_held));
-    let seconds = batch::map(&held, |entry| Ok(seconds_of(entry)))?;
+    let seconds = parallel::map(&held, |entry| Ok(seconds_of(entry)))?;
     let rates = front_end.sample_rate() + front_end.network_rate().unwrap_or(0);
     let longest_hours = MAX_SAMPLES / f64::from(rates) / 3600.0;
     if seconds.iter().flatten().sum::<f64>() > 3600.0 * longest_hours {

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use birdsong_io::{Band, Presence, Segment};
 
-use crate::corpus::front_end::FrontEnd;
 use crate::sort::sort_ascending;
+use crate::sound::front_end::FrontEnd;
 
 /// A point label marks this long a stretch, centred on it.
 const POINT_SECONDS: f64 = 0.5;
@@ -14,6 +14,9 @@ const POINT_SECONDS: f64 = 0.5;
 pub(crate) const PAUSE_SECONDS: f64 = 0.35;
 /// A larger number after the dot is part of a name, as in `bird.2024`.
 pub(crate) const MAX_SUB_STATES: usize = 64;
+
+/// Two events match if their overlap is at least this share of their union.
+pub(crate) const MIN_OVERLAP: f64 = 0.3;
 
 /// What a label says that a stretch of sound is (thesis §5.3.5).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +83,11 @@ impl Mark {
             ..Segment::new(start, end, label)
         }
     }
+}
+
+/// The intersection of two stretches over their union.
+pub(crate) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
+    (a.end.min(b.end) - a.start.max(b.start)).max(0.0) / (a.end.max(b.end) - a.start.min(b.start))
 }
 
 /// The name of the call that a label belongs to.

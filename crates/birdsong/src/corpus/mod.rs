@@ -2,19 +2,19 @@
 
 pub(crate) mod annotated;
 pub(crate) mod audibility;
-mod derived;
+pub(crate) mod detection;
 pub(crate) mod example;
 pub(crate) mod folds;
-pub(crate) mod front_end;
 mod groups;
 mod isolate;
 mod listing;
 pub(crate) mod load;
+pub(crate) mod marked_frames;
 pub(crate) mod marks;
 pub(crate) mod names;
-pub(crate) mod other_sounds;
+mod pieces;
 pub(crate) mod record;
-pub(crate) mod recording;
+pub(crate) mod verdicts;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -23,11 +23,11 @@ use birdsong_io::Presence;
 
 use crate::corpus::annotated::Annotated;
 use crate::corpus::example::Example;
-use crate::corpus::front_end::FrontEnd;
 use crate::corpus::marks::Mark;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::quantile::quantile;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// The most classes that a corpus may have.
 pub const MAX_CLASSES: usize = 2000;

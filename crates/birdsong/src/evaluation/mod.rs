@@ -10,21 +10,23 @@
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
+pub(crate) mod agreement;
+pub(crate) mod detectors;
 mod trials;
 
 pub use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 pub use trials::{Trial, Trials};
 
-use crate::batch;
 use crate::corpus::Corpus;
 use crate::corpus::example::Example;
 use crate::corpus::names::same_name;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::identify::Identifier;
 use crate::identify::fusion::Fusion;
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sort::sort_by_key;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{Recogniser, Trainer, plain_scores};
 
 const FOLDS: usize = 4;
@@ -239,7 +241,7 @@ impl Test<'_> {
         let stage = progress.stage("testing", self.examples.len());
         let trial = |example: &Example| {
             let Decision { scores, accepted } = score(example.original())?;
-            stage.advance();
+            stage.advance()?;
             Ok(Trial {
                 name: example.original().name().to_owned(),
                 class: paired_class(trained, &self.classes[example.class()]),
@@ -248,7 +250,7 @@ impl Test<'_> {
                 group_was_trained: None,
             })
         };
-        batch::map(self.examples, trial)
+        parallel::map(self.examples, trial)
     }
 }
 

@@ -4,10 +4,10 @@ use nalgebra::DMatrix;
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
-use crate::batch;
 use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
 use crate::learn::normalisation::Moments;
 use crate::learn::proportion::wilson_interval;
+use crate::parallel;
 use crate::quantile::nth_smallest;
 
 const BOOTSTRAP_DRAWS: usize = 400;
@@ -197,7 +197,7 @@ impl Trials {
                 .collect();
             Ok(measure(&self.with(trials)))
         };
-        let draws = batch::map_indices(BOOTSTRAP_DRAWS, draw).ok()?;
+        let draws = parallel::map_indices(BOOTSTRAP_DRAWS, draw).ok()?;
         let mut values = Vec::from_iter(draws.into_iter().flatten());
         let (tail, last) = (values.len() / 40, values.len().checked_sub(1)?);
         nth_smallest(&mut values, tail).zip(nth_smallest(&mut values, last - tail))

@@ -36,35 +36,21 @@
 //! # Ok::<(), birdsong::Error>(())
 //! ```
 
-mod acoustics;
-mod decoder;
-mod discover;
-mod evaluate;
-mod folders;
-mod frame_buffer;
-pub(crate) mod marked_frames;
-mod measures;
-mod metric;
-mod sounds;
-pub(crate) mod spot;
-mod stream;
-pub mod survey;
-mod syntax;
 #[cfg(test)]
 mod tests;
-pub(crate) mod transcribe;
 
+pub use crate::batch::label_files::{FileOutcome, FolderOptions, label_files};
+pub use crate::batch::stream::{Detector, Event, EventStream, Tracker};
 pub use crate::corpus::annotated::Annotated;
-pub use acoustics::{Acoustics, SoundMeter, SpectralMeasures};
-pub use discover::{DiscoverySettings, Repertoire, SyllableType};
-pub use evaluate::{
+pub use crate::discover::{DiscoverySettings, Repertoire, SyllableType};
+pub use crate::evaluation::agreement::{Counts, Measures, PrecisionRecall};
+pub use crate::evaluation::detectors::{
     evaluate_spotting, evaluate_transcription, measure_spotting, measure_transcription,
 };
-pub use folders::{FileOutcome, FolderOptions, label_files};
-pub use measures::{Counts, Measures, PrecisionRecall};
-pub use spot::expectation::{EventRate, Expectation};
-pub use spot::verdicts::{Aim, Forecast};
-pub use spot::{Spotter, SpotterSettings};
-pub use stream::{Detector, Event, EventStream, Tracker};
-pub use syntax::{Syntax, TypeUsage, Values};
-pub use transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};
+pub use crate::measure::acoustics::{Acoustics, SoundMeter, SpectralMeasures};
+pub use crate::measure::syntax::{Syntax, TypeUsage, Values};
+pub use crate::spot::expectation::{EventRate, Expectation};
+pub use crate::spot::verdicts::{Aim, Forecast};
+pub use crate::spot::{Spotter, SpotterSettings};
+pub use crate::survey;
+pub use crate::transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};

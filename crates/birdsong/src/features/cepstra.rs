@@ -6,10 +6,11 @@ use birdsong_dsp::{ActivitySettings, CepstraSettings};
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use super::denoising::{Denoising, FLOOR_DB, transposed};
+use super::denoising::{Denoising, FLOOR_DB};
 use super::spectrogram::{DEEPEST_FLOOR_DB, Spectrogram};
-use crate::corpus::recording::Recording;
+use crate::augment::spectrogram::transposed;
 use crate::error::{Result, check_range};
+use crate::sound::recording::Recording;
 
 /// The settings of mel cepstra with their deltas, on the frames in which something sings.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -9,8 +9,9 @@ use nalgebra::DMatrix;
 use serde::Serialize;
 
 use super::spectrogram::{MelSpectrogram, Spectrogram};
-use crate::corpus::recording::Recording;
+use crate::augment::spectrogram::power_of;
 use crate::error::{Result, check_range};
+use crate::sound::recording::Recording;
 
 /// The floor under the local peak that the default systems share.
 pub(crate) const FLOOR_DB: f32 = 39.0;
@@ -101,10 +102,6 @@ impl Recording {
     }
 }
 
-pub(crate) fn power_of(decibels: f32) -> f32 {
-    (decibels * (LN_10 / 10.0)).exp()
-}
-
 fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result<DMatrix<f32>> {
     let bands = mel.log_mel.nrows();
     let loudest_db = mel.peak_db.iter().copied().fold(f32::MIN, f32::max);
@@ -127,14 +124,4 @@ fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result
     }
 
     Ok(settings.over_floor(direct, mel.stft.frame_rate(), floor_db))
-}
-
-/// The levels moved up by `bands` bands, as if the bird had sung higher.
-pub(crate) fn transposed(levels: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
-    levels.map_with_location(|band, frame, _| {
-        levels[(
-            band.saturating_add_signed(-bands).min(levels.nrows() - 1),
-            frame,
-        )]
-    })
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use birdsong_dsp::Fourier;
 use serde::Serialize;
 
-use crate::batch;
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, NetworkFault, Result, check_range};
+use crate::parallel;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// Each window is scaled to this peak, as Perch expects, so that its level changes nothing.
 const PEAK: f32 = 0.25;
@@ -285,7 +285,7 @@ impl Recording {
                 })
             };
             network.embedder()?;
-            batch::map_indices(count, embed).map_err(|error| self.fault(error))
+            parallel::map_indices(count, embed).map_err(|error| self.fault(error))
         })
     }
 }

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::steadiness;
 use crate::corpus::audibility::centres_hz;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
+use crate::sound::recording::Recording;
 
 /// Deep enough that each user of the spectrogram can raise it to a floor of its own.
 pub(crate) const DEEPEST_FLOOR_DB: f32 = 100.0;

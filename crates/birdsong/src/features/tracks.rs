@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use birdsong_dsp::{PitchSettings, Tracks};
 
-use crate::corpus::recording::Recording;
 use crate::error::Result;
+use crate::sound::recording::Recording;
 
 impl Recording {
     pub(crate) fn tracks(&self, settings: &PitchSettings) -> Result<Arc<Tracks>> {

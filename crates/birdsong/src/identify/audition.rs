@@ -125,12 +125,12 @@ fn is_clearly_better(new: &[bool], old: &[bool]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dice::Dice;
+    use crate::rng::Rng;
 
     fn system(separation: f32, tests: usize, seed: u64) -> HeldOutScores {
-        let mut dice = Dice::new(seed);
+        let mut rng = Rng::new(seed);
         let mut score =
-            |class: usize| f64::from(dice.around(1.0) + separation * f32::from(class == 0));
+            |class: usize| f64::from(rng.around(1.0) + separation * f32::from(class == 0));
         (0..tests)
             .map(|_| (0..10).map(&mut score).collect())
             .collect()

@@ -9,11 +9,11 @@ use birdsong_io::{AudioOptions, AudioReader, RecordingPath, Warning};
 use super::sightings::{Sighting, Sightings};
 use super::windows::{MAX_SECONDS, Windowing, Windows};
 use super::{Candidate, Identifier};
-use crate::batch::{Give, streamed};
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range};
+use crate::parallel::{Give, streamed};
 use crate::progress::Progress;
 use crate::sort::sort_ascending;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::Recogniser;
 
 const SHORTEST_WINDOW_SECONDS: f64 = 0.1;
@@ -136,7 +136,7 @@ impl<R: Recogniser> Identifier<R> {
             let inspect =
                 |recording: &Recording, window: &Window| inspect(index, recording, window);
             self.stream(&file.path, options, inspect, give)
-                .inspect(|()| stage.advance())
+                .inspect(|()| _ = stage.advance())
         };
         streamed(files.iter(), work, |index, finding| {
             sink(&files[index], finding)

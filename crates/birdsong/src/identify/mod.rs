@@ -10,16 +10,16 @@ pub(crate) mod windows;
 
 use nalgebra::DVector;
 
-use crate::batch;
 use crate::corpus::audibility::{check_class_audible, class_low_hz};
-use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::TrainingRecord;
-use crate::corpus::recording::Recording;
 use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, NetworkFault, Result, check_range, ensure};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
+use crate::parallel;
 use crate::sort::sort_descending;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 use crate::systems::TrainedSystem;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
 use crate::systems::tune::model::TuneModel;
@@ -79,12 +79,12 @@ impl<R: Recogniser> Identifier<R> {
         let low_hz = |class| Ok(low_hz_of_class(corpus, class)?.min(always_held_hz));
         let steady_seconds = |class| steady_seconds(corpus, class);
         Ok(Self {
-            class_low_hz: batch::map_indices(corpus.classes().len(), low_hz)?,
+            class_low_hz: parallel::map_indices(corpus.classes().len(), low_hz)?,
             front_end: corpus.front_end(),
             classes: corpus.classes().to_vec(),
             windowing: Windowing::like(corpus),
             steadiness: Spectrogram::default(),
-            steady_seconds: batch::map_indices(corpus.classes().len(), steady_seconds)?,
+            steady_seconds: parallel::map_indices(corpus.classes().len(), steady_seconds)?,
             combiner,
             recognisers,
             training: Some(training),

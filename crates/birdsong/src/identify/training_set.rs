@@ -5,15 +5,15 @@
 
 use std::sync::Arc;
 
-use crate::batch;
+use crate::augment::other_sounds::Purpose;
 use crate::corpus::Corpus;
 use crate::corpus::example::Example;
-use crate::corpus::other_sounds::Purpose;
-use crate::corpus::recording::Recording;
-use crate::dice::Dice;
 use crate::error::{Error, Result};
 use crate::features::spectrogram::Spectrogram;
+use crate::parallel;
+use crate::rng::Rng;
 use crate::sort::sort_by_key;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::Fold;
 
 const FOLDS: usize = 4;
@@ -84,7 +84,7 @@ impl TrainingSet {
             .corpus
             .other_sounds(Purpose::Testing, count)?
             .into_iter();
-        let (mut folds, mut truth, mut dice) = (self.folds.clone(), Vec::new(), Dice::new(0));
+        let (mut folds, mut truth, mut rng) = (self.folds.clone(), Vec::new(), Rng::new(0));
         let mut singles = self.truth.iter().cloned();
         for fold in &mut folds {
             truth.extend(singles.by_ref().take(fold.tests.len()));
@@ -94,7 +94,7 @@ impl TrainingSet {
                     .filter_map(|&index| self.corpus.examples().get(index)),
             );
             let invented = others.by_ref().take(OTHER_SOUNDS / self.folds.len());
-            for (test, classes) in mixtures(&examples, &mut dice)?
+            for (test, classes) in mixtures(&examples, &mut rng)?
                 .into_iter()
                 .chain(invented.map(|sound| (sound, Vec::new())))
             {
@@ -212,23 +212,27 @@ fn with_low_rate_copies(corpus: Corpus) -> Result<Corpus> {
             let copy = example.at_rate(rate)?;
             Ok((loudest_db(&copy)? > loudest_db(example)? - MAX_LOSS_DB).then_some(copy))
         };
-        examples.extend(batch::map(corpus.examples(), copy)?.into_iter().flatten());
+        examples.extend(
+            parallel::map(corpus.examples(), copy)?
+                .into_iter()
+                .flatten(),
+        );
     }
     Ok(corpus.with_examples(examples))
 }
 
 /// Sums of two to four examples of different classes, with those classes.
-fn mixtures(examples: &[&Example], dice: &mut Dice) -> Result<Vec<(Recording, Vec<usize>)>> {
+fn mixtures(examples: &[&Example], rng: &mut Rng) -> Result<Vec<(Recording, Vec<usize>)>> {
     let mut mixtures = Vec::new();
     for number in 0..examples.len().min(MAX_MIXTURES_PER_FOLD) {
         let mut chosen =
-            Vec::from_iter((0..2 + number % 3).map(|_| examples[dice.below(examples.len())]));
+            Vec::from_iter((0..2 + number % 3).map(|_| examples[rng.below(examples.len())]));
         sort_by_key(&mut chosen, |example| example.class());
         chosen.dedup_by_key(|example| example.class());
         if chosen.len() > 1 {
             let sources = Vec::from_iter(chosen.iter().map(|example| example.original()));
             let classes = chosen.iter().map(|example| example.class()).collect();
-            mixtures.push((Recording::mixture(&sources, dice)?, classes));
+            mixtures.push((Recording::mixture(&sources, rng)?, classes));
         }
     }
     Ok(mixtures)

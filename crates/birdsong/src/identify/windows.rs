@@ -5,9 +5,9 @@ use std::ops::Range;
 use birdsong_io::AudioReader;
 
 use crate::corpus::Corpus;
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// The most that is scored in one piece.
 pub(super) const MAX_SECONDS: f64 = 600.0;

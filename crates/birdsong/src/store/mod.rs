@@ -14,14 +14,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Error, ModelFault, Result, ensure};
-use crate::events::spot::Spotter;
-use crate::events::transcribe::{self, Transcriber};
 use crate::features::network::NetworkInfo;
 use crate::identify::Identifier;
+use crate::sound::front_end::FrontEnd;
+use crate::spot::Spotter;
 use crate::task::Task;
+use crate::transcribe::{self, Transcriber};
 use document::{Document, Reader, Refusal, Stored, Writer, names};
 
 names!(Task { Identify => "identify", Transcribe => "transcribe", Spot => "spot" });

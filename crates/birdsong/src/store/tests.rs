@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::*;
-use crate::corpus::recording::Recording;
 use crate::events::{Annotated, Detector, SpotterSettings};
 use crate::progress::Progress;
+use crate::sound::recording::Recording;
 
 fn version_1(name: &str) -> Vec<u8> {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/models");

@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 
-use crate::batch;
+use crate::augment::other_sounds::Purpose;
 use crate::corpus::Corpus;
 use crate::corpus::marks::{Mark, MarkKind};
-use crate::corpus::other_sounds::Purpose;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
 use crate::features::network::{Embedded, Network, pooled};
 use crate::learn::ridge::Ridge;
+use crate::parallel;
 use crate::progress::Progress;
+use crate::sound::recording::Recording;
 use crate::systems::linear::{self, Stretch, class_scores};
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 
@@ -76,8 +76,8 @@ impl Trainer for Embeddings {
                 .chain(others),
         );
         let stage = progress.stage("embeddings", sounds.len());
-        let copies = batch::map(&sounds, |(sound, marks)| {
-            Ok(vec![self.describe(sound, marks)?]).inspect(|_| stage.advance())
+        let copies = parallel::map(&sounds, |(sound, marks)| {
+            Ok(vec![self.describe(sound, marks)?]).and_then(|done| stage.counted(done))
         })?;
         for copy in &copies {
             self.network.expect_length(&copy[0], copies[0][0].len())?;

@@ -6,14 +6,14 @@ use birdsong_hmm::{GmmTraining, Update};
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use crate::batch;
 use crate::corpus::Corpus;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range, ensure};
 use crate::features::cepstra::Cepstra;
 use crate::learn::normalisation::{Moments, ZNorm};
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_indices;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{
     ClassScore, Fold, HeldOutScores, Recogniser, Trainer, plain_scores, train_for_each_fold,
 };
@@ -107,7 +107,7 @@ impl Gmm {
             0..=8,
         )?;
         corpus.check_examples()?;
-        let each = batch::map(&corpus.recordings(), |recording| {
+        let each = parallel::map(&corpus.recordings(), |recording| {
             recording.cepstra(&self.cepstra)
         })?;
         let frames = self.side_by_side(&each, MAX_BACKGROUND_FRAMES);
@@ -133,9 +133,9 @@ impl Gmm {
             ..GmmTraining::new(components)
         };
         let stage = progress.stage("gmm: background model", training.max_iterations + 1);
-        Ok(training
-            .fit_with_progress(&frames, |_, _| stage.advance())?
-            .0)
+        // A fit cannot be stopped between its steps, so a cancellation takes effect after it.
+        let (background, _) = training.fit_with_progress(&frames, |_, _| _ = stage.advance())?;
+        progress.check().map(|()| background)
     }
 
     fn adapt(&self, background: &birdsong_hmm::Gmm, corpus: &Corpus) -> Result<GmmModel> {
@@ -166,7 +166,7 @@ impl Gmm {
             Ok(shifts(background, &adapted))
         };
         let classes = corpus.classes().len();
-        let by_class = batch::map_indices(classes, shifts_of)?;
+        let by_class = parallel::map_indices(classes, shifts_of)?;
         let mut model = GmmModel {
             cepstra: self.cepstra,
             top_components: self.top_components,
@@ -292,7 +292,7 @@ impl GmmModel {
     fn fit_z_norms(&self, corpus: &Corpus) -> Result<Vec<ZNorm>> {
         let recordings = corpus.recordings();
         let impostors = Vec::from_iter(even_indices(recordings.len(), MAX_IMPOSTORS));
-        let rows = batch::map(&impostors, |&index| {
+        let rows = parallel::map(&impostors, |&index| {
             let scores = plain_scores(self, recordings[index], self.classes())?;
             Ok((corpus.class_of(index), scores))
         })?;
@@ -381,7 +381,7 @@ impl Recogniser for GmmModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::synthetic;
+    use crate::augment::synthetic;
 
     #[test]
     fn scores_equal_the_ratio_of_the_two_whole_mixtures() {

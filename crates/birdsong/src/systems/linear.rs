@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use crate::batch;
 use crate::corpus::Corpus;
 use crate::error::Result;
 use crate::learn::ridge::{Descriptions, Ridge};
+use crate::parallel;
 use crate::systems::recogniser::{
     ClassScore, Evidence, Fold, HeldOutScores, Recogniser, score_tests,
 };
@@ -43,7 +43,7 @@ pub(super) fn train_with_folds<R: Recogniser>(
     };
     let everything = Fold::of(corpus, &[]);
     let folds = Vec::from_iter([&everything].into_iter().chain(folds));
-    let trained = batch::map(&folds, |fold| {
+    let trained = parallel::map(&folds, |fold| {
         // This refuses a fold that empties a class.
         corpus.without(&fold.left_out)?;
         let model = model_without(&fold.left_out)?;

@@ -1,5 +1,6 @@
 //! The built-in systems. Each is a [`Trainer`] whose fields are its settings.
 
+pub(crate) mod chains;
 pub(crate) mod embeddings;
 pub(crate) mod gmm;
 mod linear;
@@ -24,9 +25,9 @@ pub use templates::{
 pub use tune::{Tune, TuneModel};
 
 use crate::corpus::Corpus;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 
 /// Makes [`System`] and [`TrainedSystem`] from one list.

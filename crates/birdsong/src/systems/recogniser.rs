@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::batch;
 use crate::corpus::Corpus;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, ensure};
+use crate::parallel;
 use crate::progress::Progress;
+use crate::sound::recording::Recording;
 
 /// Which of a recogniser's models matched, and where.
 #[derive(Clone, Debug, PartialEq)]
@@ -210,7 +210,7 @@ pub(crate) fn score_tests(
     fold: &Fold,
 ) -> Result<HeldOutScores> {
     let score = |test: &Arc<Recording>| plain_scores(recogniser, test, corpus.classes().len());
-    batch::map(&fold.tests, score)
+    parallel::map(&fold.tests, score)
 }
 
 /// Trains a system, which may be a user's own, and holds it to its side of the contract.

@@ -154,7 +154,7 @@ fn similarities(songs: &[SongSpectrogram], console: &Console) -> Outcome<DMatrix
             .iter()
             .map(|other| song.similarity(other))
             .collect();
-        stage.advance();
+        _ = stage.advance();
         row
     };
     let rows: Vec<Vec<f64>> = songs

@@ -62,7 +62,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let mut costs = Vec::new();
     for workload in workloads {
         costs.push(workload.measure()?);
-        stage.advance();
+        stage.advance()?;
     }
     let write = if args.csv { write_csv } else { write_table };
     console.print(|out| write(&costs, out))?;

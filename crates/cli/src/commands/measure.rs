@@ -58,7 +58,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                     .map(|labels| args.measure(recording, labels, console))
                     .transpose()
             });
-            stage.advance();
+            _ = stage.advance();
             sounds
         };
         for (recording, sounds) in batch

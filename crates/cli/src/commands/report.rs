@@ -68,7 +68,7 @@ pub fn run(
         if let Some(figure) = pictures::activity::figure(&activity, label, options.first_hour) {
             figure.save(path)?;
         }
-        stage.advance();
+        stage.advance()?;
     }
     let sites = print::survey::sites(&activity, labels, &by);
     console.print(|out| write!(out, "{sites}"))?;

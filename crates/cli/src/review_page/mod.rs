@@ -54,7 +54,7 @@ impl<'a> ReviewPage<'a> {
         let stage = console.progress().stage("cutting clips", sources.len());
         let cut = sources.par_iter().filter_map(|(&(file, channel), clips)| {
             let outcome = clips::write_all(Path::new(file), channel, clips);
-            stage.advance();
+            _ = stage.advance();
             Some(((file, channel), outcome.err()?.to_string()))
         });
         let faults: BTreeMap<_, String> = cut.collect();

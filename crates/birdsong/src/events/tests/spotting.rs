@@ -3,9 +3,9 @@ use std::sync::LazyLock;
 use birdsong_io::Presence;
 
 use super::*;
-use crate::corpus::front_end::FrontEnd;
 use crate::events::{Spotter, SpotterSettings, evaluate_spotting};
 use crate::progress::Progress;
+use crate::sound::front_end::FrontEnd;
 
 const RISE: &[Note] = &[[0.0, 0.3, 2500.0, 3500.0]];
 const FALL: &[Note] = &[[0.0, 0.3, 3500.0, 2500.0]];

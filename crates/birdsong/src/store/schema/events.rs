@@ -3,22 +3,22 @@
 use serde_json::Value;
 
 use super::values::Flat;
-use crate::events::spot::Spotter;
-use crate::events::spot::bands::Bands;
-use crate::events::spot::class::{Class, Fusion};
-use crate::events::spot::expectation::{EventRate, Expectation};
-use crate::events::spot::finder::{Finder, FinderCosts};
-use crate::events::spot::rescoring::{EmbeddingScorer, Rescoring};
-use crate::events::spot::scorers::CallScorer;
-use crate::events::spot::scorers::kernel::KernelScorer;
-use crate::events::spot::scorers::network::{Layer, NetworkScorer};
-use crate::events::spot::scorers::traits::{Exemplar, TraitScorer};
-use crate::events::spot::templates::grid::Grid;
-use crate::events::spot::templates::{Template, Templates};
-use crate::events::transcribe;
-use crate::events::transcribe::features::FeatureSettings;
-use crate::events::transcribe::novelty::Novelty;
+use crate::sound::bands::Bands;
+use crate::spot::Spotter;
+use crate::spot::class::{Class, Fusion};
+use crate::spot::expectation::{EventRate, Expectation};
+use crate::spot::finder::{Finder, FinderCosts};
+use crate::spot::rescoring::{EmbeddingScorer, Rescoring};
+use crate::spot::scorers::CallScorer;
+use crate::spot::scorers::kernel::KernelScorer;
+use crate::spot::scorers::network::{Layer, NetworkScorer};
+use crate::spot::scorers::traits::{Exemplar, TraitScorer};
+use crate::spot::templates::grid::Grid;
+use crate::spot::templates::{Template, Templates};
 use crate::store::document::{Read, Reader, Stored, Writer, record};
+use crate::transcribe;
+use crate::transcribe::features::FeatureSettings;
+use crate::transcribe::novelty::Novelty;
 
 record!(transcribe::Model as "transcriber" 2 {
     front_end, features, labels, chain_lengths, emissions, grammar, frame_weight, quiet_db, lead_per_db, novelty, training,

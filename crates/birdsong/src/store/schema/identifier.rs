@@ -3,7 +3,6 @@
 use birdsong_stringmatch::notes::Note;
 use serde_json::Value;
 
-use crate::corpus::front_end::FrontEnd;
 use crate::corpus::record::{TrainedOn, TrainingRecord};
 use crate::features::cepstra::Cepstra;
 use crate::features::denoising::Denoising;
@@ -15,6 +14,7 @@ use crate::identify::windows::Windowing;
 use crate::learn::calibration::{Calibration, LogOdds, Presence, Softmax};
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::learn::ridge::Ridge;
+use crate::sound::front_end::FrontEnd;
 use crate::store::document::{Read, Reader, Stored, Writer, names, record};
 use crate::systems::ngram::alphabet::NoteAlphabet;
 use crate::systems::ngram::phrases::Phrasing;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use birdsong_ngram::{Counts, LatticeSettings, Link, NoteModels, NoteTraining, STATES};
 
 use super::phrases::Phrasing;
-use crate::batch;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range, ensure};
+use crate::parallel;
+use crate::sound::recording::Recording;
 
 /// The number of notes, unless there is too little sound for it.
 const USUAL_NOTES: usize = 80;
@@ -47,7 +47,7 @@ impl NoteAlphabet {
         recordings: &[&Recording],
     ) -> Result<Self> {
         phrasing.check()?;
-        let each = batch::map(recordings, |recording| phrasing.phrases(recording, 0))?;
+        let each = parallel::map(recordings, |recording| phrasing.phrases(recording, 0))?;
         let sequences = || each.iter().flatten().map(|phrase| &phrase.frames);
         let frames: usize = sequences().map(|frames| frames.ncols()).sum();
         let notes = notes.unwrap_or((frames / FRAMES_PER_NOTE).clamp(1, USUAL_NOTES));

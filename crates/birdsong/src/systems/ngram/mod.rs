@@ -9,12 +9,12 @@ use birdsong_dsp::ActivitySettings;
 use birdsong_ngram::{Classifier, Counts, MAX_NOTES, MAX_ORDER, SvmSettings};
 use serde::Serialize;
 
-use crate::batch;
 use crate::corpus::Corpus;
-use crate::corpus::recording::Recording;
-use crate::error::{Error, Result, check_range};
+use crate::error::{Result, check_range};
 use crate::features::cepstra::Cepstra;
+use crate::parallel;
 use crate::progress::Progress;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 pub use alphabet::{NoteAlphabet, SungNote};
 use phrases::Phrasing;
@@ -115,9 +115,9 @@ impl Trainer for Ngram {
             let counts = (-reach..=reach).map(|shift| alphabet.count(recording, self.order, shift));
             counts
                 .collect::<Result<Vec<Counts>>>()
-                .inspect(|_| stage.advance())
+                .and_then(|done| stage.counted(done))
         };
-        let counts = batch::map(&recordings, copies)?;
+        let counts = parallel::map(&recordings, copies)?;
 
         let stage = progress.stage("ngram: training SVMs", folds.len() + 1);
         let classifier_without = |fold: &[usize]| {
@@ -133,9 +133,7 @@ impl Trainer for Ngram {
                 tolerance: SVM_TOLERANCE,
                 ..SvmSettings::default()
             };
-            Classifier::train(labelled, settings)
-                .inspect(|_| stage.advance())
-                .map_err(Error::from)
+            stage.counted(Classifier::train(labelled, settings)?)
         };
         let mut held_out = Vec::new();
         for fold in folds {
@@ -145,7 +143,7 @@ impl Trainer for Ngram {
             let score = |test: &Arc<Recording>| {
                 Ok(classifier.scores(&alphabet.count(test, self.order, 0)?))
             };
-            held_out.extend(batch::map(&fold.tests, score)?);
+            held_out.extend(parallel::map(&fold.tests, score)?);
         }
         let classifier = classifier_without(&[])?;
         Ok((
@@ -192,8 +190,8 @@ impl Recogniser for NgramModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::corpus::front_end::FrontEnd;
-    use crate::synthetic;
+    use crate::augment::synthetic;
+    use crate::sound::front_end::FrontEnd;
 
     #[test]
     fn unseen_songs_are_named_and_a_silent_class_never_wins() {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use crate::corpus::recording::Recording;
+use crate::augment::spectrogram::transposed;
 use crate::error::{Result, check_range};
 use crate::features::cepstra::Cepstra;
-use crate::features::denoising::transposed;
+use crate::sound::recording::Recording;
 
 /// Bounds the memory of a lattice when the sound never stops.
 const MAX_FRAMES: usize = 6000;

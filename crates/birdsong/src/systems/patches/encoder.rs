@@ -6,13 +6,13 @@ use nalgebra::{DMatrix, DVector};
 
 use super::dictionary::Dictionary;
 use super::shape::Shape;
-use crate::batch;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::features::denoising::{Denoising, FLOOR_DB};
 use crate::features::spectrogram::Spectrogram;
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_indices;
+use crate::sound::recording::Recording;
 
 /// From a note to a phrase: 80, 180, 520 and 1280 ms.
 const SHAPES: [Shape; 4] = [
@@ -53,7 +53,7 @@ impl PatchEncoder {
                 patches.select_columns(&Vec::from_iter(even_indices(patches.ncols(), share)))
             }))
         };
-        let samples = batch::map(recordings, samples_of)?;
+        let samples = parallel::map(recordings, samples_of)?;
         let learn = |index: usize| {
             let columns: Vec<_> = samples
                 .iter()
@@ -65,10 +65,10 @@ impl PatchEncoder {
                 ));
             }
             Dictionary::learn(SHAPES[index], &DMatrix::from_columns(&columns), entries)
-                .inspect(|_| stage.advance())
+                .and_then(|done| stage.counted(done))
         };
         Ok(Self {
-            dictionaries: batch::map_indices(SHAPES.len(), learn)?,
+            dictionaries: parallel::map_indices(SHAPES.len(), learn)?,
             ..blank
         })
     }

@@ -7,14 +7,14 @@ pub(crate) mod shape;
 
 use serde::Serialize;
 
-use crate::batch;
+use crate::augment::other_sounds::Purpose;
 use crate::corpus::Corpus;
-use crate::corpus::other_sounds::Purpose;
-use crate::corpus::recording::Recording;
-use crate::dice::Dice;
 use crate::error::{Result, check_range, ensure};
 use crate::learn::ridge::Ridge;
+use crate::parallel;
 use crate::progress::Progress;
+use crate::rng::Rng;
+use crate::sound::recording::Recording;
 use crate::systems::linear::{self, Stretch, class_scores};
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
 use copies::describe_copies;
@@ -85,12 +85,13 @@ impl Trainer for Patches {
                 &encoder,
                 recordings[index],
                 reach,
-                &mut Dice::new(index as u64),
+                &mut Rng::new(index as u64),
             ),
             Some(other) => Ok(vec![encoder.describe(&*encoder.levels(&invented[other])?)]),
         };
-        let copies =
-            batch::map_indices(count, |index| copies_of(index).inspect(|_| stage.advance()))?;
+        let copies = parallel::map_indices(count, |index| {
+            copies_of(index).and_then(|done| stage.counted(done))
+        })?;
         let penalty = PENALTY_PER_COPY * copies[0].len() as f64;
         linear::train_with_folds(corpus, folds, copies, penalty, |ridge| PatchesModel {
             encoder: encoder.clone(),

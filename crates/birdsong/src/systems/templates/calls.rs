@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use birdsong_dsp::ActivitySettings;
 
-use crate::batch;
 use crate::corpus::Corpus;
-use crate::corpus::recording::Recording;
 use crate::error::Result;
 use crate::features::loudest::loudest_window;
 use crate::features::spectrogram::Spectrogram;
+use crate::parallel;
+use crate::sound::recording::Recording;
 
 /// The longest stretch, before its margins.
 const CALL_SECONDS: f64 = 0.8;
@@ -28,7 +28,7 @@ pub(crate) struct Call {
 /// The loudest stretches of each example. Where there are marks, nothing outside them is loud.
 pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
     corpus.check_examples()?;
-    let each = batch::map(corpus.examples(), |example| loudest(example.recording()))?;
+    let each = parallel::map(corpus.examples(), |example| loudest(example.recording()))?;
     let mut taken = vec![0; corpus.classes().len()];
     let mut calls = Vec::new();
     for rank in 0..CALLS_PER_RECORDING {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use birdsong_stringmatch::notes::{Comparison, Measure, Tune};
 
 use super::Notes;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
+use crate::sound::recording::Recording;
 
 /// Many minutes of song. The time of a comparison grows with the square of this.
 const MAX_NOTES: usize = 3000;

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::calls::{self, Call};
 use super::library::{Found, Library, Matcher, template_system};
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range, ensure};
 use crate::features::spectrogram::{MelSpectrogram, Spectrogram};
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// Calls that are shorter than this on average get finer frames.
 const BRIEF_SECONDS: f64 = 0.3;

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::calls::Call;
-use crate::batch;
-use crate::corpus::recording::Recording;
 use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, Result, check_range, ensure};
 use crate::learn::normalisation::{Moments, ZNorm};
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_indices;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Evidence, Fold, HeldOutScores};
 
 /// The most recordings that templates are standardised on.
@@ -81,8 +81,12 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         let recordings = corpus.recordings();
         let cohort = Vec::from_iter(even_indices(recordings.len(), COHORT));
         let stage = progress.stage(format!("{}: matching templates", M::NAME), cohort.len());
-        let search = |&index: &usize| library.find(recordings[index]).inspect(|_| stage.advance());
-        let matches = batch::map(&cohort, search)?;
+        let search = |&index: &usize| {
+            library
+                .find(recordings[index])
+                .and_then(|done| stage.counted(done))
+        };
+        let matches = parallel::map(&cohort, search)?;
 
         let standardise = |entries: &mut [Entry], left_out: &[usize]| {
             let kept: Vec<_> = cohort
@@ -119,7 +123,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
                 });
                 Ok(best.into_iter().map(|class| class.score).collect())
             };
-            held_out.extend(batch::map(&fold.tests, score)?);
+            held_out.extend(parallel::map(&fold.tests, score)?);
         }
         standardise(&mut library.entries, &[]);
         Ok((library, held_out))
@@ -131,7 +135,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         let examples = corpus.examples();
         let cut =
             |call: &Call| matcher.cut(examples[call.example].recording(), call.samples.clone());
-        let cuts = batch::map(calls, cut)?;
+        let cuts = parallel::map(calls, cut)?;
         let (calls, templates): (Vec<&Call>, Vec<T>) = calls
             .iter()
             .zip(cuts)

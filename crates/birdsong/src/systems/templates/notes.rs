@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use super::calls::Call;
 use super::library::{Found, Library, Matcher, template_system};
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, check_range};
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// More than the longest call.
 const MAX_TEMPLATE_FRAMES: usize = 400;

@@ -3,10 +3,10 @@
 use birdsong_dsp::{ActivitySettings, CepstraSettings};
 use birdsong_stringmatch::dtw::{self, Constraint};
 
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Result, ensure};
 use crate::features::spectrogram::Spectrogram;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// Deep enough to hold a finch's quiet syllables beside its loud ones.
 const FLOOR_DB: f32 = 40.0;

@@ -1,12 +1,12 @@
 use approx::assert_relative_eq;
 
 use super::{Dtw, Notes};
+use crate::augment::synthetic;
 use crate::corpus::Corpus;
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::Error;
 use crate::progress::Progress;
-use crate::synthetic;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 use crate::systems::System;
 use crate::systems::recogniser::{Fold, score_tests};
 use crate::systems::recogniser::{Recogniser, Trainer};

@@ -6,9 +6,9 @@ use birdsong_dsp::{PitchMethod, PitchSettings, Tracks, with_deltas};
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use crate::corpus::front_end::FrontEnd;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_range};
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 
 /// The lowest level, under the running maximum.
 pub(super) const FLOOR_DB: f32 = -30.0;

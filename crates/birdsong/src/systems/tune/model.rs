@@ -12,9 +12,9 @@ use super::features::{FeatureExtractor, TuneFrames};
 use super::scores::soft_maximum;
 use super::search::{Place, SearchModel, SearchSpace, transposed};
 use crate::corpus::MAX_CLASSES;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result, check_count, check_range, ensure};
 use crate::learn::normalisation::ZNorm;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser};
 
 /// The score of a model that cannot produce a whole recording, in nats a frame.

@@ -17,15 +17,15 @@ use super::scores::{SHARPNESS, soft_maximum, z_norms};
 use super::search::SearchModel;
 use super::transcriber::Transcriber;
 use super::{Scoring, Search, Tune, TuneModel};
-use crate::batch;
 use crate::corpus::Corpus;
 use crate::corpus::marks::Mark;
-use crate::corpus::recording::Recording;
 use crate::error::{Error, Result};
 use crate::learn::normalisation::ZNorm;
+use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_indices;
 use crate::sort::sort_by_key;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{Fold, HeldOutScores, Trainer, train_for_each_fold};
 
 /// More calls than any recording holds.
@@ -83,8 +83,10 @@ impl Tune {
         let extractor = FeatureExtractor::new(corpus.front_end(), frame_seconds, &self.features)?;
         let recordings = corpus.recordings();
         let stage = progress.stage("tune: tracking pitch", recordings.len());
-        let sound = batch::map(&recordings, |recording| {
-            extractor.extract(recording).inspect(|_| stage.advance())
+        let sound = parallel::map(&recordings, |recording| {
+            extractor
+                .extract(recording)
+                .and_then(|done| stage.counted(done))
         })?;
         Ok((extractor, sound))
     }
@@ -161,11 +163,11 @@ impl Tune {
                     subset.push(*known.entry(pool).or_insert(models.len() - 1));
                 }
             }
-            stage.advance();
+            stage.advance()?;
             Ok((models, subsets))
         };
         let (mut all, mut subsets) = (Vec::new(), vec![Vec::new(); held_out.len()]);
-        for (models, indices) in batch::map(groups, of_group)? {
+        for (models, indices) in parallel::map(groups, of_group)? {
             for (subset, indices) in subsets.iter_mut().zip(indices) {
                 subset.extend(indices.iter().map(|index| all.len() + index));
             }
@@ -215,7 +217,7 @@ impl Tune {
                 let stage = progress.stage("tune: scoring folds", folds.len());
                 for (fold, models) in folds.iter().zip(&subsets[1..]) {
                     scores.extend(trial.score_fold(fold, models)?);
-                    stage.advance();
+                    stage.advance()?;
                 }
                 trial.z_norms(&[], &subsets[0])
             }
@@ -275,7 +277,7 @@ impl<'a> Trial<'a> {
         search: Search,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        let search_models = batch::map(&parts.calls, |call| {
+        let search_models = parallel::map(&parts.calls, |call| {
             SearchModel::new(call, &parts.extractor, search)
         })?;
         let mut trial = Self {
@@ -293,9 +295,9 @@ impl<'a> Trial<'a> {
         let chosen = Vec::from_iter(even_indices(recordings.len(), MAX_IMPOSTORS));
         let stage = progress.stage("tune: trying calls on other birds", chosen.len());
         let all: Vec<usize> = (0..parts.calls.len()).collect();
-        trial.impostors = batch::map(&chosen, |&index| {
+        trial.impostors = parallel::map(&chosen, |&index| {
             let scores = trial.search(recordings[index], &all)?;
-            stage.advance();
+            stage.advance()?;
             Ok((index, scores))
         })?;
         Ok(trial)
@@ -347,6 +349,6 @@ impl<'a> Trial<'a> {
             };
             Ok(by_class.iter().map(join).collect())
         };
-        batch::map(&fold.tests, row)
+        parallel::map(&fold.tests, row)
     }
 }

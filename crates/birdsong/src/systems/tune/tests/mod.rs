@@ -7,13 +7,13 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::augment::synthetic;
 use crate::corpus::Corpus;
-use crate::corpus::front_end::FrontEnd;
 use crate::corpus::marks::{Mark, MarkKind};
-use crate::corpus::recording::Recording;
 use crate::error::Error;
 use crate::progress::Progress;
-use crate::synthetic;
+use crate::sound::front_end::FrontEnd;
+use crate::sound::recording::Recording;
 use crate::systems::recogniser::{Fold, score_tests};
 use crate::systems::recogniser::{Recogniser, Trainer};
 

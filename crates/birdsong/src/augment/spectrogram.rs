@@ -1,0 +1,59 @@
+//! Transforms of a spectrogram.
+
+use std::f32::consts::LN_10;
+use std::ops::Range;
+
+use nalgebra::{DMatrix, Vector2};
+
+use crate::rng::Rng;
+
+/// A random filter's gain reaches this far either way...
+const FILTER_DB: f32 = 40.0;
+/// ...and takes a new value after so many bands and frames.
+const FILTER_STEPS: (usize, usize) = (10, 400);
+/// A stranger sings this many bands from the bird, with this share of its power.
+const STRANGER_BANDS: Range<f32> = 6.0..20.0;
+const STRANGER_POWER: f32 = 0.5;
+
+pub(crate) fn power_of(decibels: f32) -> f32 {
+    (decibels * (LN_10 / 10.0)).exp()
+}
+
+/// The levels moved up by `bands` bands, as if the bird had sung higher.
+pub(crate) fn transposed(levels: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
+    levels.map_with_location(|band, frame, _| {
+        levels[(
+            band.saturating_add_signed(-bands).min(levels.nrows() - 1),
+            frame,
+        )]
+    })
+}
+
+/// The power under a gain that wanders over frequency and time, so that other notes stand out.
+pub(crate) fn filtered(power: &DMatrix<f32>, rng: &mut Rng) -> DMatrix<f32> {
+    let (bands, frames) = FILTER_STEPS;
+    let knots = DMatrix::from_fn(
+        power.nrows() / bands + 2,
+        power.ncols() / frames + 2,
+        |_, _| rng.uniform(-FILTER_DB..FILTER_DB),
+    );
+    let shares = |at: usize, step: usize| {
+        let share = (at % step) as f32 / step as f32;
+        Vector2::new(1.0 - share, share)
+    };
+    power.map_with_location(|band, frame, power| {
+        let around = knots.fixed_view::<2, 2>(band / bands, frame / frames);
+        let db = shares(band, bands).dot(&(around * shares(frame, frames)));
+        power * power_of(db)
+    })
+}
+
+/// The stranger is the bird itself, backwards and at another pitch, so no fold hears another's sound.
+pub(crate) fn with_stranger(power: &DMatrix<f32>, rng: &mut Rng) -> DMatrix<f32> {
+    let direction = if rng.chance(0.5) { 1 } else { -1 };
+    let moved = transposed(power, direction * rng.uniform(STRANGER_BANDS) as isize);
+    let (frames, delay) = (power.ncols(), rng.below(power.ncols()));
+    power.map_with_location(|band, frame, power| {
+        power + STRANGER_POWER * moved[(band, (frames + delay - frame) % frames)]
+    })
+}

@@ -1,0 +1,95 @@
+//! Transforms of real recordings: in noise, backwards at another speed, and mixed.
+
+use std::ops::Range;
+
+use birdsong_io::resample;
+
+use super::other_sounds::with_unit_power;
+use crate::error::{Error, Result};
+use crate::rng::Rng;
+use crate::sound::recording::Recording;
+
+/// The loudest moment of a recording is this long.
+const MOMENT_SECONDS: f64 = 0.02;
+/// Far enough from 1 that no individual of the class sings so.
+const DECOY_SPEEDS: [f64; 6] = [0.78, 1.28, 0.62, 1.6, 0.5, 2.0];
+const MAX_DECOY_SECONDS: f64 = 8.0;
+const MAX_MIXTURE_SECONDS: f64 = 15.0;
+/// The birds of a mixture differ in level by up to twice this.
+const MIXTURE_DB: f32 = 4.0;
+
+impl Recording {
+    /// The same with white noise, this many dB under its loudest moment.
+    pub(crate) fn in_noise(&self, under_db: f32, rng: &mut Rng) -> Result<Self> {
+        let moment = self.front_end().samples_in(MOMENT_SECONDS);
+        let energy = |samples: &[f32]| samples.iter().map(|sample| sample * sample).sum();
+        let loudest = self
+            .samples()
+            .chunks(moment)
+            .map(energy)
+            .fold(0.0, f32::max);
+        let deviation = (loudest / moment as f32).sqrt() * 10f32.powf(-under_db / 20.0);
+        let noisy = self
+            .samples()
+            .iter()
+            .map(|sample| sample + rng.around(deviation));
+        self.with_samples(noisy.collect())
+    }
+
+    /// Its loudest part, played backwards at several speeds: as many as are long enough.
+    pub(crate) fn decoys(&self) -> Result<Vec<Self>> {
+        let decoys = DECOY_SPEEDS.into_iter().map(|speed| self.decoy(speed));
+        decoys
+            .filter(|decoy| !matches!(decoy, Err(Error::TooShort { .. })))
+            .collect()
+    }
+
+    fn decoy(&self, speed: f64) -> Result<Self> {
+        let loudest = self.around_the_peak(MAX_DECOY_SECONDS * speed.min(1.0));
+        let mut backwards = self.samples()[loudest].to_vec();
+        backwards.reverse();
+        let rate = self.front_end().sample_rate();
+        self.with_samples(resample(
+            &backwards,
+            (speed * f64::from(rate)).round() as u32,
+            rate,
+        )?)
+    }
+
+    /// The loudest parts of one or more recordings, at about one level and at random times.
+    pub(crate) fn mixture(sources: &[&Self], rng: &mut Rng) -> Result<Self> {
+        let loudest = |source: &&Self| source.part(source.around_the_peak(MAX_MIXTURE_SECONDS));
+        let parts = sources.iter().map(loudest).collect::<Result<Vec<_>>>()?;
+        let front_end = sources[0].front_end();
+        let rate = front_end.reading_rate();
+        let mut sounds = Vec::new();
+        for part in &parts {
+            sounds.push(if rate == front_end.sample_rate() {
+                part.samples().to_vec()
+            } else {
+                part.at_network_rate()?.into_owned()
+            });
+        }
+        let mut sum = vec![0.0; sounds.iter().map(Vec::len).max().unwrap_or(0)];
+        for sound in sounds {
+            let gain = 0.05 * 10f32.powf(rng.uniform(-MIXTURE_DB..MIXTURE_DB) / 20.0);
+            let start = rng.below(sum.len() - sound.len() + 1);
+            for (sum, sample) in sum[start..].iter_mut().zip(with_unit_power(sound)) {
+                *sum += gain * sample;
+            }
+        }
+        Self::new(sources[0].name(), &sum, rate, front_end)
+    }
+
+    fn around_the_peak(&self, seconds: f64) -> Range<usize> {
+        let samples = self.samples();
+        let length = self.front_end().samples_in(seconds).min(samples.len());
+        let peak = (0..samples.len())
+            .max_by(|&one, &other| samples[one].abs().total_cmp(&samples[other].abs()));
+        let start = peak
+            .unwrap_or(0)
+            .saturating_sub(length / 2)
+            .min(samples.len() - length);
+        start..start + length
+    }
+}

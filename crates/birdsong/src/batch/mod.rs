@@ -1,0 +1,4 @@
+//! Runs a model over many sources.
+
+pub(crate) mod label_files;
+pub(crate) mod stream;

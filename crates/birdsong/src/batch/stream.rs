@@ -1,0 +1,291 @@
+//! From blocks of samples to events, for both tasks.
+
+use std::fmt;
+use std::path::Path;
+
+use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
+use birdsong_io::{AudioOptions, AudioReader, Band, Resampler, Segment, Warning};
+
+use crate::corpus::annotated::BLOCK_SAMPLES;
+use crate::error::{Error, Result};
+use crate::sound::front_end::FrontEnd;
+
+/// A syllable or a call that was found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Event {
+    /// Seconds from the first sample.
+    pub start: f64,
+    /// Seconds from the first sample.
+    pub end: f64,
+    /// One of the labels that were trained on, or [`UNKNOWN_LABEL`](crate::events::UNKNOWN_LABEL).
+    pub label: String,
+    /// The higher, the surer. Each detector has its own scale.
+    pub score: f64,
+    /// The frequencies that hold nearly all of its sound, if the detector measures them.
+    pub band: Option<Band>,
+}
+
+impl Event {
+    /// An event from `start` to `end`, in seconds.
+    pub fn new(start: f64, end: f64, label: impl Into<String>, score: f64) -> Self {
+        Self {
+            start,
+            end,
+            label: label.into(),
+            score,
+            band: None,
+        }
+    }
+}
+
+/// The band is left out: that of a segment is one that somebody marked.
+impl From<Event> for Segment {
+    fn from(event: Event) -> Self {
+        Self {
+            score: Some(event.score),
+            ..Self::new(event.start, event.end, event.label)
+        }
+    }
+}
+
+/// A model that finds events: a [`Transcriber`](crate::events::Transcriber), a [`Spotter`](crate::events::Spotter)
+/// or your own, which then reads files, labels folders and is measured as they are.
+///
+/// ```
+/// use birdsong::events::{Detector, Event, EventStream, Tracker};
+/// use birdsong::{FrontEnd, Result};
+///
+/// /// Reports each sample that reaches full scale.
+/// struct Clipping;
+/// struct SamplesSeen(usize);
+///
+/// impl Detector for Clipping {
+///     fn front_end(&self) -> FrontEnd {
+///         FrontEnd::default()
+///     }
+///
+///     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
+///         EventStream::new(sample_rate, self.front_end(), SamplesSeen(0))
+///     }
+/// }
+///
+/// impl Tracker for SamplesSeen {
+///     fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+///         let time = |index| FrontEnd::default().seconds_of(index);
+///         let clipped = (self.0..).zip(samples).filter(|(_, sample)| sample.abs() >= 1.0);
+///         self.0 += samples.len();
+///         Ok(clipped.map(|(at, _)| Event::new(time(at), time(at + 1), "clip", 0.0)).collect())
+///     }
+/// }
+///
+/// let mut sound = vec![0.0; 24_000];
+/// sound[12_000] = 1.0;
+/// assert_eq!(Clipping.detect(&sound, 24_000)?[0].start, 0.5);
+/// # Ok::<(), birdsong::Error>(())
+/// ```
+pub trait Detector: Sync {
+    /// The band that it listens to.
+    fn front_end(&self) -> FrontEnd;
+
+    /// Starts on a stream of mono samples. A rate too low to hold one of its classes is an error.
+    fn stream(&self, sample_rate: u32) -> Result<EventStream>;
+
+    /// The events in mono samples, in order of their starts.
+    fn detect(&self, samples: &[f32], sample_rate: u32) -> Result<Vec<Event>> {
+        let mut stream = self.stream(sample_rate)?;
+        let mut events = stream.push(samples)?;
+        events.extend(stream.finish()?);
+        Ok(events)
+    }
+
+    /// Reads a file of any length, gives `sink` each event, and returns what was odd about the
+    /// file. `channel` counts from 1; with `None` all channels are mixed.
+    fn detect_file(
+        &self,
+        path: &Path,
+        channel: Option<usize>,
+        sink: &mut dyn FnMut(Event) -> Result<()>,
+    ) -> Result<Vec<Warning>> {
+        stream_file(self, path, channel, sink).map(|(_, warnings)| warnings)
+    }
+}
+
+/// As [`Detector::detect_file`], and also gives the seconds that were read.
+pub(crate) fn stream_file(
+    detector: &(impl Detector + ?Sized),
+    path: &Path,
+    channel: Option<usize>,
+    sink: &mut dyn FnMut(Event) -> Result<()>,
+) -> Result<(f64, Vec<Warning>)> {
+    let options = AudioOptions {
+        channel,
+        sample_rate: None,
+    };
+    let mut reader = AudioReader::open(path, options)?;
+    let name = path.display().to_string();
+    detector
+        .front_end()
+        .check_audible(&name, reader.source().sample_rate)?;
+    let named = |cause: Error| Error::recording(&name, cause);
+    let mut stream = detector.stream(reader.sample_rate()).map_err(named)?;
+    let mut samples = 0;
+    while let Some(block) = reader.next_block()? {
+        samples += block.len() as u64;
+        let events = stream.push(block).map_err(named)?;
+        events.into_iter().try_for_each(&mut *sink)?;
+    }
+    let events = stream.finish().map_err(named)?;
+    events.into_iter().try_for_each(sink)?;
+    let seconds = samples as f64 / f64::from(reader.sample_rate());
+    Ok((seconds, reader.warnings()))
+}
+
+/// Takes blocks of samples and gives events as soon as they are certain, in order of their starts.
+///
+/// Its memory does not grow, and how the samples are cut into blocks changes nothing.
+///
+/// ```no_run
+/// use birdsong::events::{Detector, Spotter};
+///
+/// # let microphone: Vec<Vec<f32>> = Vec::new();
+/// let mut stream = Spotter::load("owl.model")?.stream(48_000)?;
+/// for block in microphone {
+///     for event in stream.push(&block)? {
+///         println!("{} at {:.2} s", event.label, event.start);
+///     }
+/// }
+/// let last_events = stream.finish()?;
+/// # Ok::<(), birdsong::Error>(())
+/// ```
+pub struct EventStream {
+    resampler: Resampler,
+    resampled: Vec<f32>,
+    tracker: Box<dyn Tracker>,
+    sample_rate: u32,
+    samples: u64,
+}
+
+/// The state of a [`Detector`] on one stream, which has an example.
+pub trait Tracker: Send + Sync {
+    /// Takes the next samples, which are finite and at the front end's rate. Returns the events
+    /// that have become certain, in order of their starts.
+    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>>;
+
+    /// Returns the remaining events. By default there are none.
+    fn finish(self: Box<Self>) -> Result<Vec<Event>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A [`Tracker`] that is given a mel spectrogram, never an empty block of it.
+pub(crate) trait FrameTracker: Send + Sync {
+    fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>>;
+    fn finish(self) -> Result<Vec<Event>>;
+}
+
+pub(crate) struct OnMelFrames<T> {
+    mel: LogMel,
+    pub tracker: T,
+}
+
+impl<T> OnMelFrames<T> {
+    pub fn new(mel: LogMelSettings, tracker: T) -> Result<Self> {
+        let mel = LogMel::new(mel)?;
+        Ok(Self { mel, tracker })
+    }
+}
+
+impl<T: FrameTracker> Tracker for OnMelFrames<T> {
+    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+        push_any(&mut self.tracker, &self.mel.push(samples)?)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Vec<Event>> {
+        let mut events = push_any(&mut self.tracker, &self.mel.finish())?;
+        events.extend(self.tracker.finish()?);
+        Ok(events)
+    }
+}
+
+fn push_any(tracker: &mut impl FrameTracker, frames: &MelFrames) -> Result<Vec<Event>> {
+    if frames.is_empty() {
+        Ok(Vec::new())
+    } else {
+        tracker.push(frames)
+    }
+}
+
+impl fmt::Debug for EventStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EventStream")
+            .field("samples", &self.samples)
+            .finish_non_exhaustive()
+    }
+}
+
+impl EventStream {
+    /// A stream of samples at `sample_rate`, which it resamples for `tracker`.
+    pub fn new(
+        sample_rate: u32,
+        front_end: FrontEnd,
+        tracker: impl Tracker + 'static,
+    ) -> Result<Self> {
+        front_end.check_audible("the stream", sample_rate)?;
+        Self::resampled(sample_rate, front_end.sample_rate(), tracker)
+    }
+
+    pub(crate) fn resampled(
+        sample_rate: u32,
+        tracker_rate: u32,
+        tracker: impl Tracker + 'static,
+    ) -> Result<Self> {
+        Ok(Self {
+            resampler: Resampler::new(sample_rate, tracker_rate)?,
+            resampled: Vec::new(),
+            tracker: Box::new(tracker),
+            sample_rate,
+            samples: 0,
+        })
+    }
+
+    pub(crate) fn on_mel_frames(
+        sample_rate: u32,
+        front_end: FrontEnd,
+        mel: LogMelSettings,
+        tracker: impl FrameTracker + 'static,
+    ) -> Result<Self> {
+        Self::new(sample_rate, front_end, OnMelFrames::new(mel, tracker)?)
+    }
+
+    /// Takes the next samples, and returns the events that have become certain.
+    ///
+    /// A block with a sample that is not finite is refused whole, and the stream can go on.
+    pub fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+        if let Some(bad) = samples.iter().find(|sample| !sample.is_finite()) {
+            return Err(Error::setting("a sample", bad, "a finite number"));
+        }
+        let mut events = Vec::new();
+        for piece in samples.chunks(BLOCK_SAMPLES) {
+            self.resampled.clear();
+            self.resampler.push(piece, &mut self.resampled);
+            self.samples += piece.len() as u64;
+            events.extend(self.tracker.push(&self.resampled)?);
+        }
+        Ok(events)
+    }
+
+    /// Ends the stream, and returns the remaining events.
+    pub fn finish(mut self) -> Result<Vec<Event>> {
+        self.resampled.clear();
+        self.resampler.finish(&mut self.resampled);
+        let mut events = self.tracker.push(&self.resampled)?;
+        events.extend(self.tracker.finish()?);
+        let seconds = self.samples as f64 / f64::from(self.sample_rate);
+        events.retain_mut(|event| {
+            event.end = event.end.min(seconds);
+            event.start < event.end
+        });
+        Ok(events)
+    }
+}

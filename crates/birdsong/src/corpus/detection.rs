@@ -1,0 +1,105 @@
+//! A row of a survey's table.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use birdsong_io::{Band, ClockTime, SheetRow, csv_cell, normalised};
+
+use crate::corpus::marks::overlap;
+use crate::error::Result;
+
+pub(crate) const HEADER: &str = "file,site,time,start,end,label,score,low_hz,high_hz,channel";
+/// No recording is longer, so a larger time has lost its decimal mark.
+pub(crate) const MAX_SECONDS: f64 = 366.0 * 86_400.0;
+
+/// A call, or a candidate for one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Detection {
+    /// Its recording, as the path opened from where the run was made.
+    pub file: Arc<str>,
+    /// Where that was made.
+    pub site: Arc<str>,
+    /// When it starts by the recorder's clock, if that is known.
+    pub time: Option<ClockTime>,
+    /// Seconds from the start of the recording.
+    pub start: f64,
+    /// Seconds from the start of the recording.
+    pub end: f64,
+    /// Its class.
+    pub label: Arc<str>,
+    /// The higher, the surer. A model's own threshold is at zero.
+    pub score: f64,
+    /// Its frequencies, if they were measured.
+    pub band: Option<Band>,
+    /// The channel that was searched, counted from 1, unless all were mixed.
+    pub channel: Option<usize>,
+}
+
+impl Detection {
+    /// Leaves out the time, which a spreadsheet may have rewritten and most readers do not need.
+    pub(crate) fn read(row: &SheetRow<'_>, names: &mut Names) -> Result<Self> {
+        let (start, end) = (row.seconds("start")?, row.seconds("end")?);
+        if !(0.0 <= start && start < end && end <= MAX_SECONDS) {
+            let why = format!("{start} to {end} s is not a stretch of a recording");
+            return Err(row.fault(why).into());
+        }
+        let missing = |name| row.fault(format!("the {name} is missing"));
+        if let Some(name) = ["file", "label"]
+            .iter()
+            .find(|name| row.text(name).is_empty())
+        {
+            return Err(missing(name).into());
+        }
+        let band = row.number("low_hz")?.zip(row.number("high_hz")?);
+        Ok(Self {
+            file: names.shared(row.text("file")),
+            site: names.shared(row.text("site")),
+            time: None,
+            start,
+            end,
+            label: names.shared(&normalised(row.text("label"))),
+            score: row.number("score")?.ok_or_else(|| missing(&"score"))?,
+            band: band
+                .filter(|&(low_hz, high_hz)| 0.0 <= low_hz && low_hz < high_hz)
+                .map(|(low_hz, high_hz)| Band { low_hz, high_hz }),
+            channel: row.number("channel")?.map(|channel| channel as usize),
+        })
+    }
+
+    /// Its cells under [`HEADER`]. With three decimals, a spreadsheet could read thousands.
+    pub(crate) fn cells(&self) -> String {
+        let [file, site, label] = [&self.file, &self.site, &self.label].map(|text| csv_cell(text));
+        let (time, start, end, score) = (or_empty(self.time), self.start, self.end, self.score);
+        let low_hz = or_empty(self.band.map(|band| band.low_hz.floor()));
+        let high_hz = or_empty(self.band.map(|band| band.high_hz.ceil()));
+        let channel = or_empty(self.channel);
+        format!(
+            "{file},{site},{time},{start:.4},{end:.4},{label},{score:.4},{low_hz},{high_hz},{channel}"
+        )
+    }
+
+    /// The intersection of two stretches over their union.
+    pub(crate) fn overlap(&self, other: &Self) -> f64 {
+        overlap(self.start..self.end, other.start..other.end)
+    }
+}
+
+pub(crate) fn or_empty(value: Option<impl Display>) -> String {
+    value.map_or_else(String::new, |value| value.to_string())
+}
+
+/// Keeps one copy of each name, however many rows have it.
+#[derive(Debug, Default)]
+pub(crate) struct Names(HashSet<Arc<str>>);
+
+impl Names {
+    pub fn shared(&mut self, name: &str) -> Arc<str> {
+        self.0.get(name).cloned().unwrap_or_else(|| {
+            let name = Arc::<str>::from(name);
+            self.0.insert(name.clone());
+            name
+        })
+    }
+}

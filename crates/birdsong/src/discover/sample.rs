@@ -1,0 +1,166 @@
+//! Draws a sample of bounded length from any amount of sound, with more of where the bird sings.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use birdsong_dsp::LogMelSettings;
+use birdsong_io::{AudioOptions, AudioReader};
+
+use super::DiscoverySettings;
+use crate::error::{Error, Result};
+use crate::parallel;
+use crate::progress::Progress;
+use crate::rng::Rng;
+use crate::sort::sort_by_key;
+use crate::transcribe::sounds::Sounds;
+
+/// Recordings are sampled in pieces of this length, which holds a few songs.
+const PIECE_SECONDS: f64 = 20.0;
+
+/// A stretch of one recording, at the working rate.
+pub(super) struct Piece {
+    /// The number of its recording, and its own within that.
+    place: (usize, usize),
+    /// Pieces are kept from the highest priority down.
+    priority: f32,
+    pub name: String,
+    pub samples: Arc<[f32]>,
+    pub spectrogram: Sounds,
+    pub sounds: Vec<Range<u64>>,
+}
+
+/// A weighted sample without replacement (Efraimidis and Spirakis), whatever the order of the offers.
+struct Reservoir {
+    /// By falling priority.
+    pieces: Vec<Piece>,
+    max_samples: usize,
+    /// The highest priority that has been turned away.
+    refused: f32,
+}
+
+impl Reservoir {
+    fn offer(&mut self, piece: Piece) {
+        if piece.priority > self.refused {
+            let rank = (self.pieces).partition_point(|kept| kept.priority > piece.priority);
+            self.pieces.insert(rank, piece);
+        }
+        let mut samples: usize = self.pieces.iter().map(|piece| piece.samples.len()).sum();
+        while let Some(last) = self.pieces.pop_if(|_| samples > self.max_samples) {
+            samples -= last.samples.len();
+            self.refused = last.priority;
+        }
+        self.pieces.retain(|piece| piece.priority > self.refused);
+    }
+}
+
+/// The pieces in the order of the recordings, and the errors of those that could not be read to
+/// their end.
+pub(super) fn draw(
+    recordings: &[impl AsRef<Path> + Sync],
+    settings: &DiscoverySettings,
+    mel: &LogMelSettings,
+    progress: Progress<'_>,
+) -> Result<(Vec<Piece>, Vec<Error>)> {
+    let front_end = settings.transcriber.front_end;
+    let reservoir = Mutex::new(Reservoir {
+        pieces: Vec::new(),
+        max_samples: front_end.samples_in(60.0 * settings.sample_minutes),
+        refused: f32::NEG_INFINITY,
+    });
+    let stage = progress.stage("sampling", recordings.len());
+    let offer = |piece| {
+        let mut reservoir = reservoir.lock().unwrap_or_else(PoisonError::into_inner);
+        reservoir.offer(piece);
+    };
+    let failures = parallel::map_indices(recordings.len(), |number| {
+        let outcome = cut(recordings[number].as_ref(), number, settings, mel, offer);
+        stage.advance()?;
+        Ok(outcome.err())
+    })?;
+    let reservoir = reservoir.into_inner();
+    let mut pieces = reservoir.unwrap_or_else(PoisonError::into_inner).pieces;
+    sort_by_key(&mut pieces, |piece| piece.place);
+    Ok((pieces, failures.into_iter().flatten().collect()))
+}
+
+/// Offers each piece of a recording that has a sound in it.
+fn cut(
+    path: &Path,
+    number: usize,
+    settings: &DiscoverySettings,
+    mel: &LogMelSettings,
+    offer: impl Fn(Piece),
+) -> Result<()> {
+    let front_end = settings.transcriber.front_end;
+    let options = AudioOptions {
+        channel: settings.channel,
+        ..AudioOptions::at_rate(front_end.sample_rate())
+    };
+    let (mut reader, name) = (
+        AudioReader::open(path, options)?,
+        path.display().to_string(),
+    );
+    front_end.check_audible(&name, reader.source().sample_rate)?;
+    let (mut rng, mut pieces) = (Rng::new(number as u64), 0);
+    let mut take = |samples: &[f32]| -> Result<()> {
+        let frames = mel
+            .analyse(samples)
+            .map_err(|cause| Error::recording(&name, cause))?;
+        let mut spectrogram = Sounds::new(mel);
+        let sounds = [spectrogram.push(&frames), spectrogram.finish()].concat();
+        pieces += 1;
+        if !sounds.is_empty() {
+            // The square of the rate favours song over the many pieces with a stray knock.
+            let rate = sounds.len() as f64 / front_end.seconds_of(samples.len()).max(1.0);
+            offer(Piece {
+                place: (number, pieces),
+                priority: rng.uniform(f32::MIN_POSITIVE..1.0).ln() / rate.powi(2) as f32,
+                name: name.clone(),
+                samples: samples.into(),
+                spectrogram,
+                sounds,
+            });
+        }
+        Ok(())
+    };
+    let (length, mut waiting) = (front_end.samples_in(PIECE_SECONDS), Vec::new());
+    while let Some(block) = reader.next_block()? {
+        waiting.extend_from_slice(block);
+        // The last piece takes the rest, since a short one has too little noise to measure.
+        while waiting.len() >= length + length / 2 {
+            take(waiting.drain(..length).as_slice())?;
+        }
+    }
+    take(&waiting)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reservoir_keeps_the_best_pieces_that_fit_in_any_order() {
+        // Priorities and lengths. The fourth would fit, but is worse than one that does not.
+        let offers = [(-1.0, 4), (-2.0, 4), (-3.0, 5), (-4.0, 1)];
+        for order in [[0, 1, 2, 3], [3, 2, 1, 0], [2, 0, 3, 1], [3, 0, 1, 2]] {
+            let mut reservoir = Reservoir {
+                pieces: Vec::new(),
+                max_samples: 10,
+                refused: f32::NEG_INFINITY,
+            };
+            for index in order {
+                reservoir.offer(Piece {
+                    place: (index, 0),
+                    priority: offers[index].0,
+                    name: String::new(),
+                    samples: vec![0.0; offers[index].1].into(),
+                    spectrogram: Sounds::new(&LogMelSettings::new(24_000)),
+                    sounds: Vec::new(),
+                });
+            }
+            let kept = Vec::from_iter(reservoir.pieces.iter().map(|piece| piece.place.0));
+            assert_eq!(kept, [0, 1], "{order:?}");
+        }
+    }
+}

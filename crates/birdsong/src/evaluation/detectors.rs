@@ -1,0 +1,231 @@
+//! Measures a task on test recordings or by cross-validation.
+
+use std::collections::HashSet;
+
+use birdsong_io::Segment;
+
+use crate::batch::stream::Detector;
+use crate::corpus::annotated::Annotated;
+use crate::corpus::folds::{Member, split};
+use crate::error::{Error, Result};
+use crate::evaluation::agreement::Measures;
+use crate::parallel;
+use crate::progress::Progress;
+use crate::spot::{Spotter, SpotterSettings};
+use crate::transcribe::{Transcriber, TranscriberSettings};
+
+const FOLDS: usize = 5;
+
+/// Trains a [`Transcriber`] and measures it on `test`. With no `test`, each of up to five folds of
+/// `train` is tested in turn; a fold holds whole recordings, and whole groups of them.
+pub fn evaluate_transcription(
+    train: &[Annotated],
+    test: Option<&[Annotated]>,
+    settings: &TranscriberSettings,
+    progress: Progress<'_>,
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    for Round { trained, tested } in rounds(train, test)? {
+        let transcriber = Transcriber::train(&trained, settings, progress)?;
+        add_events(&mut measures, &transcriber, &tested, progress)?;
+    }
+    Ok(measures)
+}
+
+/// As [`evaluate_transcription`] for a [`Spotter`], at the threshold that it chooses, and with
+/// the measures that vary it. A call that nobody marked counts as a false alarm.
+///
+/// If all marks are in one recording or group, each fold is a stretch of time with some of them.
+/// Recordings that are wholly unreviewed are learned from, and never tested.
+pub fn evaluate_spotting(
+    train: &[Annotated],
+    test: Option<&[Annotated]>,
+    settings: &SpotterSettings,
+    progress: Progress<'_>,
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    let (unreviewed, reviewed): (Vec<_>, Vec<_>) =
+        train.iter().cloned().partition(Annotated::is_unreviewed);
+    let rounds = rounds(&reviewed, test).or_else(|_| rounds_in_time(&reviewed))?;
+    for mut round in rounds {
+        round.trained.extend_from_slice(&unreviewed);
+        let spotter = Spotter::train(&round.trained, settings, progress)?;
+        let spotter = spotter.with_threshold(f64::NEG_INFINITY)?;
+        add_candidates(&mut measures, &spotter, &round.tested, progress)?;
+    }
+    Ok(measures)
+}
+
+/// Measures every event of a trained detector, yours or ours, against the marks of `test`.
+pub fn measure_transcription(
+    detector: &impl Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    add_events(&mut measures, detector, test, progress).map(|()| measures)
+}
+
+/// As [`measure_transcription`], but only events that score from zero up count as found. The rest
+/// serve the measures that vary the threshold, so lower a spotter's with
+/// [`Spotter::with_threshold`] first.
+pub fn measure_spotting(
+    detector: &impl Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<Measures> {
+    let mut measures = Measures::default();
+    add_candidates(&mut measures, detector, test, progress).map(|()| measures)
+}
+
+fn add_events(
+    measures: &mut Measures,
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<()> {
+    for (recording, found) in test.iter().zip(detect_all(detector, test, progress)?) {
+        measures.add(recording.marks(), &found);
+    }
+    Ok(())
+}
+
+fn add_candidates(
+    measures: &mut Measures,
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<()> {
+    for (recording, mut found) in test.iter().zip(detect_all(detector, test, progress)?) {
+        measures.add_candidates(recording.marks(), &found, recording.reviewed_seconds());
+        found.retain(|event| event.score >= Some(0.0));
+        measures.add(recording.marks(), &found);
+    }
+    Ok(())
+}
+
+fn detect_all(
+    detector: &dyn Detector,
+    test: &[Annotated],
+    progress: Progress<'_>,
+) -> Result<Vec<Vec<Segment>>> {
+    if test.is_empty() {
+        return Err(Error::NotEnoughData(
+            "no test recording has a label file".into(),
+        ));
+    }
+    let stage = progress.stage("testing", test.len());
+    parallel::map(test, |recording| {
+        detect(detector, recording).and_then(|done| stage.counted(done))
+    })
+}
+
+/// What `detector` finds, by the very stream that serves users. An event in a stretch that was
+/// left unreviewed is neither right nor wrong, and is left out.
+fn detect(detector: &dyn Detector, recording: &Annotated) -> Result<Vec<Segment>> {
+    let rate = recording.sample_rate();
+    detector.front_end().check_audible(recording.name(), rate)?;
+    let mut stream = detector
+        .stream(rate)
+        .map_err(|error| recording.fault(error))?;
+    let mut events = Vec::new();
+    recording.blocks_at(rate, |block| {
+        events.extend(stream.push(block).map_err(|error| recording.fault(error))?);
+        Ok(())
+    })?;
+    events.extend(stream.finish().map_err(|error| recording.fault(error))?);
+    let is_unreviewed = |event: &Segment| {
+        let covers =
+            |row: &Segment| (row.start..row.end).contains(&event.start.midpoint(event.end));
+        recording.unreviewed_rows().any(covers) && !recording.marks().iter().any(covers)
+    };
+    Ok(events
+        .into_iter()
+        .map(Segment::from)
+        .filter(|event| !is_unreviewed(event))
+        .collect())
+}
+
+#[derive(Default)]
+struct Round {
+    trained: Vec<Annotated>,
+    tested: Vec<Annotated>,
+}
+
+fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>> {
+    if let Some(test) = test {
+        return Ok(vec![Round {
+            trained: train.to_vec(),
+            tested: test.to_vec(),
+        }]);
+    }
+    let has_marks = |recording: &Annotated| !recording.marks().is_empty();
+    let marked_groups: HashSet<_> = train
+        .iter()
+        .filter(|one| has_marks(one))
+        .filter_map(Annotated::group)
+        .collect();
+    // Labels share recordings, so all marked recordings are dealt as one class.
+    let members = train.iter().map(|recording| {
+        let group = recording.group();
+        let teaches =
+            has_marks(recording) || group.is_some_and(|group| marked_groups.contains(group));
+        Member {
+            class: teaches.then_some(0),
+            group,
+        }
+    });
+    let folds = split(members, FOLDS);
+    if folds.is_empty() {
+        let needed = "cross-validation needs two recordings with marks, of different groups if groups are given; or give a test folder";
+        return Err(Error::NotEnoughData(needed.into()));
+    }
+    let round = |fold: &Vec<usize>| Round {
+        trained: (0..train.len())
+            .filter(|index| !fold.contains(index))
+            .map(|index| train[index].clone())
+            .collect(),
+        tested: fold.iter().map(|&index| train[index].clone()).collect(),
+    };
+    Ok(folds.iter().map(round).collect())
+}
+
+/// Cuts the marked recordings into stretches, midway between marks, and tests each run of them in
+/// turn. What a round must not learn from, or not test, is left unreviewed for it.
+fn rounds_in_time(recordings: &[Annotated]) -> Result<Vec<Round>> {
+    let total: usize = recordings.iter().map(|one| one.marks().len()).sum();
+    if total < 2 {
+        let needed = "cross-validation needs two marked calls; or give a test folder";
+        return Err(Error::NotEnoughData(needed.into()));
+    }
+    let folds = total.min(FOLDS);
+    let round = |fold: usize| {
+        let (mut round, mut earlier) = (Round::default(), 0);
+        for (index, recording) in recordings.iter().enumerate() {
+            let marks = recording.marks();
+            let boundary = |fold: usize| match (fold * total / folds).saturating_sub(earlier) {
+                0 => 0.0,
+                next if next < marks.len() => {
+                    let (last, next) = (&marks[next - 1], &marks[next]);
+                    last.end.min(next.start).midpoint(next.start)
+                }
+                _ => recording.seconds(),
+            };
+            let (start, end) = (boundary(fold), boundary(fold + 1));
+            if marks.is_empty() && index % folds == fold {
+                round.tested.push(recording.clone());
+            } else if marks.is_empty() || start >= end {
+                round.trained.push(recording.clone());
+            } else {
+                round.trained.push(recording.clone().left_open(start..end));
+                let tested = recording.clone().left_open(0.0..start);
+                round
+                    .tested
+                    .push(tested.left_open(end..recording.seconds()));
+            }
+            earlier += marks.len();
+        }
+        round
+    };
+    Ok((0..folds).map(round).collect())
+}

@@ -1,0 +1,4 @@
+//! Measures labelled song: each sound, and their order.
+
+pub(crate) mod acoustics;
+pub(crate) mod syntax;

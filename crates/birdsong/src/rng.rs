@@ -1,0 +1,37 @@
+//! The random numbers of training.
+
+use std::ops::Range;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+/// Seeded random numbers.
+#[derive(Debug)]
+pub(crate) struct Rng(Xoshiro256PlusPlus);
+
+impl Rng {
+    pub fn new(seed: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(seed))
+    }
+
+    pub fn uniform(&mut self, range: Range<f32>) -> f32 {
+        range.start + (range.end - range.start) * self.0.random::<f32>()
+    }
+
+    pub fn log_uniform(&mut self, range: Range<f32>) -> f32 {
+        self.uniform(range.start.ln()..range.end.ln()).exp()
+    }
+
+    /// Bell-shaped about zero, with this deviation and never thrice as far out.
+    pub fn around(&mut self, deviation: f32) -> f32 {
+        (0..3).map(|_| self.uniform(-deviation..deviation)).sum()
+    }
+
+    pub fn chance(&mut self, probability: f32) -> bool {
+        self.0.random::<f32>() < probability
+    }
+
+    pub fn below(&mut self, count: usize) -> usize {
+        self.0.random_range(0..count as u32) as usize
+    }
+}

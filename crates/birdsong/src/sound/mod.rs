@@ -1,0 +1,6 @@
+//! Sound as every job takes it: its source, the front end, and parts of it.
+
+pub(crate) mod bands;
+pub(crate) mod frame_buffer;
+pub(crate) mod front_end;
+pub(crate) mod recording;

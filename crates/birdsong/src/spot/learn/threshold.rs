@@ -1,0 +1,100 @@
+//! Sets a class's threshold from verdicts.
+//!
+//! Fifty verdicts are too few to read a precision-recall curve from, so a logistic curve is laid
+//! through them, and each counts as a call by the probability that this gives its score.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::learn::logistic::{self, Choice};
+use crate::sort::sort_descending;
+use crate::spot::verdicts::Aim;
+
+/// The prior on the log odds of a call: their rise with each point of score, and their value at
+/// the threshold that the marks alone would give.
+const PRIOR_MEANS: [f64; 2] = [0.8, 0.5];
+const PRIOR_DEVIATIONS: [f64; 2] = [0.4, 2.0];
+const MIN_SLOPE: f64 = 0.2;
+/// The best F1 is taken to be at least this. One yes among the lowest rows stands for so many
+/// missed calls that it would drag the threshold down, and false alarms rise fast there.
+const MIN_F1: f64 = 2.0 / 3.0;
+
+/// A verdict, with the reported score that scorers which had not learned from it gave its sound.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct HeldOut {
+    /// −∞ if the sound was no candidate.
+    pub score: f64,
+    pub is_call: bool,
+    pub weight: f64,
+}
+
+/// A threshold on reported scores, and what is expected from there up.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct OperatingPoint {
+    pub threshold: f64,
+    pub precision: f64,
+    pub recall: f64,
+}
+
+impl OperatingPoint {
+    fn f1(&self) -> f64 {
+        2.0 / (self.precision.recip() + self.recall.recip())
+    }
+}
+
+/// `None` unless there are both yeses and noes.
+pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
+    let (mut found, missed): (Vec<HeldOut>, Vec<_>) =
+        verdicts.iter().partition(|one| one.score.is_finite());
+    if found.iter().all(|one| !one.is_call) || verdicts.iter().all(|one| one.is_call) {
+        return None;
+    }
+    let [slope, bias] = curve(&found);
+    let probability = |score: f64| (1.0 + (-slope * score - bias).exp()).recip();
+    let score_of = |probability: f64| ((probability / (1.0 - probability)).ln() - bias) / slope;
+    sort_descending(&mut found, |one| one.score);
+    let missed = missed
+        .iter()
+        .filter(|one| one.is_call)
+        .map(|one| one.weight);
+    let calls = found.iter().map(|one| one.weight * probability(one.score));
+    let calls: f64 = calls.chain(missed).sum();
+    let (mut hits, mut rows) = (0.0, 0.0);
+    let points = Vec::from_iter(found.iter().map(|one| {
+        (hits, rows) = (
+            hits + one.weight * probability(one.score),
+            rows + one.weight,
+        );
+        OperatingPoint {
+            threshold: one.score,
+            precision: hits / rows,
+            recall: hits / calls,
+        }
+    }));
+    let threshold = match aim {
+        // A detection raises F1 if it is likelier to be a call than half of the best F1.
+        Aim::BestF1 => score_of(points.iter().map(OperatingPoint::f1).fold(MIN_F1, f64::max) / 2.0),
+        Aim::Precision(wanted) => {
+            let enough = points.iter().filter(|point| point.precision >= wanted);
+            (enough.map(|point| point.threshold)).fold(score_of(wanted), f64::min)
+        }
+    };
+    let reached = points.iter().rfind(|point| point.threshold >= threshold);
+    Some(OperatingPoint {
+        threshold,
+        precision: reached.map_or(probability(threshold), |point| point.precision),
+        recall: reached.map_or(0.0, |point| point.recall),
+    })
+}
+
+/// The slope and the bias of the log odds.
+fn curve(verdicts: &[HeldOut]) -> [f64; 2] {
+    let mean = verdicts.iter().map(|one| one.weight.sqrt()).sum::<f64>() / verdicts.len() as f64;
+    let choices = Vec::from_iter(verdicts.iter().map(|one| Choice {
+        options: DMatrix::from_column_slice(2, 2, &[0.0, 0.0, one.score, 1.0]),
+        right: usize::from(one.is_call),
+        count: one.weight.sqrt() / mean,
+    }));
+    let [means, deviations] = [PRIOR_MEANS, PRIOR_DEVIATIONS].map(|x| DVector::from_row_slice(&x));
+    let fitted = logistic::fit(&choices, &means, &deviations);
+    [fitted[0].max(MIN_SLOPE), fitted[1]]
+}

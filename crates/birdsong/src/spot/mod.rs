@@ -1,0 +1,248 @@
+//! Finds calls like a few marked ones.
+
+mod candidates;
+pub(crate) mod class;
+mod decision;
+pub(crate) mod expectation;
+pub(crate) mod finder;
+mod foreground;
+mod learn;
+mod neighbours;
+mod patch;
+pub(crate) mod rescoring;
+pub(crate) mod scorers;
+pub(crate) mod templates;
+mod tracker;
+pub(crate) mod traits;
+pub(crate) mod verdicts;
+
+use std::sync::Arc;
+
+use birdsong_io::Band;
+use serde::Serialize;
+
+use crate::sound::bands::Bands;
+use class::Class;
+use expectation::Expectation;
+use foreground::CONTEXT;
+use rescoring::{Rescoring, RescoringTracker};
+use tracker::CallTracker;
+use verdicts::{Aim, Forecast, Reviewed};
+
+use crate::batch::stream::{Detector, EventStream};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::audibility::{check_class_audible, check_marks_in_band, class_low_hz};
+use crate::corpus::marked_frames::MAX_LABELS;
+use crate::corpus::record::TrainingRecord;
+use crate::error::{NetworkFault, Result, check_range};
+use crate::features::network::{Network, NetworkInfo};
+use crate::progress::Progress;
+use crate::sound::front_end::FrontEnd;
+
+/// The most frames by which a call's start or end is moved to where people mark it.
+const MAX_SHIFT: f64 = CONTEXT as f64;
+
+/// How a [`Spotter`] is trained.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SpotterSettings {
+    /// The band that it listens to. It finds each class's own bands within this one.
+    pub front_end: FrontEnd,
+    /// The span of the noise floor, from 1 to 120 s, which is raised to thrice the longest marked
+    /// call. A stream runs half of it late. Default: 10 s.
+    pub noise_seconds: f32,
+    /// The minutes of survey that are simulated to train each class, from 2 to 120. Training takes
+    /// time in proportion. Default: 24.
+    pub simulated_minutes: f32,
+    /// A pretrained network that gives a second opinion on promising calls. Default: none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
+}
+
+impl Default for SpotterSettings {
+    fn default() -> Self {
+        Self {
+            front_end: FrontEnd::default(),
+            noise_seconds: birdsong_dsp::NOISE_SECONDS,
+            simulated_minutes: 24.0,
+            network: None,
+        }
+    }
+}
+
+impl SpotterSettings {
+    fn check(&self) -> Result<()> {
+        check_range(
+            "the noise floor's span in seconds",
+            self.noise_seconds,
+            1.0..=120.0,
+        )?;
+        check_range(
+            "the minutes of simulation",
+            self.simulated_minutes,
+            2.0..=120.0,
+        )
+    }
+}
+
+/// Finds the calls of one or more classes, after learning from a few marked ones.
+///
+/// A segment decoder and templates propose candidates. Four scorers compare each with the marked
+/// calls and with other sounds, generated and recorded, and their scores are fused. Events are
+/// reported from a score of zero, and for every class each point more makes a false alarm about
+/// *e* times rarer. Clones share the model.
+///
+/// The [module](crate::events) has an example.
+#[derive(Clone, Debug)]
+pub struct Spotter {
+    pub(crate) front_end: FrontEnd,
+    pub(crate) bands: Bands,
+    pub(crate) classes: Arc<[Class]>,
+    pub(crate) threshold: f64,
+    pub(crate) rescoring: Option<Rescoring>,
+    pub(crate) training: Option<TrainingRecord>,
+}
+
+impl Spotter {
+    /// Learns from the marked calls.
+    ///
+    /// Not every call need be marked. Absent sound, rejected rows and the other classes' calls
+    /// teach what to reject. So does unreviewed sound, where nothing in it is like a call: give
+    /// recordings of the survey itself as [`Annotated`]s that are wholly unreviewed.
+    pub fn train(
+        recordings: &[Annotated],
+        settings: &SpotterSettings,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        Self::learn(recordings, Vec::new(), Aim::default(), settings, progress)
+            .map(|(spotter, _)| spotter)
+    }
+
+    fn learn(
+        recordings: &[Annotated],
+        mut reviewed: Vec<Reviewed>,
+        aim: Aim,
+        settings: &SpotterSettings,
+        progress: Progress<'_>,
+    ) -> Result<(Self, Vec<Forecast>)> {
+        settings.check()?;
+        check_marks_in_band(recordings, settings.front_end)?;
+        let longest = recordings
+            .iter()
+            .flat_map(Annotated::marks)
+            .map(|mark| mark.duration())
+            .fold(0.0, f64::max);
+        let noise_seconds = settings.noise_seconds.max(3.0 * longest as f32).min(120.0);
+        let settings = SpotterSettings {
+            noise_seconds,
+            ..settings.clone()
+        };
+        let bands = Bands::new(settings.front_end, noise_seconds)?;
+        let rescore = |network| {
+            Rescoring::learn(
+                network,
+                settings.front_end,
+                recordings,
+                &mut reviewed,
+                progress,
+            )
+        };
+        let rescoring = settings.network.as_ref().map(rescore).transpose()?;
+        let learned = learn::train(recordings, &reviewed, aim, &settings, &bands, progress)?;
+        let (classes, forecasts): (Vec<_>, Vec<_>) = learned.into_iter().unzip();
+        let spotter = Self {
+            front_end: settings.front_end,
+            bands,
+            classes: classes.into(),
+            threshold: 0.0,
+            rescoring,
+            training: Some(TrainingRecord::new(&settings, recordings)),
+        };
+        spotter.check()?;
+        Ok((spotter, forecasts.into_iter().flatten().collect()))
+    }
+
+    /// Reports events from this score up, rather than from zero. At -2 it finds more calls and
+    /// more that is wrong; at 2 fewer of both. Scores do not change.
+    pub fn with_threshold(self, threshold: f64) -> Result<Self> {
+        let spotter = Self { threshold, ..self };
+        spotter.check().map(|()| spotter)
+    }
+
+    /// The pretrained network that it was trained with, if any.
+    pub fn network(&self) -> Option<&NetworkInfo> {
+        (self.rescoring.as_ref()).map(|rescoring| rescoring.network.info())
+    }
+
+    /// Gives a loaded model the network that it was trained with. Any other is an error.
+    pub fn with_network(mut self, network: &Network) -> Result<Self> {
+        let rescoring = self
+            .rescoring
+            .as_mut()
+            .ok_or_else(|| network.fault(NetworkFault::NotNeeded))?;
+        rescoring.network.connect(network)?;
+        Ok(self)
+    }
+
+    /// The classes that it knows, in alphabetical order.
+    pub fn labels(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.classes.iter().map(|class| class.label.as_str())
+    }
+
+    /// The frequencies in which it looks for the class `label`.
+    pub fn band(&self, label: &str) -> Option<Band> {
+        let seen = patch::patch_bands(&self.class(label)?.finder.weights);
+        Some(Band {
+            low_hz: self.bands.centres_hz[seen.start].into(),
+            high_hz: self.bands.centres_hz[seen.end - 1].into(),
+        })
+    }
+
+    /// What training expects of the class `label`. A model of file format 1 does not say.
+    pub fn expectation(&self, label: &str) -> Option<Expectation> {
+        self.class(label)?.expectation
+    }
+
+    fn class(&self, label: &str) -> Option<&Class> {
+        self.classes.iter().find(|class| class.label == label)
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.front_end.check_rate(self.bands.mel.stft.sample_rate)?;
+        check_range("the number of classes", self.classes.len(), 1..=MAX_LABELS)?;
+        for class in self.classes.iter() {
+            class.check(self.bands.count())?;
+        }
+        if let Some(rescoring) = &self.rescoring {
+            rescoring.check(self.classes.len())?;
+        }
+        check_range(
+            "the threshold",
+            self.threshold,
+            f64::NEG_INFINITY..=f64::INFINITY,
+        )
+    }
+}
+
+impl Detector for Spotter {
+    fn front_end(&self) -> FrontEnd {
+        self.front_end
+    }
+
+    fn stream(&self, sample_rate: u32) -> Result<EventStream> {
+        self.front_end.check_audible("the stream", sample_rate)?;
+        for class in self.classes.iter() {
+            let low_hz = class_low_hz(&class.finder.weights, &self.bands.centres_hz);
+            check_class_audible(&class.label, low_hz, sample_rate)?;
+        }
+        if let Some(rescoring) = &self.rescoring {
+            let tracker = RescoringTracker::new(self, rescoring, sample_rate)?;
+            return EventStream::resampled(sample_rate, sample_rate, tracker);
+        }
+        EventStream::on_mel_frames(
+            sample_rate,
+            self.front_end,
+            self.bands.mel,
+            CallTracker::new(self)?,
+        )
+    }
+}

@@ -1,0 +1,230 @@
+//! Training from reviewed detections: a yes is a mark, and a no is a rejected row.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use birdsong_io::{Band, Presence, Segment};
+
+use super::{Spotter, SpotterSettings};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::marks::{MIN_OVERLAP, overlap};
+use crate::corpus::verdicts::Verdict;
+use crate::error::{Error, Result, check_range};
+use crate::parallel;
+use crate::progress::Progress;
+use crate::sample::even_indices;
+use crate::sort::distinct;
+use crate::sound::front_end::FrontEnd;
+
+/// The most noes that are listened to, since the sound around each is held in memory.
+const MAX_NOES: usize = 1000;
+const BAND_MARGIN: f64 = 1.5;
+
+/// What the threshold is set for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Aim {
+    /// The best balance of precision and recall.
+    #[default]
+    BestF1,
+    /// The most calls at this precision, from 0.01 to 0.999.
+    Precision(f64),
+}
+
+/// What one class's verdicts foretell of its new threshold.
+///
+/// Each verdict is scored by scorers that have not learned from it, but the threshold is chosen on
+/// the same verdicts. For a figure to publish, review the new spotter's own table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Forecast {
+    /// The class.
+    pub label: String,
+    /// The share of detections that will be calls.
+    pub precision: f64,
+    /// The share that will be found of the calls that the reviewed tables list.
+    pub recall: f64,
+}
+
+/// A yes or a no, in one of the recordings that are trained on.
+#[derive(Debug)]
+pub(super) struct Reviewed {
+    pub recording: usize,
+    pub segment: Segment,
+    /// How many rows of its table it stands for.
+    pub weight: f64,
+    /// What a pretrained network that had not heard its recording adds to its score.
+    pub change: f64,
+}
+
+impl Spotter {
+    /// Learns from the marked calls of `recordings` and from the answers among `verdicts`, and
+    /// sets the threshold of each class that has both yeses and noes for the `aim`.
+    ///
+    /// The verdicts' files are opened as they are named, and the rest of their sound is
+    /// unreviewed. Give the rounds in order: of two answers on one sound, the later holds.
+    ///
+    /// ```no_run
+    /// use birdsong::events::survey::read_verdicts;
+    /// use birdsong::events::{Aim, Spotter};
+    ///
+    /// # let (marked, settings, progress) = (Vec::new(), Default::default(), birdsong::Progress::SILENT);
+    /// let verdicts = read_verdicts("round1/verdicts.csv")?;
+    /// let (spotter, forecasts) =
+    ///     Spotter::train_with_verdicts(&marked, &verdicts, Aim::Precision(0.9), &settings, progress)?;
+    /// # Ok::<(), birdsong::Error>(())
+    /// ```
+    pub fn train_with_verdicts(
+        recordings: &[Annotated],
+        verdicts: &[Verdict],
+        aim: Aim,
+        settings: &SpotterSettings,
+        progress: Progress<'_>,
+    ) -> Result<(Self, Vec<Forecast>)> {
+        if let Aim::Precision(precision) = aim {
+            check_range("the precision", precision, 0.01..=0.999)?;
+        }
+        let mut recordings = recordings.to_vec();
+        let reviewed = add_verdicts(&mut recordings, verdicts, settings.front_end)?;
+        Self::learn(&recordings, reviewed, aim, settings, progress)
+    }
+}
+
+/// The answers that hold, by the recording that they are about.
+#[derive(Default)]
+struct Answers<'a>(BTreeMap<PathBuf, Vec<&'a Verdict>>);
+
+impl<'a> Answers<'a> {
+    /// Takes the place of any earlier answer on the same sound.
+    fn add(&mut self, recording: PathBuf, verdict: &'a Verdict) {
+        let (own, sound) = (self.0.entry(recording).or_default(), segment(verdict));
+        own.retain(|earlier| !is_same_sound(&segment(earlier), &sound));
+        own.push(verdict);
+    }
+
+    /// Keeps at most [`MAX_NOES`] noes, and returns how many each of those stands for.
+    fn thin_noes(&mut self) -> f64 {
+        let is_no = |verdict: &Verdict| verdict.is_call() == Some(false);
+        let noes = self.0.values().flatten().filter(|one| is_no(one)).count();
+        let kept = Vec::from_iter(even_indices(noes, MAX_NOES));
+        let mut is_kept = (0..noes).map(|number| kept.binary_search(&number).is_ok());
+        self.0.retain(|_, own| {
+            own.retain(|one| !is_no(one) || is_kept.next() == Some(true));
+            !own.is_empty()
+        });
+        (noes as f64 / MAX_NOES as f64).max(1.0)
+    }
+}
+
+fn add_verdicts(
+    recordings: &mut Vec<Annotated>,
+    verdicts: &[Verdict],
+    front_end: FrontEnd,
+) -> Result<Vec<Reviewed>> {
+    let marks = recordings.iter().flat_map(Annotated::marks);
+    let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
+    let mut answers = Answers::default();
+    for verdict in verdicts.iter().filter(|verdict| verdict.answer.is_some()) {
+        let (file, label) = (&*verdict.detection.file, &*verdict.detection.label);
+        if !labels.contains(&label) {
+            return Err(Error::NotEnoughData(format!(
+                "a verdict on {file} has the label {label:?}, and the marked calls have only {labels:?}"
+            )));
+        }
+        let path = Path::new(file).canonicalize().map_err(Error::file(file))?;
+        answers.add(path, verdict);
+    }
+    let no_factor = answers.thin_noes();
+    let by_file = Vec::from_iter(answers.0);
+
+    let known = recordings.iter().enumerate();
+    let known: HashMap<PathBuf, usize> = known
+        .filter_map(|(index, one)| Some((Path::new(one.name()).canonicalize().ok()?, index)))
+        .collect();
+    let opened = parallel::map(&by_file, |(path, verdicts)| {
+        let row = &verdicts[0].detection;
+        let sound = match known.get(path) {
+            Some(&index) => recordings[index].clone(),
+            None => Annotated::unreviewed_file(Path::new(&*row.file), row.channel, front_end)?,
+        };
+        with_verdicts(sound, verdicts)
+    })?;
+
+    let mut reviewed = Vec::new();
+    for ((path, verdicts), sound) in by_file.iter().zip(opened) {
+        let recording = known.get(path).copied().unwrap_or(recordings.len());
+        match recordings.get_mut(recording) {
+            Some(old) => *old = sound,
+            None => recordings.push(sound),
+        }
+        reviewed.extend(verdicts.iter().filter_map(|verdict| {
+            let factor = if verdict.is_call()? { 1.0 } else { no_factor };
+            Some(Reviewed {
+                recording,
+                segment: segment(verdict),
+                weight: factor * verdict.weight.unwrap_or(1.0),
+                change: 0.0,
+            })
+        }));
+    }
+    Ok(reviewed)
+}
+
+/// Adds a row for each verdict on a sound that is not marked already.
+fn with_verdicts(sound: Annotated, verdicts: &[&Verdict]) -> Result<Annotated> {
+    let is_marked = |row: &Segment| sound.marks().iter().any(|mark| is_same_sound(mark, row));
+    let rows = verdicts.iter().map(|verdict| segment(verdict));
+    let rows = Vec::from_iter(rows.filter(|row| !is_marked(row)));
+    sound.with_more_rows(rows)
+}
+
+/// Without a band, a faint call would teach the louder birds above it. The row's band is only what
+/// the old model heard, so it is widened.
+fn segment(verdict: &Verdict) -> Segment {
+    let row = &verdict.detection;
+    Segment {
+        band: row.band.map(|band| Band {
+            low_hz: band.low_hz / BAND_MARGIN,
+            high_hz: band.high_hz * BAND_MARGIN,
+        }),
+        presence: verdict.answer.unwrap_or(Presence::Unreviewed),
+        ..Segment::new(row.start, row.end, &*row.label)
+    }
+}
+
+fn is_same_sound(a: &Segment, b: &Segment) -> bool {
+    a.label == b.label && overlap(a.start..a.end, b.start..b.end) >= MIN_OVERLAP
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::survey::read_verdicts;
+
+    #[test]
+    fn a_later_no_holds_although_most_noes_are_left_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let (sound, sheet) = (folder.path().join("a.wav"), folder.path().join("v.csv"));
+        birdsong_io::write_wav(&sound, &vec![0.1; 8000 * 16], 8000).unwrap();
+        let row = |index: usize, answer: &str| {
+            let (start, end) = (5 * index, 5 * index + 4);
+            format!("{},{start}e-3,{end}e-3,owl,0,{answer}\n", sound.display())
+        };
+        let yeses = (0..30).map(|index| row(index, "yes"));
+        let noes = (0..3 * MAX_NOES).map(|index| row(index, "no"));
+        let rows = String::from_iter(yeses.chain(noes));
+        std::fs::write(
+            &sheet,
+            format!("file,start,end,label,score,verdict\n{rows}"),
+        )
+        .unwrap();
+
+        let mark = vec![Segment::new(0.1, 0.2, "owl")];
+        let marked = Annotated::from_samples("marked", vec![0.1; 8000], 8000, mark).unwrap();
+        let verdicts = read_verdicts(sheet).unwrap();
+        let reviewed = add_verdicts(&mut vec![marked], &verdicts, FrontEnd::default()).unwrap();
+        assert_eq!(reviewed.len(), MAX_NOES);
+        let is_no = |one: &Reviewed| one.segment.presence == Presence::Absent && one.weight == 3.0;
+        assert!(reviewed.iter().all(is_no));
+    }
+}

@@ -1,0 +1,143 @@
+//! The record beside a table: what was searched, and with what.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use birdsong_io::{ClockTime, Sheet, SheetRow, csv_cell};
+
+use crate::corpus::detection::{MAX_SECONDS, or_empty};
+use crate::error::Result;
+
+pub(super) const HEADER: &str =
+    "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels";
+
+/// Where the record of a table is: `owls.recordings.csv` for `owls.csv`. Any other extension
+/// is kept, so that `night.1` and `night.2` have a record each.
+pub fn record_path(table: impl AsRef<Path>) -> PathBuf {
+    let table = table.as_ref();
+    match table.extension() {
+        Some(other) if !other.eq_ignore_ascii_case("csv") => {
+            let mut name = table.as_os_str().to_owned();
+            name.push(".recordings.csv");
+            name.into()
+        }
+        _ => table.with_extension("recordings.csv"),
+    }
+}
+
+/// One name for a recording, however the path to its folder is spelled. A link to a file keeps
+/// its own name, since an archive may store recordings that are alike as links to one file.
+pub(super) fn identity(path: &Path) -> PathBuf {
+    let resolve = || {
+        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
+        Some(folder.join(path.file_name()?))
+    };
+    (resolve().or_else(|| std::path::absolute(path).ok())).unwrap_or_else(|| path.to_owned())
+}
+
+/// What a table's rows were found with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Run {
+    /// The model's name, for people.
+    pub model: String,
+    /// Any text that differs from model to model. Runs that differ in it are not mixed.
+    pub model_checksum: String,
+    /// The least score that is listed.
+    pub threshold: f64,
+    /// The channel to listen to, counted from 1. By default all are mixed.
+    pub channel: Option<usize>,
+    /// The model's classes, so that one that is never found is counted as zero.
+    pub labels: Vec<String>,
+}
+
+/// A recording that was searched.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SurveyRecording {
+    /// Its path, as in [`Detection::file`](super::Detection::file).
+    pub file: Arc<str>,
+    /// Where it was made.
+    pub site: Arc<str>,
+    /// When it starts, if that is known.
+    pub time: Option<ClockTime>,
+    /// Its length.
+    pub seconds: f64,
+}
+
+/// A row of the record.
+#[derive(Debug)]
+pub(super) struct Entry {
+    pub recording: SurveyRecording,
+    /// The size of its file.
+    pub bytes: u64,
+    /// How many rows of the table are its own.
+    pub rows: usize,
+    /// The labels stand only in a record's first row, as they may be thousands.
+    pub run: Run,
+}
+
+impl Entry {
+    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
+        let sheet = Sheet::read(path, &Vec::from_iter(HEADER.split(',')))?;
+        sheet.rows().map(|row| Self::read(&row?)).collect()
+    }
+
+    fn read(row: &SheetRow<'_>) -> Result<Self> {
+        let number = |name: &str| {
+            let missing = || row.fault(format!("the column {name} is empty"));
+            row.number(name)?.ok_or_else(missing)
+        };
+        let seconds = row.seconds("seconds")?;
+        if !(0.0..=MAX_SECONDS).contains(&seconds) {
+            return Err(row.fault(format!("no recording lasts {seconds} s")).into());
+        }
+        let labels = serde_json::from_str(row.filled("labels").unwrap_or("[]"));
+        Ok(Self {
+            recording: SurveyRecording {
+                file: row.text("file").into(),
+                site: row.text("site").into(),
+                time: read_time(row)?,
+                seconds,
+            },
+            bytes: number("bytes")? as u64,
+            rows: number("rows")? as usize,
+            run: Run {
+                model: row.text("model").into(),
+                model_checksum: row.text("model_checksum").into(),
+                threshold: number("threshold")?,
+                channel: row.number("channel")?.map(|channel| channel as usize),
+                labels: labels.map_err(|_| row.fault("the labels are not a list in JSON"))?,
+            },
+        })
+    }
+
+    /// Its cells under [`HEADER`].
+    pub fn cells(&self) -> String {
+        let Self {
+            recording,
+            bytes,
+            rows,
+            run,
+        } = self;
+        let labels = (!run.labels.is_empty()).then(|| serde_json::json!(run.labels));
+        let cells = [
+            recording.file.to_string(),
+            recording.site.to_string(),
+            or_empty(recording.time),
+            format!("{:.4}", recording.seconds),
+            bytes.to_string(),
+            rows.to_string(),
+            run.model.clone(),
+            run.model_checksum.clone(),
+            run.threshold.to_string(),
+            or_empty(run.channel),
+            or_empty(labels),
+        ];
+        cells.each_ref().map(|text| csv_cell(text)).join(",")
+    }
+}
+
+pub(super) fn read_time(row: &SheetRow<'_>) -> Result<Option<ClockTime>> {
+    let time = row.filled("time").map(str::parse::<ClockTime>).transpose();
+    Ok(time.map_err(|cause| row.fault(cause.to_string()))?)
+}

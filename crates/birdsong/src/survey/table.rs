@@ -1,0 +1,221 @@
+//! Reads and joins the tables of a survey.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use birdsong_io::{ClockTime, Sheet, normalised};
+
+use super::record::{Entry, Run, SurveyRecording, identity, read_time, record_path};
+use crate::corpus::detection::{Detection, Names};
+use crate::error::{Error, Result, counted};
+
+/// The detections of one model in an archive, and the sound that was searched for them.
+///
+/// The [module](super) has an example.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Survey {
+    /// Every row, in the order of the tables.
+    pub detections: Vec<Detection>,
+    /// Every recording that was searched, with or without a detection. `None` if a table has no
+    /// record, since its recordings without one are then unknown.
+    pub recordings: Option<Vec<SurveyRecording>>,
+    /// The model, and the highest of the runs' thresholds, if a record says.
+    pub run: Option<Run>,
+    /// The classes, in alphabetical order.
+    pub labels: Vec<String>,
+    /// Things that were odd and were worked around. Each names its file.
+    pub warnings: Vec<String>,
+}
+
+impl Survey {
+    /// Joins tables of up to 1 GiB each, with the [record](record_path) beside each. Records among
+    /// `tables` are passed over, so these may be all the files of a folder.
+    ///
+    /// Sites and times are taken from the record if there is one. Tables of different models, and
+    /// a recording that stands twice, are errors.
+    pub fn read(tables: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let tables = Vec::from_iter(tables.into_iter().map(|path| path.as_ref().to_owned()));
+        let records: HashSet<PathBuf> = tables.iter().map(record_path).collect();
+        let mut reader = Reader::default();
+        reader.survey.recordings = Some(Vec::new());
+        for table in tables.iter().filter(|table| !records.contains(*table)) {
+            reader.add(table)?;
+        }
+        let mut survey = reader.survey;
+        let found: HashSet<&str> = survey.detections.iter().map(|row| &*row.label).collect();
+        reader.labels.extend(found.into_iter().map(String::from));
+        survey.labels = reader.labels.into_iter().collect();
+        if let Some(run) = &mut survey.run {
+            run.labels.clone_from(&survey.labels);
+        }
+        Ok(survey)
+    }
+}
+
+#[derive(Default)]
+struct Reader<'a> {
+    survey: Survey,
+    names: Names,
+    labels: BTreeSet<String>,
+    /// The table that each recording is in, by its [`identity`].
+    tables: HashMap<PathBuf, &'a Path>,
+    /// The path of the last recording of each likeness.
+    likenesses: HashMap<Likeness, Arc<str>>,
+}
+
+/// All that a record says of a recording but its folder. Two that agree in it are most likely one
+/// that was moved, or searched from two working directories, but may be two recorders in step.
+#[derive(PartialEq, Eq, Hash)]
+struct Likeness {
+    name: String,
+    site: Arc<str>,
+    time: Option<String>,
+    bytes: u64,
+}
+
+impl Likeness {
+    fn of(
+        Entry {
+            recording, bytes, ..
+        }: &Entry,
+    ) -> Self {
+        let name = recording.file.rsplit(['/', '\\']).next();
+        Self {
+            name: name.unwrap_or_default().into(),
+            site: recording.site.clone(),
+            time: recording.time.as_ref().map(ClockTime::to_string),
+            bytes: *bytes,
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn add(&mut self, table: &'a Path) -> Result<()> {
+        let sheet = Sheet::read(
+            table,
+            &["file", "site", "time", "start", "end", "label", "score"],
+        )?;
+        let record = record_path(table);
+        if record.exists() {
+            return self.add_recorded(table, &sheet, Entry::read_all(&record)?);
+        }
+        self.survey.recordings = None;
+        let record = record.display();
+        self.warn(
+            table,
+            format!("there is no {record}, so the hours recorded are unknown"),
+        );
+        let mut files = HashSet::new();
+        for row in sheet.rows() {
+            let row = row?;
+            let detection = Detection {
+                time: read_time(&row)?,
+                ..Detection::read(&row, &mut self.names)?
+            };
+            if files.insert(detection.file.clone()) {
+                self.claim(&detection.file, table)?;
+            }
+            self.survey.detections.push(detection);
+        }
+        Ok(())
+    }
+
+    fn add_recorded(&mut self, table: &'a Path, sheet: &Sheet, entries: Vec<Entry>) -> Result<()> {
+        for entry in &entries {
+            self.claim(&entry.recording.file, table)?;
+            self.join(&entry.run, table)?;
+        }
+        self.warn_of_copies(table, &entries);
+        let recordings = entries.iter().map(|entry| &entry.recording);
+        let by_file: HashMap<_, _> = recordings
+            .clone()
+            .map(|one| (normalised(&one.file), one))
+            .collect();
+        let (mut rows, mut strays, mut moved) = (0, 0, 0);
+        for row in sheet.rows() {
+            let row = row?;
+            let mut detection = Detection::read(&row, &mut self.names)?;
+            let Some(recording) = by_file.get(&normalised(&detection.file)) else {
+                strays += 1;
+                continue;
+            };
+            if detection.start > recording.seconds + 1.0 {
+                let (start, seconds) = (detection.start, recording.seconds);
+                let why = format!("the start at {start} s is past the recording's {seconds} s");
+                return Err(row.fault(why).into());
+            }
+            moved += usize::from(detection.site != recording.site);
+            detection.file = recording.file.clone();
+            detection.site = recording.site.clone();
+            detection.time = recording.time.map(|time| time.after(detection.start));
+            self.survey.detections.push(detection);
+            rows += 1;
+        }
+        let written = (entries.iter()).fold(0, |sum: usize, entry| sum.saturating_add(entry.rows));
+        if rows != written {
+            let rows = counted(rows, "row", "rows");
+            self.warn(table, format!("has {rows} where its run wrote {written}"));
+        }
+        if strays > 0 {
+            let rows = counted(strays, "row is", "rows are");
+            let why = "for lack of a recording in its record; was the run finished?";
+            self.warn(table, format!("{rows} left out {why}"));
+        }
+        if moved > 0 {
+            let rows = counted(moved, "row has", "rows have");
+            let why = "another site than in its record, which is the one that counts";
+            self.warn(table, format!("{rows} {why}"));
+        }
+        if let Some(all) = &mut self.survey.recordings {
+            all.extend(recordings.cloned());
+        }
+        Ok(())
+    }
+
+    fn warn_of_copies(&mut self, table: &Path, entries: &[Entry]) {
+        let copies = Vec::from_iter(entries.iter().filter_map(|entry| {
+            let file = &entry.recording.file;
+            Some((
+                file,
+                self.likenesses.insert(Likeness::of(entry), file.clone())?,
+            ))
+        }));
+        if let Some((file, earlier)) = copies.first() {
+            let count = counted(copies.len(), "recording", "recordings");
+            let why = format!("{file} has the name, size, site and time of {earlier}");
+            self.warn(table, format!("{count} may count twice: {why}"));
+        }
+    }
+
+    fn claim(&mut self, file: &str, table: &'a Path) -> Result<()> {
+        match self.tables.insert(identity(Path::new(file)), table) {
+            None => Ok(()),
+            Some(other) => Err(Error::Table {
+                path: table.to_owned(),
+                cause: format!(
+                    "{file} is in {} already, and would count twice",
+                    other.display()
+                ),
+            }),
+        }
+    }
+
+    fn join(&mut self, run: &Run, table: &Path) -> Result<()> {
+        let joined = self.survey.run.get_or_insert_with(|| run.clone());
+        if joined.model_checksum != run.model_checksum {
+            return Err(Error::Table {
+                path: table.to_owned(),
+                cause: "holds the scores of another model than the rows before".into(),
+            });
+        }
+        joined.threshold = joined.threshold.max(run.threshold);
+        (self.labels).extend(run.labels.iter().map(|label| normalised(label.trim())));
+        Ok(())
+    }
+
+    fn warn(&mut self, table: &Path, what: String) {
+        (self.survey.warnings).push(format!("{}: {what}", table.display()));
+    }
+}

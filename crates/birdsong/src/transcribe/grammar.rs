@@ -1,0 +1,122 @@
+//! Joins the syllables' chains by a bigram, with gaps and pauses between them.
+
+use std::collections::BTreeMap;
+
+use birdsong_duration::{Duration, Node, SegmentModel};
+use nalgebra::DMatrix;
+
+use super::syllables::Chain;
+use crate::corpus::marked_frames::Mark;
+use crate::error::{Error, Result};
+
+/// After a longer silence the song begins afresh.
+pub(crate) const PAUSE_SECONDS: f64 = 0.3;
+const MEAN_PAUSE_SECONDS: f64 = 2.0;
+/// Every syllable is taken to have been followed once by a gap this long.
+const PRIOR_GAP_SECONDS: f64 = 0.05;
+
+/// What came after one syllable, or after a pause.
+#[derive(Clone, Debug, Default)]
+struct Successors {
+    syllables: BTreeMap<usize, f64>,
+    touches: f64,
+    gaps: f64,
+    gap_frames: f64,
+    pauses: f64,
+}
+
+/// The loop of all syllables. The background's emission follows those of their states.
+pub(super) fn build(
+    chains: &[Chain],
+    marks: &[Vec<Mark<'_>>],
+    frame_rate: f64,
+) -> Result<SegmentModel> {
+    let successors = count(chains.len(), marks, frame_rate);
+    let (mut builder, mut emissions) = (SegmentModel::builder(), 0..);
+    let ends: Vec<(Node, Node)> = (chains.iter())
+        .map(|chain| {
+            builder.chain(
+                chain
+                    .durations
+                    .iter()
+                    .cloned()
+                    .zip(&mut emissions)
+                    .map(|(duration, emission)| (emission, duration)),
+            )
+        })
+        .collect();
+    let silence = |mean_frames: f64| Duration::self_loop(mean_frames.max(2.0)).map_err(Error::from);
+    let pause = builder.segment(emissions.start, silence(MEAN_PAUSE_SECONDS * frame_rate)?);
+    let any_syllable = builder.junction();
+    builder
+        .arc(Node::Start, pause, 0.9)
+        .arc(Node::Start, any_syllable, 0.1);
+    for &(first, _) in &ends {
+        builder.arc(any_syllable, first, 1.0 / ends.len() as f64);
+    }
+    for (index, after) in successors.iter().enumerate() {
+        // Witten-Bell: the more kinds of successor were seen, the likelier is a new one.
+        let unseen = after.syllables.len().max(1) as f64;
+        let total = after.syllables.values().sum::<f64>() + unseen;
+        let next = builder.junction();
+        builder.arc(next, any_syllable, unseen / total);
+        for (&syllable, count) in &after.syllables {
+            builder.arc(next, ends[syllable].0, count / total);
+        }
+        let Some(&(_, last)) = ends.get(index) else {
+            builder.arc(pause, next, 0.9).arc(pause, Node::End, 0.1);
+            continue;
+        };
+        let (touches, gaps, pauses) = (after.touches + 0.1, after.gaps + 1.0, after.pauses + 0.5);
+        let gap = builder.segment(
+            emissions.start,
+            silence((after.gap_frames + PRIOR_GAP_SECONDS * frame_rate) / gaps)?,
+        );
+        let total = touches + gaps + pauses;
+        builder
+            .arc(last, next, touches / total)
+            .arc(last, gap, gaps / total)
+            .arc(last, pause, pauses / total);
+        builder.arc(gap, next, 1.0);
+    }
+    builder.build().map_err(Error::from)
+}
+
+/// How often the syllable of each row is followed by that of each column, without a pause.
+pub(super) fn successions(
+    syllables: usize,
+    marks: &[Vec<Mark<'_>>],
+    frame_rate: f64,
+) -> DMatrix<f32> {
+    let successors = count(syllables, marks, frame_rate);
+    DMatrix::from_fn(syllables, syllables, |first, second| {
+        successors[first]
+            .syllables
+            .get(&second)
+            .map_or(0.0, |&count| count as f32)
+    })
+}
+
+/// The successors of each syllable, and then those of a pause.
+fn count(syllables: usize, marks: &[Vec<Mark<'_>>], frame_rate: f64) -> Vec<Successors> {
+    let mut successors = vec![Successors::default(); syllables + 1];
+    for song in marks {
+        let mut before = syllables;
+        for (index, mark) in song.iter().enumerate() {
+            *successors[before].syllables.entry(mark.class).or_default() += 1.0;
+            before = mark.class;
+            let after = &mut successors[mark.class];
+            match song
+                .get(index + 1)
+                .map(|next| next.frames.start.saturating_sub(mark.frames.end) as f64)
+            {
+                Some(0.0) => after.touches += 1.0,
+                Some(gap) if gap < PAUSE_SECONDS * frame_rate => {
+                    (after.gaps, after.gap_frames) = (after.gaps + 1.0, after.gap_frames + gap)
+                }
+                _ => (after.pauses, before) = (after.pauses + 1.0, syllables),
+            }
+        }
+    }
+    successors
+}

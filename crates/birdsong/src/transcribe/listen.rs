@@ -1,0 +1,165 @@
+//! Takes from a labelled recording the frames and thumbnails that a transcriber learns from.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use nalgebra::{DMatrix, DVector};
+use rand::rngs::ChaCha12Rng;
+use rand::{RngExt, SeedableRng};
+
+use super::features::{DIMENSIONS, FeatureSettings, Features};
+use super::novelty::MAX_UNMARKED;
+use crate::corpus::annotated::{Annotated, SILENT};
+use crate::corpus::marked_frames::{Mark, frames_of};
+use crate::error::Result;
+use crate::sound::frame_buffer::{RangeCopier, merged};
+use crate::sound::front_end::FrontEnd;
+use crate::transcribe::sounds::Sounds;
+
+/// Each recording is also heard with this many times its noise added, as from further away.
+const ADDED_NOISE: f32 = 10.0;
+
+/// The frames that are learned from in one recording.
+#[derive(Default)]
+pub(super) struct TrainingFrames {
+    pub syllables: Vec<(usize, DMatrix<f64>)>,
+    pub background: Vec<f64>,
+    /// The thumbnail of each of those syllables, as recorded.
+    pub thumbnails: Vec<(usize, DVector<f32>)>,
+    /// The thumbnails of the first sounds that are not marked.
+    pub unmarked: Vec<DVector<f32>>,
+}
+
+/// Takes the thumbnails of a recording's marks, and of the sounds outside its song.
+struct Thumbnails<'a> {
+    sounds: Sounds,
+    waiting: VecDeque<&'a Mark<'a>>,
+    song: &'a [Range<u64>],
+    marked: Vec<(usize, DVector<f32>)>,
+    unmarked: Vec<DVector<f32>>,
+}
+
+impl Thumbnails<'_> {
+    /// Takes those of the sounds that were just found, and of the marks that end by a frame.
+    fn take(&mut self, found: Vec<Range<u64>>, end: u64) {
+        for sound in found {
+            if is_apart(self.song, sound.clone()) && self.unmarked.len() < MAX_UNMARKED {
+                self.unmarked.push(self.sounds.thumbnail(&sound).values);
+            }
+        }
+        while let Some(mark) = self.waiting.front().filter(|mark| mark.frames.end <= end) {
+            if mark.frames.start < self.sounds.end() {
+                self.marked
+                    .push((mark.class, self.sounds.thumbnail(&mark.frames).values));
+            }
+            self.waiting.pop_front();
+        }
+        let next = self.waiting.front().map_or(end, |mark| mark.frames.start);
+        self.sounds.forget_before(next);
+    }
+}
+
+/// Sorts a stream of features into the sampled syllables and the background.
+struct FrameSorter<'a> {
+    syllables: RangeCopier,
+    song: &'a [Range<u64>],
+    /// One in so many frames of the background is taken.
+    stride: u64,
+    now: u64,
+}
+
+impl FrameSorter<'_> {
+    fn push(&mut self, features: &DMatrix<f32>, background: &mut Vec<f64>) {
+        self.syllables.push(features);
+        for frame in features.as_slice().chunks(DIMENSIONS) {
+            if self.now.is_multiple_of(self.stride) && is_apart(self.song, self.now..self.now + 1) {
+                background.extend(frame.iter().copied().map(f64::from));
+            }
+            self.now += 1;
+        }
+    }
+}
+
+/// The recording with so many times its noise added.
+struct NoisyCopy<'a> {
+    added_noise: f32,
+    features: Features,
+    sorter: FrameSorter<'a>,
+}
+
+/// Whether some frames overlap none of the song's stretches, which are in order.
+fn is_apart(song: &[Range<u64>], frames: Range<u64>) -> bool {
+    let next = song.partition_point(|syllable| syllable.end <= frames.start);
+    song.get(next).is_none_or(|next| next.start >= frames.end)
+}
+
+/// Takes the sampled syllables and one in `stride` of the other frames, as recorded and noisier.
+pub(super) fn listen(
+    recording: &Annotated,
+    marks: &[Mark<'_>],
+    front_end: FrontEnd,
+    settings: &FeatureSettings,
+    stride: u64,
+) -> Result<TrainingFrames> {
+    let sampled = || marks.iter().filter(|mark| mark.sampled);
+    // A stretch that was left unreviewed may be song, so it is no background either.
+    let unreviewed = recording
+        .unreviewed_rows()
+        .map(|row| frames_of(row, settings.mel.stft.frame_rate()));
+    let marked = marks.iter().map(|mark| mark.frames.clone());
+    let song = merged(marked.chain(unreviewed).collect());
+    let copy = |added_noise| -> Result<_> {
+        let syllables = sampled().map(|mark| mark.frames.clone());
+        Ok(NoisyCopy {
+            added_noise,
+            features: Features::new(settings)?,
+            sorter: FrameSorter {
+                syllables: RangeCopier::new(DIMENSIONS, syllables),
+                song: &song,
+                stride,
+                now: 0,
+            },
+        })
+    };
+    let (mut copies, mut heard) = ([copy(0.0)?, copy(ADDED_NOISE)?], TrainingFrames::default());
+    let (mut rng, mut loudest_db) = (ChaCha12Rng::seed_from_u64(0), f32::MIN);
+    let mut thumbnails = Thumbnails {
+        sounds: Sounds::new(&settings.mel),
+        waiting: sampled().collect(),
+        song: &song,
+        marked: Vec::new(),
+        unmarked: Vec::new(),
+    };
+    recording.spectra(front_end, settings.mel, |mel| {
+        let found = thumbnails.sounds.push(mel);
+        thumbnails.take(found, thumbnails.sounds.end());
+        loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
+        // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
+        let noise = mel.noise.map(|mean| {
+            -0.5 * mean * ((1.0 - rng.random::<f32>()) * (1.0 - rng.random::<f32>())).ln()
+        });
+        for copy in &mut copies {
+            let power = &mel.power + &noise * copy.added_noise;
+            let features = copy.features.push(&power, mel)?;
+            copy.sorter.push(&features, &mut heard.background);
+        }
+        Ok(())
+    })?;
+    if !marks.is_empty() && loudest_db < -250.0 {
+        return Err(recording.fault(SILENT));
+    }
+    for mut copy in copies {
+        let features = copy.features.finish();
+        copy.sorter.push(&features, &mut heard.background);
+        for (mark, excerpt) in sampled().zip(copy.sorter.syllables.finish()) {
+            if !excerpt.frames().is_empty() {
+                let frames = excerpt.view(excerpt.frames()).map(f64::from);
+                heard.syllables.push((mark.class, frames));
+            }
+        }
+    }
+    let found = thumbnails.sounds.finish();
+    thumbnails.take(found, u64::MAX);
+    (heard.thumbnails, heard.unmarked) = (thumbnails.marked, thumbnails.unmarked);
+    Ok(heard)
+}

@@ -1,0 +1,84 @@
+//! A distance between thumbnails that discounts the ways in which one type's renditions vary.
+
+use nalgebra::{DMatrix, DVector};
+
+use crate::error::{Error, Result};
+use crate::quantile::quantile;
+
+/// Renditions are taken to differ by at least this much, however alike the examples are.
+const MIN_SPREAD_DB: f64 = 1.5;
+/// The spread of all types counts in that of each as this many examples.
+const PRIOR_EXAMPLES: f64 = 3.0;
+
+/// A Mahalanobis distance under the covariance within types, which all types share.
+#[derive(Debug)]
+pub(crate) struct Metric {
+    /// Euclidean distance after this map is the distance.
+    pub whitening: DMatrix<f64>,
+    /// The mean of each type, before that map.
+    pub means: DMatrix<f64>,
+    /// The median distance of a new rendition from its type's mean.
+    pub spreads: Vec<f64>,
+    /// The same over all types.
+    pub spread: f64,
+}
+
+impl Metric {
+    /// `types` numbers the type of each column of `points`, and leaves no number out. The
+    /// covariance gets `shrinkage` times its mean variance in every direction.
+    pub fn fit(points: &DMatrix<f64>, types: &[usize], shrinkage: f64) -> Result<Self> {
+        let (dimensions, total) = (points.nrows(), points.ncols() as f64);
+        let counts = counts(types);
+        let mut means = DMatrix::zeros(dimensions, counts.len());
+        for (point, &class) in points.column_iter().zip(types) {
+            let share = (counts[class] as f64).recip();
+            means.column_mut(class).axpy(share, &point, 1.0);
+        }
+        let residuals = points - means.select_columns(types);
+        let mut covariance = &residuals * residuals.transpose() / total;
+        let least_variance = MIN_SPREAD_DB.powi(2) / dimensions as f64;
+        let added = shrinkage * covariance.diagonal().mean() + least_variance;
+        covariance.set_diagonal(&covariance.diagonal().add_scalar(added));
+        let identity = DMatrix::identity(dimensions, dimensions);
+        let whitening = (covariance.cholesky())
+            .and_then(|factor| factor.l().solve_lower_triangular(&identity))
+            .ok_or(Error::Inconsistent("the sounds have no finite covariance"))?;
+
+        // Each example's distance as it would be had it been left out of the mean and the covariance.
+        let mut distances = vec![Vec::new(); counts.len()];
+        for (residual, &class) in (&whitening * residuals).column_iter().zip(types) {
+            let (square, count) = (residual.norm_squared(), counts[class] as f64);
+            if count > 1.0 {
+                let left_out = square / (1.0 - square / total).max(1e-3);
+                distances[class].push(left_out.sqrt() * count / (count - 1.0));
+            }
+        }
+        let least = least_variance.sqrt() * whitening.norm();
+        let spread = quantile(distances.concat(), 0.5).unwrap_or(0.0).max(least);
+        let own_spread = |distances: Vec<f64>| {
+            let count = distances.len() as f64;
+            let own = quantile(distances, 0.5).unwrap_or(0.0).max(least);
+            (count * own + PRIOR_EXAMPLES * spread) / (count + PRIOR_EXAMPLES)
+        };
+        Ok(Self {
+            whitening,
+            means,
+            spreads: distances.into_iter().map(own_spread).collect(),
+            spread,
+        })
+    }
+}
+
+/// How often each number occurs, from zero to the largest.
+pub(crate) fn counts(types: &[usize]) -> Vec<usize> {
+    let mut counts = vec![0; types.iter().max().map_or(0, |last| last + 1)];
+    types.iter().for_each(|&class| counts[class] += 1);
+    counts
+}
+
+/// Vectors of one length, of which there is at least one, as columns.
+pub(crate) fn columns<'a>(vectors: impl IntoIterator<Item = &'a DVector<f32>>) -> DMatrix<f64> {
+    DMatrix::from_columns(&Vec::from_iter(
+        vectors.into_iter().map(|vector| vector.map(f64::from)),
+    ))
+}
