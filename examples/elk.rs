@@ -1,14 +1,12 @@
 //! An animal-movement HMM: step lengths and turning angles, with switches that depend on a covariate.
 
-mod table;
+use std::path::{Path, PathBuf};
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-
+use anyhow::Result;
 use birdsong::hmm::Distribution::{VonMises, ZeroInflatedGamma};
 use birdsong::hmm::nalgebra::DMatrix;
 use birdsong::hmm::{Family, Fitting, Product, Transitions, Univariate, VaryingHmm, frames};
-use birdsong_cli::{Console, Outcome};
+use birdsong::io::Sheet;
 use clap::Parser;
 
 /// Finds two ways of moving in animals' tracks, and how water bears on switching between them.
@@ -20,34 +18,37 @@ struct Args {
     csv: Option<PathBuf>,
 }
 
-fn main() -> ExitCode {
-    let args = Args::parse();
-    Console::run(|console| {
-        let tracks = match &args.csv {
-            Some(path) => table::read(path, Some("animal"), &["step_km", "angle", "water"])?,
-            None => simulate()?,
-        };
-        analyse(&tracks, console)
-    })
-}
-
-fn analyse(tracks: &[DMatrix<f64>], console: &Console) -> Outcome {
+fn main() -> Result<()> {
+    let tracks = Args::parse().csv.as_deref().map_or_else(simulate, read)?;
     let steps = Univariate::new(Family::ZeroInflatedGamma, 2)?;
     let angles = Univariate::new(Family::VonMises, 2)?;
     let movement = Product::new([steps, angles])?.with_missing([0, 1])?;
     let model = VaryingHmm::new(Transitions::logistic(2, 1)?, movement)?;
-    let fit = model.fit(tracks, &Fitting::default())?;
+    let fit = model.fit(&tracks, &Fitting::default())?;
 
-    let estimates = fit.model.standard_errors(tracks)?;
-    Ok(console.print(|out| {
-        writeln!(out, "{fit}\nFactor 0 is the step, and factor 1 the angle.")?;
-        estimates
-            .iter()
-            .try_for_each(|estimate| writeln!(out, "  {estimate:.3}"))
-    })?)
+    println!("{fit}\nFactor 0 is the step, and factor 1 the angle.");
+    for estimate in fit.model.standard_errors(&tracks)? {
+        println!("  {estimate:.3}");
+    }
+    Ok(())
 }
 
-fn simulate() -> Outcome<Vec<DMatrix<f64>>> {
+/// A track for each run of rows of one animal. A missing value is NaN.
+fn read(path: &Path) -> Result<Vec<DMatrix<f64>>> {
+    let mut days = Vec::new();
+    for row in Sheet::read(path, &["animal", "step_km", "angle", "water"])?.rows() {
+        let row = row?;
+        let value = |column| row.number(column).map(|value| value.unwrap_or(f64::NAN));
+        let values = [value("step_km")?, value("angle")?, value("water")?];
+        days.push((row.text("animal").to_owned(), values));
+    }
+    let tracks = days.chunk_by(|one, next| one.0 == next.0);
+    tracks
+        .map(|track| Ok(frames::from_rows(track.iter().map(|day| day.1))?))
+        .collect()
+}
+
+fn simulate() -> Result<Vec<DMatrix<f64>>> {
     let steps = [0.4, 3.0].map(|mean| ZeroInflatedGamma {
         zero_mass: 0.02,
         mean,

@@ -1,10 +1,6 @@
 //! The HMM crate on its own: guessing the weather from ice-cream sales (thesis §2.6.3).
 
-use std::io::{self, Write};
-use std::process::ExitCode;
-
-use birdsong::hmm::{Categorical, Hmm, Path, Topology, Training};
-use birdsong_cli::{Console, Outcome};
+use birdsong::hmm::{Categorical, Hmm, Topology, Training};
 use clap::Parser;
 
 const WEATHER: [&str; 2] = ["rainy", "sunny"];
@@ -21,57 +17,34 @@ struct Args {
     dot: bool,
 }
 
-fn names(path: &Path) -> String {
-    let days: Vec<&str> = path
-        .states
-        .iter()
-        .map(|state| WEATHER[state.index()])
-        .collect();
-    days.join(", ")
-}
-
-/// A probability in full, or by its logarithm once it is too small to read.
-fn probability(log: f64) -> String {
-    if log > -12.0 {
-        format!("{:.10}", log.exp())
-    } else {
-        format!("exp({log:.4})")
-    }
-}
-
-fn main() -> ExitCode {
-    let args = Args::parse();
-    Console::run(|console| weather(args, console))
-}
-
-fn weather(args: Args, console: &Console) -> Outcome {
+fn main() -> anyhow::Result<()> {
+    let Args { sales, dot } = Args::parse();
     let topology = Topology::from_rows(&[0.4, 0.6], &[[0.7, 0.3], [0.2, 0.8]])?;
-    let hmm = Hmm::new(
-        topology,
-        Categorical::new(&[[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])?,
-    )?;
-    if args.dot {
-        return Ok(console.print(|out| write!(out, "{}", hmm.topology().to_dot()))?);
+    let emissions = Categorical::new(&[[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])?;
+    let hmm = Hmm::new(topology, emissions)?;
+    if dot {
+        print!("{}", hmm.topology().to_dot());
+        return Ok(());
     }
 
-    let symbols: Vec<usize> = args.sales.iter().map(|&n| usize::from(n) - 1).collect();
+    let symbols = Vec::from_iter(sales.iter().map(|&sold| usize::from(sold) - 1));
     let frames = Categorical::frames(&symbols);
-    let (paths, posteriors) = (hmm.best_paths(&frames, 3)?, hmm.posteriors(&frames)?);
-    console.print(|out| {
-        let likelihood = probability(posteriors.log_likelihood);
-        writeln!(out, "Likelihood of the sales: {likelihood}")?;
-        writeln!(out, "\nMost probable weather:")?;
-        for path in &paths {
-            let joint = probability(path.log_probability);
-            writeln!(out, "  {joint}  {}", names(path))?;
-        }
-        writeln!(out, "\nday  sold  chance that it was sunny")?;
-        for (day, sold) in args.sales.iter().enumerate() {
-            let sunny = posteriors.states[(1, day)];
-            writeln!(out, "{:3}  {sold:4}  {sunny:.3}", day + 1)?;
-        }
-        Ok(())
-    })?;
+    let posteriors = hmm.posteriors(&frames)?;
+    let likelihood = probability(posteriors.log_likelihood);
+    println!("Likelihood of the sales: {likelihood}\n\nMost probable weather:");
+    for path in hmm.best_paths(&frames, 3)? {
+        let days = Vec::from_iter(path.states.iter().map(|state| WEATHER[state.index()]));
+        let joint = probability(path.log_probability);
+        println!("  {joint}  {}", days.join(", "));
+    }
+    println!("\nday  sold  chance that it was sunny");
+    for (day, sold) in sales.iter().enumerate() {
+        println!(
+            "{:3}  {sold:4}  {:.3}",
+            day + 1,
+            posteriors.states[(1, day)]
+        );
+    }
 
     // Learn the model back from sales alone, starting from a rough guess.
     let years = (0..30).map(|seed| hmm.sample(365, seed));
@@ -79,23 +52,21 @@ fn weather(args: Args, console: &Console) -> Outcome {
     let guess = Categorical::new(&[[0.5, 0.3, 0.2], [0.2, 0.3, 0.5]])?;
     let mut learner = Hmm::new(Topology::ergodic(0..2)?, guess)?;
     let report = learner.train(years.iter().map(|year| &year.0), &Training::default())?;
-    Ok(console.print(|out| {
-        writeln!(out, "\nBaum-Welch on 30 sampled years of sales: {report}")?;
-        describe(out, "true", &hmm)?;
-        describe(out, "learned", &learner)
-    })?)
-}
-
-fn describe(out: &mut dyn Write, name: &str, hmm: &Hmm<Categorical>) -> io::Result<()> {
-    for (state, sales) in hmm.topology().states().zip(hmm.emissions().probabilities()) {
-        let (weather, stays) = (
-            WEATHER[state.index()],
-            hmm.topology().probability(state, state),
-        );
-        writeln!(
-            out,
-            "  {name:7} {weather}: stays {stays:.2}, sales {sales:.2?}"
-        )?;
+    println!("\nBaum-Welch on 30 sampled years of sales: {report}");
+    for (name, model) in [("true", &hmm), ("learned", &learner)] {
+        let (topology, sales) = (model.topology(), model.emissions().probabilities());
+        for (state, sales) in topology.states().zip(sales) {
+            let (weather, stays) = (WEATHER[state.index()], topology.probability(state, state));
+            println!("  {name:7} {weather}: stays {stays:.2}, sales {sales:.2?}");
+        }
     }
     Ok(())
+}
+
+/// A probability in full, or by its logarithm once it is too small to read.
+fn probability(log: f64) -> String {
+    match log > -12.0 {
+        true => format!("{:.10}", log.exp()),
+        false => format!("exp({log:.4})"),
+    }
 }

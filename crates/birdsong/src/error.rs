@@ -64,8 +64,11 @@ pub enum Error {
         /// The recording.
         name: String,
         /// What is wrong with it.
-        cause: String,
+        cause: Box<Error>,
     },
+    /// Sound is unfit for what was asked. The text says why, and [`Error::Recording`] names it.
+    #[error("{0}")]
+    Unfit(String),
     /// A recording's rate is too low to hold one of a model's classes.
     #[error(
         "at {sample_rate} samples a second it holds nothing above {} Hz, and {class:?} lies above {low_hz:.0} Hz",
@@ -272,15 +275,42 @@ impl Error {
         }
     }
 
-    pub(crate) fn recording(name: impl ToString, cause: impl ToString) -> Self {
-        Self::Recording {
-            name: name.to_string(),
-            cause: cause.to_string(),
+    /// Names the recording that an error is about.
+    pub(crate) fn recording(name: impl ToString, cause: impl Cause) -> Self {
+        match cause.into_error() {
+            Self::Cancelled => Self::Cancelled,
+            cause => Self::Recording {
+                name: name.to_string(),
+                cause: Box::new(cause),
+            },
         }
     }
 
     pub(crate) fn file(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         move |source| birdsong_io::Error::new(path, source).into()
+    }
+}
+
+/// What is wrong with a recording: an error, which keeps its type, or words.
+pub(crate) trait Cause {
+    fn into_error(self) -> Error;
+}
+
+impl<E: Into<Error>> Cause for E {
+    fn into_error(self) -> Error {
+        self.into()
+    }
+}
+
+impl Cause for String {
+    fn into_error(self) -> Error {
+        Error::Unfit(self)
+    }
+}
+
+impl Cause for &str {
+    fn into_error(self) -> Error {
+        Error::Unfit(self.into())
     }
 }
 

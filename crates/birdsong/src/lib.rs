@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod augment;
-mod batch;
+pub mod batch;
 mod corpus;
 mod discover;
 mod error;
@@ -55,7 +55,8 @@ pub use identify::{Candidate, Identifier};
 pub use progress::{Progress, Stage, Step};
 pub use sound::front_end::FrontEnd;
 pub use sound::recording::{Recording, SHORTEST_SECONDS};
-pub use store::ModelInfo;
+pub use sound::source::Source;
+pub use store::{Model, ModelInfo};
 pub use systems::System;
 pub use systems::recogniser::{
     BoxedTrainer, ClassScore, Evidence, Fold, HeldOutScores, Recogniser, Trainer,

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 #[cfg(feature = "threads")]
 use maybe_rayon::prelude::*;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The result of `work` for every item, from all cores, or the error of the first item that fails.
 pub(crate) fn map<'a, T: Sync, U: Send>(
@@ -44,50 +44,44 @@ fn for_each_index(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> 
     failure.map_or(Ok(()), Err)
 }
 
-/// Runs `work` on every item on all cores, and gives each result to `sink` as soon as those before
-/// it have been given. An error from `sink` stops the batch.
-pub(crate) fn in_order<T: Sync, U: Send, E: Send>(
-    items: &[T],
-    work: impl Fn(usize, &T) -> U + Sync,
-    mut sink: impl FnMut(&T, U) -> Result<(), E> + Send,
-) -> Result<(), E> {
-    streamed(
-        items.iter(),
-        |index, item, give| give(work(index, item)),
-        |index, result| sink(&items[index], result),
-    )
-}
-
 /// Hands over one of an item's results.
-pub(crate) type Give<'a, U, E> = &'a (dyn Fn(U) -> Result<(), E> + Sync);
+pub(crate) type Give<'a, U> = &'a (dyn Fn(U) -> Result<()> + Sync);
 
-/// As [`in_order`], for items with any number of results. Those of the first unfinished item reach
-/// `sink` as they are given, with that item's index.
-pub(crate) fn streamed<T: Send, U: Send, E: Send>(
+/// Runs `work` on every item on all cores, and gives `sink` each item's results in order, with its
+/// index. Those of the first unfinished item reach it as they are given.
+///
+/// The first error stops the batch: `sink` gets no more, and giving fails as cancelled.
+pub(crate) fn streamed<T: Send, U: Send>(
     items: impl Iterator<Item = T> + Send,
-    work: impl Fn(usize, T, Give<'_, U, E>) -> Result<(), E> + Sync,
-    sink: impl FnMut(usize, U) -> Result<(), E> + Send,
-) -> Result<(), E> {
+    work: impl Fn(usize, T, Give<'_, U>) -> Result<()> + Sync,
+    sink: impl FnMut(usize, U) -> Result<()> + Send,
+) -> Result<()> {
     let queue = Mutex::new((0, HashMap::<usize, Vec<Option<U>>>::new(), sink));
+    let failure = Mutex::new(None);
+    let fail = |error| _ = locked(&failure).get_or_insert(error);
     // `None` ends an item's results.
     let give = |index: usize, result: Option<U>| {
         let (next, waiting, sink) = &mut *locked(&queue);
+        if locked(&failure).is_some() {
+            return Err(Error::Cancelled);
+        }
         waiting.entry(index).or_default().push(result);
         while let Some(results) = waiting.remove(next) {
             for result in results {
                 match result {
-                    Some(result) => sink(*next, result)?,
+                    Some(result) => sink(*next, result)
+                        .map_err(fail)
+                        .map_err(|()| Error::Cancelled)?,
                     None => *next += 1,
                 }
             }
         }
         Ok(())
     };
-    let failure = Mutex::new(None);
     let run = &|index, item| {
         work(index, item, &|result| give(index, Some(result)))
             .and_then(|()| give(index, None))
-            .map_err(|error| _ = locked(&failure).get_or_insert(error))
+            .map_err(fail)
     };
     let job = |(index, item)| Box::new(move || run(index, item)) as Job<'_>;
     run_in_turn(&mut items.enumerate().map(job));
@@ -103,7 +97,7 @@ fn run_in_turn<'a>(jobs: &mut (dyn Iterator<Item = Job<'a>> + Send)) {
     _ = jobs.map(|job| job()).collect::<Result<(), ()>>();
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -127,29 +121,29 @@ mod tests {
     #[test]
     fn results_come_in_order_until_the_sink_fails() {
         let (items, mut seen) = (Vec::from_iter(0..500), Vec::new());
-        let outcome = in_order(
-            &items,
-            |_, item| 2 * item,
-            |&item, double| {
+        let outcome = streamed(
+            items.iter(),
+            |_, item: &usize, give| give(2 * item),
+            |item, double| {
                 seen.push(double);
-                if item < 300 { Ok(()) } else { Err(item) }
+                crate::error::check_range("it", item, 0..=299)
             },
         );
-        assert_eq!(
-            (outcome, seen),
-            (Err(300), Vec::from_iter((0..=600).step_by(2)))
-        );
+        assert!(outcome.unwrap_err().to_string().starts_with("it is 300,"));
+        assert_eq!(seen, Vec::from_iter((0..=600).step_by(2)));
     }
 
     #[test]
     fn the_first_item_does_not_wait_for_its_end() {
         let seen = AtomicUsize::new(0);
-        let work =
-            |_, (), give: Give<'_, (), usize>| give(()).and(Err(seen.load(Ordering::SeqCst)));
+        let work = |_, (), give: Give<'_, ()>| {
+            give(()).map(|()| assert_eq!(seen.load(Ordering::SeqCst), 1))
+        };
         let sink = |_, ()| {
             seen.fetch_add(1, Ordering::SeqCst);
             Ok(())
         };
-        assert_eq!(streamed([()].into_iter(), work, sink), Err(1));
+        streamed([()].into_iter(), work, sink).unwrap();
+        assert_eq!(seen.into_inner(), 1);
     }
 }

@@ -29,7 +29,7 @@ impl Console {
         console.bar.finish_and_clear();
         // Whoever read the output, such as `head`, may have seen enough.
         if let Err(error) = outcome
-            && !error.downcast_ref().is_some_and(is_closed_pipe)
+            && !printing_error(&error).is_some_and(is_closed_pipe)
         {
             let status = if is_wrong_usage(&error) { 2 } else { 1 };
             console.fail(error);
@@ -106,6 +106,14 @@ impl Console {
     /// [Fails](Self::fail) with each error.
     pub fn fail_each(&self, errors: impl IntoIterator<Item = impl Into<Failure>>) {
         errors.into_iter().for_each(|error| self.fail(error));
+    }
+}
+
+/// A sink's failure to print comes back from the library wrapped.
+fn printing_error(failure: &Failure) -> Option<&io::Error> {
+    match failure.downcast_ref() {
+        Some(birdsong::Error::Other(inner)) => inner.downcast_ref(),
+        _ => failure.downcast_ref(),
     }
 }
 

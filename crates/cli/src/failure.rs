@@ -1,10 +1,10 @@
 //! What the command adds to an error: the flag that would help, and the exit status.
 
+use birdsong::batch::LabelFiles;
 use birdsong::io::ErrorKind;
 use birdsong::{Error, ModelFault};
 
 use crate::outputs::{Cause, Refusal};
-use crate::run_log::RunLog;
 
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -33,7 +33,7 @@ fn library_hint(error: &Error) -> Option<String> {
         Error::Io(error) => file_hint(error)?,
         Error::OnlyClass { .. } => "--background DIR gives them",
         Error::MarksOutsideBand { .. } => "give a band that holds them with --band LOW-HIGH",
-        Error::OtherRun { .. } => "give another --table, or start it again with --force",
+        Error::OtherRun { .. } => "give another --out or --table, or start again with --force",
         Error::UnclearLabels { .. } => "name each with --label [CLASS=]LABEL",
         Error::Model {
             fault: ModelFault::WrongTask { wanted, .. },
@@ -50,7 +50,7 @@ fn file_hint(error: &birdsong::io::Error) -> Option<&'static str> {
         ErrorKind::NoSuchTierOrColumn { .. } | ErrorKind::AmbiguousColumn(_) => {
             Some("choose a tier or column with --tier NAME")
         }
-        ErrorKind::NoRecordings if RunLog::is_in(error.path()) => Some(
+        ErrorKind::NoRecordings if LabelFiles::are_in(error.path()) => Some(
             "it has label files, which `measure` takes with --labels DIR and `train` needs beside their recordings",
         ),
         _ => None,
@@ -60,7 +60,6 @@ fn file_hint(error: &birdsong::io::Error) -> Option<&'static str> {
 fn refusal_hint(refusal: &Refusal) -> Option<&'static str> {
     match refusal.cause {
         Cause::Exists(_) | Cause::ReadOnly => Some("--force replaces it"),
-        Cause::OtherRun(_) => Some("give another --out, or replace the old results with --force"),
         _ => None,
     }
 }

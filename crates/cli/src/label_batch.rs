@@ -1,21 +1,21 @@
-//! Writes a label file and a picture for each recording, and takes up an interrupted batch.
+//! Runs a spotter or a transcriber into label files and their pictures, or onto standard output.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use birdsong::FrontEnd;
-use birdsong::events::survey::Findings;
-use birdsong::events::{Detector, Event, EventStream, FolderOptions, label_files};
-use birdsong::io::{AudioOptions, Overwrite, RecordingPath, Warning, output_paths, read_labels};
+use birdsong::Source;
+use birdsong::batch::{LabelFiles, Origin, Runner, Sink, checksum};
+use birdsong::events::{Detector, FolderOptions};
+use birdsong::io::{AudioOptions, Overwrite, read_labels};
 use birdsong::plot::{Chart, Figure, is_saved_figure};
 use rayon::prelude::*;
 
 use crate::arguments::LabellingArgs;
-use crate::outputs::{Cause, Content, Outputs, Refusal};
+use crate::failure::WrongUsage;
+use crate::outputs::{Content, Outputs};
 use crate::pictures::calls::calls_in_recording;
-use crate::print::{counted, single_precision};
-use crate::run_log::{Origin, RunLog, model_fingerprint, recording_fingerprint};
+use crate::print::counted;
+use crate::print::events::EventRows;
+use crate::reading::is_live;
 use crate::{Console, Outcome};
 
 /// What a detector was made from, and what it finds.
@@ -27,223 +27,164 @@ pub struct Run<'a> {
     pub event: &'static str,
     /// If pictures are to show events close up, the highest frequency that they can have.
     pub close_ups_to_hz: Option<f64>,
-}
-
-/// What is to be done for one recording.
-struct Job<'a> {
-    recording: &'a RecordingPath,
-    label_file: PathBuf,
-    origin: Origin,
-    picture: Option<PathBuf>,
-}
-
-impl Job<'_> {
-    fn log_entry(&self) -> (&Path, &Origin) {
-        (&self.label_file, &self.origin)
-    }
+    /// Whether `--force` spares the label files that are not just as a run wrote them.
+    pub spares_edited: bool,
 }
 
 /// A batch whose outputs have all been claimed.
 pub struct LabelBatch<'a> {
     args: &'a LabellingArgs,
-    out: &'a Path,
     run: Run<'a>,
-    recordings: &'a [RecordingPath],
-    jobs: Vec<Job<'a>>,
+    detector: &'a dyn Detector,
+    sources: &'a [Source],
+    files: Option<LabelFiles>,
+    /// For each source, the picture that is to be drawn.
+    pictures: Vec<Option<PathBuf>>,
 }
 
 impl<'a> LabelBatch<'a> {
     /// Names and claims every output. A label file that exists is kept, unless another run wrote it.
-    /// There is no batch without `--out`.
     pub fn plan(
         args: &'a LabellingArgs,
-        recordings: &'a [RecordingPath],
         run: Run<'a>,
+        detector: &'a dyn Detector,
+        sources: &'a [Source],
         console: &Console,
-    ) -> Outcome<Option<Self>> {
-        let Some(out) = &args.out else {
-            return Ok(None);
+    ) -> Outcome<Self> {
+        let mut batch = Self {
+            args,
+            run,
+            detector,
+            sources,
+            files: None,
+            pictures: Vec::new(),
         };
-        let log = RunLog::read(out)?;
-        let mut outputs = Outputs::new(args.force, console).sparing(run.model);
-        let model = model_fingerprint(run.model);
-        let channel = args
-            .channel
-            .map_or("mix".into(), |channel| channel.to_string());
-        let label_files = output_paths(recordings, out, args.format.extension())?;
-        let mut jobs = Vec::new();
-        for (recording, label_file) in recordings.iter().zip(label_files) {
-            let origin = Origin {
-                model: model.clone(),
-                settings: format!("channel {channel} {}", run.settings),
-                recording: recording_fingerprint(&recording.path),
-            };
-            let is_kept = match outputs.claim(&label_file, Content::Labels) {
-                Ok(()) => false,
-                Err(Refusal {
-                    cause: Cause::Exists(_),
-                    ..
-                }) => true,
-                Err(refusal) => return Err(refusal.into()),
-            };
-            if is_kept
-                && let Some(what) = log
-                    .origin_of(&label_file)
-                    .and_then(|old| old.difference(&origin))
-            {
-                return Err(Refusal {
-                    path: label_file,
-                    cause: Cause::OtherRun(what),
-                }
-                .into());
-            }
+        let Some(out) = &args.out else {
+            return Ok(batch);
+        };
+        if args.plot.is_some() && is_live(&args.paths) {
+            return Err(
+                WrongUsage("--plot needs files, since a stream is read only once".into()).into(),
+            );
+        }
+        let options = FolderOptions {
+            format: args.format,
+            overwrite: if args.force {
+                Overwrite::Allow
+            } else {
+                Overwrite::Never
+            },
+            spare_edited: batch.run.spares_edited,
+            origin: Some(Origin {
+                model: checksum(batch.run.model).unwrap_or_default(),
+                settings: batch.run.settings.clone(),
+            }),
+            ..FolderOptions::new(out)
+        };
+        let files = batch
+            .files
+            .insert(LabelFiles::plan(sources, detector.front_end(), &options)?);
+        let mut outputs = Outputs::new(args.force, console).sparing(batch.run.model);
+        for source in sources {
+            let (label_file, is_kept) = files.output(source).expect("each source was planned");
+            outputs.claim_to_resume(label_file, Content::Labels)?;
             let picture = (args.plot.as_ref())
-                .map(|folder| folder.join(&recording.relative).with_extension("png"))
-                .filter(|picture| !(is_kept && is_up_to_date(picture, &label_file)));
+                .map(|folder| folder.join(source.place().relative).with_extension("png"))
+                .filter(|picture| !(is_kept && is_up_to_date(picture, label_file)));
             if let Some(picture) = &picture {
                 outputs.claim(picture, Content::Picture)?;
             }
-            jobs.push(Job {
-                recording,
-                label_file,
-                origin,
-                picture,
-            });
+            batch.pictures.push(picture);
         }
-        Ok(Some(Self {
-            args,
-            out,
-            run,
-            recordings,
-            jobs,
-        }))
+        Ok(batch)
     }
 
-    /// Writes the label files, and then the pictures. `on_written` gets what was found in each
-    /// recording whose file was written, in order. Returns those whose file was kept, and which
-    /// were not searched.
-    pub fn write(
-        &self,
-        detector: &dyn Detector,
+    /// Searches the sources, also for `other`, and then draws. Without label files, and unless
+    /// `other` is a table, the events are printed.
+    pub fn run(
+        mut self,
+        other: Option<&mut dyn Sink>,
+        is_table: bool,
         console: &Console,
-        mut on_written: impl FnMut(&Path, Findings) + Send,
-    ) -> Outcome<Vec<RecordingPath>> {
-        // A new file is logged before it is written and a replaced one after, so that after an
-        // interruption the log never gives old results to this run.
-        let new = self.jobs.iter().filter(|job| !job.label_file.exists());
-        RunLog::read(self.out)?.record(new.map(Job::log_entry))?;
-        let log = RunLog::read(self.out)?;
-
-        let mut options = FolderOptions::new(self.out);
-        (options.format, options.channel) = (self.args.format, self.args.channel);
-        if self.args.force {
-            options.overwrite = Overwrite::Allow;
+    ) -> Outcome {
+        let mut rows = (self.files.is_none() && !is_table)
+            .then(|| EventRows::start(f64::NEG_INFINITY, console))
+            .transpose()?;
+        let mut runner = Runner::new(self.sources);
+        if !is_live(&self.args.paths) {
+            runner = runner.progress(console.progress());
         }
-        let (mut events, mut kept, mut labelled) = (0, Vec::new(), Vec::new());
-        let mut in_order = self.jobs.iter();
-        let progress = console.progress();
-        let keeper = KeepsFindings {
-            detector,
-            findings: Mutex::default(),
+        if let Some(files) = &mut self.files {
+            runner = runner.sink(files);
+        }
+        if let Some(rows) = &mut rows {
+            runner = runner.sink(rows);
+        }
+        if let Some(other) = other {
+            runner = runner.sink(other);
+        }
+        // For each source, its number of events, unless it failed.
+        let mut counts = Vec::new();
+        runner.detect(self.detector, |_, outcome| {
+            let searched = outcome.as_ref().ok();
+            counts.push(
+                searched.map(|searched| searched.as_ref().map_or(0, |searched| searched.found)),
+            );
+            console.report(outcome);
+        })?;
+        let (Some(files), Some(out)) = (&self.files, &self.args.out) else {
+            return Ok(());
         };
-        label_files(
-            &keeper,
-            self.recordings,
-            &options,
-            progress,
-            |_, outcome| {
-                let job = in_order.next().expect("each recording has a job");
-                let findings = keeper.findings().remove(&job.recording.path);
-                let outcome = match outcome {
-                    Ok(outcome) => outcome,
-                    Err(error) => return console.fail(error),
-                };
-                console.warn(outcome.warnings);
-                labelled.push(job);
-                match findings {
-                    Some(findings) => {
-                        events += findings.events.len();
-                        console.fail_each(log.record([job.log_entry()]).err());
-                        on_written(&job.recording.path, findings);
-                    }
-                    None => kept.push(job),
-                }
-            },
-        )?;
-        self.draw(&labelled, detector.front_end().sample_rate(), console);
-        console.warn(kept_warning(&kept));
+        let (mut written, mut events, mut kept, mut drawings) = (0, 0, Vec::new(), Vec::new());
+        for ((source, count), picture) in self.sources.iter().zip(counts).zip(&self.pictures) {
+            let Some((count, (label_file, is_kept))) = count.zip(files.output(source)) else {
+                continue;
+            };
+            match is_kept {
+                true => kept.push(label_file),
+                false => (written, events) = (written + 1, events + count),
+            }
+            drawings.extend(
+                picture
+                    .as_ref()
+                    .map(|picture| (source, label_file, picture)),
+            );
+        }
+        let stage = console.progress().stage("drawing", drawings.len());
+        drawings
+            .into_par_iter()
+            .try_for_each(|(source, label_file, picture)| {
+                console.fail_each(self.draw(source, label_file, picture).err());
+                stage.advance()
+            })?;
+        console.warn(kept_warning(&kept, self.args.force));
+        console.warn(files.warning());
         console.note(format_args!(
             "{}: wrote {} with {}",
-            self.out.display(),
-            counted(labelled.len() - kept.len(), "label file"),
+            out.display(),
+            counted(written, "label file"),
             counted(events, self.run.event)
         ));
-        Ok(kept.iter().map(|job| job.recording.clone()).collect())
+        Ok(())
     }
 
-    /// Draws from the label files, so that a batch that is taken up again adds the missing pictures.
-    fn draw(&self, jobs: &[&Job<'_>], sample_rate: u32, console: &Console) {
+    /// Draws from the label file, so that a batch that is taken up again adds the missing pictures.
+    fn draw(&self, source: &Source, label_file: &Path, picture: &Path) -> Outcome {
         let audio = AudioOptions {
-            channel: self.args.channel,
-            ..AudioOptions::at_rate(sample_rate)
+            channel: source.channel(),
+            ..AudioOptions::at_rate(self.detector.front_end().sample_rate())
         };
-        let draw = |job: &Job<'_>, picture: &Path| -> Outcome {
-            let labels = read_labels(&job.label_file, &Default::default())?;
-            let (path, events) = (&job.recording.path, &labels.segments);
-            let figure = match self.run.close_ups_to_hz {
-                Some(high_hz) => calls_in_recording(path, audio, events, high_hz)?,
-                None => Figure::stack([Chart::spectrogram_of_file(path, audio)?.spans(events)]),
-            };
-            let title = job.recording.relative.display().to_string();
-            Ok(figure.title(title).save(picture)?)
+        let (place, events) = (
+            source.place(),
+            read_labels(label_file, &Default::default())?.segments,
+        );
+        let figure = match self.run.close_ups_to_hz {
+            Some(high_hz) => calls_in_recording(&place.path, audio, &events, high_hz)?,
+            None => Figure::stack([Chart::spectrogram_of_file(&place.path, audio)?.spans(&events)]),
         };
-        let wanted: Vec<_> = jobs
-            .iter()
-            .filter_map(|job| Some((job, job.picture.as_ref()?)))
-            .collect();
-        let stage = console.progress().stage("drawing", wanted.len());
-        wanted.into_par_iter().for_each(|(job, picture)| {
-            console.fail_each(draw(job, picture).err());
-            _ = stage.advance();
-        });
-    }
-}
-
-/// Keeps what a detector finds in each file, until that file's turn comes.
-struct KeepsFindings<'a> {
-    detector: &'a dyn Detector,
-    findings: Mutex<HashMap<PathBuf, Findings>>,
-}
-
-impl KeepsFindings<'_> {
-    fn findings(&self) -> MutexGuard<'_, HashMap<PathBuf, Findings>> {
-        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Detector for KeepsFindings<'_> {
-    fn front_end(&self) -> FrontEnd {
-        self.detector.front_end()
-    }
-
-    fn stream(&self, sample_rate: u32) -> birdsong::Result<EventStream> {
-        self.detector.stream(sample_rate)
-    }
-
-    fn detect_file(
-        &self,
-        path: &Path,
-        channel: Option<usize>,
-        sink: &mut dyn FnMut(Event) -> birdsong::Result<()>,
-    ) -> birdsong::Result<Vec<Warning>> {
-        let mut findings = Findings::of_detector(self.detector, path, channel)?;
-        for mut event in findings.events.iter().cloned() {
-            event.score = single_precision(event.score);
-            sink(event)?;
-        }
-        let warnings = std::mem::take(&mut findings.warnings);
-        self.findings().insert(path.to_owned(), findings);
-        Ok(warnings)
+        Ok(figure
+            .title(place.relative.display().to_string())
+            .save(picture)?)
     }
 }
 
@@ -254,12 +195,17 @@ fn is_up_to_date(picture: &Path, label_file: &Path) -> bool {
 }
 
 /// One line about any number of label files that were kept.
-fn kept_warning(kept: &[&Job<'_>]) -> Option<String> {
+fn kept_warning(kept: &[&Path], is_forced: bool) -> Option<String> {
     let (first, rest) = kept.split_first()?;
     let more = match rest.len() {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    let why = "kept, since a label file that exists is replaced only with --force";
-    Some(format!("{}{more}: {why}", first.label_file.display()))
+    let why = match is_forced {
+        true => {
+            "kept, as your own or corrected labels; their names may not be those of the new types"
+        }
+        false => "kept, since a label file that exists is replaced only with --force",
+    };
+    Some(format!("{}{more}: {why}", first.display()))
 }

@@ -37,8 +37,6 @@ pub enum Cause {
     Exists(Content),
     #[error("is write-protected, and was left as it is")]
     ReadOnly,
-    #[error("holds the results of another run, with another {0}, and was left as it is")]
-    OtherRun(&'static str),
     #[error("is a recording, and was left as it is")]
     Recording,
     #[error("is read by this command, so the output would overwrite its input")]
@@ -106,6 +104,17 @@ impl<'a> Outputs<'a> {
             path: path.to_owned(),
             cause,
         })
+    }
+
+    /// The same for a file that a run takes up if it exists.
+    pub fn claim_to_resume(&mut self, path: &Path, content: Content) -> Result<(), Refusal> {
+        match self.claim(path, content) {
+            Err(Refusal {
+                cause: Cause::Exists(_),
+                ..
+            }) => Ok(()),
+            claimed => claimed,
+        }
     }
 
     fn check(&mut self, path: &Path, content: Content) -> Result<(), Cause> {

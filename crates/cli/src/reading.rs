@@ -1,11 +1,19 @@
 //! Finds and reads recordings, and shows what was wrong with them.
 
-use std::path::Path;
+use std::io::{IsTerminal, stdin};
+use std::path::{Path, PathBuf};
 
+use birdsong::batch::Searched;
 use birdsong::io::{RecordingPath, find_recordings};
-use birdsong::{Corpus, CorpusOptions, FrontEnd, LoadReport, Recording, Task};
+use birdsong::{Corpus, CorpusOptions, FrontEnd, LoadReport, Recording, Source, Task};
 
+use crate::failure::WrongUsage;
 use crate::{Console, Outcome};
+
+/// Whether the paths name standard input.
+pub fn is_live(paths: &[PathBuf]) -> bool {
+    paths.iter().any(|path| path.as_os_str() == "-")
+}
 
 impl Console {
     /// The recordings in files and folders. It names each path that has none.
@@ -13,6 +21,37 @@ impl Console {
         let found = find_recordings(paths);
         self.fail_each(found.errors);
         found.recordings
+    }
+
+    /// The same as sources, or the stream on standard input.
+    pub(crate) fn find_sources(
+        &self,
+        paths: &[PathBuf],
+        channel: Option<usize>,
+    ) -> Outcome<Vec<Source>> {
+        let sources = match paths {
+            _ if !is_live(paths) => {
+                Vec::from_iter(self.find_recordings(paths).iter().map(Source::from))
+            }
+            [_] if !stdin().is_terminal() => vec![Source::wav_stream("stdin", stdin())],
+            _ => {
+                return Err(
+                    WrongUsage("- stands alone, for a WAV stream that is piped in".into()).into(),
+                );
+            }
+        };
+        Ok(sources
+            .into_iter()
+            .map(|source| source.with_channel(channel))
+            .collect())
+    }
+
+    /// Shows what was wrong with a source of a run.
+    pub(crate) fn report(&self, outcome: birdsong::Result<Option<Searched>>) {
+        match outcome {
+            Ok(searched) => self.warn(searched.unwrap_or_default().warnings),
+            Err(error) => self.fail(error),
+        }
     }
 
     /// Reads one recording, and shows any warnings about it.

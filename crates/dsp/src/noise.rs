@@ -77,6 +77,12 @@ impl FlooredStft {
         })
     }
 
+    /// The frames from one change of the floor to the next. A transform that starts a multiple of
+    /// this many frames late gives the same frames, once a span has passed.
+    pub fn block_frames(settings: &StftSettings) -> usize {
+        layout(settings, NOISE_SECONDS).0 * PROBES
+    }
+
     pub(crate) fn check(settings: &StftSettings, noise_seconds: f32) -> Result<()> {
         settings.check()?;
         check_range(

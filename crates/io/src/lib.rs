@@ -29,7 +29,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Read audio | [`read_audio`], or [`AudioReader`] for any length |
+//! | Read audio | [`read_audio`], or [`AudioReader`] for any length, a part or a pipe |
 //! | Change a sample rate | [`resample`], or [`Resampler`] for a live source |
 //! | Read labels | [`LabelFinder`] for a recording's, [`read_labels`] for a file's |
 //! | Read any other table | [`Sheet`] |

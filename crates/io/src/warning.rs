@@ -65,6 +65,14 @@ pub enum WarningKind {
         /// The length of all the damage.
         seconds: f64,
     },
+    /// All samples from some time on are the same.
+    #[error(
+        "is digital silence from {from:.1} s on; is the microphone dead, or the copy unfinished?"
+    )]
+    Silence {
+        /// That time, in seconds.
+        from: f64,
+    },
     /// Another tier or column could also have held the labels.
     #[error(
         "the labels are taken from {chosen:?}; choose the tier or column to use one of {others:?}"

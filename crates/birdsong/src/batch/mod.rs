@@ -1,4 +1,36 @@
-//! Runs a model over many sources.
+//! Runs any model over many sources on all cores, and feeds what it finds to sinks.
+//!
+//! A [`Runner`] searches each [`Source`](crate::Source) once, however many [`Sink`]s it has, and
+//! passes over those that every sink has already. So the same run finishes an interrupted one.
+//!
+//! ```no_run
+//! use birdsong::Source;
+//! use birdsong::batch::{LabelFiles, Runner};
+//! use birdsong::events::{Detector, FolderOptions, Spotter};
+//! use birdsong::survey::{TableOptions, Tabulator};
+//!
+//! let spotter = Spotter::load("owl.model")?;
+//! let found = birdsong::io::find_recordings(["survey"]);
+//! let sources = Vec::from_iter(found.recordings.iter().map(Source::from));
+//!
+//! let mut labels = LabelFiles::plan(&sources, spotter.front_end(), &FolderOptions::new("found"))?;
+//! let mut table = Tabulator::for_sources("owls.csv", &sources, &TableOptions::default())?;
+//! Runner::new(&sources).sink(&mut labels).sink(&mut table).detect(&spotter, |_, outcome| {
+//!     if let Err(error) = outcome {
+//!         eprintln!("{error}");
+//!     }
+//! })?;
+//! # Ok::<(), birdsong::Error>(())
+//! ```
 
 pub(crate) mod label_files;
+mod run_log;
+pub(crate) mod runner;
+mod sections;
 pub(crate) mod stream;
+pub(crate) mod table;
+
+pub use crate::sound::identity::checksum;
+pub use label_files::LabelFiles;
+pub use run_log::Origin;
+pub use runner::{AsEvents, Found, Runner, Searched, Sink, Want};

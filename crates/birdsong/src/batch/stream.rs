@@ -1,14 +1,18 @@
-//! From blocks of samples to events, for both tasks.
+//! From blocks of samples to events, for every kind of model.
 
 use std::fmt;
 use std::path::Path;
 
-use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
-use birdsong_io::{AudioOptions, AudioReader, Band, Resampler, Segment, Warning};
+use birdsong_dsp::{FlooredStft, LogMel, LogMelSettings, MelFrames};
+use birdsong_io::{Band, Resampler, Segment, Warning};
 
-use crate::corpus::annotated::BLOCK_SAMPLES;
+use super::runner::{Found, Searched};
+use super::sections::{Searching, Sections};
 use crate::error::{Error, Result};
+use crate::progress::Progress;
 use crate::sound::front_end::FrontEnd;
+use crate::sound::reader::{BLOCK_SAMPLES, Reader};
+use crate::sound::source::Source;
 
 /// A syllable or a call that was found.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,8 +53,9 @@ impl From<Event> for Segment {
     }
 }
 
-/// A model that finds events: a [`Transcriber`](crate::events::Transcriber), a [`Spotter`](crate::events::Spotter)
-/// or your own, which then reads files, labels folders and is measured as they are.
+/// A model that finds events: a [`Transcriber`](crate::events::Transcriber), a
+/// [`Spotter`](crate::events::Spotter), an [`Identifier`](crate::Identifier) or your own, which then
+/// reads files, labels folders and is measured as they are.
 ///
 /// ```
 /// use birdsong::events::{Detector, Event, EventStream, Tracker};
@@ -99,6 +104,22 @@ pub trait Detector: Sync {
         Ok(events)
     }
 
+    /// Reads a source of any length, and gives `found` each event. Cores that have nothing else to
+    /// do share the work of our spotters and transcribers.
+    fn search(
+        &self,
+        source: &Source,
+        progress: Progress<'_>,
+        found: Found<'_>,
+    ) -> Result<Searched> {
+        let reader = source.open(None)?;
+        self.front_end().check_audible(source.name(), reader.rate)?;
+        let stream = self.stream(reader.rate);
+        stream
+            .map_err(|cause| Error::recording(source.name(), cause))?
+            .read(reader, progress, found)
+    }
+
     /// Reads a file of any length, gives `sink` each event, and returns what was odd about the
     /// file. `channel` counts from 1; with `None` all channels are mixed.
     fn detect_file(
@@ -107,38 +128,28 @@ pub trait Detector: Sync {
         channel: Option<usize>,
         sink: &mut dyn FnMut(Event) -> Result<()>,
     ) -> Result<Vec<Warning>> {
-        stream_file(self, path, channel, sink).map(|(_, warnings)| warnings)
+        let (events, searched) = events_in(
+            self,
+            &Source::file(path).with_channel(channel),
+            Progress::SILENT,
+        );
+        events.into_iter().try_for_each(sink)?;
+        Ok(searched?.warnings)
     }
 }
 
-/// As [`Detector::detect_file`], and also gives the seconds that were read.
-pub(crate) fn stream_file(
+/// All that a detector finds in a source, also before an error.
+pub(crate) fn events_in(
     detector: &(impl Detector + ?Sized),
-    path: &Path,
-    channel: Option<usize>,
-    sink: &mut dyn FnMut(Event) -> Result<()>,
-) -> Result<(f64, Vec<Warning>)> {
-    let options = AudioOptions {
-        channel,
-        sample_rate: None,
-    };
-    let mut reader = AudioReader::open(path, options)?;
-    let name = path.display().to_string();
-    detector
-        .front_end()
-        .check_audible(&name, reader.source().sample_rate)?;
-    let named = |cause: Error| Error::recording(&name, cause);
-    let mut stream = detector.stream(reader.sample_rate()).map_err(named)?;
-    let mut samples = 0;
-    while let Some(block) = reader.next_block()? {
-        samples += block.len() as u64;
-        let events = stream.push(block).map_err(named)?;
-        events.into_iter().try_for_each(&mut *sink)?;
-    }
-    let events = stream.finish().map_err(named)?;
-    events.into_iter().try_for_each(sink)?;
-    let seconds = samples as f64 / f64::from(reader.sample_rate());
-    Ok((seconds, reader.warnings()))
+    source: &Source,
+    progress: Progress<'_>,
+) -> (Vec<Event>, Result<Searched>) {
+    let mut events = Vec::new();
+    let searched = detector.search(source, progress, &mut |event| {
+        events.push(event);
+        Ok(())
+    });
+    (events, searched)
 }
 
 /// Takes blocks of samples and gives events as soon as they are certain, in order of their starts.
@@ -164,6 +175,9 @@ pub struct EventStream {
     tracker: Box<dyn Tracker>,
     sample_rate: u32,
     samples: u64,
+    /// The samples that the tracker has had, at its own rate.
+    tracked: u64,
+    sections: Option<Sections>,
 }
 
 /// The state of a [`Detector`] on one stream, which has an example.
@@ -176,12 +190,19 @@ pub trait Tracker: Send + Sync {
     fn finish(self: Box<Self>) -> Result<Vec<Event>> {
         Ok(Vec::new())
     }
+
+    /// A time in seconds before which no event that is still to come starts, if it can say.
+    fn settled(&self) -> Option<f64> {
+        None
+    }
 }
 
 /// A [`Tracker`] that is given a mel spectrogram, never an empty block of it.
 pub(crate) trait FrameTracker: Send + Sync {
     fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>>;
     fn finish(self) -> Result<Vec<Event>>;
+    /// No event that is still to come starts before this many seconds.
+    fn earliest_start(&self) -> f64;
 }
 
 pub(crate) struct OnMelFrames<T> {
@@ -206,6 +227,10 @@ impl<T: FrameTracker> Tracker for OnMelFrames<T> {
         events.extend(self.tracker.finish()?);
         Ok(events)
     }
+
+    fn settled(&self) -> Option<f64> {
+        Some(self.tracker.earliest_start())
+    }
 }
 
 fn push_any(tracker: &mut impl FrameTracker, frames: &MelFrames) -> Result<Vec<Event>> {
@@ -213,6 +238,13 @@ fn push_any(tracker: &mut impl FrameTracker, frames: &MelFrames) -> Result<Vec<E
         Ok(Vec::new())
     } else {
         tracker.push(frames)
+    }
+}
+
+fn check_finite(samples: &[f32]) -> Result<()> {
+    match samples.iter().find(|sample| !sample.is_finite()) {
+        Some(bad) => Err(Error::setting("a sample", bad, "a finite number")),
+        None => Ok(()),
     }
 }
 
@@ -246,33 +278,93 @@ impl EventStream {
             tracker: Box::new(tracker),
             sample_rate,
             samples: 0,
+            tracked: 0,
+            sections: None,
         })
     }
 
-    pub(crate) fn on_mel_frames(
+    /// `tracker_from` makes a tracker whose first frame has the given number. Such a tracker's
+    /// events depend on no frame more than `memory` before those that it has not yet had.
+    pub(crate) fn on_mel_frames<T: FrameTracker + 'static>(
         sample_rate: u32,
         front_end: FrontEnd,
         mel: LogMelSettings,
-        tracker: impl FrameTracker + 'static,
+        memory: usize,
+        tracker_from: impl Fn(u64) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::new(sample_rate, front_end, OnMelFrames::new(mel, tracker)?)
+        let (hop, span) = (mel.stft.hop, mel.stft.frames_in(mel.noise_seconds));
+        let first = OnMelFrames::new(mel, tracker_from(0)?)?;
+        let period = FlooredStft::block_frames(&mel.stft);
+        let sections = Sections {
+            period: period * hop,
+            // A span for the noise floor to settle, with half of one to spare, and one to compare.
+            lead_in: (memory + span * 5 / 2).next_multiple_of(period) * hop,
+            compared: span * hop,
+            tracker_from: Box::new(move |sample| {
+                Ok(Box::new(OnMelFrames::new(
+                    mel,
+                    tracker_from(sample / hop as u64)?,
+                )?))
+            }),
+        };
+        Ok(Self {
+            sections: Some(sections),
+            ..Self::new(sample_rate, front_end, first)?
+        })
     }
 
     /// Takes the next samples, and returns the events that have become certain.
     ///
     /// A block with a sample that is not finite is refused whole, and the stream can go on.
     pub fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
-        if let Some(bad) = samples.iter().find(|sample| !sample.is_finite()) {
-            return Err(Error::setting("a sample", bad, "a finite number"));
-        }
+        check_finite(samples)?;
         let mut events = Vec::new();
         for piece in samples.chunks(BLOCK_SAMPLES) {
             self.resampled.clear();
             self.resampler.push(piece, &mut self.resampled);
             self.samples += piece.len() as u64;
+            self.tracked += self.resampled.len() as u64;
             events.extend(self.tracker.push(&self.resampled)?);
         }
         Ok(events)
+    }
+
+    /// Takes all of a reader's samples, and ends the stream.
+    fn read(
+        mut self,
+        mut reader: Reader<'_>,
+        progress: Progress<'_>,
+        found: Found<'_>,
+    ) -> Result<Searched> {
+        let (source, searching) = (reader.source, Searching::begin());
+        let named = |cause: Error| Error::recording(source.name(), cause);
+        let sections = self.sections.take().filter(|_| !source.is_live());
+        while let Some(block) = reader.next_block()? {
+            progress.check()?;
+            self.push(block)
+                .map_err(named)?
+                .into_iter()
+                .try_for_each(&mut *found)?;
+            if let Some(sections) = &sections
+                && self.tracked >= sections.lead_in as u64
+                && searching.leaves_cores_idle()
+            {
+                let more = |waiting: &mut Vec<f32>| {
+                    progress.check()?;
+                    let block = reader.next_block()?.unwrap_or_default();
+                    check_finite(block).map_err(named)?;
+                    self.resampler.push(block, waiting);
+                    self.samples += block.len() as u64;
+                    Ok(!block.is_empty())
+                };
+                self.tracker = sections.search(self.tracker, self.tracked, more, found)?;
+            }
+        }
+        self.finish()
+            .map_err(named)?
+            .into_iter()
+            .try_for_each(found)?;
+        Ok(reader.into())
     }
 
     /// Ends the stream, and returns the remaining events.

@@ -1,20 +1,18 @@
 //! A recording with what is known about it, read only when its sound is needed.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use birdsong_dsp::{LogMel, LogMelSettings, MelFrames};
-use birdsong_io::{AudioOptions, AudioReader, Presence, Segment, resample};
+use birdsong_io::{Presence, Segment};
 
 use super::marks::whole_calls;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::sound::front_end::FrontEnd;
+use crate::sound::reader::Reader;
 use crate::sound::recording::Recording;
+use crate::sound::source::Source;
 
 const MAX_MARK_SECONDS: f64 = 60.0;
-/// Sound in memory is handed on in blocks of this many samples, as a file's is.
-pub(crate) const BLOCK_SAMPLES: usize = 1 << 14;
 pub(crate) const SILENT: &str =
     "is silent, so there is nothing to learn from it; is this the right channel?";
 
@@ -38,7 +36,6 @@ pub(crate) const SILENT: &str =
 /// ```
 #[derive(Clone, Debug)]
 pub struct Annotated {
-    name: String,
     pub(super) short_name: String,
     source: Source,
     sample_rate: u32,
@@ -47,48 +44,40 @@ pub struct Annotated {
     other_rows: Vec<Segment>,
     unmarked: Presence,
     group: Option<String>,
-    /// A file is read no further than this.
-    last_second: f64,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Source {
-    File {
-        path: PathBuf,
-        channel: Option<usize>,
-    },
-    Samples(Arc<[f32]>),
-    Decoded(Arc<Recording>),
 }
 
 impl Annotated {
-    /// Mono samples with their marks, which may last up to a minute each and mean what the rows of
-    /// a label file do. With no marks at all, they are known to hold no call. `name` stands in
-    /// messages.
+    /// Mono samples with their marks, as for [`Annotated::new`]. `name` stands in messages.
     pub fn from_samples(
         name: impl Into<String>,
         samples: impl Into<Arc<[f32]>>,
         sample_rate: u32,
         marks: Vec<Segment>,
     ) -> Result<Self> {
-        let samples = samples.into();
-        let seconds = samples.len() as f64 / f64::from(sample_rate);
-        let sound = Self::new(name.into(), Source::Samples(samples), sample_rate, seconds);
-        if marks.is_empty() {
-            return Ok(sound.with_unmarked(Presence::Absent));
-        }
-        sound.with_rows(marks).checked()
+        Self::new(Source::samples(name, samples, sample_rate), marks)
     }
 
-    /// Sound that nobody has reviewed.
-    pub(super) fn new(name: String, source: Source, sample_rate: u32, seconds: f64) -> Self {
+    /// A file or samples with their marks, which may last up to a minute each and mean what the
+    /// rows of a label file do. The rest of the sound is unreviewed, also if there is no mark,
+    /// until it is [said to be absent](Self::with_unmarked).
+    pub fn new(source: Source, marks: Vec<Segment>) -> Result<Self> {
+        let mut reader = source.open(None)?;
+        // A survey is too long to read through, so a stated length is trusted.
+        while reader.stated_seconds().is_none() && reader.next_block()?.is_some() {}
+        let seconds = reader.stated_seconds().unwrap_or(reader.seconds());
+        Self::unreviewed(source.clone(), reader.rate, seconds)
+            .with_rows(marks)
+            .checked()
+    }
+
+    pub(super) fn unreviewed(source: Source, sample_rate: u32, seconds: f64) -> Self {
         Self {
-            short_name: name
+            short_name: source
+                .name()
                 .rsplit(['/', '\\'])
                 .next()
                 .unwrap_or_default()
                 .to_owned(),
-            name,
             source,
             sample_rate,
             seconds,
@@ -96,21 +85,12 @@ impl Annotated {
             other_rows: Vec::new(),
             unmarked: Presence::Unreviewed,
             group: None,
-            last_second: f64::INFINITY,
         }
     }
 
     pub(super) fn decoded(recording: &Arc<Recording>) -> Self {
-        let (name, rate) = (
-            recording.name().to_owned(),
-            recording.front_end().sample_rate(),
-        );
-        Self::new(
-            name,
-            Source::Decoded(Arc::clone(recording)),
-            rate,
-            recording.seconds(),
-        )
+        let rate = recording.front_end().sample_rate();
+        Self::unreviewed(Source::decoded(recording), rate, recording.seconds())
     }
 
     pub(super) fn with_rows(mut self, rows: Vec<Segment>) -> Self {
@@ -142,7 +122,12 @@ impl Annotated {
 
     /// The file's path, or the name that was given.
     pub fn name(&self) -> &str {
-        &self.name
+        self.source.name()
+    }
+
+    /// Where its sound comes from.
+    pub fn source(&self) -> &Source {
+        &self.source
     }
 
     /// Its name below the corpus's folder, or else without any folder. A model keeps this name.
@@ -210,7 +195,11 @@ impl Annotated {
 
     /// Whether nothing at all is known about it.
     pub(crate) fn is_unreviewed(&self) -> bool {
-        self.marks.is_empty() && self.other_rows.is_empty() && self.unmarked != Presence::Absent
+        self.has_no_rows() && self.unmarked != Presence::Absent
+    }
+
+    pub(crate) fn has_no_rows(&self) -> bool {
+        self.marks.is_empty() && self.other_rows.is_empty()
     }
 
     /// Its length without the rows that were left open.
@@ -240,83 +229,45 @@ impl Annotated {
         self
     }
 
-    /// The same recording, of whose file little more than the first `seconds` will be read.
-    pub(crate) fn first_seconds(&self, seconds: f64) -> Self {
-        Self {
-            last_second: seconds,
-            ..self.clone()
-        }
+    pub(crate) fn fault(&self, cause: impl Cause) -> Error {
+        Error::recording(self.name(), cause)
     }
 
-    pub(crate) fn fault(&self, cause: impl ToString) -> Error {
-        Error::recording(&self.name, cause)
+    /// Opens its sound at the working rate, unless it holds nothing of the band.
+    pub(crate) fn open(&self, front_end: FrontEnd) -> Result<Reader<'_>> {
+        front_end.check_audible(self.name(), self.sample_rate)?;
+        self.source.open(Some(front_end.sample_rate()))
     }
 
-    /// Gives `sink` the samples at `rate`, block by block.
-    pub(crate) fn blocks_at(
+    /// Its sound in each stretch of seconds that is long enough to be a recording.
+    pub(crate) fn excerpts(
         &self,
-        rate: u32,
-        mut sink: impl FnMut(&[f32]) -> Result<()>,
-    ) -> Result<()> {
-        let samples = match &self.source {
-            Source::Samples(samples) => samples,
-            Source::Decoded(recording) => recording.samples(),
-            Source::File { path, channel } => {
-                let options = AudioOptions {
-                    channel: *channel,
-                    ..AudioOptions::at_rate(rate)
-                };
-                let mut reader = AudioReader::open(path, options)?;
-                let mut samples_left = self.last_second * f64::from(rate);
-                while samples_left > 0.0
-                    && let Some(block) = reader.next_block()?
-                {
-                    samples_left -= block.len() as f64;
-                    sink(block)?;
-                }
-                return Ok(());
-            }
-        };
-        let samples =
-            resample(samples, self.sample_rate, rate).map_err(|error| self.fault(error))?;
-        samples.chunks(BLOCK_SAMPLES).try_for_each(sink)
-    }
-
-    /// Gives `sink` the spectrogram, block by block.
-    pub(crate) fn spectra(
-        &self,
+        stretches: &[Range<f64>],
         front_end: FrontEnd,
-        settings: LogMelSettings,
-        sink: impl FnMut(&MelFrames) -> Result<()>,
-    ) -> Result<()> {
-        front_end.check_audible(&self.name, self.sample_rate)?;
-        self.first_spectra(settings, f64::INFINITY, sink)
-    }
-
-    /// Gives `sink` the spectrogram of at least the first `seconds`, at the rate of `settings`.
-    pub(super) fn first_spectra(
-        &self,
-        settings: LogMelSettings,
-        seconds: f64,
-        mut sink: impl FnMut(&MelFrames) -> Result<()>,
-    ) -> Result<()> {
-        let mut mel = LogMel::new(settings)?;
-        let mut give = |frames: MelFrames| {
-            if frames.is_empty() {
-                Ok(())
-            } else {
-                sink(&frames)
+    ) -> Result<Vec<Recording>> {
+        if stretches.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut reader = self.source.open(None)?;
+        let excerpt = |seconds: &Range<f64>| {
+            let [start, end] = [seconds.start, seconds.end]
+                .map(|time| (time * f64::from(self.sample_rate)).round() as u64);
+            match self.source.recording() {
+                Some(whole) => {
+                    let end = whole.samples().len().min(end as usize);
+                    whole.part(end.min(start as usize)..end)
+                }
+                None => Recording::new(
+                    self.name(),
+                    &reader.samples(start..end)?,
+                    self.sample_rate,
+                    front_end,
+                ),
             }
         };
-        let rate = settings.stft.sample_rate;
-        let mut samples_left = seconds * f64::from(rate);
-        self.blocks_at(rate, |block| {
-            if samples_left < 0.0 {
-                return Ok(());
-            }
-            samples_left -= block.len() as f64;
-            give(mel.push(block).map_err(|error| self.fault(error))?)
-        })?;
-        give(mel.finish())
+        let excerpts = stretches.iter().map(excerpt);
+        excerpts
+            .filter(|one| !matches!(one, Err(Error::TooShort { .. })))
+            .collect()
     }
 }

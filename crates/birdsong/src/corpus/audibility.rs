@@ -157,20 +157,25 @@ fn sounds_above(
     let in_band = centres_hz.partition_point(|&hz| f64::from(hz) <= high_hz);
     let zeros = DVector::<f32>::zeros(settings.bands);
     let mut sums = vec![(zeros.clone(), zeros); marks.len()];
-    let mut first_frame = 0;
-    let until = marks.iter().map(|mark| mark.end).fold(0.0, f64::max);
-    recording.first_spectra(settings, until + f64::from(settings.noise_seconds), |mel| {
-        let index =
-            |time: f64| ((time * settings.stft.frame_rate()) as usize).saturating_sub(first_frame);
-        for (mark, (power, noise)) in marks.iter().zip(&mut sums) {
-            for frame in index(mark.start)..index(mark.end + HOP_SECONDS).min(mel.len()) {
-                *power += mel.power.column(frame);
-                *noise += mel.noise.column(frame);
+    let frames = |mark: &Segment| {
+        let [start, end] = [mark.start, mark.end + HOP_SECONDS]
+            .map(|time| (time * settings.stft.frame_rate()) as u64);
+        start..end
+    };
+    let wanted = marks.iter().map(|mark| frames(mark));
+    recording
+        .source()
+        .open(None)?
+        .spectra(settings, wanted, &mut |first, mel| {
+            let index = |frame: u64| frame.saturating_sub(first) as usize;
+            for (mark, (power, noise)) in marks.iter().zip(&mut sums) {
+                for frame in index(frames(mark).start)..index(frames(mark).end).min(mel.len()) {
+                    *power += mel.power.column(frame);
+                    *noise += mel.noise.column(frame);
+                }
             }
-        }
-        first_frame += mel.len();
-        Ok(())
-    })?;
+            Ok(())
+        })?;
     let sound_above = |(power, noise): &(DVector<f32>, DVector<f32>)| {
         let sound = power.zip_map(noise, |power, noise| {
             (power - MIN_POWER_RATIO * noise).max(0.0)

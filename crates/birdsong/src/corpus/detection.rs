@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use birdsong_io::{Band, ClockTime, SheetRow, csv_cell, normalised};
 
-use crate::corpus::marks::overlap;
+use crate::corpus::marks::is_same_sound;
 use crate::error::Result;
 
 pub(crate) const HEADER: &str = "file,site,time,start,end,label,score,low_hz,high_hz,channel";
+/// It keeps a spreadsheet from taking a checksum for a time.
+pub(crate) const CHECKSUM_PREFIX: &str = "crc ";
 /// No recording is longer, so a larger time has lost its decimal mark.
 pub(crate) const MAX_SECONDS: f64 = 366.0 * 86_400.0;
 
@@ -35,6 +37,8 @@ pub struct Detection {
     pub band: Option<Band>,
     /// The channel that was searched, counted from 1, unless all were mixed.
     pub channel: Option<usize>,
+    /// The [checksum](crate::batch::checksum) of its recording, if the table's record has that.
+    pub checksum: Option<Arc<str>>,
 }
 
 impl Detection {
@@ -65,6 +69,10 @@ impl Detection {
                 .filter(|&(low_hz, high_hz)| 0.0 <= low_hz && low_hz < high_hz)
                 .map(|(low_hz, high_hz)| Band { low_hz, high_hz }),
             channel: row.number("channel")?.map(|channel| channel as usize),
+            checksum: row
+                .text("checksum")
+                .strip_prefix(CHECKSUM_PREFIX)
+                .map(|text| names.shared(text)),
         })
     }
 
@@ -80,9 +88,9 @@ impl Detection {
         )
     }
 
-    /// The intersection of two stretches over their union.
-    pub(crate) fn overlap(&self, other: &Self) -> f64 {
-        overlap(self.start..self.end, other.start..other.end)
+    /// Whether a verdict on one of two rows of a recording holds for the other.
+    pub(crate) fn is_same_sound(&self, other: &Self) -> bool {
+        self.label == other.label && is_same_sound(self.start..self.end, other.start..other.end)
     }
 }
 

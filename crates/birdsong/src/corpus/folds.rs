@@ -1,8 +1,9 @@
 //! Splits a corpus for cross-validation.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::Corpus;
+use super::annotated::Annotated;
 
 /// What the splitter knows of one recording.
 #[derive(Clone, Copy, Debug)]
@@ -40,12 +41,38 @@ pub(crate) fn split<'a>(
     folds
 }
 
+/// The folds of recordings whose labels are the classes. Labels share recordings, so all marked
+/// recordings are dealt as one class.
+pub(crate) fn split_marked(recordings: &[Annotated], count: usize) -> Vec<Vec<usize>> {
+    let has_marks = |recording: &&Annotated| !recording.marks().is_empty();
+    let marked_groups: HashSet<_> = recordings
+        .iter()
+        .filter(has_marks)
+        .filter_map(Annotated::group)
+        .collect();
+    let members = recordings.iter().map(|recording| {
+        let group = recording.group();
+        let teaches =
+            has_marks(&recording) || group.is_some_and(|group| marked_groups.contains(group));
+        Member {
+            class: teaches.then_some(0),
+            group,
+        }
+    });
+    split(members, count)
+}
+
 impl Corpus {
     /// Up to `count` folds of indices into [`Corpus::examples`], with each class spread evenly.
     ///
     /// Within a class, the examples of one group share a fold, so no recordist is on both sides
     /// for a species. A class with a single example or group is in no fold: it stays in training.
+    ///
+    /// Where labels are the classes, the indices are those of [`Corpus::annotated`].
     pub fn folds(&self, count: usize) -> Vec<Vec<usize>> {
+        if self.examples.is_empty() {
+            return split_marked(&self.others, count);
+        }
         let members = self.examples.iter().map(|example| Member {
             class: Some(example.class()),
             group: example.group(),

@@ -1,13 +1,48 @@
-//! Reads each recording's recordist or song type from a table.
+//! Gives each recording its recordist, site or song type.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use birdsong_io::FileTable;
 
 use super::Corpus;
+use super::annotated::Annotated;
+use super::example::Example;
 use crate::error::{Error, Result};
+use crate::sound::recording::SHORTEST_SECONDS;
 
 impl Corpus {
+    /// Gives each recording that has a class its recordist or song type. Folds keep a group on one
+    /// side.
+    ///
+    /// Where a recording is left on disk, `group_of` is shown its first marked call as the example.
+    /// One that can no longer be read keeps its group, and is refused by whatever learns from it.
+    pub fn set_groups(&mut self, group_of: impl Fn(&Example) -> Option<String>) {
+        for example in &mut self.examples {
+            example.annotated.set_group(group_of(example));
+        }
+        for index in 0..self.others.len() {
+            if let Some(example) = self.first_call(&self.others[index]) {
+                self.others[index].set_group(group_of(&example));
+            }
+        }
+    }
+
+    fn first_call(&self, recording: &Annotated) -> Option<Example> {
+        let mark = recording.marks().first()?;
+        let margin = 2.0 * SHORTEST_SECONDS;
+        let seconds = (mark.start - margin).max(0.0)..mark.end + margin;
+        let sound = recording
+            .excerpts(&[seconds], self.front_end())
+            .ok()?
+            .pop()?;
+        Some(Example {
+            class: self.classes.iter().position(|class| *class == mark.label)?,
+            annotated: recording.clone(),
+            ..Example::unmarked(&Arc::new(sound))
+        })
+    }
+
     /// Sets the groups from a table with a column `file` and one named `group`, `recordist` or
     /// `song type`, or else only one other. A file is named by the end of its path.
     pub fn read_groups(&mut self, table: impl AsRef<Path>) -> Result<()> {

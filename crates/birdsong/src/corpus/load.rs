@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use birdsong_io::{AudioOptions, AudioReader, Labels, Presence, RecordingPath, Segment};
 
-use super::annotated::{Annotated, SILENT, Source};
+use super::annotated::{Annotated, SILENT};
 use super::example::Example;
 use super::listing::{Entry, Listing, Role};
 use super::marks::{Mark, call_of};
@@ -18,6 +18,7 @@ use crate::progress::Progress;
 use crate::sort::distinct;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
+use crate::sound::source::Source;
 
 /// Twelve hours at the default rate, which take about 12 GB with their features.
 const MAX_SAMPLES: f64 = 12.0 * 3600.0 * 24_000.0;
@@ -124,7 +125,10 @@ impl Corpus {
             stage.advance()?;
             Ok((outcome, reader.warnings))
         };
-        let mut corpus = Self::default();
+        let mut corpus = Self {
+            front_end: Some(options.front_end),
+            ..Self::default()
+        };
         for (outcome, warnings) in parallel::map(&entries, read)? {
             report.warnings.extend(warnings);
             match outcome {
@@ -137,28 +141,6 @@ impl Corpus {
             }
         }
         Ok(corpus)
-    }
-}
-
-impl Annotated {
-    /// A file of which nothing is known yet. Only its header is read.
-    pub(crate) fn unreviewed_file(
-        path: &Path,
-        channel: Option<usize>,
-        front_end: FrontEnd,
-    ) -> Result<Self> {
-        let mut reader = FileReader {
-            file: RecordingPath {
-                path: path.to_owned(),
-                relative: PathBuf::new(),
-            },
-            options: &CorpusOptions {
-                front_end,
-                ..CorpusOptions::default()
-            },
-            warnings: Vec::new(),
-        };
-        reader.glance(channel)
     }
 }
 
@@ -221,7 +203,7 @@ impl FileReader<'_> {
             Role::Background => {
                 Read::Other(self.scan(channel)?.0.with_unmarked(Presence::Absent), None)
             }
-            Role::Unlabelled => Read::Other(self.glance(channel)?, None),
+            Role::Unlabelled => Read::Other(self.unlabelled(channel)?, None),
         };
         let (Read::Example(_, Example { annotated, .. }) | Read::Other(annotated, _)) = &mut read;
         let parts = self.file.relative.iter().map(|part| part.to_string_lossy());
@@ -316,52 +298,27 @@ impl FileReader<'_> {
 
     /// Reads the sound through without keeping it, and also says whether it is silent.
     fn scan(&mut self, channel: Option<usize>) -> Result<(Annotated, bool)> {
-        let mut reader = self.open(channel)?;
-        let (mut samples, mut is_silent) = (0, true);
+        let source = Source::from(&self.file).with_channel(channel);
+        let (mut reader, mut is_silent) = (source.open(None)?, true);
+        self.options
+            .front_end
+            .check_audible(source.name(), reader.rate)?;
         while let Some(block) = reader.next_block()? {
-            samples += block.len() as u64;
             is_silent = is_silent && block.iter().all(|&sample| sample == 0.0);
         }
         self.warnings
             .extend(reader.warnings().iter().map(ToString::to_string));
-        let rate = reader.sample_rate();
         Ok((
-            self.on_disk(channel, rate, samples as f64 / f64::from(rate)),
+            Annotated::unreviewed(source.clone(), reader.rate, reader.seconds()),
             is_silent,
         ))
     }
 
-    /// Trusts the header for the length, since a survey is too long to read through.
-    fn glance(&mut self, channel: Option<usize>) -> Result<Annotated> {
-        let reader = self.open(channel)?;
-        match reader.source().duration() {
-            Some(seconds) => Ok(self.on_disk(channel, reader.sample_rate(), seconds)),
-            None => Ok(self.scan(channel)?.0),
-        }
-    }
-
-    fn open(&self, channel: Option<usize>) -> Result<AudioReader> {
-        let reader = AudioReader::open(
-            &self.file.path,
-            AudioOptions {
-                channel,
-                ..AudioOptions::default()
-            },
-        )?;
-        let name = self.file.path.display().to_string();
+    fn unlabelled(&self, channel: Option<usize>) -> Result<Annotated> {
+        let sound = Annotated::new(Source::from(&self.file).with_channel(channel), Vec::new())?;
         self.options
             .front_end
-            .check_audible(&name, reader.sample_rate())?;
-        Ok(reader)
-    }
-
-    fn on_disk(&self, channel: Option<usize>, sample_rate: u32, seconds: f64) -> Annotated {
-        let path = self.file.path.clone();
-        Annotated::new(
-            path.display().to_string(),
-            Source::File { path, channel },
-            sample_rate,
-            seconds,
-        )
+            .check_audible(sound.name(), sound.sample_rate())?;
+        Ok(sound)
     }
 }

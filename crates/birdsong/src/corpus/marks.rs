@@ -90,6 +90,13 @@ pub(crate) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
     (a.end.min(b.end) - a.start.max(b.start)).max(0.0) / (a.end.max(b.end) - a.start.min(b.start))
 }
 
+/// Whether two stretches are one sound: they match, and share most of the shorter. An identifier's
+/// windows overlap by half, and are two.
+pub(crate) fn is_same_sound(a: Range<f64>, b: Range<f64>) -> bool {
+    let shared = a.end.min(b.end) - a.start.max(b.start);
+    shared > 0.51 * (a.end - a.start).min(b.end - b.start) && overlap(a, b) >= MIN_OVERLAP
+}
+
 /// The name of the call that a label belongs to.
 pub(super) fn call_of(label: &str) -> &str {
     split_label(label).0

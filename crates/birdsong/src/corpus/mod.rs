@@ -9,11 +9,13 @@ mod groups;
 mod isolate;
 mod listing;
 pub(crate) mod load;
+pub(crate) mod locator;
 pub(crate) mod marked_frames;
 pub(crate) mod marks;
 pub(crate) mod names;
 mod pieces;
 pub(crate) mod record;
+pub(crate) mod sampling;
 pub(crate) mod verdicts;
 
 use std::collections::HashSet;
@@ -60,6 +62,8 @@ pub struct Corpus {
     background: Vec<Arc<Recording>>,
     /// Every recording that is not an example.
     others: Vec<Annotated>,
+    /// `None` until it is read from a folder or given a [`Recording`].
+    front_end: Option<FrontEnd>,
 }
 
 impl Corpus {
@@ -88,11 +92,15 @@ impl Corpus {
         Ok(())
     }
 
-    /// Gives each example its recordist or song type. Folds keep a group on one side.
-    pub fn set_groups(&mut self, group_of: impl Fn(&Example) -> Option<String>) {
-        for example in &mut self.examples {
-            example.annotated.set_group(group_of(example));
+    /// Adds a recording whose labels are the classes, or one that is absent or unreviewed. Its
+    /// sound stays where it is, as with [`Corpus::open`].
+    pub fn add_annotated(&mut self, recording: Annotated) {
+        for mark in recording.marks() {
+            if !self.classes.contains(&mark.label) {
+                self.classes.push(mark.label.clone());
+            }
         }
+        self.others.push(recording);
     }
 
     /// The names of the classes. Scores come in this order.
@@ -134,8 +142,7 @@ impl Corpus {
 
     /// The front end that all its recordings share.
     pub fn front_end(&self) -> FrontEnd {
-        self.first_recording()
-            .map_or_else(FrontEnd::default, Recording::front_end)
+        self.front_end.unwrap_or_default()
     }
 
     /// The same classes without the [`recordings`](Self::recordings) at `indices`. It is an error
@@ -162,6 +169,7 @@ impl Corpus {
         let mut subset = Self {
             background: self.background.clone(),
             others: self.others.clone(),
+            front_end: self.front_end,
             ..Self::default()
         };
         for example in self.examples.iter().filter(|example| keep(example)) {
@@ -248,16 +256,7 @@ impl Corpus {
         self.examples.push(example);
     }
 
-    fn first_recording(&self) -> Option<&Recording> {
-        self.examples
-            .first()
-            .map(Example::original)
-            .or_else(|| self.background().next())
-    }
-
-    fn check_front_end(&self, recording: &Recording) -> Result<()> {
-        self.first_recording().map_or(Ok(()), |first| {
-            recording.expect_front_end(first.front_end())
-        })
+    fn check_front_end(&mut self, recording: &Recording) -> Result<()> {
+        recording.expect_front_end(*self.front_end.get_or_insert(recording.front_end()))
     }
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
 
-use birdsong_io::{Presence, Sheet, normalised};
+use birdsong_io::{Presence, Sheet};
 
-use super::detection::{self, Detection, Names, or_empty};
-use crate::corpus::marks::MIN_OVERLAP;
+use super::detection::{self, CHECKSUM_PREFIX, Detection, Names, or_empty};
+use crate::corpus::locator::{Known, Locator};
+use crate::corpus::marks::overlap;
 use crate::error::Result;
 
 /// A detection that was chosen for review.
@@ -32,7 +33,7 @@ impl Verdict {
 
     /// The header of a file of verdicts.
     pub fn header() -> String {
-        format!("{},weight,verdict", detection::HEADER)
+        format!("{},checksum,weight,verdict", detection::HEADER)
     }
 
     /// Its line in a file of verdicts, which ends with the answer.
@@ -43,11 +44,17 @@ impl Verdict {
             Presence::Unreviewed => "unsure",
         });
         let (weight, answer) = (or_empty(self.weight), or_empty(answer));
-        format!("{},{weight},{answer}", self.detection.cells())
+        let checksum = or_empty(
+            self.detection
+                .checksum
+                .as_ref()
+                .map(|text| format!("{CHECKSUM_PREFIX}{text}")),
+        );
+        format!("{},{checksum},{weight},{answer}", self.detection.cells())
     }
 }
 
-/// Writes a table of the detections, with the columns `weight` and `verdict` at its end.
+/// Writes a table of the detections, with the columns `checksum`, `weight` and `verdict` at its end.
 pub fn write_verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
     writeln!(out, "{}", Verdict::header())?;
     (verdicts.iter()).try_for_each(|verdict| writeln!(out, "{}", verdict.line()))
@@ -77,29 +84,60 @@ pub fn read_verdicts(path: impl AsRef<Path>) -> Result<Vec<Verdict>> {
 /// Finds the row that a verdict is about, also among those of another model.
 pub(crate) struct RowFinder<'a> {
     rows: &'a [&'a Detection],
-    /// An editor may have saved the accents of a name in another form.
-    by_file: HashMap<String, Vec<usize>>,
+    recordings: Locator<'a>,
+    /// The rows of each of those.
+    by_recording: Vec<Vec<usize>>,
 }
 
 impl<'a> RowFinder<'a> {
     pub fn new(rows: &'a [&'a Detection]) -> Self {
-        let mut by_file = HashMap::<_, Vec<_>>::new();
+        let (mut numbers, mut known, mut by_recording) =
+            (HashMap::new(), Vec::new(), Vec::<Vec<_>>::new());
         for (index, row) in rows.iter().enumerate() {
-            by_file
-                .entry(normalised(&row.file))
-                .or_default()
-                .push(index);
+            let number = *numbers.entry(&*row.file).or_insert_with(|| {
+                known.push(Known {
+                    file: &row.file,
+                    site: &row.site,
+                    checksum: row.checksum.as_deref(),
+                });
+                by_recording.push(Vec::new());
+                known.len() - 1
+            });
+            by_recording[number].push(index);
         }
-        Self { rows, by_file }
+        Self {
+            rows,
+            recordings: Locator::new(known),
+            by_recording,
+        }
     }
 
     /// The index of the row that overlaps `sound` most, if enough to be the same call.
     pub fn find(&self, sound: &Detection) -> Option<usize> {
-        let near = self.by_file.get(&normalised(&sound.file))?.iter().copied();
-        near.filter(|&index| self.rows[index].label == sound.label)
-            .map(|index| (self.rows[index].overlap(sound), index))
-            .filter(|&(overlap, _)| overlap >= MIN_OVERLAP)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, index)| index)
+        let Some(recording) = self.recordings.find(sound) else {
+            return self.twin(sound);
+        };
+        let shared = |index: usize| {
+            overlap(
+                self.rows[index].start..self.rows[index].end,
+                sound.start..sound.end,
+            )
+        };
+        let own = self.by_recording[recording].iter().copied();
+        own.filter(|&index| self.rows[index].is_same_sound(sound))
+            .max_by(|&one, &other| shared(one).total_cmp(&shared(other)))
+    }
+
+    /// Without checksums, a site that was renamed shows only in a row that is just the same.
+    fn twin(&self, sound: &Detection) -> Option<usize> {
+        let namesakes = self.recordings.namesakes(sound).iter();
+        let rows = namesakes.flat_map(|&recording| &self.by_recording[recording]);
+        rows.copied().find(|&index| {
+            let row = self.rows[index];
+            (row.checksum.is_none() || sound.checksum.is_none())
+                && (row.start, row.end, row.score, &row.label)
+                    == (sound.start, sound.end, sound.score, &sound.label)
+                && !Path::new(&*sound.file).exists()
+        })
     }
 }

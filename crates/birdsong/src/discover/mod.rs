@@ -13,6 +13,7 @@ use crate::error::{Result, check_range};
 use crate::progress::Progress;
 use crate::quantile::quantile;
 use crate::sample::even_sample;
+use crate::sound::source::Source;
 use labelling::{Labelling, Sound};
 
 /// How many sounds of each type are kept as examples.
@@ -25,7 +26,8 @@ pub struct DiscoverySettings {
     pub transcriber: TranscriberSettings,
     /// How much sound is learned from and held in memory, from 1 to 120. Default: 10 minutes.
     pub sample_minutes: f64,
-    /// The channel to listen to, counted from 1. By default all are mixed.
+    /// The channel that [`Repertoire::discover`] listens to, counted from 1. By default all are
+    /// mixed. A [`Source`] has its own.
     pub channel: Option<usize>,
 }
 
@@ -78,27 +80,44 @@ pub struct SyllableType {
 }
 
 impl Repertoire {
-    /// Learns from a seeded sample of the recordings, which may have any length.
-    ///
-    /// A bad file is added to `report` and the rest are read. It is an error if no sound recurs.
+    /// [Learns](DiscoverySettings::train) from files.
     pub fn discover(
         recordings: &[impl AsRef<Path> + Sync],
         settings: &DiscoverySettings,
         progress: Progress<'_>,
         report: &mut LoadReport,
     ) -> Result<Self> {
+        let source = |path| Source::file(path).with_channel(settings.channel);
+        settings.train(
+            &Vec::from_iter(recordings.iter().map(source)),
+            progress,
+            report,
+        )
+    }
+}
+
+impl DiscoverySettings {
+    /// Learns from a seeded sample of the sources, which may have any length.
+    ///
+    /// A bad one is added to `report` and the rest are read. It is an error if no sound recurs.
+    pub fn train(
+        &self,
+        sources: &[Source],
+        progress: Progress<'_>,
+        report: &mut LoadReport,
+    ) -> Result<Repertoire> {
         check_range(
             "the sample's length in minutes",
-            settings.sample_minutes,
+            self.sample_minutes,
             1.0..=120.0,
         )?;
-        settings.transcriber.check()?;
-        let mel = FeatureSettings::new(&settings.transcriber)?.mel;
-        let (pieces, failures) = sample::draw(recordings, settings, &mel, progress)?;
+        self.transcriber.check()?;
+        let mel = FeatureSettings::new(&self.transcriber)?.mel;
+        let (pieces, failures) = sample::draw(sources, self, &mel, progress)?;
         report.failures.extend(failures);
         let labelling = Labelling {
             pieces: &pieces,
-            settings: &settings.transcriber,
+            settings: &self.transcriber,
             frame_rate: mel.stft.frame_rate(),
             sounds: Vec::new(),
         };

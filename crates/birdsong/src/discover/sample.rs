@@ -1,11 +1,9 @@
 //! Draws a sample of bounded length from any amount of sound, with more of where the bird sings.
 
 use std::ops::Range;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use birdsong_dsp::LogMelSettings;
-use birdsong_io::{AudioOptions, AudioReader};
 
 use super::DiscoverySettings;
 use crate::error::{Error, Result};
@@ -13,6 +11,8 @@ use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
 use crate::sort::sort_by_key;
+use crate::sound::source::Source;
+use crate::sound::windows::Windower;
 use crate::transcribe::sounds::Sounds;
 
 /// Recordings are sampled in pieces of this length, which holds a few songs.
@@ -57,7 +57,7 @@ impl Reservoir {
 /// The pieces in the order of the recordings, and the errors of those that could not be read to
 /// their end.
 pub(super) fn draw(
-    recordings: &[impl AsRef<Path> + Sync],
+    recordings: &[Source],
     settings: &DiscoverySettings,
     mel: &LogMelSettings,
     progress: Progress<'_>,
@@ -69,44 +69,34 @@ pub(super) fn draw(
         refused: f32::NEG_INFINITY,
     });
     let stage = progress.stage("sampling", recordings.len());
-    let offer = |piece| {
-        let mut reservoir = reservoir.lock().unwrap_or_else(PoisonError::into_inner);
-        reservoir.offer(piece);
-    };
+    let offer = |piece| parallel::locked(&reservoir).offer(piece);
     let failures = parallel::map_indices(recordings.len(), |number| {
-        let outcome = cut(recordings[number].as_ref(), number, settings, mel, offer);
+        let outcome = cut(&recordings[number], number, settings, mel, progress, offer);
         stage.advance()?;
         Ok(outcome.err())
     })?;
-    let reservoir = reservoir.into_inner();
-    let mut pieces = reservoir.unwrap_or_else(PoisonError::into_inner).pieces;
+    let mut pieces = std::mem::take(&mut parallel::locked(&reservoir).pieces);
     sort_by_key(&mut pieces, |piece| piece.place);
     Ok((pieces, failures.into_iter().flatten().collect()))
 }
 
 /// Offers each piece of a recording that has a sound in it.
 fn cut(
-    path: &Path,
+    source: &Source,
     number: usize,
     settings: &DiscoverySettings,
     mel: &LogMelSettings,
+    progress: Progress<'_>,
     offer: impl Fn(Piece),
 ) -> Result<()> {
     let front_end = settings.transcriber.front_end;
-    let options = AudioOptions {
-        channel: settings.channel,
-        ..AudioOptions::at_rate(front_end.sample_rate())
-    };
-    let (mut reader, name) = (
-        AudioReader::open(path, options)?,
-        path.display().to_string(),
-    );
-    front_end.check_audible(&name, reader.source().sample_rate)?;
+    let (mut reader, name) = (source.open(Some(front_end.sample_rate()))?, source.name());
+    front_end.check_audible(name, reader.source_rate)?;
     let (mut rng, mut pieces) = (Rng::new(number as u64), 0);
     let mut take = |samples: &[f32]| -> Result<()> {
         let frames = mel
             .analyse(samples)
-            .map_err(|cause| Error::recording(&name, cause))?;
+            .map_err(|cause| Error::recording(name, cause))?;
         let mut spectrogram = Sounds::new(mel);
         let sounds = [spectrogram.push(&frames), spectrogram.finish()].concat();
         pieces += 1;
@@ -116,7 +106,7 @@ fn cut(
             offer(Piece {
                 place: (number, pieces),
                 priority: rng.uniform(f32::MIN_POSITIVE..1.0).ln() / rate.powi(2) as f32,
-                name: name.clone(),
+                name: name.to_owned(),
                 samples: samples.into(),
                 spectrogram,
                 sounds,
@@ -124,15 +114,9 @@ fn cut(
         }
         Ok(())
     };
-    let (length, mut waiting) = (front_end.samples_in(PIECE_SECONDS), Vec::new());
-    while let Some(block) = reader.next_block()? {
-        waiting.extend_from_slice(block);
-        // The last piece takes the rest, since a short one has too little noise to measure.
-        while waiting.len() >= length + length / 2 {
-            take(waiting.drain(..length).as_slice())?;
-        }
-    }
-    take(&waiting)
+    let length = front_end.samples_in(PIECE_SECONDS);
+    let mut windows = Windower::new(length, length, 0).read(&mut reader);
+    windows.try_for_each(|window| progress.check().and_then(|()| take(&window?.samples)))
 }
 
 #[cfg(test)]

@@ -1,12 +1,10 @@
 //! Measures a task on test recordings or by cross-validation.
 
-use std::collections::HashSet;
-
 use birdsong_io::Segment;
 
-use crate::batch::stream::Detector;
+use crate::batch::stream::{Detector, events_in};
 use crate::corpus::annotated::Annotated;
-use crate::corpus::folds::{Member, split};
+use crate::corpus::folds::split_marked;
 use crate::error::{Error, Result};
 use crate::evaluation::agreement::Measures;
 use crate::parallel;
@@ -116,24 +114,19 @@ fn detect_all(
     }
     let stage = progress.stage("testing", test.len());
     parallel::map(test, |recording| {
-        detect(detector, recording).and_then(|done| stage.counted(done))
+        detect(detector, recording, progress).and_then(|done| stage.counted(done))
     })
 }
 
 /// What `detector` finds, by the very stream that serves users. An event in a stretch that was
 /// left unreviewed is neither right nor wrong, and is left out.
-fn detect(detector: &dyn Detector, recording: &Annotated) -> Result<Vec<Segment>> {
-    let rate = recording.sample_rate();
-    detector.front_end().check_audible(recording.name(), rate)?;
-    let mut stream = detector
-        .stream(rate)
-        .map_err(|error| recording.fault(error))?;
-    let mut events = Vec::new();
-    recording.blocks_at(rate, |block| {
-        events.extend(stream.push(block).map_err(|error| recording.fault(error))?);
-        Ok(())
-    })?;
-    events.extend(stream.finish().map_err(|error| recording.fault(error))?);
+fn detect(
+    detector: &dyn Detector,
+    recording: &Annotated,
+    progress: Progress<'_>,
+) -> Result<Vec<Segment>> {
+    let (events, searched) = events_in(detector, recording.source(), progress);
+    searched?;
     let is_unreviewed = |event: &Segment| {
         let covers =
             |row: &Segment| (row.start..row.end).contains(&event.start.midpoint(event.end));
@@ -159,23 +152,7 @@ fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>>
             tested: test.to_vec(),
         }]);
     }
-    let has_marks = |recording: &Annotated| !recording.marks().is_empty();
-    let marked_groups: HashSet<_> = train
-        .iter()
-        .filter(|one| has_marks(one))
-        .filter_map(Annotated::group)
-        .collect();
-    // Labels share recordings, so all marked recordings are dealt as one class.
-    let members = train.iter().map(|recording| {
-        let group = recording.group();
-        let teaches =
-            has_marks(recording) || group.is_some_and(|group| marked_groups.contains(group));
-        Member {
-            class: teaches.then_some(0),
-            group,
-        }
-    });
-    let folds = split(members, FOLDS);
+    let folds = split_marked(train, FOLDS);
     if folds.is_empty() {
         let needed = "cross-validation needs two recordings with marks, of different groups if groups are given; or give a test folder";
         return Err(Error::NotEnoughData(needed.into()));

@@ -1,27 +1,37 @@
-//! Identification of files of any length, one at a time or as a batch.
+//! Identification of sources of any length, window by window.
 
-use std::convert::Infallible;
-use std::ops::Range;
 use std::path::Path;
+use std::sync::Mutex;
 
-use birdsong_io::{AudioOptions, AudioReader, RecordingPath, Warning};
+use birdsong_io::{RecordingPath, Warning};
 
 use super::sightings::{Sighting, Sightings};
-use super::windows::{MAX_SECONDS, Windowing, Windows};
+use super::windows::MAX_SECONDS;
 use super::{Candidate, Identifier};
+use crate::batch::runner::{AsEvents, Found, Runner, Searched, Sink};
+use crate::batch::stream::{Detector, Event, EventStream, Tracker};
+use crate::batch::table::findings::Findings;
 use crate::error::{Error, Result, check_range};
-use crate::parallel::{Give, streamed};
+use crate::parallel::{Give, locked, streamed};
 use crate::progress::Progress;
 use crate::sort::sort_ascending;
+use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
+use crate::sound::source::Source;
+use crate::sound::windows::{Excerpt, Windower};
 use crate::systems::recogniser::Recogniser;
 
+/// The log odds that stand for certainty, either way.
+const MAX_LOG_ODDS: f64 = 40.0;
+/// What samples that are pushed are called in messages.
+const STREAM: &str = "the stream";
 const SHORTEST_WINDOW_SECONDS: f64 = 0.1;
 
 /// How files are read for identification.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct IdentifyOptions {
-    /// The channel to listen to, counted from 1. By default all are mixed.
+    /// The channel of a path to listen to, counted from 1. By default all are mixed. A [`Source`]
+    /// has its own.
     pub channel: Option<usize>,
     /// Cuts every recording into windows of this length, from 0.1 to 600 s. By default only one
     /// that is much longer than the training recordings is cut, into windows as long as they were.
@@ -54,6 +64,23 @@ pub struct Window {
     /// Every class, best first. Evidence counts its samples from the start of the window, and
     /// after the first window only the best class and those accepted have any.
     pub ranking: Vec<Candidate>,
+}
+
+/// An event for each class, whose score is the log odds that it is present. So it is accepted from
+/// zero.
+impl AsEvents for Window {
+    fn events(&self) -> Vec<Event> {
+        let event = |class: &Candidate| {
+            let log_odds = (class.probability / (1.0 - class.probability)).ln();
+            Event::new(
+                self.start,
+                self.end,
+                &class.label,
+                log_odds.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS),
+            )
+        };
+        self.ranking.iter().map(event).collect()
+    }
 }
 
 /// What comes of a file while it is read: its windows in order, and then its end.
@@ -101,20 +128,21 @@ impl<R: Recogniser> Identifier<R> {
     /// Streams one file, holding only a few windows of sound at a time.
     pub fn identify_file(&self, path: impl AsRef<Path>, options: IdentifyOptions) -> FileResult {
         let mut result = FileResult::default();
-        let Ok(()) = self.stream::<Infallible>(
-            path.as_ref(),
+        let source = Source::file(path).with_channel(options.channel);
+        let mut found = |window| {
+            result.windows.push(window);
+            Ok(())
+        };
+        match self.windows_of(
+            &source,
             options,
-            |_, _| Ok(()),
-            |finding| {
-                match finding {
-                    Finding::Window(window) => result.windows.push(window),
-                    Finding::End { warnings, error } => {
-                        (result.warnings, result.error) = (warnings, error)
-                    }
-                }
-                Ok(())
-            },
-        );
+            Progress::SILENT,
+            &|_, _| Ok(()),
+            &mut found,
+        ) {
+            Ok(searched) => result.warnings = searched.warnings,
+            Err(error) => result.error = Some(error),
+        }
         result
     }
 
@@ -122,99 +150,231 @@ impl<R: Recogniser> Identifier<R> {
     /// before it are in.
     ///
     /// `inspect` sees each window with its sound and the index of its file, for example to draw
-    /// it. A bad file does not stop the batch; an error from `sink` does.
+    /// it. A bad file does not stop the batch; an error from `sink` does. If the batch is
+    /// cancelled, the first unfinished file ends with [`Error::Cancelled`].
     pub fn identify_files<E: Send>(
         &self,
         files: &[RecordingPath],
         options: IdentifyOptions,
         progress: Progress<'_>,
         inspect: impl Fn(usize, &Recording, &Window) -> Result<()> + Sync,
-        mut sink: impl FnMut(&RecordingPath, Finding) -> Result<(), E> + Send,
+        sink: impl FnMut(&RecordingPath, Finding) -> Result<(), E> + Send,
     ) -> Result<(), E> {
-        let stage = progress.stage("identifying", files.len());
-        let work = |index, file: &RecordingPath, give: Give<'_, Finding, E>| {
-            let inspect =
-                |recording: &Recording, window: &Window| inspect(index, recording, window);
-            self.stream(&file.path, options, inspect, give)
-                .inspect(|()| _ = stage.advance())
-        };
-        streamed(files.iter(), work, |index, finding| {
-            sink(&files[index], finding)
-        })
+        let source = |file| Source::from(file).with_channel(options.channel);
+        let sources = Vec::from_iter(files.iter().map(source));
+        let relay = Relay(Mutex::new((sink, Ok(()))));
+        let (mut windows, mut ended) = (&relay, 0);
+        let runner = Runner::new(&sources).sink(&mut windows).progress(progress);
+        let run = runner.identify(self, options, inspect, |source, outcome| {
+            ended += 1;
+            relay.end(source, outcome);
+        });
+        if let (Err(error), Some(source)) = (run, sources.get(ended)) {
+            relay.end(source, Err(error));
+        }
+        std::mem::replace(&mut locked(&relay.0).1, Ok(()))
     }
 
-    fn stream<E: Send>(
+    /// Scores the windows on all cores. One that fails does not keep the others from `found`.
+    fn windows_of(
         &self,
-        path: &Path,
+        source: &Source,
         options: IdentifyOptions,
-        inspect: impl Fn(&Recording, &Window) -> Result<()> + Sync,
-        mut sink: impl FnMut(Finding) -> Result<(), E> + Send,
-    ) -> Result<(), E> {
-        let name = path.display().to_string();
-        let mut reader = match self.open(path, options) {
-            Ok(reader) => reader,
-            Err(error) => {
-                return sink(Finding::End {
-                    warnings: Vec::new(),
-                    error: Some(error),
-                });
-            }
-        };
-        let windowing = options
-            .window_seconds
-            .map_or(self.windowing, |window_seconds| Windowing {
-                window_seconds,
-                whole_seconds: window_seconds,
-                ..self.windowing
-            });
-        // A window that cannot be inspected still counts.
-        let work =
-            |_, cut: Result<(Range<f64>, Recording)>, give: Give<'_, Result<Window>, E>| match cut
-                .and_then(|(seconds, recording)| Ok((self.window(seconds, &recording)?, recording)))
-            {
+        progress: Progress<'_>,
+        inspect: &(dyn Fn(&Recording, &Window) -> Result<()> + Sync),
+        found: Found<'_, Window>,
+    ) -> Result<Searched> {
+        options.check()?;
+        let mut reader = source.open(Some(self.front_end.reading_rate()))?;
+        self.check_rate(source.name(), reader.source_rate)?;
+        let work = |_, cut: Result<Excerpt>, give: Give<'_, Result<Window>>| {
+            progress.check()?;
+            match cut.and_then(|cut| self.window(source.name(), &cut)) {
                 Ok((window, recording)) => {
+                    // A window that cannot be inspected still counts.
                     inspect(&recording, &window).or_else(|error| give(Err(error)))?;
                     give(Ok(window))
                 }
                 Err(error) => give(Err(error)),
-            };
-        let mut error = None;
-        let cuts = Windows::new(&mut reader, &name, self.front_end(), windowing);
-        streamed(cuts, work, |_, outcome| match outcome {
-            Ok(window) => sink(Finding::Window(window)),
-            Err(fault) => {
-                error.get_or_insert(fault);
-                Ok(())
             }
-        })?;
-        sink(Finding::End {
-            warnings: reader.warnings(),
-            error,
-        })
-    }
-
-    fn open(&self, path: &Path, options: IdentifyOptions) -> Result<AudioReader> {
-        options.check()?;
-        let audio = AudioOptions {
-            channel: options.channel,
-            ..AudioOptions::at_rate(self.front_end().reading_rate())
         };
-        let reader = AudioReader::open(path, audio)?;
-        self.check_rate(&path.display().to_string(), reader.source().sample_rate)?;
-        Ok(reader)
+        let (windower, mut error) = (
+            self.windowing.windower(options.window_seconds, reader.rate),
+            None,
+        );
+        streamed(
+            windower.read(&mut reader),
+            work,
+            |_, outcome| match outcome {
+                Ok(window) => found(window),
+                Err(fault) => {
+                    error.get_or_insert(fault);
+                    Ok(())
+                }
+            },
+        )?;
+        error.map_or(Ok(reader.into()), Err)
     }
 
-    fn window(&self, Range { start, end }: Range<f64>, recording: &Recording) -> Result<Window> {
-        let mut ranking = self.identify(recording)?;
-        if start > 0.0 {
+    /// Scores samples at the reading rate.
+    fn window(&self, name: &str, cut: &Excerpt) -> Result<(Window, Recording)> {
+        let rate = self.front_end.reading_rate();
+        let recording = Recording::new(name, &cut.samples, rate, self.front_end)?;
+        let mut ranking = self.identify(&recording)?;
+        if cut.first > 0 {
             // Hours of windows may wait for an earlier file to end, so they are kept small.
             let rest = ranking.iter_mut().skip(1).filter(|class| !class.accepted);
             rest.for_each(|class| class.evidence = None);
         }
-        Ok(Window {
-            start,
-            end,
-            ranking,
+        let [start, end] =
+            [0, cut.samples.len() as u64].map(|at| (cut.first + at) as f64 / f64::from(rate));
+        Ok((
+            Window {
+                start,
+                end,
+                ranking,
+            },
+            recording,
+        ))
+    }
+}
+
+impl Runner<'_, Window> {
+    /// Ranks the classes in each window of each source. `report` is as for [`Runner::detect`].
+    ///
+    /// `inspect` sees each window with its sound and the index of its source, on any core, for
+    /// example to draw it.
+    pub fn identify(
+        self,
+        identifier: &Identifier<impl Recogniser>,
+        options: IdentifyOptions,
+        inspect: impl Fn(usize, &Recording, &Window) -> Result<()> + Sync,
+        mut report: impl FnMut(&Source, Result<Option<Searched>>) + Send,
+    ) -> Result<()> {
+        let (sources, progress) = (self.sources, self.progress);
+        let search = |index: usize, found: Found<'_, Window>| {
+            let inspect = |sound: &Recording, window: &Window| inspect(index, sound, window);
+            identifier.windows_of(&sources[index], options, progress, &inspect, found)
+        };
+        self.run(&search, &mut |index, outcome| {
+            report(&sources[index], outcome)
         })
+    }
+}
+
+/// Hands [`Finding`]s to a function until that fails, and keeps its error.
+struct Relay<F, E>(Mutex<(F, Result<(), E>)>);
+
+impl<F: FnMut(&RecordingPath, Finding) -> Result<(), E>, E> Relay<F, E> {
+    fn give(&self, source: &Source, finding: Finding) -> Result<()> {
+        let (sink, outcome) = &mut *locked(&self.0);
+        if outcome.is_ok() {
+            *outcome = sink(&source.place(), finding);
+        }
+        outcome.as_ref().map(drop).map_err(|_| Error::Cancelled)
+    }
+
+    fn end(&self, source: &Source, outcome: Result<Option<Searched>>) {
+        let (warnings, error) = match outcome {
+            Ok(searched) => (searched.unwrap_or_default().warnings, None),
+            Err(error) => (Vec::new(), Some(error)),
+        };
+        _ = self.give(source, Finding::End { warnings, error });
+    }
+}
+
+impl<F: FnMut(&RecordingPath, Finding) -> Result<(), E> + Send, E: Send> Sink<Window>
+    for &Relay<F, E>
+{
+    fn push(&mut self, source: &Source, window: &Window) -> Result<()> {
+        self.give(source, Finding::Window(window.clone()))
+    }
+}
+
+impl Findings {
+    /// The events of [each window](Self::add_window).
+    pub fn of_identifier(
+        identifier: &Identifier<impl Recogniser>,
+        path: &Path,
+        options: IdentifyOptions,
+    ) -> Result<Self> {
+        let result = identifier.identify_file(path, options);
+        let mut findings = Self {
+            warnings: result.warnings,
+            ..Self::default()
+        };
+        result
+            .windows
+            .iter()
+            .for_each(|window| findings.add_window(window));
+        result.error.map_or(Ok(findings), Err)
+    }
+
+    /// Adds an event for each class of the next window. Its score is the log odds that the class
+    /// is present, so it is accepted from zero.
+    pub fn add_window(&mut self, window: &Window) {
+        self.seconds = window.end;
+        self.events.extend(window.events());
+    }
+}
+
+/// Its events are the classes that it accepts in each window, scored by their log odds. A stream
+/// holds a copy of the model.
+impl<R: Recogniser + Clone + 'static> Detector for Identifier<R> {
+    fn front_end(&self) -> FrontEnd {
+        self.front_end
+    }
+
+    fn stream(&self, sample_rate: u32) -> Result<EventStream> {
+        self.check_rate(STREAM, sample_rate)?;
+        let rate = self.front_end.reading_rate();
+        let tracker = WindowTracker {
+            identifier: self.clone(),
+            windower: self.windowing.windower(None, rate),
+        };
+        EventStream::resampled(sample_rate, rate, tracker)
+    }
+
+    fn search(
+        &self,
+        source: &Source,
+        progress: Progress<'_>,
+        found: Found<'_>,
+    ) -> Result<Searched> {
+        let mut found = |window: Window| accepted(&window).try_for_each(&mut *found);
+        self.windows_of(
+            source,
+            IdentifyOptions::default(),
+            progress,
+            &|_, _| Ok(()),
+            &mut found,
+        )
+    }
+}
+
+fn accepted(window: &Window) -> impl Iterator<Item = Event> {
+    let events = window.events().into_iter().zip(&window.ranking);
+    events
+        .filter(|(_, class)| class.accepted)
+        .map(|(event, _)| event)
+}
+
+struct WindowTracker<R> {
+    identifier: Identifier<R>,
+    windower: Windower,
+}
+
+impl<R: Recogniser> Tracker for WindowTracker<R> {
+    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
+        self.windower.push(samples);
+        let mut events = Vec::new();
+        while let Some(cut) = self.windower.pop() {
+            events.extend(accepted(&self.identifier.window(STREAM, &cut)?.0));
+        }
+        Ok(events)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<Event>> {
+        Ok(accepted(&self.identifier.window(STREAM, &self.windower.finish())?.0).collect())
     }
 }

@@ -80,6 +80,11 @@ impl RangeCopier {
         }
     }
 
+    /// Goes on at a later frame. No wanted frame may lie before that.
+    pub fn skip_to(&mut self, frame: u64) {
+        self.now = frame;
+    }
+
     pub fn push(&mut self, block: &DMatrix<f32>) {
         let (from, to) = (self.now, self.now + block.ncols() as u64);
         for (excerpt, end) in self
@@ -118,7 +123,7 @@ pub(crate) fn merged(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 
 /// `frames` with `margin` more on each side.
 pub(crate) fn widened(frames: &Range<u64>, margin: u64) -> Range<u64> {
-    frames.start.saturating_sub(margin)..frames.end + margin
+    frames.start.saturating_sub(margin)..frames.end.saturating_add(margin)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use birdsong_io::{AudioOptions, Warning, read_audio, resample};
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::sound::front_end::FrontEnd;
 
 /// The least that a recording may last, in seconds.
@@ -102,7 +102,7 @@ impl Recording {
                 "the sample at {:.3} s is not a finite number",
                 front_end.seconds_of(index)
             );
-            return Err(Error::Recording { name, cause });
+            return Err(Error::recording(name, cause));
         }
         samples.shrink_to_fit();
         Ok(Self {
@@ -186,7 +186,7 @@ impl Recording {
     }
 
     /// Turns the error of a lower crate into one that names this recording.
-    pub(crate) fn fault(&self, cause: impl ToString) -> Error {
+    pub(crate) fn fault(&self, cause: impl Cause) -> Error {
         Error::recording(&self.name, cause)
     }
 

@@ -68,8 +68,13 @@ impl Class {
         check_range("the unit of a class's scores", fusion.unit, 1e-3..=1e3)
     }
 
-    pub(super) fn search(&self) -> Result<CandidateSearch> {
-        CandidateSearch::new(&self.finder, self.shifts, templates_of(&self.scorers), 0)
+    pub(super) fn search(&self, origin: u64) -> Result<CandidateSearch> {
+        CandidateSearch::new(
+            &self.finder,
+            self.shifts,
+            templates_of(&self.scorers),
+            origin,
+        )
     }
 
     pub(super) fn score(&self, candidate: Candidate, heard: &FrameBuffer, bands: &Bands) -> Scored {

@@ -8,8 +8,8 @@ use super::candidates::Candidate;
 use super::neighbours::{Neighbourhood, Placed, shared_frames};
 
 /// The frames before and after a call whose sounds are its company.
-const BEFORE_FRAMES: u64 = 600;
-const AFTER_FRAMES: u64 = 200;
+pub(super) const BEFORE_FRAMES: u64 = 600;
+pub(super) const AFTER_FRAMES: u64 = 200;
 /// A sound keeps a call company in full if it is at most `NEAR_DB` fainter, and not at all from `FAR_DB`.
 const NEAR_DB: f32 = 5.0;
 const FAR_DB: f32 = 15.0;

@@ -30,6 +30,7 @@ use tracker::CallTracker;
 use verdicts::{Aim, Forecast, Reviewed};
 
 use crate::batch::stream::{Detector, EventStream};
+use crate::corpus::Corpus;
 use crate::corpus::annotated::Annotated;
 use crate::corpus::audibility::{check_class_audible, check_marks_in_band, class_low_hz};
 use crate::corpus::marked_frames::MAX_LABELS;
@@ -70,6 +71,11 @@ impl Default for SpotterSettings {
 }
 
 impl SpotterSettings {
+    /// [Learns](Spotter::train) from all the recordings of a corpus.
+    pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Spotter> {
+        Spotter::train(&corpus.annotated(), self, progress)
+    }
+
     fn check(&self) -> Result<()> {
         check_range(
             "the noise floor's span in seconds",
@@ -238,11 +244,13 @@ impl Detector for Spotter {
             let tracker = RescoringTracker::new(self, rescoring, sample_rate)?;
             return EventStream::resampled(sample_rate, sample_rate, tracker);
         }
+        let spotter = self.clone();
         EventStream::on_mel_frames(
             sample_rate,
             self.front_end,
             self.bands.mel,
-            CallTracker::new(self)?,
+            CallTracker::memory(self),
+            move |origin| CallTracker::new(&spotter, origin),
         )
     }
 }

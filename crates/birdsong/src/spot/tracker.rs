@@ -5,7 +5,8 @@ use birdsong_dsp::MelFrames;
 use super::Spotter;
 use super::candidates::{Candidate, CandidateSearch};
 use super::class::Class;
-use super::decision::Decision;
+use super::decision::{AFTER_FRAMES, BEFORE_FRAMES, Decision};
+use super::patch::SURROUND_FRAMES;
 use crate::batch::stream::{Event, FrameTracker};
 use crate::error::Result;
 use crate::sort::sort_by;
@@ -29,26 +30,30 @@ struct ClassTracker {
 }
 
 impl CallTracker {
-    pub(super) fn new(spotter: &Spotter) -> Result<Self> {
+    /// A search from the frame `origin` on.
+    pub(super) fn new(spotter: &Spotter, origin: u64) -> Result<Self> {
         let track = |class: &Class| {
             Ok(ClassTracker {
-                search: class.search()?,
+                search: class.search(origin)?,
                 decision: Decision::new(class.fusion.company_weight),
             })
         };
         Ok(Self {
             spotter: spotter.clone(),
             classes: spotter.classes.iter().map(track).collect::<Result<_>>()?,
-            heard: FrameBuffer::new(2 * spotter.bands.count(), 0),
+            heard: FrameBuffer::new(2 * spotter.bands.count(), origin),
             waiting: Vec::new(),
         })
     }
 
-    /// No event that is still to come starts before this many seconds.
-    pub(super) fn earliest_start(&self) -> f64 {
-        let settled = self.classes.iter().map(|class| class.decision.settled());
-        // An edge may lie half a frame before its whole frame.
-        (settled.min().unwrap_or(0) as f64 - 1.0) / self.spotter.bands.frame_rate()
+    /// The most frames that an event waits for, and looks back on.
+    pub(super) fn memory(spotter: &Spotter) -> usize {
+        let longest = spotter
+            .classes
+            .iter()
+            .map(|class| class.finder.longest_frames);
+        4 * longest.max().unwrap_or(0)
+            + (BEFORE_FRAMES + AFTER_FRAMES + 3 * SURROUND_FRAMES) as usize
     }
 
     fn search(
@@ -89,6 +94,12 @@ impl FrameTracker for CallTracker {
         let earliest = self.earliest_start();
         let ready = self.waiting.partition_point(|event| event.start < earliest);
         Ok(self.waiting.drain(..ready).collect())
+    }
+
+    fn earliest_start(&self) -> f64 {
+        let settled = self.classes.iter().map(|class| class.decision.settled());
+        // An edge may lie half a frame before its whole frame.
+        (settled.min().unwrap_or(0) as f64 - 1.0) / self.spotter.bands.frame_rate()
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {

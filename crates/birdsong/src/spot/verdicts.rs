@@ -1,13 +1,15 @@
 //! Training from reviewed detections: a yes is a mark, and a no is a rejected row.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use birdsong_io::{Band, Presence, Segment};
 
 use super::{Spotter, SpotterSettings};
+use crate::batch::table::sites::Sites;
 use crate::corpus::annotated::Annotated;
-use crate::corpus::marks::{MIN_OVERLAP, overlap};
+use crate::corpus::locator::{Known, Locator, name_of};
+use crate::corpus::marks;
 use crate::corpus::verdicts::Verdict;
 use crate::error::{Error, Result, check_range};
 use crate::parallel;
@@ -15,6 +17,8 @@ use crate::progress::Progress;
 use crate::sample::even_indices;
 use crate::sort::distinct;
 use crate::sound::front_end::FrontEnd;
+use crate::sound::identity::checksum;
+use crate::sound::source::Source;
 
 /// The most noes that are listened to, since the sound around each is held in memory.
 const MAX_NOES: usize = 1000;
@@ -61,8 +65,8 @@ impl Spotter {
     /// Learns from the marked calls of `recordings` and from the answers among `verdicts`, and
     /// sets the threshold of each class that has both yeses and noes for the `aim`.
     ///
-    /// The verdicts' files are opened as they are named, and the rest of their sound is
-    /// unreviewed. Give the rounds in order: of two answers on one sound, the later holds.
+    /// The verdicts' files are opened as they are named, or if they have moved, found among
+    /// `recordings`. The rest of their sound is unreviewed. Give the rounds in order: of two answers on one sound, the later holds.
     ///
     /// ```no_run
     /// use birdsong::events::survey::read_verdicts;
@@ -123,7 +127,13 @@ fn add_verdicts(
 ) -> Result<Vec<Reviewed>> {
     let marks = recordings.iter().flat_map(Annotated::marks);
     let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
-    let mut answers = Answers::default();
+    let candidates = where_moved(recordings, verdicts)?;
+    let known = candidates.iter().map(|(file, site, checksum)| Known {
+        file,
+        site,
+        checksum: Some(checksum),
+    });
+    let (locator, mut answers) = (Locator::new(known.collect()), Answers::default());
     for verdict in verdicts.iter().filter(|verdict| verdict.answer.is_some()) {
         let (file, label) = (&*verdict.detection.file, &*verdict.detection.label);
         if !labels.contains(&label) {
@@ -131,8 +141,15 @@ fn add_verdicts(
                 "a verdict on {file} has the label {label:?}, and the marked calls have only {labels:?}"
             )));
         }
-        let path = Path::new(file).canonicalize().map_err(Error::file(file))?;
-        answers.add(path, verdict);
+        let moved = || {
+            locator
+                .find(&verdict.detection)
+                .map(|index| candidates[index].0)
+        };
+        let path = Path::new(file)
+            .canonicalize()
+            .or_else(|error| Path::new(moved().ok_or(error)?).canonicalize());
+        answers.add(path.map_err(Error::file(file))?, verdict);
     }
     let no_factor = answers.thin_noes();
     let by_file = Vec::from_iter(answers.0);
@@ -145,7 +162,14 @@ fn add_verdicts(
         let row = &verdicts[0].detection;
         let sound = match known.get(path) {
             Some(&index) => recordings[index].clone(),
-            None => Annotated::unreviewed_file(Path::new(&*row.file), row.channel, front_end)?,
+            None => {
+                let sound = Annotated::new(
+                    Source::file(&*row.file).with_channel(row.channel),
+                    Vec::new(),
+                )?;
+                front_end.check_audible(sound.name(), sound.sample_rate())?;
+                sound
+            }
         };
         with_verdicts(sound, verdicts)
     })?;
@@ -168,6 +192,28 @@ fn add_verdicts(
         }));
     }
     Ok(reviewed)
+}
+
+/// The recordings that have the name of a verdict's missing file, with their sites and checksums.
+fn where_moved<'a>(
+    recordings: &'a [Annotated],
+    verdicts: &[Verdict],
+) -> Result<Vec<(&'a str, String, String)>> {
+    let files = verdicts.iter().map(|verdict| &*verdict.detection.file);
+    let missing: HashSet<_> = files
+        .filter(|file| !Path::new(file).exists())
+        .map(name_of)
+        .collect();
+    let is_named =
+        |one: &&Annotated| one.source().path().is_some() && missing.contains(&name_of(one.name()));
+    let named = Vec::from_iter(recordings.iter().filter(is_named));
+    parallel::map(&named, |&one| {
+        Ok((
+            one.name(),
+            Sites::Folder.of(one.name())?,
+            checksum(one.name())?,
+        ))
+    })
 }
 
 /// Adds a row for each verdict on a sound that is not marked already.
@@ -193,7 +239,7 @@ fn segment(verdict: &Verdict) -> Segment {
 }
 
 fn is_same_sound(a: &Segment, b: &Segment) -> bool {
-    a.label == b.label && overlap(a.start..a.end, b.start..b.end) >= MIN_OVERLAP
+    a.label == b.label && marks::is_same_sound(a.start..a.end, b.start..b.end)
 }
 
 #[cfg(test)]

@@ -75,8 +75,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
         .take(9)
         .read_to_end(&mut bytes)
         .map_err(Error::file(path))?;
-    // A safetensors file begins with the length of its JSON header.
-    if !matches!(bytes[..], [_, _, _, _, 0, 0, 0, 0, b'{']) && !bytes.starts_with(version1::MAGIC) {
+    if !begins_as_a_model(&bytes) {
         return Err(refuse(ModelFault::NotAModel));
     }
     if file.metadata().map_err(Error::file(path))?.len() > MAX_BYTES {
@@ -90,8 +89,16 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+fn begins_as_a_model(bytes: &[u8]) -> bool {
+    // A safetensors file begins with the length of its JSON header.
+    matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..]) || bytes.starts_with(version1::MAGIC)
+}
+
 /// The file's format version, and its model in today's format.
 pub(super) fn decode(bytes: Vec<u8>) -> Result<(u32, Document), ModelFault> {
+    if !begins_as_a_model(&bytes) {
+        return Err(ModelFault::NotAModel);
+    }
     if bytes.starts_with(version1::MAGIC) {
         return Ok((1, version1::migrate(&bytes)?));
     }

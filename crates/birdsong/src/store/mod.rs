@@ -3,6 +3,7 @@
 mod document;
 mod file;
 mod migration;
+mod model;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -10,57 +11,18 @@ mod version1;
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::corpus::record::TrainingRecord;
-use crate::error::{Error, ModelFault, Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::features::network::NetworkInfo;
-use crate::identify::Identifier;
 use crate::sound::front_end::FrontEnd;
-use crate::spot::Spotter;
 use crate::task::Task;
-use crate::transcribe::{self, Transcriber};
 use document::{Document, Reader, Refusal, Stored, Writer, names};
+pub use model::Model;
 
 names!(Task { Identify => "identify", Transcribe => "transcribe", Spot => "spot" });
-
-impl Identifier {
-    /// Writes a model file, whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), Task::Identify, self)
-    }
-
-    /// Reads and checks a model file, which then scores exactly as the model that was saved.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        load(path.as_ref(), Task::Identify)
-    }
-}
-
-impl Transcriber {
-    /// Writes a model file, whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), Task::Transcribe, &*self.0)
-    }
-
-    /// Reads and checks a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self(Arc::new(load(path.as_ref(), Task::Transcribe)?)))
-    }
-}
-
-impl Spotter {
-    /// Writes a model file, whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), Task::Spot, self)
-    }
-
-    /// Reads and checks a model file.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        load(path.as_ref(), Task::Spot)
-    }
-}
 
 /// What a model file holds, and how it was trained.
 ///
@@ -93,44 +55,31 @@ pub struct ModelInfo {
 impl ModelInfo {
     /// Reads and checks a model file of any task.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        with_file(path.as_ref(), |format_version, manifest| {
-            let (task, mut parts, mut weights) = (manifest.get("task")?, Vec::new(), Vec::new());
+        let path = path.as_ref();
+        with_manifest(path, file::read(path)?, |format_version, manifest| {
+            let (model, mut parts, mut weights) = (Model::read(manifest)?, Vec::new(), Vec::new());
             list_parts(manifest.value, &mut parts);
-            let mut network = None;
-            let (front_end, classes, training) = match task {
-                Task::Identify => {
-                    let model: Identifier = manifest.get("model")?;
+            let training = match &model {
+                Model::Identifier(model) => {
                     let names = model
                         .recognisers()
                         .iter()
                         .map(|system| system.name().to_owned());
                     weights.extend(names.zip(model.weights().iter().copied()));
-                    network = model.network().cloned();
-                    (model.front_end, model.classes, model.training)
+                    &model.training
                 }
-                Task::Transcribe => {
-                    let model: transcribe::Model = manifest.get("model")?;
-                    (model.front_end, model.labels, model.training)
-                }
-                Task::Spot => {
-                    let model: Spotter = manifest.get("model")?;
-                    network = model.network().cloned();
-                    (
-                        model.front_end,
-                        model.labels().map(String::from).collect(),
-                        model.training,
-                    )
-                }
+                Model::Transcriber(model) => &model.0.training,
+                Model::Spotter(model) => &model.training,
             };
             Ok(Self {
                 format_version,
-                task,
-                front_end,
-                classes,
+                task: model.task(),
+                front_end: model.detector().front_end(),
+                classes: model.classes(),
                 parts,
                 weights,
-                network,
-                training,
+                network: model.network().cloned(),
+                training: training.clone(),
             })
         })
     }
@@ -149,30 +98,23 @@ fn list_parts(value: &Value, parts: &mut Vec<(String, u32)>) {
     }
 }
 
-fn save(path: &Path, task: Task, model: &dyn Stored) -> Result<()> {
+fn encode(task: Task, model: &dyn Stored) -> Result<Vec<u8>> {
     let mut out = Writer::default();
     let manifest = out.object(&[("task", &task), ("model", model)]);
     ensure(
         !out.is_incomplete,
         "the model holds something that a file cannot",
     )?;
-    let bytes = file::encode(Document {
+    file::encode(Document {
         manifest,
         arrays: out.arrays,
-    })?;
-    Ok(crate::output::write(path, &bytes)?)
-}
-
-fn load<T: Stored>(path: &Path, wanted: Task) -> Result<T> {
-    with_file(path, |_, manifest| match manifest.get("task")? {
-        found if found != wanted => Err(Refusal(ModelFault::WrongTask { found, wanted })),
-        _ => manifest.get("model"),
     })
 }
 
-/// Gives `read` a file's format version and its manifest.
-fn with_file<T>(
+/// Gives `read` the format version and the manifest of a file's bytes.
+fn with_manifest<T>(
     path: &Path,
+    bytes: Vec<u8>,
     read: impl FnOnce(u32, Reader<'_>) -> Result<T, Refusal>,
 ) -> Result<T> {
     let refuse = |fault| Error::Model {
@@ -185,7 +127,7 @@ fn with_file<T>(
             mut manifest,
             arrays,
         },
-    ) = file::decode(file::read(path)?).map_err(refuse)?;
+    ) = file::decode(bytes).map_err(refuse)?;
     migration::migrate(&mut manifest);
     let manifest = Reader {
         value: &manifest,

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde_json::json;
 
 use super::*;
-use crate::events::{Annotated, Detector, SpotterSettings};
+use crate::events::{Annotated, Detector, Spotter, SpotterSettings, Transcriber};
+use crate::identify::Identifier;
 use crate::progress::Progress;
 use crate::sound::recording::Recording;
 
@@ -75,10 +77,11 @@ fn a_refusal_says_where_which_check_failed() {
 #[test]
 fn numbers_load_bit_for_bit() {
     let numbers = vec![0.1 + 0.2, f64::NEG_INFINITY, 5e-324];
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("model");
-    save(&path, Task::Spot, &numbers).unwrap();
-    assert_eq!(load::<Vec<f64>>(&path, Task::Spot).unwrap(), numbers);
+    let bytes = encode(Task::Spot, &numbers).unwrap();
+    let loaded = with_manifest("model".as_ref(), bytes, |_, manifest| {
+        manifest.get::<Vec<f64>>("model")
+    });
+    assert_eq!(loaded.unwrap(), numbers);
 }
 
 /// One place for each kind of number in the manifest: the first of a list stands for the rest.
@@ -142,13 +145,8 @@ fn new_spotter(clip: &[f32]) -> Document {
         simulated_minutes: 2.0,
         ..SpotterSettings::default()
     };
-    let (folder, spotter) = (
-        tempfile::tempdir().unwrap(),
-        Spotter::train(&[marked], &settings, Progress::SILENT),
-    );
-    let path = folder.path().join("model");
-    spotter.unwrap().save(&path).unwrap();
-    file::decode(std::fs::read(path).unwrap()).unwrap().1
+    let spotter = Spotter::train(&[marked], &settings, Progress::SILENT).unwrap();
+    file::decode(spotter.to_bytes().unwrap()).unwrap().1
 }
 
 #[test]

@@ -11,7 +11,6 @@ use crate::error::{Result, check_range};
 
 /// Which rows count as calls, and where one date ends.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ActivityOptions {
     /// The least score of a call. It cannot be under that of the run. Default: 0.
     pub threshold: f64,

@@ -34,20 +34,16 @@
 
 mod activity;
 mod draw;
-mod findings;
+mod overlaps;
 mod precision;
-mod record;
-mod run;
-mod sites;
 mod table;
-mod writer;
 
+pub use crate::batch::table::findings::Findings;
+pub use crate::batch::table::record::{Run, SurveyRecording, record_path};
+pub use crate::batch::table::sites::Sites;
+pub use crate::batch::table::{Added, TableOptions, Tabulator, tabulate};
 pub use crate::corpus::detection::Detection;
 pub use crate::corpus::verdicts::{Verdict, read_verdicts, write_verdicts};
 pub use activity::{Activity, ActivityOptions, Count, Slot};
-pub use findings::Findings;
 pub use precision::{Estimate, Precision};
-pub use record::{Run, SurveyRecording, record_path};
-pub use run::{TableOptions, Tabulator, tabulate};
-pub use sites::Sites;
 pub use table::Survey;

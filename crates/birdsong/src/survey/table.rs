@@ -4,11 +4,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use birdsong_io::{ClockTime, Sheet, normalised};
+use birdsong_io::{Sheet, normalised};
 
-use super::record::{Entry, Run, SurveyRecording, identity, read_time, record_path};
+use super::overlaps;
+use crate::batch::table::record::{self, Entry, Run, SurveyRecording, read_time, record_path};
 use crate::corpus::detection::{Detection, Names};
+use crate::corpus::verdicts::{RowFinder, Verdict};
 use crate::error::{Error, Result, counted};
+use crate::sound::identity::place;
 
 /// The detections of one model in an archive, and the sound that was searched for them.
 ///
@@ -50,7 +53,22 @@ impl Survey {
         if let Some(run) = &mut survey.run {
             run.labels.clone_from(&survey.labels);
         }
+        survey.warnings.extend(overlaps::warnings(
+            survey.recordings.as_deref().unwrap_or_default(),
+        ));
         Ok(survey)
+    }
+
+    /// The answers among `verdicts` that are about none of its rows, and so count for nothing.
+    ///
+    /// A verdict finds its recording by the sound, so the survey may have moved since the review.
+    pub fn unmatched<'a>(&self, verdicts: &'a [Verdict]) -> Vec<&'a Verdict> {
+        let rows = Vec::from_iter(&self.detections);
+        let finder = RowFinder::new(&rows);
+        let answered = verdicts.iter().filter(|verdict| verdict.answer.is_some());
+        answered
+            .filter(|verdict| finder.find(&verdict.detection).is_none())
+            .collect()
     }
 }
 
@@ -59,36 +77,8 @@ struct Reader<'a> {
     survey: Survey,
     names: Names,
     labels: BTreeSet<String>,
-    /// The table that each recording is in, by its [`identity`].
+    /// The table that each recording is in, by its [`place`].
     tables: HashMap<PathBuf, &'a Path>,
-    /// The path of the last recording of each likeness.
-    likenesses: HashMap<Likeness, Arc<str>>,
-}
-
-/// All that a record says of a recording but its folder. Two that agree in it are most likely one
-/// that was moved, or searched from two working directories, but may be two recorders in step.
-#[derive(PartialEq, Eq, Hash)]
-struct Likeness {
-    name: String,
-    site: Arc<str>,
-    time: Option<String>,
-    bytes: u64,
-}
-
-impl Likeness {
-    fn of(
-        Entry {
-            recording, bytes, ..
-        }: &Entry,
-    ) -> Self {
-        let name = recording.file.rsplit(['/', '\\']).next();
-        Self {
-            name: name.unwrap_or_default().into(),
-            site: recording.site.clone(),
-            time: recording.time.as_ref().map(ClockTime::to_string),
-            bytes: *bytes,
-        }
-    }
 }
 
 impl<'a> Reader<'a> {
@@ -99,6 +89,7 @@ impl<'a> Reader<'a> {
         )?;
         let record = record_path(table);
         if record.exists() {
+            let record = Sheet::read(record, &Vec::from_iter(record::COLUMNS.split(',')))?;
             return self.add_recorded(table, &sheet, Entry::read_all(&record)?);
         }
         self.survey.recordings = None;
@@ -127,17 +118,21 @@ impl<'a> Reader<'a> {
             self.claim(&entry.recording.file, table)?;
             self.join(&entry.run, table)?;
         }
-        self.warn_of_copies(table, &entries);
         let recordings = entries.iter().map(|entry| &entry.recording);
-        let by_file: HashMap<_, _> = recordings
-            .clone()
-            .map(|one| (normalised(&one.file), one))
+        let checksum = |entry: &Entry| entry.identity?.checksum().map(Arc::<str>::from);
+        let by_file: HashMap<_, _> = (entries.iter())
+            .map(|entry| {
+                (
+                    normalised(&entry.recording.file),
+                    (&entry.recording, checksum(entry)),
+                )
+            })
             .collect();
         let (mut rows, mut strays, mut moved) = (0, 0, 0);
         for row in sheet.rows() {
             let row = row?;
             let mut detection = Detection::read(&row, &mut self.names)?;
-            let Some(recording) = by_file.get(&normalised(&detection.file)) else {
+            let Some((recording, checksum)) = by_file.get(&normalised(&detection.file)) else {
                 strays += 1;
                 continue;
             };
@@ -147,9 +142,8 @@ impl<'a> Reader<'a> {
                 return Err(row.fault(why).into());
             }
             moved += usize::from(detection.site != recording.site);
-            detection.file = recording.file.clone();
-            detection.site = recording.site.clone();
-            detection.time = recording.time.map(|time| time.after(detection.start));
+            recording.place(&mut detection);
+            detection.checksum.clone_from(checksum);
             self.survey.detections.push(detection);
             rows += 1;
         }
@@ -174,23 +168,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn warn_of_copies(&mut self, table: &Path, entries: &[Entry]) {
-        let copies = Vec::from_iter(entries.iter().filter_map(|entry| {
-            let file = &entry.recording.file;
-            Some((
-                file,
-                self.likenesses.insert(Likeness::of(entry), file.clone())?,
-            ))
-        }));
-        if let Some((file, earlier)) = copies.first() {
-            let count = counted(copies.len(), "recording", "recordings");
-            let why = format!("{file} has the name, size, site and time of {earlier}");
-            self.warn(table, format!("{count} may count twice: {why}"));
-        }
-    }
-
     fn claim(&mut self, file: &str, table: &'a Path) -> Result<()> {
-        match self.tables.insert(identity(Path::new(file)), table) {
+        match self.tables.insert(place(file), table) {
             None => Ok(()),
             Some(other) => Err(Error::Table {
                 path: table.to_owned(),

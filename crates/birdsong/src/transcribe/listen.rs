@@ -130,21 +130,24 @@ pub(super) fn listen(
         marked: Vec::new(),
         unmarked: Vec::new(),
     };
-    recording.spectra(front_end, settings.mel, |mel| {
-        let found = thumbnails.sounds.push(mel);
-        thumbnails.take(found, thumbnails.sounds.end());
-        loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
-        // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
-        let noise = mel.noise.map(|mean| {
-            -0.5 * mean * ((1.0 - rng.random::<f32>()) * (1.0 - rng.random::<f32>())).ln()
-        });
-        for copy in &mut copies {
-            let power = &mel.power + &noise * copy.added_noise;
-            let features = copy.features.push(&power, mel)?;
-            copy.sorter.push(&features, &mut heard.background);
-        }
-        Ok(())
-    })?;
+    let whole = std::iter::once(0..u64::MAX);
+    recording
+        .open(front_end)?
+        .spectra(settings.mel, whole, &mut |_, mel| {
+            let found = thumbnails.sounds.push(mel);
+            thumbnails.take(found, thumbnails.sounds.end());
+            loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
+            // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
+            let noise = mel.noise.map(|mean| {
+                -0.5 * mean * ((1.0 - rng.random::<f32>()) * (1.0 - rng.random::<f32>())).ln()
+            });
+            for copy in &mut copies {
+                let power = &mel.power + &noise * copy.added_noise;
+                let features = copy.features.push(&power, mel)?;
+                copy.sorter.push(&features, &mut heard.background);
+            }
+            Ok(())
+        })?;
     if !marks.is_empty() && loudest_db < -250.0 {
         return Err(recording.fault(SILENT));
     }

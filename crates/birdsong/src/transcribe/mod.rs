@@ -20,6 +20,7 @@ use birdsong_hmm::{DiagonalGaussians, Emissions, GaussianMixtures};
 use serde::Serialize;
 
 use crate::batch::stream::{Detector, EventStream};
+use crate::corpus::Corpus;
 use crate::corpus::annotated::Annotated;
 use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::record::TrainingRecord;
@@ -69,6 +70,11 @@ impl Default for TranscriberSettings {
 }
 
 impl TranscriberSettings {
+    /// [Learns](Transcriber::train) from all the recordings of a corpus.
+    pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Transcriber> {
+        Transcriber::train(&corpus.annotated(), self, progress)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         check_range("the window in seconds", self.window_seconds, 0.001..=0.1)?;
         check_range("the hop in seconds", self.hop_seconds, 0.0005..=0.05)?;
@@ -98,13 +104,12 @@ impl TranscriberSettings {
 /// type is labelled [`UNKNOWN_LABEL`], with a score of zero. Clones share the model.
 ///
 /// ```no_run
-/// use birdsong::events::{Transcriber, TranscriberSettings};
+/// use birdsong::events::TranscriberSettings;
 /// use birdsong::{Corpus, LoadReport, Progress};
 ///
 /// let mut report = LoadReport::default();
 /// let songs = Corpus::open("labelled", &Default::default(), Progress::SILENT, &mut report)?;
-/// let settings = TranscriberSettings::default();
-/// Transcriber::train(&songs.annotated(), &settings, Progress::SILENT)?.save("finch.model")?;
+/// TranscriberSettings::default().train(&songs, Progress::SILENT)?.save("finch.model")?;
 /// # Ok::<(), birdsong::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -225,8 +230,15 @@ impl Detector for Transcriber {
     }
 
     fn stream(&self, sample_rate: u32) -> Result<EventStream> {
-        let tracker = SyllableTracker::new(Arc::clone(&self.0), sample_rate)?;
-        EventStream::on_mel_frames(sample_rate, self.front_end(), self.0.features.mel, tracker)
+        let model = Arc::clone(&self.0);
+        let from = move |origin| SyllableTracker::new(Arc::clone(&model), sample_rate, origin);
+        EventStream::on_mel_frames(
+            sample_rate,
+            self.front_end(),
+            self.0.features.mel,
+            tracker::MEMORY,
+            from,
+        )
     }
 }
 

@@ -72,10 +72,12 @@ pub(super) struct Screen {
     last_judged: Option<Decoded>,
     /// A syllable that starts before this frame goes on with a bout.
     bout_end: u64,
+    /// The frame of the recording that is its first.
+    origin: u64,
 }
 
 impl Screen {
-    pub fn new(model: Arc<Model>, heard_bands: usize) -> Result<Self> {
+    pub fn new(model: Arc<Model>, heard_bands: usize, origin: u64) -> Result<Self> {
         Ok(Self {
             centres_hz: centres_hz(&model.features.mel)?,
             sounds: Sounds::new(&model.features.mel).up_to_band(heard_bands),
@@ -84,6 +86,7 @@ impl Screen {
             heard: Vec::new(),
             last_judged: None,
             bout_end: 0,
+            origin,
         })
     }
 
@@ -112,6 +115,19 @@ impl Screen {
         self.decoded.extend(decoded);
         self.heard.extend(self.sounds.finish());
         self.judge_until(u64::MAX)
+    }
+
+    /// No event that is still to come starts before this time, if no syllable does before `settled`.
+    pub fn earliest_start(&self, settled: u64) -> f64 {
+        let waiting = self
+            .stretches()
+            .first()
+            .map_or(settled, |first| first.start);
+        self.seconds(waiting.min(settled).min(self.sounds.settled()))
+    }
+
+    fn seconds(&self, frame: u64) -> f64 {
+        (self.origin + frame) as f64 / self.model.features.mel.stft.frame_rate()
     }
 
     /// The stretches that the waiting syllables and sounds cover.
@@ -261,8 +277,7 @@ impl Screen {
     }
 
     fn event(&self, frames: &Range<u64>, label: &str, score: f64) -> Event {
-        let frame_rate = self.model.features.mel.stft.frame_rate();
-        let [start, end] = [frames.start, frames.end].map(|frame| frame as f64 / frame_rate);
+        let [start, end] = [frames.start, frames.end].map(|frame| self.seconds(frame));
         Event {
             band: Some(self.band(frames)),
             ..Event::new(start, end, label, score)

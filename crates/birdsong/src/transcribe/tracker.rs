@@ -19,6 +19,8 @@ use crate::systems::chains::{ChainDecoder, ChainVisit, consecutive};
 
 /// Frames after which a doubt is settled by force.
 const MAX_DELAY: u64 = 4000;
+/// The frames that a syllable usually waits for, and looks back on, with room to spare.
+pub(super) const MEMORY: usize = 1500;
 
 #[derive(Debug)]
 pub(super) struct SyllableTracker {
@@ -41,10 +43,11 @@ struct Labeller {
 }
 
 impl SyllableTracker {
-    pub(super) fn new(model: Arc<Model>, sample_rate: u32) -> Result<Self> {
+    /// Its first frame is the frame `origin` of the recording.
+    pub(super) fn new(model: Arc<Model>, sample_rate: u32, origin: u64) -> Result<Self> {
         let hearing = Hearing::new(&model, sample_rate)?;
         let features = Features::new(&model.features)?.up_to_band(hearing.bands);
-        let screen = Screen::new(Arc::clone(&model), hearing.bands)?;
+        let screen = Screen::new(Arc::clone(&model), hearing.bands, origin)?;
         let lengths = model.chain_lengths.iter().copied();
         let classes = consecutive(lengths.clone().chain([1]));
         let decoder = ChainDecoder::new(&model.grammar, lengths, MAX_DELAY);
@@ -71,6 +74,10 @@ impl FrameTracker for SyllableTracker {
         self.screen.listen(mel);
         let decoded = self.labeller.push(self.features.push(&mel.power, mel)?)?;
         Ok(self.screen.push(decoded, self.labeller.decoder.settled()))
+    }
+
+    fn earliest_start(&self) -> f64 {
+        self.screen.earliest_start(self.labeller.decoder.settled())
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {

@@ -157,3 +157,44 @@ fn one_bad_recording_does_not_stop_a_batch() {
         (Ok(()), vec![None, None, None, Some(0), Some(1)])
     );
 }
+
+#[test]
+fn a_corpus_that_is_left_on_disk_has_groups_folds_its_band_and_a_sample() {
+    let root = tempfile::tempdir().unwrap();
+    let (marked, survey) = (root.path().join("marked"), root.path().join("survey"));
+    for name in ["ann/1", "ann/2", "bo/1"] {
+        write(marked.join(name).with_extension("wav"), unseen(0).samples());
+        std::fs::write(marked.join(name).with_extension("txt"), "0.5\t0.9\towl\n").unwrap();
+    }
+    // Each sample holds its own time.
+    write(
+        survey.join("night.wav"),
+        &Vec::from_iter((0..200 * 24_000).map(|n| n as f32 / 4.8e6)),
+    );
+    let options = CorpusOptions {
+        front_end: "500-6000".parse().unwrap(),
+        unlabelled: Some(survey),
+        ..CorpusOptions::default()
+    };
+    let mut corpus = Corpus::open(
+        marked,
+        &options,
+        Progress::SILENT,
+        &mut LoadReport::default(),
+    )
+    .unwrap();
+    assert_eq!(
+        (corpus.front_end(), corpus.folds(4).len()),
+        (options.front_end, 3)
+    );
+    corpus.set_groups(|example| example.short_name().split('/').next().map(String::from));
+    assert_eq!(corpus.folds(4), [vec![0, 1, 3], vec![2]]);
+
+    let sample = corpus
+        .sample(birdsong::io::Presence::Unreviewed, 2.0, 4.0)
+        .unwrap();
+    let halves = sample
+        .iter()
+        .map(|(index, window)| (*index, window.seconds(), window.samples()[0] < 0.5));
+    assert_eq!(Vec::from_iter(halves), [(3, 2.0, true), (3, 2.0, false)]);
+}

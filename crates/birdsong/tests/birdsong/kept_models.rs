@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{Detector, Spotter, Transcriber};
-use birdsong::{Identifier, Recording, Result, Task};
+use birdsong::{Identifier, Model, Recording, Result, Task};
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
@@ -116,6 +116,24 @@ fn a_migrated_model_is_saved_whole() {
         .unwrap();
     old.save(&path).unwrap();
     assert_eq!(events_of(&Spotter::load(&path).unwrap()), events_of(&old));
+}
+
+#[test]
+fn a_model_of_any_task_goes_through_bytes() {
+    for task in [Task::Identify, Task::Transcribe, Task::Spot] {
+        let model = Model::load(kept(task, 2)).unwrap();
+        let bytes = model.to_bytes().unwrap();
+        let again = Model::from_bytes(&bytes).unwrap();
+        let events = events_of(again.detector());
+        assert!(
+            again.task() == task && !events.is_empty() && events == events_of(model.detector())
+        );
+        assert_eq!(Spotter::from_bytes(&bytes).is_ok(), task == Task::Spot);
+        assert!(
+            Model::from_bytes(&bytes[..bytes.len() - 1]).is_err()
+                && Model::from_bytes(&bytes[..3]).is_err()
+        );
+    }
 }
 
 /// The checksum is put right after each change, so that the checks behind it are reached.

@@ -90,7 +90,7 @@ pub fn scores_of(identifier: &Identifier) -> String {
 }
 
 /// The events in each probe.
-pub fn events_of(detector: &impl Detector) -> String {
+pub fn events_of(detector: &(impl Detector + ?Sized)) -> String {
     let mut text = String::new();
     for (number, probe) in probes().iter().enumerate() {
         for event in detector.detect(probe, 24_000).unwrap() {

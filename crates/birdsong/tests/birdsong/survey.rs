@@ -112,7 +112,8 @@ fn a_run_that_stops_anywhere_ends_in_the_same_files() {
     assert!(is_refused("a") && read()[0] == annotated);
     fs::write(&paths[0], &whole[0]).unwrap();
     fs::write(archive.path("survey/pond/undated.wav"), "18000").unwrap();
-    assert!(is_refused("a") && read() == whole);
+    assert_eq!(archive.run("survey", "t.csv", "a").unwrap(), 1);
+    assert_eq!(Survey::read([&paths[0]]).unwrap().detections.len(), 2 + 17);
 }
 
 #[test]
@@ -147,8 +148,11 @@ fn sound_and_calls_are_shared_out_at_local_noon() {
     archive.run("survey", "t.csv", "a").unwrap();
     let survey = Survey::read([archive.path("t.csv")]).unwrap();
     let nights = |label, first_hour, zone| {
-        let mut options = ActivityOptions::default();
-        (options.first_hour, options.zone) = (first_hour, parse_zone(zone).ok());
+        let options = ActivityOptions {
+            first_hour,
+            zone: parse_zone(zone).ok(),
+            ..Default::default()
+        };
         let activity = Activity::new(&survey, &options).unwrap();
         let counts = activity.tally(label, |slot| (slot.site, slot.date.map(|date| date.day())));
         Vec::from_iter(counts.into_iter().map(|((site, day), count)| {

@@ -7,11 +7,11 @@ use birdsong::io::LabelFormat;
 /// Which recordings are labelled, and where the labels go.
 #[derive(clap::Args, Debug)]
 pub struct LabellingArgs {
-    /// Recordings, or folders to search for them
+    /// Recordings, or folders to search for them, or - for a WAV stream on standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The folder for the label files, which mirror the recordings' sub-folders
-    #[arg(short, long, value_name = "DIR", required = true)]
+    #[arg(short, long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// audacity, raven or csv; the last two hold scores
     #[arg(long, default_value_t = LabelFormat::Audacity, requires = "out")]

@@ -7,6 +7,7 @@ use birdsong::io::normalised;
 
 use crate::failure::WrongUsage;
 use crate::outputs::Outputs;
+use crate::print::counted;
 use crate::{Console, Outcome};
 
 /// Which detections are looked at.
@@ -47,6 +48,26 @@ impl SurveyArgs {
         }
         (survey.labels).retain(|label| wanted.is_empty() || wanted.contains(label));
         Ok(survey)
+    }
+
+    /// The rounds of verdicts, with a warning of the answers that are about no row of `survey`.
+    pub fn rounds(&self, survey: &Survey, console: &Console) -> Outcome<Vec<Vec<Verdict>>> {
+        let rounds = read_rounds(&self.verdicts)?;
+        for (path, round) in self.verdicts.iter().zip(&rounds) {
+            let unmatched = survey.unmatched(round);
+            console.warn(unmatched.first().map(
+                |Verdict {
+                     detection: first, ..
+                 }| {
+                    let (path, count) = (path.display(), counted(unmatched.len(), "verdict"));
+                    format!(
+                        "{path}: no row matches {count}, such as that on {} at {} s",
+                        first.file, first.start
+                    )
+                },
+            ));
+        }
+        Ok(rounds)
     }
 
     pub fn threshold(&self, survey: &Survey) -> f64 {

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use birdsong::events::{DiscoverySettings, Repertoire};
+use birdsong::events::DiscoverySettings;
 use birdsong::io::{Overwrite, csv_cell, output_paths, write_atomically};
-use birdsong::{FrontEnd, LoadReport};
+use birdsong::{FrontEnd, LoadReport, Source};
 
 use super::transcribe;
 use crate::arguments::LabellingArgs;
+use crate::label_batch::Run;
 use crate::outputs::{Content, Outputs};
 use crate::print::counted;
 use crate::{Console, Outcome, pictures};
@@ -19,8 +20,10 @@ use crate::{Console, Outcome, pictures};
 /// `syntax DIR` and `measure --labels DIR` read the labels. `train` needs them beside the
 /// recordings: for that, give --out the recordings' own folder.
 #[derive(clap::Args)]
+#[command(mut_arg("out", |out| out.required(true)))]
+#[command(mut_arg("paths", |paths| paths.help("Recordings, or folders to search for them")))]
 #[command(mut_arg("force", |force| force.help(
-    "Replace an earlier run's files. To finish one that was interrupted, give its model to `transcribe`"
+    "Replace an earlier run's files, but no labels that you wrote or corrected. To finish one that was interrupted, give its model to `transcribe`"
 )))]
 pub struct Args {
     #[command(flatten)]
@@ -61,14 +64,15 @@ pub fn run(
 
     let mut settings = DiscoverySettings {
         sample_minutes: sample,
-        channel: labelling.channel,
         ..DiscoverySettings::default()
     };
     settings.transcriber.front_end = band;
-    let paths = Vec::from_iter(recordings.iter().map(|recording| &recording.path));
+    let source = |recording| Source::from(recording).with_channel(labelling.channel);
+    let sources = Vec::from_iter(recordings.iter().map(source));
     let mut report = LoadReport::default();
     // If there is a repertoire, bad files are named as they are labelled.
-    let repertoire = Repertoire::discover(&paths, &settings, console.progress(), &mut report)
+    let repertoire = settings
+        .train(&sources, console.progress(), &mut report)
         .inspect_err(|_| console.fail_each(report.failures))?;
 
     repertoire.transcriber.save(&model)?;
@@ -90,12 +94,9 @@ pub fn run(
         catalogue.display(),
         counted(repertoire.types.len(), "type")
     ));
-    transcribe::label(
-        &labelling,
-        &recordings,
-        &repertoire.transcriber,
-        &model,
-        String::new(),
-        console,
-    )
+    let run = Run {
+        spares_edited: true,
+        ..transcribe::syllables(&model)
+    };
+    transcribe::label(&labelling, run, &repertoire.transcriber, &sources, console)
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use birdsong::events::survey::Findings;
+use birdsong::batch::{Runner, Searched, Sink};
 use birdsong::io::output_paths;
-use birdsong::{Finding, IdentifyOptions, Window};
+use birdsong::{Error, IdentifyOptions, Source, Window};
 
 use crate::arguments::{NetworkFile, Search, TableArgs};
+use crate::failure::WrongUsage;
 use crate::outputs::{Content, Outputs};
 use crate::pictures::decision;
+use crate::print::events::EventRows;
 use crate::print::ranking::{Printer, Report};
+use crate::reading::is_live;
 use crate::{Console, Outcome};
 
 /// Says which bird each recording holds.
@@ -18,11 +21,12 @@ use crate::{Console, Outcome};
 /// Each class is accepted when the probability that it is present is over a half. A recording that
 /// is much longer than the training recordings is read window by window, and each bird is reported
 /// with its times. A file that cannot be read is named, the rest go on, and the exit status is then 1.
+/// With - and no other output, each accepted class is printed as start,end,label,score.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model file written by `train`
     model: PathBuf,
-    /// Recordings, or folders to search for them
+    /// Recordings, or folders to search for them, or - for a WAV stream on standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// How many classes the ranking shows
@@ -44,15 +48,10 @@ pub struct Args {
     table: TableArgs,
     #[command(flatten)]
     network: NetworkFile,
-    /// The least score in --table, which is the log odds that a class is present in a window
-    #[arg(
-        long,
-        value_name = "SCORE",
-        default_value_t = 0.0,
-        allow_negative_numbers = true,
-        requires = "table"
-    )]
-    threshold: f64,
+    /// The least score in --table or in a stream's rows, which is the log odds that a class is
+    /// present in a window [default: 0]
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
+    threshold: Option<f64>,
     /// Replace a table, or a file that is not a picture of ours
     #[arg(long)]
     force: bool,
@@ -64,8 +63,20 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         window_seconds: args.window,
     };
     options.check()?;
+    let (is_live, threshold) = (is_live(&args.paths), args.threshold.unwrap_or(0.0));
+    let prints_rows = is_live && args.table.table.is_none() && !args.csv && args.plot.is_none();
+    if args
+        .threshold
+        .is_some_and(|score| score.is_nan() || !(prints_rows || args.table.table.is_some()))
+    {
+        return Err(WrongUsage(
+            "--threshold is a number, for --table or the rows of a stream".into(),
+        )
+        .into());
+    }
     let identifier = args.network.identifier(&args.model)?;
-    let recordings = console.find_recordings(&args.paths);
+    let sources = console.find_sources(&args.paths, args.channel)?;
+    let recordings = Vec::from_iter(sources.iter().map(Source::place));
     let pictures = (args
         .plot
         .map(|folder| output_paths(&recordings, folder, "png")))
@@ -81,57 +92,62 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         model: &args.model,
         labels: identifier.classes().to_vec(),
         settings: (args.window).map_or_else(String::new, |seconds| format!(" window {seconds}")),
-        threshold: args.threshold,
-        recordings: &recordings,
+        threshold,
+        sources: &sources,
         channel: args.channel,
         force: args.force,
     };
-    let find = |path: &_| Findings::of_identifier(&identifier, path, options);
-    let mut table = match args.table.open(search, console)? {
-        Some(table) if !args.csv && pictures.is_none() => return table.finish(&recordings, find),
-        table => table,
-    };
-
-    let report = if args.csv {
-        Report::Csv
-    } else {
-        Report::Ranking {
-            top: args.top.into(),
-        }
-    };
-    console.print(|out| report.write_header(out))?;
-    let mut printer = Printer::new(report, identifier.front_end());
-    let mut findings = Findings::default();
-    identifier.identify_files(
-        &recordings,
-        options,
-        console.progress(),
-        |index, recording, window| match &pictures {
-            Some(paths) => Ok(decision::figure(&identifier, recording, window)?
-                .save(picture_of(window, &paths[index]))?),
-            None => Ok(()),
-        },
-        |file, finding| -> Outcome {
-            match finding {
-                Finding::Window(window) => {
-                    if table.is_some() {
-                        findings.add_window(&window);
-                    }
-                    Ok(console.print(|out| printer.window(out, &file.path, window))?)
-                }
-                Finding::End { warnings, error } => {
-                    let findings = std::mem::take(&mut findings);
-                    if let (Some(table), None) = (&mut table, &error) {
-                        table.add(&file.path, findings)?;
-                    }
-                    console.warn(warnings);
-                    console.fail_each(error);
-                    Ok(console.print(|out| printer.end(out, &file.path))?)
-                }
+    let mut table = args.table.open(search, console)?;
+    let (mut runner, mut rows, mut printer) = (Runner::new(&sources), None, None);
+    if !is_live {
+        runner = runner.progress(console.progress());
+    }
+    if prints_rows {
+        runner = runner.sink(rows.insert(EventRows::start(threshold, console)?));
+    } else if table.is_none() || args.csv || pictures.is_some() {
+        let report = if args.csv {
+            Report::Csv
+        } else {
+            Report::Ranking {
+                top: args.top.into(),
             }
-        },
-    )?;
-    table.map_or(Ok(()), |table| table.finish(&[], find))
+        };
+        console.print(|out| report.write_header(out))?;
+        runner = runner.sink(printer.insert(Rankings(
+            Printer::new(report, identifier.front_end()),
+            console,
+        )));
+    }
+    if let Some(table) = &mut table {
+        runner = runner.sink(table);
+    }
+    let draw = |index: usize, recording: &_, window: &_| match &pictures {
+        Some(paths) => Ok(decision::figure(&identifier, recording, window)?
+            .save(picture_of(window, &paths[index]))?),
+        None => Ok(()),
+    };
+    runner.identify(&identifier, options, draw, |_, outcome| {
+        console.report(outcome)
+    })?;
+    args.table.report(table.as_ref(), console);
+    Ok(())
+}
+
+/// Prints each window's ranking as it comes.
+struct Rankings<'a>(Printer, &'a Console);
+
+impl Sink<Window> for Rankings<'_> {
+    fn push(&mut self, source: &Source, window: &Window) -> birdsong::Result<()> {
+        let printed = self
+            .1
+            .print(|out| self.0.window(out, source.name().as_ref(), window.clone()));
+        printed.map_err(Error::other)
+    }
+
+    fn end(&mut self, source: &Source, _: Option<&Searched>) -> birdsong::Result<()> {
+        let printed = self.1.print(|out| self.0.end(out, source.name().as_ref()));
+        printed.map_err(Error::other)
+    }
 }
 
 /// A window after the first has its time in the name, as in `dawn.at-60s.png`.

@@ -7,7 +7,7 @@ use birdsong::events::survey::{Activity, ActivityOptions, Precision, Survey};
 use birdsong::io::jiff::tz::{Offset, TimeZone};
 use birdsong::io::{Overwrite, parse_zone, write_atomically};
 
-use crate::arguments::{SurveyArgs, read_rounds};
+use crate::arguments::SurveyArgs;
 use crate::outputs::Content;
 use crate::{Console, Outcome, pictures, print};
 
@@ -35,12 +35,14 @@ pub fn run(
     }: Args,
     console: &Console,
 ) -> Outcome {
-    let (survey, rounds) = (args.read(console)?, read_rounds(&args.verdicts)?);
+    let survey = args.read(console)?;
+    let rounds = args.rounds(&survey, console)?;
     console.warn(clock_warnings(&survey, zone.is_some()));
-    let mut options = ActivityOptions::default();
-    options.threshold = args.threshold(&survey);
-    options.first_hour = if by == "night" { 12 } else { 0 };
-    options.zone = zone;
+    let options = ActivityOptions {
+        threshold: args.threshold(&survey),
+        first_hour: if by == "night" { 12 } else { 0 },
+        zone,
+    };
     let (activity, labels) = (Activity::new(&survey, &options)?, &survey.labels);
 
     let mut outputs = args.outputs(console);

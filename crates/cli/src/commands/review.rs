@@ -3,7 +3,7 @@
 use birdsong::events::survey::write_verdicts;
 use birdsong::io::{Overwrite, write_atomically};
 
-use crate::arguments::{SurveyArgs, read_rounds};
+use crate::arguments::SurveyArgs;
 use crate::outputs::Content;
 use crate::print::counted;
 use crate::review_page::ReviewPage;
@@ -39,7 +39,8 @@ pub fn run(
     }
     let mut outputs = args.outputs(console);
     outputs.claim(&sheet, Content::Text)?;
-    let (survey, earlier) = (args.read(console)?, read_rounds(&args.verdicts)?.concat());
+    let survey = args.read(console)?;
+    let earlier = args.rounds(&survey, console)?.concat();
     let threshold = args.threshold(&survey);
     let rows = survey.draw(&survey.labels, count.into(), threshold, &earlier);
     if rows.is_empty() {

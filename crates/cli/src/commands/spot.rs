@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
-use birdsong::events::survey::Findings;
+use birdsong::batch::Sink;
 
 use crate::arguments::{LabellingArgs, NetworkFile, Search, TableArgs};
+use crate::failure::WrongUsage;
 use crate::label_batch::{LabelBatch, Run};
+use crate::reading::is_live;
 use crate::{Console, Outcome};
 
 /// Finds calls in recordings of any length, and writes a label file for each or one table for all.
 ///
+/// With - and no other output, each call is printed as it is found, as start,end,label,score.
 /// A file that cannot be read is named and the batch goes on; the exit status is then 1.
 #[derive(clap::Args)]
-#[command(mut_arg("out", |out| out.required(false).required_unless_present("table")))]
 pub struct Args {
     /// A model from `train --task spot`
     model: PathBuf,
@@ -34,12 +36,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
+    if args.labelling.out.is_none() && args.table.table.is_none() && !is_live(&args.labelling.paths)
+    {
+        return Err(WrongUsage("give --out DIR or --table CSV for the calls".into()).into());
+    }
     let spotter = args
         .network
         .spotter(&args.model)?
         .with_threshold(args.threshold)?;
     let LabellingArgs { force, channel, .. } = args.labelling;
-    let recordings = console.find_recordings(&args.labelling.paths);
+    let sources = console.find_sources(&args.labelling.paths, channel)?;
     let run = Run {
         model: &args.model,
         // Adding zero makes one setting of -0 and 0.
@@ -48,32 +54,24 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         close_ups_to_hz: (spotter.labels().filter_map(|label| spotter.band(label)))
             .map(|band| band.high_hz)
             .reduce(f64::max),
+        spares_edited: false,
     };
-    let batch = LabelBatch::plan(&args.labelling, &recordings, run, console)?;
+    let batch = LabelBatch::plan(&args.labelling, run, &spotter, &sources, console)?;
     let search = Search {
         model: &args.model,
         labels: spotter.labels().map(String::from).collect(),
         settings: String::new(),
         threshold: args.threshold,
-        recordings: &recordings,
+        sources: &sources,
         channel,
         force,
     };
-    let find = |path: &_| Findings::of_detector(&spotter, path, channel);
-    match (batch, args.table.open(search, console)?) {
-        (Some(batch), Some(mut table)) => {
-            // One search gives both the label files and the rows.
-            let mut added = Ok(());
-            let unsearched = batch.write(&spotter, console, |path, findings| {
-                if added.is_ok() {
-                    added = table.add(path, findings);
-                }
-            })?;
-            added?;
-            table.finish(&unsearched, find)
-        }
-        (Some(batch), None) => batch.write(&spotter, console, |_, _| ()).map(drop),
-        (None, Some(table)) => table.finish(&recordings, find),
-        (None, None) => Ok(()),
-    }
+    let mut table = args.table.open(search, console)?;
+    batch.run(
+        table.as_mut().map(|table| table as &mut dyn Sink),
+        args.table.table.is_some(),
+        console,
+    )?;
+    args.table.report(table.as_ref(), console);
+    Ok(())
 }

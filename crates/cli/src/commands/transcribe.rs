@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use birdsong::Source;
+use birdsong::batch::{Searched, Sink, Want};
 use birdsong::events::{Event, Transcriber, UNKNOWN_LABEL};
-use birdsong::io::{RecordingPath, read_pairs};
+use birdsong::io::read_pairs;
 
 use crate::arguments::LabellingArgs;
+use crate::failure::WrongUsage;
 use crate::label_batch::{LabelBatch, Run};
+use crate::reading::is_live;
 use crate::{Console, Outcome};
 
 /// With fewer unknown sounds than this, their share of a recording says little.
@@ -16,7 +20,8 @@ const MIN_UNKNOWN: usize = 5;
 /// Labels every syllable in recordings of one bird, and writes a label file for each.
 ///
 /// A sound that fits no type is labelled ?. A file that cannot be read is named and the batch goes
-/// on; the exit status is then 1.
+/// on; the exit status is then 1. With - and no --out, each syllable is printed as it is found, as
+/// start,end,label,score.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model from `train --task transcribe` or from `discover`
@@ -33,6 +38,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
+    if args.labelling.out.is_none() && !is_live(&args.labelling.paths) {
+        return Err(WrongUsage("give --out DIR for the label files".into()).into());
+    }
     let (mut transcriber, mut settings) = (Transcriber::load(&args.model)?, String::new());
     if let Some(table) = &args.names {
         let names = read_pairs(table, "type", "name")?;
@@ -44,48 +52,72 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         transcriber = transcriber.with_tolerance(tolerance)?;
         settings += &format!("tolerance {tolerance}");
     }
-    let recordings = console.find_recordings(&args.labelling.paths);
+    let sources = console.find_sources(&args.labelling.paths, args.labelling.channel)?;
     label(
         &args.labelling,
-        &recordings,
+        Run {
+            settings,
+            ..syllables(&args.model)
+        },
         &transcriber,
-        &args.model,
-        settings,
+        &sources,
         console,
     )
 }
 
-/// Writes the label files of a transcriber that was loaded from `model`.
-pub fn label(
-    labelling: &LabellingArgs,
-    recordings: &[RecordingPath],
-    transcriber: &Transcriber,
-    model: &Path,
-    settings: String,
-    console: &Console,
-) -> Outcome {
-    let run = Run {
+/// The run of a transcriber that was loaded from `model`, with no flags of its own.
+pub fn syllables(model: &Path) -> Run<'_> {
+    Run {
         model,
-        settings,
+        settings: String::new(),
         event: "syllable",
         close_ups_to_hz: None,
-    };
-    if let Some(batch) = LabelBatch::plan(labelling, recordings, run, console)? {
-        batch.write(transcriber, console, |path, findings| {
-            console.warn(stranger_warning(path, &findings.events));
-        })?;
+        spares_edited: false,
     }
-    Ok(())
 }
 
-/// Names a recording in which a third of the sounds or more are unknown.
-fn stranger_warning(path: &Path, sounds: &[Event]) -> Option<String> {
-    let is_unknown = |sound: &&Event| sound.label == UNKNOWN_LABEL;
-    let (unknown, all) = (sounds.iter().filter(is_unknown).count(), sounds.len());
-    (unknown >= MIN_UNKNOWN && 3 * unknown >= all).then(|| {
-        format!(
-            "{}: {unknown} of {all} sounds fit no type; is this another bird, or another microphone?",
-            path.display()
-        )
-    })
+pub fn label(
+    labelling: &LabellingArgs,
+    run: Run<'_>,
+    transcriber: &Transcriber,
+    sources: &[Source],
+    console: &Console,
+) -> Outcome {
+    let mut strangers = Strangers {
+        console,
+        unknown: 0,
+    };
+    LabelBatch::plan(labelling, run, transcriber, sources, console)?.run(
+        Some(&mut strangers),
+        false,
+        console,
+    )
+}
+
+/// Names each recording in which a third of the sounds or more are unknown.
+struct Strangers<'a> {
+    console: &'a Console,
+    unknown: usize,
+}
+
+impl Sink for Strangers<'_> {
+    fn wants(&self, _: &Source) -> birdsong::Result<Want> {
+        Ok(Want::IfSearched)
+    }
+
+    fn push(&mut self, _: &Source, sound: &Event) -> birdsong::Result<()> {
+        self.unknown += usize::from(sound.label == UNKNOWN_LABEL);
+        Ok(())
+    }
+
+    fn end(&mut self, source: &Source, searched: Option<&Searched>) -> birdsong::Result<()> {
+        let (unknown, name) = (std::mem::take(&mut self.unknown), source.name());
+        let all = searched
+            .map(|searched| searched.found)
+            .filter(|&all| unknown >= MIN_UNKNOWN && 3 * unknown >= all);
+        self.console.warn(all.map(|all| {
+            format!("{name}: {unknown} of {all} sounds fit no type; is this another bird, or another microphone?")
+        }));
+        Ok(())
+    }
 }

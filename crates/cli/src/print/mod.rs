@@ -1,6 +1,7 @@
 //! Results as text. Everything that is laid out in columns is a [`Table`].
 
 pub mod comparison;
+pub mod events;
 pub mod expectation;
 pub mod measures;
 mod numbers;

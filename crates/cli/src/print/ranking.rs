@@ -119,7 +119,7 @@ impl Printer {
 }
 
 /// Writes the verdict on one recording, and a line for each class of `ranking`.
-pub fn write_ranking(
+fn write_ranking(
     out: &mut dyn Write,
     name: &str,
     ranking: &[Candidate],

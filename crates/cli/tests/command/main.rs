@@ -7,6 +7,8 @@ mod jobs;
 mod networks;
 mod outputs;
 mod repertoire;
+mod resuming;
 mod scratch;
 mod spotting;
+mod streams;
 mod survey;

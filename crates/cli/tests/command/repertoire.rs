@@ -156,3 +156,34 @@ fn a_folder_is_compared_in_a_matrix() {
     assert!(cell(0, 1).min(cell(2, 3)) > cell(0, 2) + 0.3, "{matrix:?}");
     assert!(scratch.has_picture("matrix.png"));
 }
+
+#[test]
+fn discovering_again_spares_your_labels_and_names_those_of_the_earlier_run() {
+    let scratch = Scratch::new();
+    for seed in 0..4 {
+        scratch.record(&format!("a/owl{seed}.wav"), OWL, seed);
+        scratch.record(&format!("b/wren{seed}.wav"), WREN, 10 + seed);
+    }
+    let mine = "1\t2\tmine\n";
+    scratch.write("a/owl0.txt", mine);
+    scratch.says(
+        "discover a -o a --force",
+        0,
+        &["owl0.txt: kept", "wrote 3 label"],
+    );
+    scratch.write("a/owl1.txt", mine);
+    scratch.says(
+        "discover a -o a --force",
+        0,
+        &["1 more: kept", "wrote 2 label"],
+    );
+    assert_eq!(
+        [scratch.text("a/owl0.txt"), scratch.text("a/owl1.txt")],
+        [mine; 2]
+    );
+    scratch.says(
+        "discover b -o a --force",
+        0,
+        &["3 label files of an earlier run", "owl1.txt"],
+    );
+}

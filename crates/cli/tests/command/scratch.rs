@@ -112,7 +112,7 @@ impl Scratch {
         self
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_birdsong"));
         command
             .current_dir(self.0.path())

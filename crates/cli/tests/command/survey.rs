@@ -178,10 +178,6 @@ fn a_recording_counts_once_however_its_path_is_spelled() {
     spot("survey/../survey", "t.csv", "0 rows from 0");
     spot("./survey", "u.csv", "3 rows from 1");
     scratch.says("report t.csv u.csv --out s", 1, &["would count twice"]);
-
-    std::fs::rename(scratch.path("survey"), scratch.path("moved")).unwrap();
-    spot("moved", "t.csv", "3 rows from 1");
-    scratch.says("report t.csv --out s", 0, &["1 recording may count twice"]);
 }
 
 #[test]

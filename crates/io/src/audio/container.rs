@@ -18,7 +18,9 @@ use super::bare_frames::{BareFrames, starts_with_frames};
 use super::codec::Codec;
 use super::file_part::{FilePart, read_at};
 use super::signatures::{self, SIGNATURE_LEN, id3v2_len, is_container};
-use super::{flac_tail, mp4, wav_repair};
+use super::wav_repair::{self, RepairedWav};
+use super::wav_stream::{self, Input};
+use super::{flac_tail, mp4};
 use crate::ErrorKind;
 
 /// An MP4 file's length may count more of the last packet than the codec gives.
@@ -36,6 +38,10 @@ pub(super) struct Container {
     last_packet: Option<Packet>,
     /// Whether the reader ran on into another stream.
     has_restarted: bool,
+    is_live: bool,
+    /// For a seekable WAV file, its first byte and the frame that it was opened at.
+    seekable_from: Option<(u64, u64)>,
+    pub is_triggered: bool,
     pub track: Track,
     pub codec: Codec,
     /// Frames that the codec gives before time zero.
@@ -65,14 +71,7 @@ impl Container {
             return Err(ErrorKind::UnsupportedCodec(name.into()));
         }
         if signatures::is_wav(&signature) {
-            let wav = wav_repair::repair(path, start)?;
-            return Ok(Self {
-                frames: Some(wav.frames),
-                min_frames: wav.frames,
-                sizes_were_wrong: wav.sizes_were_wrong,
-                splitter: wav.splitter,
-                ..Self::new(path, wav.end, probe(wav.source).map_err(explain)?)?
-            });
+            return Self::of_wav_file(path, start, 0);
         }
         if !cfg!(feature = "codecs") {
             return Err(ErrorKind::CodecsOff);
@@ -100,6 +99,49 @@ impl Container {
         Ok(container)
     }
 
+    /// Opens a WAV stream that is not a file. `name` is never opened.
+    pub fn of_live_wav(name: &Path, input: Input) -> Result<Self, ErrorKind> {
+        Ok(Self {
+            is_live: true,
+            ..Self::of_wav(name, wav_stream::open(input)?)?
+        })
+    }
+
+    fn of_wav_file(path: &Path, start: u64, first_frame: u64) -> Result<Self, ErrorKind> {
+        let wav = wav_repair::repair(path, start, first_frame)?;
+        Ok(Self {
+            seekable_from: wav.is_seekable.then_some((start, first_frame)),
+            ..Self::of_wav(path, wav)?
+        })
+    }
+
+    fn of_wav(path: &Path, wav: RepairedWav) -> Result<Self, ErrorKind> {
+        Ok(Self {
+            frames: wav.frames,
+            min_frames: wav.frames.unwrap_or(0),
+            is_triggered: wav.is_triggered,
+            sizes_were_wrong: wav.sizes_were_wrong,
+            splitter: wav.splitter,
+            ..Self::new(path, wav.end, probe(wav.source).map_err(explain)?)?
+        })
+    }
+
+    /// The rest of this stream from `frame` on, if that can be reached without reading up to it.
+    pub fn rest_from(&self, frame: u64) -> Result<Option<Self>, ErrorKind> {
+        let place = self.seekable_from.filter(|_| frame < self.min_frames);
+        let open = |(start, first)| Self::of_wav_file(&self.path, start, first + frame);
+        place.map(open).transpose()
+    }
+
+    /// Whether a packet states its frames, and decodes alike without the packets before it.
+    pub fn has_independent_packets(&self) -> bool {
+        let is_plain = matches!(
+            self.format,
+            formats::FORMAT_ID_WAVE | formats::FORMAT_ID_FLAC
+        );
+        is_plain && self.splitter.is_none()
+    }
+
     fn new(path: &Path, position: u64, reader: Box<dyn FormatReader>) -> Result<Self, ErrorKind> {
         let (track, params) = audio_track(&*reader).ok_or_else(|| {
             ErrorKind::Undecodable("the file has no audio track in a known codec".into())
@@ -122,6 +164,9 @@ impl Container {
             min_position: position,
             last_packet: None,
             has_restarted: false,
+            is_live: false,
+            seekable_from: None,
+            is_triggered: false,
             codec,
             lead_in,
             frames,
@@ -217,7 +262,7 @@ impl Container {
                     // A browser or a phone writes WebM with no length and no mark at its end.
                     let is_live = self.format == formats::FORMAT_ID_MKV
                         && reader.media_info().duration.is_none();
-                    self.is_cut_off = self.frames.is_none() && !is_live;
+                    self.is_cut_off = self.frames.is_none() && !is_live && !self.is_live;
                 }
                 Err(fault) => return Err(explain(fault)),
             }
@@ -251,6 +296,9 @@ impl Container {
 
     /// Where the next stream starts, once this one has ended.
     pub fn next_stream(&self) -> Result<Option<u64>, ErrorKind> {
+        if self.is_live {
+            return Ok(None);
+        }
         if let Packets::Bare(frames, start) = &self.packets {
             return Ok(frames.next_stream.map(|position| start + position));
         }

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use super::container::Container;
 use super::mixer::Mixer;
 use super::resampler::check_rate;
-use super::stream::{Decoded, Stream};
+use super::stream::{Decoded, MAX_PACKET_FRAMES, Stream};
+use super::wav_stream::Input;
 use crate::{AudioInfo, ErrorKind, WarningKind};
 
 /// Float files are sometimes scaled like 32-bit integers. Far beyond that, powers overflow.
@@ -18,13 +19,15 @@ const MAX_LEVEL: f32 = 1e10;
 /// More lost sound than this means that the timestamps are damaged, and would take ages to fill.
 const MAX_LOST_SECONDS: u64 = 3600;
 const SILENCE_BLOCK: u64 = 4096;
+/// Editors and encoders may end a recording with this much digital silence.
+const MAX_MARGIN_SECONDS: f64 = 1.0;
 
 /// Decodes one file, in the order of its packets.
 pub(super) struct Decoder {
     path: PathBuf,
     /// `None` after the last.
     stream: Option<Stream>,
-    channel: Option<usize>,
+    pub channel: Option<usize>,
     mixer: Mixer,
     pub info: AudioInfo,
     /// The last packet's samples by channel, if they are still to be given.
@@ -32,7 +35,10 @@ pub(super) struct Decoder {
     /// Frames of silence to give before `planes`.
     gap: u64,
     frames_decoded: u64,
-    frames_given: u64,
+    pub frames_given: u64,
+    /// The last sample, and the frame from which all have had its value.
+    steady: (f32, u64),
+    is_triggered: bool,
     sizes_were_wrong: bool,
     is_cut_off: bool,
     /// The first damaged frame, and how many there are in all.
@@ -50,7 +56,23 @@ impl Decoder {
         if metadata.len() == 0 {
             return Err(ErrorKind::EmptyRecording);
         }
-        let container = contain_panics(|| Container::open(path, 0))?;
+        Self::new(path, contain_panics(|| Container::open(path, 0))?, channel)
+    }
+
+    /// The same for a WAV stream that is not a file.
+    pub fn of_live_wav(
+        name: &Path,
+        input: Input,
+        channel: Option<usize>,
+    ) -> Result<Self, ErrorKind> {
+        Self::new(
+            name,
+            contain_panics(|| Container::of_live_wav(name, input))?,
+            channel,
+        )
+    }
+
+    fn new(path: &Path, container: Container, channel: Option<usize>) -> Result<Self, ErrorKind> {
         let mut decoder = Self {
             path: path.to_owned(),
             channel,
@@ -64,6 +86,8 @@ impl Decoder {
             gap: 0,
             frames_decoded: 0,
             frames_given: 0,
+            steady: (0.0, 0),
+            is_triggered: container.is_triggered,
             sizes_were_wrong: container.sizes_were_wrong,
             is_cut_off: false,
             damage: None,
@@ -103,8 +127,41 @@ impl Decoder {
             self.planes.iter_mut().for_each(Vec::clear);
         }
         self.check_levels(&output[start..])?;
+        if let samples @ [.., last] = &output[start..] {
+            let change = samples.iter().rposition(|sample| sample != last);
+            if change.is_some() || *last != self.steady.0 {
+                self.steady = (
+                    *last,
+                    self.frames_given + change.map_or(0, |at| at as u64 + 1),
+                );
+            }
+        }
         self.frames_given += (output.len() - start) as u64;
         Ok(has_more)
+    }
+
+    /// Gets nearer to `frame` without decoding, if it is far ahead and the format allows that.
+    pub fn approach(&mut self, frame: u64) -> Result<(), ErrorKind> {
+        let ahead = frame.saturating_sub(self.frames_decoded);
+        let Some(stream) = self.stream.as_mut().filter(|_| ahead > MAX_PACKET_FRAMES) else {
+            return Ok(());
+        };
+        let skipped = contain_panics(|| stream.skip(ahead))?;
+        if skipped > 0 {
+            self.frames_decoded += skipped;
+            (self.frames_given, self.gap) = (self.frames_decoded, 0);
+            self.steady.1 = self.frames_given;
+            self.planes.iter_mut().for_each(Vec::clear);
+            self.mixer = Mixer::default();
+        }
+        Ok(())
+    }
+
+    /// The digital silence that the samples so far end in, if it is more than a margin.
+    pub fn silence(&self) -> Option<WarningKind> {
+        let (from, all) = (self.seconds(self.steady.1), self.seconds(self.frames_given));
+        let is_long = all - from > MAX_MARGIN_SECONDS && !self.is_triggered;
+        (from == 0.0 || is_long).then_some(WarningKind::Silence { from })
     }
 
     /// What has been worked around so far.

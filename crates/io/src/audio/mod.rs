@@ -21,6 +21,7 @@ mod signatures;
 mod stream;
 mod wav_chunks;
 mod wav_repair;
+mod wav_stream;
 mod writer;
 
 pub(crate) use file_part::read_at;

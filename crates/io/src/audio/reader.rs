@@ -1,6 +1,7 @@
 //! Reading a recording as mono samples, in blocks or whole.
 
 use std::fmt;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::decoder::Decoder;
@@ -136,8 +137,39 @@ impl AudioReader {
     /// Opens a recording. An empty one, or one without the channel asked for, is an error.
     pub fn open(path: impl AsRef<Path>, options: AudioOptions) -> Result<Self> {
         let path = path.as_ref();
+        Self::new(path, Decoder::open(path, options.channel), options)
+    }
+
+    /// Reads a WAV stream of unknown length, as `arecord`, `sox` and `ffmpeg` write it to a pipe.
+    /// `name` stands in messages. If it ends within a sample, only that sample is left out.
+    ///
+    /// ```no_run
+    /// let mut live = birdsong_io::AudioReader::from_wav_stream("-", std::io::stdin(), Default::default())?;
+    /// while let Some(block) = live.next_block()? {
+    ///     println!("{} more samples", block.len());
+    /// }
+    /// # Ok::<(), birdsong_io::Error>(())
+    /// ```
+    pub fn from_wav_stream(
+        name: impl AsRef<Path>,
+        input: impl Read + Send + Sync + 'static,
+        options: AudioOptions,
+    ) -> Result<Self> {
+        let name = name.as_ref();
+        Self::new(
+            name,
+            Decoder::of_live_wav(name, Box::new(input), options.channel),
+            options,
+        )
+    }
+
+    fn new(
+        path: &Path,
+        decoder: Result<Decoder, ErrorKind>,
+        options: AudioOptions,
+    ) -> Result<Self> {
         let fail = |kind: ErrorKind| Error::new(path, kind);
-        let mut decoder = Decoder::open(path, options.channel).map_err(fail)?;
+        let mut decoder = decoder.map_err(fail)?;
         let mut decoded = Vec::new();
         decoder.read(&mut decoded).map_err(fail)?;
         let source_rate = decoder.info.sample_rate;
@@ -184,6 +216,40 @@ impl AudioReader {
             }
         }
         Ok((!self.block.is_empty()).then_some(&self.block))
+    }
+
+    /// Makes the next block start at the file's sample nearest to `seconds`. Past the end there are
+    /// no more blocks.
+    ///
+    /// Plain WAV is not read up to there, and FLAC is not decoded. Any other format is, from its
+    /// start if the time has passed, so visit several times in order.
+    pub fn seek(&mut self, seconds: f64) -> Result<()> {
+        let fail = |kind: ErrorKind| Error::new(&self.path, kind);
+        let (decoder, decoded) = (&mut self.decoder, &mut self.decoded);
+        let frame = (seconds * f64::from(decoder.info.sample_rate)).round() as u64;
+        self.resampler = None;
+        if frame < decoder.frames_given - decoded.len() as u64 {
+            *decoder = Decoder::open(&self.path, decoder.channel).map_err(fail)?;
+            decoded.clear();
+        }
+        let mut has_more = true;
+        while has_more && decoder.frames_given <= frame {
+            decoded.clear();
+            decoder.approach(frame).map_err(fail)?;
+            has_more = decoder.read(decoded).map_err(fail)?;
+        }
+        let kept = decoder.frames_given.saturating_sub(frame) as usize;
+        decoded.drain(..decoded.len() - kept);
+        let resampler = Resampler::new(decoder.info.sample_rate, self.sample_rate);
+        self.resampler = Some(resampler.map_err(|cause| fail(cause.into()))?);
+        Ok(())
+    }
+
+    /// A warning if the recording is digital silence, or ends in more than a second of it, as
+    /// after a dead microphone or an unfinished copy. Ask after the last block.
+    pub fn silence(&self) -> Option<Warning> {
+        let kind = self.decoder.silence()?;
+        Some(Warning::new(&self.path, None, kind))
     }
 
     /// What has been worked around so far, at most one of each kind. Ask after the last block.

@@ -10,6 +10,8 @@ use crate::ErrorKind;
 const MAX_JITTER_SECONDS: f64 = 0.1;
 /// A cut spoils the last packet. If more than this will not decode, there is sound we cannot read.
 const MAX_LOST_PACKETS_AT_END: u64 = 4;
+/// The longest packet of WAV or FLAC.
+pub(super) const MAX_PACKET_FRAMES: u64 = 1 << 17;
 
 /// What is known of the samples that [`Stream::decode`] gave.
 pub(super) struct Decoded {
@@ -70,6 +72,28 @@ impl Stream {
             return Err(ErrorKind::Undecodable(why));
         }
         Ok(None)
+    }
+
+    /// Passes over up to `frames` without decoding them, and returns how many.
+    pub fn skip(&mut self, frames: u64) -> Result<u64, ErrorKind> {
+        if let Some(rest) = self
+            .container
+            .rest_from(self.position.saturating_add(frames))?
+        {
+            *self = Self::new(rest);
+            return Ok(frames);
+        }
+        // The last packet may hold fewer frames than it states.
+        let frames = frames.min(self.container.min_frames.saturating_sub(self.position));
+        let mut skipped = 0;
+        while self.container.has_independent_packets()
+            && skipped + MAX_PACKET_FRAMES <= frames
+            && let Some(packet) = self.container.next_packet()?
+        {
+            skipped += packet.dur.get();
+        }
+        self.advance(skipped);
+        Ok(skipped)
     }
 
     /// Whether the stream, which has ended, did so too soon.

@@ -15,9 +15,10 @@ use super::padded_samples::{Padding, Unpadded};
 use super::resampler::check_rate;
 use super::signatures::{SIGNATURE_LEN, is_container, tag_len};
 use super::wav_chunks::{UNKNOWN_SIZE, bytes_at, chunk_at, find_chunk, is_chunk_id, read_chunk};
+use super::wav_stream::Input;
 use crate::ErrorKind;
 
-const MAX_FORMAT_LEN: u64 = 1024;
+pub(super) const MAX_FORMAT_LEN: u64 = 1024;
 /// Some recorders fill up the last sector of a card with whatever was in memory.
 const SECTOR_LEN: u64 = 512;
 /// How far from either end of a file its metadata is looked for.
@@ -41,15 +42,21 @@ const EXTENSIBLE: u16 = 0xfffe;
 /// A WAV file, ready for the decoder.
 pub(super) struct RepairedWav {
     pub source: Box<dyn MediaSource>,
-    pub frames: u64,
+    /// `None` for a stream.
+    pub frames: Option<u64>,
+    /// Whether each frame has a known place in the file.
+    pub is_seekable: bool,
+    /// Whether the recorder left out the silence between its sounds.
+    pub is_triggered: bool,
     /// Where the samples end in the file.
     pub end: u64,
     pub sizes_were_wrong: bool,
     pub splitter: Option<ChannelSplitter>,
 }
 
-/// Reads the header of the WAV file that starts at byte `start`.
-pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> {
+/// Reads the header of the WAV file that starts at byte `start`. Only one that is seekable may be
+/// read from another `first_frame` than zero.
+pub(super) fn repair(path: &Path, start: u64, first_frame: u64) -> Result<RepairedWav, ErrorKind> {
     let mut reader = BufReader::new(FilePart::open(path, start..u64::MAX)?);
     let layout = read_layout(&mut reader)?;
     let mut format = Format::read(layout.format.clone())?;
@@ -60,11 +67,11 @@ pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> 
         len_before_metadata(&mut reader, layout.data_start)?
     };
     let data_start = start + layout.data_start;
-    let data = |len| FilePart::open(path, data_start..data_start + len);
+    let data = |skipped, len| FilePart::open(path, data_start + skipped..data_start + len);
 
     let mut padding = None;
     if let Some((sample_len, stored_len)) = format.padded_lens {
-        padding = Padding::detect(data(data_len)?, sample_len, stored_len)?;
+        padding = Padding::detect(data(0, data_len)?, sample_len, stored_len)?;
         if padding.is_some() {
             format.block_len = format.block_len / sample_len as u64 * stored_len as u64;
         }
@@ -74,7 +81,7 @@ pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> 
         return Err(ErrorKind::EmptyRecording);
     }
     let mut frames = blocks * format.block_frames;
-    let data = || data(blocks * format.block_len);
+    let data = || data(first_frame * format.block_len, blocks * format.block_len);
 
     let header = read_at(
         path,
@@ -82,9 +89,11 @@ pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> 
         layout.data_start.min(MAX_METADATA_LEN) as usize,
     )?;
     let is_triggered = audiomoth::is_triggered(path, &header);
-    let samples: Box<dyn Read + Send + Sync> = if let Some(padding) = padding {
+    let may_have_gaps =
+        format.is_16_bit_mono && (is_triggered || audiomoth::is_from_audiomoth(&header));
+    let samples: Input = if let Some(padding) = padding {
         Box::new(Unpadded::new(data()?, padding))
-    } else if format.is_16_bit_mono && (is_triggered || audiomoth::is_from_audiomoth(&header)) {
+    } else if may_have_gaps {
         let expanded = || {
             data().map(|data| {
                 Expanded::new(BufReader::new(data), layout.data_start, format.sample_rate)
@@ -98,13 +107,13 @@ pub(super) fn repair(path: &Path, start: u64) -> Result<RepairedWav, ErrorKind> 
     } else {
         Box::new(data()?)
     };
-    let bytes = Cursor::new(header_of_unknown_length(&format.chunk)).chain(samples);
     Ok(RepairedWav {
-        source: Box::new(ReadOnlySource::new(bytes)),
-        frames,
+        frames: Some(frames - first_frame),
+        is_seekable: format.block_frames == 1 && !may_have_gaps,
+        is_triggered,
         end: data_start + data_len,
         sizes_were_wrong: !is_right,
-        splitter: format.splitter,
+        ..format.with_samples(samples)
     })
 }
 
@@ -207,19 +216,33 @@ fn len_before_metadata(reader: &mut BufReader<FilePart>, data_start: u64) -> io:
 }
 
 /// A checked `fmt ` chunk, with the bytes and frames in one block of samples.
-struct Format {
+pub(super) struct Format {
     chunk: Vec<u8>,
     sample_rate: u32,
     is_16_bit_mono: bool,
     /// The bytes that a sample needs and those that it has, if the block size gives it more.
-    padded_lens: Option<(usize, usize)>,
-    block_len: u64,
+    pub padded_lens: Option<(usize, usize)>,
+    pub block_len: u64,
     block_frames: u64,
     splitter: Option<ChannelSplitter>,
 }
 
 impl Format {
-    fn read(mut chunk: Vec<u8>) -> Result<Self, ErrorKind> {
+    /// The decoder's view of `samples` in this format, whose length is unknown.
+    pub fn with_samples(self, samples: Input) -> RepairedWav {
+        let bytes = Cursor::new(header_of_unknown_length(&self.chunk)).chain(samples);
+        RepairedWav {
+            source: Box::new(ReadOnlySource::new(bytes)),
+            frames: None,
+            is_seekable: false,
+            is_triggered: false,
+            end: 0,
+            sizes_were_wrong: false,
+            splitter: self.splitter,
+        }
+    }
+
+    pub fn read(mut chunk: Vec<u8>) -> Result<Self, ErrorKind> {
         let damaged = || ErrorKind::Undecodable("the WAV header's format is damaged".into());
         let field = |at: usize| match chunk.get(at..at + 2) {
             Some(&[low, high]) => Ok(u16::from_le_bytes([low, high])),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::columns::words;
 use super::numbers::{Numbers, is_missing};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
-use super::text::read_text;
+use super::text::{read_text, text_of};
 use super::verdicts::VerdictColumn;
 use super::{Fault, Presence};
 use crate::{Error, ErrorKind, Result};
@@ -50,13 +50,23 @@ pub struct SheetRow<'a> {
 impl Sheet {
     /// Reads a table that has each of the `required` columns once.
     pub fn read(path: impl AsRef<Path>, required: &[&str]) -> Result<Self> {
+        let path = path.as_ref();
+        Self::with_columns(path, read_text(path, MAX_FILE_MIB), required)
+    }
+
+    /// The same from the bytes of a file. `name` stands in messages.
+    pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8], required: &[&str]) -> Result<Self> {
+        Self::with_columns(name.as_ref(), text_of(bytes), required)
+    }
+
+    fn with_columns(path: &Path, text: Result<String, Fault>, required: &[&str]) -> Result<Self> {
         let is_header = |row: &Row| {
             let names = names_of(row);
             let is_once = |name| names.iter().filter(|&found| found == name).count() == 1;
             required.iter().all(is_once)
         };
         let wanted = format!("one column for each of {}", required.join(", "));
-        Self::read_under(path.as_ref(), is_header, &wanted)
+        Self::under(path, text, is_header, &wanted)
     }
 
     /// Reads the table under the first row that `is_header`. If none is, the error says what was
@@ -66,7 +76,16 @@ impl Sheet {
         is_header: impl Fn(&Row) -> bool,
         wanted: &str,
     ) -> Result<Self> {
-        let text = read_text(path, MAX_FILE_MIB).map_err(|fault| fault.in_file(path))?;
+        Self::under(path, read_text(path, MAX_FILE_MIB), is_header, wanted)
+    }
+
+    fn under(
+        path: &Path,
+        text: Result<String, Fault>,
+        is_header: impl Fn(&Row) -> bool,
+        wanted: &str,
+    ) -> Result<Self> {
+        let text = text.map_err(|fault| fault.in_file(path))?;
         let find_header = |delimiter| {
             let candidates = rows(&text, delimiter).take(MAX_TITLE_ROWS);
             Some((
@@ -88,6 +107,22 @@ impl Sheet {
             names: names_of(&header),
             header,
         })
+    }
+
+    /// Whether it holds more than the rows of these `columns`: a title, a comment or another column.
+    pub fn has_more_than(&self, columns: &[&str]) -> bool {
+        let is_own = |column| {
+            self.names
+                .get(column)
+                .is_some_and(|name: &String| columns.contains(&&**name))
+        };
+        let has_more = |row: Row| {
+            let mut cells = row.cells.iter().enumerate();
+            row.line < self.header.line
+                || (row.is_comment() && row.width() == 1)
+                || cells.any(|(column, cell)| !cell.is_empty() && !is_own(column))
+        };
+        rows(&self.text, self.delimiter).flatten().any(has_more)
     }
 
     /// The rows under the header, without empty ones, comments and repeats of the header.

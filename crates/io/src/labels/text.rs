@@ -10,11 +10,14 @@ use crate::ErrorKind;
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
 pub(super) fn read_text(path: &Path, limit_mib: u64) -> Result<String, Fault> {
-    let bytes = read_bytes(path, limit_mib)?;
-    if let Some(format) = foreign::format_of(&bytes) {
+    text_of(&read_bytes(path, limit_mib)?)
+}
+
+pub(super) fn text_of(bytes: &[u8]) -> Result<String, Fault> {
+    if let Some(format) = foreign::format_of(bytes) {
         return Err(ErrorKind::UnsupportedLabelFormat(format.into()).into());
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     match text.find(['\0', char::REPLACEMENT_CHARACTER]) {
         None => Ok(text.into_owned()),
         Some(at) => Err(Fault::malformed(

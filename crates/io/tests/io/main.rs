@@ -19,6 +19,7 @@ mod other_tools;
 mod raven_output;
 mod recorders;
 mod resampling;
+mod streams;
 mod verdicts;
 
 use std::path::PathBuf;

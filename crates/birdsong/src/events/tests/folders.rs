@@ -1,10 +1,13 @@
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use birdsong_io::{LabelFormat, Overwrite, find_recordings, read_labels, write_wav};
 
 use super::spotting::{SPOTTER, night};
 use super::*;
+use crate::batch::{LabelFiles, Runner, Sink};
+use crate::error::Error;
 use crate::error::Result;
 use crate::events::{FolderOptions, label_files};
 use crate::progress::Progress;
@@ -90,4 +93,57 @@ fn two_recordings_with_one_output_are_refused_before_any_work() {
     record(&root.path().join("dusk.wave"), 2);
     assert!(label(root.path(), &FolderOptions::new(root.path().join("out"))).is_err());
     assert!(!root.path().join("out").exists());
+}
+
+/// Cancels at the first call, or fails.
+struct Impatient<'a>(Option<&'a AtomicBool>);
+
+impl Sink for Impatient<'_> {
+    fn push(&mut self, _: &Source, _: &Event) -> Result<()> {
+        let flag = self.0.ok_or_else(|| Error::other("the disk is full"))?;
+        flag.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_run_that_is_cancelled_or_whose_sink_fails_stops_within_a_source_and_writes_no_part_of_it() {
+    let (root, flag) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
+    let sources = ["a", "b"].map(|name| Source::samples(name, night(1).samples.repeat(12), RATE));
+    for (mut sink, message) in [
+        (Impatient(None), "the disk is full"),
+        (Impatient(Some(&flag)), "the work was cancelled"),
+    ] {
+        let mut files = LabelFiles::plan(
+            &sources,
+            SPOTTER.front_end(),
+            &FolderOptions::new(root.path()),
+        )
+        .unwrap();
+        let runner = Runner::new(&sources).sink(&mut files).sink(&mut sink);
+        let run = runner
+            .progress(Progress::SILENT.cancelled_by(&flag))
+            .detect(&*SPOTTER, |_, _| ());
+        assert_eq!(run.unwrap_err().to_string(), message);
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn an_error_about_a_source_keeps_its_type() {
+    let source = Source::samples("phone", vec![0.0; 4000], 4000);
+    let Err(Error::Recording { name, cause }) = events_in(&*SPOTTER, &source, Progress::SILENT).1
+    else {
+        panic!("the source is not named");
+    };
+    assert!(
+        name == "phone"
+            && matches!(
+                *cause,
+                Error::ClassAboveRate {
+                    sample_rate: 4000,
+                    ..
+                }
+            )
+    );
 }

@@ -12,6 +12,8 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::{Annotated, Detector, Event, Measures};
+use crate::batch::stream::events_in;
+use crate::{Progress, Source};
 
 const RATE: u32 = 24_000;
 
@@ -118,6 +120,27 @@ fn assert_streams(detector: &impl Detector, scene: &Scene, delay: f64) {
         [events, last].concat(),
         detector.detect(&scene.samples, RATE).unwrap()
     );
+}
+
+/// Many cores on one long source give just the events of one stream.
+fn assert_shares_among_cores(detector: &impl Detector, scene: &Scene, seconds: usize) {
+    let samples = Vec::from_iter(
+        scene
+            .samples
+            .iter()
+            .copied()
+            .cycle()
+            .take(seconds * RATE as usize),
+    );
+    let expected = detector.detect(&samples, RATE).unwrap();
+    let source = Source::samples("night", samples, RATE);
+    let cores = rayon::ThreadPoolBuilder::new()
+        .num_threads(32)
+        .build()
+        .unwrap();
+    let (events, searched) = cores.install(|| events_in(detector, &source, Progress::SILENT));
+    assert_eq!(searched.unwrap().seconds, seconds as f64);
+    assert!(events.len() > seconds / 10 && events == expected);
 }
 
 fn assert_hears_nothing_in_silence(detector: &impl Detector) {

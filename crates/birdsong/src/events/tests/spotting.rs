@@ -135,12 +135,18 @@ fn unmarked_calls_are_not_learned_as_other_sounds() {
 }
 
 #[test]
-fn a_recording_without_marks_teaches_what_to_reject() {
+fn an_absent_recording_teaches_what_to_reject() {
     let mimics = |seed| Scene::new(4.0, seed).with(&[0.3, 1.2, 2.1, 3.3], MIMIC, None);
     assert!(!SPOTTER.detect(&mimics(2).samples, RATE).unwrap().is_empty());
+    let unmarked = mimics(2).annotated();
+    assert_eq!(unmarked.unmarked(), Presence::Unreviewed);
+    let spotter = train_on(&[
+        marked(RISE, 1).annotated(),
+        unmarked.with_unmarked(Presence::Absent),
+    ]);
     night(3)
         .with(&[1.3, 2.1], MIMIC, None)
-        .assert_found_by(&train(&[marked(RISE, 1), mimics(2)]), 0.01);
+        .assert_found_by(&spotter, 0.01);
 }
 
 #[test]
@@ -329,11 +335,7 @@ fn a_survey_teaches_its_other_sounds_and_not_its_calls() {
 fn one_recording_is_cross_validated_in_time_and_a_survey_is_never_tested() {
     let survey = night(4).annotated().left_open(0.0..4.0);
     let unreviewed = Annotated::from_samples("survey", night(5).samples, RATE, Vec::new()).unwrap();
-    let recordings = [
-        night(1).annotated(),
-        survey,
-        unreviewed.with_unmarked(Presence::Unreviewed),
-    ];
+    let recordings = [night(1).annotated(), survey, unreviewed];
     let measures = evaluate_spotting(&recordings, None, &quick(), Progress::SILENT).unwrap();
     assert_eq!(
         (measures.total().marked, measures.average_precision()),
@@ -353,4 +355,9 @@ fn the_number_of_threads_changes_nothing() {
         spotter.detect(&samples, RATE).unwrap(),
         SPOTTER.detect(&samples, RATE).unwrap()
     );
+}
+
+#[test]
+fn a_long_night_is_shared_among_cores() {
+    assert_shares_among_cores(&*SPOTTER, &night(2), 700);
 }

@@ -263,3 +263,8 @@ fn unusable_training_data_is_refused_with_its_cause() {
             .contains("within the recording")
     );
 }
+
+#[test]
+fn a_long_song_is_shared_among_cores() {
+    assert_shares_among_cores(&*TRANSCRIBER, &song(7.3, 2), 300);
+}

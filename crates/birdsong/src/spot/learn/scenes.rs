@@ -6,10 +6,11 @@ use birdsong_io::{Presence, Segment};
 
 use crate::corpus::annotated::Annotated;
 use crate::corpus::marked_frames::{Mark, frames_of};
+use crate::corpus::sampling::even_windows;
 use crate::error::Result;
 use crate::parallel;
 use crate::progress::Progress;
-use crate::sample::{even_indices, even_sample};
+use crate::sample::even_sample;
 use crate::sort::sort_by_key;
 use crate::sound::bands::{Bands, stacked};
 use crate::sound::frame_buffer::{FrameBuffer, RangeCopier, merged, widened};
@@ -23,10 +24,8 @@ const MARGIN: u64 = SURROUND_FRAMES + 25;
 const MAX_REJECTED: usize = 200;
 /// Unmarked sound is sampled in windows of this many frames: 10 s for a bird.
 const WINDOW_FRAMES: u64 = 1250;
-/// The most windows of absent sound, and again of unreviewed sound.
-const MAX_WINDOWS: usize = 180;
-/// They are spread over at most this many times their length, since all of that is decoded.
-const MAX_SPREAD: u64 = 4;
+/// The most windows of absent sound, of the rest of the marked recordings, and of unlabelled sound.
+const MAX_WINDOWS: f64 = 180.0;
 
 /// Why a stretch of a recording is listened to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,17 +74,7 @@ pub(super) fn listen<'a>(
     bands: &Bands,
     progress: Progress<'_>,
 ) -> Result<Vec<Scene<'a>>> {
-    let frames = |recording: &Annotated| (recording.seconds() * bands.frame_rate()).ceil() as u64;
-    let mut windows = vec![Vec::new(); recordings.len()];
-    for purpose in [Purpose::Absent, Purpose::Unreviewed] {
-        let chosen = Vec::from_iter(
-            (0..recordings.len()).filter(|&index| unmarked(&recordings[index]) == purpose),
-        );
-        let lengths = Vec::from_iter(chosen.iter().map(|&index| frames(&recordings[index])));
-        for (index, own) in chosen.into_iter().zip(sample_windows(&lengths)) {
-            windows[index] = own;
-        }
-    }
+    let windows = unmarked_windows(recordings, bands.frame_rate());
     let stage = progress.stage("listening", recordings.len());
     let cut = |index: usize| {
         let rows = other_rows(&recordings[index], labels, bands);
@@ -125,23 +114,27 @@ fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<Ot
     recording.other_rows().iter().filter_map(row).collect()
 }
 
-/// Shares the windows among recordings of these `lengths`. What a short one cannot use goes to the longer ones.
-fn sample_windows(lengths: &[u64]) -> Vec<Vec<Range<u64>>> {
-    let mut chosen = Vec::from_iter(even_indices(lengths.len(), MAX_WINDOWS));
-    sort_by_key(&mut chosen, |&index| lengths[index]);
-    let mut windows = vec![Vec::new(); lengths.len()];
-    let mut left = MAX_WINDOWS as u64 * WINDOW_FRAMES;
-    for (done, &index) in chosen.iter().enumerate() {
-        let (length, share) = (lengths[index], left / (chosen.len() - done) as u64);
-        if length <= share {
-            windows[index].push(0..length);
-            left -= length;
-        } else {
-            let count = share / WINDOW_FRAMES;
-            let stride = length.min(MAX_SPREAD * share) / count;
-            windows[index]
-                .extend((0..count).map(|window| window * stride..window * stride + WINDOW_FRAMES));
-            left -= count * WINDOW_FRAMES;
+/// The frames of each recording's unmarked sound that are listened to.
+fn unmarked_windows(recordings: &[Annotated], frame_rate: f64) -> Vec<Vec<Range<u64>>> {
+    // The marked recordings have their own share, so that a large survey does not crowd them out.
+    let pool = |one: &Annotated| (unmarked(one) == Purpose::Absent, one.is_unreviewed());
+    let (seconds, mut windows) = (
+        WINDOW_FRAMES as f64 / frame_rate,
+        vec![Vec::new(); recordings.len()],
+    );
+    for own in [(true, false), (false, false), (false, true)] {
+        let chosen =
+            Vec::from_iter((0..recordings.len()).filter(|&index| pool(&recordings[index]) == own));
+        let lengths = Vec::from_iter(chosen.iter().map(|&index| recordings[index].seconds()));
+        for (index, drawn) in
+            chosen
+                .into_iter()
+                .zip(even_windows(&lengths, seconds, MAX_WINDOWS * seconds))
+        {
+            let frame = |time: f64| (time * frame_rate).ceil() as u64;
+            windows[index] = merged(Vec::from_iter(
+                drawn.iter().map(|one| frame(one.start)..frame(one.end)),
+            ));
         }
     }
     windows
@@ -183,18 +176,15 @@ fn scenes<'a>(
         .map(|frames| (frames, unmarked(recording)));
     let mut wanted = Vec::from_iter(marked.chain(windows));
     sort_by_key(&mut wanted, |(frames, _)| frames.start);
-    let Some(end) = wanted.iter().map(|(frames, _)| frames.end).max() else {
+    if wanted.is_empty() {
         return Ok(Vec::new());
-    };
-    // The noise floor looks ahead.
-    let seconds = end as f64 / bands.frame_rate() + f64::from(bands.mel.noise_seconds);
-    let mut copier = RangeCopier::new(
-        2 * bands.count(),
-        wanted.iter().map(|(frames, _)| frames.clone()),
-    );
+    }
+    let ranges = || wanted.iter().map(|(frames, _)| frames.clone());
+    let mut copier = RangeCopier::new(2 * bands.count(), ranges());
     recording
-        .first_seconds(seconds)
-        .spectra(settings.front_end, bands.mel, |mel| {
+        .open(settings.front_end)?
+        .spectra(bands.mel, ranges(), &mut |first, mel| {
+            copier.skip_to(first);
             copier.push(&stacked(mel));
             Ok(())
         })?;
@@ -212,38 +202,4 @@ fn scenes<'a>(
         });
     }
     Ok(scenes)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn windows_keep_to_their_budget_and_short_recordings_are_heard_whole() {
-        let budget = MAX_WINDOWS as u64 * WINDOW_FRAMES;
-        for lengths in [
-            vec![100, 10_000_000, 5000],
-            vec![7500; 5000],
-            vec![WINDOW_FRAMES + 1; 179],
-        ] {
-            let windows = sample_windows(&lengths);
-            let heard: u64 = windows
-                .iter()
-                .flatten()
-                .map(|window| window.end - window.start)
-                .sum();
-            assert!((budget * 9 / 10..=budget).contains(&heard), "{heard}");
-            for (own, &length) in windows.iter().zip(&lengths) {
-                assert!(own.is_sorted_by(|a, b| a.end <= b.start));
-                assert!(
-                    own.iter()
-                        .all(|window| window.end <= length.min(MAX_SPREAD * budget))
-                );
-            }
-        }
-        assert_eq!(
-            sample_windows(&[10_000_000, 5000])[1].as_slice(),
-            std::slice::from_ref(&(0..5000))
-        );
-    }
 }

@@ -16,7 +16,6 @@ use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_sample;
 use crate::sort::{sort_by, sort_by_key};
-use crate::sound::frame_buffer::RangeCopier;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 use crate::spot::verdicts::Reviewed;
@@ -196,11 +195,15 @@ fn listen(
             .iter()
             .map(|&index| rows[index].1.end)
             .fold(0.0, f64::max);
-        let needed = recording.first_seconds(last_end + network.info().window_seconds());
-        needed.blocks_at(network.info().sample_rate, |block| {
-            windows.push(block);
-            catch_up(&mut windows)
-        })?;
+        let (rate, seconds) = (network.info().sample_rate, network.info().window_seconds());
+        let needed = 0..((last_end + seconds) * f64::from(rate)).ceil() as u64;
+        recording
+            .source()
+            .open(Some(rate))?
+            .stretch(needed, &mut |block| {
+                windows.push(block);
+                catch_up(&mut windows)
+            })?;
         windows.end();
         catch_up(&mut windows)?;
         stage.advance()?;
@@ -237,14 +240,7 @@ fn describe_others(
     for &(recording, mark) in even_sample(marks, DECOY_SOURCES) {
         let [first, last] = [mark.start - seconds / 2.0, mark.end + seconds / 2.0];
         let [start, end] = [first, last].map(|time| front_end.samples_in(time) as u64);
-        let mut copier = RangeCopier::new(1, std::iter::once(start..end));
-        recordings[recording]
-            .first_seconds(last)
-            .blocks_at(rate, |block| {
-                copier.push(&DMatrix::from_row_slice(1, block.len(), block));
-                Ok(())
-            })?;
-        let samples = Vec::from_iter(copier.finish()[0].view(start..end).iter().copied());
+        let samples = recordings[recording].open(front_end)?.samples(start..end)?;
         sounds.extend(
             Recording::new(recordings[recording].name(), &samples, rate, front_end)?.decoys()?,
         );

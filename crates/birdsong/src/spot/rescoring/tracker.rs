@@ -6,7 +6,7 @@ use birdsong_io::Resampler;
 
 use super::Rescoring;
 use super::windows::Windows;
-use crate::batch::stream::{Event, OnMelFrames, Tracker};
+use crate::batch::stream::{Event, FrameTracker, OnMelFrames, Tracker};
 use crate::error::Result;
 use crate::spot::Spotter;
 use crate::spot::tracker::CallTracker;
@@ -32,7 +32,7 @@ impl RescoringTracker {
         rescoring.network.embedder()?;
         let rises = rescoring.scorers.iter().map(|scorer| scorer.rise);
         let within_reach = spotter.threshold - rises.fold(0.0, f64::max);
-        let calls = CallTracker::new(&spotter.clone().with_threshold(within_reach)?)?;
+        let calls = CallTracker::new(&spotter.clone().with_threshold(within_reach)?, 0)?;
         Ok(Self {
             to_working_rate: Resampler::new(sample_rate, spotter.front_end.sample_rate())?,
             to_network_rate: Resampler::new(sample_rate, rescoring.network.info().sample_rate)?,

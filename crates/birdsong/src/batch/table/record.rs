@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use birdsong_io::{ClockTime, Sheet, SheetRow, csv_cell};
 
-use crate::corpus::detection::{MAX_SECONDS, or_empty};
+use crate::corpus::detection::{Detection, MAX_SECONDS, or_empty};
 use crate::error::Result;
+use crate::sound::identity::Identity;
 
-pub(super) const HEADER: &str =
+/// The columns that every record has, and those that are written.
+pub(crate) const COLUMNS: &str =
     "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels";
+pub(super) const HEADER: &str =
+    "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels,fingerprint";
 
 /// Where the record of a table is: `owls.recordings.csv` for `owls.csv`. Any other extension
 /// is kept, so that `night.1` and `night.2` have a record each.
@@ -23,16 +27,6 @@ pub fn record_path(table: impl AsRef<Path>) -> PathBuf {
         }
         _ => table.with_extension("recordings.csv"),
     }
-}
-
-/// One name for a recording, however the path to its folder is spelled. A link to a file keeps
-/// its own name, since an archive may store recordings that are alike as links to one file.
-pub(super) fn identity(path: &Path) -> PathBuf {
-    let resolve = || {
-        let folder = Path::new(".").join(path.parent()?).canonicalize().ok()?;
-        Some(folder.join(path.file_name()?))
-    };
-    (resolve().or_else(|| std::path::absolute(path).ok())).unwrap_or_else(|| path.to_owned())
 }
 
 /// What a table's rows were found with.
@@ -54,7 +48,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SurveyRecording {
-    /// Its path, as in [`Detection::file`](super::Detection::file).
+    /// Its path, as in [`Detection::file`](Detection::file).
     pub file: Arc<str>,
     /// Where it was made.
     pub site: Arc<str>,
@@ -64,12 +58,22 @@ pub struct SurveyRecording {
     pub seconds: f64,
 }
 
+impl SurveyRecording {
+    /// Gives a row this recording's path, site and clock.
+    pub(crate) fn place(&self, row: &mut Detection) {
+        (row.file, row.site) = (self.file.clone(), self.site.clone());
+        row.time = self.time.map(|time| time.after(row.start));
+    }
+}
+
 /// A row of the record.
 #[derive(Debug)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub recording: SurveyRecording,
     /// The size of its file.
     pub bytes: u64,
+    /// `None` if it was no file, or if the record is too old to say.
+    pub identity: Option<Identity>,
     /// How many rows of the table are its own.
     pub rows: usize,
     /// The labels stand only in a record's first row, as they may be thousands.
@@ -77,8 +81,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
-        let sheet = Sheet::read(path, &Vec::from_iter(HEADER.split(',')))?;
+    pub fn read_all(sheet: &Sheet) -> Result<Vec<Self>> {
         sheet.rows().map(|row| Self::read(&row?)).collect()
     }
 
@@ -100,6 +103,7 @@ impl Entry {
                 seconds,
             },
             bytes: number("bytes")? as u64,
+            identity: Identity::parse(row.text("fingerprint")),
             rows: number("rows")? as usize,
             run: Run {
                 model: row.text("model").into(),
@@ -116,6 +120,7 @@ impl Entry {
         let Self {
             recording,
             bytes,
+            identity,
             rows,
             run,
         } = self;
@@ -132,12 +137,13 @@ impl Entry {
             run.threshold.to_string(),
             or_empty(run.channel),
             or_empty(labels),
+            or_empty(*identity),
         ];
         cells.each_ref().map(|text| csv_cell(text)).join(",")
     }
 }
 
-pub(super) fn read_time(row: &SheetRow<'_>) -> Result<Option<ClockTime>> {
+pub(crate) fn read_time(row: &SheetRow<'_>) -> Result<Option<ClockTime>> {
     let time = row.filled("time").map(str::parse::<ClockTime>).transpose();
     Ok(time.map_err(|cause| row.fault(cause.to_string()))?)
 }

@@ -46,10 +46,9 @@ impl Sites {
             }
             Self::Listed(table) => {
                 let site = path.ancestors().find_map(|path| table.get(path));
-                site.map(String::from).ok_or_else(|| Error::Recording {
-                    name: recording.display().to_string(),
-                    cause: "the table of sites has no row for it, or for a folder above it".into(),
-                })
+                let cause = "the table of sites has no row for it, or for a folder above it";
+                site.map(String::from)
+                    .ok_or_else(|| Error::recording(recording.display(), cause))
             }
         }
     }

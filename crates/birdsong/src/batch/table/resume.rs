@@ -1,0 +1,301 @@
+//! Finds a table's recordings again among a run's files, wherever they have moved.
+//!
+//! Only a recording that has left its path can have moved. So two files that both exist are two
+//! recordings, even if they are equal, as a dead microphone's are.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::TableOptions;
+use super::files::Listed;
+use super::record::{Entry, SurveyRecording};
+use crate::corpus::detection::Detection;
+use crate::error::{Error, Result, counted};
+use crate::parallel;
+use crate::sound::identity::{Identity, place, split_path};
+use crate::sound::source::Source;
+
+/// A lossy format pads a recording by less than this.
+const SAME_LENGTH_SECONDS: f64 = 0.2;
+
+/// One of the run's files, as it is now.
+struct Seen<'a> {
+    path: &'a Path,
+    recording: SurveyRecording,
+    identity: Identity,
+    /// The entry that has its path.
+    at_path: Option<usize>,
+    /// The entry that has its sound.
+    entry: Option<usize>,
+}
+
+impl Seen<'_> {
+    fn holds(&mut self, entry: &Entry) -> Result<bool> {
+        match &entry.identity {
+            Some(known) => self.identity.is(known, self.path),
+            None => Ok(self.identity.bytes == entry.bytes),
+        }
+    }
+}
+
+/// What a moved file is asked to have kept, besides its size. Equal files are paired by as much as
+/// still agrees, so these are tried in turn.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Kept {
+    SiteNameAndTime,
+    /// The same, for an entry that has no checksum.
+    AllThatIsKnown,
+    NameAndTime,
+    Time,
+    /// Only if no other recording has that sound.
+    Sound,
+}
+
+impl Kept {
+    const ALL: [Self; 5] = [
+        Self::SiteNameAndTime,
+        Self::AllThatIsKnown,
+        Self::NameAndTime,
+        Self::Time,
+        Self::Sound,
+    ];
+
+    fn key(self, recording: &SurveyRecording, bytes: u64, probes: Option<u32>) -> String {
+        let site = (self <= Self::AllThatIsKnown).then_some(&recording.site);
+        let name = (self <= Self::NameAndTime).then_some(split_path(&recording.file)[1]);
+        let time = (self <= Self::Time).then_some(recording.time.map(|time| time.local));
+        format!("{:?}", (bytes, probes, site, name, time))
+    }
+}
+
+/// Brings `listed` up to date with `sources`, which are distinct. A recording that has moved gets
+/// its new path, site and time, and one that has changed is dropped. Returns the sources that the
+/// table has, and adds to `warnings`.
+pub(super) fn resume(
+    table: &Path,
+    listed: &mut Vec<Listed>,
+    sources: &[&Source],
+    options: &TableOptions,
+    warnings: &mut Vec<String>,
+) -> Result<HashSet<PathBuf>> {
+    let refuse = |source: &Path, what: &str| Error::OtherRun {
+        path: table.to_owned(),
+        cause: format!("has {} {what}", source.display()),
+    };
+    let places = listed
+        .iter()
+        .map(|(entry, _)| place(&*entry.recording.file));
+    let places = HashMap::<_, _>::from_iter(places.zip(0..));
+    let mut has_left = Vec::from_iter(listed.iter().map(|(entry, _)| has_gone(entry)));
+    let may_have_moved = has_left.contains(&true);
+    let look = |source: &&Source| {
+        let at_path = places.get(&place(source.place().path)).copied();
+        match (source.path(), at_path) {
+            (None, Some(_)) => Err(refuse(
+                source.name().as_ref(),
+                "already, and cannot tell if this is the same sound",
+            )),
+            (Some(_), Some(_)) => Ok((at_path, true)),
+            (path, None) => Ok((None, path.is_some() && may_have_moved)),
+        }
+    };
+    let mut chosen = Vec::new();
+    for source in sources {
+        let (at_path, is_chosen) = look(source)?;
+        chosen.extend(
+            source
+                .path()
+                .filter(|_| is_chosen)
+                .map(|path| (*source, path, at_path)),
+        );
+    }
+    let seen = parallel::map(&chosen, |&(source, path, at_path)| {
+        let now = options.describe(source).and_then(|recording| {
+            let identity = Identity::glance(path)?;
+            let mut seen = Seen {
+                path,
+                recording,
+                identity,
+                at_path,
+                entry: None,
+            };
+            if let Some(index) = at_path {
+                seen.entry = seen.holds(&listed[index].0)?.then_some(index);
+            }
+            Ok(seen)
+        });
+        // A new file that cannot be read is named when its turn comes.
+        if at_path.is_some() {
+            now.map(Some)
+        } else {
+            Ok(now.ok())
+        }
+    })?;
+    let mut seen = Vec::from_iter(seen.into_iter().flatten());
+    for file in seen.iter().filter(|file| file.entry.is_none()) {
+        file.at_path
+            .into_iter()
+            .for_each(|index| has_left[index] = true);
+    }
+    pair_moved(listed, &mut has_left, &mut seen)?;
+
+    let (mut moved, mut renamed, mut is_stale) = (0, BTreeSet::new(), vec![false; listed.len()]);
+    for file in &seen {
+        let new = &file.recording;
+        if let Some(index) = file.at_path.filter(|&index| has_left[index]) {
+            // Another memory card in the same slot must not replace the rows of the first.
+            let old = &listed[index].0.recording;
+            if old.site != new.site
+                || old
+                    .time
+                    .zip(new.time)
+                    .is_some_and(|(old, new)| old.local != new.local)
+            {
+                return Err(refuse(
+                    file.path,
+                    "with other sound, and another site or time",
+                ));
+            }
+            is_stale[index] = true;
+        }
+        let Some((entry, rows)) = file.entry.map(|index| &mut listed[index]) else {
+            continue;
+        };
+        let (old, has_moved) = (&entry.recording, file.entry != file.at_path);
+        let is_renamed = split_path(&old.file)[1] != split_path(&new.file)[1];
+        if (old.site != new.site && !has_moved) || (old.time != new.time && !is_renamed) {
+            return Err(refuse(file.path, "with another site or time"));
+        }
+        entry.identity = Some(file.identity);
+        if has_moved {
+            moved += 1;
+            renamed.extend((old.site != new.site).then(|| (old.site.clone(), new.site.clone())));
+            entry.recording = SurveyRecording {
+                seconds: old.seconds,
+                ..new.clone()
+            };
+            rows.iter_mut().for_each(|row| entry.recording.place(row));
+        }
+    }
+    let changed = remove(listed, &is_stale);
+    let mut say = |what: String| warnings.push(format!("{}: {what}", table.display()));
+    if moved > 0 {
+        say(format!(
+            "{} moved, and its rows follow",
+            counted(moved, "recording has", "recordings have")
+        ));
+    }
+    for (old, new) in renamed {
+        say(format!("recordings of the site {old} are now at {new}"));
+    }
+    if let Some(first) = changed.first() {
+        let count = counted(changed.len(), "recording has", "recordings have");
+        say(format!(
+            "{count} changed, such as {first}, and will be searched again"
+        ));
+    }
+    let known = seen.iter().filter(|file| file.entry.is_some());
+    Ok(known.map(|file| file.path.to_owned()).collect())
+}
+
+/// Gives files that hold no entry's sound at their own path an entry that `has_left` its path.
+fn pair_moved(listed: &[Listed], has_left: &mut [bool], seen: &mut [Seen<'_>]) -> Result<()> {
+    let key_of = |kept: Kept, entry: &Entry| {
+        kept.key(
+            &entry.recording,
+            entry.bytes,
+            entry.identity.map(|known| known.probes),
+        )
+    };
+    for kept in Kept::ALL {
+        let mut alike = HashMap::<String, Vec<usize>>::new();
+        for (index, (entry, _)) in listed.iter().enumerate().rev() {
+            if has_left[index] || kept == Kept::Sound {
+                alike.entry(key_of(kept, entry)).or_default().push(index);
+            }
+        }
+        for file in seen.iter_mut().filter(|file| file.entry.is_none()) {
+            let probes = (kept != Kept::AllThatIsKnown).then_some(file.identity.probes);
+            let Some(entries) =
+                alike.get_mut(&kept.key(&file.recording, file.identity.bytes, probes))
+            else {
+                continue;
+            };
+            if kept == Kept::Sound && entries.len() > 1 {
+                continue;
+            }
+            for position in (0..entries.len()).rev() {
+                if has_left[entries[position]] && file.holds(&listed[entries[position]].0)? {
+                    let index = entries.remove(position);
+                    (file.entry, has_left[index]) = (Some(index), false);
+                    break;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Drops the recordings that are gone and stand in the table again: converted to another format,
+/// or moved while the record had no checksum of them. Returns their paths.
+///
+/// Recorders in step make files of one name, time and length. So unless the two files were in one
+/// folder, all such pairs of the two folders must have the same rows, and the same site or some row.
+pub(super) fn drop_superseded(listed: &mut Vec<Listed>) -> Vec<String> {
+    let (gone, present): (Vec<usize>, Vec<usize>) =
+        (0..listed.len()).partition(|&index| has_gone(&listed[index].0));
+    let parts = |index: usize| split_path(&listed[index].0.recording.file);
+    let mut by_name = HashMap::<&str, Vec<usize>>::new();
+    for index in present {
+        by_name.entry(parts(index)[1]).or_default().push(index);
+    }
+    let mut pairs = BTreeMap::<_, Vec<(usize, usize)>>::new();
+    for old in gone {
+        for &new in by_name.get(parts(old)[1]).into_iter().flatten() {
+            let (was, is) = (&listed[old].0.recording, &listed[new].0.recording);
+            if (parts(old)[2] != parts(new)[2] || listed[old].0.identity.is_none())
+                && (was.seconds - is.seconds).abs() < SAME_LENGTH_SECONDS
+                && was
+                    .time
+                    .zip(is.time)
+                    .is_none_or(|(was, is)| was.local == is.local)
+            {
+                pairs
+                    .entry((parts(old)[0], parts(new)[0]))
+                    .or_default()
+                    .push((old, new));
+            }
+        }
+    }
+    let sound = |row: &Detection| (row.start, row.end, row.label.clone());
+    let agree = |&(old, new): &(usize, usize)| {
+        listed[old]
+            .1
+            .iter()
+            .map(sound)
+            .eq(listed[new].1.iter().map(sound))
+    };
+    let is_telling = |&(old, new): &(usize, usize)| {
+        !listed[old].1.is_empty() || listed[old].0.recording.site == listed[new].0.recording.site
+    };
+    let mut is_superseded = vec![false; listed.len()];
+    for ((old_folder, new_folder), pairs) in pairs {
+        if old_folder == new_folder || (pairs.iter().all(agree) && pairs.iter().any(is_telling)) {
+            pairs.iter().for_each(|&(old, _)| is_superseded[old] = true);
+        }
+    }
+    remove(listed, &is_superseded)
+}
+
+pub(super) fn has_gone(entry: &Entry) -> bool {
+    !Path::new(&*entry.recording.file).exists()
+}
+
+/// Removes the recordings that are marked, and returns their paths.
+fn remove(listed: &mut Vec<Listed>, is_marked: &[bool]) -> Vec<String> {
+    let mut is_marked = is_marked.iter();
+    let removed = listed.extract_if(.., |_| is_marked.next() == Some(&true));
+    removed
+        .map(|(entry, _)| entry.recording.file.to_string())
+        .collect()
+}
