@@ -19,16 +19,13 @@ pub enum Error {
     /// A signal or a setting was refused by the `dsp` crate.
     #[error(transparent)]
     Dsp(#[from] birdsong_dsp::Error),
-    /// A model or its data was refused by the `hmm` crate.
+    /// A model or its data was refused by the `hmm` or the `duration` crate.
     #[error(transparent)]
     Hmm(#[from] birdsong_hmm::Error),
     /// A chart could not be made or saved.
     #[cfg(feature = "plot")]
     #[error(transparent)]
     Plot(#[from] birdsong_plot::Error),
-    /// A model or its data was refused by the `duration` crate.
-    #[error(transparent)]
-    Duration(#[from] birdsong_duration::Error),
     /// Note models or n-gram counts were refused by the `ngram` crate.
     #[error(transparent)]
     Ngram(#[from] birdsong_ngram::Error),

@@ -49,8 +49,7 @@ pub(crate) fn check_width(count: usize, needed: usize) -> Result<()> {
             what: "emission",
             index: needed - 1,
             count,
-        }
-        .into());
+        });
     }
     Ok(())
 }

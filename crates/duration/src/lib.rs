@@ -47,7 +47,6 @@
 //! | train | [`SegmentModel::train`], or [`Statistics`] |
 //! | get a plain HMM | [`SegmentModel::expand`], [`Duration::expand`] |
 //! | read how the algorithms work | [`textbook`] |
-//! | find where each of hundreds of models fits best | [`search`] |
 //!
 //! The kernels are exact and choose their SIMD instructions at run time. The `serde` feature
 //! saves durations, models and statistics, and checks what it loads.
@@ -59,26 +58,24 @@ mod blocks;
 pub mod cost;
 mod duration;
 mod error;
-mod hsmm;
 mod lanes;
 mod model;
-pub mod search;
 mod sum;
 pub mod textbook;
 mod train;
 mod viterbi;
 
 pub use birdsong_hmm as hmm;
+pub use birdsong_hmm::{DurationReport, DurationTraining, Node, Training, TrainingReport};
 
 pub use duration::Spread::{Sigma, Variance};
 pub use duration::{Duration, Family, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape, Spread};
 pub use error::{Error, Result};
-pub use hsmm::Hsmm;
 pub use model::{
-    Censoring, Expansion, Node, Segment, SegmentArc, SegmentModel, SegmentModelBuilder, StackForm,
+    Censoring, Expansion, Hsmm, Segment, SegmentArc, SegmentModel, SegmentModelBuilder, StackForm,
 };
 pub use sum::Posteriors;
-pub use train::{DurationReport, DurationTraining, Statistics, Training, TrainingReport};
+pub use train::Statistics;
 pub use viterbi::{Decoder, Segmentation, Visit};
 
 #[cfg(doctest)]

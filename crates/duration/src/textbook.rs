@@ -13,8 +13,9 @@
 //! # Ok::<(), birdsong_duration::Error>(())
 //! ```
 
+use birdsong_hmm::internal::{Way, exact_search, ranked, read_all};
 use birdsong_hmm::textbook::log_add;
-use birdsong_hmm::{Frames, Trainable, Update};
+use birdsong_hmm::{Frames, LogLikelihoods, Trainable, Update};
 use nalgebra::DMatrix;
 
 use crate::blocks::Blocks;
@@ -218,11 +219,39 @@ impl Lattice {
         beta
     }
 
+    /// Finds the best score of each place, and follows the best steps back from the end.
+    fn best_paths(&self, count: usize) -> Result<Vec<Segmentation>> {
+        let (mut best, mut steps_into) = (self.blank.clone(), self.blank.map(|_| Vec::new()));
+        best[self.start] = 0.0;
+        for (index, step) in self.steps.iter().enumerate() {
+            best[step.to] = best[step.to].max(best[step.from] + step.log);
+            steps_into[step.to].push(index);
+        }
+        let mut ways = |place: Place, ways: &mut Vec<Way<Place>>| {
+            let steps = steps_into[place]
+                .iter()
+                .map(|&index| (index, &self.steps[index]));
+            ways.extend(steps.map(|(index, step)| (best[step.from] + step.log, index, step.from)));
+            Ok(())
+        };
+        let visit = |index: usize| match self.steps[index].action {
+            Action::Visit(visit, _) if visit.end > visit.start => Some(visit),
+            _ => None,
+        };
+        let segmentation = |(log_probability, steps): (f64, Vec<usize>)| Segmentation {
+            visits: steps.into_iter().filter_map(visit).collect(),
+            log_probability,
+        };
+        let finishes = vec![(self.possible(best[self.end])?, self.end)];
+        Ok(ranked(finishes, &mut ways, count, self.end.1)?
+            .into_iter()
+            .map(segmentation)
+            .collect())
+    }
+
     fn possible(&self, log: f64) -> Result<f64> {
         if log == IMPOSSIBLE {
-            return Err(Error::Impossible {
-                frames: self.end.1 as u64,
-            });
+            return Err(Error::Impossible { frames: self.end.1 });
         }
         Ok(log)
     }
@@ -252,27 +281,22 @@ pub fn log_likelihood(model: &SegmentModel, scores: &DMatrix<f64>) -> Result<f64
 
 /// The forward algorithm with a maximum for its sum, and a pointer back along the best step.
 pub fn viterbi(model: &SegmentModel, scores: &DMatrix<f64>) -> Result<Segmentation> {
-    let lattice = Lattice::new(model, scores)?;
-    let (mut best, mut came_by) = (lattice.blank.clone(), lattice.blank.map(|_| None));
-    best[lattice.start] = 0.0;
-    for (index, step) in lattice.steps.iter().enumerate() {
-        if best[step.from] + step.log > best[step.to] {
-            (best[step.to], came_by[step.to]) = (best[step.from] + step.log, Some(index));
-        }
-    }
-    let (mut place, mut visits) = (lattice.end, Vec::new());
-    while let Some(step) = came_by[place].map(|index| &lattice.steps[index]) {
-        match step.action {
-            Action::Visit(visit, _) if visit.end > visit.start => visits.push(visit),
-            _ => {}
-        }
-        place = step.from;
-    }
-    visits.reverse();
-    Ok(Segmentation {
-        visits,
-        log_probability: lattice.possible(best[lattice.end])?,
-    })
+    Ok(best_paths(model, scores, 1)?.remove(0))
+}
+
+/// The `count` likeliest segmentations, best first. Those that differ only in their junctions or
+/// their skips count as different.
+///
+/// A huge score would round those of the other frames away, so the search then runs again with
+/// each frame's scores taken relative to the best path.
+pub fn best_paths(
+    model: &SegmentModel,
+    scores: &DMatrix<f64>,
+    count: usize,
+) -> Result<Vec<Segmentation>> {
+    let search =
+        |source: &dyn LogLikelihoods| Lattice::new(model, &read_all(source)?)?.best_paths(count);
+    exact_search(scores, &search, &|best| best.emissions(model))
 }
 
 /// What is expected of the paths through one sequence.
@@ -352,7 +376,11 @@ pub fn baum_welch<'a, E: Trainable + Clone>(
     };
     let (mut arc_counts, mut accumulator) = (Vec::new(), emissions.accumulator());
     let mut lengths = vec![Vec::new(); model.segments().len()];
-    for frames in birdsong_hmm::internal::collect(sequences)? {
+    let sequences: Vec<Frames<'a>> = sequences.into_iter().map(Into::into).collect();
+    if sequences.is_empty() {
+        return Err(Error::Empty("sequences"));
+    }
+    for frames in sequences {
         let found = expectations(model, &emissions.log_likelihoods(frames)?)?;
         add(&mut arc_counts, &found.arc_counts);
         lengths

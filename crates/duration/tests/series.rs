@@ -66,6 +66,29 @@ fn earthquakes() {
 
 #[test]
 #[ignore = "needs the data"]
+fn earthquakes_with_four_states() {
+    let counts = frames::from_values(table("earthquakes").iter().map(|row| row[1]));
+    let model = Hmm::ergodic(Univariate::new(Family::Poisson, 4).unwrap()).unwrap();
+    let fit = |seed| {
+        model
+            .fit(
+                [&counts],
+                &Fitting {
+                    seed,
+                    ..Fitting::default()
+                },
+            )
+            .unwrap()
+    };
+    let reached = (0..100)
+        .filter(|&seed| fit(seed).log_likelihood > -326.286)
+        .count();
+    println!("earthquakes, 4 states: {reached} seeds of 100 reach -326.285");
+    assert!(reached >= 90);
+}
+
+#[test]
+#[ignore = "needs the data"]
 fn elk() {
     let factors = [Family::ZeroInflatedGamma, Family::VonMises]
         .map(|family| Univariate::new(family, 2).unwrap());

@@ -16,7 +16,7 @@ pub(crate) fn range(name: &'static str, value: f64, ok: bool, allowed: &'static 
         Err(Error::OutOfRange {
             name,
             value,
-            allowed,
+            allowed: allowed.into(),
         })
     }
 }
@@ -94,6 +94,14 @@ pub(crate) fn limit(what: &'static str, size: usize, limit: usize) -> Result<()>
     }
 }
 
+/// The results of some sequences, or the first error with the number of its sequence.
+pub(crate) fn each<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let results = results.into_iter().enumerate();
+    results
+        .map(|(index, result)| result.map_err(|cause| cause.in_sequence(index)))
+        .collect()
+}
+
 /// Checks that a table of results can be allocated.
 pub(crate) fn table(rows: usize, columns: usize) -> Result<()> {
     limit("cells in a table", rows.saturating_mul(columns), 1 << 29)
@@ -114,6 +122,9 @@ pub(crate) fn values(
     allowed: &'static str,
     ok: impl Fn(f64) -> bool,
 ) -> Result<()> {
+    if crate::emission::contiguous(frames).is_some_and(|all| all.iter().all(|&value| ok(value))) {
+        return Ok(());
+    }
     for frame in 0..frames.ncols() {
         let values = crate::emission::frame(&frames, frame);
         if let Some(row) = values.iter().position(|&value| !ok(value)) {

@@ -1,9 +1,12 @@
+use std::borrow::Cow;
+use std::fmt;
+
 use crate::{Family, StateId};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a model could not be built, run or trained.
+/// Why a model could not be built, run or trained, in this crate or in `birdsong-duration`.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -15,7 +18,7 @@ pub enum Error {
         /// The value given.
         value: f64,
         /// The values that would do.
-        allowed: &'static str,
+        allowed: Cow<'static, str>,
     },
     /// Two sizes that must agree do not.
     #[error("expected {expected} {what}, but found {found}")]
@@ -134,6 +137,43 @@ pub enum Error {
          parameters apart"
     )]
     NotAtMaximum,
+    /// A pmf puts no weight on a duration of one frame or more.
+    #[error("a duration needs some weight on one frame or more")]
+    NeverEmits,
+    /// A model has no segments.
+    #[error("a model needs at least one segment")]
+    NoSegments,
+    /// A node does not belong to the model.
+    #[error("{0} does not exist")]
+    UnknownNode(Node),
+    /// An arc leads into the start or out of the end.
+    #[error("an arc cannot lead from {from} to {to}")]
+    BadArc {
+        /// Where the arc starts.
+        from: Node,
+        /// Where it leads.
+        to: Node,
+    },
+    /// The arcs out of a node are not a probability distribution.
+    #[error("the probabilities of the arcs out of {node} add up to {sum}, not to 1")]
+    NotNormalised {
+        /// The node that the arcs leave.
+        node: Node,
+        /// The sum of their probabilities.
+        sum: f64,
+    },
+    /// A loop can be gone round without taking a frame.
+    #[error(
+        "a loop through {0} can be gone round without taking a frame; \
+         give it a segment that cannot be skipped (see `Duration::without_skip`)"
+    )]
+    EmptyLoop(Node),
+    /// The model's censoring does not allow this, for the reason given.
+    #[error("{0}")]
+    Censoring(&'static str),
+    /// Counts were gathered for another model, or with other options.
+    #[error("the counts were not gathered for this model with these options")]
+    ForeignCounts,
     /// This model cannot do what was asked, for the reason given.
     #[error("{0}")]
     Unsupported(&'static str),
@@ -147,6 +187,31 @@ impl Error {
         Self::InSequence {
             index,
             cause: Box::new(self),
+        }
+    }
+}
+
+/// A place in a segment model of `birdsong-duration` that arcs join.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub enum Node {
+    /// Where every path begins.
+    Start,
+    /// Where every path ends.
+    End,
+    /// A segment, numbered from 0 in the order in which segments were added.
+    Segment(usize),
+    /// A meeting of arcs that takes no time, numbered likewise.
+    Junction(usize),
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start => f.write_str("the start"),
+            Self::End => f.write_str("the end"),
+            Self::Segment(index) => write!(f, "segment {index}"),
+            Self::Junction(index) => write!(f, "junction {index}"),
         }
     }
 }

@@ -4,7 +4,7 @@ use maybe_rayon::prelude::*;
 use nalgebra::DMatrix;
 
 use crate::parallel::{GRAIN, reduce};
-use crate::train::em::{Limits, Proposal, Step, iterate};
+use crate::train::em::{Limits, Proposal, iterate};
 use crate::{
     DiagonalAccumulator, DiagonalGaussians, Emissions, Error, Frames, GaussianMixtures, KMeans,
     MixtureAccumulator, Result, Trainable, TrainingReport, Update, check,
@@ -158,14 +158,12 @@ impl Gmm {
             let updated = model
                 .0
                 .update_with_prior(statistics, &training.update, &prior)?;
-            Ok(Proposal {
-                model,
-                notes: (updated.report, Vec::new()),
-                log_prior_gain: updated.log_prior_gain,
-                step: Step::Exact,
-            })
+            let mut proposal = Proposal::exact(model);
+            proposal.notes.emissions = updated.report;
+            proposal.log_prior_gain = updated.log_prior_gain;
+            Ok(proposal)
         };
-        iterate(self, &limits, expect, maximise).map(TrainingReport::new)
+        iterate(self, &limits, expect, maximise, None)
     }
 
     fn expect(&self, frames: Frames<'_>) -> Result<(f64, MixtureAccumulator<DiagonalAccumulator>)> {

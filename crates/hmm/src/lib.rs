@@ -32,9 +32,9 @@
 //! | Say what states emit | [`Univariate`], [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`TiedGaussians`], [`SphericalGaussians`], [`Regression`], [`Mixtures`], or your own [`Emissions`] |
 //! | Join several variables, some of them missing | [`Product`] |
 //! | Pass a table with one frame to a row | [`frames`] |
-//! | Score, decode, sample and train | [`Hmm`] |
-//! | Fit in one call, with AIC, BIC and standard errors | [`Hmm::fit`] |
-//! | Forecast, and check a fit | [`Hmm::forecast`], [`Hmm::pseudo_residuals`], [`Hmm::sample_paths`] |
+//! | Score, decode, sample and train | [`Hmm`], which is a [`Model`] |
+//! | Fit in one call, with AIC, BIC and standard errors | [`Model::fit`] |
+//! | Forecast, and check a fit | [`Model::forecast`], [`Model::pseudo_residuals`], [`Model::sample_paths`] |
 //! | Let transitions depend on covariates | [`VaryingHmm`] |
 //! | Read how the algorithms work | [`textbook`] |
 //! | Decode a neural network's output | [`Topology::viterbi`] and the rest, on any [`LogLikelihoods`] |
@@ -46,9 +46,13 @@
 //! models are checked again when they are loaded. "The thesis" is van der Merwe (2008), on
 //! recognising bird song with hidden Markov models.
 
+#[macro_use]
+mod vector;
+
 mod check;
 mod emission;
 mod error;
+mod filter;
 mod fit;
 pub mod frames;
 mod gmm;
@@ -67,39 +71,45 @@ pub mod textbook;
 mod topology;
 mod train;
 mod varying;
-mod vector;
 
 pub use {nalgebra, rand};
 
 pub use emission::{
     Categorical, CategoricalAccumulator, Cdf, DiagonalAccumulator, DiagonalGaussians, Distribution,
-    Emissions, Factor, FactorAccumulator, Family, Frames, FullAccumulator, FullGaussians,
+    Either, Emissions, Factor, FactorAccumulator, Family, Frames, FullAccumulator, FullGaussians,
     GaussianMixtures, MixtureAccumulator, Mixtures, Product, Regression, Sample,
     SphericalGaussians, TiedGaussians, Trainable, Univariate, UnivariateAccumulator, Update,
     UpdateReport, Updated,
 };
-pub use error::{Error, Result};
+pub use error::{Error, Node, Result};
+pub use filter::Filter;
 pub use fit::{Estimate, Fit, Fitting, ParameterMap, Parameters};
 pub use gmm::{Gmm, GmmStart, GmmTraining};
-pub use infer::{Filter, Path, Posteriors};
+pub use infer::{Kernel, Path, Posteriors};
 pub use kmeans::{Codebook, KMeans};
-pub use model::Hmm;
+pub use model::dynamics::{Dynamics, Homogeneous, SemiMarkov};
+pub use model::{Hmm, Model};
 pub use predict::Forecast;
 pub use source::{LogLikelihoods, Scored};
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
-pub use train::{Method, Sequence, Statistics, Stop, Training, TrainingReport, train_tied};
-pub use varying::{Transitions, VaryingHmm};
+pub use train::{
+    DurationReport, DurationTraining, Method, Sequence, Statistics, Stop, Training, TrainingReport,
+    train_tied,
+};
+pub use varying::{Transitions, Varying, VaryingHmm};
 
 /// Shared with `birdsong-duration`, and outside this crate's promise of stability.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::emission::draw_frames;
-    pub use crate::fit::{Fitter, Outcome, Start, collect, standard_errors};
-    pub use crate::parallel::{gather, pieces};
-    pub use crate::predict::{pooled, pseudo_residuals};
-    pub use crate::source::{MAX_PLAIN_SCORE, Rebased};
+    pub use crate::filter::Belief;
+    pub use crate::infer::{Way, ranked};
+    pub use crate::model::dynamics::{Emit, Input, Learn, Shares};
+    pub use crate::parallel::pieces;
+    pub use crate::predict::pooled;
+    pub use crate::source::{Scorable, exact_search, read_all};
     pub use crate::special::bisect;
-    pub use crate::train::em::{Limits, Proposal, Run, Step, dirichlet_gain, iterate};
+    pub use crate::train::em::{Proposal, Step, dirichlet_gain, expected_log};
+    pub use crate::train::sequence::Labelled;
     pub use crate::vector::pick;
 }
 

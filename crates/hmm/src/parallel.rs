@@ -34,7 +34,7 @@ fn join(first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
 
 /// Gathers statistics over `count` sequences with `frames` frames in all, on all cores. `add` adds
 /// the sequence with a given number.
-pub fn gather<T: Send, X: Send>(
+pub(crate) fn gather<T: Send, X: Send>(
     count: usize,
     frames: usize,
     empty: &(dyn Fn() -> T + Sync),

@@ -3,8 +3,9 @@
 use nalgebra::DMatrix;
 
 use crate::emission::{frame, mixed_tails};
+use crate::model::{check_frames, no_covariates, split, with_input};
 use crate::special::normal_quantile;
-use crate::{Cdf, Emissions, Frames, Hmm, Result, Topology, check};
+use crate::{Cdf, Dynamics, Emissions, Frames, Homogeneous, Model, Result, check};
 
 /// What is expected of the frames after a sequence. Column 0 is the next frame.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,12 +19,7 @@ pub struct Forecast {
 
 impl Forecast {
     /// From the states' probabilities, and the emission of each.
-    #[doc(hidden)]
-    pub fn new(
-        states: DMatrix<f64>,
-        count: usize,
-        emission: &dyn Fn(usize) -> Option<usize>,
-    ) -> Self {
+    fn new(states: DMatrix<f64>, count: usize, emission: &dyn Fn(usize) -> Option<usize>) -> Self {
         Self {
             emissions: pooled(&states, count, emission),
             states,
@@ -74,54 +70,26 @@ pub fn pooled(
     sums
 }
 
-/// The pseudo-residual of one row of a frame, given each emission that may emit it and how likely
-/// that is.
-pub(crate) fn pseudo_residual(
-    emissions: &dyn Cdf,
-    weights: impl Iterator<Item = (usize, f64)>,
-    frame: &[f64],
-    row: usize,
-) -> Option<f64> {
-    mixed_tails(emissions, weights, frame, row).map(normal_quantile)
-}
-
-/// As [`Hmm::pseudo_residuals`].
-pub fn pseudo_residuals(
-    topology: &Topology,
-    emissions: &impl Cdf,
-    frames: Frames<'_>,
-    row: usize,
-) -> Result<Vec<Option<f64>>> {
-    emissions.check(frames)?;
-    check::index("row", row, frames.nrows())?;
-    let mut filter = topology.filter();
-    let residual = |t: usize| {
-        let next = filter.forecast(1)?;
-        filter.push(&emissions.source(frames.columns(t, 1))?)?;
-        let weights = topology
-            .states()
-            .filter_map(|state| Some((topology.emission(state)?, next[state.index()])));
-        Ok(pseudo_residual(emissions, weights, frame(&frames, t), row))
-    };
-    (0..frames.ncols()).map(residual).collect()
-}
-
-impl<E: Emissions> Hmm<E> {
-    /// What is expected of the `steps` frames after these, given that the sequence goes on.
-    pub fn forecast<'a>(&self, frames: impl Into<Frames<'a>>, steps: usize) -> Result<Forecast> {
-        let mut filter = self.topology().filter();
-        filter.push(&self.emissions().source(frames.into())?)?;
-        check::table(self.emissions().count(), steps)?;
-        let emission = |state| self.topology().emission(crate::StateId::new(state));
-        Ok(Forecast::new(
-            filter.forecast(steps)?,
-            self.emissions().count(),
-            &emission,
-        ))
+impl<D: Dynamics, E: Emissions> Model<D, E> {
+    /// What is expected of the frames after these, given a column of covariates for each.
+    pub(crate) fn predict(&self, frames: Frames<'_>, covariates: Frames<'_>) -> Result<Forecast> {
+        let (mut belief, count) = (self.dynamics.belief()?, self.emissions.count());
+        self.run(frames, |input| belief.push(input))?;
+        check::table(count, covariates.ncols())?;
+        let states = belief.forecast(covariates)?;
+        Ok(Forecast::new(states, count, &|row| belief.emissions[row]))
     }
 }
 
-impl<E: Cdf> Hmm<E> {
+impl<D: Homogeneous, E: Emissions> Model<D, E> {
+    /// What is expected of the `steps` frames after these, given that the sequence goes on. With
+    /// durations, that depends on how long the present visit has lasted.
+    pub fn forecast<'a>(&self, frames: impl Into<Frames<'a>>, steps: usize) -> Result<Forecast> {
+        self.predict(frames.into(), no_covariates(steps))
+    }
+}
+
+impl<D: Dynamics, E: Cdf> Model<D, E> {
     /// For one row of each frame, how far out it lies in the forecast from the frames before it,
     /// on the scale of a standard normal. If the model is right, those of a continuous row are
     /// independent and standard normal. A count gets the middle of its step.
@@ -132,6 +100,19 @@ impl<E: Cdf> Hmm<E> {
         frames: impl Into<Frames<'a>>,
         row: usize,
     ) -> Result<Vec<Option<f64>>> {
-        pseudo_residuals(self.topology(), self.emissions(), frames.into(), row)
+        let (frames, covariates) = (frames.into(), self.dynamics.covariate_count());
+        check_frames(&self.emissions, covariates, frames)?;
+        let (emitted, mut belief) = (split(&frames, covariates).0, self.dynamics.belief()?);
+        check::index("row", row, emitted.nrows())?;
+        let residual = |t: usize| {
+            let next = with_input(&self.emissions, covariates, frames.columns(t, 1), |input| {
+                let next = belief.forecast(input.covariates)?;
+                belief.push(input).map(|()| next)
+            })?;
+            let rows = belief.emissions.iter().zip(&next);
+            let weights = rows.filter_map(|(&emission, &weight)| Some((emission?, weight)));
+            Ok(mixed_tails(&self.emissions, weights, frame(&emitted, t), row).map(normal_quantile))
+        };
+        (0..frames.ncols()).map(residual).collect()
     }
 }

@@ -9,7 +9,7 @@
 //!
 //! [`Lanes`] must be used inside a `#[simd]` function.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 use std::ops::{Add, Mul};
 
 use fearless_simd::{Level, dispatch, f64x4, prelude::*, u64x4};
@@ -205,7 +205,7 @@ fn exp_near_zero<S: Simd, V: Vector<S>>(r: V) -> V {
     high.mul_add(fourth, middle).mul_add(fourth, low)
 }
 
-/// e^`log` for a logarithm of at most 0, or 0 if that is below about 2^-400.
+/// e^`log` for a logarithm of at most 700, or 0 if that is below about 2^-400.
 #[inline(always)]
 pub(crate) fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
     // The sum rounds to a whole number, which lands in its low bits.
@@ -216,6 +216,23 @@ pub(crate) fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
     let power = V::from_bits(biased.to_bits() << 52u32);
     let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
     matters.select(exp_near_zero(r) * power, V::splat(log.token(), 0.0))
+}
+
+/// The logarithm of a positive, normal number.
+///
+/// With x = 2^k m and m within √2 of 1, ln m = 2 atanh(s) for s = (m − 1) / (m + 1), whose series
+/// up to s^21 is right to 1e-17.
+#[inline(always)]
+pub(crate) fn ln<S: Simd, V: Vector<S>>(x: V) -> V {
+    let biased = (x * SQRT_2).to_bits() >> 52u32;
+    let exponent = V::from_bits(biased | TWO_52.to_bits()) - (TWO_52 + BIAS);
+    let power = V::from_bits(biased << 52u32);
+    let s = (x - power) / (x + power);
+    let (square, mut series) = (s * s, V::splat(x.token(), 2.0 / 21.0));
+    for odd in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series.mul_add(square, 2.0 / odd);
+    }
+    exponent.mul_add(LN_2, s * series)
 }
 
 impl<S: Simd> Lanes<S> {
@@ -394,6 +411,16 @@ mod tests {
                 epsilon = 0.0,
                 max_relative = 1e-15
             );
+        }
+    }
+
+    #[test]
+    fn ln_matches_the_standard_library() {
+        let values = Vec::from_iter((-5000..=5000).map(|i| (f64::from(i).powi(3) * 5e-9).exp()));
+        let mut logs = values.clone();
+        crate::vector::ln_in_place(&mut logs);
+        for (value, log) in values.iter().zip(logs) {
+            assert_relative_eq!(log, value.ln(), epsilon = 0.0, max_relative = 1e-15);
         }
     }
 

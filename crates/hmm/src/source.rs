@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use nalgebra::{Dim, Matrix, RawStorage};
+use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 
+use crate::parallel::pieces;
 use crate::{Emissions, Error, Frames, Result, check, vector};
 
 /// The largest log-likelihood accepted: sums of them stay finite.
@@ -66,6 +67,24 @@ impl<R: Dim, C: Dim, S: RawStorage<f64, R, C>> LogLikelihoods for Matrix<f64, R,
     }
 }
 
+impl<L: LogLikelihoods + ?Sized> LogLikelihoods for &L {
+    fn frame_count(&self) -> usize {
+        (**self).frame_count()
+    }
+
+    fn emission_count(&self) -> usize {
+        (**self).emission_count()
+    }
+
+    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        (**self).read(frames, out)
+    }
+
+    fn read_checked(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        (**self).read_checked(frames, out)
+    }
+}
+
 fn check_request(source: &impl LogLikelihoods, frames: &Range<usize>, out: &[f64]) -> Result<()> {
     check::some("emissions", source.emission_count())?;
     check::limit("frames", frames.start.max(frames.end), source.frame_count())?;
@@ -109,26 +128,81 @@ impl<E: Emissions + ?Sized> LogLikelihoods for Scored<'_, E> {
 }
 
 /// A path's score beyond this has too few digits left for the frames after an outlier.
-pub const MAX_PLAIN_SCORE: f64 = 1e11;
+const MAX_PLAIN_SCORE: f64 = 1e11;
+/// Each round of rebasing recovers about 15 more digits of scores that reach 1e300.
+const MAX_REBASINGS: usize = 24;
 
-/// A source with each frame's highest log-likelihood taken off, which changes no path's rank.
-#[derive(Debug)]
-pub struct Rebased<'a, L: ?Sized>(pub &'a L);
+/// A path that a search for the best can return.
+pub trait Scorable {
+    /// The logarithm of the joint probability of the path and the frames.
+    fn log_probability(&mut self) -> &mut f64;
+}
 
-impl<L: LogLikelihoods + ?Sized> LogLikelihoods for Rebased<'_, L> {
+/// Runs a `search` for the best paths, which gives the best first, so that a huge score costs the
+/// other frames no digits. `emissions` says which emission a path uses at each frame.
+///
+/// Taking one number off all the scores of a frame changes no path's rank. So if the best path has
+/// a huge score, each frame loses the score of that path, and the search is run again. The highest
+/// score of the frame would not do, because the graph may rule its state out.
+pub fn exact_search<P: Scorable, R: AsMut<[P]>>(
+    source: &dyn LogLikelihoods,
+    search: &dyn Fn(&dyn LogLikelihoods) -> Result<R>,
+    emissions: &dyn Fn(&P) -> Vec<usize>,
+) -> Result<R> {
+    let (mut paths, mut offset) = (search(source)?, 0.0);
+    for _ in 0..MAX_REBASINGS {
+        let best = &mut paths.as_mut()[0];
+        let score = *best.log_probability();
+        if score.abs() <= MAX_PLAIN_SCORE {
+            break;
+        }
+        let (width, used) = (source.emission_count(), emissions(best));
+        let (mut bases, mut logs) = (Vec::with_capacity(used.len()), Vec::new());
+        for block in pieces(0..used.len(), (1 << 14) / width + 1) {
+            logs.resize(block.len() * width, 0.0);
+            source.read(block.clone(), &mut logs)?;
+            let frames = logs.chunks_exact(width).zip(&used[block]);
+            bases.extend(frames.map(|(logs, &emission)| logs[emission]));
+        }
+        offset = bases.iter().sum();
+        paths = search(&Rebased { source, bases })?;
+    }
+    (paths.as_mut().iter_mut()).for_each(|path| *path.log_probability() += offset);
+    Ok(paths)
+}
+
+/// A checked source with a number taken off each frame.
+struct Rebased<'a> {
+    source: &'a dyn LogLikelihoods,
+    bases: Vec<f64>,
+}
+
+impl LogLikelihoods for Rebased<'_> {
     fn frame_count(&self) -> usize {
-        self.0.frame_count()
+        self.source.frame_count()
     }
 
     fn emission_count(&self) -> usize {
-        self.0.emission_count()
+        self.source.emission_count()
     }
 
     fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
-        self.0.read_checked(frames, out)?;
-        for logs in out.chunks_exact_mut(self.emission_count()) {
-            vector::subtract_max(logs);
+        self.source.read(frames.clone(), out)?;
+        for (logs, base) in out
+            .chunks_exact_mut(self.emission_count())
+            .zip(&self.bases[frames])
+        {
+            logs.iter_mut()
+                .for_each(|log| *log = (*log - base).min(MAX_LOG));
         }
         Ok(())
     }
+}
+
+/// All of a source, with a row for each emission and a column for each frame.
+pub fn read_all(source: &dyn LogLikelihoods) -> Result<DMatrix<f64>> {
+    check::table(source.emission_count(), source.frame_count())?;
+    let mut table = DMatrix::zeros(source.emission_count(), source.frame_count());
+    source.read_checked(0..source.frame_count(), table.as_mut_slice())?;
+    Ok(table)
 }

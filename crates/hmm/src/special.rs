@@ -156,3 +156,32 @@ pub fn bisect(mut low: f64, mut high: f64, is_past: impl Fn(f64) -> bool) -> f64
     }
     (low + high) / 2.0
 }
+
+/// Where a function rises through 0 between `low` and `high`, or the end that comes nearest.
+///
+/// It steps out from `guess` until the sign changes, and closes in by the Illinois method.
+pub(crate) fn root(low: f64, high: f64, guess: f64, function: &dyn Fn(f64) -> f64) -> f64 {
+    let mut near = (guess, function(guess));
+    let (mut far, mut step) = (near, if near.1 < 0.0 { 0.05 } else { -0.05 });
+    while (far.1 < 0.0) == (near.1 < 0.0) {
+        if far.0 == if step > 0.0 { high } else { low } {
+            return far.0;
+        }
+        let next = (far.0 + step).clamp(low, high);
+        (near, far, step) = (far, (next, function(next)), 4.0 * step);
+    }
+    for _ in 0..100 {
+        let next = far.0 - far.1 * (far.0 - near.0) / (far.1 - near.1);
+        if !next.is_finite() || (next - far.0).abs() <= 1e-14 * (1.0 + far.0.abs()) {
+            break;
+        }
+        let value = function(next);
+        near = if (value < 0.0) == (far.1 < 0.0) {
+            (near.0, near.1 / 2.0)
+        } else {
+            far
+        };
+        far = (next, value);
+    }
+    far.0
+}

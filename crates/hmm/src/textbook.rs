@@ -20,6 +20,7 @@
 
 use nalgebra::DMatrix;
 
+use crate::source::{exact_search, read_all};
 use crate::{
     ArcId, Error, Frames, Hmm, LogLikelihoods, Path, Posteriors, Result, StateId, Topology,
     Trainable, Update, check,
@@ -163,7 +164,17 @@ pub fn log_likelihood(topology: &Topology, scores: &DMatrix<f64>) -> Result<f64>
 }
 
 /// The forward algorithm with a maximum for its sum, and a pointer back along the best step.
+///
+/// A huge score would round those of the other frames away, so the search then runs again with
+/// each frame's scores taken relative to the path that it found.
 pub fn viterbi(topology: &Topology, scores: &DMatrix<f64>) -> Result<Path> {
+    let search = |source: &dyn LogLikelihoods| Ok([best_path(topology, &read_all(source)?)?]);
+    check::index("emission", topology.emission_count() - 1, scores.nrows())?;
+    let [path] = exact_search(scores, &search, &|path| path.emissions(topology))?;
+    Ok(path)
+}
+
+fn best_path(topology: &Topology, scores: &DMatrix<f64>) -> Result<Path> {
     let mut best = blank_table(topology, scores)?;
     let mut came_by = best.map(|_| None);
     best[(topology.graph.start(), 0)] = 0.0;

@@ -3,7 +3,28 @@
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::scaled::{exp_or_zero, larger};
+use crate::scaled::{exp_or_zero, larger, ln};
+
+/// Runs a block with `$states` as a constant if it is small, so that loops over the states unroll.
+macro_rules! unrolled {
+    ($states:ident = $count:expr => $body:block) => {
+        match $count {
+            2 => {
+                let $states: usize = 2;
+                $body
+            }
+            3 => {
+                let $states: usize = 3;
+                $body
+            }
+            4 => {
+                let $states: usize = 4;
+                $body
+            }
+            $states => $body,
+        }
+    };
+}
 
 /// The lanes of the widest vector.
 pub(crate) const WIDEST: usize = 8;
@@ -38,9 +59,12 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>> Vector<S> for V {}
 #[inline(always)]
 fn fold(values: &[f64], identity: f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
     let (whole, rest) = values.as_chunks::<8>();
-    let mut result = rest
-        .iter()
-        .fold(identity, |all, &value| combine(all, value));
+    let mut result = match rest {
+        [] => identity,
+        [first, others @ ..] => others
+            .iter()
+            .fold(*first, |all, &value| combine(all, value)),
+    };
     if !whole.is_empty() {
         let mut lanes = [identity; 8];
         for values in whole {
@@ -83,6 +107,39 @@ pub(crate) fn sum(values: &[f64]) -> f64 {
     fold(values, 0.0, |a, b| a + b)
 }
 
+#[inline(always)]
+pub(crate) fn dot(first: &[f64], second: &[f64]) -> f64 {
+    let ((whole, rest), (others, last)) = (first.as_chunks::<8>(), second.as_chunks::<8>());
+    let mut lanes = [0.0; 8];
+    for (a, b) in whole.iter().zip(others) {
+        lanes = std::array::from_fn(|lane| lanes[lane] + a[lane] * b[lane]);
+    }
+    let half: [f64; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
+    let sum = (half[0] + half[2]) + (half[1] + half[3]);
+    rest.iter().zip(last).fold(sum, |sum, (a, b)| sum + a * b)
+}
+
+/// The least and the largest of values that are not NaN.
+pub(crate) fn extremes(values: &[f64]) -> [f64; 2] {
+    dispatch!(Level::new(), simd => extreme_lanes(simd, values))
+}
+
+#[simd]
+fn extreme_lanes<S: Simd>(simd: S, values: &[f64]) -> [f64; 2] {
+    let (whole, rest) = values.as_chunks::<WIDEST>();
+    let (mut low, mut high) = (
+        f64x8::splat(simd, f64::INFINITY),
+        f64x8::splat(simd, f64::NEG_INFINITY),
+    );
+    for values in whole {
+        let values = f64x8::read(simd, values, 0);
+        (low, high) = (low.min(values), high.max(values));
+    }
+    let widen = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
+    rest.iter()
+        .fold([low.reduce_min(), high.reduce_max()], widen)
+}
+
 /// Whether every value lies from `low` to `high`, which NaN does not.
 pub(crate) fn all_within<'a>(slices: impl Iterator<Item = &'a [f64]>, low: f64, high: f64) -> bool {
     dispatch!(Level::new(), simd => all_within_lanes(simd, slices, low, high))
@@ -111,7 +168,7 @@ fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
     rest && within.all_true()
 }
 
-/// Replaces each logarithm, which is at most 0, by its exponential, or by 0 if that is tiny.
+/// Replaces each logarithm, which is at most 700, by its exponential, or by 0 if that is tiny.
 pub(crate) fn exp_in_place(values: &mut [f64]) {
     dispatch!(Level::new(), simd => exp_lanes(simd, values));
 }
@@ -127,6 +184,21 @@ fn exp_lanes<S: Simd>(simd: S, values: &mut [f64]) {
         let last = f64x8::from_fn(simd, |lane| rest.get(lane).copied().unwrap_or(0.0));
         exp_or_zero(last).write_what_fits(rest);
     }
+}
+
+/// Replaces each value, which is positive and normal, by its logarithm.
+pub(crate) fn ln_in_place(values: &mut [f64]) {
+    dispatch!(Level::new(), simd => ln_lanes(simd, values));
+}
+
+#[simd]
+fn ln_lanes<S: Simd>(simd: S, values: &mut [f64]) {
+    let (whole, rest) = values.as_chunks_mut::<WIDEST>();
+    for values in whole {
+        ln(f64x8::read(simd, values, 0)).write(values, 0);
+    }
+    let last = f64x8::from_fn(simd, |lane| rest.get(lane).copied().unwrap_or(1.0));
+    ln(last).write_what_fits(rest);
 }
 
 /// The index at which `draw`, from 0 to 1, falls among probabilities. It is never one of zero.

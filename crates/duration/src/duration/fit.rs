@@ -1,6 +1,6 @@
 //! Re-estimating a duration from expected counts.
 
-use birdsong_hmm::internal::{Step, bisect};
+use birdsong_hmm::internal::{Step, bisect, expected_log};
 
 use super::design::gaussian_states;
 use super::parametric::{self, Refit};
@@ -58,6 +58,38 @@ impl Duration {
             return Ok((Self::csdm_with_states(least_mean, states)?, true));
         }
         Ok((duration, free && has_sigma && counts.sigma() < floor))
+    }
+
+    /// The log-likelihood of the counted visits up to a constant, if the counts tell it.
+    pub(crate) fn log_likelihood(&self, counts: &DurationCounts) -> Option<f64> {
+        let looped = |states: usize, self_loop: f64| {
+            let moves = states as f64 * counts.visits;
+            expected_log(
+                &[counts.frames - moves, moves],
+                [self_loop, 1.0 - self_loop].into_iter(),
+            )
+        };
+        let whole = match (&self.0, self.structure()) {
+            (&Shape::SelfLoop { self_loop } | &Shape::Csdm { self_loop, .. }, _) => {
+                looped(self.states(), self_loop)
+            }
+            (
+                &Shape::Gaussian {
+                    centre,
+                    spread,
+                    states,
+                },
+                Structure::Stack(stack),
+            ) => {
+                let peak = centre.round().clamp(1.0, states as f64);
+                let squares = counts.squares - counts.visits * peak * peak;
+                let beyond = squares - 2.0 * centre * (counts.frames - counts.visits * peak);
+                counts.visits * stack.log_pmf(peak as usize) - beyond / (2.0 * spread * spread)
+            }
+            (_, Structure::Stack(stack)) => stack.log_likelihood(counts),
+            (_, Structure::Compound(_)) => return None,
+        };
+        Some(whole - counts.length_biased * self.mean().ln())
     }
 
     /// Whether it is fitted by its mean and σ, rather than by maximum likelihood.

@@ -1,8 +1,8 @@
 //! The parameters of a duration, by name.
 
-use birdsong_hmm::{Error, ParameterMap, Parameters, Result};
+use birdsong_hmm::{ParameterMap, Parameters, Result};
 
-use super::{Duration, Shape};
+use super::{Duration, Shape, parametric};
 
 /// The number of states of plain CSDM counts as a parameter, since it sets the variance. Where a
 /// stack is cut does not.
@@ -33,10 +33,13 @@ impl Parameters for Duration {
                 vary("self_loop", self_loop);
                 vary("enter", enter);
             }
-            Shape::Parametric { distribution, .. } => {
-                *distribution = distribution.map_parameters(map)?
+            Shape::Parametric {
+                distribution,
+                states,
+            } => {
+                *distribution = parametric::map_parameters(distribution, *states, map)?;
             }
         }
-        Self::new(shape).map_err(|error| Error::Custom(error.to_string()))
+        Self::new(shape)
     }
 }

@@ -1,6 +1,6 @@
 //! Poisson, negative binomial, gamma and log-normal durations, which run as Ferguson stacks.
 
-use birdsong_hmm::{Distribution, Family};
+use birdsong_hmm::{Distribution, Family, ParameterMap, Parameters};
 
 use super::{
     Duration, DurationCounts, MAX_DURATION_STATES, MAX_MEAN_FRAMES, MAX_SELF_LOOP, Shape, Spread,
@@ -30,7 +30,7 @@ pub(super) fn check(distribution: &Distribution) -> Result<()> {
         && !matches!(distribution.family(), Family::Gamma | Family::LogNormal)
     {
         let reason = "a parametric duration is Poisson, negative binomial, gamma or log-normal";
-        return Err(birdsong_hmm::Error::Unsupported(reason).into());
+        return Err(birdsong_hmm::Error::Unsupported(reason));
     }
     distribution.check()?;
     in_range(
@@ -46,25 +46,43 @@ fn tails(distribution: &Distribution, frames: usize) -> [f64; 2] {
     distribution.tails(frames as f64 - f64::from(is_count(distribution)))
 }
 
-fn log_pmf(distribution: &Distribution, frames: usize) -> f64 {
-    if is_count(distribution) {
-        return distribution.log_density()(frames as f64 - 1.0);
+/// The logarithm of the pmf, as a function that is quickest on one length after another.
+fn log_pmf(distribution: &Distribution) -> impl FnMut(usize) -> f64 {
+    /// A count's recurrence starts afresh this often, so that its rounding does not add up.
+    const ANCHOR: usize = 32;
+    let (log_density, mut last) = (distribution.log_density(), None::<(usize, [f64; 2])>);
+    move |frames| {
+        let before = last.filter(|last| last.0 + 1 == frames).map(|last| last.1);
+        if is_count(distribution) {
+            let count = frames as f64 - 1.0;
+            let log = match (before.filter(|_| frames % ANCHOR != 0), *distribution) {
+                (Some([log, _]), Distribution::NegativeBinomial { mean, size }) => {
+                    log + ((count - 1.0 + size) * mean / (count * (mean + size))).ln()
+                }
+                (Some([log, _]), Distribution::Poisson { rate }) => log + (rate / count).ln(),
+                _ => log_density(count),
+            };
+            last = Some((frames, [log, 0.0]));
+            return log;
+        }
+        let before = before.unwrap_or_else(|| tails(distribution, frames - 1));
+        let at = tails(distribution, frames);
+        last = Some((frames, at));
+        // The difference of the smaller tails keeps its digits.
+        let pmf = if at[0] < before[1] {
+            at[0] - before[0]
+        } else {
+            before[1] - at[1]
+        };
+        pmf.max(0.0).ln()
     }
-    let (before, at) = (tails(distribution, frames - 1), tails(distribution, frames));
-    // The difference of the smaller tails keeps its digits.
-    let pmf = if at[0] < before[1] {
-        at[0] - before[0]
-    } else {
-        before[1] - at[1]
-    };
-    pmf.max(0.0).ln()
 }
 
 impl Stack {
     pub(super) fn parametric(distribution: &Distribution, states: usize) -> Self {
         let [reached, beyond] = [states - 1, states].map(|frames| tails(distribution, frames)[1]);
         let mut weights = vec![0.0];
-        weights.extend((1..states).map(|frames| log_pmf(distribution, frames).exp()));
+        weights.extend((1..states).map(log_pmf(distribution)).map(f64::exp));
         weights.push(reached);
         stack::normalise(&mut weights);
         let tail_loop = if beyond > 0.0 {
@@ -193,6 +211,55 @@ impl Duration {
     }
 }
 
+/// As [`Parameters::map_parameters`]. A parameter that is called the mean is that of the duration,
+/// which is up to a frame more than that of the distribution.
+pub(super) fn map_parameters(
+    distribution: &Distribution,
+    states: usize,
+    map: &mut ParameterMap<'_>,
+) -> Result<Distribution> {
+    let (name, shape) = match *distribution {
+        Distribution::Gamma { shape, .. } => ("shape", shape),
+        Distribution::NegativeBinomial { size, .. } => ("size", size),
+        _ => return distribution.map_parameters(map),
+    };
+    let achieved =
+        |distribution: &Distribution| Stack::parametric(distribution, states).moments().0;
+    let present = achieved(distribution);
+    let mean = map.value(format_args!("mean"), present);
+    let new_shape = map.value(format_args!("{name}"), shape);
+    if (mean, new_shape) == (present, shape) {
+        return Ok(*distribution);
+    }
+    let member = |mean: f64| match distribution {
+        Distribution::Gamma { .. } => Distribution::Gamma {
+            mean,
+            shape: new_shape,
+        },
+        _ => Distribution::NegativeBinomial {
+            mean,
+            size: new_shape,
+        },
+    };
+    in_range("the mean duration in frames", mean, 1.0..=MAX_MEAN_FRAMES)?;
+    // The secant method. The two means move together, unless the curve is narrower than a frame.
+    let (mut own, mut slope, mut last) = (distribution.mean() + (mean - present), 1.0, None);
+    for _ in 0..30 {
+        check(&member(own))?;
+        let excess = achieved(&member(own)) - mean;
+        if excess.abs() <= 1e-14 * mean * states as f64 {
+            return Ok(member(own - excess / slope));
+        }
+        if let Some((before, then)) = last.replace((own, excess)) {
+            slope = (excess - then) / (own - before);
+        }
+        own -= excess / slope;
+    }
+    Err(birdsong_hmm::Error::Unsupported(
+        "no duration of this shape has that mean",
+    ))
+}
+
 /// A duration of the same family with this mean, and a σ of half of it if it can have that.
 pub(super) fn restarted(distribution: &Distribution, mean: f64) -> Result<Duration> {
     let excess = (mean - if is_count(distribution) { 1.0 } else { 0.5 }).max(0.5);
@@ -240,10 +307,19 @@ fn at_coordinates(family: Family, [first, second]: [f64; 2], min_sigma: f64) -> 
 }
 
 /// Climbs by Newton's method along each of the first `free` coordinates in turn, and never falls.
-fn climb(mut point: [f64; 2], free: usize, objective: &dyn Fn([f64; 2]) -> f64) -> [f64; 2] {
+fn climb(
+    (mut point, mut height): ([f64; 2], f64),
+    free: usize,
+    objective: &dyn Fn([f64; 2]) -> f64,
+) -> [f64; 2] {
     const DIFFERENCE: f64 = 1e-4;
-    let mut height = objective(point);
+    /// After a round that gains fewer nats, the next would gain far fewer still.
+    const SETTLED: f64 = 0.5;
+    let mut before = f64::NEG_INFINITY;
     for axis in (0..free).cycle().take(3 * free) {
+        if axis == 0 && height - std::mem::replace(&mut before, height) < SETTLED {
+            break;
+        }
         let moved = |step: f64| {
             std::array::from_fn(|index| point[index] + if index == axis { step } else { 0.0 })
         };
@@ -302,9 +378,10 @@ pub(super) fn refitted(
         let distribution = at_coordinates(family, point, min_sigma);
         let stack = || Stack::parametric(&distribution, states);
         let fit = if refit.resize {
+            let mut log_pmf = log_pmf(&distribution);
             lengths
                 .iter()
-                .map(|&(frames, count)| count * log_pmf(&distribution, frames).max(stack::MIN_LOG))
+                .map(|&(frames, count)| count * log_pmf(frames).max(stack::MIN_LOG))
                 .sum()
         } else {
             stack().log_likelihood(counts)
@@ -325,8 +402,9 @@ pub(super) fn refitted(
         by_moments[0],
         if free == 2 { by_moments[1] } else { start[1] },
     ];
+    let [by_moments, start] = [by_moments, start].map(|point| (point, objective(point)));
     let point = climb(
-        if objective(by_moments) > objective(start) {
+        if by_moments.1 > start.1 {
             by_moments
         } else {
             start

@@ -40,7 +40,7 @@ impl Duration {
             exit: StateId::END,
         }
         .duration(self, emission, form);
-        Ok(builder.build()?)
+        builder.build()
     }
 }
 

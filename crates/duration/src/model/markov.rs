@@ -5,17 +5,22 @@ use birdsong_hmm::rand::{Rng, RngExt};
 use birdsong_hmm::{ParameterMap, Parameters, StateId, Topology};
 use nalgebra::DMatrix;
 
-use super::{Node, SegmentModel};
+use super::{Node, SegmentArc, SegmentModel};
 use crate::error::at_most;
 use crate::{Result, Visit};
 
 /// The most frames that are drawn.
 const MAX_SAMPLED_FRAMES: usize = 1 << 29;
 
+/// An impossible arc between junctions could close a cycle of null states.
+fn is_chained(arc: &SegmentArc) -> bool {
+    arc.probability > 0.0 || !matches!((arc.from, arc.to), (Node::Junction(_), Node::Junction(_)))
+}
+
 impl SegmentModel {
     /// The topology in which each visit is one frame. Its states are the segments and then the
-    /// junctions, and its arcs are the possible ones, in order.
-    pub(crate) fn embedded_chain(&self) -> birdsong_hmm::Result<Topology> {
+    /// junctions, and its arcs are those that [`is_chained`] keeps, in order.
+    pub(crate) fn embedded_chain(&self) -> Result<Topology> {
         let mut builder = Topology::builder();
         self.segments()
             .iter()
@@ -26,7 +31,7 @@ impl SegmentModel {
             Node::End => StateId::END,
             _ => StateId::new(self.parts.index(node)),
         };
-        for arc in self.arcs().iter().filter(|arc| arc.probability > 0.0) {
+        for arc in self.arcs().iter().filter(|arc| is_chained(arc)) {
             builder.arc(state(arc.from), state(arc.to), arc.probability);
         }
         builder.build()
@@ -38,7 +43,7 @@ impl SegmentModel {
         for (arc, new) in parts
             .arcs
             .iter_mut()
-            .filter(|arc| arc.probability > 0.0)
+            .filter(|arc| is_chained(arc))
             .zip(chain.arcs())
         {
             arc.probability = new.probability;
@@ -120,14 +125,15 @@ impl SegmentModel {
 
 /// Junctions are numbered after the segments.
 impl Parameters for SegmentModel {
-    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> birdsong_hmm::Result<Self> {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let chain = self.embedded_chain()?.map_parameters(map)?;
-        self.with_chain(&chain)
-            .and_then(|model| {
-                model.with_durations(|index, duration| {
-                    Ok(map.nested(format_args!("duration[{index}]"), duration)?)
-                })
-            })
-            .map_err(|error| birdsong_hmm::Error::Custom(error.to_string()))
+        let mut parts = self.parts.clone();
+        for (index, segment) in parts.segments.iter_mut().enumerate() {
+            segment.duration = map.nested(format_args!("duration[{index}]"), &segment.duration)?;
+        }
+        if !map.replaces() {
+            return Ok(self.clone());
+        }
+        parts.build()?.with_chain(&chain)
     }
 }

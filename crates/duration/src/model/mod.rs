@@ -1,6 +1,7 @@
 //! Models made of segments.
 
 mod builder;
+mod dynamics;
 mod expand;
 mod markov;
 mod network;
@@ -11,37 +12,13 @@ use std::sync::{Arc, OnceLock};
 use birdsong_hmm::Topology;
 
 pub use builder::SegmentModelBuilder;
+pub use dynamics::Hsmm;
 pub use expand::{Expansion, StackForm};
 pub(crate) use network::{Direction, Network, Tap};
 
 use crate::duration::{SUM_TOLERANCE, Structure};
 use crate::error::{at_most, in_range};
-use crate::{Duration, Error, Result, sum, viterbi};
-
-/// A place in a [`SegmentModel`] that arcs join.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub enum Node {
-    /// Where every path begins.
-    Start,
-    /// Where every path ends.
-    End,
-    /// A segment, numbered from 0 in the order in which segments were added.
-    Segment(usize),
-    /// A meeting of arcs that takes no time, numbered likewise.
-    Junction(usize),
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Start => f.write_str("the start"),
-            Self::End => f.write_str("the end"),
-            Self::Segment(index) => write!(f, "segment {index}"),
-            Self::Junction(index) => write!(f, "junction {index}"),
-        }
-    }
-}
+use crate::{Duration, Error, Node, Result, sum, viterbi};
 
 /// A stretch of frames from one emission.
 #[derive(Debug, Clone, PartialEq)]
@@ -159,8 +136,7 @@ impl SegmentModel {
                 what: "durations",
                 expected,
                 found,
-            }
-            .into());
+            });
         }
         let mut builder = Self::builder();
         let nodes: Vec<Node> = (0..)
@@ -305,6 +281,14 @@ impl SegmentModel {
         for (index, segment) in parts.segments.iter_mut().enumerate() {
             segment.duration = duration(index, &segment.duration)?;
         }
+        parts.build()
+    }
+
+    /// The same model with emission n for segment n.
+    pub(crate) fn untied(&self) -> Result<Self> {
+        let mut parts = self.parts.clone();
+        (parts.segments.iter_mut().enumerate())
+            .for_each(|(index, segment)| segment.emission = index);
         parts.build()
     }
 

@@ -12,6 +12,10 @@
 //! The exit is the dot product of the rows with fixed taps. For a stack these are the pmf. Plain
 //! CSDM has one, on its last row. Extended CSDM is the same chain with a binomial number of
 //! sub-states, so it taps every row, and needs no null states.
+//!
+//! A tall stack works only on its *live* rows. Two visits to a segment meet the same frames from
+//! now on, so only the pmf can change their ratio. Once an old visit is so far behind a younger one
+//! that no length can make up for it, it is dropped.
 
 use std::ops::Range;
 
@@ -19,6 +23,9 @@ use birdsong_hmm::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT};
 use fearless_simd::{f64x4, prelude::*};
 
 use crate::duration::Structure;
+
+/// A visit that is sure to stay so many bits behind another is lost in that one's rounding.
+const NEGLIGIBLE_BITS: f64 = 72.0;
 
 /// One row of a bank, in one cache line.
 #[derive(Debug, Clone, Copy)]
@@ -77,6 +84,8 @@ pub(super) struct Bank {
     self_loop: Row,
     /// The taps of the last rows. Those of the rows before are zero.
     pub taps: Vec<Row>,
+    /// For each row of a stack, the most bits that an older visit can gain on one that is there.
+    leeways: Vec<[f64; LANES]>,
 }
 
 impl Bank {
@@ -93,6 +102,7 @@ impl Bank {
         let mut taps: Vec<Row> = (1..=height)
             .map(|count| each(&|structure| tap(structure, count)))
             .collect();
+        let leeways = leeways(&taps, members);
         taps.drain(
             ..taps
                 .iter()
@@ -110,6 +120,7 @@ impl Bank {
                 Structure::Compound(compound) => Scaled::new(compound.self_loop),
             }),
             taps,
+            leeways,
         }
     }
 
@@ -159,10 +170,39 @@ impl Bank {
         }
     }
 
-    /// The rows that have taps.
+    /// The number of the first row that has a tap.
+    #[inline(always)]
+    pub fn first_tap(&self) -> usize {
+        self.rows.len() - self.taps.len()
+    }
+
+    /// Those of the live rows that have taps.
     #[inline(always)]
     pub fn tapped<'a>(&self, rows: &'a [Row]) -> &'a [Row] {
-        &rows[rows.len() - self.taps.len()..]
+        &rows[self.first_tap().min(rows.len())..]
+    }
+
+    /// Normalises the live rows, clears the oldest of a stack if they can no longer matter, and
+    /// returns how many are left.
+    #[inline(always)]
+    pub fn tidy<S: Simd>(&self, simd: S, rows: &mut [Row]) -> usize {
+        // Zero has ZERO_EXPONENT, and so is never above the bar.
+        let (mut bar, mut live) = (f64x4::splat(simd, ZERO_EXPONENT), 0);
+        for (index, (row, leeway)) in rows.iter_mut().zip(&self.leeways).enumerate() {
+            let value = row.load(simd).normalised();
+            row.store(value);
+            live = if value.exponent.simd_gt(bar).any_true() {
+                index + 1
+            } else {
+                live
+            };
+            bar = bar.max(value.exponent - f64x4::load_array_ref(simd, leeway) - NEGLIGIBLE_BITS);
+        }
+        if !self.is_stack {
+            return rows.len();
+        }
+        rows[live..].fill(Row::ZERO);
+        live
     }
 
     /// What leaves the segments now. Finding the exponent first keeps the sum a plain one.
@@ -178,6 +218,21 @@ impl Bank {
         }
         sum.normalised()
     }
+}
+
+/// For each row and lane, the largest ratio of a tap to an earlier one from that row on, in bits.
+/// Beyond the last row a pmf only falls.
+fn leeways(taps: &[Row], members: &[Option<(usize, Structure)>]) -> Vec<[f64; LANES]> {
+    let mut leeways = vec![[0.0; LANES]; taps.len()];
+    for lane in (0..LANES).filter(|&lane| members[lane].is_some()) {
+        let (mut highest, mut most) = (ZERO_EXPONENT, 0.0f64);
+        for (leeways, tap) in leeways.iter_mut().zip(taps).rev() {
+            // A mantissa is worth up to another bit, and a zero before a tap has no bound at all.
+            most = most.max(highest - tap.exponent[lane] + 1.0);
+            (leeways[lane], highest) = (most, highest.max(tap.exponent[lane]));
+        }
+    }
+    leeways
 }
 
 /// The tap on the `count`th row.

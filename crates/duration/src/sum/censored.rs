@@ -151,7 +151,7 @@ impl<'a> Pass<'a> {
     /// The probability of the whole sequence, which the pass has gone through. It is not zero.
     pub(super) fn close(&mut self, plan: &Plan, direction: Direction) -> Result<Scaled> {
         if plan.cuts.is_some() && self.frames == 0 {
-            return Err(birdsong_hmm::Error::Empty("frames").into());
+            return Err(birdsong_hmm::Error::Empty("frames"));
         }
         let total = match plan
             .cuts
@@ -174,7 +174,7 @@ impl<'a> Pass<'a> {
         };
         if total.is_zero() {
             return Err(crate::Error::Impossible {
-                frames: self.frames as u64,
+                frames: self.frames,
             });
         }
         Ok(total.normalised())

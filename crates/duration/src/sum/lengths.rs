@@ -88,9 +88,9 @@ impl Lengths {
         };
         for (index, bank) in pass.banks.iter().enumerate() {
             let after = Row::from_fn(|lane| after(index * LANES + lane)).load(simd);
-            let rows = &pass.rows[bank.rows.clone()];
+            let rows = &pass.rows[bank.rows.start..][..pass.live[index]];
             if bank.is_stack {
-                let sums = &mut self.sums[bank.rows.end - bank.taps.len()..bank.rows.end];
+                let sums = &mut self.sums[bank.rows.start + bank.first_tap()..bank.rows.end];
                 for ((sums, row), tap) in sums.iter_mut().zip(bank.tapped(rows)).zip(&bank.taps) {
                     add(sums, row.load(simd) * tap.load(simd) * after);
                 }

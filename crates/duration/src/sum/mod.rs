@@ -87,6 +87,8 @@ struct Pass<'a> {
     /// What enters each slot with the next frame: the network's entries, but for an opening.
     entries: &'a [Tap<Scaled>],
     rows: Vec<Row>,
+    /// For each bank, how many of its rows are live. The others are zero.
+    live: Vec<usize>,
     /// The network's values at this boundary.
     values: Vec<Scaled>,
     frames: usize,
@@ -104,6 +106,7 @@ impl<'a> Pass<'a> {
             network,
             entries: &network.entries,
             rows: vec![Row::ZERO; plan.row_count()],
+            live: plan.banks.iter().map(|bank| bank.rows.len()).collect(),
             values,
             frames: 0,
         };
@@ -129,28 +132,23 @@ impl<'a> Pass<'a> {
     fn step<S: Simd>(&mut self, simd: S, frame: &[f64]) {
         let (entries, _) =
             std::mem::replace(&mut self.entries, &self.network.entries).as_chunks::<LANES>();
-        for (bank, entries) in self.banks.iter().zip(entries) {
-            let entry = Row::from_fn(|lane| entries[lane].of(&self.values)).load(simd);
-            bank.advance(
-                simd,
-                &mut self.rows[bank.rows.clone()],
-                entry,
-                bank.likelihoods(simd, frame),
-            );
-        }
         self.frames += 1;
-        if self.frames.is_multiple_of(FRAMES_BETWEEN_NORMALISING) {
-            for row in &mut self.rows {
-                row.store(row.load(simd).normalised());
-            }
+        let is_due = self.frames.is_multiple_of(FRAMES_BETWEEN_NORMALISING);
+        for ((bank, entries), live) in self.banks.iter().zip(entries).zip(&mut self.live) {
+            let entry = Row::from_fn(|lane| entries[lane].of(&self.values)).load(simd);
+            let rows =
+                &mut self.rows[bank.rows.start..bank.rows.end.min(bank.rows.start + *live + 1)];
+            bank.advance(simd, rows, entry, bank.likelihoods(simd, frame));
+            *live = if is_due {
+                bank.tidy(simd, rows)
+            } else {
+                rows.len()
+            };
         }
-        for (bank, exits) in self
-            .banks
-            .iter()
-            .zip(self.values.as_chunks_mut::<LANES>().0)
-        {
+        let exits = self.values.as_chunks_mut::<LANES>().0;
+        for ((bank, exits), &live) in self.banks.iter().zip(exits).zip(&self.live) {
             let mut exit = Row::ZERO;
-            exit.store(bank.exit(simd, &self.rows[bank.rows.clone()]));
+            exit.store(bank.exit(simd, &self.rows[bank.rows.start..][..live]));
             *exits = [exit.lane(0), exit.lane(1), exit.lane(2), exit.lane(3)];
         }
         self.route(Scaled::ZERO);

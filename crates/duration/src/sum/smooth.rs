@@ -266,7 +266,7 @@ impl SegmentModel {
             MAX_CELLS,
         )?;
         let mut table = Vec::with_capacity(rows * columns);
-        let expected = self.expect(source, Wanted::default(), |_, block| {
+        let expected = self.expectations(source, Wanted::default(), |_, block| {
             table.extend_from_slice(block)
         })?;
         Ok(Posteriors {
@@ -281,7 +281,7 @@ impl SegmentModel {
     }
 
     /// The E-step. `each_block` gets frames in order, with an occupancy for each segment.
-    pub(crate) fn expect(
+    pub(crate) fn expectations(
         &self,
         source: &(impl LogLikelihoods + ?Sized),
         wanted: Wanted,

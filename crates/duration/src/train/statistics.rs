@@ -5,11 +5,13 @@ use std::ops::Range;
 use birdsong_hmm::LogLikelihoods;
 use birdsong_hmm::internal::{Step, dirichlet_gain};
 
-use super::{DurationReport, DurationTraining, Training};
 use crate::duration::DurationCounts;
 use crate::error::in_range;
 use crate::sum::Wanted;
-use crate::{Duration, Error, Result, Segment, SegmentArc, SegmentModel, Shape};
+use crate::{
+    Duration, DurationReport, DurationTraining, Error, Node, Result, Segment, SegmentArc,
+    SegmentModel, Shape, Training,
+};
 
 /// A node with fewer expected visits than this is left as it is.
 const MIN_VISITS: f64 = 1e-6;
@@ -44,9 +46,9 @@ pub struct Statistics {
     log_likelihood: f64,
     frames: u64,
     has_lengths: bool,
-    durations: Vec<DurationCounts>,
+    pub(crate) durations: Vec<DurationCounts>,
     /// Empty if arcs are frozen.
-    arcs: Vec<f64>,
+    pub(crate) arcs: Vec<f64>,
 }
 
 impl Statistics {
@@ -168,13 +170,32 @@ impl SegmentModel {
         source: &(impl LogLikelihoods + ?Sized),
         mut each_block: impl FnMut(Range<usize>, &[f64]),
     ) -> Result<f64> {
+        self.count(
+            self,
+            statistics,
+            &source,
+            source.emission_count(),
+            &mut each_block,
+        )
+    }
+
+    /// As [`accumulate`](Self::accumulate), with shares of `width` emissions. `reader` is this model
+    /// with the emissions that `source` has.
+    pub(super) fn count(
+        &self,
+        reader: &Self,
+        statistics: &mut Statistics,
+        source: &dyn LogLikelihoods,
+        width: usize,
+        each_block: &mut dyn FnMut(Range<usize>, &[f64]),
+    ) -> Result<f64> {
         let wanted = Wanted {
             arcs: !statistics.arcs.is_empty(),
             lengths: statistics.has_lengths,
         };
         statistics.check_like(&self.empty_counts(wanted))?;
-        let (width, mut weights) = (source.emission_count(), Vec::new());
-        let found = self.expect(source, wanted, |block, occupancy| {
+        let mut weights = Vec::new();
+        let found = reader.expectations(source, wanted, |block, occupancy| {
             weights.clear();
             weights.resize(block.len() * width, 0.0);
             for (weights, shares) in weights
@@ -210,6 +231,15 @@ impl SegmentModel {
         Ok((model, report))
     }
 
+    pub(super) fn check_training(&self, training: &Training) -> Result<()> {
+        training.check_baum_welch()?;
+        let mut frozen = training.frozen_durations.iter();
+        match frozen.find(|&&segment| segment >= self.segments().len()) {
+            Some(&segment) => Err(Error::UnknownNode(Node::Segment(segment))),
+            None => Ok(()),
+        }
+    }
+
     /// The new model, its report, and what the logarithm of the prior gains.
     pub(super) fn stepped(
         &self,
@@ -218,7 +248,7 @@ impl SegmentModel {
         prior: &Self,
         step: Step,
     ) -> Result<(Self, DurationReport, f64)> {
-        training.check(self.segments().len())?;
+        self.check_training(training)?;
         counts.check_like(&self.statistics(training))?;
         counts.check_counts()?;
         let mut parts = self.parts().clone();
@@ -253,7 +283,7 @@ impl SegmentModel {
         let pseudo_counts: Vec<f64> = prior
             .arcs()
             .iter()
-            .map(|arc| training.relevance * arc.probability)
+            .map(|arc| training.pseudo_count(arc.probability))
             .collect();
         self.reestimate_arcs(&mut parts.arcs, &counts.arcs, &pseudo_counts);
         let changes = pseudo_counts.iter().zip(self.arcs()).zip(&parts.arcs);

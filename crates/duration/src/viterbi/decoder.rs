@@ -183,7 +183,7 @@ impl Decoder {
     ) -> Result<Segmentation> {
         if score == f64::NEG_INFINITY {
             return Err(Error::Impossible {
-                frames: self.frames(),
+                frames: self.frames() as usize,
             });
         }
         let mut visits = self.decided.clone();
@@ -235,7 +235,7 @@ impl Decoder {
         history.restart_table(trellis.now);
         if best == f64::NEG_INFINITY {
             return Err(Error::Impossible {
-                frames: trellis.now,
+                frames: trellis.now as usize,
             });
         }
         self.offset += best;

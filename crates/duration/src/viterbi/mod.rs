@@ -11,7 +11,7 @@ mod stacks;
 mod trellis;
 
 use birdsong_hmm::LogLikelihoods;
-use birdsong_hmm::internal::{MAX_PLAIN_SCORE, Rebased};
+use birdsong_hmm::internal::{Scorable, exact_search};
 use birdsong_hmm::scaled::LANES;
 
 use censored::CensoredSegment;
@@ -45,6 +45,23 @@ pub struct Segmentation {
     pub visits: Vec<Visit>,
     /// The logarithm of the probability of the path and the frames together.
     pub log_probability: f64,
+}
+
+impl Segmentation {
+    /// The emission of each frame.
+    pub(crate) fn emissions(&self, model: &SegmentModel) -> Vec<usize> {
+        let frames = |visit: &Visit| {
+            let emission = model.segments()[visit.segment].emission;
+            (visit.start..visit.end).map(move |_| emission)
+        };
+        self.visits.iter().flat_map(frames).collect()
+    }
+}
+
+impl Scorable for Segmentation {
+    fn log_probability(&mut self) -> &mut f64 {
+        &mut self.log_probability
+    }
 }
 
 /// A model laid out for the kernels: the stacks' slots come first, then one for each compound.
@@ -110,20 +127,14 @@ impl SegmentModel {
     /// paths through the sub-states, which Viterbi on the [expansion](Self::expand) does not. A
     /// censored visit is weighed by all the lengths that it may have had.
     pub fn viterbi(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
-        let best = self.decode(source)?;
-        if best.log_probability.abs() <= MAX_PLAIN_SCORE {
-            return Ok(best);
-        }
-        Ok(Segmentation {
-            visits: self.decode(&Rebased(source))?.visits,
-            ..best
-        })
+        let search = |source: &dyn LogLikelihoods| Ok([self.best_visits(source)?]);
+        exact_search(&source, &search, &|best| best.emissions(self)).map(|[best]| best)
     }
 
-    fn decode(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
+    fn best_visits(&self, source: &dyn LogLikelihoods) -> Result<Segmentation> {
         let (plan, length) = (self.viterbi_plan(), source.frame_count() as u64);
         if length == 0 && !plan.cuts.is_empty() {
-            return Err(birdsong_hmm::Error::Empty("frames").into());
+            return Err(birdsong_hmm::Error::Empty("frames"));
         }
         let mut decoder = Decoder::new(plan.clone(), u64::MAX, Some(length));
         let mut visits = decoder.push(source)?;

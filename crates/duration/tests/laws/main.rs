@@ -2,6 +2,7 @@
 
 mod censoring;
 mod distributions;
+mod fitting;
 mod hsmm;
 mod kernels;
 mod random;

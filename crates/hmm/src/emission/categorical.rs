@@ -6,7 +6,7 @@ use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
     Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, add_statistics,
-    check_counts,
+    all_values, check_counts,
 };
 use crate::train::em::dirichlet_gain;
 use crate::{ParameterMap, Parameters, Result, check, vector};
@@ -116,9 +116,12 @@ impl Emissions for Categorical {
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
-        for (&symbol, out) in frames.iter().zip(out.chunks_exact_mut(self.count())) {
-            out.copy_from_slice(self.logs.column(symbol as usize).as_slice());
-        }
+        let (symbols, logs) = (all_values(frames), self.logs.as_slice());
+        unrolled!(count = self.count() => {
+            for (&symbol, out) in symbols.iter().zip(out.chunks_exact_mut(count)) {
+                out.copy_from_slice(&logs[symbol as u32 as usize * count..][..count]);
+            }
+        });
     }
 }
 
@@ -137,15 +140,23 @@ impl Trainable for Categorical {
         frames: Frames<'_>,
         weights: &[f64],
     ) {
-        for (&symbol, weights) in frames.iter().zip(weights.chunks_exact(self.count())) {
-            let counts = &mut accumulator.counts[symbol as usize * self.count()..];
-            // A symbol of probability 0 stays impossible, as an arc does.
-            for ((count, weight), row) in counts.iter_mut().zip(weights).zip(&self.probabilities) {
-                if row[symbol as usize] > 0.0 {
-                    *count += weight;
-                }
+        let (symbols, counts) = (all_values(frames), &mut accumulator.counts[..]);
+        unrolled!(count = self.count() => {
+            for (&symbol, weights) in symbols.iter().zip(weights.chunks_exact(count)) {
+                let counts = &mut counts[symbol as u32 as usize * count..][..count];
+                counts.iter_mut().zip(weights).for_each(|(count, weight)| *count += weight);
             }
-        }
+        });
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &CategoricalAccumulator) -> Option<f64> {
+        let terms = accumulator.counts.iter().zip(&self.logs);
+        Some(
+            terms
+                .filter(|term| *term.0 > 0.0)
+                .map(|(count, log)| count * log)
+                .sum(),
+        )
     }
 
     fn merge(
@@ -178,7 +189,13 @@ impl Trainable for Categorical {
         )?;
         options.check(self.count(), 1)?;
         check_counts(&accumulator.counts, self.logs.len())?;
-        let counts = |emission: usize| accumulator.counts[emission..].iter().step_by(self.count());
+        // A symbol of probability 0 stays impossible, as an arc does.
+        let counts = |emission: usize| {
+            let counts = accumulator.counts[emission..].iter().step_by(self.count());
+            counts
+                .zip(&self.probabilities[emission])
+                .map(|(count, &p)| count * f64::from(p > 0.0))
+        };
         let frames: Vec<f64> = (0..self.count())
             .map(|emission| counts(emission).sum())
             .collect();

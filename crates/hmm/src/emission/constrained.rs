@@ -36,7 +36,7 @@ impl SphericalGaussians {
         DiagonalGaussians::new(means, variances).map(Self)
     }
 
-    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` standard Gaussians, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
         DiagonalGaussians::standard(dimensions, count).map(Self)
     }
@@ -60,7 +60,7 @@ impl TiedGaussians {
         FullGaussians::new(means, covariances).map(Self)
     }
 
-    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` standard Gaussians, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
         FullGaussians::standard(dimensions, count).map(Self)
     }
@@ -129,6 +129,10 @@ macro_rules! delegate {
 
             fn accumulate(&self, sums: &mut $accumulator, frames: Frames<'_>, weights: &[f64]) {
                 self.0.accumulate(sums, frames, weights);
+            }
+
+            fn expected_log_likelihood(&self, sums: &$accumulator) -> Option<f64> {
+                self.0.expected_log_likelihood(sums)
             }
 
             fn merge(&self, sums: &mut $accumulator, other: $accumulator) -> Result<()> {

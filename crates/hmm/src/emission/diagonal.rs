@@ -68,7 +68,7 @@ impl DiagonalGaussians {
         })
     }
 
-    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` standard Gaussians, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
         check::table(dimensions, count)?;
         Self::new(
@@ -134,6 +134,14 @@ impl Trainable for DiagonalGaussians {
     ) {
         self.tiles
             .accumulate(&mut accumulator.sums, frames, weights);
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &DiagonalAccumulator) -> Option<f64> {
+        let terms = self.means.map_with_location(|dimension, gaussian, mean| {
+            let moments = self.tiles.moments(&accumulator.sums, dimension, gaussian);
+            moments.log_density(mean, self.variances[(dimension, gaussian)])
+        });
+        Some(terms.sum())
     }
 
     fn merge(

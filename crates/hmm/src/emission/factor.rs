@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{Error, ParameterMap, Parameters, Result};
 
-const FOREIGN: Error =
+pub(super) const FOREIGN: Error =
     Error::Unsupported("the statistics or the prior belong to another kind of emission");
 
 macro_rules! factors {
@@ -60,6 +60,13 @@ macro_rules! factors {
                 match (self, &mut sums.0) {
                     $((Self::$kind(inner), Sums::$kind(sums)) => inner.accumulate(sums, frames, weights),)*
                     _ => panic!("{FOREIGN}"),
+                }
+            }
+
+            fn expected_log_likelihood(&self, sums: &FactorAccumulator) -> Option<f64> {
+                match (self, &sums.0) {
+                    $((Self::$kind(inner), Sums::$kind(sums)) => inner.expected_log_likelihood(sums),)*
+                    _ => None,
                 }
             }
 
@@ -126,6 +133,10 @@ impl Emissions for Factor {
 
     fn check(&self, frames: Frames<'_>) -> Result<()> {
         self.inner().check(frames)
+    }
+
+    fn is_missing(&self, frame: &[f64]) -> bool {
+        self.inner().is_missing(frame)
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {

@@ -5,6 +5,7 @@ use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use super::moments::Moments;
+use super::rows::Rows;
 use super::scatter::{Cholesky, FullAccumulator, Scatter, apply_floors};
 use super::{
     Cdf, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
@@ -50,7 +51,7 @@ impl FullGaussians {
         })
     }
 
-    /// `count` standard Gaussians, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` standard Gaussians, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn standard(dimensions: usize, count: usize) -> Result<Self> {
         Self::try_from(&DiagonalGaussians::standard(dimensions, count)?)
     }
@@ -192,15 +193,24 @@ impl Emissions for FullGaussians {
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+        let mut rows = Rows::default();
         for (first, block) in blocks(&frames, self.dimensions()) {
-            let mut deviations = block.clone_owned();
+            rows.reset(block.ncols());
+            for row in 0..self.dimensions() {
+                rows.push((0..block.ncols()).map(|t| block[(row, t)]));
+            }
             for (gaussian, factor) in self.factors.iter().enumerate() {
-                for (mut deviation, frame) in deviations.column_iter_mut().zip(block.column_iter())
-                {
-                    frame.sub_to(&self.means.column(gaussian), &mut deviation);
-                }
-                let out = &mut out[first * self.count() + gaussian..];
-                factor.score(&deviations, out, self.count());
+                let (mean, out) = (
+                    self.means.column(gaussian),
+                    &mut out[first * self.count() + gaussian..],
+                );
+                rows.score(
+                    &factor.inverse,
+                    mean.as_slice(),
+                    factor.constant,
+                    out,
+                    self.count(),
+                );
             }
         }
     }
@@ -215,6 +225,15 @@ impl Trainable for FullGaussians {
 
     fn accumulate(&self, accumulator: &mut FullAccumulator, frames: Frames<'_>, weights: &[f64]) {
         accumulator.add(frames, weights);
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &FullAccumulator) -> Option<f64> {
+        let seen = accumulator.scatters(self.count(), self.dimensions()).ok()?;
+        Some(
+            (0..self.count())
+                .map(|gaussian| self.log_density(gaussian, &seen[gaussian]))
+                .sum(),
+        )
     }
 
     fn merge(&self, accumulator: &mut FullAccumulator, other: FullAccumulator) -> Result<()> {

@@ -22,7 +22,8 @@ fn least_gap(mut values: Vec<f64>) -> f64 {
 pub(crate) fn join<'a>(
     sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
 ) -> Result<DMatrix<f64>> {
-    let sequences = crate::fit::collect(sequences)?;
+    let sequences = Vec::from_iter(sequences.into_iter().map(Into::<Frames<'a>>::into));
+    check::some("sequences", sequences.len())?;
     let dimensions = sequences[0].nrows();
     let frames = sequences.iter().map(Frames::ncols).sum();
     let mut values = Vec::new();

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
-use crate::train::em::dirichlet_gain;
+use crate::train::em::{dirichlet_gain, expected_log};
 use crate::{Gmm, ParameterMap, Parameters, Result, check, vector};
 
 /// A set of mixtures of diagonal Gaussians.
@@ -326,6 +326,16 @@ impl<C: Trainable> Trainable for Mixtures<C> {
         }
         self.components
             .accumulate(&mut accumulator.components, frames, &shares);
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &Self::Accumulator) -> Option<f64> {
+        let chosen = expected_log(&accumulator.frames, self.weights.iter().flatten().copied());
+        Some(
+            chosen
+                + self
+                    .components
+                    .expected_log_likelihood(&accumulator.components)?,
+        )
     }
 
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()> {

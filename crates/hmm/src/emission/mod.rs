@@ -3,6 +3,7 @@
 mod categorical;
 mod constrained;
 mod diagonal;
+mod either;
 mod factor;
 mod full;
 mod initial;
@@ -10,6 +11,7 @@ mod mixtures;
 pub(crate) mod moments;
 mod product;
 mod regression;
+mod rows;
 mod scatter;
 pub(crate) mod tiles;
 mod univariate;
@@ -23,6 +25,7 @@ use crate::{LogLikelihoods, Result, Scored, check};
 pub use categorical::{Categorical, CategoricalAccumulator};
 pub use constrained::{SphericalGaussians, TiedGaussians};
 pub use diagonal::{DiagonalAccumulator, DiagonalGaussians};
+pub use either::Either;
 pub use factor::{Factor, FactorAccumulator};
 pub use full::FullGaussians;
 pub(crate) use initial::join;
@@ -57,6 +60,11 @@ pub(crate) fn contiguous(frames: Frames<'_>) -> Option<&[f64]> {
     })
 }
 
+/// The values of all frames, which are copied if there are gaps between them.
+fn all_values(frames: Frames<'_>) -> std::borrow::Cow<'_, [f64]> {
+    contiguous(frames).map_or_else(|| frames.iter().copied().collect(), Into::into)
+}
+
 /// A numbered set of distributions over frames.
 ///
 /// Each emitting state names one of them by its index, and states that name the same one are
@@ -80,6 +88,12 @@ pub trait Emissions: Sync {
     /// Whether these frames can be scored. By default they must be finite and of the right size.
     fn check(&self, frames: Frames<'_>) -> Result<()> {
         check::frames(frames, self.dimensions())
+    }
+
+    /// Whether a frame stands for a missing value, in a [`Product`] that allows those. By default
+    /// all its values must be NaN.
+    fn is_missing(&self, frame: &[f64]) -> bool {
+        frame.iter().all(|value| value.is_nan())
     }
 
     /// Checks the frames, and returns a source that scores them block by block.
@@ -128,7 +142,7 @@ pub trait Trainable: Emissions {
     /// It may if the frames have not passed [`Emissions::check`], or a size is wrong.
     fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]);
 
-    /// As [`accumulate`](Self::accumulate), for a start of [`Hmm::fit`](crate::Hmm::fit). `ranks`
+    /// As [`accumulate`](Self::accumulate), for a start of [`Model::fit`](crate::Model::fit). `ranks`
     /// orders the frames that are dealt to each distribution, from 0 to 1. A mixture deals them on
     /// to its components by it, since equal components would never part.
     fn accumulate_start(
@@ -139,6 +153,14 @@ pub trait Trainable: Emissions {
         _ranks: &[f64],
     ) {
         self.accumulate(accumulator, frames, weights);
+    }
+
+    /// The weighted sum of the log-likelihoods of the accumulated frames under these parameters, up
+    /// to a constant, if the statistics tell it. They may have been gathered under others.
+    ///
+    /// With it, standard errors need far fewer passes over the data.
+    fn expected_log_likelihood(&self, _accumulator: &Self::Accumulator) -> Option<f64> {
+        None
     }
 
     /// Adds the statistics in `other` to `accumulator`.
@@ -228,24 +250,6 @@ pub(crate) fn draw_frame(
     }
     emissions.sample(emission, rng, frame);
     Ok(())
-}
-
-/// A sequence with a frame from each of these distributions.
-pub fn draw_frames(
-    emissions: &dyn Sample,
-    sequence: &[usize],
-    rng: &mut dyn Rng,
-) -> Result<DMatrix<f64>> {
-    check::table(emissions.dimensions(), sequence.len())?;
-    let mut values = Vec::new();
-    for &emission in sequence {
-        draw_frame(emissions, emission, rng, &mut values)?;
-    }
-    Ok(DMatrix::from_vec(
-        emissions.dimensions(),
-        sequence.len(),
-        values,
-    ))
 }
 
 /// [`Trainable::update`] for emissions that implement [`Trainable::update_with_prior`].

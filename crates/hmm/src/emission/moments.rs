@@ -2,6 +2,8 @@
 
 use std::f64::consts::TAU;
 
+use crate::vector;
+
 /// The weight, mean and scatter of some values of one variable.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -23,6 +25,28 @@ impl Moments {
             origin: mean,
             offset: 0.0,
             scatter: weight * variance,
+        }
+    }
+
+    /// Of values with a weight each. `room` is as long as they are.
+    #[inline(always)]
+    pub fn of(values: &[f64], weights: &[f64], room: &mut [f64]) -> Self {
+        let (weight, heaviest) = (vector::sum(weights), vector::highest(weights).0);
+        if weight <= 0.0 {
+            return Self::default();
+        }
+        let origin = values[heaviest];
+        room.iter_mut()
+            .zip(values)
+            .for_each(|(deviation, value)| *deviation = value - origin);
+        let offset = vector::dot(room, weights) / weight;
+        room.iter_mut()
+            .for_each(|deviation| *deviation = (*deviation - offset).powi(2));
+        Self {
+            weight,
+            origin,
+            offset,
+            scatter: vector::dot(room, weights),
         }
     }
 

@@ -6,8 +6,7 @@ use nalgebra::DMatrix;
 use rand::Rng;
 
 use super::{
-    Cdf, Emissions, Factor, FactorAccumulator, Frames, Sample, Trainable, Update, UpdateReport,
-    Updated, frame,
+    Cdf, Either, Emissions, Factor, Frames, Sample, Trainable, Update, UpdateReport, Updated, frame,
 };
 use crate::parallel::blocks;
 use crate::{Error, ParameterMap, Parameters, Result, check};
@@ -30,29 +29,27 @@ use crate::{Error, ParameterMap, Parameters, Result, check};
 #[cfg_attr(
     feature = "serde",
     derive(serde::Serialize, serde::Deserialize),
-    serde(try_from = "Stored")
+    serde(
+        try_from = "Stored<F>",
+        bound(deserialize = "F: Emissions + serde::Deserialize<'de>")
+    )
 )]
-pub struct Product {
-    factors: Vec<Factor>,
+pub struct Product<F = Factor> {
+    factors: Vec<F>,
     /// The factors whose values may be missing.
     missing: Vec<usize>,
 }
 
 /// One factor in its place.
-struct Part<'a> {
-    factor: &'a Factor,
+struct Part<'a, F> {
+    factor: &'a F,
     rows: Range<usize>,
     may_be_missing: bool,
 }
 
-impl Part<'_> {
+impl<F: Emissions> Part<'_, F> {
     fn is_missing(&self, frame: &[f64]) -> bool {
-        let mut values = frame[self.rows.clone()].iter();
-        self.may_be_missing
-            && match self.factor {
-                Factor::Regression(_) => values.any(|value| value.is_nan()),
-                _ => values.all(|value| value.is_nan()),
-            }
+        self.may_be_missing && self.factor.is_missing(&frame[self.rows.clone()])
     }
 
     /// The numbers of the frames that this factor is not missing from, and its rows of them.
@@ -60,10 +57,13 @@ impl Part<'_> {
         let kept: Vec<usize> = (0..frames.ncols())
             .filter(|&t| !self.is_missing(frame(frames, t)))
             .collect();
-        let values = kept
-            .iter()
-            .flat_map(|&t| &frame(frames, t)[self.rows.clone()]);
-        let values = DMatrix::from_vec(self.rows.len(), kept.len(), values.copied().collect());
+        let mut values = Vec::with_capacity(self.rows.len() * kept.len());
+        for &t in &kept {
+            self.rows
+                .clone()
+                .for_each(|row| values.push(frames[(row, t)]));
+        }
+        let values = DMatrix::from_vec(self.rows.len(), kept.len(), values);
         (kept, values)
     }
 }
@@ -71,7 +71,29 @@ impl Part<'_> {
 impl Product {
     /// From factors that have equally many distributions.
     pub fn new(factors: impl IntoIterator<Item = impl Into<Factor>>) -> Result<Self> {
-        let factors: Vec<Factor> = factors.into_iter().map(Into::into).collect();
+        Self::checked(factors.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<F: Emissions> Product<F> {
+    /// This product with one more factor, over the rows that follow. It may be of any kind, such as
+    /// a mixture or your own, and the product has each trait that all its factors have.
+    ///
+    /// ```
+    /// use birdsong_hmm::{DiagonalGaussians, Emissions, Family, Mixtures, Product, Univariate};
+    ///
+    /// let levels = Mixtures::new(DiagonalGaussians::standard(1, 4)?, vec![vec![0.5; 2]; 2])?;
+    /// let both = Product::new([Univariate::new(Family::Poisson, 2)?])?.with(levels)?;
+    /// assert_eq!((both.count(), both.dimensions()), (2, 2));
+    /// # Ok::<(), birdsong_hmm::Error>(())
+    /// ```
+    pub fn with<E: Emissions>(self, factor: E) -> Result<Product<Either<F, E>>> {
+        let earlier = self.factors.into_iter().map(Either::Earlier);
+        Product::checked(earlier.chain([Either::Added(factor)]).collect())?
+            .with_missing(self.missing)
+    }
+
+    fn checked(factors: Vec<F>) -> Result<Self> {
         check::some("factors", factors.len())?;
         for factor in &factors {
             check::same(
@@ -101,11 +123,11 @@ impl Product {
     }
 
     /// The factors, in order.
-    pub fn factors(&self) -> &[Factor] {
+    pub fn factors(&self) -> &[F] {
         &self.factors
     }
 
-    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+    fn parts(&self) -> impl Iterator<Item = Part<'_, F>> {
         self.factors
             .iter()
             .enumerate()
@@ -120,13 +142,13 @@ impl Product {
     }
 }
 
-impl Emissions for Product {
+impl<F: Emissions> Emissions for Product<F> {
     fn count(&self) -> usize {
         self.factors[0].count()
     }
 
     fn dimensions(&self) -> usize {
-        self.factors.iter().map(Factor::dimensions).sum()
+        self.factors.iter().map(F::dimensions).sum()
     }
 
     fn check(&self, frames: Frames<'_>) -> Result<()> {
@@ -184,28 +206,63 @@ impl Emissions for Product {
     }
 }
 
-impl Trainable for Product {
-    type Accumulator = Vec<FactorAccumulator>;
-
-    fn accumulator(&self) -> Self::Accumulator {
-        self.factors.iter().map(Factor::accumulator).collect()
-    }
-
-    fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]) {
-        let count = self.count();
+impl<F: Trainable> Product<F> {
+    /// Gives each factor the frames that it is not missing from. A start has `ranks`.
+    fn add(
+        &self,
+        accumulator: &mut [F::Accumulator],
+        frames: Frames<'_>,
+        weights: &[f64],
+        ranks: Option<&[f64]>,
+    ) {
+        let (count, mut shares) = (self.count(), Vec::new());
         for (first, block) in blocks(&frames, count) {
             for (part, sums) in self.parts().zip(accumulator.iter_mut()) {
                 let (kept, values) = part.present(&block);
-                let shares = kept
-                    .iter()
-                    .flat_map(|t| &weights[(first + t) * count..][..count]);
-                part.factor.accumulate(
-                    sums,
-                    values.as_view(),
-                    &shares.copied().collect::<Vec<_>>(),
-                );
+                shares.clear();
+                for run in kept.chunk_by(|a, b| a + 1 == *b) {
+                    shares.extend_from_slice(
+                        &weights[(first + run[0]) * count..][..run.len() * count],
+                    );
+                }
+                match ranks.map(|ranks| Vec::from_iter(kept.iter().map(|t| ranks[first + t]))) {
+                    None => part.factor.accumulate(sums, values.as_view(), &shares),
+                    Some(ranks) => {
+                        part.factor
+                            .accumulate_start(sums, values.as_view(), &shares, &ranks)
+                    }
+                }
             }
         }
+    }
+}
+
+impl<F: Trainable + Clone> Trainable for Product<F> {
+    type Accumulator = Vec<F::Accumulator>;
+
+    fn accumulator(&self) -> Self::Accumulator {
+        self.factors.iter().map(F::accumulator).collect()
+    }
+
+    fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]) {
+        self.add(accumulator, frames, weights, None);
+    }
+
+    fn accumulate_start(
+        &self,
+        accumulator: &mut Self::Accumulator,
+        frames: Frames<'_>,
+        weights: &[f64],
+        ranks: &[f64],
+    ) {
+        self.add(accumulator, frames, weights, Some(ranks));
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &Self::Accumulator) -> Option<f64> {
+        let parts = self.factors.iter().zip(accumulator);
+        parts
+            .map(|(factor, sums)| factor.expected_log_likelihood(sums))
+            .sum()
     }
 
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()> {
@@ -269,7 +326,7 @@ impl Trainable for Product {
     }
 }
 
-impl Sample for Product {
+impl<F: Sample> Sample for Product<F> {
     fn sample(&self, emission: usize, rng: &mut dyn Rng, frame: &mut [f64]) {
         self.parts()
             .for_each(|part| part.factor.sample(emission, rng, &mut frame[part.rows]));
@@ -283,7 +340,7 @@ impl Sample for Product {
     }
 }
 
-impl Cdf for Product {
+impl<F: Cdf> Cdf for Product<F> {
     fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
         let part = self
             .parts()
@@ -294,7 +351,7 @@ impl Cdf for Product {
     }
 }
 
-impl Parameters for Product {
+impl<F: Parameters> Parameters for Product<F> {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let factors = self
             .factors
@@ -310,16 +367,16 @@ impl Parameters for Product {
 
 #[cfg(feature = "serde")]
 #[derive(serde::Deserialize)]
-struct Stored {
-    factors: Vec<Factor>,
+struct Stored<F> {
+    factors: Vec<F>,
     missing: Vec<usize>,
 }
 
 #[cfg(feature = "serde")]
-impl TryFrom<Stored> for Product {
+impl<F: Emissions> TryFrom<Stored<F>> for Product<F> {
     type Error = Error;
 
-    fn try_from(stored: Stored) -> Result<Self> {
-        Self::new(stored.factors)?.with_missing(stored.missing)
+    fn try_from(stored: Stored<F>) -> Result<Self> {
+        Self::checked(stored.factors)?.with_missing(stored.missing)
     }
 }

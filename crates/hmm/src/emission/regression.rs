@@ -4,6 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::full::totals;
+use super::rows::Rows;
 use super::scatter::{FullAccumulator, Scatter, apply_floors, solve_semidefinite};
 use super::{
     Cdf, Emissions, Frames, FullGaussians, Sample, Trainable, Update, UpdateReport, Updated,
@@ -61,7 +62,7 @@ impl Regression {
         })
     }
 
-    /// `count` flat regressions, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` flat regressions, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn standard(responses: usize, predictors: usize, count: usize) -> Result<Self> {
         let size = responses.saturating_add(predictors);
         check::table(size.saturating_mul(size), count.max(1))?;
@@ -131,12 +132,11 @@ impl Regression {
 
     /// What the predictors of a frame add to one response.
     fn effect(&self, emission: usize, frame: &[f64], row: usize) -> f64 {
-        let predictors = &frame[self.responses()..];
-        self.slopes[emission]
-            .row(row)
+        let (slopes, predictors) = (&self.slopes[emission], &frame[self.responses()..]);
+        predictors
             .iter()
-            .zip(predictors)
-            .map(|(slope, x)| slope * x)
+            .enumerate()
+            .map(|(column, x)| slopes[(row, column)] * x)
             .sum()
     }
 
@@ -200,18 +200,31 @@ impl Emissions for Regression {
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
+        let mut rows = Rows::default();
         for (first, block) in blocks(&frames, self.dimensions()) {
             for (emission, factor) in self.noise.factors.iter().enumerate() {
-                let deviations = DMatrix::from_fn(self.responses(), block.ncols(), |row, t| {
-                    let frame = super::frame(&block, t);
-                    frame[row]
-                        - self.effect(emission, frame, row)
-                        - self.intercepts()[(row, emission)]
-                });
-                let out = &mut out[first * self.count() + emission..];
-                factor.score(&deviations, out, self.count());
+                rows.reset(block.ncols());
+                for row in 0..self.responses() {
+                    let frames = (0..block.ncols()).map(|t| super::frame(&block, t));
+                    rows.push(frames.map(|frame| frame[row] - self.effect(emission, frame, row)));
+                }
+                let (mean, out) = (
+                    self.intercepts().column(emission),
+                    &mut out[first * self.count() + emission..],
+                );
+                rows.score(
+                    &factor.inverse,
+                    mean.as_slice(),
+                    factor.constant,
+                    out,
+                    self.count(),
+                );
             }
         }
+    }
+
+    fn is_missing(&self, frame: &[f64]) -> bool {
+        frame.iter().any(|value| value.is_nan())
     }
 }
 
@@ -224,6 +237,15 @@ impl Trainable for Regression {
 
     fn accumulate(&self, accumulator: &mut FullAccumulator, frames: Frames<'_>, weights: &[f64]) {
         accumulator.add(frames, weights);
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &FullAccumulator) -> Option<f64> {
+        let seen = accumulator.scatters(self.count(), self.dimensions()).ok()?;
+        let own = |index: usize| {
+            self.noise
+                .log_density(index, &residuals(&seen[index], &self.slopes[index]))
+        };
+        Some((0..self.count()).map(own).sum())
     }
 
     fn merge(&self, accumulator: &mut FullAccumulator, other: FullAccumulator) -> Result<()> {

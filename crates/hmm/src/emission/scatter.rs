@@ -5,11 +5,12 @@ use std::f64::consts::TAU;
 use nalgebra::{DMatrix, DVector};
 
 use super::moments::Moments;
+use super::rows::Rows;
 use super::tiles::NEGLIGIBLE_WEIGHT;
 use super::update::{COLLAPSE_FLOOR, is_collapsed};
-use super::{Frames, Update, check_statistics, frame};
+use super::{Frames, Update, all_values, check_statistics};
 use crate::parallel::blocks;
-use crate::{Result, check};
+use crate::{Result, check, vector};
 
 /// A correlation matrix with an eigenvalue below this is singular but for rounding.
 const SINGULAR: f64 = 1e-11;
@@ -32,21 +33,28 @@ impl Scatter {
         }
     }
 
-    /// Of the frames with these numbers and weights, unless there are none.
-    fn of(frames: &Frames<'_>, shares: &[(usize, f64)]) -> Option<Self> {
-        let heaviest = shares.iter().max_by(|a, b| a.1.total_cmp(&b.1))?.0;
-        let (origin, size) = (frame(frames, heaviest), frames.nrows());
-        let weight: f64 = shares.iter().map(|share| share.1).sum();
-        let mut values = Vec::with_capacity(size * shares.len());
-        for &(t, share) in shares {
-            let root = share.sqrt();
-            let pairs = frame(frames, t).iter().zip(origin);
-            values.extend(pairs.map(|(value, origin)| root * (value - origin)));
-            values.push(root);
+    /// Of the frames with these numbers and weights, unless there are none. `values` has all the
+    /// frames, of `size` values each. The weights are replaced by their roots.
+    fn of(
+        values: &[f64],
+        size: usize,
+        numbers: &[usize],
+        weights: &mut [f64],
+        rows: &mut Rows,
+    ) -> Option<Self> {
+        let heaviest = numbers.get(vector::highest(weights).0)?;
+        let (origin, weight) = (&values[heaviest * size..][..size], vector::sum(weights));
+        weights
+            .iter_mut()
+            .for_each(|weight| *weight = weight.sqrt());
+        rows.reset(numbers.len());
+        for (row, origin) in origin.iter().enumerate() {
+            let (values, roots) = (&values[row..], numbers.iter().zip(&*weights));
+            rows.push(roots.map(|(t, root)| root * (values[t * size] - origin)));
         }
+        rows.push(weights.iter().copied());
         // The last column of the product holds the sum of the deviations from the origin.
-        let weighted = DMatrix::from_vec(size + 1, shares.len(), values);
-        let products = &weighted * weighted.transpose();
+        let products = rows.products();
         let offset = DVector::from_fn(size, |row, _| products[(row, size)] / weight);
         Some(Self {
             weight,
@@ -147,15 +155,30 @@ impl FullAccumulator {
     }
 
     pub(super) fn add(&mut self, frames: Frames<'_>, weights: &[f64]) {
-        let stride = stride(frames.nrows());
-        let count = self.sums.len() / stride;
-        for (first, block) in blocks(&frames, frames.nrows() + 1) {
-            for (index, sums) in self.sums.chunks_exact_mut(stride).enumerate() {
-                let shares: Vec<(usize, f64)> = (0..block.ncols())
-                    .map(|t| (t, weights[(first + t) * count + index]))
-                    .filter(|share| share.1 > NEGLIGIBLE_WEIGHT)
-                    .collect();
-                if let Some(more) = Scatter::of(&block, &shares) {
+        let (size, mut rows) = (frames.nrows(), Rows::default());
+        let (count, mut numbers, mut shares) =
+            (self.sums.len() / stride(size), Vec::new(), Vec::new());
+        for (first, block) in blocks(&frames, size + 1) {
+            let (values, weights) = (
+                all_values(block),
+                &weights[first * count..][..block.ncols() * count],
+            );
+            numbers.resize(block.ncols(), 0);
+            shares.resize(block.ncols(), 0.0);
+            for (index, sums) in self.sums.chunks_exact_mut(stride(size)).enumerate() {
+                // Whether a share counts cannot be predicted, so no branch depends on it.
+                let mut used = 0;
+                for (t, weights) in weights.chunks_exact(count).enumerate() {
+                    (numbers[used], shares[used]) = (t, weights[index]);
+                    used += usize::from(weights[index] > NEGLIGIBLE_WEIGHT);
+                }
+                if let Some(more) = Scatter::of(
+                    &values,
+                    size,
+                    &numbers[..used],
+                    &mut shares[..used],
+                    &mut rows,
+                ) {
                     absorb(sums, &more);
                 }
             }
@@ -212,14 +235,6 @@ impl Cholesky {
                 inverse,
                 constant,
             })
-    }
-
-    /// Writes the log-density of each column of deviations from the mean to `out`, `stride` apart.
-    pub fn score(&self, deviations: &DMatrix<f64>, out: &mut [f64], stride: usize) {
-        let whitened = &self.inverse * deviations;
-        for (z, out) in whitened.column_iter().zip(out.iter_mut().step_by(stride)) {
-            *out = self.constant - 0.5 * z.norm_squared();
-        }
     }
 
     /// The weighted sum of the log-densities of some frames, under a Gaussian with this mean.

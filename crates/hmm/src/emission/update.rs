@@ -157,17 +157,6 @@ pub struct UpdateReport {
     pub floored: Vec<usize>,
 }
 
-impl UpdateReport {
-    /// Appends the lists that are not empty to a one-line summary.
-    #[doc(hidden)]
-    pub fn write_lists(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        [("starved", &self.starved), ("floored", &self.floored)]
-            .into_iter()
-            .filter(|(_, list)| !list.is_empty())
-            .try_for_each(|(what, list)| write!(f, "; {what} emissions: {list:?}"))
-    }
-}
-
 /// The outcome of [`Trainable::update_with_prior`](crate::Trainable::update_with_prior).
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Updated {

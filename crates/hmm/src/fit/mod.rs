@@ -1,41 +1,43 @@
 //! Fitting a model in one call: many starts, the best of them, and what is known of it.
 
-mod hmm;
+mod field;
+mod moves;
 mod parameters;
+mod part;
+mod race;
+mod squarem;
 mod standard_errors;
 mod start;
 
 use std::fmt;
 
-use maybe_rayon::prelude::*;
-
-use crate::{Emissions, Error, Frames, Result, Stop, Update, UpdateReport, check};
+use crate::train::report::write_lists;
+use crate::train::statistics::checked_sequences;
+use crate::{
+    DurationReport, Dynamics, Frames, Model, Result, Sequence, Stop, Trainable, UpdateReport, check,
+};
 pub use parameters::{ParameterMap, Parameters};
-pub use standard_errors::{Estimate, standard_errors};
-use start::Features;
-pub use start::Start;
+use race::Race;
+pub use standard_errors::Estimate;
 
 const MAX_STARTS: usize = 10_000;
 /// A start holds a table of emissions by emissions.
 const MAX_EMISSIONS: usize = 2048;
-/// Every start runs to this tolerance, or for this many iterations, before they are compared.
-const SCREENING_TOLERANCE: f64 = 1e-5;
-const SCREENING_ITERATIONS: usize = 100;
-/// How many of them then run to the end.
-const FINALISTS: usize = 3;
 
-/// The settings of [`Hmm::fit`](crate::Hmm::fit) and its like.
+/// The settings of [`Model::fit`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitting {
-    /// How many starts to make from the data, beside the model as it is. Default: 20.
+    /// How many starts to make from the data, beside the model as it is. With 0, that model
+    /// alone is trained. Default: 20.
     pub starts: usize,
     /// The seed of their random choices. Default: 0.
     pub seed: u64,
-    /// The most updates for the best starts, after the 100 that each may have. Default: 2000.
+    /// The most updates that take the winner of the race to its maximum. Default: 2000.
     pub max_iterations: usize,
     /// Stop when an update gains less than this many nats per frame. Default: 1e-10.
     pub tolerance: f64,
-    /// The least variance in each row, as [`Update::variance_floors`]. Default: empty, for none.
+    /// The least variance in each row, as [`Update::variance_floors`](crate::Update).
+    /// Default: empty, for none.
     pub variance_floors: Vec<f64>,
 }
 
@@ -47,17 +49,6 @@ impl Default for Fitting {
             max_iterations: 2000,
             tolerance: 1e-10,
             variance_floors: Vec::new(),
-        }
-    }
-}
-
-impl Fitting {
-    /// How the emissions change.
-    #[doc(hidden)]
-    pub fn update(&self) -> Update {
-        Update {
-            variance_floors: self.variance_floors.clone(),
-            ..Update::default()
         }
     }
 }
@@ -79,9 +70,14 @@ pub struct Fit<M> {
     /// Its starved and floored emissions. If one collapsed onto a point, the likelihood has no
     /// maximum, and AIC and BIC mean nothing.
     pub emissions: UpdateReport,
+    /// Its unvisited and floored segments, if it has durations.
+    pub durations: DurationReport,
     /// The log-likelihood that each start reached, the given model's first, or `None` if it
-    /// failed. If only one is near the best, try more starts.
+    /// failed. One that left the race on a part of the data has its shortfall there, scaled up.
     pub start_log_likelihoods: Vec<Option<f64>>,
+    /// How many starts were seen to reach this maximum. It is 0 if only splitting and merging
+    /// states did. If it is 0 or 1, a higher one may exist: try other seeds, or more starts.
+    pub starts_agreed: usize,
 }
 
 impl<M> Fit<M> {
@@ -100,150 +96,76 @@ impl<M> fmt::Display for Fit<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "log-likelihood {:.4}, {} parameters, AIC {:.2}, BIC {:.2}; {}",
+            "log-likelihood {:.4}, {} parameters, AIC {:.2}, BIC {:.2}; {}; {} of {} starts agreed",
             self.log_likelihood,
             self.parameter_count,
             self.aic(),
             self.bic(),
-            self.stop
+            self.stop,
+            self.starts_agreed,
+            self.start_log_likelihoods.len()
         )?;
-        self.emissions.write_lists(f)
+        write_lists(&self.emissions, &self.durations, f)
     }
 }
 
-/// The sequences in a list, of which there must be some.
-pub fn collect<'a>(
-    sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
-) -> Result<Vec<Frames<'a>>> {
-    let sequences: Vec<Frames<'a>> = sequences.into_iter().map(Into::into).collect();
-    check::some("sequences", sequences.len()).map(|()| sequences)
-}
-
-/// Where one run of EM ended.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// The final log-likelihood.
-    pub log_likelihood: f64,
-    /// Why it stopped.
-    pub stop: Stop,
-    /// What the last update reported.
-    pub emissions: UpdateReport,
-}
-
-/// What fitting needs of a kind of model.
-pub struct Fitter<'a, M, X> {
-    /// The rows of the sequences that the emissions score.
-    pub sequences: &'a [Frames<'a>],
-    /// The emissions of the given model.
-    pub emissions: &'a dyn Emissions,
-    /// Makes the model that a start stands for.
-    pub restart: &'a (dyn Fn(&Start) -> Result<M, X> + Sync),
-    /// Trains a model, for at most so many iterations and to a tolerance.
-    #[allow(
-        clippy::type_complexity,
-        reason = "an alias would only hide the arguments"
-    )]
-    pub train: &'a (dyn Fn(&mut M, usize, f64) -> Result<Outcome, X> + Sync),
-}
-
-/// Orders runs from best to worst, as their numbers.
-///
-/// A variance that collapses onto a few frames gives any likelihood at all, so such runs come
-/// last. If most runs have one, it is in the data, and they count like the others.
-fn ranking(outcomes: &[(usize, &Outcome)], shun_floored: bool) -> Vec<usize> {
-    let spurious = |outcome: &Outcome| shun_floored && !outcome.emissions.floored.is_empty();
-    let mut order = outcomes.to_vec();
-    order.sort_by(|(_, a), (_, b)| {
-        spurious(a)
-            .cmp(&spurious(b))
-            .then(b.log_likelihood.total_cmp(&a.log_likelihood))
-    });
-    order.into_iter().map(|(number, _)| number).collect()
-}
-
-fn outcomes<M, X>(runs: &[Result<(M, Outcome), X>]) -> Vec<(usize, &Outcome)> {
-    runs.iter()
-        .enumerate()
-        .filter_map(|(number, run)| Some((number, &run.as_ref().ok()?.1)))
-        .collect()
-}
-
-impl<M: Parameters + Clone + Send + Sync, X: From<Error> + Send> Fitter<'_, M, X> {
-    /// Runs every start on all cores, and the best few to the end.
-    pub fn fit(&self, given: &M, fitting: &Fitting) -> Result<Fit<M>, X> {
-        let (frames, count) = (self.check(fitting)?, self.emissions.count());
-        let features = Features::new(self.sequences)?;
-        let screen = |number: usize| {
-            let mut model = match number.checked_sub(1) {
-                None => given.clone(),
-                Some(number) => {
-                    (self.restart)(&Start::new(&features, count, number, fitting.seed)?)?
-                }
-            };
-            let iterations = fitting.max_iterations.min(SCREENING_ITERATIONS);
-            let outcome = (self.train)(
-                &mut model,
-                iterations,
-                fitting.tolerance.max(SCREENING_TOLERANCE),
-            )?;
-            Ok((model, outcome))
-        };
-        let mut runs: Vec<Result<(M, Outcome), X>> =
-            (0..=fitting.starts).into_par_iter().map(screen).collect();
-
-        let screened = outcomes(&runs);
-        let floored = screened
-            .iter()
-            .filter(|(_, outcome)| !outcome.emissions.floored.is_empty())
-            .count();
-        let floors = &fitting.variance_floors;
-        let has_floors = !floors.is_empty() && floors.iter().all(|&floor| floor > 0.0);
-        let shun_floored = !has_floors && 2 * floored <= screened.len();
-        let mut finalists = ranking(&screened, shun_floored);
-        finalists.truncate(FINALISTS);
-        runs.par_iter_mut().enumerate().for_each(|(number, run)| {
-            if let (true, Ok((model, outcome))) = (finalists.contains(&number), run.as_mut()) {
-                match (self.train)(model, fitting.max_iterations, fitting.tolerance) {
-                    Ok(finished) => *outcome = finished,
-                    Err(error) => *run = Err(error),
-                }
-            }
-        });
-
-        let start_log_likelihoods = runs
-            .iter()
-            .map(|run| Some(run.as_ref().ok()?.1.log_likelihood))
-            .collect();
-        let mut finished = outcomes(&runs);
-        finished.retain(|(number, _)| finalists.contains(number));
-        // If every run failed, the error of one says why.
-        let best = ranking(&finished, shun_floored)
-            .into_iter()
-            .chain(finalists)
-            .next();
-        let (model, outcome) = runs.swap_remove(best.unwrap_or(0))?;
-        Ok(Fit {
-            model,
-            log_likelihood: outcome.log_likelihood,
-            parameter_count: given.parameter_count()?,
-            frames,
-            stop: outcome.stop,
-            emissions: outcome.emissions,
-            start_log_likelihoods,
-        })
-    }
-
-    /// Checks the settings and the frames, and returns the number of frames.
-    fn check(&self, fitting: &Fitting) -> Result<usize> {
+impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
+    /// The model of this shape that explains the sequences best. Durations keep their kind, and all
+    /// their parameters are learned. States come in no particular order.
+    ///
+    /// Accelerated EM runs from this model and from seeded starts, which deal the frames out by
+    /// k-means, by level, by spread and by time, and so suit any emissions. The leader then tries to
+    /// split and merge its states. On long data the starts are raced on a part, which includes the
+    /// frames that are explained worst, and only distinct leaders go on to the whole.
+    ///
+    /// It uses all cores, and the result does not depend on their number.
+    ///
+    /// ```
+    /// use birdsong_hmm::{Family, Fitting, Hmm, Univariate, frames};
+    ///
+    /// let counts = frames::from_values([2, 1, 3, 2, 2, 12, 15, 11, 14, 13, 1, 2, 3, 2, 1]);
+    /// let fit = |states| {
+    ///     Hmm::ergodic(Univariate::new(Family::Poisson, states)?)?.fit([&counts], &Fitting::default())
+    /// };
+    /// assert!(fit(2)?.bic() < fit(1)?.bic().min(fit(3)?.bic()));
+    /// for estimate in fit(2)?.model.standard_errors([&counts])? {
+    ///     println!("{estimate}");
+    /// }
+    /// # Ok::<(), birdsong_hmm::Error>(())
+    /// ```
+    pub fn fit<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+        fitting: &Fitting,
+    ) -> Result<Fit<Self>> {
         check::limit("starts", fitting.starts, MAX_STARTS)?;
         check::limit("emissions to fit", self.emissions.count(), MAX_EMISSIONS)?;
         check::non_negative("the tolerance", fitting.tolerance)?;
-        for (index, &frames) in self.sequences.iter().enumerate() {
-            self.emissions
-                .check(frames)
-                .map_err(|cause| cause.in_sequence(index))?;
+        let sequences = sequences.into_iter().map(Sequence::new);
+        let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
+        let frames = Sequence::frames_in(&sequences);
+        check::some("frames", frames)?;
+        let best = Race::new(self, &sequences, fitting)?.run()?;
+        let mut start_log_likelihoods = vec![None; fitting.starts + 1];
+        for &(start, behind) in &best.starts {
+            let (own, reached) = (&mut start_log_likelihoods[start], best.height() - behind);
+            *own = Some(own.map_or(reached, |own: f64| own.max(reached)));
         }
-        let frames = self.sequences.iter().map(Frames::ncols).sum();
-        check::some("frames", frames).map(|()| frames)
+        let agrees = |reached: &&f64| (*reached - best.height()).abs() <= field::SAME;
+        Ok(Fit {
+            log_likelihood: best.height(),
+            parameter_count: self.parameter_count()?,
+            frames,
+            starts_agreed: start_log_likelihoods
+                .iter()
+                .flatten()
+                .filter(agrees)
+                .count(),
+            start_log_likelihoods,
+            stop: best.report.stop,
+            emissions: best.report.emissions,
+            durations: best.report.durations,
+            model: best.model,
+        })
     }
 }

@@ -58,6 +58,9 @@ pub struct ParameterMap<'a> {
     pub(super) found: Vec<Parameter>,
     distributions: usize,
     prefix: String,
+    /// Whether zeros are passed too, so that a model's list keeps its length as it is trained. Such
+    /// a list is made often, and so has no names.
+    is_whole: bool,
     /// The values to hand out, if they are being replaced.
     replacements: Option<std::slice::Iter<'a, f64>>,
 }
@@ -76,13 +79,49 @@ impl<'a> ParameterMap<'a> {
         }
     }
 
+    /// Every parameter, impossible outcomes included.
+    pub(super) fn all(model: &impl Parameters) -> Result<Vec<Parameter>> {
+        let mut map = Self {
+            is_whole: true,
+            ..Self::default()
+        };
+        model.map_parameters(&mut map)?;
+        Ok(map.found)
+    }
+
+    /// A model with new values for [`all`](Self::all) its parameters. Probabilities are scaled to
+    /// sum to 1.
+    pub(super) fn with_all<M: Parameters>(model: &M, parameters: Vec<Parameter>) -> Result<M> {
+        let mut values = Vec::with_capacity(parameters.len());
+        for group in parameters.chunk_by(|a, b| a.kind == b.kind) {
+            let total = match group[0].kind {
+                Kind::Probability(_) => group.iter().map(|one| one.value).sum(),
+                _ => 1.0,
+            };
+            values.extend(group.iter().map(|one| one.value / total));
+        }
+        model.map_parameters(&mut ParameterMap {
+            is_whole: true,
+            ..ParameterMap::replacing(&values)
+        })
+    }
+
     fn pass(&mut self, name: Arguments<'_>, value: f64, kind: Kind) -> f64 {
         if let Some(replacements) = &mut self.replacements {
             return replacements.next().copied().unwrap_or(value);
         }
-        let name = format!("{}{name}", self.prefix);
+        let name = if self.is_whole {
+            String::new()
+        } else {
+            format!("{}{name}", self.prefix)
+        };
         self.found.push(Parameter { name, value, kind });
         value
+    }
+
+    /// Whether values are replaced. If not, what comes back is what went in, and a copy will do.
+    pub fn replaces(&self) -> bool {
+        self.replacements.is_some()
     }
 
     /// A parameter that varies smoothly.
@@ -98,15 +137,24 @@ impl<'a> ParameterMap<'a> {
     /// Probabilities that sum to 1, each with its name. Zeros stay as they are.
     pub fn probabilities(&mut self, name: &dyn Fn(usize) -> String, values: &[f64]) -> Vec<f64> {
         let mut values = values.to_vec();
-        if values.iter().filter(|&&value| value > 0.0).count() > 1 {
+        let is_whole = self.is_whole;
+        let counts = |value: f64| is_whole || value > 0.0;
+        if values.iter().filter(|&&value| counts(value)).count() > 1
+            && values.iter().any(|&value| value > 0.0)
+        {
             let kind = Kind::Probability(self.distributions);
             self.distributions += 1;
             for (index, value) in values
                 .iter_mut()
                 .enumerate()
-                .filter(|(_, value)| **value > 0.0)
+                .filter(|(_, value)| counts(**value))
             {
-                *value = self.pass(format_args!("{}", name(index)), *value, kind);
+                let name = if is_whole || self.replacements.is_some() {
+                    String::new()
+                } else {
+                    name(index)
+                };
+                *value = self.pass(format_args!("{name}"), *value, kind);
             }
         }
         values
@@ -220,6 +268,9 @@ impl Parameters for Topology {
             {
                 probabilities[arc] = (rest * share).min(1.0);
             }
+        }
+        if !map.replaces() {
+            return Ok(self.clone());
         }
         self.with_probabilities(&probabilities)
     }

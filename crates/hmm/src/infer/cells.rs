@@ -152,9 +152,6 @@ pub(super) fn tile_product<S: Simd, V: Vector<S>, R: Semiring>(
 
 /// What adding and multiplying mean.
 pub(super) trait Semiring {
-    /// The sum of nothing.
-    const ZERO: f64;
-
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
     fn multiply<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
 
@@ -168,8 +165,6 @@ pub(super) trait Semiring {
 pub(super) struct SumProduct;
 
 impl Semiring for SumProduct {
-    const ZERO: f64 = 0.0;
-
     #[inline(always)]
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V {
         a + b
@@ -190,8 +185,6 @@ impl Semiring for SumProduct {
 pub(super) struct MaxPlus;
 
 impl Semiring for MaxPlus {
-    const ZERO: f64 = f64::NEG_INFINITY;
-
     #[inline(always)]
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V {
         a.max(b)

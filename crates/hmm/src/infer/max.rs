@@ -25,15 +25,6 @@ pub(super) fn origin_row(plan: &Plan, pass: &Pass) -> Vec<f64> {
     row
 }
 
-/// For each emitting state, the best way to begin there.
-pub(super) fn entries(plan: &Plan, pass: &Pass) -> Vec<f64> {
-    let (origin, mut ways) = (origin_row(plan, pass), vec![IMPOSSIBLE; plan.states.len()]);
-    for arcs in &pass.entries {
-        ways[arcs.target - plan.first] = inflow(arcs, &origin);
-    }
-    ways
-}
-
 #[inline(always)]
 fn inflow(arcs: &IncomingArcs, row: &[f64]) -> f64 {
     arcs.links.iter().fold(IMPOSSIBLE, |best, link| {

@@ -1,40 +1,36 @@
 //! Scoring and decoding: the algorithms that need only a topology and log-likelihoods.
 //!
 //! These are the fast kernels. [`crate::textbook`] has the same algorithms in plain form. The
-//! kernel that sums over paths follows from the graph:
-//!
-//! | Graph | Kernel |
-//! |---|---|
-//! | Fully connected, with no transition under 2⁻¹⁵⁰ | Plain scaling, in [`mixing`] and [`batch`] |
-//! | At least a quarter full | A matrix product under one exponent, in [`sum`] |
-//! | Chains and bands | A vector operation for each diagonal |
-//! | Other arcs, and null states | One arc at a time |
+//! [`planner`] chooses among them.
 
-mod batch;
 mod block;
 mod cells;
-mod filter;
+mod forward;
 mod max;
 mod mixing;
 mod paths;
 mod plan;
+mod planner;
 mod pointers;
+mod ranked;
 mod smooth;
 mod sum;
 mod trellis;
 
+use maybe_rayon::prelude::*;
 use nalgebra::DMatrix;
 
 use crate::{LogLikelihoods, Result, Topology, check};
 use smooth::smooth_scaled;
 use trellis::{Keep, Paths, Trellis};
 
-pub(crate) use batch::{BATCH, Batch};
 pub(crate) use block::Label;
-pub use filter::Filter;
+pub(crate) use forward::Forward;
 pub use paths::Path;
 pub(crate) use paths::viterbi;
 pub(crate) use plan::Plan;
+pub use planner::Kernel;
+pub use ranked::{Way, ranked};
 pub(crate) use smooth::smooth;
 
 /// What all the frames of a sequence say about the path that produced them.
@@ -88,41 +84,21 @@ impl Topology {
 
     /// The [`log_likelihood`](Self::log_likelihood) of each of many sequences, on all cores. An
     /// error names its sequence.
-    ///
-    /// If every state leads to every state, short neighbours of like length share the lanes of a
-    /// vector wherever that is quicker, which it is by most with hundreds of states.
     pub fn log_likelihood_batch(&self, sources: &[impl LogLikelihoods + Sync]) -> Result<Vec<f64>> {
-        let together = |batch: Batch<'_>| Some(batch.forward()?.log_likelihoods().collect());
-        batch::each(self, &erased(sources), true, together, log_likelihood)
+        each(sources, &|source| log_likelihood(self, source))
     }
 
-    /// The [`viterbi`](Self::viterbi) path of each of many sequences, as in
-    /// [`log_likelihood_batch`](Self::log_likelihood_batch).
+    /// The [`viterbi`](Self::viterbi) path of each of many sequences, on all cores.
     pub fn viterbi_batch(&self, sources: &[impl LogLikelihoods + Sync]) -> Result<Vec<Path>> {
-        let shares_lanes = batch::has_large_matrix(self);
-        batch::each(
-            self,
-            &erased(sources),
-            shares_lanes,
-            |batch| batch.viterbi(),
-            |topology, source| viterbi(topology, source, &[]),
-        )
+        each(sources, &|source| viterbi(self, source, &[]))
     }
 
-    /// The [`posteriors`](Self::posteriors) of each of many sequences, as in
-    /// [`log_likelihood_batch`](Self::log_likelihood_batch).
+    /// The [`posteriors`](Self::posteriors) of each of many sequences, on all cores.
     pub fn posteriors_batch(
         &self,
         sources: &[impl LogLikelihoods + Sync],
     ) -> Result<Vec<Posteriors>> {
-        let shares_lanes = batch::has_large_matrix(self);
-        batch::each(
-            self,
-            &erased(sources),
-            shares_lanes,
-            |batch| batch.posteriors(),
-            posteriors,
-        )
+        each(sources, &|source| posteriors(self, source))
     }
 
     /// ln α: for each state (row) and frame (column), the log-probability of the frames up to that
@@ -161,11 +137,6 @@ impl Topology {
         Ok(table)
     }
 
-    /// A forward filter, to be fed frame by frame.
-    pub fn filter(&self) -> Filter<'_> {
-        Filter::new(self)
-    }
-
     fn table(&self, source: &dyn LogLikelihoods, value: f64) -> Result<DMatrix<f64>> {
         check::table(self.state_count(), source.frame_count())?;
         let (states, frames) = (self.state_count(), source.frame_count());
@@ -184,16 +155,18 @@ impl Topology {
     }
 }
 
-fn log_likelihood(topology: &Topology, source: &dyn LogLikelihoods) -> Result<f64> {
-    match topology.plan().mixing(topology) {
-        Some(mixing) if source.frame_count() > 0 => mixing.log_likelihood(topology, source),
-        _ => Ok(Trellis::new(topology, source, &[], Paths::All, Keep::Last)?
-            .likelihood()?
-            .ln()),
+pub(crate) fn log_likelihood(topology: &Topology, source: &dyn LogLikelihoods) -> Result<f64> {
+    if let Some(plain) = topology.plain_kernel(source.frame_count())
+        && let Some(log_likelihood) = plain.log_likelihood(topology, source)?
+    {
+        return Ok(log_likelihood);
     }
+    Ok(Trellis::new(topology, source, &[], Paths::All, Keep::Last)?
+        .likelihood()?
+        .ln())
 }
 
-fn posteriors(topology: &Topology, source: &dyn LogLikelihoods) -> Result<Posteriors> {
+pub(crate) fn posteriors(topology: &Topology, source: &dyn LogLikelihoods) -> Result<Posteriors> {
     let (rows, mut states) = (topology.state_count(), topology.table(source, 0.0)?);
     let mut arc_counts = vec![0.0; topology.arcs().len()];
     let log_likelihood = smooth(topology, source, &[], &mut arc_counts, &mut |block| {
@@ -209,6 +182,14 @@ fn posteriors(topology: &Topology, source: &dyn LogLikelihoods) -> Result<Poster
     })
 }
 
-fn erased(sources: &[impl LogLikelihoods + Sync]) -> Vec<&(dyn LogLikelihoods + Sync)> {
-    sources.iter().map(|source| source as _).collect()
+fn each<T: Send>(
+    sources: &[impl LogLikelihoods + Sync],
+    job: &(dyn Fn(&dyn LogLikelihoods) -> Result<T> + Sync),
+) -> Result<Vec<T>> {
+    check::each(
+        sources
+            .par_iter()
+            .map(|source| job(source))
+            .collect::<Vec<_>>(),
+    )
 }

@@ -1,6 +1,5 @@
 //! The best path, the next best, and paths drawn at random.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -8,10 +7,11 @@ use rand::{RngExt, SeedableRng};
 
 use super::block::Label;
 use super::plan::Link;
+use super::ranked::{Way, ranked};
 use super::trellis::{Keep, Paths, Trellis};
 use super::{smooth, sum};
 use crate::scaled::{Scaled, larger};
-use crate::source::{MAX_PLAIN_SCORE, Rebased};
+use crate::source::{Scorable, exact_search};
 use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check, vector};
 
 /// One way through a model.
@@ -35,6 +35,15 @@ impl Path {
         })
     }
 
+    /// The emission of each frame.
+    pub(crate) fn emissions(&self, topology: &Topology) -> Vec<usize> {
+        Vec::from_iter(
+            self.states
+                .iter()
+                .filter_map(|&state| topology.emission(state)),
+        )
+    }
+
     pub(crate) fn from_reversed(
         topology: &Topology,
         log_probability: f64,
@@ -49,6 +58,12 @@ impl Path {
             states,
             arcs,
         }
+    }
+}
+
+impl Scorable for Path {
+    fn log_probability(&mut self) -> &mut f64 {
+        &mut self.log_probability
     }
 }
 
@@ -111,22 +126,13 @@ pub(crate) fn viterbi(
     source: &dyn LogLikelihoods,
     labels: &[Label],
 ) -> Result<Path> {
-    let path = best_path(topology, source, labels)?;
-    if path.log_probability.abs() <= MAX_PLAIN_SCORE {
-        return Ok(path);
-    }
-    Ok(Path {
-        log_probability: path.log_probability,
-        ..best_path(topology, &Rebased(source), labels)?
-    })
+    let search = |source: &dyn LogLikelihoods| Ok([best_path(topology, source, labels)?]);
+    let [path] = exact_search(source, &search, &|path| path.emissions(topology))?;
+    Ok(path)
 }
 
 fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label]) -> Result<Path> {
-    if let Some(small) = topology
-        .plan()
-        .small(topology)
-        .filter(|_| source.frame_count() > 0)
-    {
+    if let Some(small) = topology.pointer_kernel(source.frame_count()) {
         return small.best_path(topology, source, labels);
     }
     trace(Trellis::new(
@@ -139,7 +145,7 @@ fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label])
 }
 
 /// Finishes a sweep for the best path, and follows that path back.
-pub(super) fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
+fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
     trellis.finish()?;
     let (log_probability, mut place) = best(trellis.finishes()).ok_or(trellis.impossible())?;
     let mut arcs = Vec::with_capacity(place.frames + 1);
@@ -160,32 +166,13 @@ pub(super) fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
     Ok(Path::from_reversed(trellis.topology, log_probability, arcs))
 }
 
-/// A path not yet traced. Seen from the end, it shares some arcs with a path already found, takes
-/// another arc, and goes the best way from there.
-struct Detour {
-    score: f64,
-    /// The path that it leaves, how many arcs it shares, and the arc that it takes instead.
-    turn: Option<(usize, usize, ArcId)>,
-    place: Place,
-}
-
-/// Every path is a detour from exactly one that scores no less, so the best detour still waiting
-/// is always the next best path.
 pub(super) fn best_paths(
     topology: &Topology,
     source: &dyn LogLikelihoods,
     count: usize,
 ) -> Result<Vec<Path>> {
-    let paths = ranked_paths(topology, source, count)?;
-    let best = paths[0].log_probability;
-    if best.abs() <= MAX_PLAIN_SCORE {
-        return Ok(paths);
-    }
-    // Beside an outlier's score, those of the other frames were rounded away.
-    let mut paths = ranked_paths(topology, &Rebased(source), count)?;
-    let offset = best - paths[0].log_probability;
-    (paths.iter_mut()).for_each(|path| path.log_probability += offset);
-    Ok(paths)
+    let search = |source: &dyn LogLikelihoods| ranked_paths(topology, source, count);
+    exact_search(source, &search, &|path| path.emissions(topology))
 }
 
 fn ranked_paths(
@@ -193,75 +180,28 @@ fn ranked_paths(
     source: &dyn LogLikelihoods,
     count: usize,
 ) -> Result<Vec<Path>> {
-    check::some("paths asked for", count)?;
     let mut trellis = Trellis::new(topology, source, &[], Paths::Best, Keep::Everything)?;
     trellis.finish()?;
     best(trellis.finishes()).ok_or(trellis.impossible())?;
-    check::paths(count, trellis.frame_count())?;
-
-    // Sorted with the best last, and no longer than the number of paths still wanted.
-    let mut waiting = VecDeque::<Detour>::new();
-    let offer = |waiting: &mut VecDeque<Detour>, detour: Detour, wanted: usize| {
-        let bar = waiting
-            .front()
-            .filter(|_| waiting.len() >= wanted)
-            .map_or(f64::NEG_INFINITY, |worst| worst.score);
-        if detour.score > bar {
-            waiting.insert(
-                waiting.partition_point(|other| other.score < detour.score),
-                detour,
-            );
-            if waiting.len() > wanted {
-                waiting.pop_front();
-            }
-        }
+    let mut ways = |place: Place, ways: &mut Vec<Way<Place>>| {
+        let way = |(score, link): (f64, &Link)| (score, link.arc, trellis.follow(place, link));
+        ways.extend(trellis.ways_into(place).map(way));
+        Ok(())
     };
-    trellis.finishes().for_each(|(score, place)| {
-        offer(
-            &mut waiting,
-            Detour {
-                score,
-                turn: None,
-                place,
-            },
-            count,
+    let found = ranked(
+        trellis.finishes().collect(),
+        &mut ways,
+        count,
+        trellis.frame_count(),
+    )?;
+    let path = |(score, arcs): (f64, Vec<usize>)| {
+        Path::from_reversed(
+            topology,
+            score,
+            arcs.into_iter().rev().map(ArcId::new).collect(),
         )
-    });
-
-    let mut found: Vec<(f64, Vec<ArcId>)> = Vec::new();
-    while let Some(Detour {
-        score,
-        turn,
-        mut place,
-    }) = waiting.pop_back()
-    {
-        let mut arcs = turn.map_or(Vec::new(), |(path, shared, arc)| {
-            [&found[path].1[..shared], &[arc]].concat()
-        });
-        while place.slot != trellis.pass.origin {
-            let (top, taken) =
-                best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
-            for (other, link) in trellis
-                .ways_into(place)
-                .filter(|(_, link)| link.arc != taken.arc)
-            {
-                let turn = Some((found.len(), arcs.len(), ArcId::new(link.arc)));
-                let detour = Detour {
-                    score: score - (top - other),
-                    turn,
-                    place: trellis.follow(place, link),
-                };
-                offer(&mut waiting, detour, count - found.len() - 1);
-            }
-            arcs.push(ArcId::new(taken.arc));
-            place = trellis.follow(place, taken);
-        }
-        found.push((score, arcs));
-    }
-    Ok(found
-        .into_iter()
-        .map(|(score, arcs)| Path::from_reversed(topology, score, arcs))
-        .collect())
+    };
+    Ok(found.into_iter().map(path).collect())
 }
 
 /// Picks an option in proportion to its weight, and returns it with its log-probability.

@@ -10,17 +10,11 @@ use std::sync::OnceLock;
 
 use super::cells::Cells;
 use super::mixing::MixingPlan;
+use super::planner;
 use super::pointers::SmallModel;
 use crate::scaled::{LANES, Scaled};
 use crate::vector::WIDEST;
 use crate::{StateId, Topology};
-
-/// The farthest diagonal that is vectorised. Every row is padded by its distance.
-const MAX_BAND_OFFSET: usize = 32;
-/// A diagonal pays when at least one in this many of its cells is an arc.
-const BAND_FILL: usize = 6;
-/// A matrix pays when at least one in this many of its cells is an arc.
-const DENSE_FILL: usize = 4;
 
 /// An arc between slots, in the direction of a pass.
 #[derive(Clone, Copy, Debug)]
@@ -95,8 +89,8 @@ pub(crate) struct Plan {
     /// The diagonals to vectorise, as target less source; none if dense.
     offsets: Option<Vec<isize>>,
     passes: [OnceLock<Pass>; 2],
-    mixing: OnceLock<Option<MixingPlan>>,
-    small: OnceLock<Option<Box<SmallModel>>>,
+    pub(super) mixing: OnceLock<Option<MixingPlan>>,
+    pub(super) small: OnceLock<Option<Box<SmallModel>>>,
 }
 
 impl Plan {
@@ -124,19 +118,14 @@ impl Plan {
                 *diagonals.entry(to as isize - from as isize).or_insert(0) += 1;
             }
         }
-        let filled: usize = diagonals.values().sum();
-        let cells = states.len().saturating_pow(2);
-        let dense = filled >= cells || (diagonals.len() > 3 && filled * DENSE_FILL >= cells);
-        diagonals.retain(|offset, arcs| {
-            !dense && offset.unsigned_abs() <= MAX_BAND_OFFSET && *arcs * BAND_FILL >= states.len()
-        });
-        let first = diagonals
-            .keys()
+        let offsets = planner::diagonals(states.len(), diagonals);
+        let farthest = offsets
+            .iter()
+            .flatten()
             .map(|offset| offset.unsigned_abs())
-            .max()
-            .unwrap_or(0)
-            .next_multiple_of(LANES);
-        let lanes = if dense && states.len() > LANES {
+            .max();
+        let first = farthest.unwrap_or(0).next_multiple_of(LANES);
+        let lanes = if offsets.is_none() && states.len() > LANES {
             WIDEST
         } else {
             LANES
@@ -150,7 +139,7 @@ impl Plan {
             width: first
                 + emissions.len()
                 + graph.null_order.len().max(first).next_multiple_of(LANES),
-            offsets: (!dense).then(|| diagonals.into_keys().collect()),
+            offsets,
             passes: Default::default(),
             mixing: OnceLock::new(),
             small: OnceLock::new(),
@@ -180,18 +169,6 @@ impl Plan {
 
     pub(super) fn is_dense(&self) -> bool {
         self.offsets.is_none()
-    }
-
-    pub(super) fn mixing(&self, topology: &Topology) -> Option<&MixingPlan> {
-        self.mixing
-            .get_or_init(|| MixingPlan::new(topology, self))
-            .as_ref()
-    }
-
-    pub(super) fn small(&self, topology: &Topology) -> Option<&SmallModel> {
-        self.small
-            .get_or_init(|| SmallModel::new(topology).map(Box::new))
-            .as_deref()
     }
 
     pub(super) fn forward(&self, topology: &Topology) -> &Pass {

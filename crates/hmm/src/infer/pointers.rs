@@ -30,11 +30,7 @@ pub(super) struct SmallModel {
 }
 
 impl SmallModel {
-    pub(super) fn new(topology: &Topology) -> Option<Self> {
-        let count = topology.state_count();
-        if count > WIDEST || topology.emitting_count() < count {
-            return None;
-        }
+    pub(super) fn new(topology: &Topology) -> Self {
         let none = BestArcs {
             logs: [f64::NEG_INFINITY; WIDEST],
             arcs: [ArcId::new(0); WIDEST],
@@ -52,11 +48,11 @@ impl SmallModel {
                 (best.logs[lane], best.arcs[lane]) = (log, ArcId::new(index));
             }
         }
-        Some(Self {
+        Self {
             entries,
             rows,
             exits: (!topology.is_open_ended()).then_some(exits),
-        })
+        }
     }
 
     /// The source has at least one frame.

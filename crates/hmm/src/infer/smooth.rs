@@ -72,12 +72,12 @@ pub(crate) fn smooth(
     arc_counts: &mut [f64],
     visit: &mut dyn FnMut(&Smoothed<'_>),
 ) -> Result<f64> {
-    match topology.plan().mixing(topology) {
-        Some(mixing) if source.frame_count() > 0 => {
-            mixing.smooth(topology, source, labels, arc_counts, visit)
-        }
-        _ => smooth_scaled(topology, source, labels, arc_counts, visit),
+    if let Some(plain) = topology.plain_kernel(source.frame_count())
+        && let Some(log_likelihood) = plain.smooth(topology, source, labels, arc_counts, visit)?
+    {
+        return Ok(log_likelihood);
     }
+    smooth_scaled(topology, source, labels, arc_counts, visit)
 }
 
 /// Beyond this, exponents are no longer exact and their differences mean nothing.

@@ -188,18 +188,6 @@ impl<'a> Trellis<'a> {
         self.table[..row.len()].copy_from_slice(row);
     }
 
-    /// Takes the emitting states' best scores at every frame from another sweep. No null state may
-    /// lie between two frames.
-    pub(super) fn take_best_scores(&mut self, mut scores: impl Iterator<Item = f64>) {
-        self.frames = 0..self.frame_count();
-        self.table
-            .resize((self.frames.end + 1) * self.plan.width, f64::NEG_INFINITY);
-        for row in self.table.chunks_exact_mut(self.plan.width).skip(1) {
-            let pairs = row[self.plan.emitting()].iter_mut().zip(&mut scores);
-            pairs.for_each(|(slot, score)| *slot = score);
-        }
-    }
-
     /// Moves to the next segment, if there is one.
     pub(super) fn advance(&mut self) -> Result<bool> {
         if self.frames.end == self.frame_count() {

@@ -3,6 +3,7 @@
 mod builder;
 mod compose;
 mod dot;
+mod dynamics;
 mod graph;
 mod markov;
 mod shapes;

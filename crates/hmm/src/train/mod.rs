@@ -4,62 +4,22 @@ mod arcs;
 pub(crate) mod em;
 mod long;
 pub(crate) mod report;
-mod sequence;
-mod statistics;
+pub(crate) mod sequence;
+mod settings;
+pub(crate) mod statistics;
+mod topologies;
 
-use crate::{Result, Topology, Trainable, Update, check};
-use em::{Limits, Proposal, Step, iterate};
+use std::slice;
 
-pub use report::{Stop, TrainingReport};
+use crate::model::dynamics::Learn;
+use crate::{Dynamics, Hmm, Model, Result, Topology, Trainable, Update, UpdateReport};
+use em::{Leap, Step, iterate};
+use statistics::checked_sequences;
+
+pub use report::{DurationReport, Stop, TrainingReport};
 pub use sequence::Sequence;
+pub use settings::{DurationTraining, Method, Training};
 pub use statistics::Statistics;
-
-/// How frames are shared out among states.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Method {
-    /// By their posteriors over all paths.
-    #[default]
-    BaumWelch,
-    /// By the best path alone, which is faster and coarser.
-    Viterbi,
-}
-
-/// The settings of HMM training.
-///
-/// ```
-/// # use birdsong_hmm::{Method, Training};
-/// let quick = Training { method: Method::Viterbi, max_iterations: 5, ..Training::default() };
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Training {
-    /// Default: Baum-Welch.
-    pub method: Method,
-    /// The most updates to make. Default: 100.
-    pub max_iterations: usize,
-    /// Stop when an update gains less than this many nats per frame. Default: 1e-5.
-    pub tolerance: f64,
-    /// Whether the probabilities of arcs change. Default: true.
-    pub arcs: bool,
-    /// Added to the count of every possible arc, so that one which the data never takes stays
-    /// possible. Default: 0, for maximum likelihood.
-    pub arc_pseudo_count: f64,
-    /// How the emissions change.
-    pub emissions: Update,
-}
-
-impl Default for Training {
-    fn default() -> Self {
-        Self {
-            method: Method::default(),
-            max_iterations: 100,
-            tolerance: 1e-5,
-            arcs: true,
-            arc_pseudo_count: 0.0,
-            emissions: Update::default(),
-        }
-    }
-}
 
 /// Trains several topologies that share one set of emissions, such as words made of the same
 /// sounds.
@@ -73,59 +33,123 @@ pub fn train_tied<'a, E: Trainable + Clone>(
     training: &Training,
     mut progress: impl FnMut(f64),
 ) -> Result<TrainingReport> {
-    let sequences: Vec<Sequence<'a>> = sequences.into_iter().map(Into::into).collect();
-    train_on(topologies, emissions, &sequences, training, &mut progress)
+    let start = Model {
+        dynamics: topologies.to_vec(),
+        emissions: emissions.clone(),
+    };
+    let sequences = checked_sequences(&start.dynamics, emissions, sequences)?;
+    let (mut trained, report) = trained(&start, &sequences, training, None, &mut progress)?;
+    topologies.swap_with_slice(&mut trained.dynamics);
+    *emissions = trained.emissions;
+    Ok(report)
 }
 
-/// The work of [`train_tied`], which is compiled once for each kind of emission.
-fn train_on<E: Trainable + Clone>(
-    topologies: &mut [Topology],
-    emissions: &mut E,
+/// A model after EM on checked sequences.
+pub(crate) fn trained<D: Learn, E: Trainable + Clone>(
+    start: &Model<D, E>,
     sequences: &[Sequence<'_>],
     training: &Training,
+    leap: Option<&mut dyn Leap<Model<D, E>>>,
     progress: &mut dyn FnMut(f64),
-) -> Result<TrainingReport> {
-    check::some("sequences", sequences.len())?;
-    training
-        .emissions
-        .check(emissions.count(), emissions.dimensions())?;
-    let limits = Limits {
-        max_iterations: training.max_iterations,
-        tolerance: training.tolerance,
-        frames: sequences
-            .iter()
-            .map(|sequence| sequence.frames.ncols())
-            .sum(),
-        constrained: !training.emissions.variance_floors.is_empty(),
-    };
-    let expect = |(topologies, emissions): &(Vec<Topology>, E)| {
-        let statistics = Statistics::gather(topologies, emissions, sequences, training.method)?;
+) -> Result<(Model<D, E>, TrainingReport)> {
+    let (mut model, emissions) = (start.clone(), &start.emissions);
+    (training.emissions).check(emissions.count(), emissions.dimensions())?;
+    let expect = |model: &Model<D, E>| {
+        let statistics = statistics::expect(model, sequences, training)?;
         progress(statistics.log_likelihood());
         Ok((statistics.log_likelihood(), statistics))
     };
-    let maximise = |old: &(Vec<Topology>, E), statistics: &Statistics<E::Accumulator>, _| {
-        let (topologies, unused) = statistics.reestimate_arcs(&old.0, training)?;
-        let mut new = old.1.clone();
-        let updated =
-            new.update_with_prior(statistics.emissions(), &training.emissions, emissions)?;
-        let arcs = old
-            .0
-            .iter()
-            .zip(&topologies)
-            .flat_map(|(old, new)| old.arcs().iter().zip(new.arcs()));
-        let gain = em::dirichlet_gain(
-            arcs.map(|(old, new)| (training.arc_pseudo_count, old.probability, new.probability)),
-        );
-        Ok::<_, crate::Error>(Proposal {
-            model: (topologies, new),
-            notes: (updated.report, unused),
-            log_prior_gain: updated.log_prior_gain + gain,
-            step: Step::Exact,
-        })
+    let maximise = |model: &Model<D, E>, statistics: &_, step| {
+        statistics::maximise(model, statistics, training, start, step)
     };
-    let mut model = (topologies.to_vec(), emissions.clone());
-    let run = iterate(&mut model, &limits, expect, maximise)?;
-    topologies.swap_with_slice(&mut model.0);
-    *emissions = model.1;
-    Ok(TrainingReport::new(run))
+    let limits = training.limits(Sequence::frames_in(sequences));
+    let report = iterate(&mut model, &limits, expect, maximise, leap)?;
+    Ok((model, report))
+}
+
+impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
+    /// Trains by EM from the present parameters, on matrices of frames or on [`Sequence`]s with
+    /// labels.
+    ///
+    /// Sequences are shared among all cores, and the result does not depend on how many there are.
+    /// No update that lowers the likelihood with its prior is kept, unless it is the first and
+    /// imposes a variance floor. After an error the model is as it was.
+    pub fn train<'a>(
+        &mut self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        training: &Training,
+    ) -> Result<TrainingReport> {
+        self.train_with_progress(sequences, training, |_| ())
+    }
+
+    /// As [`train`](Self::train). `progress` gets the total log-likelihood in each iteration.
+    pub fn train_with_progress<'a>(
+        &mut self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        training: &Training,
+        mut progress: impl FnMut(f64),
+    ) -> Result<TrainingReport> {
+        let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
+        let (model, report) = trained(self, &sequences, training, None, &mut progress)?;
+        *self = model;
+        Ok(report)
+    }
+
+    /// This model after one update of its emissions: MAP adaptation, if `options` has a relevance
+    /// factor. See [`Update::adapt_means`].
+    pub fn adapted<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
+        options: &Update,
+    ) -> Result<Self> {
+        let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
+        let statistics = statistics::expect(self, &sequences, &Training::default())?;
+        let mut adapted = self.clone();
+        adapted.emissions.update(&statistics.emissions, options)?;
+        Ok(adapted)
+    }
+}
+
+/// One iteration of training, in parts.
+impl<E: Trainable> Hmm<E> {
+    /// The statistics of no sequences. They hold only until the model is next updated.
+    pub fn statistics(&self) -> Statistics<E::Accumulator> {
+        let counts = topologies::no_counts(slice::from_ref(&self.dynamics));
+        Statistics::new(counts, self.emissions.accumulator())
+    }
+
+    /// Adds one sequence. One that is refused adds nothing.
+    pub fn accumulate<'a>(
+        &self,
+        statistics: &mut Statistics<E::Accumulator>,
+        sequence: impl Into<Sequence<'a>>,
+        method: Method,
+    ) -> Result<()> {
+        let sequence = sequence.into();
+        self.emissions.check(sequence.frames)?;
+        statistics::add(self, statistics, &sequence, method)
+    }
+
+    /// Adds statistics that this same model gathered elsewhere.
+    pub fn merge(
+        &self,
+        statistics: &mut Statistics<E::Accumulator>,
+        other: Statistics<E::Accumulator>,
+    ) -> Result<()> {
+        statistics::merge(self, statistics, other)
+    }
+
+    /// Replaces the parameters by their new estimates. The prior of [`Update::relevance`] is the
+    /// model as it is now; [`Trainable::update_with_prior`] takes any other.
+    pub fn update(
+        &mut self,
+        statistics: &Statistics<E::Accumulator>,
+        training: &Training,
+    ) -> Result<UpdateReport> {
+        let old = &self.dynamics;
+        let new = old.maximise(&statistics.counts, training, old, Step::Exact)?;
+        let report = (self.emissions).update(&statistics.emissions, &training.emissions)?;
+        self.dynamics = new.model;
+        Ok(report)
+    }
 }

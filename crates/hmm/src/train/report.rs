@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::em::Run;
 use crate::{StateId, UpdateReport};
 
 /// Why training stopped.
@@ -33,20 +32,65 @@ pub struct TrainingReport {
     /// States that no path left in the last update. Only ties and pseudo-counts change their arcs.
     /// Each comes after the number of its topology, which is 0 unless several were trained together.
     pub unused_states: Vec<(usize, StateId)>,
+    /// The segments that the last update found unvisited, or floored.
+    pub durations: DurationReport,
 }
 
-/// States that no path left, each after the number of its topology.
-pub(crate) type UnusedStates = Vec<(usize, StateId)>;
+/// What an update of durations could not estimate freely.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DurationReport {
+    /// Segments that no path visited, and that were left as they were.
+    pub unvisited: Vec<usize>,
+    /// Segments whose σ was held at its floor.
+    pub floored: Vec<usize>,
+}
+
+/// What one update has to report, as in [`TrainingReport`].
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    pub(crate) emissions: UpdateReport,
+    pub(crate) unused_states: Vec<(usize, StateId)>,
+    /// Unvisited and floored segments.
+    pub durations: DurationReport,
+}
+
+/// Appends the lists that are not empty to a one-line summary.
+pub(crate) fn write_lists(
+    emissions: &UpdateReport,
+    durations: &DurationReport,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    let lists = [
+        ("starved emissions", &emissions.starved),
+        ("floored emissions", &emissions.floored),
+        ("unvisited segments", &durations.unvisited),
+        ("floored segments", &durations.floored),
+    ];
+    let mut filled = lists.into_iter().filter(|(_, list)| !list.is_empty());
+    filled.try_for_each(|(what, list)| write!(f, "; {what}: {list:?}"))
+}
 
 impl TrainingReport {
-    pub(crate) fn new(run: Run<(UpdateReport, UnusedStates)>) -> Self {
+    /// Before any update.
+    pub(crate) fn new(log_likelihood: f64) -> Self {
         Self {
-            stop: run.stop,
-            log_likelihoods: run.log_likelihoods,
-            objectives: run.objectives,
-            emissions: run.notes.0,
-            unused_states: run.notes.1,
+            stop: Stop::IterationLimit,
+            log_likelihoods: vec![log_likelihood],
+            objectives: vec![log_likelihood],
+            emissions: UpdateReport::default(),
+            unused_states: Vec::new(),
+            durations: DurationReport::default(),
         }
+    }
+
+    /// Records an update that is kept.
+    pub(super) fn push(&mut self, log_likelihood: f64, log_prior: f64, notes: Notes) {
+        self.log_likelihoods.push(log_likelihood);
+        self.objectives.push(log_likelihood + log_prior);
+        self.emissions = notes.emissions;
+        self.unused_states = notes.unused_states;
+        self.durations = notes.durations;
     }
 
     /// The total log-likelihood of the data under the model as training left it.
@@ -55,16 +99,6 @@ impl TrainingReport {
             .last()
             .copied()
             .unwrap_or(f64::NEG_INFINITY)
-    }
-}
-
-impl Stop {
-    /// Begins the summary of a run that passed over the data so many times.
-    #[doc(hidden)]
-    pub fn write_with_passes(self, passes: usize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // At the limit, the last pass only scores the model.
-        let iteration = passes.saturating_sub(usize::from(self == Self::IterationLimit));
-        write!(f, "{self} at iteration {iteration}")
     }
 }
 
@@ -80,8 +114,11 @@ impl fmt::Display for Stop {
 
 impl fmt::Display for TrainingReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.stop.write_with_passes(self.log_likelihoods.len(), f)?;
-        self.emissions.write_lists(f)?;
+        // At the limit, the last pass only scores the model.
+        let scored_only = usize::from(self.stop == Stop::IterationLimit);
+        let iteration = self.log_likelihoods.len().saturating_sub(scored_only);
+        write!(f, "{} at iteration {iteration}", self.stop)?;
+        write_lists(&self.emissions, &self.durations, f)?;
         match self.unused_states.len() {
             0 => Ok(()),
             count => write!(f, "; unused states: {count}"),

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use crate::infer::Label;
-use crate::{Error, Frames, Result, StateId, Topology, check};
+use crate::{Error, Frames, LogLikelihoods, Result, StateId, check};
 
-/// Frames to train on. A plain matrix converts into one with no labels.
+/// Frames to train on. A plain matrix converts into one with no labels. In a semi-Markov model,
+/// a label's states are the segments with those numbers.
 ///
 /// ```
 /// use birdsong_hmm::{Sequence, StateId, nalgebra::DMatrix};
@@ -16,7 +17,7 @@ use crate::{Error, Frames, Result, StateId, Topology, check};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Sequence<'a> {
-    pub(super) frames: Frames<'a>,
+    pub(crate) frames: Frames<'a>,
     pub(super) labels: Vec<Label>,
     pub(super) topology: usize,
     /// How many states were given, if there should be one for every frame.
@@ -34,8 +35,8 @@ impl<'a> Sequence<'a> {
         }
     }
 
-    pub(super) fn is_unlabelled(&self) -> bool {
-        self.labels.is_empty() && self.labelled_frames.is_none()
+    pub(crate) fn frames_in(sequences: &[Self]) -> usize {
+        sequences.iter().map(|one| one.frames.ncols()).sum()
     }
 
     /// Frames with the state that emitted each.
@@ -77,7 +78,7 @@ impl<'a> Sequence<'a> {
         Self { topology, ..self }
     }
 
-    pub(super) fn check_labels(&self, topology: &Topology) -> Result<()> {
+    pub(super) fn check_labels(&self, emits: &dyn Fn(StateId) -> bool) -> Result<()> {
         let frames = self.frames.ncols();
         check::same(
             "labels, one for each frame",
@@ -100,11 +101,65 @@ impl<'a> Sequence<'a> {
                 "outside every other label",
             )?;
             free_from = span.end;
-            if let Some(&state) = states
-                .iter()
-                .find(|&&state| topology.emission(state).is_none())
-            {
+            if let Some(&state) = states.iter().find(|&&state| !emits(state)) {
                 return Err(Error::NotEmitting(state));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A source with a row for each state, which is −∞ where a label rules the state out.
+pub struct Labelled<'a> {
+    scores: &'a dyn LogLikelihoods,
+    emissions: Vec<usize>,
+    labels: &'a [Label],
+}
+
+impl<'a> Labelled<'a> {
+    /// For dynamics whose states have these emissions. There is none if there are no labels.
+    pub fn new(
+        sequence: &'a Sequence<'_>,
+        scores: &'a dyn LogLikelihoods,
+        emissions: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<Option<Self>> {
+        check::index("topology", sequence.topology, 1)?;
+        sequence.check_labels(&|state| state.index() < emissions.len())?;
+        Ok((!sequence.labels.is_empty()).then(|| Self {
+            scores,
+            emissions: emissions.collect(),
+            labels: &sequence.labels,
+        }))
+    }
+}
+
+impl LogLikelihoods for Labelled<'_> {
+    fn frame_count(&self) -> usize {
+        self.scores.frame_count()
+    }
+
+    fn emission_count(&self) -> usize {
+        self.emissions.len()
+    }
+
+    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        let width = self.scores.emission_count();
+        let mut logs = vec![0.0; frames.len() * width];
+        self.scores.read_checked(frames.clone(), &mut logs)?;
+        let rows = out.chunks_exact_mut(self.emissions.len());
+        for ((t, out), logs) in frames.zip(rows).zip(logs.chunks_exact(width)) {
+            let next = self.labels.partition_point(|label| label.frames.end <= t);
+            let label = self
+                .labels
+                .get(next)
+                .filter(|label| label.frames.start <= t);
+            for (state, (out, &emission)) in out.iter_mut().zip(&self.emissions).enumerate() {
+                let allowed = label.is_none_or(|label| label.states.contains(&StateId::new(state)));
+                *out = if allowed {
+                    logs[emission]
+                } else {
+                    f64::NEG_INFINITY
+                };
             }
         }
         Ok(())

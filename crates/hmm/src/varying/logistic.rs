@@ -3,12 +3,14 @@
 //! Each iteration of EM takes one step of Newton's method, which needs only sums over the frames.
 //! If that overshoots, Böhning's bound on the curvature gives a step that cannot.
 
+use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
 
 use super::Transitions;
-use super::chain::Crossing;
+use super::sum::Crossings;
 use crate::emission::solve_semidefinite;
 use crate::train::em::Step;
+use crate::vector::dot;
 use crate::{Error, Result, check};
 
 /// A step changes the log-odds by at most this, in root mean square over the frames.
@@ -39,7 +41,7 @@ impl LogisticStatistics {
     pub fn new(transitions: &Transitions, centre: Vec<f64>) -> Result<Self> {
         let (states, width) = (transitions.state_count(), centre.len() + 1);
         let size = (states - 1) * width;
-        if transitions.logistic_coefficients().is_none() || size == 0 {
+        if !transitions.is_logistic() || size == 0 {
             return Ok(Self {
                 centre,
                 states: Vec::new(),
@@ -57,39 +59,77 @@ impl LogisticStatistics {
         })
     }
 
-    pub fn add(&mut self, crossing: &Crossing<'_>) {
+    pub fn add(&mut self, block: &Crossings<'_>) {
+        dispatch!(Level::new(), _ => self.add_columns(block));
+    }
+
+    /// Every sum is a dot product of two columns, with a value for each frame.
+    #[inline(always)]
+    fn add_columns(&mut self, block: &Crossings<'_>) {
         let (states, width) = (self.states.len(), self.centre.len() + 1);
-        let x = |k: usize| {
+        let frames = block.covariates.ncols();
+        let x = DMatrix::from_fn(frames, width, |t, k| {
             k.checked_sub(1)
-                .map_or(1.0, |k| crossing.covariates[k] - self.centre[k])
-        };
+                .map_or(1.0, |k| block.covariates[(k, t)] - self.centre[k])
+        });
+        let x = |k: usize| &x.as_slice()[k * frames..][..frames];
+        let pairs = Vec::from_iter((0..width).flat_map(|j| (0..=j).map(move |k| (j, k))));
+        let mut products = Vec::with_capacity(pairs.len() * frames);
+        for &(j, k) in &pairs {
+            products.extend(x(j).iter().zip(x(k)).map(|(a, b)| a * b));
+        }
+        let (mut weights, mut column) = (vec![0.0; frames], vec![0.0; frames]);
+        let mut shares = vec![0.0; states * frames];
         for (from, sums) in self.states.iter_mut().enumerate() {
-            let weight = crossing.counts.row(from).sum();
-            let switches = || {
-                (0..states)
-                    .filter(|&to| to != from)
-                    .map(|to| (to, crossing.probabilities[from * states + to].to_f64()))
+            for (t, weight) in weights.iter_mut().enumerate() {
+                let row = t * states + from;
+                let inverse = 1.0 / block.matrices.totals[row];
+                *weight = block.counts[row * states..][..states].iter().sum();
+                for (to, odds) in block.matrices.odds[row * states..][..states]
+                    .iter()
                     .enumerate()
-            };
-            let add_products = |matrix: &mut DMatrix<f64>, a: usize, b: usize, factor: f64| {
-                for (j, k) in (0..width).flat_map(|j| (0..width).map(move |k| (j, k))) {
-                    matrix[(a * width + j, b * width + k)] += factor * x(j) * x(k);
+                {
+                    shares[to * frames + t] = odds * inverse;
                 }
-            };
-            add_products(&mut sums.design, 0, 0, weight);
-            for (a, (to, p)) in switches() {
-                let excess = crossing.counts[(from, to)] - weight * p;
-                (0..width).for_each(|k| sums.gradient[a * width + k] += excess * x(k));
-                for (b, (_, q)) in switches() {
-                    add_products(
-                        &mut sums.curvature,
-                        a,
-                        b,
-                        weight * p * (f64::from(a == b) - q),
-                    );
+            }
+            add_outer(&mut sums.design, [0, 0], &pairs, &products, &weights);
+            let switches = || (0..states).filter(|&to| to != from).enumerate();
+            for (a, to) in switches() {
+                let p = &shares[to * frames..][..frames];
+                for (t, excess) in column.iter_mut().enumerate() {
+                    *excess = block.counts[(t * states + from) * states + to] - weights[t] * p[t];
+                }
+                for k in 0..width {
+                    sums.gradient[a * width + k] += dot(&column, x(k));
+                }
+                for (b, other) in switches().take(a + 1) {
+                    let terms = weights.iter().zip(p).zip(&shares[other * frames..]);
+                    for (term, ((weight, p), q)) in column.iter_mut().zip(terms) {
+                        *term = weight * p * (f64::from(a == b) - q);
+                    }
+                    let corner = [a * width, b * width];
+                    add_outer(&mut sums.curvature, corner, &pairs, &products, &column);
                 }
             }
         }
+    }
+
+    /// What the counts gain if the rule that they were gathered under is replaced, to second order.
+    pub fn gain(&self, old: &Transitions, new: &Transitions) -> f64 {
+        let (Some(old), Some(new)) = (old.logistic_coefficients(), new.logistic_coefficients())
+        else {
+            return 0.0;
+        };
+        let mut change = Vec::from_iter(new.iter().zip(old).map(|(new, old)| new - old));
+        for own in change.chunks_exact_mut(self.centre.len() + 1) {
+            own[0] += dot(&own[1..], &self.centre);
+        }
+        let gain = |(state, sums): (usize, &Sums)| {
+            let size = sums.gradient.len();
+            let change = DMatrix::from_column_slice(size, 1, &change[state * size..][..size]);
+            change.dot(&(&sums.gradient - &sums.curvature * &change / 2.0))
+        };
+        self.states.iter().enumerate().map(gain).sum()
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -136,5 +176,23 @@ impl LogisticStatistics {
             }
         }
         Transitions::checked(states, self.centre.len(), coefficients)
+    }
+}
+
+/// Adds the weighted sum of x xᵀ to the block of a symmetric matrix at `corner`, and to its mirror.
+/// `products` has a column for each of `pairs`.
+#[inline(always)]
+fn add_outer(
+    matrix: &mut DMatrix<f64>,
+    [row, column]: [usize; 2],
+    pairs: &[(usize, usize)],
+    products: &[f64],
+    weights: &[f64],
+) {
+    for (&(j, k), products) in pairs.iter().zip(products.chunks_exact(weights.len())) {
+        let sum = matrix[(row + j, column + k)] + dot(products, weights);
+        for (a, b) in [(row + j, column + k), (row + k, column + j)] {
+            (matrix[(a, b)], matrix[(b, a)]) = (sum, sum);
+        }
     }
 }

@@ -3,108 +3,100 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
+
 use super::Transitions;
-use crate::scaled::{Scaled, exp_into};
-use crate::{Error, Frames, Result};
+use crate::parallel::pieces;
+use crate::{Error, Frames, Result, vector};
 
-/// The cells in a block.
-const BLOCK_VALUES: usize = 1024;
+/// The cells in a block, which stay in the first-level cache.
+const BLOCK_VALUES: usize = 2048;
+/// If no two logits lie further apart, every transition is likely enough for plain scaling to be
+/// safe, as it is for a [fully connected topology](crate::Kernel::Plain).
+const MAX_PLAIN_RANGE: f64 = 100.0;
 
+/// The matrices into some frames, row by row. A probability is a cell of `odds` over its row's total.
 pub(super) struct Matrices<'a> {
     transitions: &'a Transitions,
-    covariates: &'a Frames<'a>,
+    covariates: Frames<'a>,
     /// The frames that the matrices in hand lead into.
-    frames: Range<usize>,
-    logits: Vec<f64>,
-    /// The exponentials of the logits.
-    mantissas: Vec<f64>,
-    exponents: Vec<f64>,
+    pub frames: Range<usize>,
+    pub logits: Vec<f64>,
+    /// The exponentials of the logits, or 0 where those are tiny.
+    pub odds: Vec<f64>,
+    pub totals: Vec<f64>,
+    pub is_plain: bool,
 }
 
 impl<'a> Matrices<'a> {
-    pub fn new(transitions: &'a Transitions, covariates: &'a Frames<'a>) -> Self {
-        let [logits, mantissas, exponents] = Default::default();
+    pub fn new(transitions: &'a Transitions, covariates: Frames<'a>) -> Self {
+        let [logits, odds, totals] = Default::default();
         Self {
             transitions,
             covariates,
             frames: 0..0,
             logits,
-            mantissas,
-            exponents,
+            odds,
+            totals,
+            is_plain: true,
         }
     }
 
-    /// Writes the matrix into frame `t`, which is not the first, row by row.
-    #[inline(always)]
-    pub fn probabilities(&mut self, t: usize, states: usize, out: &mut [Scaled]) -> Result<()> {
-        let first = self.place(t, states)?;
-        for (from, row) in out[..states * states].chunks_exact_mut(states).enumerate() {
-            let cells = self.row(first + from * states, states);
-            let inverse = self.total(cells.clone()).recip();
-            for (out, cell) in row.iter_mut().zip(cells) {
-                *out = Scaled {
-                    mantissa: cell.mantissa * inverse,
-                    ..cell
-                };
-            }
-        }
-        Ok(())
+    fn block_length(&self) -> usize {
+        BLOCK_VALUES.div_ceil(self.transitions.state_count().pow(2))
     }
 
-    /// The same as logarithms.
-    #[inline(always)]
-    pub fn logs(&mut self, t: usize, states: usize, out: &mut [f64]) -> Result<()> {
-        let first = self.place(t, states)?;
-        for (from, row) in out[..states * states].chunks_exact_mut(states).enumerate() {
-            let at = first + from * states;
-            let total = self.total(self.row(at, states)).ln();
-            row.iter_mut()
-                .zip(&self.logits[at..])
-                .for_each(|(out, logit)| *out = logit - total);
-        }
-        Ok(())
+    /// The frames from `first` on, in blocks.
+    pub fn blocks(&self, first: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + use<> {
+        pieces(first..self.covariates.ncols(), self.block_length())
     }
 
-    #[inline(always)]
-    fn row(&self, at: usize, states: usize) -> impl Iterator<Item = Scaled> + Clone {
-        let cells = at..at + states;
-        let pairs = self.mantissas[cells.clone()]
-            .iter()
-            .zip(&self.exponents[cells]);
-        pairs.map(|(&mantissa, &exponent)| Scaled { mantissa, exponent })
-    }
-
-    /// What a row is divided by. A given rule is taken as it is.
-    #[inline(always)]
-    fn total(&self, row: impl Iterator<Item = Scaled>) -> f64 {
-        let total = |_| row.map(|cell| cell.aligned(0.0)).sum();
-        self.transitions.logistic_coefficients().map_or(1.0, total)
-    }
-
-    /// Makes the block of frame `t` if it is not in hand, and says where that frame begins in it.
-    #[inline(always)]
-    fn place(&mut self, t: usize, states: usize) -> Result<usize> {
+    /// The logits into frame `t`, which is not the first. Their block is made if it is not in hand.
+    #[inline]
+    pub fn logits_into(&mut self, t: usize) -> Result<&[f64]> {
         if !self.frames.contains(&t) {
-            self.make_block(t)?;
+            let first = t - (t - 1) % self.block_length();
+            self.make_logits(first..self.covariates.ncols().min(first + self.block_length()))?;
         }
-        Ok((t - self.frames.start) * states * states)
+        let cells = self.transitions.state_count().pow(2);
+        Ok(&self.logits[(t - self.frames.start) * cells..][..cells])
     }
 
-    fn make_block(&mut self, t: usize) -> Result<()> {
-        let cells = self.transitions.state_count().pow(2);
-        let length = BLOCK_VALUES.div_ceil(cells);
-        let first = t - (t - 1) % length;
-        self.frames = first..self.covariates.ncols().min(first + length);
-        for values in [&mut self.logits, &mut self.mantissas, &mut self.exponents] {
-            values.resize(self.frames.len() * cells, 0.0);
-        }
-        let covariates = self.covariates.columns(first, self.frames.len());
+    fn make_logits(&mut self, frames: Range<usize>) -> Result<()> {
+        let (states, first) = (self.transitions.state_count(), frames.start);
+        self.logits.resize(frames.len() * states * states, 0.0);
+        let covariates = self.covariates.columns(first, frames.len());
         let filled = self.transitions.fill_logits(covariates, &mut self.logits);
         filled.map_err(|(t, cause)| Error::InTransitions {
             frame: first + t,
             cause: Box::new(cause),
         })?;
-        exp_into(&self.logits, &mut self.mantissas, &mut self.exponents);
+        let [low, high] = vector::extremes(&self.logits);
+        (self.frames, self.is_plain) = (frames, high - low <= MAX_PLAIN_RANGE);
+        if !self.is_plain && self.transitions.is_logistic() {
+            for row in self.logits.chunks_exact_mut(states) {
+                vector::subtract_max(row);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn make(&mut self, frames: Range<usize>) -> Result<()> {
+        let states = self.transitions.state_count();
+        self.totals.clear();
+        self.totals.resize(frames.len() * states, 1.0);
+        self.make_logits(frames)?;
+        self.logits.clone_into(&mut self.odds);
+        vector::exp_in_place(&mut self.odds);
+        // A given rule is taken as it is.
+        if self.transitions.is_logistic() {
+            let (totals, odds) = (&mut self.totals[..], &self.odds[..]);
+            dispatch!(Level::new(), _ => unrolled!(states = states => {
+                for (total, row) in totals.iter_mut().zip(odds.chunks_exact(states)) {
+                    *total = vector::sum(row);
+                }
+            }));
+        }
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
 
 use crate::emission::frame;
@@ -24,6 +25,9 @@ pub struct Transitions {
     states: usize,
     covariates: usize,
     rule: Rule,
+    /// A logistic rule as whole matrices: the intercepts, and then the slopes of each covariate.
+    #[cfg_attr(feature = "serde", serde(skip_serializing))]
+    planes: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +86,7 @@ impl Transitions {
             states,
             covariates,
             rule: Rule::Given(Function(Arc::new(fill))),
+            planes: Vec::new(),
         })
     }
 
@@ -103,10 +108,19 @@ impl Transitions {
                 "finite and within ±1e100",
             )?;
         }
+        let mut planes = vec![0.0; states * states * (covariates + 1)];
+        let cells = (0..states * states).filter(|cell| cell % (states + 1) != 0);
+        for (cell, own) in cells.zip(coefficients.chunks_exact(covariates + 1)) {
+            let planes = planes.chunks_exact_mut(states * states);
+            planes
+                .zip(own)
+                .for_each(|(plane, &value)| plane[cell] = value);
+        }
         Ok(Self {
             states,
             covariates,
             rule: Rule::Logistic(coefficients),
+            planes,
         })
     }
 
@@ -126,6 +140,10 @@ impl Transitions {
             Rule::Logistic(coefficients) => Some(coefficients),
             Rule::Given(_) => None,
         }
+    }
+
+    pub(super) fn is_logistic(&self) -> bool {
+        self.logistic_coefficients().is_some()
     }
 
     /// Every switch, in the order of the coefficients.
@@ -177,7 +195,7 @@ impl Transitions {
             .map_err(|(_, cause)| cause)?;
         for row in logs
             .chunks_exact_mut(self.states)
-            .filter(|_| self.logistic_coefficients().is_some())
+            .filter(|_| self.is_logistic())
         {
             vector::log_normalise(row);
         }
@@ -190,43 +208,42 @@ impl Transitions {
     }
 
     /// Writes the logarithms of the matrix of each column of checked covariates, row by row. The
-    /// rows of a logistic rule have a highest value of 0, and are still to be normalised. An error
-    /// comes with its column.
+    /// rows of a logistic rule are still to be normalised. An error comes with its column.
     pub(super) fn fill_logits(
         &self,
         covariates: Frames<'_>,
         logits: &mut [f64],
     ) -> Result<(), (usize, Error)> {
         let cells = self.states * self.states;
-        let coefficients = match &self.rule {
-            Rule::Logistic(coefficients) => coefficients,
-            Rule::Given(function) => {
-                return (logits.chunks_exact_mut(cells).enumerate()).try_for_each(|(t, logs)| {
-                    let filled = function.fill_logs(self.states, frame(&covariates, t), logs);
-                    filled.map_err(|cause| (t, cause))
-                });
-            }
-        };
-        logits.fill(0.0);
-        for ((from, to), own) in self
-            .switches()
-            .zip(coefficients.chunks_exact(self.covariates + 1))
-        {
-            let cell = from * self.states + to;
-            logits
-                .chunks_exact_mut(cells)
-                .for_each(|matrix| matrix[cell] = own[0]);
-            for (slope, values) in own[1..].iter().zip(covariates.row_iter()) {
-                let pairs = logits.chunks_exact_mut(cells).zip(&values);
-                pairs.for_each(|(matrix, value)| matrix[cell] += slope * value);
+        if let Rule::Given(function) = &self.rule {
+            return (logits.chunks_exact_mut(cells).enumerate()).try_for_each(|(t, logs)| {
+                let filled = function.fill_logs(self.states, frame(&covariates, t), logs);
+                filled.map_err(|cause| (t, cause))
+            });
+        }
+        let planes = &self.planes[..];
+        dispatch!(Level::new(), _ => unrolled!(states = self.states => {
+            add_planes(states * states, planes, &covariates, logits)
+        }));
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn add_planes(cells: usize, planes: &[f64], covariates: &Frames<'_>, logits: &mut [f64]) {
+    let (intercepts, slopes) = planes.split_at(cells);
+    if slopes.is_empty() {
+        logits
+            .chunks_exact_mut(cells)
+            .for_each(|matrix| matrix.copy_from_slice(intercepts));
+    }
+    for (row, slopes) in slopes.chunks_exact(cells).enumerate() {
+        for (t, matrix) in logits.chunks_exact_mut(cells).enumerate() {
+            let value = covariates[(row, t)];
+            for ((logit, slope), &intercept) in matrix.iter_mut().zip(slopes).zip(intercepts) {
+                *logit = if row == 0 { intercept } else { *logit } + slope * value;
             }
         }
-        unrolled!(states = self.states => {
-            for row in logits.chunks_exact_mut(states) {
-                vector::subtract_max(row);
-            }
-        });
-        Ok(())
     }
 }
 

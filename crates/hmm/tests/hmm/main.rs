@@ -7,6 +7,8 @@ mod faults;
 mod fitting;
 mod laws;
 mod mixtures;
+mod models;
+mod racing;
 mod reference;
 #[cfg(feature = "serde")]
 mod stored;

@@ -2,13 +2,13 @@
 
 use std::f64::consts::LN_2;
 
-use birdsong_duration::search::Haystack;
 use birdsong_hmm::{DiagonalGaussians, Emissions, Gmm, GmmTraining, Update};
 use nalgebra::{DMatrix, DVector};
 
 use super::features::{FeatureExtractor, TuneFrames};
+use super::scan::Haystack;
 use super::{Silence, States, Tune};
-use crate::error::{Error, Result, check_count, check_range};
+use crate::error::{Result, check_count, check_range};
 
 /// The [`Background::floor`] of a new model.
 pub(super) const FLOOR: f64 = -4.0;
@@ -134,8 +134,7 @@ impl Background {
             }));
         }
         if !self.by_level {
-            return Haystack::new(&frames, &self.log_likelihoods(&frames)?, self.floor)
-                .map_err(Error::from);
+            return Haystack::new(&frames, &self.log_likelihoods(&frames)?, self.floor);
         }
         let [quiet_db, loud_db] = self.sounding_db;
         let loudness = |frame: usize| {
@@ -161,7 +160,6 @@ impl Background {
             .collect();
         Haystack::new(&frames, &background, self.floor)
             .and_then(|haystack| haystack.with_shared(&silence))
-            .map_err(Error::from)
     }
 }
 

@@ -172,6 +172,7 @@ impl Builder<'_> {
             },
             max_iterations: self.settings.iterations,
             tolerance: 0.0,
+            ..Training::default()
         }
     }
 

@@ -1,8 +1,8 @@
 //! The order and the durations of a call model's states, as an exact model and as a fast one.
 
-use birdsong_duration::search::{Chain, Part};
 use birdsong_duration::{Duration, Family, Node, SegmentModel, SegmentModelBuilder, Shape, Sigma};
 
+use super::scan::{Chain, Part};
 use crate::error::{Error, Result, check_range};
 
 /// The emission of every silence.
@@ -262,7 +262,7 @@ impl Layout {
             });
         }
         parts.extend(margin(self.margins[1])?);
-        Chain::new(&parts, CUT).map_err(Error::from)
+        Chain::new(&parts, CUT)
     }
 }
 

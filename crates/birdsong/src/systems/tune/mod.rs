@@ -28,6 +28,7 @@ pub(crate) mod features;
 pub(crate) mod layout;
 pub(crate) mod model;
 mod pooling;
+pub mod scan;
 mod scores;
 mod search;
 mod settings;

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use birdsong_duration::search::{Chain, Found, Gaussians, Haystack, Searcher};
 use birdsong_hmm::DiagonalGaussians;
 
 use super::Search;
@@ -10,6 +9,7 @@ use super::background::Background;
 use super::call_model::CallModel;
 use super::features::{Feature, FeatureExtractor, TuneFrames};
 use super::layout::SILENCE;
+use super::scan::{Chain, Found, Gaussians, Haystack, Searcher};
 use crate::error::Result;
 
 /// Silence is added at both ends, so that a call at the edge of a clip has its margin.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::block::{Block, ln_1p_in_place};
 use super::distribution::{Distribution, MAX_SHAPE, MIN_SHAPE};
 use crate::emission::moments::Moments;
 use crate::emission::update::is_collapsed;
-use crate::special::{bisect, log_gamma_ratio, log_minus_digamma, log_poisson, scaled_bessel};
+use crate::special::{log_gamma_ratio, log_minus_digamma, log_poisson, root, scaled_bessel};
+use crate::vector::{dot, sum};
 use crate::{Result, Update, check};
 
 /// Student's t has no sufficient statistics. Each update tries these multiples of the present
@@ -49,14 +51,15 @@ fn trial_degrees(present: f64) -> [f64; MULTIPLES.len()] {
     })
 }
 
-/// The shape at which a test turns true.
-fn solve_shape(highest: f64, is_past: impl Fn(f64) -> bool) -> f64 {
-    if !is_past(highest) {
-        return highest;
+/// The shape at which a function rises through 0, or the end of the range that comes nearest.
+fn solve_shape(present: f64, highest: f64, excess: impl Fn(f64) -> f64) -> f64 {
+    let (low, high) = (MIN_SHAPE.ln(), highest.ln());
+    match root(low, high, present.ln().clamp(low, high), &|log| {
+        excess(log.exp())
+    }) {
+        log if log == high => highest,
+        log => log.exp().clamp(MIN_SHAPE, highest),
     }
-    bisect(MIN_SHAPE.ln(), highest.ln(), |log| is_past(log.exp()))
-        .exp()
-        .clamp(MIN_SHAPE, highest)
 }
 
 /// The mean cosine of a von Mises angle from its mean.
@@ -78,56 +81,84 @@ impl Summary {
         self.moments.weight + self.zeros
     }
 
-    /// Adds values, each with its weight.
-    pub fn add(&mut self, present: &Distribution, values: &[(f64, f64)]) {
-        for &(x, weight) in values {
-            let mut value = x;
-            match present {
-                Distribution::ZeroInflatedGamma { .. } if x == 0.0 => {
-                    self.zeros += weight;
-                    continue;
+    /// Adds a block of values, each with its weight. The weights may be changed, and `room` is as
+    /// long as they are.
+    #[inline(always)]
+    pub fn add(
+        &mut self,
+        present: &Distribution,
+        block: &Block<'_>,
+        weights: &mut [f64],
+        room: &mut [f64],
+    ) {
+        let mut values = block.values;
+        match *present {
+            Distribution::Gamma { .. } => self.sums[0] += dot(weights, &block.first),
+            Distribution::ZeroInflatedGamma { .. } => {
+                for (weight, _) in weights.iter_mut().zip(values).filter(|(_, x)| **x == 0.0) {
+                    self.zeros += std::mem::take(weight);
                 }
-                Distribution::Gamma { .. } | Distribution::ZeroInflatedGamma { .. } => {
-                    self.sums[0] += weight * x.ln()
-                }
-                Distribution::VonMises { .. } => {
-                    self.sums[0] += weight * x.cos();
-                    self.sums[1] += weight * x.sin();
-                }
-                Distribution::NegativeBinomial { .. } => {
-                    *self.histogram.entry(x as u64).or_default() += weight
-                }
-                Distribution::LogNormal { .. } => value = x.ln(),
-                _ => {}
+                self.sums[0] += dot(weights, &block.first);
             }
-            self.moments.add(value, weight);
+            Distribution::VonMises { .. } => {
+                self.sums[0] += dot(weights, &block.first);
+                self.sums[1] += dot(weights, &block.second);
+            }
+            Distribution::NegativeBinomial { .. } => self.add_counts(values, weights),
+            Distribution::LogNormal { .. } => values = &block.first,
+            Distribution::StudentT {
+                location,
+                scale,
+                degrees_of_freedom,
+            } => {
+                self.trials.resize(MULTIPLES.len(), Default::default());
+                let squares = Vec::from_iter(
+                    values
+                        .iter()
+                        .map(|x| ((x - location) / scale).powi(2).min(1e290)),
+                );
+                let (weight, mut precisions) = (sum(weights), squares.clone());
+                for ((total, moments), nu) in self
+                    .trials
+                    .iter_mut()
+                    .zip(trial_degrees(degrees_of_freedom))
+                {
+                    let peak = Distribution::StudentT {
+                        location,
+                        scale,
+                        degrees_of_freedom: nu,
+                    }
+                    .log_density()(location);
+                    room.iter_mut()
+                        .zip(&squares)
+                        .for_each(|(ratio, square)| *ratio = square * (1.0 / nu));
+                    ln_1p_in_place(room);
+                    *total += weight * peak - 0.5 * (nu + 1.0) * dot(room, weights);
+                    for ((precision, weight), square) in
+                        precisions.iter_mut().zip(&*weights).zip(&squares)
+                    {
+                        *precision = weight * (nu + 1.0) / (nu + square);
+                    }
+                    *moments = moments.merged(Moments::of(values, &precisions, room));
+                }
+            }
+            _ => {}
         }
-        if let Distribution::StudentT {
-            location,
-            scale,
-            degrees_of_freedom,
-        } = *present
-        {
-            self.trials.resize(MULTIPLES.len(), Default::default());
-            for ((total, moments), nu) in self
-                .trials
-                .iter_mut()
-                .zip(trial_degrees(degrees_of_freedom))
-            {
-                let log_density = Distribution::StudentT {
-                    location,
-                    scale,
-                    degrees_of_freedom: nu,
-                }
-                .log_density();
-                for &(x, weight) in values {
-                    *total += weight * log_density(x).max(-1e200);
-                    moments.add(
-                        x,
-                        weight * (nu + 1.0) / (nu + ((x - location) / scale).powi(2)),
-                    );
-                }
+        self.moments = self.moments.merged(Moments::of(values, weights, room));
+    }
+
+    /// Small counts are summed in an array first, which is quicker than the map.
+    fn add_counts(&mut self, counts: &[f64], weights: &[f64]) {
+        let mut small = [0.0; 256];
+        for (&count, &weight) in counts.iter().zip(weights) {
+            match small.get_mut(count as usize) {
+                Some(sum) => *sum += weight,
+                None if weight > 0.0 => *self.histogram.entry(count as u64).or_default() += weight,
+                None => {}
             }
+        }
+        for (count, weight) in (0..).zip(small).filter(|&(_, weight)| weight > 0.0) {
+            *self.histogram.entry(count).or_default() += weight;
         }
     }
 
@@ -191,15 +222,15 @@ impl Summary {
         })
     }
 
-    /// The logarithm of the prior that this [`imagined`](Self::imagined) summary stands for, up to
-    /// a constant.
-    pub fn log_prior(&self, distribution: &Distribution) -> f64 {
+    /// The log-likelihood of the values, up to a constant. For an [`imagined`](Self::imagined)
+    /// summary that is the logarithm of the prior. Student's t has none.
+    pub fn log_likelihood(&self, distribution: &Distribution) -> Option<f64> {
         let (weight, average) = (self.moments.weight, self.moments.mean());
         let gamma = |mean: f64, shape: f64| {
             let at_mean = shape.ln() + log_poisson(shape, shape);
             weight * at_mean + shape * (self.sums[0] - weight * (mean.ln() + average / mean - 1.0))
         };
-        match *distribution {
+        Some(match *distribution {
             Distribution::Poisson { rate } => weighted_log(weight * average, rate) - weight * rate,
             Distribution::Bernoulli { probability } => {
                 weighted_log(weight * average, probability)
@@ -227,8 +258,15 @@ impl Summary {
                 concentration * (self.cosines_from(mean) - weight)
                     - weight * scaled_bessel(0.0, concentration).ln()
             }
-            Distribution::NegativeBinomial { .. } | Distribution::StudentT { .. } => 0.0,
-        }
+            Distribution::NegativeBinomial { .. } => {
+                let log_density = distribution.log_density();
+                self.histogram
+                    .iter()
+                    .map(|(&count, weight)| weight * log_density(count as f64))
+                    .sum()
+            }
+            Distribution::StudentT { .. } => return None,
+        })
     }
 
     fn cosines_from(&self, direction: f64) -> f64 {
@@ -300,7 +338,9 @@ impl Summary {
                 set(free.mean, mean, self.sums[1].atan2(self.sums[0]));
                 let length = self.cosines_from(*mean) / self.moments.weight;
                 let highest = free.highest_shape(1.0);
-                let best = solve_shape(MAX_SHAPE, |kappa| resultant_length(kappa) >= length);
+                let best = solve_shape(*concentration, MAX_SHAPE, |kappa| {
+                    resultant_length(kappa) - length
+                });
                 let best = best.min(highest);
                 set(
                     free.shape,
@@ -321,7 +361,8 @@ impl Summary {
         let highest = free.highest_shape(mean.powi(2));
         if free.shape {
             let gap = mean.ln() - self.sums[0] / self.moments.weight + (average / *mean - 1.0);
-            *shape = solve_shape(MAX_SHAPE, |shape| log_minus_digamma(shape) <= gap).min(highest);
+            *shape =
+                solve_shape(*shape, MAX_SHAPE, |shape| gap - log_minus_digamma(shape)).min(highest);
         }
         free.shape && *shape == highest
     }
@@ -344,7 +385,7 @@ impl Summary {
         let likelihood = |size: f64| {
             over_counts(&|x| log_gamma_ratio(size, x) - (size + x) * (mean / size).ln_1p())
         };
-        let best = solve_shape(MAX_SIZE.max(present), |size| slope(size) <= 0.0);
+        let best = solve_shape(present, MAX_SIZE.max(present), |size| -size * slope(size));
         if likelihood(best) >= likelihood(present) {
             best
         } else {

@@ -1,19 +1,25 @@
 //! Emissions of one value: counts, positive amounts, angles and heavy tails.
 
+mod block;
 mod density;
 mod distribution;
 mod estimate;
 mod sample;
 
+use fearless_simd::{Level, dispatch};
 use rand::Rng;
 
 use super::moments::Moments;
 use super::tiles::NEGLIGIBLE_WEIGHT;
-use super::{Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated};
+use super::{Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, all_values};
 use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
+use block::Block;
 use distribution::Role;
 pub use distribution::{Distribution, Family};
 use estimate::{Constraints, Summary};
+
+/// Frames that are accumulated together.
+const BLOCK: usize = 512;
 
 /// A set of distributions of one value, all of one [`Family`].
 ///
@@ -50,7 +56,7 @@ struct Options {
 pub struct UnivariateAccumulator(Vec<Summary>);
 
 impl Univariate {
-    /// `count` equal distributions, for [`Hmm::fit`](crate::Hmm::fit) to find the parameters of.
+    /// `count` equal distributions, for [`Model::fit`](crate::Model::fit) to find the parameters of.
     pub fn new(family: Family, count: usize) -> Result<Self> {
         check::limit("emissions", count, Topology::MAX_STATES)?;
         Self::from_distributions(vec![family.standard(); count])
@@ -145,12 +151,8 @@ impl Emissions for Univariate {
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
-        for (index, distribution) in self.distributions.iter().enumerate() {
-            let log_density = distribution.log_density();
-            for (out, &x) in out.chunks_exact_mut(self.count()).zip(frames.iter()) {
-                out[index] = log_density(x);
-            }
-        }
+        let family = self.distributions[0].family();
+        Block::new(family, &all_values(frames)).score(&self.distributions, out);
     }
 }
 
@@ -167,26 +169,34 @@ impl Trainable for Univariate {
         frames: Frames<'_>,
         weights: &[f64],
     ) {
-        let mut values = Vec::new();
-        for (index, (summary, present)) in accumulator
-            .0
-            .iter_mut()
-            .zip(&self.distributions)
-            .enumerate()
-        {
-            let shares = weights
-                .chunks_exact(self.count())
-                .map(|weights| weights[index]);
-            values.clear();
-            values.extend(
-                frames
-                    .iter()
-                    .copied()
-                    .zip(shares)
-                    .filter(|value| value.1 > NEGLIGIBLE_WEIGHT),
-            );
-            summary.add(present, &values);
+        let (values, count) = (all_values(frames), self.count());
+        let [mut shares, mut room] = [(); 2].map(|()| vec![0.0; values.len().min(BLOCK)]);
+        for (values, weights) in values.chunks(BLOCK).zip(weights.chunks(BLOCK * count)) {
+            let block = Block::new(self.distributions[0].family(), values);
+            let (shares, room) = (&mut shares[..values.len()], &mut room[..values.len()]);
+            for (index, (summary, present)) in accumulator
+                .0
+                .iter_mut()
+                .zip(&self.distributions)
+                .enumerate()
+            {
+                for (share, weights) in shares.iter_mut().zip(weights.chunks_exact(count)) {
+                    *share = if weights[index] > NEGLIGIBLE_WEIGHT {
+                        weights[index]
+                    } else {
+                        0.0
+                    };
+                }
+                dispatch!(Level::new(), _ => summary.add(present, &block, shares, room));
+            }
         }
+    }
+
+    fn expected_log_likelihood(&self, accumulator: &UnivariateAccumulator) -> Option<f64> {
+        let parts = accumulator.0.iter().zip(&self.distributions);
+        parts
+            .map(|(summary, distribution)| summary.log_likelihood(distribution))
+            .sum()
     }
 
     fn merge(
@@ -247,8 +257,9 @@ impl Trainable for Univariate {
             all.merge(&imagined);
             let floored = all.estimate(&mut distributions[index], &constraints);
             updated.report.floored.extend(floored.then_some(index));
-            updated.log_prior_gain += imagined.log_prior(&distributions[index])
-                - imagined.log_prior(&self.distributions[index]);
+            let log_prior = |distribution| imagined.log_likelihood(distribution).unwrap_or(0.0);
+            updated.log_prior_gain +=
+                log_prior(&distributions[index]) - log_prior(&self.distributions[index]);
         }
         *self = Self::checked(distributions, self.options)?;
         Ok(updated)

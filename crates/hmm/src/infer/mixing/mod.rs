@@ -9,6 +9,11 @@
 //!
 //! The ways in and out may have zeros. They are folded, as logarithms, into the likelihoods of the
 //! first and the last frame.
+//!
+//! If some arcs are smaller than ε, they are raised to it. The likelihood L(ε) is then a polynomial
+//! in ε with no negative coefficient, so L(ε) − L(0) ≤ 2^-50 (L(2^50 ε) − L(0)). A second forward
+//! sweep, the *probe*, uses 2^50 ε. If that adds under 1%, the raised arcs carry less than 2^-56 of
+//! the paths. If not, the sequence goes to the kernel that has an exponent for each state.
 
 mod buffers;
 mod narrow;
@@ -16,7 +21,8 @@ mod sweeps;
 mod wide;
 
 use super::block::Label;
-use super::plan::{IncomingArcs, Pass, Plan, Shape};
+use super::cells::Cells;
+use super::plan::{IncomingArcs, Pass, Plan};
 use super::smooth::{Smoothed, count_boundary};
 use super::sum;
 use super::trellis::Keep;
@@ -27,6 +33,8 @@ use sweeps::Sweeps;
 
 /// ε.
 const MIN_TRANSITION: f64 = f64::from_bits((1023 - 150) << 52);
+/// What the probe has for ε.
+const PROBE_TRANSITION: f64 = f64::from_bits((1023 - 100) << 52);
 
 /// The ways into the first frame, or out of the last.
 #[derive(Clone, Debug)]
@@ -47,20 +55,30 @@ pub(super) struct MixingPlan {
     width: usize,
     /// The first frame's, and unless the topology is open-ended the last one's.
     boundaries: Vec<Boundary>,
+    /// If arcs have to be raised, the tiles of the forward sweep, the backward sweep and the probe.
+    raised: Option<[Cells; 3]>,
 }
 
 impl MixingPlan {
-    /// There is one if every state leads straight to every state, by one arc that is not tiny.
-    pub(super) fn new(topology: &Topology, plan: &Plan) -> Option<Self> {
-        let (pass, states) = (plan.forward(topology), plan.states.len());
-        let is_large = |&(cell, _): &(usize, usize)| pass.weights[cell] >= MIN_TRANSITION;
-        let mixes = matches!(pass.shape, Shape::Dense)
-            && pass.cells.len() == states.pow(2)
-            && pass.sparse.is_empty()
-            && pass.cells.iter().all(is_large);
-        if !mixes {
-            return None;
-        }
+    /// For a topology whose arcs between frames all lie in a matrix.
+    pub(super) fn new(topology: &Topology, plan: &Plan) -> Self {
+        let (pass, states, padded) = (plan.forward(topology), plan.states.len(), plan.padded());
+        let cells = || (0..states).flat_map(|row| row * padded..row * padded + states);
+        let raise = |pass: &Pass, least: f64| {
+            let mut weights = pass.weights.clone();
+            cells().for_each(|cell| weights[cell] = weights[cell].max(least));
+            weights.tiled(padded)
+        };
+        let raised = cells()
+            .any(|cell| pass.weights[cell] < MIN_TRANSITION)
+            .then(|| {
+                let backward = raise(plan.backward(topology), MIN_TRANSITION);
+                [
+                    raise(pass, MIN_TRANSITION),
+                    backward,
+                    raise(pass, PROBE_TRANSITION),
+                ]
+            });
         let exit = (!topology.is_open_ended()).then(|| plan.backward(topology));
         let boundary = |pass: &Pass| {
             let ways = sum::entries(plan, pass);
@@ -75,22 +93,27 @@ impl MixingPlan {
                 ways,
             }
         };
-        Some(Self {
+        Self {
+            raised,
             width: if states <= LANES {
                 states
             } else {
                 plan.padded()
             },
             boundaries: [pass].into_iter().chain(exit).map(boundary).collect(),
-        })
+        }
     }
 
-    /// The log-likelihood of a sequence that has at least one frame.
+    pub(super) fn is_checked(&self) -> bool {
+        self.raised.is_some()
+    }
+
+    /// The log-likelihood of a sequence that has at least one frame, unless the probe objects.
     pub(super) fn log_likelihood(
         &self,
         topology: &Topology,
         source: &dyn LogLikelihoods,
-    ) -> Result<f64> {
+    ) -> Result<Option<f64>> {
         Buffers::lend(|buffers| {
             Sweeps::new(topology, self, source, &[], Keep::Last, buffers)?.log_likelihood()
         })
@@ -104,7 +127,7 @@ impl MixingPlan {
         labels: &[Label],
         arc_counts: &mut [f64],
         visit: &mut dyn FnMut(&Smoothed<'_>),
-    ) -> Result<f64> {
+    ) -> Result<Option<f64>> {
         Buffers::lend(|buffers| {
             Sweeps::new(topology, self, source, labels, Keep::Checkpoints, buffers)?
                 .smooth(arc_counts, visit)
@@ -112,7 +135,7 @@ impl MixingPlan {
     }
 
     /// The number and the frame of each boundary of a sequence.
-    pub(super) fn ends(&self, frames: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+    fn ends(&self, frames: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
         [0, frames - 1]
             .into_iter()
             .enumerate()
@@ -120,19 +143,13 @@ impl MixingPlan {
     }
 
     /// Folds the ways through a boundary into its frame's log-likelihoods.
-    pub(super) fn add_ways<'a>(&self, end: usize, logs: impl IntoIterator<Item = &'a mut f64>) {
+    fn add_ways<'a>(&self, end: usize, logs: impl IntoIterator<Item = &'a mut f64>) {
         let pairs = logs.into_iter().zip(&self.boundaries[end].logs);
         pairs.for_each(|(log, way)| *log += way);
     }
 
     /// Shares the posteriors of the first (0) or last (1) frame among the arcs beyond it.
-    pub(super) fn count_end(
-        &self,
-        topology: &Topology,
-        end: usize,
-        posteriors: &[f64],
-        counts: &mut [f64],
-    ) {
+    fn count_end(&self, topology: &Topology, end: usize, posteriors: &[f64], counts: &mut [f64]) {
         let (plan, boundary) = (topology.plan(), &self.boundaries[end]);
         if let Some(direct) = &boundary.direct {
             return (direct.iter()).for_each(|&(state, arc)| counts[arc] += posteriors[state]);

@@ -16,6 +16,10 @@ use crate::{Error, LogLikelihoods, Result, Topology};
 
 /// A row is scaled up when all of it falls below 2^-100.
 pub(super) const MIN_PEAK: f64 = f64::from_bits((1023 - 100) << 52);
+/// If the probe finds no more than this many times the likelihood, raised arcs carry at most
+/// [`MIN_POSTERIOR`] of the paths.
+const MAX_PROBE_RATIO: f64 = 1.01;
+const MIN_POSTERIOR: f64 = 1e-17;
 
 /// Calls the kernel of this name that suits rows of some width.
 macro_rules! for_width {
@@ -92,6 +96,8 @@ pub(super) struct Sweeps<'a> {
     backward: &'a mut Cells,
     /// `ends`, as each segment but the last began.
     checkpoints: Vec<f64>,
+    /// The `ends` of the probe while it runs, and how many more powers of two it has left out.
+    probe: Option<(Vec<f64>, f64)>,
 }
 
 impl<'a> Sweeps<'a> {
@@ -117,6 +123,7 @@ impl<'a> Sweeps<'a> {
         let memory = forward.at_least(width * (lengths.block.min(lengths.segment) + 2));
         let (ends, rows) = memory.split_at_mut(2 * width);
         begin(ends);
+        let probe = mixing.is_checked().then(|| (ends.to_vec(), 0.0));
         table.clear();
         if keep != Keep::Last {
             table.reserve(2 * width * lengths.segment);
@@ -133,19 +140,24 @@ impl<'a> Sweeps<'a> {
             rows,
             backward,
             checkpoints: Vec::new(),
+            probe,
         })
     }
 
-    /// Sweeps to the last frame.
-    pub(super) fn log_likelihood(&mut self) -> Result<f64> {
+    /// Sweeps to the last frame, unless the probe objects.
+    pub(super) fn log_likelihood(&mut self) -> Result<Option<f64>> {
         let mut log_scale = 0.0;
         for segment in self.lengths.segments() {
             if self.lengths.keep == Keep::Checkpoints && segment.end < self.source.frame_count() {
                 self.checkpoints.extend_from_slice(self.ends);
             }
-            log_scale += self.advance(segment)?;
+            let Some(factor) = self.advance(segment)? else {
+                return Ok(None);
+            };
+            log_scale += factor;
         }
-        Ok(log_scale + self.alpha_sum().ln())
+        self.probe = None;
+        Ok(Some(log_scale + self.alpha_sum().ln()))
     }
 
     fn alpha_sum(&self) -> f64 {
@@ -160,9 +172,10 @@ impl<'a> Sweeps<'a> {
     }
 
     /// Sweeps over a segment, and returns the logarithm of the factor left out of α.
-    fn advance(&mut self, segment: Range<usize>) -> Result<f64> {
+    fn advance(&mut self, segment: Range<usize>) -> Result<Option<f64>> {
         let (plan, width) = (self.topology.plan(), self.mixing.width);
-        let (weights, mut log_scale) = (&plan.forward(self.topology).tiles, 0.0);
+        let (raised, mut log_scale) = (self.mixing.raised.as_ref(), 0.0);
+        let weights = raised.map_or(&plan.forward(self.topology).tiles, |tiles| &tiles[0]);
         self.table.clear();
         for frames in self.lengths.blocks(segment) {
             let boundaries = self.boundaries_in(frames.clone());
@@ -182,9 +195,18 @@ impl<'a> Sweeps<'a> {
             vector::exp_in_place(rows);
             let workspace = Workspace::new(frames.start, self.ends, rows);
             let table = (self.lengths.keep != Keep::Last).then_some(&mut *self.table);
-            log_scale += peaks + LN_2 * for_width!(width, forward(weights, workspace, table));
+            let exponent = for_width!(width, forward(weights, workspace, table));
+            log_scale += peaks + LN_2 * exponent;
+            if let (Some([.., weights]), Some((ends, lead))) = (raised, &mut self.probe) {
+                let workspace = Workspace::new(frames.start, ends, rows);
+                *lead += for_width!(width, forward(weights, workspace, None)) - exponent;
+                let ratio = vector::sum(&ends[..width]) / vector::sum(&self.ends[..width]);
+                if ratio * lead.exp2() > MAX_PROBE_RATIO {
+                    return Ok(None);
+                }
+            }
         }
-        Ok(log_scale)
+        Ok(Some(log_scale))
     }
 
     /// Sweeps forward and back.
@@ -192,11 +214,18 @@ impl<'a> Sweeps<'a> {
         mut self,
         arc_counts: &mut [f64],
         visit: &mut dyn FnMut(&Smoothed<'_>),
-    ) -> Result<f64> {
-        let log_likelihood = self.log_likelihood()?;
+    ) -> Result<Option<f64>> {
+        let Some(log_likelihood) = self.log_likelihood()? else {
+            return Ok(None);
+        };
         check_magnitude(log_likelihood)?;
         let (plan, width) = (self.topology.plan(), self.mixing.width);
         let pass = plan.backward(self.topology);
+        let tiles = self
+            .mixing
+            .raised
+            .as_ref()
+            .map_or(&pass.tiles, |tiles| &tiles[1]);
         let mut memory = std::mem::take(self.backward);
         let (ends, counts) =
             (memory.at_least(2 * width + pass.weights.len())).split_at_mut(2 * width);
@@ -219,8 +248,18 @@ impl<'a> Sweeps<'a> {
                 ends.iter_mut().for_each(|value| *value /= total);
                 let posteriors = &mut self.rows[..frames.len() * width];
                 let workspace = Workspace::new(frames.start, ends, posteriors);
-                for_width!(width, backward(&pass.tiles, workspace, table, counts));
+                for_width!(width, backward(tiles, workspace, table, counts));
                 total = vector::sum(&posteriors[..width]);
+                if self.mixing.is_checked() {
+                    // An impossible state must not keep what the raised arcs gave it.
+                    for posterior in &mut *posteriors {
+                        *posterior = if *posterior < MIN_POSTERIOR {
+                            0.0
+                        } else {
+                            *posterior
+                        };
+                    }
+                }
                 for (end, t) in boundaries {
                     self.mixing
                         .count_end(self.topology, end, &posteriors[t * width..], arc_counts);
@@ -238,6 +277,6 @@ impl<'a> Sweeps<'a> {
             arc_counts[arc] += counts[cell] * pass.weights[cell];
         }
         *self.backward = memory;
-        Ok(log_likelihood)
+        Ok(Some(log_likelihood))
     }
 }

@@ -11,6 +11,9 @@ use super::sweeps::{MIN_PEAK, Workspace, rescaling};
 use crate::infer::cells::{Cells, SumProduct, tile_product};
 use crate::vector::{Vector, WIDEST};
 
+/// A matrix of up to so many vectors a side stays in the first-level cache.
+const MAX_CACHED_BANDS: usize = 8;
+
 /// Where each vector of a row begins.
 #[inline(always)]
 fn vectors(width: usize) -> impl Iterator<Item = usize> {
@@ -96,6 +99,36 @@ impl Rows<'_> {
         carried.copy_from_slice(second);
     }
 
+    /// Adds the whole product of `emitted` to `carried`, `COLUMNS` vectors at a time after the first
+    /// `done`, and returns how many are then done.
+    #[inline(always)]
+    fn multiply<S: Simd, const COLUMNS: usize>(
+        &mut self,
+        simd: S,
+        tiles: &[[f64; WIDEST * WIDEST]],
+        mut done: usize,
+    ) -> usize {
+        let bands = self.emitted.as_chunks::<WIDEST>().0;
+        while done + COLUMNS <= bands.len() {
+            // Even and odd rows apart, so that few sums wait for others.
+            let mut sums = [[f64x8::splat(simd, 0.0); COLUMNS]; 2];
+            for (band, values) in bands.iter().enumerate() {
+                let tiles = &tiles[band * bands.len() + done..][..COLUMNS];
+                for (row, &value) in values.iter().enumerate() {
+                    for (sum, tile) in sums[row % 2].iter_mut().zip(tiles) {
+                        *sum = f64x8::read(simd, tile, row * WIDEST).mul_add(value, *sum);
+                    }
+                }
+            }
+            for (column, (&even, &odd)) in sums[0].iter().zip(&sums[1]).enumerate() {
+                let at = (done + column) * WIDEST;
+                (even + odd + f64x8::read(simd, self.carried, at)).write(self.carried, at);
+            }
+            done += COLUMNS;
+        }
+        done
+    }
+
     /// Takes in one frame, and shows `visit` each vector of the prediction for it.
     ///
     /// A large matrix takes longer to fetch than to multiply, so a step reads only one triangle of
@@ -114,6 +147,18 @@ impl Rows<'_> {
     ) {
         let bands = self.emitted.len() / WIDEST;
         let tiles = tiles.as_chunks::<{ WIDEST * WIDEST }>().0;
+        if (2..=MAX_CACHED_BANDS).contains(&bands) {
+            let done = self.multiply::<S, 4>(simd, tiles, 0);
+            let done = self.multiply::<S, 2>(simd, tiles, done);
+            self.multiply::<S, 1>(simd, tiles, done);
+            for at in vectors(self.emitted.len()) {
+                let predicted = f64x8::read(simd, self.carried, at);
+                visit(at, predicted);
+                (predicted * f64x8::read(simd, likelihoods, at)).write(self.emitted, at);
+                f64x8::splat(simd, 0.0).write(self.carried, at);
+            }
+            return;
+        }
         for done in 0..bands {
             let (band, rest) = match frame % 2 {
                 0 => (done, done + 1..bands),
@@ -163,24 +208,27 @@ pub(super) fn forward<S: Simd, const ONE: bool>(
         #[inline(always)]
         |mut rows| {
             let width = rows.emitted.len();
-            for (t, likelihoods) in (workspace.first..).zip(workspace.rows.chunks_exact_mut(width))
-            {
+            for (t, likelihoods) in (workspace.first..).zip(workspace.rows.chunks_exact(width)) {
                 rows.step(simd, weights, t, likelihoods, |_, _| ());
                 let mut largest = f64x8::splat(simd, 0.0);
                 for at in vectors(width) {
                     largest = largest.max(f64x8::read(simd, rows.emitted, at));
                 }
+                let mut kept = &mut [][..];
+                if let Some(table) = &mut table {
+                    let done = table.len();
+                    table.extend_from_slice(likelihoods);
+                    table.extend_from_slice(rows.emitted);
+                    kept = &mut table[done..];
+                }
                 if !largest.simd_ge(MIN_PEAK).any_true() {
                     let factor = rescaling(largest.reduce_max(), &mut exponent);
-                    for row in [&mut *likelihoods, rows.emitted, rows.carried] {
+                    kept.iter_mut().for_each(|value| *value *= factor);
+                    for row in [&mut *rows.emitted, rows.carried] {
                         for at in vectors(width) {
                             (f64x8::read(simd, row, at) * factor).write(row, at);
                         }
                     }
-                }
-                if let Some(table) = &mut table {
-                    table.extend_from_slice(likelihoods);
-                    table.extend_from_slice(rows.emitted);
                 }
             }
         },

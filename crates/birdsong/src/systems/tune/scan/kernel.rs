@@ -18,9 +18,8 @@ use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::chain::{Link, Stage};
-use super::haystack::check_count;
 use super::{Chain, Gaussians, Haystack, TILE};
-use crate::error::{Result, at_most};
+use crate::error::{Result, check_count, check_range};
 
 /// Starts are tried this many at a time, which keeps their frames in the cache.
 const BLOCK: usize = 2048;
@@ -80,10 +79,10 @@ impl<'a> Searcher<'a> {
     ) -> Result<Option<Found>> {
         let dimensions = self.haystack.dimensions;
         check_count("the number of dimensions", gaussians.dimensions, dimensions)?;
-        at_most(
+        check_range(
             "emissions in a chain",
             chain.emissions,
-            gaussians.peaks.len(),
+            0..=gaussians.peaks.len(),
         )?;
         self.make_room(chain.longest);
         let end = starts.end.min(self.haystack.frames);

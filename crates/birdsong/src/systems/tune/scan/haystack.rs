@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use birdsong_hmm::{DiagonalGaussians, Frames};
 
 use super::TILE;
-use crate::error::{Result, in_range};
+use crate::error::{Result, check_count, check_range};
 
 /// Squares and sums of values up to this size stay finite in `f32`.
 const LARGEST: f64 = 1e8;
@@ -104,9 +104,5 @@ impl Gaussians {
 }
 
 fn narrow(what: &'static str, value: f64) -> Result<f32> {
-    in_range(what, value, -LARGEST..=LARGEST).map(|value| value as f32)
-}
-
-pub(super) fn check_count(what: &'static str, count: usize, expected: usize) -> Result<()> {
-    in_range(what, count as f64, expected as f64..=expected as f64).map(drop)
+    check_range(what, value, -LARGEST..=LARGEST).map(|()| value as f32)
 }

@@ -1,9 +1,9 @@
+use birdsong_duration::{Duration, Node, SegmentModel, Sigma};
 use birdsong_hmm::{DiagonalGaussians, Emissions, nalgebra::DMatrix};
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::{Duration, Node, SegmentModel, Sigma};
 
 const EMISSIONS: usize = 4;
 const FLOOR: f64 = -3.0;

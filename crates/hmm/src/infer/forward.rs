@@ -2,8 +2,7 @@
 
 use std::f64::consts::LN_2;
 use std::ops::Range;
-
-use nalgebra::DMatrix;
+use std::sync::Arc;
 
 use super::sum;
 use super::trellis::{Keep, Paths, Trellis};
@@ -15,43 +14,29 @@ const MAX_ORDINARY_LOG: f64 = 1e9;
 /// Values read at once. The exponents of a block of ordinary frames stay whole numbers.
 const BLOCK_VALUES: usize = 1 << 14;
 
-/// The belief about the present state, given the frames so far. Made by [`Topology::filter`].
-/// It keeps its precision after an outlier.
-///
-/// ```
-/// use birdsong_hmm::{Categorical, Emissions, Topology};
-///
-/// let topology = Topology::from_rows(&[0.5, 0.5], &[[0.9, 0.1], [0.1, 0.9]])?;
-/// let coins = Categorical::new(&[[0.5, 0.5], [0.1, 0.9]])?;
-/// let mut filter = topology.filter();
-/// for toss in [1, 1, 1, 1] {
-///     filter.push(&coins.source(&Categorical::frames(&[toss]))?)?;
-/// }
-/// assert!(filter.probabilities()[1] > 0.8);
-/// # Ok::<(), birdsong_hmm::Error>(())
-/// ```
+/// The forward pass of a topology, standing between two frames.
 #[derive(Clone, Debug)]
-pub struct Filter<'a> {
-    topology: &'a Topology,
+pub(crate) struct Forward {
+    topology: Arc<Topology>,
     /// α, scaled to a total near 1, and the logarithm of the factor taken out.
     row: Vec<f64>,
     log_scale: f64,
-    frames: usize,
+    pub frames: usize,
 }
 
-impl<'a> Filter<'a> {
-    pub(super) fn new(topology: &'a Topology) -> Self {
+impl Forward {
+    pub fn new(topology: Topology) -> Self {
         let plan = topology.plan();
         Self {
-            topology,
-            row: sum::origin_row(plan, plan.forward(topology)),
+            row: sum::origin_row(plan, plan.forward(&topology)),
+            topology: Arc::new(topology),
             log_scale: 0.0,
             frames: 0,
         }
     }
 
     /// Takes in the next frame, or any number of them. After an error the filter is as it was.
-    pub fn push(&mut self, source: &impl LogLikelihoods) -> Result<()> {
+    pub fn push(&mut self, source: &dyn LogLikelihoods) -> Result<()> {
         let (frames, width) = (source.frame_count(), source.emission_count());
         if frames == 0 {
             return Ok(());
@@ -108,14 +93,14 @@ impl<'a> Filter<'a> {
     }
 
     /// Passes a frame that says nothing.
-    fn skip(&mut self) -> Result<()> {
+    pub fn skip(&mut self) -> Result<()> {
         let width = self.topology.emission_count();
         self.take(&vec![0.0; width], width)
     }
 
     fn take(&mut self, logs: &[f64], width: usize) -> Result<()> {
         let source = Checked { logs, width };
-        let mut trellis = Trellis::new(self.topology, &source, &[], Paths::All, Keep::Last)?;
+        let mut trellis = Trellis::new(&self.topology, &source, &[], Paths::All, Keep::Last)?;
         trellis.resume(&self.row);
         while trellis.advance()? {}
         self.row.copy_from_slice(trellis.row(source.frame_count()));
@@ -132,24 +117,6 @@ impl<'a> Filter<'a> {
             .for_each(|exponent| *exponent -= total.exponent);
         self.log_scale += total.exponent * LN_2;
         Ok(())
-    }
-
-    /// The probability of each state (row) at each of the next `steps` frames (column), given that
-    /// the sequence lasts so long.
-    pub fn forecast(&self, steps: usize) -> Result<DMatrix<f64>> {
-        let states = self.topology.state_count();
-        check::table(states, steps)?;
-        let (mut ahead, mut table) = (self.clone(), Vec::new());
-        for _ in 0..steps {
-            ahead.skip()?;
-            table.extend(ahead.probabilities());
-        }
-        Ok(DMatrix::from_vec(states, steps, table))
-    }
-
-    /// How many frames it has taken in.
-    pub fn frame_count(&self) -> usize {
-        self.frames
     }
 
     /// The log-likelihood that a sequence begins with the frames so far.

@@ -1,7 +1,8 @@
 //! The durations and the order of a model's segments, as tables of log-probabilities.
 
-use crate::error::{Error, Result, at_most, in_range};
-use crate::{Duration, MAX_DURATION_STATES};
+use birdsong_duration::{Duration, Error, MAX_DURATION_STATES};
+
+use crate::error::{Result, check_range};
 
 /// The most frames that a chain may span, with every part repeated as often as it can be.
 const MAX_SPAN: usize = 1_000_000;
@@ -52,9 +53,10 @@ impl Chain {
     /// The parts in order. Each duration is cut where its log-probability has fallen `cut` under
     /// its peak: 4.5 keeps three σ of a Gaussian. A lower cut makes the search faster.
     pub fn new(parts: &[Part], cut: f64) -> Result<Self> {
-        let least_share = (-in_range("the cut of a duration", cut, 0.0..=80.0)?).exp();
+        check_range("the cut of a duration", cut, 0.0..=80.0)?;
+        let least_share = (-cut).exp();
         if parts.is_empty() {
-            return Err(Error::NoSegments);
+            return Err(Error::NoSegments.into());
         }
         let (mut stages, mut span) = (Vec::with_capacity(parts.len()), 0);
         for part in parts {
@@ -66,7 +68,7 @@ impl Chain {
             for (emission, duration) in &part.segments {
                 let link = tabulate(*emission, duration, least_share, &mut stage.log_pmfs)?;
                 span += link.longest * (part.rounds.len() - 1);
-                at_most("frames in a chain", span, MAX_SPAN)?;
+                check_range("frames in a chain", span, 0..=MAX_SPAN)?;
                 stage.links.push(link);
             }
             stages.push(stage);
@@ -82,24 +84,24 @@ impl Chain {
 
 fn log_rounds(part: &Part) -> Result<Vec<f32>> {
     if part.segments.is_empty() {
-        return Err(Error::NoSegments);
+        return Err(Error::NoSegments.into());
     }
-    at_most("rounds of a part", part.rounds.len(), MAX_SPAN)?;
+    check_range("rounds of a part", part.rounds.len(), 0..=MAX_SPAN)?;
     for &probability in &part.rounds {
-        in_range(
+        check_range(
             "the probability of a number of rounds",
             probability,
             0.0..=1.0,
         )?;
     }
     let sum = part.rounds.iter().sum();
-    in_range(
+    check_range(
         "the sum of the probabilities of rounds",
         sum,
         1.0 - 1e-6..=1.0 + 1e-6,
     )?;
     if part.rounds.len() == 1 {
-        return Err(Error::NeverEmits);
+        return Err(Error::NeverEmits.into());
     }
     if part.rounds == [0.0, 1.0] {
         return Ok(Vec::new());
@@ -121,7 +123,7 @@ fn tabulate(
         if pmf.len() > last_rise && probability < least_share * peak {
             break;
         }
-        at_most("frames in one duration", pmf.len(), MAX_DURATION_STATES)?;
+        check_range("frames in one duration", pmf.len(), 0..=MAX_DURATION_STATES)?;
         peak = peak.max(probability);
         pmf.push(probability);
     }

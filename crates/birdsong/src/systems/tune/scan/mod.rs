@@ -2,7 +2,7 @@
 //!
 //! Use this to search hundreds of templates. It is segment Viterbi with a free start and a free
 //! end, in `f32`, with the far tails of each duration cut off. For one model, or where every digit
-//! counts, use the exact algorithms of the crate.
+//! counts, use the exact algorithms of [`crate::duration`].
 //!
 //! A [`Chain`] holds the durations of a model and [`Gaussians`] its emissions, so that one can vary
 //! without the other: several tempos of one tune, or several transpositions. The models of a batch
@@ -10,9 +10,9 @@
 //! likelihoods and the scores of a common emission, and one [`Searcher`].
 //!
 //! ```
-//! use birdsong_duration::{Duration, Sigma};
-//! use birdsong_duration::search::{Chain, Gaussians, Haystack, Part, Searcher};
-//! use birdsong_hmm::{DiagonalGaussians, nalgebra::DMatrix};
+//! use birdsong::duration::{Duration, Sigma};
+//! use birdsong::systems::tune::scan::{Chain, Gaussians, Haystack, Part, Searcher};
+//! use birdsong::hmm::{DiagonalGaussians, nalgebra::DMatrix};
 //!
 //! let row = |values: &[f64]| DMatrix::from_row_slice(1, values.len(), values);
 //! // Three frames near 5, then two near 9.

@@ -1,0 +1,137 @@
+//! A segment model as the dynamics of a model.
+
+use birdsong_hmm::internal::{Belief, Emit, Input, expected_log, read_all};
+use birdsong_hmm::rand::Rng;
+use birdsong_hmm::{Dynamics, Frames, Homogeneous, Model, SemiMarkov, Topology};
+use nalgebra::DMatrix;
+
+use crate::{Posteriors, Result, SegmentModel, Segmentation, Statistics, Visit, textbook};
+
+/// A state that a start never leaves gets this mean, so that its stack stays small. EM lengthens it.
+const MAX_RESTARTED_MEAN: f64 = 2000.0;
+
+/// A hidden semi-Markov model. It has the methods of [`Model`], with visits to
+/// segments where an HMM has states.
+///
+/// ```
+/// use birdsong_duration::hmm::{Distribution, Family, Fitting, Univariate};
+/// use birdsong_duration::{Duration, Hsmm, SegmentModel};
+///
+/// // Quiet spells of about 12 frames and busy ones of about 5, seen through counts.
+/// let spells = SegmentModel::ergodic([Duration::poisson(12.0)?, Duration::poisson(5.0)?])?;
+/// let rates = [1.0, 7.0].map(|rate| Distribution::Poisson { rate });
+/// let (counts, _visits) = Hsmm::new(spells, Univariate::from_distributions(rates)?)?.sample(900, 1)?;
+///
+/// let guess = SegmentModel::ergodic(vec![Duration::poisson(3.0)?; 2])?;
+/// let fit = Hsmm::new(guess, Univariate::new(Family::Poisson, 2)?)?.fit([&counts], &Fitting::default())?;
+/// let means = fit.model.segment_model().segments().iter().map(|segment| segment.duration.mean());
+/// assert!((means.fold(0.0, f64::max) - 12.0).abs() < 1.0);
+/// # Ok::<(), birdsong_duration::Error>(())
+/// ```
+pub type Hsmm<E> = Model<SegmentModel, E>;
+
+impl Homogeneous for SegmentModel {}
+
+impl SemiMarkov for SegmentModel {}
+
+impl Dynamics for SegmentModel {
+    type Given = Self;
+    type Path = Segmentation;
+    type Draw = Vec<Visit>;
+    type Visit = Visit;
+    type Posteriors = Posteriors;
+
+    fn check_emissions(&self, count: usize) -> Result<()> {
+        crate::blocks::check_width(count, self.emission_count())
+    }
+
+    fn sum_paths(&self, input: Input<'_>) -> Result<f64> {
+        self.log_likelihood(input.scores)
+    }
+
+    fn decode(&self, input: Input<'_>) -> Result<Segmentation> {
+        self.viterbi(input.scores)
+    }
+
+    fn rank_paths(&self, input: Input<'_>, count: usize) -> Result<Vec<Segmentation>> {
+        textbook::best_paths(self, &read_all(input.scores)?, count)
+    }
+
+    fn draw_paths(&self, input: Input<'_>, count: usize, seed: u64) -> Result<Vec<Vec<Visit>>> {
+        self.sample_paths(&input.scores, count, seed)
+    }
+
+    fn smooth(&self, input: Input<'_>) -> Result<Posteriors> {
+        self.posteriors(input.scores)
+    }
+
+    fn belief(&self) -> Result<Belief> {
+        let expansion = self.running_expansion()?;
+        let emissions = self.segments().iter().map(|segment| Some(segment.emission));
+        Ok(Belief::of_groups(
+            expansion.topology,
+            expansion.segments,
+            emissions.collect(),
+        ))
+    }
+
+    fn never_ends(&self) -> bool {
+        self.is_open_ended()
+    }
+
+    fn simulate(
+        &self,
+        covariates: Frames<'_>,
+        rng: &mut dyn Rng,
+        emit: &mut Emit<'_>,
+    ) -> Result<Vec<Visit>> {
+        let visits = self.sample_visits(covariates.ncols(), rng)?;
+        for visit in &visits {
+            let emission = self.segments()[visit.segment].emission;
+            (visit.start..visit.end).try_for_each(|_| emit(emission, rng))?;
+        }
+        Ok(visits)
+    }
+
+    /// An excerpt would begin inside a visit.
+    fn allows_excerpts(&self) -> bool {
+        false
+    }
+
+    fn restarted(&self, switches: &DMatrix<f64>, afresh: bool) -> Result<Self> {
+        let model = self.with_chain(&self.embedded_chain()?.restarted(switches, false)?)?;
+        if !afresh {
+            return Ok(model);
+        }
+        model.with_durations(|index, duration| {
+            let emission = model.segments()[index].emission;
+            let counts = switches.row(emission);
+            let mean = counts.sum() / (counts.sum() - counts[emission]);
+            Ok(duration
+                .restarted(mean.min(MAX_RESTARTED_MEAN))
+                .unwrap_or_else(|_| duration.clone()))
+        })
+    }
+
+    /// Each segment becomes a state that loops. There is a sketch if they have an emission each,
+    /// and a sequence may be cut off anywhere.
+    fn sketch(&self) -> Option<Topology> {
+        let (count, segments) = (self.segments().len(), self.segments().iter());
+        let is_untied = segments.map(|segment| segment.emission).eq(0..count);
+        (is_untied && count > 1 && self.is_open_ended() && self.censoring().last).then_some(())?;
+        let switches = (self.transition_matrix().ok()? + DMatrix::identity(count, count)) / 2.0;
+        let rows = Vec::from_iter(
+            switches
+                .row_iter()
+                .map(|row| Vec::from_iter(row.iter().copied())),
+        );
+        Topology::from_rows(&self.initial_probabilities().ok()?, &rows).ok()
+    }
+
+    fn expected_log_probability(&self, counts: &Statistics, other: &Self) -> Option<f64> {
+        let arcs = expected_log(&counts.arcs, other.arcs().iter().map(|arc| arc.probability));
+        let segments = other.segments().iter().zip(&counts.durations);
+        let durations = segments.map(|(segment, counts)| segment.duration.log_likelihood(counts));
+        Some(arcs + durations.sum::<Option<f64>>()?)
+    }
+}

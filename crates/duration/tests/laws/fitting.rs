@@ -1,0 +1,192 @@
+//! What a semi-Markov model shares with the other kinds: fits, labels, filters and ranked paths.
+
+use approx::assert_relative_eq;
+use birdsong_duration::{Censoring, Duration, Hsmm, SegmentModel, Sigma, Training, textbook};
+use birdsong_hmm::{DiagonalGaussians, Fitting, Parameters, Sequence, StateId, frames};
+use nalgebra::DMatrix;
+
+use crate::censoring::{free, levels};
+
+fn hsmm<const N: usize>(
+    durations: [birdsong_duration::Result<Duration>; N],
+    means: [f64; N],
+) -> Hsmm<DiagonalGaussians> {
+    let visits = SegmentModel::ergodic(durations.map(Result::unwrap)).unwrap();
+    Hsmm::new(visits, levels(&means, 1.0)).unwrap()
+}
+
+fn mean_durations(model: &Hsmm<DiagonalGaussians>) -> Vec<f64> {
+    let segments = model.segment_model().segments().iter();
+    let mut means = Vec::from_iter(segments.map(|segment| segment.duration.mean()));
+    means.sort_by(f64::total_cmp);
+    means
+}
+
+#[test]
+fn visits_of_one_length_are_fitted_with_no_floor() {
+    let frames = frames::from_values(
+        (0..200).map(|t| f64::from(t % 5 / 2).min(1.0) * 9.0 + f64::from(t).sin()),
+    );
+    for duration in [Duration::gamma, Duration::log_normal, Duration::gaussian] {
+        let blank = hsmm([(); 2].map(|()| duration(5.0, Sigma(2.0))), [0.0; 2]);
+        let fitting = Fitting {
+            starts: 3,
+            tolerance: 1e-7,
+            ..Fitting::default()
+        };
+        let fit = blank.fit([&frames], &fitting).unwrap();
+        assert_relative_eq!(
+            &mean_durations(&fit.model)[..],
+            &[2.0, 3.0][..],
+            epsilon = 1e-3
+        );
+        assert!(fit.durations.floored.is_empty());
+    }
+}
+
+#[test]
+fn the_parameter_called_the_mean_is_the_mean() {
+    for duration in [
+        Duration::gamma(10.09, Sigma(4.0)),
+        Duration::negative_binomial(10.09, Sigma(4.0)),
+    ] {
+        let (name, value) = duration.unwrap().parameters().unwrap().remove(0);
+        assert_eq!(name, "mean");
+        assert_relative_eq!(value, 10.09, epsilon = 1e-6);
+    }
+}
+
+#[test]
+fn the_standard_error_of_a_mean_duration_is_that_of_a_sample_mean() {
+    let kinds = [
+        Duration::gamma(8.0, Sigma(3.0)),
+        Duration::negative_binomial(8.0, Sigma(4.0)),
+        Duration::gaussian(8.0, Sigma(1.5)),
+        Duration::csdm(8.0, Sigma(3.0)),
+        Duration::self_loop(8.0),
+    ];
+    for kind in kinds {
+        let truth = hsmm([kind, Duration::poisson(4.0)], [0.0, 30.0]);
+        let (frames, visits) = truth.sample(1500, 0).unwrap();
+        let fitted = truth
+            .fit(
+                [&frames],
+                &Fitting {
+                    starts: 0,
+                    ..Fitting::default()
+                },
+            )
+            .unwrap()
+            .model;
+        let estimates = fitted.standard_errors([&frames]).unwrap();
+        let first = estimates
+            .iter()
+            .find(|one| one.name.starts_with("duration[0]"))
+            .unwrap();
+        let duration = &fitted.segment_model().segments()[0].duration;
+        // A loop α gives a mean in proportion to 1 / (1 − α).
+        let slope = if first.name.ends_with("self_loop") {
+            duration.mean() / (1.0 - first.value)
+        } else {
+            1.0
+        };
+        let expected = duration.sigma() / (visits.len() as f64 / 2.0).sqrt();
+        assert_relative_eq!(
+            slope * first.standard_error.unwrap(),
+            expected,
+            max_relative = 0.02
+        );
+    }
+}
+
+#[test]
+fn a_long_sequence_is_fitted_as_well_as_from_the_truth() {
+    let truth = hsmm([4.0, 9.0, 15.0].map(Duration::poisson), [0.0, 2.0, 4.0]);
+    let frames = truth.sample(4000, 0).unwrap().0;
+    let near = truth
+        .clone()
+        .train(
+            [&frames],
+            &Training {
+                tolerance: 1e-9,
+                ..free()
+            },
+        )
+        .unwrap();
+    let blank = hsmm([20.0; 3].map(Duration::poisson), [0.0; 3]);
+    let fit = blank.fit([&frames], &Fitting::default()).unwrap();
+    assert_relative_eq!(fit.log_likelihood, near.log_likelihood(), epsilon = 1e-3);
+}
+
+#[test]
+fn the_best_paths_are_distinct_and_add_up_to_the_likelihood() {
+    let model = hsmm(
+        [Duration::poisson(3.0), Duration::csdm(4.0, Sigma(2.0))],
+        [0.0, 1.0],
+    );
+    let frames = model.sample(8, 0).unwrap().0;
+    for first in [false, true] {
+        let visits = model
+            .segment_model()
+            .with_censoring(Censoring { first, last: true })
+            .unwrap();
+        let model = Hsmm::new(visits, model.emissions().clone()).unwrap();
+        let paths = model.best_paths(&frames, 1000).unwrap();
+        assert_eq!(paths[0].visits, model.viterbi(&frames).unwrap().visits);
+        assert!(paths.is_sorted_by(|a, b| a.log_probability >= b.log_probability && a.visits != b.visits));
+        let total: f64 = paths.iter().map(|path| path.log_probability.exp()).sum();
+        assert_relative_eq!(
+            total.ln(),
+            model.log_likelihood(&frames).unwrap(),
+            epsilon = 1e-10
+        );
+    }
+}
+
+#[test]
+fn a_huge_score_that_the_graph_forces_costs_the_other_frames_nothing() {
+    let loops = vec![Duration::self_loop(2.0).unwrap(); 2];
+    let model = SegmentModel::from_rows(&[1.0, 0.0], &[[0.0, 1.0], [1.0, 0.0]], loops).unwrap();
+    for (second, visits) in [([-5.0, 0.0], 2), ([0.0, -5.0], 1)] {
+        let scores = DMatrix::from_column_slice(2, 2, &[-1e17, 0.0, second[0], second[1]]);
+        assert_eq!(model.viterbi(&scores).unwrap().visits.len(), visits);
+        assert_eq!(
+            textbook::viterbi(&model, &scores).unwrap().visits.len(),
+            visits
+        );
+    }
+}
+
+#[test]
+fn a_filter_ends_at_the_last_posteriors() {
+    let model = hsmm(
+        [Duration::poisson(5.0), Duration::csdm(7.0, Sigma(2.0))],
+        [0.0, 1.0],
+    );
+    let (frames, mut filter) = (model.sample(30, 0).unwrap().0, model.filter().unwrap());
+    (0..3).for_each(|block| filter.push(frames.columns(10 * block, 10)).unwrap());
+    let expected = model.posteriors(&frames).unwrap();
+    assert_relative_eq!(
+        filter.log_likelihood(),
+        expected.log_likelihood,
+        epsilon = 1e-10
+    );
+    assert_relative_eq!(
+        &filter.probabilities()[..],
+        expected.occupancy.column(29).as_slice(),
+        epsilon = 1e-10
+    );
+}
+
+#[test]
+fn labels_tell_tied_segments_apart() {
+    let chain = SegmentModel::chain(vec![(0, Duration::poisson(4.0).unwrap()); 2]).unwrap();
+    let mut model = Hsmm::new(chain, levels(&[0.0], 1.0)).unwrap();
+    let frames = frames::from_values(0..9);
+    let labels = [0, 0, 1, 1, 1, 1, 1, 1, 1].map(StateId::new);
+    model
+        .train([Sequence::labelled(&frames, &labels)], &free())
+        .unwrap();
+    assert_relative_eq!(&mean_durations(&model)[..], &[2.0, 7.0][..], epsilon = 1e-6);
+    assert_relative_eq!(model.emissions().means()[0], 4.0, epsilon = 1e-9);
+}

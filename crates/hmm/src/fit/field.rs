@@ -1,0 +1,160 @@
+//! The runs of EM that are still in a race.
+
+use maybe_rayon::prelude::*;
+
+use super::squarem::Squarem;
+use crate::train::trained;
+use crate::{
+    Dynamics, Error, Model, Parameters, Result, Sequence, Stop, Trainable, Training, TrainingReport,
+};
+
+/// Runs that converge this many nats apart have found the same maximum.
+pub(super) const SAME: f64 = 0.02;
+
+/// One run of EM.
+#[derive(Clone)]
+pub(super) struct Runner<M> {
+    pub model: M,
+    /// How its latest climb went.
+    pub report: TrainingReport,
+    /// The starts that it stands for, each with how far it ended behind, in nats over all the data.
+    pub starts: Vec<(usize, f64)>,
+}
+
+impl<M> Runner<M> {
+    pub fn new(model: M, starts: Vec<(usize, f64)>) -> Self {
+        let report = TrainingReport::new(f64::NEG_INFINITY);
+        Self {
+            model,
+            report,
+            starts,
+        }
+    }
+
+    pub fn height(&self) -> f64 {
+        self.report.log_likelihood()
+    }
+
+    pub fn has_collapsed(&self) -> bool {
+        !self.report.emissions.floored.is_empty()
+    }
+
+    /// How many starts reached it.
+    pub fn agreed(&self) -> usize {
+        self.starts
+            .iter()
+            .filter(|start| start.1.abs() <= SAME)
+            .count()
+    }
+}
+
+/// Runners on the same data, best first.
+pub(super) struct Field<M> {
+    pub runners: Vec<Runner<M>>,
+    /// Those that fell behind, the latest last, in case the leaders come to grief.
+    pub reserve: Vec<M>,
+    /// A variance that collapses onto a few frames gives any likelihood at all, so such runs come
+    /// last. If most runs have one, it is in the data, and they count like the others.
+    pub shuns_collapse: bool,
+    /// The frames of all the data, for each frame of that which is raced on.
+    pub scale: f64,
+    /// Why the first run that failed did.
+    pub error: Option<Error>,
+}
+
+impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<Model<D, E>> {
+    pub fn new(scale: f64, shuns_collapse: bool) -> Self {
+        let (runners, reserve, error) = Default::default();
+        Self {
+            runners,
+            reserve,
+            shuns_collapse,
+            scale,
+            error,
+        }
+    }
+
+    /// Takes in runners, and notes why others failed.
+    pub fn enter(&mut self, runners: Vec<Result<Runner<Model<D, E>>>>) {
+        for runner in runners {
+            match runner {
+                Ok(runner) => self.runners.push(runner),
+                Err(error) => _ = self.error.get_or_insert(error),
+            }
+        }
+    }
+
+    /// Every runner that has not converged climbs, on all cores.
+    pub fn climb(&mut self, data: &[Sequence<'_>], training: &Training) {
+        let climb = |mut runner: Runner<Model<D, E>>| {
+            if runner.report.stop == Stop::IterationLimit {
+                let leap = &mut Squarem::default();
+                (runner.model, runner.report) =
+                    trained(&runner.model, data, training, Some(leap), &mut |_| ())?;
+            }
+            Ok(runner)
+        };
+        let climbed = std::mem::take(&mut self.runners)
+            .into_par_iter()
+            .map(climb)
+            .collect();
+        self.enter(climbed);
+        self.sort();
+    }
+
+    /// Forgets that the runners have converged, since the data or the tolerance is to change.
+    pub fn rouse(&mut self) {
+        self.runners
+            .iter_mut()
+            .for_each(|runner| runner.report.stop = Stop::IterationLimit);
+    }
+
+    pub fn is_spurious(&self, runner: &Runner<Model<D, E>>) -> bool {
+        self.shuns_collapse && runner.has_collapsed()
+    }
+
+    pub fn sort(&mut self) {
+        let mut runners = std::mem::take(&mut self.runners);
+        runners.sort_by(|a, b| {
+            (self.is_spurious(a).cmp(&self.is_spurious(b))).then(b.height().total_cmp(&a.height()))
+        });
+        self.runners = runners;
+    }
+
+    /// Joins runners that found the same maximum, and keeps at most `most` of those within `margin`
+    /// nats of the leader. The leader then stands for the others.
+    pub fn cut(&mut self, most: usize, margin: f64) {
+        let (mut kept, mut dropped) = (Vec::<Runner<_>>::new(), Vec::new());
+        for runner in std::mem::take(&mut self.runners) {
+            // Two that are level with each other on the way up may yet part.
+            let rivals = if runner.report.stop == Stop::IterationLimit {
+                kept.len().min(1)
+            } else {
+                kept.len()
+            };
+            let twin = (kept[..rivals].iter_mut())
+                .find(|other| (other.height() - runner.height()).abs() <= SAME);
+            if let Some(twin) = twin {
+                twin.starts.extend(runner.starts);
+                continue;
+            }
+            let behind = kept
+                .first()
+                .map_or(0.0, |leader| leader.height() - runner.height());
+            if kept.is_empty()
+                || (kept.len() < most && behind <= margin && !self.is_spurious(&runner))
+            {
+                kept.push(runner);
+                continue;
+            }
+            let starts = runner
+                .starts
+                .iter()
+                .map(|&(start, gap)| (start, gap + behind * self.scale));
+            kept[0].starts.extend(starts);
+            dropped.extend((!self.is_spurious(&runner)).then_some(runner.model));
+        }
+        self.reserve.extend(dropped.into_iter().rev());
+        self.runners = kept;
+    }
+}

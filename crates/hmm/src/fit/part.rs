@@ -1,0 +1,99 @@
+//! A part of long data, on which starts are raced.
+
+use std::ops::Range;
+
+use crate::model::split;
+use crate::parallel::blocks;
+use crate::{Emissions, Frames, Sequence, vector};
+
+/// A long sequence gives at least this many excerpts, so that they meet states that last long.
+const EXCERPTS: usize = 16;
+/// Frames are judged in tiles of this many, so that a brief odd stretch stands out.
+const TILE: usize = 16;
+
+/// Stretches of some sequences, each with the number of its sequence.
+#[derive(Clone)]
+pub(super) struct Part {
+    stretches: Vec<(usize, Range<usize>)>,
+    /// Whether a sequence may be cut.
+    cuts: bool,
+}
+
+impl Part {
+    /// About `size` frames that are spread evenly over the sequences.
+    pub fn new(whole: &[Sequence<'_>], size: usize, cuts: bool) -> Self {
+        let (total, mut stretches) = (Sequence::frames_in(whole), Vec::new());
+        // Each piece earns its share of the size, and is taken when that comes to half of it.
+        let (share, mut earned) = (size as f64 / total as f64, 0.0);
+        for (index, sequence) in whole.iter().enumerate() {
+            let frames = sequence.frames.ncols();
+            let count = if cuts {
+                frames.div_ceil(size / EXCERPTS)
+            } else {
+                1
+            };
+            for piece in
+                (0..count).map(|piece| piece * frames / count..(piece + 1) * frames / count)
+            {
+                earned += share * piece.len() as f64;
+                if earned >= piece.len() as f64 / 2.0 || stretches.is_empty() {
+                    earned -= piece.len() as f64;
+                    stretches.push((index, piece));
+                }
+            }
+        }
+        Self { stretches, cuts }
+    }
+
+    pub fn frames(&self) -> usize {
+        self.stretches.iter().map(|(_, frames)| frames.len()).sum()
+    }
+
+    pub fn of<'a>(&self, whole: &'a [Sequence<'_>]) -> Vec<Sequence<'a>> {
+        let stretch = |(index, frames): &(usize, Range<usize>)| {
+            Sequence::new(whole[*index].frames.columns(frames.start, frames.len()))
+        };
+        self.stretches.iter().map(stretch).collect()
+    }
+
+    /// Adds the stretches that no emission explains well, where an outlier or a rare state lies.
+    pub fn add_worst(
+        &mut self,
+        whole: &[Sequence<'_>],
+        emissions: &dyn Emissions,
+        covariates: usize,
+    ) {
+        let wanted = emissions.count().clamp(4, EXCERPTS);
+        // The lowest scores so far, in order, each with its sequence and its first frame.
+        let (mut worst, mut scores) = (Vec::<(f64, usize, usize)>::new(), Vec::new());
+        for (index, sequence) in whole.iter().enumerate() {
+            let frames: Frames<'_> = split(&sequence.frames, covariates).0;
+            for (first, block) in blocks(&frames, emissions.count()) {
+                scores.resize(block.ncols() * emissions.count(), 0.0);
+                emissions.score(block, &mut scores);
+                for (tile, scores) in scores.chunks(TILE * emissions.count()).enumerate() {
+                    let bests = scores.chunks_exact(emissions.count()).map(vector::max);
+                    let score = bests.sum::<f64>() / scores.len() as f64;
+                    if worst.len() < wanted || score < worst[wanted - 1].0 {
+                        let place = worst.partition_point(|other| other.0 <= score);
+                        worst.insert(place, (score, index, first + tile * TILE));
+                        worst.truncate(wanted);
+                    }
+                }
+            }
+        }
+        let most = 2 * self.frames();
+        for (_, index, first) in worst {
+            let length = whole[index].frames.ncols();
+            let tile = first..length.min(first + TILE);
+            let has_it = |(other, frames): &(usize, Range<usize>)| {
+                *other == index && frames.start <= tile.start && tile.end <= frames.end
+            };
+            if !self.stretches.iter().any(has_it) && self.frames() < most {
+                let around = first.saturating_sub(TILE / 2)..length.min(tile.end + TILE / 2);
+                self.stretches
+                    .push((index, if self.cuts { around } else { 0..length }));
+            }
+        }
+    }
+}

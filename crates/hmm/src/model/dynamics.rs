@@ -1,0 +1,143 @@
+//! What a model needs of the process that moves between its states.
+
+use nalgebra::DMatrix;
+use rand::Rng;
+
+use crate::filter::Belief;
+use crate::train::em::{Proposal, Step};
+use crate::{Frames, LogLikelihoods, Method, Parameters, Result, Sequence, Topology, Training};
+
+/// One sequence, as dynamics see it.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The log-likelihoods of the emissions.
+    pub scores: &'a dyn LogLikelihoods,
+    /// A column for each frame, which may have no rows.
+    pub covariates: Frames<'a>,
+}
+
+/// Takes the first frame of a block, and each emission's share of the block's frames.
+pub type Shares<'a> = dyn FnMut(usize, &[f64]) + 'a;
+
+/// Draws the next frame from the emission with this number.
+pub type Emit<'a> = dyn FnMut(usize, &mut dyn Rng) -> Result<()> + 'a;
+
+/// The two steps of EM, for everything but the emissions.
+pub trait Learn: Clone + Send + Sync {
+    /// Expected counts.
+    type Counts: Clone + Send + Sync;
+
+    /// How many rows of a frame follow those that are emitted.
+    fn covariate_count(&self) -> usize {
+        0
+    }
+
+    /// The counts of nothing, ready for these sequences. Settings that do not apply are refused.
+    fn no_counts(&self, training: &Training, sequences: &[Sequence<'_>]) -> Result<Self::Counts>;
+
+    /// Counts one sequence, and returns its score. One that is refused adds nothing.
+    fn expect(
+        &self,
+        input: Input<'_>,
+        sequence: &Sequence<'_>,
+        method: Method,
+        counts: &mut Self::Counts,
+        shares: &mut Shares<'_>,
+    ) -> Result<f64>;
+
+    /// Adds counts that were gathered elsewhere.
+    fn merge_counts(counts: &mut Self::Counts, other: &Self::Counts) -> Result<()>;
+
+    /// The dynamics that follow from the counts. `prior` is where training began.
+    fn maximise(
+        &self,
+        counts: &Self::Counts,
+        training: &Training,
+        prior: &Self,
+        step: Step,
+    ) -> Result<Proposal<Self>>;
+}
+
+/// How a [`Model`](crate::Model) moves between its states: by a [`Topology`], by
+/// [`Varying`](crate::Varying) transitions, or by the segments of `birdsong-duration`.
+///
+/// Name it to write code for all three. Its methods are outside this crate's promise of stability.
+pub trait Dynamics: Learn + Parameters {
+    /// What [`Model::new`](crate::Model::new) takes.
+    type Given: Into<Self>;
+    /// One way through the model, with its probability.
+    type Path: Send;
+    /// A way through the model that is drawn from the posterior.
+    type Draw: Send;
+    /// What lies behind sampled frames: a state for each, or a visit for each stretch.
+    type Visit;
+    /// What all the frames say about the states.
+    type Posteriors: Send;
+
+    #[doc(hidden)]
+    fn check_emissions(&self, count: usize) -> Result<()>;
+
+    #[doc(hidden)]
+    fn sum_paths(&self, input: Input<'_>) -> Result<f64>;
+
+    #[doc(hidden)]
+    fn decode(&self, input: Input<'_>) -> Result<Self::Path>;
+
+    #[doc(hidden)]
+    fn rank_paths(&self, input: Input<'_>, count: usize) -> Result<Vec<Self::Path>>;
+
+    #[doc(hidden)]
+    fn draw_paths(&self, input: Input<'_>, count: usize, seed: u64) -> Result<Vec<Self::Draw>>;
+
+    #[doc(hidden)]
+    fn smooth(&self, input: Input<'_>) -> Result<Self::Posteriors>;
+
+    /// The belief before any frame.
+    #[doc(hidden)]
+    fn belief(&self) -> Result<Belief>;
+
+    /// Whether a sequence goes on until it is cut off.
+    #[doc(hidden)]
+    fn never_ends(&self) -> bool;
+
+    /// Walks until the end, or for as many frames as `covariates` has columns.
+    #[doc(hidden)]
+    fn simulate(
+        &self,
+        covariates: Frames<'_>,
+        rng: &mut dyn Rng,
+        emit: &mut Emit<'_>,
+    ) -> Result<Vec<Self::Visit>>;
+
+    /// Whether any stretch of a sequence is a sequence that the model could produce.
+    #[doc(hidden)]
+    fn allows_excerpts(&self) -> bool;
+
+    /// The pairs of emissions of which the second cannot follow the first, where that is known.
+    #[doc(hidden)]
+    fn forbidden_switches(&self) -> Vec<(usize, usize)> {
+        Vec::new()
+    }
+
+    /// Dynamics of this shape to start EM from, given how often each emission (row) is followed by
+    /// each. Durations are kept, unless `afresh`.
+    #[doc(hidden)]
+    fn restarted(&self, switches: &DMatrix<f64>, afresh: bool) -> Result<Self>;
+
+    /// A far cheaper model of the same states, in which the starts of a fit can be raced.
+    #[doc(hidden)]
+    fn sketch(&self) -> Option<Topology> {
+        None
+    }
+
+    /// What paths with these counts, gathered under `self`, say of `other`: a function of it whose
+    /// slope at `self` is that of their expected log-probability.
+    #[doc(hidden)]
+    fn expected_log_probability(&self, counts: &Self::Counts, other: &Self) -> Option<f64>;
+}
+
+/// [`Dynamics`] that need no covariates.
+pub trait Homogeneous: Dynamics {}
+
+/// [`Dynamics`] made of segments with durations, which `birdsong-duration` has.
+pub trait SemiMarkov: Homogeneous {}

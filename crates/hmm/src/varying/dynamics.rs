@@ -1,0 +1,231 @@
+//! Varying transitions as the dynamics of a model.
+
+use nalgebra::DMatrix;
+use rand::{Rng, RngExt};
+
+use super::logistic::LogisticStatistics;
+use super::paths::{Lattice, sample_paths};
+use super::{Transitions, Varying, VaryingForward};
+use crate::emission::{add_statistics, frame};
+use crate::filter::Belief;
+use crate::model::dynamics::{Dynamics, Emit, Input, Learn, Shares};
+use crate::model::split;
+use crate::source::exact_search;
+use crate::train::em::{Proposal, Step, expected_log};
+use crate::train::sequence::Labelled;
+use crate::{
+    Error, Frames, LogLikelihoods, Method, ParameterMap, Parameters, Path, Posteriors, Result,
+    Sequence, StateId, Training, check, vector,
+};
+
+/// The expected counts of varying transitions.
+#[derive(Clone)]
+pub struct VaryingCounts {
+    initial: Vec<f64>,
+    switches: LogisticStatistics,
+}
+
+impl Learn for Varying {
+    type Counts = VaryingCounts;
+
+    fn covariate_count(&self) -> usize {
+        self.transitions.covariate_count()
+    }
+
+    fn no_counts(&self, training: &Training, sequences: &[Sequence<'_>]) -> Result<VaryingCounts> {
+        training.check_baum_welch()?;
+        if training.arc_pseudo_count != 0.0 || training.relevance != 0.0 {
+            return Err(Error::Unsupported(
+                "varying transitions are trained with no prior",
+            ));
+        }
+        let (count, frames) = (
+            self.covariate_count(),
+            Sequence::frames_in(sequences).max(1),
+        );
+        let sum = |row, one: &Sequence<'_>| split(&one.frames, count).1.row(row).sum();
+        let mean = |row| sequences.iter().map(|one| sum(row, one)).sum::<f64>() / frames as f64;
+        Ok(VaryingCounts {
+            initial: vec![0.0; self.initial.len()],
+            switches: LogisticStatistics::new(&self.transitions, (0..count).map(mean).collect())?,
+        })
+    }
+
+    fn expect(
+        &self,
+        input: Input<'_>,
+        sequence: &Sequence<'_>,
+        _: Method,
+        counts: &mut VaryingCounts,
+        shares: &mut Shares<'_>,
+    ) -> Result<f64> {
+        let labelled = Labelled::new(sequence, input.scores, 0..self.initial.len())?;
+        let scores = labelled.as_ref().map_or(input.scores, |labelled| labelled);
+        let (log_likelihood, posteriors) = self
+            .posteriors(Input { scores, ..input }, &mut |block| {
+                counts.switches.add(block)
+            })?;
+        add_statistics(&mut counts.initial, posteriors.column(0).as_slice())?;
+        shares(0, posteriors.as_slice());
+        Ok(log_likelihood)
+    }
+
+    fn merge_counts(counts: &mut VaryingCounts, other: &VaryingCounts) -> Result<()> {
+        counts.switches.merge(&other.switches);
+        add_statistics(&mut counts.initial, &other.initial)
+    }
+
+    fn maximise(
+        &self,
+        counts: &VaryingCounts,
+        training: &Training,
+        _: &Self,
+        step: Step,
+    ) -> Result<Proposal<Self>> {
+        if !training.arcs {
+            return Ok(Proposal::exact(self.clone()));
+        }
+        let total: f64 = counts.initial.iter().sum();
+        let model = Self {
+            initial: counts.initial.iter().map(|count| count / total).collect(),
+            transitions: counts.switches.stepped(&self.transitions, step)?,
+        };
+        Ok(Proposal {
+            step,
+            ..Proposal::exact(model)
+        })
+    }
+}
+
+fn emissions_of(path: &Path) -> Vec<usize> {
+    path.states.iter().map(|state| state.index()).collect()
+}
+
+impl Dynamics for Varying {
+    type Given = Transitions;
+    type Path = Path;
+    type Draw = Path;
+    type Visit = StateId;
+    type Posteriors = Posteriors;
+
+    fn check_emissions(&self, count: usize) -> Result<()> {
+        check::same("emissions, one for each state", self.initial.len(), count)
+    }
+
+    fn sum_paths(&self, input: Input<'_>) -> Result<f64> {
+        self.log_likelihood(input)
+    }
+
+    fn decode(&self, Input { scores, covariates }: Input<'_>) -> Result<Path> {
+        let search = |scores: &dyn LogLikelihoods| {
+            Ok([Lattice::new(self, Input { scores, covariates })?.best_path()?])
+        };
+        exact_search(scores, &search, &emissions_of).map(|[path]| path)
+    }
+
+    fn rank_paths(
+        &self,
+        Input { scores, covariates }: Input<'_>,
+        count: usize,
+    ) -> Result<Vec<Path>> {
+        let search = |scores: &dyn LogLikelihoods| {
+            Lattice::new(self, Input { scores, covariates })?.best_paths(count)
+        };
+        exact_search(scores, &search, &emissions_of)
+    }
+
+    fn draw_paths(&self, input: Input<'_>, count: usize, seed: u64) -> Result<Vec<Path>> {
+        sample_paths(self, input, count, seed)
+    }
+
+    fn smooth(&self, input: Input<'_>) -> Result<Posteriors> {
+        let count = self.initial.len();
+        let mut arc_counts = vec![0.0; count * (count + 1)];
+        let (log_likelihood, states) = self.posteriors(input, &mut |block| {
+            for cells in block.counts.chunks_exact(count * count) {
+                (arc_counts[count..].iter_mut().zip(cells)).for_each(|(sum, cell)| *sum += cell);
+            }
+        })?;
+        arc_counts[..count].copy_from_slice(states.column(0).as_slice());
+        Ok(Posteriors {
+            log_likelihood,
+            states,
+            arc_counts,
+        })
+    }
+
+    fn belief(&self) -> Result<Belief> {
+        Ok(Belief::varying(
+            VaryingForward::new(self.clone()),
+            self.initial.len(),
+        ))
+    }
+
+    fn never_ends(&self) -> bool {
+        true
+    }
+
+    fn simulate(
+        &self,
+        covariates: Frames<'_>,
+        rng: &mut dyn Rng,
+        emit: &mut Emit<'_>,
+    ) -> Result<Vec<StateId>> {
+        let mut states: Vec<usize> = Vec::new();
+        for t in 0..covariates.ncols() {
+            states.push(match states.last() {
+                None => vector::pick(self.initial.iter().copied(), rng.random()),
+                Some(&from) => {
+                    let matrix = self.transitions.matrix(frame(&covariates, t))?;
+                    vector::pick(matrix.row(from).iter().copied(), rng.random())
+                }
+            });
+        }
+        states.iter().try_for_each(|&state| emit(state, rng))?;
+        Ok(states.into_iter().map(StateId::new).collect())
+    }
+
+    fn allows_excerpts(&self) -> bool {
+        self.initial.iter().all(|&share| share > 0.0)
+    }
+
+    /// The states that may come first are equally likely to. A logistic rule has no slopes, and a
+    /// given one stays.
+    fn restarted(&self, switches: &DMatrix<f64>, _afresh: bool) -> Result<Self> {
+        let may_begin = || self.initial.iter().map(|&share| f64::from(share > 0.0));
+        let (possible, given) = (may_begin().sum::<f64>(), &self.transitions);
+        let coefficients = given.switches().flat_map(|(from, to)| {
+            let intercept = (switches[(from, to)] / switches[(from, from)]).ln();
+            std::iter::once(intercept).chain(std::iter::repeat_n(0.0, given.covariate_count()))
+        });
+        Ok(Self {
+            initial: may_begin().map(|one| one / possible).collect(),
+            transitions: if given.is_logistic() {
+                Transitions::checked(
+                    given.state_count(),
+                    given.covariate_count(),
+                    coefficients.collect(),
+                )?
+            } else {
+                given.clone()
+            },
+        })
+    }
+
+    fn expected_log_probability(&self, counts: &VaryingCounts, other: &Self) -> Option<f64> {
+        let first = expected_log(&counts.initial, other.initial.iter().copied());
+        Some(first + counts.switches.gain(&self.transitions, &other.transitions))
+    }
+}
+
+impl Parameters for Varying {
+    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        let initial = map.probabilities(&|state| format!("initial[{state}]"), &self.initial);
+        check::distribution(&initial)?;
+        let transitions = self.transitions.map_parameters(map)?;
+        Ok(Self {
+            initial,
+            transitions,
+        })
+    }
+}
