@@ -36,11 +36,15 @@ RUST = Path(__file__).resolve().parents[2] / "target" / "release" / "hmm"
 DENSE = [
     (2, 1, 1, 200_000),
     (3, 2, 2000, 50),
+    (4, 2, 1, 100_000),
     (8, 13, 1, 100_000),
+    (16, 13, 1, 50_000),
     (64, 13, 1, 20_000),
     (512, 13, 1, 1000),
     (512, 13, 16, 50),
 ]
+# States, dimensions and frames.
+COVARIATES = [(2, 1, 50_000), (3, 2, 50_000), (8, 13, 20_000), (64, 13, 2000)]
 # A peer runs until it has had this much processor time, or this many runs.
 SECONDS, RUNS = 0.4, 15
 
@@ -207,8 +211,7 @@ def dense() -> None:
         dense_model(*shape)
 
 
-def covariates() -> None:
-    states, dimensions, length = 3, 2, 50_000
+def covariate_model(states: int, dimensions: int, length: int) -> None:
     model, frames = sticky(states, dimensions, length)
     random = np.random.default_rng(2)
     covariate = random.normal(size=length)
@@ -237,6 +240,11 @@ def covariates() -> None:
     report(
         f"{states} states with a covariate, {length} frames", timings + peers, truths
     )
+
+
+def covariates() -> None:
+    for shape in COVARIATES:
+        covariate_model(*shape)
 
 
 def censored() -> None:

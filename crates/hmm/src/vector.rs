@@ -5,22 +5,21 @@ use fearless_simd_macros::simd;
 
 use crate::scaled::{exp_or_zero, larger, ln};
 
-/// Runs a block with `$states` as a constant if it is small, so that loops over the states unroll.
+/// Runs a block with `$states` as a constant if it is at most 4, or 8, so that loops over the
+/// states unroll.
 macro_rules! unrolled {
     ($states:ident = $count:expr => $body:block) => {
+        unrolled!($states = $count, [2, 3, 4] => $body)
+    };
+    ($states:ident = $count:expr, up to 8 => $body:block) => {
+        unrolled!($states = $count, [2, 3, 4, 5, 6, 7, 8] => $body)
+    };
+    ($states:ident = $count:expr, [$($small:literal),*] => $body:block) => {
         match $count {
-            2 => {
-                let $states: usize = 2;
+            $($small => {
+                let $states: usize = $small;
                 $body
-            }
-            3 => {
-                let $states: usize = 3;
-                $body
-            }
-            4 => {
-                let $states: usize = 4;
-                $body
-            }
+            })*
             $states => $body,
         }
     };
@@ -70,7 +69,11 @@ fn fold(values: &[f64], identity: f64, combine: impl Fn(f64, f64) -> f64) -> f64
         for values in whole {
             lanes = std::array::from_fn(|lane| combine(lanes[lane], values[lane]));
         }
-        result = lanes.into_iter().fold(result, combine);
+        let half: [f64; 4] = std::array::from_fn(|lane| combine(lanes[lane], lanes[lane + 4]));
+        result = combine(
+            result,
+            combine(combine(half[0], half[2]), combine(half[1], half[3])),
+        );
     }
     result
 }
@@ -117,6 +120,20 @@ pub(crate) fn dot(first: &[f64], second: &[f64]) -> f64 {
     let half: [f64; 4] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 4]);
     let sum = (half[0] + half[2]) + (half[1] + half[3]);
     rest.iter().zip(last).fold(sum, |sum, (a, b)| sum + a * b)
+}
+
+/// Adds every row of a table to `sums`, which is as long as one.
+pub(crate) fn add_rows(table: &[f64], sums: &mut [f64]) {
+    // Several rows at a time fill whole vectors, however short a row is.
+    let mut wide = vec![0.0; sums.len() * if sums.len() < 64 { WIDEST } else { 1 }];
+    dispatch!(Level::new(), _ => for rows in table.chunks(wide.len()) {
+        wide.iter_mut().zip(rows).for_each(|(sum, value)| *sum += value);
+    });
+    for row in wide.chunks_exact(sums.len()) {
+        sums.iter_mut()
+            .zip(row)
+            .for_each(|(sum, value)| *sum += value);
+    }
 }
 
 /// The least and the largest of values that are not NaN.

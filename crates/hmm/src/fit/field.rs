@@ -38,40 +38,70 @@ impl<M> Runner<M> {
     pub fn has_collapsed(&self) -> bool {
         !self.report.emissions.floored.is_empty()
     }
-
-    /// How many starts reached it.
-    pub fn agreed(&self) -> usize {
-        self.starts
-            .iter()
-            .filter(|start| start.1.abs() <= SAME)
-            .count()
-    }
 }
 
 /// Runners on the same data, best first.
-pub(super) struct Field<M> {
-    pub runners: Vec<Runner<M>>,
+pub(super) struct Field<D, E> {
+    pub runners: Vec<Runner<Model<D, E>>>,
     /// Those that fell behind, the latest last, in case the leaders come to grief.
-    pub reserve: Vec<M>,
+    pub reserve: Vec<Model<D, E>>,
     /// A variance that collapses onto a few frames gives any likelihood at all, so such runs come
-    /// last. If most runs have one, it is in the data, and they count like the others.
-    pub shuns_collapse: bool,
+    /// last. If most starts have one, it is in the data, and they count like the others.
+    shuns_collapse: Option<bool>,
     /// The frames of all the data, for each frame of that which is raced on.
     pub scale: f64,
     /// Why the first run that failed did.
     pub error: Option<Error>,
 }
 
-impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<Model<D, E>> {
-    pub fn new(scale: f64, shuns_collapse: bool) -> Self {
+impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
+    /// With floors that state the data's resolution, a floored variance is no collapse.
+    pub fn new(has_floors: bool) -> Self {
         let (runners, reserve, error) = Default::default();
         Self {
             runners,
             reserve,
-            shuns_collapse,
-            scale,
+            shuns_collapse: has_floors.then_some(false),
+            scale: 1.0,
             error,
         }
+    }
+
+    pub fn without_runners(&self) -> Self {
+        Self {
+            shuns_collapse: self.shuns_collapse,
+            scale: self.scale,
+            ..Self::new(false)
+        }
+    }
+
+    /// Decides from the first heat whether collapsed runs are shunned.
+    pub fn judge_collapse(&mut self) {
+        let collapsed = self
+            .runners
+            .iter()
+            .filter(|runner| runner.has_collapsed())
+            .count();
+        self.shuns_collapse
+            .get_or_insert(2 * collapsed <= self.runners.len());
+        self.sort();
+    }
+
+    /// The leader's log-likelihood.
+    pub fn best(&self) -> f64 {
+        self.runners
+            .first()
+            .map_or(f64::NEG_INFINITY, Runner::height)
+    }
+
+    /// How many starts reached the leader.
+    pub fn agreed(&self) -> usize {
+        let starts = self
+            .runners
+            .iter()
+            .take(1)
+            .flat_map(|leader| &leader.starts);
+        starts.filter(|start| start.1.abs() <= SAME).count()
     }
 
     /// Takes in runners, and notes why others failed.
@@ -110,7 +140,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<Model<D, E>> {
     }
 
     pub fn is_spurious(&self, runner: &Runner<Model<D, E>>) -> bool {
-        self.shuns_collapse && runner.has_collapsed()
+        self.shuns_collapse == Some(true) && runner.has_collapsed()
     }
 
     pub fn sort(&mut self) {

@@ -1,11 +1,13 @@
 //! Fitting a model in one call: many starts, the best of them, and what is known of it.
 
+mod effort;
 mod field;
 mod moves;
 mod parameters;
 mod part;
 mod race;
 mod squarem;
+mod stage;
 mod standard_errors;
 mod start;
 

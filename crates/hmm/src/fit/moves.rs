@@ -14,6 +14,8 @@ use crate::{Dynamics, Emissions, Model, Result, Sequence, Training};
 const MAX_ROWS: usize = 12;
 /// A frame that an emission rules out costs it this much, so that sums stay finite.
 const MIN_SCORE: f64 = -1e4;
+/// States are distinct if a frame tells them apart by so many nats, as Gaussians one σ apart do.
+const DISTINCT: f64 = 0.5;
 
 /// New labels for the frames, and the two emissions that have to be learned from them.
 pub(super) struct Move {
@@ -110,6 +112,15 @@ impl Moves {
             cuts,
             evidence,
         })
+    }
+
+    /// Whether merging any state into its heir would cost `margin` nats, and much on each frame.
+    pub fn are_dear(&self, margin: f64) -> bool {
+        let mut losses = Vec::from_iter(self.heirs.iter().map(|heir| heir.1 - margin));
+        self.labels
+            .iter()
+            .for_each(|&label| losses[label] -= DISTINCT);
+        losses.iter().all(|&loss| loss > 0.0)
     }
 
     /// The `wanted` moves that promise most, once `shake` has blurred their promise.

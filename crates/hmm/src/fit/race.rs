@@ -1,54 +1,47 @@
 //! The search for the highest maximum: starts are raced on a part of long data, the leader tries
-//! to split and merge its states, and the distinct leaders go on to ever larger parts.
+//! to split and merge its states, and the distinct leaders go on to ever larger parts. If the
+//! starts do not agree on one part, they race again on the next.
 
-use maybe_rayon::prelude::*;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::{RngExt, SeedableRng};
-
-use super::field::{Field, Runner, SAME};
-use super::moves::Moves;
+use super::effort::Effort;
+use super::field::{Field, Runner};
 use super::parameters::{Kind, ParameterMap};
 use super::part::Part;
-use super::start::{Features, Start};
-use crate::model::split;
+use super::stage::Stage;
+use super::start::Start;
 use crate::{
-    DurationTraining, Dynamics, Fitting, Hmm, Model, Parameters, Result, Sequence, Trainable,
-    Training, Update,
+    DurationTraining, Dynamics, Error, Fitting, Hmm, Model, Parameters, Result, Sequence, Topology,
+    Trainable, Training, Update,
 };
 
-/// The least size of a part. Data of up to twice its size is short, and is searched with more care.
+/// The least size of a part. Data of up to twice its size is short.
 const MIN_PART: usize = 1024;
 /// Each part is so many times larger than the one before.
 const GROWTH: usize = 8;
-/// On long data, each heat gives the runners so many updates. It keeps this share of the starts, if
-/// they are within so many margins of the leader.
-const HEATS: [(usize, f64, f64); 3] = [(4, 0.5, 8.0), (5, 0.3, 3.0), (16, 0.0, 1.0)];
-/// On short data every start has this many.
-const SHORT_HEAT: usize = 60;
-/// The most runners that go on after the heats.
-const FINALISTS: usize = 4;
-/// A run has converged, for the purpose of the race, when an update gains so many nats.
-const RACE_GAIN: f64 = SAME / 10.0;
-/// If so many starts agree on the leader, its moves are tried only on the first part.
+/// If so many starts agree on the leader, and no move beats it, the search is over.
 const QUORUM: usize = 3;
-/// On long data, so many starts run in the model itself beside those that its sketch has raced.
+/// Starts race again while frames × parameters are within this, which takes about a second.
+const MAX_CAREFUL_WORK: usize = 1_500_000;
+/// Moves are tried on up to so many frames, which they have to sort.
+const MAX_MOVE_FRAMES: usize = 1 << 18;
+/// If the sketch has one leader, whose states are distinct, only so many starts also run in the model itself.
 const UNSKETCHED: usize = 3;
+/// How many of those that fell behind may stand in for a winner that comes to grief.
+const RESERVES: usize = 4;
 /// The share of each distribution that is spread evenly before more data is met.
 const SOFTENING: f64 = 1e-3;
 
 pub(super) struct Race<'a, D, E> {
-    given: &'a Model<D, E>,
+    pub given: &'a Model<D, E>,
     whole: &'a [Sequence<'a>],
-    fitting: &'a Fitting,
-    frames: usize,
+    pub fitting: &'a Fitting,
+    pub frames: usize,
+    parameters: usize,
     /// The frames in the first part.
     size: usize,
-    /// So far behind on some data, a runner could still lead on more.
-    margin: f64,
-    forbidden: Vec<(usize, usize)>,
+    /// So many nats behind on some data, a runner could still lead on more.
+    pub margin: f64,
+    pub forbidden: Vec<(usize, usize)>,
 }
-
-type Runners<D, E> = Field<Model<D, E>>;
 
 impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     pub fn new(
@@ -57,20 +50,21 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         fitting: &'a Fitting,
     ) -> Result<Self> {
         let (parameters, dynamics) = (ParameterMap::all(given)?.len(), &given.dynamics);
+        // Where the first state is fixed, the order of the states has a meaning.
+        let forbidden = dynamics
+            .allows_excerpts()
+            .then(|| dynamics.forbidden_switches());
         Ok(Self {
             given,
             whole,
             fitting,
             frames: Sequence::frames_in(whole),
+            parameters,
             size: MIN_PART
                 .max(128 * given.emissions.count())
                 .max(4 * parameters),
             margin: 4.0 + 2.0 * (parameters as f64).sqrt(),
-            forbidden: if dynamics.allows_excerpts() {
-                dynamics.forbidden_switches()
-            } else {
-                Vec::new()
-            },
+            forbidden: forbidden.unwrap_or_default(),
         })
     }
 
@@ -78,11 +72,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         self.frames <= 2 * self.size
     }
 
-    fn rng(&self, stream: usize) -> Xoshiro256PlusPlus {
-        Xoshiro256PlusPlus::seed_from_u64(self.fitting.seed ^ (stream as u64).rotate_right(24))
-    }
-
-    fn training(&self, max_iterations: usize, tolerance: f64) -> Training {
+    pub fn training(&self, max_iterations: usize, tolerance: f64) -> Training {
         let variance_floors = self.fitting.variance_floors.clone();
         Training {
             max_iterations: max_iterations.min(self.fitting.max_iterations),
@@ -97,29 +87,53 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         }
     }
 
-    fn climb(&self, field: &mut Runners<D, E>, data: &[Sequence<'_>], updates: usize) {
-        let tolerance = RACE_GAIN / Sequence::frames_in(data) as f64;
-        field.climb(data, &self.training(updates, tolerance));
+    fn stage<'b>(
+        &'b self,
+        data: &'b [Sequence<'b>],
+        effort: fn(usize) -> Effort,
+    ) -> Stage<'b, D, E> {
+        let effort = if self.is_short() {
+            Effort::thorough
+        } else {
+            effort
+        };
+        Stage {
+            race: self,
+            data,
+            effort: effort(self.given.emissions.count()),
+        }
     }
 
-    fn features<'b>(&self, data: &'b [Sequence<'_>]) -> Result<Features<'b>> {
-        let covariates = self.given.dynamics.covariate_count();
-        Features::new(
-            data.iter()
-                .map(|one| split(&one.frames, covariates).0)
-                .collect(),
-        )
+    /// A field of the given model alone.
+    fn field(&self) -> Field<D, E> {
+        let floors = &self.fitting.variance_floors;
+        let mut field = Field::new(!floors.is_empty() && floors.iter().all(|&floor| floor > 0.0));
+        field
+            .runners
+            .push(Runner::new(self.given.clone(), vec![(0, 0.0)]));
+        field
+    }
+
+    fn score(&self, model: &Model<D, E>) -> f64 {
+        let each = self
+            .whole
+            .iter()
+            .map(|one| model.log_likelihood(one.frames));
+        each.sum::<Result<f64>>().unwrap_or(f64::NEG_INFINITY)
     }
 
     /// The best run, at its maximum on all the data.
     pub fn run(&self) -> Result<Runner<Model<D, E>>> {
-        let mut field = match self.fitting.starts {
-            0 => self.only_given(),
-            _ => self.search(true)?,
+        let mut field = match (self.fitting.starts, self.given.dynamics.sketch()) {
+            (0, _) => self.field(),
+            (_, Some(sketch)) => self.search_by_sketch(sketch)?,
+            (_, None) => self.search(true)?,
         };
         let training = self.training(usize::MAX, 0.0);
-        let finish = |field: &mut Runners<D, E>| {
-            field.cut(if self.is_short() { FINALISTS } else { 1 }, f64::INFINITY);
+        let finish = |field: &mut Field<D, E>| {
+            // Where it is cheap, a close runner-up may yet overtake.
+            let is_cheap = self.frames * self.parameters <= MAX_CAREFUL_WORK / 4;
+            field.cut(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
             field.rouse();
             field.climb(self.whole, &training);
         };
@@ -131,21 +145,12 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 finish(&mut field);
             }
             // A part may also have cost the given model a rare state.
-            let bar = field
-                .runners
-                .first()
-                .map_or(f64::NEG_INFINITY, Runner::height);
-            let own: Result<f64> = self
-                .whole
-                .iter()
-                .map(|one| self.given.log_likelihood(one.frames))
-                .sum();
-            if own.is_ok_and(|own| own > bar - 4.0 * self.margin) {
-                field.runners.extend(self.only_given().runners);
+            if self.score(self.given) > field.best() - 4.0 * self.margin {
+                field.runners.extend(self.field().runners);
                 field.climb(self.whole, &training);
             }
         }
-        for _ in 0..FINALISTS {
+        for _ in 0..RESERVES {
             if field
                 .runners
                 .first()
@@ -159,76 +164,87 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             }
         }
         field.cut(1, 0.0);
-        let failure = field.error.unwrap_or(crate::Error::Empty("starts"));
-        field.runners.pop().ok_or(failure)
-    }
-
-    fn only_given(&self) -> Runners<D, E> {
-        let mut field = Field::new(1.0, false);
         field
             .runners
-            .push(Runner::new(self.given.clone(), vec![(0, 0.0)]));
-        field
+            .pop()
+            .ok_or(field.error.unwrap_or(Error::Empty("starts")))
     }
 
-    /// The distinct leaders on all the data, near their maxima.
-    fn search(&self, in_parts: bool) -> Result<Runners<D, E>> {
-        if let Some(sketch) = self.given.dynamics.sketch().filter(|_| in_parts) {
-            let sketch = Hmm::new(sketch, self.given.emissions.clone())?;
-            return self.search_after(&Race::new(&sketch, self.whole, self.fitting)?);
-        }
-        let (cuts, covariates) = (
-            self.given.dynamics.allows_excerpts(),
-            self.given.dynamics.covariate_count(),
-        );
+    /// The distinct leaders, ready to be finished on all the data.
+    fn search(&self, in_parts: bool) -> Result<Field<D, E>> {
+        let Model {
+            dynamics,
+            emissions,
+        } = self.given;
         let part_of = |size: usize| {
-            let part =
-                (in_parts && 2 * size < self.frames).then(|| Part::new(self.whole, size, cuts));
+            let is_worth = in_parts && 2 * size < self.frames;
+            let part = is_worth.then(|| Part::new(self.whole, size, dynamics.allows_excerpts()));
             part.filter(|part| 2 * part.frames() < self.frames)
         };
-        let (mut size, mut part) = (self.size, part_of(self.size));
+        let data_of = |part: &Option<Part>| {
+            part.as_ref()
+                .map_or_else(|| self.whole.to_vec(), |part| part.of(self.whole))
+        };
+        let (mut size, mut part, mut field) = (self.size, part_of(self.size), self.field());
         if let Some(part) = &mut part {
             // With every frame spread evenly, each emission describes the whole part.
-            let (data, labels) = (part.of(self.whole), vec![0; part.frames()]);
-            let pooled = Start {
-                labels,
-                row: 0,
-                leak: 1.0,
-                staying: 0.0,
-                afresh: false,
-            };
-            if let Ok(pooled) = pooled.emissions(
-                &self.given.emissions,
-                &self.features(&data)?,
-                &Update::default(),
-            ) {
-                part.add_worst(self.whole, &pooled, covariates);
+            let (data, even) = (part.of(self.whole), Start::of(vec![0; part.frames()], 1.0));
+            let stage = self.stage(&data, Effort::quick);
+            if let Ok(pooled) = even.emissions(emissions, &stage.features()?, &Update::default()) {
+                part.add_worst(self.whole, &pooled, dynamics.covariate_count());
             }
         }
-        let mut field = self.heats(&self.data(part.as_ref()), self.fitting.starts, Vec::new())?;
+        let data = data_of(&part);
+        let stage = self.stage(&data, Effort::quick);
+        stage.enter_starts(&mut field, self.fitting.starts)?;
+        stage.run_heats(&mut field);
+
         let mut is_contested = true;
-        while !field.runners.is_empty() {
-            if let Some(part) = part.as_mut().filter(|_| is_contested || size == self.size) {
-                part.add_worst(self.whole, &field.runners[0].model.emissions, covariates);
+        while let Some(leader) = field.runners.first() {
+            if let Some(part) = part.as_mut().filter(|_| is_contested) {
+                part.add_worst(
+                    self.whole,
+                    &leader.model.emissions,
+                    dynamics.covariate_count(),
+                );
             }
-            let data = self.data(part.as_ref());
-            let tries_moves = is_contested || (part.is_none() && !self.forbidden.is_empty());
-            if part.is_some() || size > self.size {
-                self.move_to(&mut field, &data);
-                // The last climb of a lone runner can wait until it is finished.
+            let (data, is_first) = (data_of(&part), size == self.size);
+            let frames = Sequence::frames_in(&data);
+            let races_again =
+                is_contested && !is_first && frames * self.parameters <= MAX_CAREFUL_WORK;
+            let tries_moves = (is_contested || !self.forbidden.is_empty())
+                && (is_first || frames <= MAX_MOVE_FRAMES);
+            let stage = self.stage(
+                &data,
+                match (is_first, races_again) {
+                    (true, _) => Effort::quick,
+                    (_, true) => Effort::careful,
+                    _ => Effort::sparing,
+                },
+            );
+            if part.is_some() || !is_first {
+                self.soften(&mut field);
+                if races_again {
+                    field
+                        .runners
+                        .iter_mut()
+                        .for_each(|runner| runner.starts.retain(|start| start.0 == 0));
+                    stage.enter_starts(&mut field, self.fitting.starts)?;
+                }
+                // A lone runner meets all the data when it is finished.
                 if part.is_some() || tries_moves || field.runners.len() > 1 {
-                    self.settle(&mut field, &data);
+                    stage.run_heats(&mut field);
                 }
             }
             if tries_moves {
-                let patience = if size == self.size {
-                    self.patience()
-                } else {
-                    1
+                let gained = stage.improve(&mut field, is_contested)?;
+                // A leader that is far ahead needs less support, the more data it has led on.
+                let needed = match (field.runners.len(), is_first) {
+                    (1, true) => QUORUM - 1,
+                    (1, false) => 0,
+                    _ => QUORUM,
                 };
-                let gained = self.improve(&mut field, &data, is_contested, patience)?;
-                let agreed = field.runners.first().map_or(0, Runner::agreed);
-                is_contested = gained || agreed < QUORUM;
+                is_contested = gained || field.agreed() < needed;
             }
             if part.is_none() {
                 break;
@@ -239,12 +255,17 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         Ok(field)
     }
 
-    /// As [`search`](Self::search), with most starts raced in a cheaper model.
-    fn search_after(&self, sketch: &Race<'_, crate::Topology, E>) -> Result<Runners<D, E>> {
+    /// As [`search`](Self::search), with the starts raced in a cheaper model first.
+    fn search_by_sketch(&self, sketch: Topology) -> Result<Field<D, E>> {
+        let sketch = Hmm::new(sketch, self.given.emissions.clone())?;
+        let race = Race::new(&sketch, self.whole, self.fitting)?;
+        let sketched = race.search(true)?;
+        let is_clear = !self.is_short()
+            && matches!(&sketched.runners[..], [leader] if race.has_distinct_states(&leader.model));
+        let (mut field, mut guided) = (self.field(), self.field().without_runners());
         let restarted = |Runner { model, starts, .. }: Runner<Hmm<E>>| {
-            let (count, mut switches) =
-                (model.emissions.count(), model.dynamics.transition_matrix()?);
-            switches.add_scalar_mut(0.1 / count as f64 / self.frames as f64);
+            let mut switches = model.dynamics.transition_matrix()?;
+            switches.add_scalar_mut(0.1 / (switches.nrows() * self.frames) as f64);
             let dynamics = self.given.dynamics.restarted(&switches, true)?;
             Ok(Runner::new(
                 Model {
@@ -254,120 +275,84 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 starts,
             ))
         };
-        let sketched = sketch.search(true)?;
-        let leaders = Vec::from_iter(sketched.runners.into_iter().map(restarted));
-        if self.is_short() {
-            let unnamed = |leader: Result<Runner<_>>| Ok(Runner::new(leader?.model, Vec::new()));
-            let mut field = self.heats(
-                self.whole,
-                self.fitting.starts,
-                leaders.into_iter().map(unnamed).collect(),
-            )?;
-            self.improve(&mut field, self.whole, true, self.patience())?;
-            return Ok(field);
-        }
+        guided.enter(sketched.runners.into_iter().map(restarted).collect());
+
         // An excerpt would begin inside a visit, so the part is made of beginnings.
+        let size = if is_clear { self.size } else { 2 * self.size };
         let beginnings = self
             .whole
             .iter()
-            .map(|one| one.frames.columns(0, one.frames.ncols().min(self.size)));
+            .map(|one| one.frames.columns(0, one.frames.ncols().min(size)));
         let beginnings = Vec::from_iter(beginnings.map(Sequence::new));
-        let data = Part::new(&beginnings, self.size, false).of(&beginnings);
-        let mut polished = Vec::new();
-        let mut field = Field::new(1.0, sketched.shuns_collapse);
-        field.enter(leaders);
-        for leader in &mut field.runners {
-            let mut alone = Field::new(1.0, false);
+        let data = Part::new(&beginnings, size, false).of(&beginnings);
+        let stage = self.stage(
+            &data,
+            if is_clear {
+                Effort::quick
+            } else {
+                Effort::careful
+            },
+        );
+        for leader in &mut guided.runners {
+            let mut alone = field.without_runners();
             alone
                 .runners
                 .push(Runner::new(leader.model.clone(), Vec::new()));
-            self.climb(&mut alone, &data, HEATS[1].0);
-            // Its emissions have seen all the data, and the beginnings may lack a state.
+            stage.climb(&mut alone, stage.effort.heats[0].updates);
+            // It keeps the emissions that have seen all the data, since the beginnings may lack a state.
             if let Some(runner) = alone.runners.pop() {
                 leader.model.dynamics = runner.model.dynamics.clone();
-                polished.push(Ok(runner));
+                field.runners.push(runner);
             }
         }
-        // A start that needs the durations goes on if it beats every one that did not.
-        let bar = polished
-            .iter()
-            .flatten()
-            .map(Runner::height)
-            .fold(f64::NEG_INFINITY, f64::max);
-        let others = self
-            .heats(&data, self.fitting.starts.min(UNSKETCHED), polished)?
-            .runners;
-        field.runners.extend(
-            others
-                .into_iter()
-                .filter(|runner| runner.height() > bar + 1.0),
-        );
-        self.move_to(&mut field, self.whole);
+        stage.enter_starts(
+            &mut field,
+            self.fitting
+                .starts
+                .min(if is_clear { UNSKETCHED } else { usize::MAX }),
+        )?;
+        stage.run_heats(&mut field);
+        if !is_clear {
+            stage.improve(&mut field, true)?;
+        }
+        if self.is_short() {
+            return Ok(field);
+        }
+        self.soften(&mut field);
+        self.soften(&mut guided);
+        if let (true, Some(best)) = (is_clear, guided.runners.first()) {
+            let bar = self.score(&best.model) + self.margin;
+            field
+                .runners
+                .retain(|runner| self.score(&runner.model) > bar);
+        }
+        field.runners.extend(guided.runners);
         if field.runners.len() > 1 {
-            self.settle(&mut field, self.whole);
+            self.stage(self.whole, Effort::sparing)
+                .run_heats(&mut field);
         }
         Ok(field)
     }
 
-    fn data(&self, part: Option<&Part>) -> Vec<Sequence<'a>> {
-        part.map_or_else(|| self.whole.to_vec(), |part| part.of(self.whole))
+    /// Whether the emissions alone tell every state from every other, on a part of the data.
+    fn has_distinct_states(&self, model: &Model<D, E>) -> bool {
+        let cuts = self.given.dynamics.allows_excerpts();
+        let data = Part::new(self.whole, self.size, cuts).of(self.whole);
+        let stage = self.stage(&data, Effort::quick);
+        let moves = stage.moves(&self.softened(model.clone()));
+        moves.is_ok_and(|moves| moves.are_dear(self.margin))
     }
 
-    /// Races the given model, so many starts and some others, and keeps the distinct leaders.
-    fn heats(
-        &self,
-        data: &[Sequence<'_>],
-        starts: usize,
-        others: Vec<Result<Runner<Model<D, E>>>>,
-    ) -> Result<Runners<D, E>> {
-        let (
-            features,
-            Model {
-                dynamics,
-                emissions,
-            },
-        ) = (self.features(data)?, self.given);
-        let options = self.training(0, 0.0).emissions;
-        let start = |number: usize| {
-            let (count, rng) = (emissions.count(), &mut self.rng(number));
-            let mut start = Start::new(&features, count, number, rng)?;
-            start.avoid(&features, &self.forbidden, count, 0.0, rng);
-            let model = start.model(dynamics, emissions, &features, &options)?;
-            Ok(Runner::new(model, vec![(number + 1, 0.0)]))
-        };
-        let mut field = self.only_given();
-        field.scale = self.frames as f64 / features.progress.len() as f64;
-        field.enter((0..starts).into_par_iter().map(start).collect());
-        field.enter(others);
-        let entrants = field.runners.len() as f64;
-        let heats = if self.is_short() {
-            &[(SHORT_HEAT, 0.0, f64::INFINITY)][..]
-        } else {
-            &HEATS
-        };
-        for (heat, &(updates, share, margins)) in heats.iter().enumerate() {
-            self.climb(&mut field, data, updates);
-            if heat == 0 {
-                let floors = &self.fitting.variance_floors;
-                let has_floors = !floors.is_empty() && floors.iter().all(|&floor| floor > 0.0);
-                let collapsed = field
-                    .runners
-                    .iter()
-                    .filter(|runner| runner.has_collapsed())
-                    .count();
-                field.shuns_collapse = !has_floors && 2 * collapsed <= field.runners.len();
-                field.sort();
-            }
-            field.cut(
-                FINALISTS.max((share * entrants) as usize),
-                margins * self.margin,
-            );
+    /// Readies the field for more data.
+    fn soften(&self, field: &mut Field<D, E>) {
+        for runner in &mut field.runners {
+            runner.model = self.softened(runner.model.clone());
         }
-        Ok(field)
+        field.rouse();
     }
 
     /// A model in which all is possible that is so in the given one.
-    fn softened(&self, model: Model<D, E>) -> Model<D, E> {
+    pub fn softened(&self, model: Model<D, E>) -> Model<D, E> {
         let soften = || {
             let (mut own, given) = (
                 ParameterMap::all(&model).ok()?,
@@ -386,138 +371,5 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             ParameterMap::with_all(&model, own).ok()
         };
         soften().unwrap_or(model)
-    }
-
-    /// Readies the field for more data.
-    fn move_to(&self, field: &mut Runners<D, E>, data: &[Sequence<'_>]) {
-        field.scale = self.frames as f64 / Sequence::frames_in(data) as f64;
-        for runner in &mut field.runners {
-            runner.model = self.softened(runner.model.clone());
-        }
-        field.rouse();
-    }
-
-    /// Climbs on new data, and keeps those that may yet win.
-    fn settle(&self, field: &mut Runners<D, E>, data: &[Sequence<'_>]) {
-        if field.runners.len() > 1 {
-            self.climb(field, data, HEATS[1].0);
-            field.cut(FINALISTS / 2, 3.0 * self.margin);
-        }
-        self.climb(field, data, HEATS[2].0);
-        field.cut(FINALISTS / 2, self.margin);
-    }
-
-    /// How many rounds of moves may fail in a row, on the first data that is met.
-    fn patience(&self) -> usize {
-        let count = self.given.emissions.count();
-        if self.is_short() {
-            count.clamp(2, 4) - 1
-        } else {
-            1 + usize::from(count > 8)
-        }
-    }
-
-    /// Tries moves from the leader until they stop gaining, and says whether any did. Without
-    /// `splits`, it only renumbers the states.
-    fn improve(
-        &self,
-        field: &mut Runners<D, E>,
-        data: &[Sequence<'_>],
-        splits: bool,
-        patience: usize,
-    ) -> Result<bool> {
-        let (count, frames) = (self.given.emissions.count(), Sequence::frames_in(data));
-        if count < 2 || field.runners.is_empty() {
-            return Ok(false);
-        }
-        let (features, rng) = (self.features(data)?, &mut self.rng(usize::MAX - frames));
-        // On long data, gains of a few nats are those of a surplus state that fits noise.
-        let (tries, worthwhile) = match self.is_short() {
-            true => (3 * count.min(5) - 2, SAME),
-            false => (count.min(4), self.margin / 4.0),
-        };
-        let (mut failures, mut gained) = (0, false);
-        for _ in 0..count + patience {
-            let leader = &field.runners[0];
-            let Ok(moves) = Moves::new(&leader.model, data, &features, rng) else {
-                break;
-            };
-            let start = |labels, rng: &mut Xoshiro256PlusPlus| {
-                let row = rng.random_range(0..features.ranks.nrows());
-                Start {
-                    labels,
-                    row,
-                    leak: 0.0,
-                    staying: 0.0,
-                    afresh: rng.random(),
-                }
-            };
-            let mut starts = Vec::new();
-            let drawn = if self.is_short() { 2 * tries / 3 } else { 0 };
-            let mut chosen = moves.choose(tries - drawn, 2.0 * failures as f64, rng);
-            chosen.extend((0..drawn).map(|_| moves.draw(&features, rng)));
-            for chosen in chosen.into_iter().filter(|_| splits) {
-                let frozen =
-                    Vec::from_iter((0..count).filter(|state| !chosen.changed.contains(state)));
-                starts.push((
-                    Start {
-                        leak: 0.01,
-                        ..start(chosen.labels, rng)
-                    },
-                    frozen,
-                ));
-            }
-            // The leader never takes a forbidden switch, however much the data asks for it.
-            let mut renumbered = start(moves.labels, rng);
-            if renumbered.avoid(&features, &self.forbidden, count, 0.5, rng) {
-                starts.push((renumbered, Vec::new()));
-            }
-            let model = |(start, frozen): (Start, Vec<usize>)| {
-                let options = Update {
-                    frozen,
-                    ..self.training(0, 0.0).emissions
-                };
-                let model = start.model(
-                    &leader.model.dynamics,
-                    &leader.model.emissions,
-                    &features,
-                    &options,
-                )?;
-                Ok(Runner::new(self.softened(model), Vec::new()))
-            };
-            let mut rivals = Field::new(field.scale, field.shuns_collapse);
-            rivals.enter(starts.into_par_iter().map(model).collect());
-            if self.is_short() {
-                self.climb(&mut rivals, data, SHORT_HEAT);
-            } else {
-                self.climb(&mut rivals, data, HEATS[0].0);
-                rivals.cut(1 + failures, f64::INFINITY);
-                (rivals.runners)
-                    .retain(|rival| rival.height() > leader.height() - 2.0 * self.margin);
-                self.climb(&mut rivals, data, HEATS[2].0);
-            }
-            let (before, was_spurious) = (leader.height(), field.is_spurious(leader));
-            field.runners.extend(
-                rivals
-                    .runners
-                    .into_iter()
-                    .filter(|rival| was_spurious || rival.height() > before + SAME),
-            );
-            field.sort();
-            if self.is_short() {
-                field.cut(FINALISTS, f64::INFINITY);
-            } else if field.runners[0].height() != before {
-                field.cut(1, 0.0);
-            }
-            if field.runners[0].height() > before + worthwhile {
-                (failures, gained) = (0, true);
-            } else {
-                failures += 1;
-            }
-            if failures >= patience {
-                break;
-            }
-        }
-        Ok(gained)
     }
 }

@@ -13,6 +13,8 @@ use crate::{Dynamics, Frames, KMeans, Model, Result, Trainable, Update};
 
 /// Updates on the same shares, for families that do not reach their estimate in one.
 const UPDATES: usize = 2;
+/// A level is a mean over up to so many frames either way.
+const MAX_REACH: usize = 8;
 
 /// The emitted frames of all sequences, in the forms that are dealt by. A missing value is in the
 /// middle.
@@ -76,20 +78,22 @@ impl<'a> Features<'a> {
         (1..self.progress.len()).filter(|&t| self.progress[t] > self.progress[t - 1])
     }
 
-    /// The frames in the order of the mean rank around each, in one row and up to 8 frames either
-    /// way. That tells states apart which last, but whose values overlap.
-    pub fn order_by_level(&self, row: usize, rng: &mut Xoshiro256PlusPlus) -> Vec<usize> {
-        let (reach, frames, mut sums) = (rng.random_range(1..=8), self.progress.len(), vec![0.0]);
+    /// The mean rank around each frame in one row, over `reach` frames either way. That tells
+    /// states apart which last, but whose values overlap.
+    fn levels(&self, row: usize, reach: usize) -> impl Iterator<Item = f64> {
+        let (frames, mut sums) = (self.progress.len(), vec![0.0]);
         (0..frames).for_each(|t| sums.push(sums[t] + self.ranks[(row, t)]));
-        let level = |t: usize| {
+        (0..frames).map(move |t| {
             let (first, end) = (t.saturating_sub(reach), frames.min(t + reach + 1));
-            // The bits of a positive number sort as it does.
-            (
-                ((sums[end] - sums[first]) / (end - first) as f64).to_bits(),
-                t,
-            )
-        };
-        let mut levels = Vec::from_iter((0..frames).map(level));
+            (sums[end] - sums[first]) / (end - first) as f64
+        })
+    }
+
+    /// The frames in the order of their [`levels`](Self::levels).
+    pub fn order_by_level(&self, row: usize, rng: &mut Xoshiro256PlusPlus) -> Vec<usize> {
+        let levels = self.levels(row, rng.random_range(1..=MAX_REACH));
+        // The bits of a positive number sort as it does.
+        let mut levels = Vec::from_iter(levels.map(f64::to_bits).zip(0..));
         levels.sort_unstable();
         levels.into_iter().map(|(_, t)| t).collect()
     }
@@ -165,6 +169,16 @@ pub(super) fn ranks_by_label(labels: &[usize], count: usize, order: &[usize]) ->
 }
 
 impl Start {
+    pub fn of(labels: Vec<usize>, leak: f64) -> Self {
+        Self {
+            labels,
+            row: 0,
+            leak,
+            staying: 0.0,
+            afresh: false,
+        }
+    }
+
     /// The start with this number.
     pub fn new(
         features: &Features<'_>,
@@ -182,7 +196,13 @@ impl Start {
             (1, _) => bands(features.ranks.row(0).iter().copied(), &even),
             (2, _) => bands(features.progress.iter().copied(), &even),
             (_, 0) => clusters(&features.ranks, count, rng.random())?,
-            (_, 2 | 3) => {
+            (_, 2) => {
+                let (rows, reach) = (features.ranks.nrows(), rng.random_range(1..=MAX_REACH));
+                let levels = (0..rows).flat_map(|row| features.levels(row, reach));
+                let levels = DMatrix::from_vec(frames, rows, levels.collect()).transpose();
+                clusters(&levels, count, rng.random())?
+            }
+            (_, 3) => {
                 let ranks = ranks_by_label(&vec![0; frames], 1, &features.order_by_level(row, rng));
                 bands(ranks.into_iter(), &uneven)
             }

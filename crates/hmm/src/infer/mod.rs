@@ -4,6 +4,7 @@
 //! [`planner`] chooses among them.
 
 mod block;
+mod buffers;
 mod cells;
 mod forward;
 mod max;

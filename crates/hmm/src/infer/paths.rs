@@ -6,6 +6,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::block::Label;
+use super::buffers::Buffers;
 use super::plan::Link;
 use super::ranked::{Way, ranked};
 use super::trellis::{Keep, Paths, Trellis};
@@ -133,7 +134,9 @@ pub(crate) fn viterbi(
 
 fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label]) -> Result<Path> {
     if let Some(small) = topology.pointer_kernel(source.frame_count()) {
-        return small.best_path(topology, source, labels);
+        return Buffers::lend(|buffers| {
+            small.best_path(topology, source, labels, &mut buffers.block)
+        });
     }
     trace(Trellis::new(
         topology,

@@ -61,10 +61,11 @@ impl SmallModel {
         topology: &Topology,
         source: &dyn LogLikelihoods,
         labels: &[Label],
+        block: &mut Block,
     ) -> Result<Path> {
         let (plan, frames) = (topology.plan(), source.frame_count());
         let lengths = Lengths::new(topology, source, 1, Keep::Last)?;
-        let (mut block, mut pointers) = (Block::default(), vec![0; frames]);
+        let mut pointers = vec![0; frames];
         let mut scores = self.entries.logs;
         for frames in lengths.segments() {
             block.read(plan, source, frames.clone(), labels)?;
@@ -76,9 +77,10 @@ impl SmallModel {
             let logs = &logs[skipped * stride..];
             let (scores, words) = (&mut scores, &mut pointers[frames][skipped..]);
             dispatch!(Level::new(), simd => match plan.states.len() {
-                ..=2 => advance::<_, f64x2<_>>(simd, self, logs, stride, scores, words),
-                3 | 4 => advance::<_, f64x4<_>>(simd, self, logs, stride, scores, words),
-                _ => advance::<_, f64x8<_>>(simd, self, logs, stride, scores, words),
+                ..=2 => advance::<_, f64x2<_>, 2>(simd, self, logs, stride, scores, words),
+                3 => advance::<_, f64x4<_>, 3>(simd, self, logs, stride, scores, words),
+                4 => advance::<_, f64x4<_>, 4>(simd, self, logs, stride, scores, words),
+                _ => advance::<_, f64x8<_>, 8>(simd, self, logs, stride, scores, words),
             });
         }
         if let Some(exits) = &self.exits {
@@ -132,9 +134,10 @@ fn add(scores: &mut [f64; WIDEST], logs: &[f64]) {
     }
 }
 
-/// Takes in a frame for each word of `pointers`. Lanes beyond the last state stay at −∞.
+/// Takes in a frame for each word of `pointers`. Lanes beyond the last state stay at −∞, and
+/// so do all but the first `ROWS` rows.
 #[simd]
-fn advance<S: Simd, V: Vector<S>>(
+fn advance<S: Simd, V: Vector<S>, const ROWS: usize>(
     simd: S,
     model: &SmallModel,
     logs: &[f64],
@@ -145,13 +148,17 @@ fn advance<S: Simd, V: Vector<S>>(
     let mut best = V::read(simd, scores, 0);
     for (t, word) in pointers.iter_mut().enumerate() {
         let mut ways = [(best, 0); WIDEST];
-        for (from, way) in ways[..V::LEN].iter_mut().enumerate() {
+        for (from, way) in ways[..ROWS].iter_mut().enumerate() {
             way.0 = V::read(simd, &model.rows[from].logs, 0) + best[from];
         }
         // A knockout between neighbours, in which the first wins a tie.
         for round in 0..V::LEN.ilog2() as usize {
             for pair in 0..V::LEN >> (round + 1) {
                 let (first, second) = (ways[2 * pair], ways[2 * pair + 1]);
+                if (2 * pair + 1) << round >= ROWS {
+                    ways[pair] = first;
+                    continue;
+                }
                 let wins = second.0.simd_gt(first.0).to_bitmask() as u32;
                 let in_each_byte = wins * 0x0101;
                 let earlier = (first.1 & !in_each_byte) | (second.1 & in_each_byte);

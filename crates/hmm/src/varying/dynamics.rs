@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 
 use super::logistic::LogisticStatistics;
-use super::paths::{Lattice, sample_paths};
+use super::paths::{Lattice, best_path, sample_paths};
 use super::{Transitions, Varying, VaryingForward};
 use crate::emission::{add_statistics, frame};
 use crate::filter::Belief;
@@ -117,9 +117,8 @@ impl Dynamics for Varying {
     }
 
     fn decode(&self, Input { scores, covariates }: Input<'_>) -> Result<Path> {
-        let search = |scores: &dyn LogLikelihoods| {
-            Ok([Lattice::new(self, Input { scores, covariates })?.best_path()?])
-        };
+        let search =
+            |scores: &dyn LogLikelihoods| Ok([best_path(self, Input { scores, covariates })?]);
         exact_search(scores, &search, &emissions_of).map(|[path]| path)
     }
 
@@ -142,9 +141,7 @@ impl Dynamics for Varying {
         let count = self.initial.len();
         let mut arc_counts = vec![0.0; count * (count + 1)];
         let (log_likelihood, states) = self.posteriors(input, &mut |block| {
-            for cells in block.counts.chunks_exact(count * count) {
-                (arc_counts[count..].iter_mut().zip(cells)).for_each(|(sum, cell)| *sum += cell);
-            }
+            vector::add_rows(block.counts, &mut arc_counts[count..]);
         })?;
         arc_counts[..count].copy_from_slice(states.column(0).as_slice());
         Ok(Posteriors {

@@ -83,13 +83,13 @@ impl LogisticStatistics {
         for (from, sums) in self.states.iter_mut().enumerate() {
             for (t, weight) in weights.iter_mut().enumerate() {
                 let row = t * states + from;
-                let inverse = 1.0 / block.matrices.totals[row];
+                let scale = block.matrices.scales[row];
                 *weight = block.counts[row * states..][..states].iter().sum();
                 for (to, odds) in block.matrices.odds[row * states..][..states]
                     .iter()
                     .enumerate()
                 {
-                    shares[to * frames + t] = odds * inverse;
+                    shares[to * frames + t] = odds * scale;
                 }
             }
             add_outer(&mut sums.design, [0, 0], &pairs, &products, &weights);

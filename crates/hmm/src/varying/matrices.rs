@@ -15,7 +15,7 @@ const BLOCK_VALUES: usize = 2048;
 /// safe, as it is for a [fully connected topology](crate::Kernel::Plain).
 const MAX_PLAIN_RANGE: f64 = 100.0;
 
-/// The matrices into some frames, row by row. A probability is a cell of `odds` over its row's total.
+/// The matrices into some frames, row by row. A probability is a cell of `odds` times its row's scale.
 pub(super) struct Matrices<'a> {
     transitions: &'a Transitions,
     covariates: Frames<'a>,
@@ -24,20 +24,20 @@ pub(super) struct Matrices<'a> {
     pub logits: Vec<f64>,
     /// The exponentials of the logits, or 0 where those are tiny.
     pub odds: Vec<f64>,
-    pub totals: Vec<f64>,
+    pub scales: Vec<f64>,
     pub is_plain: bool,
 }
 
 impl<'a> Matrices<'a> {
     pub fn new(transitions: &'a Transitions, covariates: Frames<'a>) -> Self {
-        let [logits, odds, totals] = Default::default();
+        let [logits, odds, scales] = Default::default();
         Self {
             transitions,
             covariates,
             frames: 0..0,
             logits,
             odds,
-            totals,
+            scales,
             is_plain: true,
         }
     }
@@ -83,18 +83,19 @@ impl<'a> Matrices<'a> {
 
     pub fn make(&mut self, frames: Range<usize>) -> Result<()> {
         let states = self.transitions.state_count();
-        self.totals.clear();
-        self.totals.resize(frames.len() * states, 1.0);
+        self.scales.clear();
+        self.scales.resize(frames.len() * states, 1.0);
         self.make_logits(frames)?;
         self.logits.clone_into(&mut self.odds);
         vector::exp_in_place(&mut self.odds);
         // A given rule is taken as it is.
         if self.transitions.is_logistic() {
-            let (totals, odds) = (&mut self.totals[..], &self.odds[..]);
-            dispatch!(Level::new(), _ => unrolled!(states = states => {
-                for (total, row) in totals.iter_mut().zip(odds.chunks_exact(states)) {
-                    *total = vector::sum(row);
+            let (scales, odds) = (&mut self.scales[..], &self.odds[..]);
+            dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {
+                for (scale, row) in scales.iter_mut().zip(odds.chunks_exact(states)) {
+                    *scale = vector::sum(row);
                 }
+                scales.iter_mut().for_each(|scale| *scale = 1.0 / *scale);
             }));
         }
         Ok(())

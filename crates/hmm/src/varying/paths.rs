@@ -1,5 +1,7 @@
 //! The best paths, and paths drawn at random, when transitions change by frame.
 
+use std::hint::select_unpredictable;
+
 use fearless_simd::{Level, dispatch};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -9,52 +11,141 @@ use super::matrices::Matrices;
 use crate::infer::{Way, ranked};
 use crate::model::dynamics::Input;
 use crate::scaled::larger;
-use crate::source::read_all;
 use crate::vector::{highest, ln_in_place, log_normalise, pick};
 use crate::{ArcId, Error, Path, Result, StateId, check};
 
-/// The tables from which paths are traced back. Each has a row for each frame.
+/// One block of the sweep for the best paths. Each table has a row for each frame.
+struct Block<'a> {
+    /// What a path gains by being in each state: its score, plus the logarithm of the scale of its
+    /// row in the next matrix. Adding a logit then completes a step.
+    gains: &'a [f64],
+    /// The score of the best path to each state, its own gain included.
+    reached: &'a [f64],
+    /// For each state at the next frame, the best state to come from. The last frame has none.
+    pointers: &'a [u16],
+}
+
+/// Shows `visit` every frame, and returns the best last state with its score.
+fn sweep(
+    dynamics: &Varying,
+    input: Input<'_>,
+    visit: &mut dyn FnMut(Block<'_>),
+) -> Result<(usize, f64)> {
+    let (states, frames) = (dynamics.initial.len(), input.scores.frame_count());
+    check::some("frames", frames)?;
+    check::table(states, frames)?;
+    let mut matrices = Matrices::new(&dynamics.transitions, input.covariates);
+    let mut rows = Vec::from_iter(dynamics.initial.iter().map(|p| p.ln()));
+    let (mut gains, mut pointers) = (Vec::new(), Vec::new());
+    for block in matrices.blocks(1) {
+        let size = block.len() * states;
+        gains.resize(size, 0.0);
+        pointers.resize(size, 0);
+        rows.resize(size + states, 0.0);
+        input
+            .scores
+            .read_checked(block.start - 1..block.end - 1, &mut gains)?;
+        matrices.make(block)?;
+        ln_in_place(&mut matrices.scales);
+        dispatch!(Level::new(), _ => {
+            gains.iter_mut().zip(&matrices.scales).for_each(|(gain, scale)| *gain += scale);
+            unrolled!(states = states, up to 8 => {
+                advance(states, &matrices.logits, &gains, &mut rows, &mut pointers)
+            })
+        });
+        visit(Block {
+            gains: &gains,
+            reached: &rows[..size],
+            pointers: &pointers,
+        });
+        rows.drain(..size);
+    }
+    gains.resize(states, 0.0);
+    input.scores.read_checked(frames - 1..frames, &mut gains)?;
+    rows.iter_mut()
+        .zip(&gains)
+        .for_each(|(best, gain)| *best += gain);
+    visit(Block {
+        gains: &gains,
+        reached: &rows,
+        pointers: &[],
+    });
+    Some(highest(&rows))
+        .filter(|best| best.1 > f64::NEG_INFINITY)
+        .ok_or(Error::Impossible { frames })
+}
+
+/// Adds the gains to all but the last of `rows`, and fills in each next one without its own.
+#[inline(always)]
+fn advance(states: usize, logits: &[f64], gains: &[f64], rows: &mut [f64], pointers: &mut [u16]) {
+    let frames = logits
+        .chunks_exact(states * states)
+        .zip(gains.chunks_exact(states));
+    for (t, ((logits, gains), pointers)) in
+        frames.zip(pointers.chunks_exact_mut(states)).enumerate()
+    {
+        let (before, after) = rows[t * states..][..2 * states].split_at_mut(states);
+        for (from, row) in logits.chunks_exact(states).enumerate() {
+            before[from] += gains[from];
+            let score = before[from];
+            for ((best, pointer), logit) in after.iter_mut().zip(&mut *pointers).zip(row) {
+                let wins = from == 0 || score + logit > *best;
+                *pointer = select_unpredictable(wins, from as u16, *pointer);
+                *best = if from == 0 {
+                    score + logit
+                } else {
+                    larger(score + logit, *best)
+                };
+            }
+        }
+    }
+}
+
+/// The path through these states, of which there are `count` in the model.
+fn path_through(states: Vec<StateId>, count: usize, log_probability: f64) -> Path {
+    let switches = states
+        .windows(2)
+        .map(|pair| (pair[0].index() + 1) * count + pair[1].index());
+    let arcs = std::iter::once(states[0].index())
+        .chain(switches)
+        .map(ArcId::new)
+        .collect();
+    Path {
+        log_probability,
+        states,
+        arcs,
+    }
+}
+
+pub(super) fn best_path(dynamics: &Varying, input: Input<'_>) -> Result<Path> {
+    let (count, mut pointers) = (dynamics.initial.len(), Vec::new());
+    let (mut state, score) = sweep(dynamics, input, &mut |block| {
+        pointers.extend_from_slice(block.pointers)
+    })?;
+    let mut states = vec![StateId::new(state); input.scores.frame_count()];
+    for (earlier, pointers) in states.iter_mut().zip(pointers.chunks_exact(count)).rev() {
+        state = pointers[state].into();
+        *earlier = StateId::new(state);
+    }
+    Ok(path_through(states, count, score))
+}
+
+/// The tables of a whole sweep, as in [`Block`], from which other paths are traced back.
 pub(super) struct Lattice<'a> {
     initial: &'a [f64],
     matrices: Matrices<'a>,
-    /// What a path gains by being in each state: its score, less the logarithm of the total of its
-    /// row in the next matrix. Adding a logit then completes a step.
     gains: Vec<f64>,
-    /// The logarithm of the weight of the paths to each state, its own gain included.
     reached: Vec<f64>,
 }
 
 impl<'a> Lattice<'a> {
-    /// With the best path to each state for its weight.
     pub fn new(dynamics: &'a Varying, input: Input<'a>) -> Result<Self> {
-        let (states, frames) = (dynamics.initial.len(), input.scores.frame_count());
-        check::some("frames", frames)?;
-        let mut matrices = Matrices::new(&dynamics.transitions, input.covariates);
-        let mut gains: Vec<f64> = read_all(input.scores)?.data.into();
-        let mut reached = Vec::with_capacity(gains.len());
-        reached.extend(dynamics.initial.iter().map(|p| p.ln()));
-        for block in matrices.blocks(1) {
-            matrices.make(block.clone())?;
-            ln_in_place(&mut matrices.totals);
-            let gains = &mut gains[(block.start - 1) * states..][..block.len() * states];
-            gains
-                .iter_mut()
-                .zip(&matrices.totals)
-                .for_each(|(gain, total)| *gain -= total);
-            reached.resize(block.end * states, 0.0);
-            let (rows, logits) = (
-                &mut reached[(block.start - 1) * states..],
-                &matrices.logits[..],
-            );
-            dispatch!(Level::new(), _ => unrolled!(states = states => {
-                advance(states, logits, gains, rows)
-            }));
-        }
-        let last = (frames - 1) * states;
-        (reached[last..].iter_mut().zip(&gains[last..])).for_each(|(best, gain)| *best += gain);
-        if highest(&reached[last..]).1 == f64::NEG_INFINITY {
-            return Err(Error::Impossible { frames });
-        }
+        let (mut gains, mut reached) = (Vec::new(), Vec::new());
+        sweep(dynamics, input, &mut |block| {
+            gains.extend_from_slice(block.gains);
+            reached.extend_from_slice(block.reached);
+        })?;
+        let matrices = Matrices::new(&dynamics.transitions, input.covariates);
         Ok(Self {
             initial: &dynamics.initial,
             matrices,
@@ -63,47 +154,24 @@ impl<'a> Lattice<'a> {
         })
     }
 
-    /// Goes back from the last frame, and lets `choose` pick each state by the logarithms of the
-    /// ways to the state after it.
-    #[inline(always)]
-    fn trace(
-        &mut self,
-        states: usize,
-        mut choose: impl FnMut(&mut [f64]) -> usize,
-    ) -> Result<Path> {
-        let frames = self.gains.len() / states;
-        let mut ways = self.reached[(frames - 1) * states..].to_vec();
-        let ways = &mut ways[..states];
-        let (mut state, mut log_probability) = (choose(ways), 0.0);
-        let (mut visited, mut arcs) = (vec![StateId::new(0); frames], vec![ArcId::new(0); frames]);
-        for t in (1..frames).rev() {
-            let logits = &self.matrices.logits_into(t)?[..states * states];
-            let before = &self.reached[(t - 1) * states..][..states];
-            (0..states).for_each(|from| ways[from] = before[from] + logits[from * states + state]);
-            let from = choose(ways);
-            log_probability += logits[from * states + state] + self.gains[t * states + state];
-            (visited[t], arcs[t]) = (StateId::new(state), ArcId::new((from + 1) * states + state));
-            state = from;
+    /// Goes back from the last frame, and draws each state in proportion to the ways to the next.
+    fn draw(&mut self, rng: &mut Xoshiro256PlusPlus) -> Result<Path> {
+        let (count, frames) = (self.initial.len(), self.gains.len() / self.initial.len());
+        let (mut states, mut logits) = (vec![StateId::new(0); frames], vec![0.0; frames]);
+        let (mut column, mut ways) = (vec![0.0; count], vec![0.0; count]);
+        for t in (0..frames).rev() {
+            (0..count).for_each(|from| ways[from] = self.reached[t * count + from] + column[from]);
+            log_normalise(&mut ways);
+            let state = pick(ways.iter().map(|log| log.exp()), rng.random());
+            (states[t], logits[t]) = (StateId::new(state), column[state]);
+            if t > 0 {
+                let matrix = self.matrices.logits_into(t)?;
+                (0..count).for_each(|from| column[from] = matrix[from * count + state]);
+            }
         }
-        log_probability += self.initial[state].ln() + self.gains[state];
-        (visited[0], arcs[0]) = (StateId::new(state), ArcId::new(state));
-        Ok(Path {
-            log_probability,
-            states: visited,
-            arcs,
-        })
-    }
-
-    pub fn best_path(mut self) -> Result<Path> {
-        let first_best = |ways: &mut [f64]| {
-            let better =
-                |(best, top), (from, &way)| if way > top { (from, way) } else { (best, top) };
-            ways.iter()
-                .enumerate()
-                .fold((0, f64::NEG_INFINITY), better)
-                .0
-        };
-        unrolled!(states = self.initial.len() => { self.trace(states, first_best) })
+        let step = |sum: f64, t: usize| sum + self.gains[t * count + states[t].index()] + logits[t];
+        let log_probability = (0..frames).fold(self.initial[states[0].index()].ln(), step);
+        Ok(path_through(states, count, log_probability))
     }
 
     pub fn best_paths(mut self, count: usize) -> Result<Vec<Path>> {
@@ -138,28 +206,6 @@ impl<'a> Lattice<'a> {
     }
 }
 
-/// Adds the gains to all but the last of `rows`, and fills in each next one without its own.
-#[inline(always)]
-fn advance(states: usize, logits: &[f64], gains: &[f64], rows: &mut [f64]) {
-    let frames = logits
-        .chunks_exact(states * states)
-        .zip(gains.chunks_exact(states));
-    for (t, (logits, gains)) in frames.enumerate() {
-        let (before, after) = rows[t * states..][..2 * states].split_at_mut(states);
-        for (from, row) in logits.chunks_exact(states).enumerate() {
-            before[from] += gains[from];
-            let score = before[from];
-            for (best, logit) in after.iter_mut().zip(row) {
-                *best = if from == 0 {
-                    score + logit
-                } else {
-                    larger(score + logit, *best)
-                };
-            }
-        }
-    }
-}
-
 /// Forward filtering, then backward sampling.
 pub(super) fn sample_paths(
     dynamics: &Varying,
@@ -175,15 +221,9 @@ pub(super) fn sample_paths(
     for block in lattice.matrices.blocks(1) {
         let rows = lattice.reached[(block.start - 1) * states..].iter_mut();
         lattice.matrices.make(block)?;
-        rows.zip(&lattice.matrices.totals)
-            .for_each(|(log, total)| *log -= total.ln());
+        rows.zip(&lattice.matrices.scales)
+            .for_each(|(log, scale)| *log += scale.ln());
     }
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let mut draw = |ways: &mut [f64]| {
-        log_normalise(ways);
-        pick(ways.iter().map(|log| log.exp()), rng.random())
-    };
-    (0..count)
-        .map(|_| lattice.trace(states, &mut draw))
-        .collect()
+    (0..count).map(|_| lattice.draw(&mut rng)).collect()
 }

@@ -16,6 +16,9 @@ use crate::scaled::Scaled;
 use crate::vector::{self, subtract_max};
 use crate::{Error, Frames, Result, check};
 
+/// A row of plain numbers is scaled up when its total falls below this.
+const MIN_TOTAL: f64 = 1e-30;
+
 /// A non-negative number.
 pub(super) trait Weight: Copy + Add<Output = Self> + Mul<Output = Self> {
     const ZERO: Self;
@@ -95,15 +98,15 @@ pub(super) struct Crossings<'a> {
 
 /// The probability of each state at a frame, from those at the frame before.
 #[inline(always)]
-fn predict<W: Weight>(before: &[W], odds: &[W], totals: &[f64], predicted: &mut [W]) {
+fn predict<W: Weight>(before: &[W], odds: &[W], scales: &[f64], predicted: &mut [W]) {
     let states = predicted.len();
-    let (before, odds, totals) = (
+    let (before, odds, scales) = (
         &before[..states],
         &odds[..states * states],
-        &totals[..states],
+        &scales[..states],
     );
     for (from, row) in odds.chunks_exact(states).enumerate() {
-        let share = before[from] * W::of(1.0 / totals[from]);
+        let share = before[from] * W::of(scales[from]);
         for (sum, &cell) in predicted.iter_mut().zip(row) {
             *sum = if from == 0 {
                 share * cell
@@ -153,9 +156,9 @@ impl<W: Weight> Sweep<'_, W> {
         rows.resize(states + logs.len(), W::ZERO);
         rows[..states].copy_from_slice(self.filtered);
         let odds = W::odds(matrices, buffer).chunks_exact(states * states);
-        for (t, (odds, totals)) in odds.zip(matrices.totals.chunks_exact(states)).enumerate() {
+        for (t, (odds, scales)) in odds.zip(matrices.scales.chunks_exact(states)).enumerate() {
             let (before, row) = rows[t * states..][..2 * states].split_at_mut(states);
-            predict(before, odds, totals, row);
+            predict(before, odds, scales, row);
             if !W::IS_PLAIN {
                 let logs = &mut logs[t * states..][..states];
                 peaks += rebase(logs, |state| !row[state].scaled().is_zero());
@@ -165,11 +168,14 @@ impl<W: Weight> Sweep<'_, W> {
             row.iter_mut()
                 .zip(own)
                 .for_each(|(value, &own)| *value = *value * own);
+            // Plain numbers are scaled up only now and then, so that no frame waits for a division.
             let total = W::sum(row);
-            let inverse = total.inverse();
-            row.iter_mut()
-                .for_each(|value| *value = (*value * inverse).tidy());
-            likelihood = (likelihood * total.scaled()).normalised();
+            if !W::IS_PLAIN || total.value() < MIN_TOTAL || (t + 1) * states == logs.len() {
+                let inverse = total.inverse();
+                row.iter_mut()
+                    .for_each(|value| *value = (*value * inverse).tidy());
+                likelihood = (likelihood * total.scaled()).normalised();
+            }
         }
         (self.peaks, self.likelihood) = (peaks, likelihood);
         self.filtered.copy_from_slice(&rows[logs.len()..]);
@@ -181,7 +187,7 @@ impl<W: Weight> Sweep<'_, W> {
 
 impl Varying {
     /// Moves `filtered` on through the frames, from the start if it is empty, and appends it to
-    /// `table` at each. Returns their log-likelihood, or nothing if `W` cannot hold the numbers.
+    /// `table` at each, up to a factor. Returns their log-likelihood, or nothing if `W` cannot hold the numbers.
     pub(super) fn forward<W: Weight>(
         &self,
         input: Input<'_>,
@@ -222,9 +228,11 @@ impl Varying {
             input.scores.read_checked(block, &mut logs)?;
             match (W::IS_PLAIN, matrices.is_plain) {
                 (true, false) => return Ok(None),
-                (true, true) => dispatch!(Level::new(), _ => unrolled!(states = states => {
-                    sweep.take(states, &matrices, &mut logs, &mut room)
-                })),
+                (true, true) => {
+                    dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {
+                        sweep.take(states, &matrices, &mut logs, &mut room)
+                    }))
+                }
                 (false, _) => sweep.take(states, &matrices, &mut logs, &mut room),
             }
         }
@@ -288,17 +296,17 @@ impl Varying {
         for block in matrices.blocks(1).rev() {
             matrices.make(block.clone())?;
             counts.resize(matrices.odds.len(), 0.0);
-            let (odds, totals) = (W::odds(&matrices, &mut buffer), &matrices.totals[..]);
+            let (odds, scales) = (W::odds(&matrices, &mut buffer), &matrices.scales[..]);
             let (rows, counts) = (
                 &mut table[(block.start - 1) * states..block.end * states],
                 &mut counts[..],
             );
             if W::IS_PLAIN {
-                dispatch!(Level::new(), _ => unrolled!(states = states => {
-                    step_back(states, odds, totals, rows, counts)
+                dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {
+                    step_back(states, odds, scales, rows, counts)
                 }));
             } else {
-                step_back(states, odds, totals, rows, counts);
+                step_back(states, odds, scales, rows, counts);
             }
             visit(&Crossings {
                 covariates: input.covariates.columns(block.start, block.len()),
@@ -323,20 +331,20 @@ impl Varying {
 fn step_back<W: Weight>(
     states: usize,
     odds: &[W],
-    totals: &[f64],
+    scales: &[f64],
     rows: &mut [W],
     counts: &mut [f64],
 ) {
     let (cells, mut inverses) = (states * states, vec![W::ZERO; states]);
     let inverses = &mut inverses[..states];
-    let matrices = odds.chunks_exact(cells).zip(totals.chunks_exact(states));
-    for (t, ((odds, totals), counts)) in matrices
+    let matrices = odds.chunks_exact(cells).zip(scales.chunks_exact(states));
+    for (t, ((odds, scales), counts)) in matrices
         .zip(counts.chunks_exact_mut(cells))
         .enumerate()
         .rev()
     {
         let (before, after) = rows[t * states..][..2 * states].split_at_mut(states);
-        predict(before, odds, totals, inverses);
+        predict(before, odds, scales, inverses);
         inverses
             .iter_mut()
             .for_each(|value| *value = value.inverse());
@@ -345,7 +353,7 @@ fn step_back<W: Weight>(
             .zip(counts.chunks_exact_mut(states))
             .enumerate()
         {
-            let share = before[from] * W::of(1.0 / totals[from]);
+            let share = before[from] * W::of(scales[from]);
             for (((count, &cell), &inverse), after) in
                 counts.iter_mut().zip(row).zip(&*inverses).zip(&*after)
             {

@@ -222,7 +222,7 @@ impl Transitions {
             });
         }
         let planes = &self.planes[..];
-        dispatch!(Level::new(), _ => unrolled!(states = self.states => {
+        dispatch!(Level::new(), _ => unrolled!(states = self.states, up to 8 => {
             add_planes(states * states, planes, &covariates, logits)
         }));
         Ok(())

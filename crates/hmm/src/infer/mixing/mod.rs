@@ -15,12 +15,12 @@
 //! sweep, the *probe*, uses 2^50 ε. If that adds under 1%, the raised arcs carry less than 2^-56 of
 //! the paths. If not, the sequence goes to the kernel that has an exponent for each state.
 
-mod buffers;
 mod narrow;
 mod sweeps;
 mod wide;
 
 use super::block::Label;
+use super::buffers::Buffers;
 use super::cells::Cells;
 use super::plan::{IncomingArcs, Pass, Plan};
 use super::smooth::{Smoothed, count_boundary};
@@ -28,7 +28,6 @@ use super::sum;
 use super::trellis::Keep;
 use crate::scaled::{LANES, Scaled};
 use crate::{LogLikelihoods, Result, Topology};
-use buffers::Buffers;
 use sweeps::Sweeps;
 
 /// ε.

@@ -17,11 +17,14 @@ fn corner<const N: usize>(table: &[f64]) -> [[f64; N]; N] {
     from_fn(|row| from_fn(|column| table[row * LANES + column]))
 }
 
-/// out(j) = Σ_i row(i) × likelihoods(i) × weights(i, j). The likelihoods go into the weights,
-/// which need not wait for the row.
+/// out(j) = Σ_i row(i) × likelihoods(i) × weights(i, j). With two states the likelihoods go into
+/// the weights, which need not wait for the row. With more, that would be too many products.
 #[inline(always)]
 fn step<const N: usize>(row: [f64; N], likelihoods: [f64; N], weights: &[[f64; N]; N]) -> [f64; N] {
-    let term = |from: usize, to: usize| row[from] * (likelihoods[from] * weights[from][to]);
+    let term = |from: usize, to: usize| match N {
+        ..=2 => row[from] * (likelihoods[from] * weights[from][to]),
+        _ => (row[from] * likelihoods[from]) * weights[from][to],
+    };
     from_fn(|to| (1..N).fold(term(0, to), |sum, from| sum + term(from, to)))
 }
 
