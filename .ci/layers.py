@@ -14,6 +14,7 @@ LAYERS = [
     "systems",
     "batch",
     "identify",
+    "cluster",
     "spot",
     "transcribe",
     "discover",

@@ -2,6 +2,7 @@
 
 mod augment;
 pub mod batch;
+mod cluster;
 mod corpus;
 mod discover;
 mod error;
@@ -36,6 +37,7 @@ pub use birdsong_plot as plot;
 pub use birdsong_stringmatch as stringmatch;
 
 pub use augment::synthetic;
+pub use cluster::{Clustering, Member};
 pub use corpus::annotated::Annotated;
 pub use corpus::example::Example;
 pub use corpus::load::{CorpusOptions, LoadReport};
@@ -47,11 +49,12 @@ pub use features::cepstra::Cepstra;
 pub use features::denoising::Denoising;
 pub use features::network::{Embedder, Network, NetworkInfo};
 pub use features::spectrogram::Spectrogram;
-pub use identify::combiner::Weights;
+pub use identify::expectation::{Expectation, Tally};
 pub use identify::files::{FileResult, Finding, IdentifyOptions, Window};
 pub use identify::fusion::{Fusion, Selection};
 pub use identify::sightings::{Sighting, Sightings};
 pub use identify::{Candidate, Identifier};
+pub use learn::calibration::Weights;
 pub use progress::{Progress, Stage, Step};
 pub use sound::front_end::FrontEnd;
 pub use sound::recording::{Recording, SHORTEST_SECONDS};

@@ -31,6 +31,19 @@ impl Rng {
         self.0.random::<f32>() < probability
     }
 
+    /// The indices of up to `count` of the positive `weights`, drawn without replacement.
+    pub fn weighted_sample(
+        &mut self,
+        weights: impl Iterator<Item = f32>,
+        count: usize,
+    ) -> Vec<usize> {
+        // The first events of Poisson processes whose rates are the weights.
+        let key = |weight: f32| f64::from(self.uniform(1e-9..1.0).ln() / weight);
+        let mut order = crate::sort::ranking(&Vec::from_iter(weights.map(key)));
+        order.truncate(count);
+        order
+    }
+
     pub fn below(&mut self, count: usize) -> usize {
         self.0.random_range(0..count as u32) as usize
     }

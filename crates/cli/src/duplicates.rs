@@ -36,6 +36,19 @@ pub fn warnings(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<Stri
     sets.iter().map(warning).collect()
 }
 
+/// A warning for each example that is another of its class at another level or in another format.
+pub fn copies(corpus: &Corpus) -> Vec<String> {
+    let sound = |index: usize| corpus.examples()[index].original();
+    let mut pairs = corpus.copies();
+    // Those are named as identical.
+    pairs.retain(|&(one, other)| sound(one).samples() != sound(other).samples());
+    let warning = |(one, other)| {
+        let (one, other) = (sound(one).name(), sound(other).name());
+        format!("{other}: is a copy of {one}, so neither is tested against the other")
+    };
+    pairs.into_iter().map(warning).collect()
+}
+
 /// A warning for each test recording that has the name and the length of one that the model learned
 /// from. A model holds no more of its recordings than that.
 pub fn trained_on(model: &ModelInfo, test: &Corpus) -> Vec<String> {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use birdsong::batch::Searched;
 use birdsong::io::{RecordingPath, find_recordings};
-use birdsong::{Corpus, CorpusOptions, FrontEnd, LoadReport, Recording, Source, Task};
+use birdsong::{Corpus, CorpusOptions, FrontEnd, LoadReport, Recording, Source};
 
+use crate::arguments::Layout;
 use crate::failure::WrongUsage;
 use crate::{Console, Outcome};
 
@@ -66,19 +67,17 @@ impl Console {
         Ok(recording)
     }
 
-    /// Reads a folder as the task has it laid out, naming each file that could not be used.
+    /// Reads a folder as it is laid out, naming each file that could not be used.
     pub(crate) fn read_corpus(
         &self,
         folder: &Path,
-        task: Task,
+        layout: Layout,
         options: &CorpusOptions,
     ) -> Outcome<Corpus> {
         let mut report = LoadReport::default();
-        let corpus = match task {
-            Task::Identify => Corpus::load(folder, options, self.progress(), &mut report),
-            Task::Transcribe | Task::Spot => {
-                Corpus::open(folder, options, self.progress(), &mut report)
-            }
+        let corpus = match layout {
+            Layout::Folders => Corpus::load(folder, options, self.progress(), &mut report),
+            Layout::Labels => Corpus::open(folder, options, self.progress(), &mut report),
         };
         self.warn(report.warnings);
         self.fail_each(report.failures);

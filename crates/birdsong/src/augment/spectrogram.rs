@@ -7,6 +7,8 @@ use nalgebra::{DMatrix, Vector2};
 
 use crate::rng::Rng;
 
+/// The mean of noise in a spectrogram that is divided by its quiet level.
+pub(crate) const NOISE_MEAN: f32 = 2.0;
 /// A random filter's gain reaches this far either way...
 const FILTER_DB: f32 = 40.0;
 /// ...and takes a new value after so many bands and frames.
@@ -27,6 +29,16 @@ pub(crate) fn transposed(levels: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
             frame,
         )]
     })
+}
+
+/// A spectrogram over its quiet level, had the sound kept this `share` of its power in equal noise.
+pub(crate) fn fainter(mut over_noise: DMatrix<f32>, share: f32, rng: &mut Rng) -> DMatrix<f32> {
+    if share < 1.0 {
+        // A band sums about two bins of a spectrum, whose powers are exponentially distributed.
+        let mut noise = || -0.9 * (rng.uniform(1e-9..1.0) * rng.uniform(1e-9..1.0)).ln();
+        over_noise.apply(|ratio| *ratio = share * *ratio + (1.0 - share) * noise());
+    }
+    over_noise
 }
 
 /// The power under a gain that wanders over frequency and time, so that other notes stand out.

@@ -1,10 +1,9 @@
-//! Transforms of real recordings: in noise, backwards at another speed, and mixed.
+//! Transforms of real recordings: in noise, and backwards at another speed.
 
 use std::ops::Range;
 
 use birdsong_io::resample;
 
-use super::other_sounds::with_unit_power;
 use crate::error::{Error, Result};
 use crate::rng::Rng;
 use crate::sound::recording::Recording;
@@ -14,9 +13,6 @@ const MOMENT_SECONDS: f64 = 0.02;
 /// Far enough from 1 that no individual of the class sings so.
 const DECOY_SPEEDS: [f64; 6] = [0.78, 1.28, 0.62, 1.6, 0.5, 2.0];
 const MAX_DECOY_SECONDS: f64 = 8.0;
-const MAX_MIXTURE_SECONDS: f64 = 15.0;
-/// The birds of a mixture differ in level by up to twice this.
-const MIXTURE_DB: f32 = 4.0;
 
 impl Recording {
     /// The same with white noise, this many dB under its loudest moment.
@@ -54,31 +50,6 @@ impl Recording {
             (speed * f64::from(rate)).round() as u32,
             rate,
         )?)
-    }
-
-    /// The loudest parts of one or more recordings, at about one level and at random times.
-    pub(crate) fn mixture(sources: &[&Self], rng: &mut Rng) -> Result<Self> {
-        let loudest = |source: &&Self| source.part(source.around_the_peak(MAX_MIXTURE_SECONDS));
-        let parts = sources.iter().map(loudest).collect::<Result<Vec<_>>>()?;
-        let front_end = sources[0].front_end();
-        let rate = front_end.reading_rate();
-        let mut sounds = Vec::new();
-        for part in &parts {
-            sounds.push(if rate == front_end.sample_rate() {
-                part.samples().to_vec()
-            } else {
-                part.at_network_rate()?.into_owned()
-            });
-        }
-        let mut sum = vec![0.0; sounds.iter().map(Vec::len).max().unwrap_or(0)];
-        for sound in sounds {
-            let gain = 0.05 * 10f32.powf(rng.uniform(-MIXTURE_DB..MIXTURE_DB) / 20.0);
-            let start = rng.below(sum.len() - sound.len() + 1);
-            for (sum, sample) in sum[start..].iter_mut().zip(with_unit_power(sound)) {
-                *sum += gain * sample;
-            }
-        }
-        Self::new(sources[0].name(), &sum, rate, front_end)
     }
 
     fn around_the_peak(&self, seconds: f64) -> Range<usize> {

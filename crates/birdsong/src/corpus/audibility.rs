@@ -177,8 +177,11 @@ fn sounds_above(
             Ok(())
         })?;
     let sound_above = |(power, noise): &(DVector<f32>, DVector<f32>)| {
+        // Where a codec has emptied the treble, its faintest scraps stand far over their own floor.
+        let in_band_noise = noise.as_slice()[..in_band].iter().copied().map(f64::from);
+        let least = crate::quantile::quantile(in_band_noise, 0.5).unwrap_or(0.0) as f32;
         let sound = power.zip_map(noise, |power, noise| {
-            (power - MIN_POWER_RATIO * noise).max(0.0)
+            (power - MIN_POWER_RATIO * noise.max(least)).max(0.0)
         });
         let is_above = sound.rows(0, in_band).sum() < MIN_SHARE_IN_BAND * sound.sum();
         is_above.then(|| occupied_band(sound.as_slice(), &centres_hz))

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::sort::sort_by_key;
 use crate::sound::recording::Recording;
 
-/// One recording of one class.
+/// One recording of one class. A recording with several classes is an example of each.
 #[derive(Clone, Debug)]
 pub struct Example {
     pub(super) class: usize,
@@ -19,6 +19,8 @@ pub struct Example {
     pub(super) isolated: Arc<Recording>,
     pub(super) marks: Arc<[Mark]>,
     pub(super) annotated: Annotated,
+    /// Whether every sound of the corpus's classes is marked in it, so that the rest is other sound.
+    pub(crate) is_soundscape: bool,
 }
 
 impl Example {
@@ -94,6 +96,7 @@ impl Example {
             original,
             isolated,
             marks: marks.into(),
+            is_soundscape: false,
         })
     }
 
@@ -103,6 +106,7 @@ impl Example {
             original: Arc::clone(recording),
             isolated: Arc::clone(recording),
             marks: Arc::default(),
+            is_soundscape: false,
             annotated: Annotated::decoded(recording),
         }
     }

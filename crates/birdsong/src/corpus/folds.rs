@@ -1,9 +1,10 @@
 //! Splits a corpus for cross-validation.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Corpus;
 use super::annotated::Annotated;
+use super::example::Example;
 
 /// What the splitter knows of one recording.
 #[derive(Clone, Copy, Debug)]
@@ -67,17 +68,103 @@ impl Corpus {
     ///
     /// Within a class, the examples of one group share a fold, so no recordist is on both sides
     /// for a species. A class with a single example or group is in no fold: it stays in training.
+    /// The classes of one sound share a fold too, and so do [copies](Self::copies).
     ///
     /// Where labels are the classes, the indices are those of [`Corpus::annotated`].
     pub fn folds(&self, count: usize) -> Vec<Vec<usize>> {
         if self.examples.is_empty() {
             return split_marked(&self.others, count);
         }
-        let members = self.examples.iter().map(|example| Member {
-            class: Some(example.class()),
-            group: example.group(),
+        let (units, mut sizes) = (self.units(), vec![0; self.classes.len()]);
+        (self.examples.iter()).for_each(|example| sizes[example.class] += 1);
+        // A unit is dealt with its rarest class, which most needs to be spread over the folds.
+        let mut rarest = vec![(usize::MAX, 0); units.len()];
+        for (example, &unit) in self.examples.iter().zip(&units) {
+            rarest[unit] = rarest[unit].min((sizes[example.class], example.class));
+        }
+        let is_mixed = self.by_sound().len() < self.examples.len();
+        let name = |&unit: &usize| {
+            let group = self.examples[unit].group().unwrap_or_default();
+            format!("{:09} {group}\0{unit:09}", rarest[unit].1)
+        };
+        let names = Vec::from_iter(units.iter().map(name));
+        let members = (self.examples.iter().zip(&names)).map(|(example, name)| Member {
+            class: Some(if is_mixed { 0 } else { example.class }),
+            group: Some(name),
         });
-        split(members, count)
+        let mut folds = split(members, count);
+        for fold in &mut folds {
+            let mut left = sizes.clone();
+            (fold.iter()).for_each(|&index| left[self.examples[index].class] -= 1);
+            // A class that the fold would empty gets one unit back.
+            while let Some(&last) = fold.iter().find(|&&at| left[self.examples[at].class] == 0) {
+                for back in fold.extract_if(.., |index| units[*index] == units[last]) {
+                    left[self.examples[back].class] += 1;
+                }
+            }
+        }
+        folds.retain(|fold| !fold.is_empty());
+        folds
+    }
+
+    /// Adds the background's indices in [`recordings`](Self::recordings) to folds of the examples.
+    /// A window joins the examples from its own recording, and the rest are dealt in turn.
+    pub(crate) fn deal_background(&self, folds: &mut [Vec<usize>]) {
+        let mut fold_of = HashMap::new();
+        for (number, fold) in folds.iter().enumerate() {
+            for example in fold.iter().map(|&index| &self.examples[index]) {
+                let known = fold_of
+                    .entry(example.original().name())
+                    .or_insert(Some(number));
+                *known = known.filter(|&known| known == number);
+            }
+        }
+        let background = (self.examples.len()..).zip(self.background());
+        for ((index, sound), turn) in background.zip((0..folds.len()).cycle()) {
+            let own = fold_of.get(sound.name()).copied().flatten();
+            folds[own.unwrap_or(turn)].push(index);
+        }
+    }
+
+    /// For each example, the first of those that must share its fold.
+    fn units(&self) -> Vec<usize> {
+        let mut links = self.copies();
+        let sounds = self.by_sound().into_iter();
+        links.extend(sounds.flat_map(|own| own.clone().map(move |index| (own.start, index))));
+        // A soundscape's pieces stay together, unless their class is in no other recording.
+        fn origin(example: &Example) -> Option<&str> {
+            let name = example.is_soundscape.then(|| example.original().name());
+            example.group().or(name)
+        }
+        let mut origins = vec![HashSet::new(); self.classes.len()];
+        for example in &self.examples {
+            origins[example.class].insert(origin(example));
+        }
+        let mut firsts = HashMap::new();
+        for (index, example) in self.examples.iter().enumerate() {
+            let key = match example.is_soundscape && origins[example.class].len() == 1 {
+                true => Some(example.short_name()),
+                false => origin(example),
+            };
+            if key.is_some() {
+                links.push((*firsts.entry((example.class, key)).or_insert(index), index));
+            }
+        }
+
+        let mut units = Vec::from_iter(0..self.examples.len());
+        for (one, other) in links {
+            let [one, other] = [one, other].map(|mut index| {
+                while units[index] != index {
+                    (units[index], index) = (units[units[index]], units[index]);
+                }
+                index
+            });
+            units[one.max(other)] = one.min(other);
+        }
+        for index in 0..units.len() {
+            units[index] = units[units[index]];
+        }
+        units
     }
 }
 

@@ -155,11 +155,17 @@ fn check_length(folder: &Path, entries: &[Entry], front_end: FrontEnd) -> Result
     let is_held = |entry: &&Entry| !matches!(entry.role, Role::Unlabelled);
     let held = Vec::from_iter(entries.iter().filter(is_held));
     let seconds = parallel::map(&held, |entry| Ok(seconds_of(entry)))?;
+    let name = folder.display().to_string();
+    check_seconds(&name, seconds.iter().flatten().sum(), front_end)
+}
+
+/// Refuses more sound than can be held in memory.
+pub(super) fn check_seconds(name: &str, seconds: f64, front_end: FrontEnd) -> Result<()> {
     let rates = front_end.sample_rate() + front_end.network_rate().unwrap_or(0);
     let longest_hours = MAX_SAMPLES / f64::from(rates) / 3600.0;
-    if seconds.iter().flatten().sum::<f64>() > 3600.0 * longest_hours {
+    if seconds > 3600.0 * longest_hours {
         return Err(Error::TooLong {
-            name: folder.display().to_string(),
+            name: name.to_owned(),
             longest_hours,
         });
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod annotated;
 pub(crate) mod audibility;
+mod copies;
 pub(crate) mod detection;
 pub(crate) mod example;
 pub(crate) mod folds;
@@ -16,9 +17,11 @@ pub(crate) mod names;
 mod pieces;
 pub(crate) mod record;
 pub(crate) mod sampling;
+mod soundscapes;
 pub(crate) mod verdicts;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use birdsong_io::Presence;
@@ -39,7 +42,7 @@ pub const MAX_CLASSES: usize = 2000;
 /// | Classes are | Read with | Sound is | For |
 /// |---|---|---|---|
 /// | Sub-folders | [`Corpus::load`] | Held in memory, as [`examples`](Self::examples) | Identification |
-/// | Labels | [`Corpus::open`] | Streamed from [`annotated`](Self::annotated) files | Transcription and spotting |
+/// | Labels | [`Corpus::open`] | Streamed from [`annotated`](Self::annotated) files | Every job |
 ///
 /// Labels and options mean the same in both. A corpus can also be built in memory. A clone or a
 /// subset shares the sound and its features.
@@ -85,10 +88,7 @@ impl Corpus {
     /// Adds a recording that holds none of the classes.
     pub fn add_background(&mut self, recording: Recording) -> Result<()> {
         self.check_front_end(&recording)?;
-        let recording = Arc::new(recording);
-        self.others
-            .push(Annotated::decoded(&recording).with_unmarked(Presence::Absent));
-        self.background.push(recording);
+        self.push_background(Arc::new(recording));
         Ok(())
     }
 
@@ -148,20 +148,37 @@ impl Corpus {
     /// The same classes without the [`recordings`](Self::recordings) at `indices`. It is an error
     /// to empty a class.
     pub fn without(&self, indices: &[usize]) -> Result<Self> {
-        let (mut rest, left_out, mut index) = (self.clone(), HashSet::<_>::from_iter(indices), 0..);
-        let mut is_kept = || index.next().is_some_and(|index| !left_out.contains(&index));
-        rest.examples.retain(|_| is_kept());
-        rest.background.retain(|_| is_kept());
-        let mut is_empty = vec![true; self.classes.len()];
-        for example in &rest.examples {
-            is_empty[example.class] = false;
-        }
-        match is_empty.iter().position(|&is_empty| is_empty) {
+        let (known, rest) = self.remaining(indices);
+        match (0..self.classes.len()).find(|&class| known.get(class) != Some(&class)) {
             Some(class) => Err(Error::EmptyClass {
                 class: self.classes[class].clone(),
             }),
             None => Ok(rest),
         }
+    }
+
+    /// The classes that still have an example without the recordings at `indices`, and the corpus of
+    /// those classes.
+    pub(crate) fn remaining(&self, indices: &[usize]) -> (Vec<usize>, Self) {
+        let (mut rest, left_out, mut index) = (self.clone(), HashSet::<_>::from_iter(indices), 0..);
+        let mut is_kept = || index.next().is_some_and(|index| !left_out.contains(&index));
+        rest.examples.retain(|_| is_kept());
+        let gone = Vec::from_iter(rest.background.extract_if(.., |_| !is_kept()));
+        let gone = HashSet::<_>::from_iter(gone.iter().map(Arc::as_ptr));
+        let is_gone = |sound: &Recording| gone.contains(&std::ptr::from_ref(sound));
+        (rest.others).retain(|other| {
+            !other
+                .source()
+                .recording()
+                .is_some_and(|sound| is_gone(sound))
+        });
+        let known = BTreeSet::from_iter(rest.examples.iter().map(Example::class));
+        let known = Vec::from_iter(known);
+        for example in &mut rest.examples {
+            example.class = known.partition_point(|&class| class < example.class);
+        }
+        rest.classes = Vec::from_iter(known.iter().map(|&class| self.classes[class].clone()));
+        (known, rest)
     }
 
     /// The examples that `keep` accepts, with the classes that still have one.
@@ -181,9 +198,11 @@ impl Corpus {
     /// Refuses a corpus that gives a recogniser nothing to learn from.
     pub(crate) fn check_examples(&self) -> Result<()> {
         let cause = match (&self.classes[..], &self.examples[..]) {
-            ([], _) => "there is no class to learn: give each class a sub-folder of recordings",
+            ([], _) => {
+                "there is no class to learn: give each class a sub-folder of recordings, or mark its sounds in label files"
+            }
             (_, []) => {
-                "a recogniser learns from sound in memory: read the corpus with Corpus::load, not Corpus::open"
+                "a single system learns from sound in memory: give it Corpus::in_memory, or train it in a Fusion"
             }
             _ => return Ok(()),
         };
@@ -221,7 +240,7 @@ impl Corpus {
     pub(crate) fn with_background_as_a_class(&self) -> Self {
         let mut joined = Self {
             background: Vec::new(),
-            others: Vec::new(),
+            others: self.unlabelled(),
             ..self.clone()
         };
         let name = format!("not {}", self.classes.join(" or "));
@@ -231,15 +250,48 @@ impl Corpus {
         joined
     }
 
+    /// The indices of the examples that share each sound.
+    pub(crate) fn by_sound(&self) -> Vec<Range<usize>> {
+        let runs =
+            (self.examples).chunk_by(|one, other| Arc::ptr_eq(&one.original, &other.original));
+        let mut end = 0;
+        let indices = |run: &[Example]| {
+            end += run.len();
+            end - run.len()..end
+        };
+        runs.map(indices).collect()
+    }
+
+    /// The sounds of the [`recordings`](Self::recordings) at `indices`, as they were recorded and
+    /// each once, with the classes in them.
+    pub(crate) fn sounds_at(&self, indices: &[usize]) -> Vec<(Arc<Recording>, Vec<usize>)> {
+        let chosen = HashSet::<_>::from_iter(indices);
+        let sounds = self.by_sound().into_iter();
+        let of_examples = sounds.filter(|own| chosen.contains(&own.start)).map(|own| {
+            let examples = &self.examples[own];
+            let classes = examples.iter().map(Example::class).collect();
+            (Arc::clone(&examples[0].original), classes)
+        });
+        let background = (self.examples.len()..).zip(&self.background);
+        let background = background.filter(|(index, _)| chosen.contains(index));
+        let of_background = background.map(|(_, sound)| (Arc::clone(sound), Vec::new()));
+        of_examples.chain(of_background).collect()
+    }
+
+    fn unlabelled(&self) -> Vec<Annotated> {
+        let unlabelled = self.others.iter().filter(|other| other.is_unreviewed());
+        unlabelled.cloned().collect()
+    }
+
+    fn push_background(&mut self, recording: Arc<Recording>) {
+        (self.others).push(Annotated::decoded(&recording).with_unmarked(Presence::Absent));
+        self.background.push(recording);
+    }
+
     fn push(&mut self, class: &str, example: Example) -> Result<()> {
         self.check_front_end(example.original())?;
-        if self.classes.len() == MAX_CLASSES && !self.classes.iter().any(|known| known == class) {
-            return Err(Error::setting(
-                "the number of classes",
-                MAX_CLASSES + 1,
-                format!("at most {MAX_CLASSES}"),
-            ));
-        }
+        let is_new = !self.classes.iter().any(|known| known == class);
+        check_class_count(self.classes.len() + usize::from(is_new))?;
         self.insert(class, example);
         Ok(())
     }
@@ -259,4 +311,12 @@ impl Corpus {
     fn check_front_end(&mut self, recording: &Recording) -> Result<()> {
         recording.expect_front_end(*self.front_end.get_or_insert(recording.front_end()))
     }
+}
+
+fn check_class_count(count: usize) -> Result<()> {
+    if count > MAX_CLASSES {
+        let limit = format!("at most {MAX_CLASSES}");
+        return Err(Error::setting("the number of classes", count, limit));
+    }
+    Ok(())
 }

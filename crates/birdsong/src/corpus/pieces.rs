@@ -90,6 +90,7 @@ impl Example {
             original,
             marks: Arc::clone(&self.marks),
             annotated,
+            is_soundscape: self.is_soundscape,
         })
     }
 }

@@ -6,7 +6,10 @@ use birdsong_io::Segment;
 use birdsong_stringmatch::edit::Levenshtein;
 
 use crate::corpus::marks::{MIN_OVERLAP, overlap};
-use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
+use crate::learn::detection::{
+    OperatingPoint, PrecisionRecall, average_precision, det_curve, equal_error_rate,
+    precision_recall_curve,
+};
 use crate::quantile::quantile;
 use crate::sort::{sort_by, sort_descending};
 
@@ -41,18 +44,6 @@ impl Counts {
     pub fn f1(&self) -> Option<f64> {
         share(2 * self.hits, self.marked + self.found)
     }
-}
-
-/// Precision and recall at one threshold.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct PrecisionRecall {
-    /// Events that score from here up count as found.
-    pub threshold: f64,
-    /// The share of those events that were marked.
-    pub precision: f64,
-    /// The share of marks that are among them.
-    pub recall: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -171,36 +162,19 @@ impl Measures {
     /// Precision and recall at each score, from the highest down: of the
     /// [candidates](Self::add_candidates) if there are any trials, and else of the found events.
     pub fn precision_recall_curve(&self) -> Vec<PrecisionRecall> {
-        let (mut events, marks) = if self.true_scores.is_empty() {
+        let (events, marks) = if self.true_scores.is_empty() {
             (self.found.clone(), self.total().marked)
         } else {
             (self.candidates().collect(), self.true_scores.len())
         };
-        sort_descending(&mut events, |event| event.score);
-        let (mut found, mut hits) = (0, 0);
-        let point = |tied: &[Scored]| {
-            found += tied.len();
-            hits += tied.iter().filter(|event| event.is_hit).count();
-            Some(PrecisionRecall {
-                threshold: tied[0].score,
-                precision: share(hits, found)?,
-                recall: share(hits, marks)?,
-            })
-        };
-        events
-            .chunk_by(|a, b| a.score == b.score)
-            .filter_map(point)
-            .collect()
+        let outcomes = events.iter().map(|event| (event.score, event.is_hit));
+        precision_recall_curve(outcomes.collect(), marks)
     }
 
     /// The mean, over all marks, of the precision at the score that finds each: the area under the
     /// [curve](Self::precision_recall_curve). A mark that is never found counts as zero.
     pub fn average_precision(&self) -> Option<f64> {
-        let (mut area, mut recall) = (0.0, 0.0);
-        for point in self.precision_recall_curve() {
-            area += point.precision * (point.recall - recall);
-            recall = point.recall;
-        }
+        let area = average_precision(&self.precision_recall_curve());
         (self.total().marked + self.true_scores.len() > 0).then_some(area)
     }
 

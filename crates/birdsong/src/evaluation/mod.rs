@@ -12,13 +12,16 @@
 
 pub(crate) mod agreement;
 pub(crate) mod detectors;
+mod presence;
 mod trials;
 
-pub use crate::learn::detection::{OperatingPoint, det_curve, equal_error_rate};
+pub use crate::learn::detection::{OperatingPoint, PrecisionRecall, det_curve, equal_error_rate};
+pub use agreement::Counts;
 pub use trials::{Trial, Trials};
 
+use std::sync::Arc;
+
 use crate::corpus::Corpus;
-use crate::corpus::example::Example;
 use crate::corpus::names::same_name;
 use crate::error::{Error, Result};
 use crate::identify::Identifier;
@@ -44,6 +47,9 @@ pub struct Experiment<'a> {
 impl<'a> Experiment<'a> {
     /// With no `test`, each of four [folds](Corpus::folds) of `train` is tested in turn. Classes
     /// are paired by name, and one that only `test` has counts as an unknown bird.
+    ///
+    /// Recordings whose labels are the classes are tested [in pieces](Corpus::in_memory), and the
+    /// background is tested too.
     pub fn new(train: &'a Corpus, test: Option<&'a Corpus>, progress: Progress<'a>) -> Self {
         Self {
             train,
@@ -89,10 +95,10 @@ impl<'a> Experiment<'a> {
             classes: Vec::new(),
             trials: Vec::new(),
         };
-        for (train, tested) in self.splits()? {
+        for (train, test) in self.splits()? {
             let known = train.filtered(|example| !is_left_out(example.class()));
             all.trials
-                .extend(self.trials_of(fusion, &known, &tested, decide)?);
+                .extend(self.trials_of(fusion, &known, &test, decide)?);
             all.classes = known.classes().to_vec();
         }
         Ok(all)
@@ -119,8 +125,8 @@ impl<'a> Experiment<'a> {
         score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
     ) -> Result<Trials> {
         let mut trials = Vec::new();
-        for (train, tested) in self.splits()? {
-            trials.extend(self.trials_of(trainer, &train, &tested, &score)?);
+        for (train, test) in self.splits()? {
+            trials.extend(self.trials_of(trainer, &train, &test, &score)?);
         }
         Ok(Trials {
             classes: self.train.classes().to_vec(),
@@ -132,20 +138,14 @@ impl<'a> Experiment<'a> {
         &self,
         trainer: &T,
         train: &Corpus,
-        tested: &[Example],
+        test: &Test,
         score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
     ) -> Result<Vec<Trial>> {
         let recogniser = trainer.train(train, self.progress)?;
-        let whole = self.tested();
-        let test = Test {
-            examples: tested,
-            classes: whole.classes(),
-        };
-        let mut trials = test.run(train.classes(), self.progress, &|recording| {
-            score(&recogniser, recording)
-        })?;
-        for (trial, example) in trials.iter_mut().zip(tested) {
-            trial.group_was_trained = example.group().zip(trial.class).map(|(group, class)| {
+        let score = |recording: &Recording| score(&recogniser, recording);
+        let mut trials = test.run(train.classes(), self.progress, &score)?;
+        for (trial, group) in trials.iter_mut().zip(&test.groups) {
+            trial.group_was_trained = group.as_deref().zip(trial.class).map(|(group, class)| {
                 train
                     .examples_of(class)
                     .any(|trained| trained.group() == Some(group))
@@ -154,42 +154,25 @@ impl<'a> Experiment<'a> {
         Ok(trials)
     }
 
-    fn tested(&self) -> Corpus {
-        to_test(self.test.unwrap_or(self.train), self.train.classes().len())
-    }
-
     /// What each round trains on and what it tests.
-    fn splits(&self) -> Result<Vec<(Corpus, Vec<Example>)>> {
-        if self.test.is_some() {
-            return Ok(vec![(
-                self.train.clone(),
-                self.tested().examples().to_vec(),
-            )]);
+    fn splits(&self) -> Result<Vec<(Corpus, Test)>> {
+        let train = self.train.in_memory()?;
+        if let Some(test) = self.test {
+            return Ok(vec![(train, Test::of_all(test)?)]);
         }
-        // Its examples are numbered as the recordings of `train` are.
-        let mut grouped = self.tested();
-        grouped.set_groups(|example| {
-            example
-                .group()
-                .filter(|_| self.groups_stay_together)
-                .map(str::to_owned)
-        });
-        let folds = grouped.folds(FOLDS);
+        let mut grouped = train.clone();
+        if !self.groups_stay_together {
+            grouped.set_groups(|_| None);
+        }
+        let mut folds = grouped.folds(FOLDS);
         if folds.is_empty() {
             return Err(Error::NotEnoughData(
-                "cross-validation needs a class with two recordings, of different groups if groups are given; or give a test folder".into(),
+                "cross-validation needs a class with two recordings that are no copies of each other, of different groups if groups are given; or give a test folder".into(),
             ));
         }
-        let examples = grouped.examples();
-        folds
-            .iter()
-            .map(|fold| {
-                Ok((
-                    self.train.without(fold)?,
-                    fold.iter().map(|&index| examples[index].clone()).collect(),
-                ))
-            })
-            .collect()
+        train.deal_background(&mut folds);
+        let split = |fold: &Vec<usize>| Ok((train.without(fold)?, Test::of(&train, fold)));
+        folds.iter().map(split).collect()
     }
 }
 
@@ -200,22 +183,11 @@ pub fn measure_identification<R: Recogniser>(
     test: &Corpus,
     progress: Progress<'_>,
 ) -> Result<Trials> {
-    let test = to_test(test, identifier.classes().len());
-    let (examples, classes) = (test.examples(), test.classes());
     let score = |recording: &Recording| decide(identifier, recording);
     Ok(Trials {
         classes: identifier.classes().to_vec(),
-        trials: Test { examples, classes }.run(identifier.classes(), progress, &score)?,
+        trials: Test::of_all(test)?.run(identifier.classes(), progress, &score)?,
     })
-}
-
-/// One class has no rival but other sound, so its background is tested too, as an untrained class.
-fn to_test(corpus: &Corpus, trained_classes: usize) -> Corpus {
-    if trained_classes == 1 {
-        corpus.with_background_as_a_class()
-    } else {
-        corpus.clone()
-    }
 }
 
 /// The place among the `trained` classes of a test's class: the same name, or else one that differs
@@ -225,47 +197,69 @@ pub fn paired_class(trained: &[String], tested: &str) -> Option<usize> {
     exact.or_else(|| trained.iter().position(|name| same_name(name, tested)))
 }
 
-/// Recordings to test with, and the names of the classes that they are numbered by.
-struct Test<'a> {
-    examples: &'a [Example],
-    classes: &'a [String],
+/// Sounds to test with.
+struct Test {
+    /// Each with the classes in it, which are none in background.
+    sounds: Vec<(Arc<Recording>, Vec<usize>)>,
+    /// The group of each sound that is not background.
+    groups: Vec<Option<String>>,
+    /// The names that those classes are numbered by.
+    classes: Vec<String>,
 }
 
-impl Test<'_> {
+impl Test {
+    /// The [`Corpus::recordings`] at `indices`.
+    fn of(corpus: &Corpus, indices: &[usize]) -> Self {
+        let mut firsts = corpus.by_sound();
+        firsts.retain(|own| indices.contains(&own.start));
+        let group =
+            |own: &std::ops::Range<usize>| corpus.examples()[own.start].group().map(String::from);
+        Self {
+            sounds: corpus.sounds_at(indices),
+            groups: firsts.iter().map(group).collect(),
+            classes: corpus.classes().to_vec(),
+        }
+    }
+
+    fn of_all(corpus: &Corpus) -> Result<Self> {
+        let corpus = corpus.all_in_memory()?;
+        Ok(Self::of(
+            &corpus,
+            &Vec::from_iter(0..corpus.recordings().len()),
+        ))
+    }
+
     fn run(
         &self,
         trained: &[String],
         progress: Progress<'_>,
         score: &(dyn Fn(&Recording) -> Result<Decision> + Sync),
     ) -> Result<Vec<Trial>> {
-        let stage = progress.stage("testing", self.examples.len());
-        let trial = |example: &Example| {
-            let Decision { scores, accepted } = score(example.original())?;
-            stage.advance()?;
-            Ok(Trial {
-                name: example.original().name().to_owned(),
-                class: paired_class(trained, &self.classes[example.class()]),
-                scores,
-                accepted,
-                group_was_trained: None,
+        let stage = progress.stage("testing", self.sounds.len());
+        let paired = Vec::from_iter(self.classes.iter().map(|name| paired_class(trained, name)));
+        parallel::map(&self.sounds, |(sound, classes)| {
+            let Decision { scores, accepted } = score(sound)?;
+            let present = classes.iter().filter_map(|&class| paired[class]).collect();
+            stage.counted(Trial {
+                is_background: classes.is_empty(),
+                ..Trial::new(sound.name().to_owned(), present, scores, accepted)
             })
-        };
-        parallel::map(self.examples, trial)
+        })
     }
 }
 
 struct Decision {
     scores: Vec<f64>,
-    /// Whether the best class was accepted, if the recogniser decides.
-    accepted: Option<bool>,
+    /// The classes that were accepted, if the recogniser decides.
+    accepted: Option<Vec<usize>>,
 }
 
 fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Decision> {
     let mut ranking = identifier.rank(recording)?;
-    let accepted = ranking[0].accepted;
     sort_by_key(&mut ranking, |candidate| candidate.class);
+    let accepted = ranking.iter().filter(|candidate| candidate.accepted);
     Ok(Decision {
         scores: ranking.iter().map(|candidate| candidate.score).collect(),
-        accepted: Some(accepted),
+        accepted: Some(accepted.map(|candidate| candidate.class).collect()),
     })
 }

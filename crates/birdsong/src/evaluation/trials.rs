@@ -20,17 +20,44 @@ const FEW_OUTCOMES: f64 = 10.0;
 pub struct Trial {
     /// The recording.
     pub name: String,
-    /// Its true class, or `None` if that was not trained.
+    /// Its true class, or `None` if that was not trained. Of several, it is the one that scores highest.
     pub class: Option<usize>,
+    /// Every trained class that is in it.
+    pub present: Vec<usize>,
+    /// Whether it is background, and so holds no untrained class either.
+    pub is_background: bool,
     /// Its score for each class.
     pub scores: Vec<f64>,
     /// Whether the best class was accepted, if the recogniser decides.
     pub accepted: Option<bool>,
+    /// Every class that was accepted.
+    pub accepted_classes: Vec<usize>,
     /// Whether its class was trained on its group (song type or recordist), if it has one.
     pub group_was_trained: Option<bool>,
 }
 
 impl Trial {
+    /// `accepted` is `None` if the recogniser does not decide.
+    pub(super) fn new(
+        name: String,
+        present: Vec<usize>,
+        scores: Vec<f64>,
+        accepted: Option<Vec<usize>>,
+    ) -> Self {
+        let by_score = |one: &usize, other: &usize| scores[*one].total_cmp(&scores[*other]);
+        Self {
+            name,
+            class: present.iter().copied().max_by(by_score),
+            present,
+            is_background: false,
+            // Probabilities are in the order of the scores, so the best is accepted if any is.
+            accepted: accepted.as_ref().map(|classes| !classes.is_empty()),
+            accepted_classes: accepted.unwrap_or_default(),
+            scores,
+            group_was_trained: None,
+        }
+    }
+
     /// The place of the true class, from 1. A tie counts against it. A model's only class comes
     /// second, after other sound, unless it is accepted.
     pub fn rank(&self) -> Option<usize> {
@@ -91,7 +118,7 @@ impl Trials {
         )
     }
 
-    /// The share of one class's recordings that is identified.
+    /// The share of one class's recordings whose best answer is a class in them.
     pub fn accuracy_of(&self, class: usize) -> Option<f64> {
         share(self.of(class).map(|trial| trial.rank() == Some(1)))
     }
@@ -104,7 +131,7 @@ impl Trials {
         (!accuracies.is_empty()).then(|| Moments::of(&accuracies).mean)
     }
 
-    /// The equal error rate of verification, with each recording a true trial for its own class
+    /// The equal error rate of verification, with each recording a true trial for its own classes
     /// and an impostor trial for every other.
     pub fn equal_error_rate(&self) -> Option<f64> {
         self.equal_error_rate_where(|_, _| true)
@@ -114,7 +141,7 @@ impl Trials {
     /// song types as groups these are the same-song and different-song conditions.
     pub fn equal_error_rate_by_group(&self, trained: bool) -> Option<f64> {
         self.equal_error_rate_where(|trial, class| {
-            trial.class != Some(class) || trial.group_was_trained == Some(trained)
+            !trial.present.contains(&class) || trial.group_was_trained == Some(trained)
         })
     }
 
@@ -129,7 +156,7 @@ impl Trials {
         let mut by_class = vec![[Vec::new(), Vec::new()]; self.classes.len()];
         for trial in &self.trials {
             for (class, score) in trial.standardised().into_iter().enumerate() {
-                by_class[class][usize::from(trial.class != Some(class))].push(score);
+                by_class[class][usize::from(!trial.present.contains(&class))].push(score);
             }
         }
         by_class
@@ -207,7 +234,7 @@ impl Trials {
     pub fn of(&self, class: usize) -> impl Iterator<Item = &Trial> {
         self.trials
             .iter()
-            .filter(move |trial| trial.class == Some(class))
+            .filter(move |trial| trial.present.contains(&class))
     }
 
     fn verification(&self, keep: impl Fn(&Trial, usize) -> bool) -> (Vec<f64>, Vec<f64>) {
@@ -219,7 +246,7 @@ impl Trials {
                 .enumerate()
                 .filter(|&(class, _)| keep(trial, class))
             {
-                if trial.class == Some(class) {
+                if trial.present.contains(&class) {
                     targets.push(score)
                 } else {
                     impostors.push(score)
@@ -230,7 +257,7 @@ impl Trials {
     }
 }
 
-fn share(outcomes: impl Iterator<Item = bool>) -> Option<f64> {
+pub(super) fn share(outcomes: impl Iterator<Item = bool>) -> Option<f64> {
     let (hits, count) = outcomes.fold((0.0, 0.0), |(hits, count), hit| {
         (hits + f64::from(hit), count + 1.0)
     });
@@ -242,12 +269,14 @@ mod tests {
     use super::*;
 
     fn trials(rows: impl IntoIterator<Item = (Option<usize>, [f64; 3])>) -> Trials {
-        let trial = |(class, scores): (_, [f64; 3])| Trial {
-            name: String::new(),
-            class,
-            scores: scores.to_vec(),
-            accepted: Some(scores[0] > 2.0),
-            group_was_trained: None,
+        let trial = |(class, scores): (Option<usize>, [f64; 3])| {
+            let accepted = Vec::from_iter((scores[0] > 2.0).then_some(0));
+            Trial::new(
+                String::new(),
+                Vec::from_iter(class),
+                scores.into(),
+                Some(accepted),
+            )
         };
         Trials {
             classes: ["a", "b", "c"].map(String::from).to_vec(),

@@ -43,10 +43,11 @@ pub use crate::batch::label_files::{FileOutcome, FolderOptions, label_files};
 pub use crate::batch::stream::{Detector, Event, EventStream, Tracker};
 pub use crate::corpus::annotated::Annotated;
 pub use crate::discover::{DiscoverySettings, Repertoire, SyllableType};
-pub use crate::evaluation::agreement::{Counts, Measures, PrecisionRecall};
+pub use crate::evaluation::agreement::{Counts, Measures};
 pub use crate::evaluation::detectors::{
     evaluate_spotting, evaluate_transcription, measure_spotting, measure_transcription,
 };
+pub use crate::learn::detection::PrecisionRecall;
 pub use crate::measure::acoustics::{Acoustics, SoundMeter, SpectralMeasures};
 pub use crate::measure::syntax::{Syntax, TypeUsage, Values};
 pub use crate::spot::expectation::{EventRate, Expectation};

@@ -47,6 +47,26 @@ impl Default for Denoising {
 }
 
 impl Denoising {
+    /// Takes the echo of `sound` out of `power`, which has the same shape.
+    pub(crate) fn subtract_echo(
+        &self,
+        power: &mut DMatrix<f32>,
+        sound: &DMatrix<f32>,
+        frame_rate: f64,
+    ) -> Result<()> {
+        let bands = power.nrows();
+        let decay = (-self.echo_decay_per_second / frame_rate as f32).exp();
+        let mut echo = Echo::new(bands, decay, Attack::Gradual)?;
+        let delay = (f64::from(self.echo_delay_seconds) * frame_rate).round() as usize;
+        let later = power.as_mut_slice().chunks_mut(bands).skip(delay);
+        for (frame, earlier) in later.zip(sound.as_slice().chunks(bands)) {
+            for (value, echo) in frame.iter_mut().zip(echo.push(earlier.iter().copied())) {
+                *value = (*value - self.echo_share * echo).max(self.min_share_left * *value);
+            }
+        }
+        Ok(())
+    }
+
     /// Turns powers into dB over a soft floor that lies `floor_db` under the local peak.
     pub(crate) fn over_floor(
         &self,
@@ -103,7 +123,6 @@ impl Recording {
 }
 
 fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result<DMatrix<f32>> {
-    let bands = mel.log_mel.nrows();
     let loudest_db = mel.peak_db.iter().copied().fold(f32::MIN, f32::max);
     // The lower limit keeps the powers out of the slow denormal numbers.
     let power = (mel.log_mel).map_with_location(|_, frame, level| {
@@ -111,17 +130,6 @@ fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result
     });
 
     let mut direct = power.clone();
-    let decay = (-settings.echo_decay_per_second / mel.stft.frame_rate() as f32).exp();
-    let mut echo = Echo::new(bands, decay, Attack::Gradual)?;
-    let later = direct
-        .as_mut_slice()
-        .chunks_mut(bands)
-        .skip(mel.stft.frames_in(settings.echo_delay_seconds));
-    for (frame, earlier) in later.zip(power.as_slice().chunks(bands)) {
-        for (value, echo) in frame.iter_mut().zip(echo.push(earlier.iter().copied())) {
-            *value = (*value - settings.echo_share * echo).max(settings.min_share_left * *value);
-        }
-    }
-
+    settings.subtract_echo(&mut direct, &power, mel.stft.frame_rate())?;
     Ok(settings.over_floor(direct, mel.stft.frame_rate(), floor_db))
 }

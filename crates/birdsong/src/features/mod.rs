@@ -3,8 +3,9 @@
 
 pub(crate) mod cepstra;
 pub(crate) mod denoising;
+pub(crate) mod dictionary;
+pub(crate) mod local;
 pub(crate) mod loudest;
 pub(crate) mod network;
 pub(crate) mod spectrogram;
-mod steadiness;
 mod tracks;

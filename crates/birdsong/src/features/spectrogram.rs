@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use birdsong_dsp::{ActivitySettings, LogMelSettings, MelScale, StftSettings};
+use birdsong_dsp::{ActivitySettings, LogMelSettings, MelFrames, MelScale, StftSettings};
 use nalgebra::{DMatrix, DVector};
 use serde::Serialize;
 
-use super::steadiness;
+use super::local::levels::over_noise;
 use crate::corpus::audibility::centres_hz;
 use crate::error::{Result, check_range};
 use crate::sound::recording::Recording;
@@ -76,8 +76,8 @@ pub(crate) struct MelSpectrogram {
     pub snr_db: Vec<f32>,
     pub stft: StftSettings,
     pub centres_hz: Vec<f32>,
-    /// Whether it holds nothing but silence, hiss or hum.
-    pub is_steady: bool,
+    /// See [`over_noise`].
+    pub over_noise: DMatrix<f32>,
 }
 
 impl MelSpectrogram {
@@ -108,33 +108,38 @@ impl MelSpectrogram {
     }
 }
 
+impl Spectrogram {
+    /// The frames of a recording, which does not keep them, and the settings that gave them.
+    pub(crate) fn analyse(&self, recording: &Recording) -> Result<(MelFrames, LogMelSettings)> {
+        self.check()?;
+        let front_end = recording.front_end();
+        let rate = front_end.sample_rate();
+        let log_mel = LogMelSettings {
+            stft: StftSettings::from_seconds(rate, self.window_seconds, self.hop_seconds),
+            band: front_end.dsp_band()?,
+            bands: self.bands,
+            noise_factor: self.noise_factor,
+            floor_db: DEEPEST_FLOOR_DB,
+            noise_seconds: self.noise_seconds,
+            peak_seconds: self.peak_seconds,
+            scale: self.scale,
+        };
+        let frames = log_mel.analyse(recording.samples());
+        Ok((frames.map_err(|error| recording.fault(error))?, log_mel))
+    }
+}
+
 impl Recording {
     pub(crate) fn spectrogram(&self, settings: &Spectrogram) -> Result<Arc<MelSpectrogram>> {
         self.feature(settings, || {
-            settings.check()?;
-            let rate = self.front_end().sample_rate();
-            let stft =
-                StftSettings::from_seconds(rate, settings.window_seconds, settings.hop_seconds);
-            let log_mel = LogMelSettings {
-                stft,
-                band: self.front_end().dsp_band()?,
-                bands: settings.bands,
-                noise_factor: settings.noise_factor,
-                floor_db: DEEPEST_FLOOR_DB,
-                noise_seconds: settings.noise_seconds,
-                peak_seconds: settings.peak_seconds,
-                scale: settings.scale,
-            };
-            let mel = log_mel
-                .analyse(self.samples())
-                .map_err(|error| self.fault(error))?;
+            let (mel, log_mel) = settings.analyse(self)?;
             Ok(MelSpectrogram {
-                is_steady: steadiness::is_steady(&mel),
+                over_noise: over_noise(&mel),
                 log_mel: mel.log_mel,
                 level_db: mel.level_db,
                 peak_db: mel.peak_db,
                 snr_db: mel.snr_db,
-                stft,
+                stft: log_mel.stft,
                 centres_hz: centres_hz(&log_mel)?,
             })
         })

@@ -4,17 +4,17 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Identifier;
-use super::audition::audition;
-use super::combiner::{Combiner, Weights};
+use super::held_out::HeldOut;
 use super::training_set::TrainingSet;
 use crate::corpus::Corpus;
 use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{Error, Result};
 use crate::features::network::Network;
+use crate::learn::calibration::Weights;
 use crate::progress::Progress;
 use crate::systems::recogniser::{Trainer, checked_folds, score_tests};
-use crate::systems::{Embeddings, Patches, System};
+use crate::systems::{Embeddings, Gmm, LocalPatches, Ngram, Patches, System, Tune};
 
 /// Which of a [`Fusion`]'s systems its identifier keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -22,13 +22,13 @@ pub enum Selection {
     /// All of them.
     #[default]
     All,
-    /// The first, and each other one that clearly mends its answers on left-out recordings. A few
-    /// recordings cannot show that, and then the first is kept alone.
+    /// The first, and each other one that clearly improves its answers on left-out recordings. A few
+    /// recordings cannot show that, and then the first is kept alone. All are trained to find out.
     Earned,
 }
 
-/// The systems that an [`Identifier`] is made of. The default tries four, and keeps those that
-/// [earn their time](Selection::Earned).
+/// The systems that an [`Identifier`] is made of. The default has [`Patches`] and
+/// [`LocalPatches`].
 ///
 /// One system alone is a fusion too, and gets probabilities and a decision in the same way. To mix
 /// systems of different types, such as one of your own, [box](Trainer::boxed) them.
@@ -54,18 +54,31 @@ pub struct Fusion<T = System> {
 
 impl Default for Fusion {
     fn default() -> Self {
-        Self {
-            selection: Selection::Earned,
-            ..Self::of(System::best())
-        }
+        Self::of([Patches::default().into(), LocalPatches::default().into()])
     }
 }
 
 impl Fusion {
-    /// A pretrained network beside `patches`. The first knows more call types, and the second tells
+    /// A pretrained network beside the default systems. It knows more call types, and they tell
     /// individuals apart; their weights are learned from the corpus.
     pub fn with_network(network: Network) -> Self {
-        Self::of([Patches::default().into(), Embeddings { network }.into()])
+        let mut fusion = Self::default();
+        fusion.systems.insert(1, Embeddings { network }.into());
+        fusion
+    }
+
+    /// The same and [`Tune`], [`Gmm`] and [`Ngram`], of which it keeps those that
+    /// [earn their time](Selection::Earned). Training then takes several times as long.
+    #[must_use]
+    pub fn searching(mut self) -> Self {
+        let more = [
+            Tune::default().into(),
+            Gmm::default().into(),
+            Ngram::default().into(),
+        ];
+        self.systems.extend::<[System; 3]>(more);
+        self.selection = Selection::Earned;
+        self
     }
 }
 
@@ -89,48 +102,36 @@ impl<T: Trainer> Trainer for Fusion<T> {
         }
         let annotated = corpus.annotated();
         check_marks_in_band(&annotated, corpus.front_end())?;
-        let plain = TrainingSet::new(corpus)?;
-        let set = plain.with_mixtures_and_other_sounds()?;
-        let train = |system: &T| checked_folds(system, &set.corpus, &set.folds, progress);
-        let first = train(&self.systems[0])?;
-        let others = match self.selection {
-            Selection::All => (1..self.systems.len()).collect(),
-            Selection::Earned => {
-                let singles = first
-                    .1
-                    .iter()
-                    .zip(&set.truth)
-                    .filter(|(_, classes)| classes.len() == 1);
-                let scores = singles.map(|(scores, _)| scores.clone()).collect();
-                audition(&self.systems, corpus, &plain, &scores, progress)?
+        let corpus = corpus.in_memory()?;
+        let set = TrainingSet::new(&corpus)?;
+        let (mut recognisers, mut scores) = (Vec::new(), Vec::new());
+        for system in &self.systems {
+            let trained = checked_folds(system, &set.corpus, &set.folds, &set.strangers, progress);
+            let may_be_dropped = self.selection == Selection::Earned && !recognisers.is_empty();
+            // A system that finds nothing to learn in these recordings has not earned a place.
+            if may_be_dropped && matches!(trained, Err(Error::NotEnoughData(_))) {
+                continue;
             }
-        };
-        let others = others.into_iter().map(|index| train(&self.systems[index]));
-        let (recognisers, scores): (Vec<_>, Vec<_>) = [Ok(first)]
-            .into_iter()
-            .chain(others)
-            .collect::<Result<_>>()?;
+            let (recogniser, mut held_out) = trained?;
+            held_out.extend(score_tests(&recogniser, &set.corpus, &set.whole)?);
+            recognisers.push(recogniser);
+            scores.push(held_out);
+        }
 
-        let combiner = if set.folds.is_empty() {
-            let (all, truth) = set.tests_without_folds()?;
-            let scores = recognisers
-                .iter()
-                .map(|recogniser| score_tests(recogniser, &set.corpus, &all));
-            Combiner::fit(
-                &scores.collect::<Result<Vec<_>>>()?,
-                &truth,
-                false,
-                self.weights,
-            )
-        } else {
-            Combiner::fit(&scores, &set.truth, true, self.weights)
+        let held_out = HeldOut {
+            scores,
+            truth: &set.truth,
+            classes: corpus.classes().len(),
+            weights: self.weights,
         };
-        Identifier::new(
-            corpus,
-            recognisers,
-            combiner,
-            TrainingRecord::new(&self.settings(), &annotated),
-        )
+        let kept = match self.selection {
+            Selection::All => Vec::from_iter(0..recognisers.len()),
+            Selection::Earned => held_out.earning(),
+        };
+        let mut index = 0..;
+        recognisers.retain(|_| index.next().is_some_and(|index| kept.contains(&index)));
+        let record = TrainingRecord::new(&self.settings(), &annotated);
+        Identifier::new(&corpus, recognisers, held_out.calibrate(&kept), record)
     }
 
     fn settings(&self) -> serde_json::Value {

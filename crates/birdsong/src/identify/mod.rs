@@ -1,12 +1,15 @@
 //! The trained model that says which bird a recording holds.
 
-mod audition;
-pub(crate) mod combiner;
+pub(crate) mod decision;
+pub(crate) mod expectation;
 pub(crate) mod files;
 pub(crate) mod fusion;
+mod held_out;
 pub(crate) mod sightings;
 mod training_set;
 pub(crate) mod windows;
+
+use std::sync::Arc;
 
 use nalgebra::DVector;
 
@@ -16,6 +19,7 @@ use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, NetworkFault, Result, check_range, ensure};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
+use crate::learn::calibration::Calibration;
 use crate::parallel;
 use crate::sort::sort_descending;
 use crate::sound::front_end::FrontEnd;
@@ -23,7 +27,8 @@ use crate::sound::recording::Recording;
 use crate::systems::TrainedSystem;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
 use crate::systems::tune::model::TuneModel;
-use combiner::Combiner;
+use decision::Decision;
+use expectation::Expectation;
 use windows::Windowing;
 
 /// A class is accepted when it is more probably present than not.
@@ -37,7 +42,8 @@ pub struct Candidate {
     pub class: usize,
     /// Its name.
     pub label: String,
-    /// The fused score, roughly in standard deviations above the mean of the classes.
+    /// The log odds that it is present. In older model files it is roughly in standard deviations
+    /// above the mean of the classes.
     pub score: f64,
     /// The probability that this class is present, whichever others are.
     pub probability: f64,
@@ -57,11 +63,8 @@ pub struct Identifier<R = TrainedSystem> {
     /// The frequency above which each class has most of its energy. Empty if that is not known.
     pub(crate) class_low_hz: Vec<f64>,
     pub(crate) windowing: Windowing,
-    /// The spectrogram in which a recording must not be steady, if it is to hold a bird.
-    pub(crate) steadiness: Spectrogram,
-    /// For each class, the length up to which it is looked for even in a steady recording.
-    pub(crate) steady_seconds: Vec<f64>,
-    pub(crate) combiner: Combiner,
+    pub(crate) decision: Arc<dyn Decision>,
+    pub(crate) expectation: Option<Expectation>,
     pub(crate) recognisers: Vec<R>,
     pub(crate) training: Option<TrainingRecord>,
 }
@@ -70,22 +73,20 @@ impl<R: Recogniser> Identifier<R> {
     fn new(
         corpus: &Corpus,
         recognisers: Vec<R>,
-        combiner: Combiner,
+        (calibration, expectation): (Calibration, Expectation),
         training: TrainingRecord,
     ) -> Result<Self> {
         // A rate at which a whole class was recorded must not be refused for the others' sake.
         let rate = corpus.best_rates().into_iter().min();
         let always_held_hz = rate.map_or(0.0, |rate| f64::from(rate) / 2.0 - 1.0);
         let low_hz = |class| Ok(low_hz_of_class(corpus, class)?.min(always_held_hz));
-        let steady_seconds = |class| steady_seconds(corpus, class);
         Ok(Self {
             class_low_hz: parallel::map_indices(corpus.classes().len(), low_hz)?,
             front_end: corpus.front_end(),
             classes: corpus.classes().to_vec(),
             windowing: Windowing::like(corpus),
-            steadiness: Spectrogram::default(),
-            steady_seconds: parallel::map_indices(corpus.classes().len(), steady_seconds)?,
-            combiner,
+            decision: Arc::new(calibration),
+            expectation: Some(expectation),
             recognisers,
             training: Some(training),
         })
@@ -108,14 +109,17 @@ impl<R: Recogniser> Identifier<R> {
 
     /// The weight of each system. They sum to one.
     pub fn weights(&self) -> &[f64] {
-        self.combiner.weights()
+        self.decision.weights()
+    }
+
+    /// What it accepted among held-out sounds. Older model files do not say.
+    pub fn expectation(&self) -> Option<&Expectation> {
+        self.expectation.as_ref()
     }
 
     /// Every class, best first, for the recording as a whole.
     ///
-    /// Where nothing rises above the background, as in silence, hiss or hum, every probability is
-    /// zero, unless a class was trained on clips as short and as steady. For long recordings
-    /// see [`Identifier::identify_file`].
+    /// For long recordings see [`Identifier::identify_file`].
     ///
     /// A recording whose rate was too low to hold one of the classes is an error.
     pub fn identify(&self, recording: &Recording) -> Result<Vec<Candidate>> {
@@ -133,16 +137,7 @@ impl<R: Recogniser> Identifier<R> {
 
     /// The ranking at any rate. An evaluation counts what a low rate costs, and does not stop at it.
     pub(crate) fn rank(&self, recording: &Recording) -> Result<Vec<Candidate>> {
-        let (scores, mut probabilities) = self.fused(recording)?;
-        if recording.spectrogram(&self.steadiness)?.is_steady {
-            let is_silent = recording.samples().iter().all(|&sample| sample == 0.0);
-            for (class, probability) in probabilities.iter_mut().enumerate() {
-                let longest = self.steady_seconds.get(class).copied().unwrap_or(0.0);
-                if is_silent || recording.seconds() >= longest {
-                    *probability = 0.0;
-                }
-            }
-        }
+        let (scores, probabilities) = self.fused(recording)?;
         let mut ranking: Vec<Candidate> = (self
             .classes()
             .iter()
@@ -181,27 +176,12 @@ impl<R: Recogniser> Identifier<R> {
                 *first = first.take().or(class.evidence);
             }
         }
-        let fused = self.combiner.fuse(&by_system);
-        let probabilities = self.combiner.calibration.probabilities(&fused);
-        let scores = (fused.scores.into_iter())
-            .zip(evidence)
-            .map(|(score, evidence)| ClassScore { score, evidence });
-        Ok((scores.collect(), probabilities))
+        let decided = self.decision.decide(recording, &by_system)?.into_iter();
+        let classes = decided.zip(evidence);
+        Ok(classes
+            .map(|((score, probability), evidence)| (ClassScore { score, evidence }, probability))
+            .unzip())
     }
-}
-
-/// Twice the length of a class's steady recordings if most are steady, and else zero. A clip that
-/// is cut tightly round a call has no background for it to rise above.
-fn steady_seconds(corpus: &Corpus, class: usize) -> Result<f64> {
-    let (mut steady, mut all, mut longest) = (0, 0, 0.0f64);
-    for example in corpus.examples_of(class) {
-        let recording = example.recording();
-        all += 1;
-        if recording.spectrogram(&Spectrogram::default())?.is_steady {
-            (steady, longest) = (steady + 1, longest.max(recording.seconds()));
-        }
-    }
-    Ok(if 2 * steady > all { 2.0 * longest } else { 0.0 })
 }
 
 fn low_hz_of_class(corpus: &Corpus, class: usize) -> Result<f64> {

@@ -1,4 +1,4 @@
-//! What the systems train on, and the tests that their fusion and probabilities are fitted to.
+//! What the systems train on, and the tests that their calibration is fitted to.
 //!
 //! Whatever is made from a recording stays in that recording's fold, so no test is scored by a
 //! system that learned from its sound.
@@ -11,8 +11,7 @@ use crate::corpus::example::Example;
 use crate::error::{Error, Result};
 use crate::features::spectrogram::Spectrogram;
 use crate::parallel;
-use crate::rng::Rng;
-use crate::sort::sort_by_key;
+use crate::sample::even_sample;
 use crate::sound::recording::Recording;
 use crate::systems::recogniser::Fold;
 
@@ -26,22 +25,49 @@ const MAX_LOSS_DB: f32 = 10.0;
 /// With fewer classes, an unknown bird always resembles one of them more than the rest.
 const ENOUGH_CLASSES: usize = 10;
 const MAX_DECOY_SOURCES: usize = 8;
-const MAX_MIXTURES_PER_FOLD: usize = 24;
+const MAX_STRANGERS_PER_FOLD: usize = 100;
 const OTHER_SOUNDS: usize = 48;
+
+/// What a test is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A held-out recording of the classes.
+    Own,
+    /// A recording that was trained on, where none can be held out.
+    Trained,
+    /// A recording of a class that was left out entirely.
+    Stranger,
+    /// Held-out background.
+    Background,
+    /// A generated sound that is no bird.
+    Invented,
+}
+
+pub(super) struct Truth {
+    pub kind: Kind,
+    /// The classes in the test.
+    pub present: Vec<usize>,
+    /// The classes that its fold trains.
+    pub known: Arc<[usize]>,
+}
 
 pub(super) struct TrainingSet {
     /// A single class has its background as a second.
     pub corpus: Corpus,
-    /// None if no class has two recordings.
+    /// Each leaves out some recordings of every class. There are none if no class has two.
     pub folds: Vec<Fold>,
-    /// For each test of each fold, the classes in it: none in other sound, several in a mixture.
-    pub truth: Vec<Vec<usize>>,
+    /// Each leaves out every recording of some classes.
+    pub strangers: Vec<Fold>,
+    /// Tests for the finished systems. It leaves nothing out.
+    pub whole: Fold,
+    /// For each test of the folds, then of the strangers, then of the whole.
+    pub truth: Vec<Truth>,
 }
 
 impl TrainingSet {
-    /// Each fold tests the examples that it leaves out.
     pub fn new(given: &Corpus) -> Result<Self> {
         given.check_examples()?;
+        let classes = given.classes().len();
         let contrasted = match given.classes() {
             [only] if given.background().next().is_none() => {
                 return Err(Error::OnlyClass {
@@ -51,109 +77,105 @@ impl TrainingSet {
             [_] => given.with_background_as_a_class(),
             _ => given.clone(),
         };
-        let corpus = with_low_rate_copies(in_pieces(&contrasted)?)?;
-        let folds = Vec::from_iter(
-            corpus
-                .folds(FOLDS)
-                .iter()
-                .map(|fold| Fold::of(&corpus, fold)),
-        );
-        let left_out = folds.iter().flat_map(|fold| &fold.left_out);
-        let truth = left_out
-            .map(|&index| vec![corpus.examples()[index].class()])
-            .collect();
+        let mut corpus = with_low_rate_copies(in_pieces(&contrasted)?)?;
+        let mut folds = corpus.folds(FOLDS);
+        corpus.deal_background(&mut folds);
+        let sounds = corpus.recordings().len();
+        let decoy_sources = add_decoys(&mut corpus, classes)?;
         let mut set = Self {
+            whole: Fold::of(&corpus, &[]),
             corpus,
-            folds,
-            truth,
+            folds: Vec::new(),
+            strangers: Vec::new(),
+            truth: Vec::new(),
         };
-        if given.classes().len() < ENOUGH_CLASSES {
-            set.add_decoys(given.classes().len())?;
+        let with_decoys = |mut fold: Fold| {
+            let decoys = (sounds..).zip(&decoy_sources);
+            let decoys = decoys.filter(|(_, source)| fold.left_out.contains(source));
+            let decoys = Vec::from_iter(decoys.map(|(index, _)| index));
+            fold.left_out.extend(decoys);
+            fold
+        };
+
+        let all: Arc<[usize]> = (0..set.corpus.classes().len()).collect();
+        for left_out in folds {
+            let tests = set.tests(&left_out, usize::MAX, Kind::Own, &all, classes);
+            set.folds.push(with_decoys(Fold { left_out, tests }));
+        }
+        let rounds = if classes > 1 { FOLDS.min(classes) } else { 0 };
+        for round in 0..rounds {
+            let left_out = set.examples_beside(|class| class % rounds == round);
+            let known: Arc<[usize]> = set.corpus.remaining(&left_out).0.into();
+            if !known.is_empty() {
+                let most = MAX_STRANGERS_PER_FOLD;
+                let tests = set.tests(&left_out, most, Kind::Stranger, &known, classes);
+                set.strangers.push(with_decoys(Fold { left_out, tests }));
+            }
+        }
+        if !set.truth.iter().any(|truth| truth.kind == Kind::Own) {
+            let own = set.examples_beside(|class| class < classes);
+            set.whole.tests = set.tests(&own, usize::MAX, Kind::Trained, &all, classes);
+        }
+        for sound in set.corpus.other_sounds(Purpose::Testing, OTHER_SOUNDS)? {
+            set.whole.tests.push(Arc::new(sound));
+            set.truth.push(Truth {
+                kind: Kind::Invented,
+                present: Vec::new(),
+                known: Arc::clone(&all),
+            });
         }
         Ok(set)
     }
 
-    /// The same, with mixtures of each fold's examples and invented sounds among its tests.
-    pub fn with_mixtures_and_other_sounds(&self) -> Result<Self> {
-        let count = if self.folds.is_empty() {
-            0
-        } else {
-            OTHER_SOUNDS
+    /// The examples of the chosen classes, and those that share a sound with one.
+    fn examples_beside(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut sounds = self.corpus.by_sound();
+        let examples = self.corpus.examples();
+        sounds.retain(|own| (examples[own.clone()].iter()).any(|one| is_chosen(one.class())));
+        sounds.into_iter().flatten().collect()
+    }
+
+    /// At `most` so many of the sounds of the recordings at `indices`, as they were recorded. Their
+    /// truth is noted. One that holds none of the first `classes` is background, whatever the `kind`.
+    fn tests(
+        &mut self,
+        indices: &[usize],
+        most: usize,
+        kind: Kind,
+        known: &Arc<[usize]>,
+        classes: usize,
+    ) -> Vec<Arc<Recording>> {
+        let sounds = self.corpus.sounds_at(indices);
+        let test = |(sound, present): &(Arc<Recording>, Vec<usize>)| {
+            let holds_a_class = present.iter().any(|&class| class < classes);
+            self.truth.push(Truth {
+                kind: if holds_a_class {
+                    kind
+                } else {
+                    Kind::Background
+                },
+                present: present.clone(),
+                known: Arc::clone(known),
+            });
+            Arc::clone(sound)
         };
-        let mut others = self
-            .corpus
-            .other_sounds(Purpose::Testing, count)?
-            .into_iter();
-        let (mut folds, mut truth, mut rng) = (self.folds.clone(), Vec::new(), Rng::new(0));
-        let mut singles = self.truth.iter().cloned();
-        for fold in &mut folds {
-            truth.extend(singles.by_ref().take(fold.tests.len()));
-            let examples = Vec::from_iter(
-                fold.left_out
-                    .iter()
-                    .filter_map(|&index| self.corpus.examples().get(index)),
-            );
-            let invented = others.by_ref().take(OTHER_SOUNDS / self.folds.len());
-            for (test, classes) in mixtures(&examples, &mut rng)?
-                .into_iter()
-                .chain(invented.map(|sound| (sound, Vec::new())))
-            {
-                fold.tests.push(Arc::new(test));
-                truth.push(classes);
-            }
-        }
-        Ok(Self {
-            corpus: self.corpus.clone(),
-            folds,
-            truth,
-        })
+        even_sample(&sounds, most).map(test).collect()
     }
+}
 
-    /// Where nothing can be left out: the examples themselves and invented sounds, with their classes.
-    pub fn tests_without_folds(&self) -> Result<(Fold, Vec<Vec<usize>>)> {
-        let mut all = Fold::of(
-            &self.corpus,
-            &Vec::from_iter(0..self.corpus.examples().len()),
-        );
-        let mut truth = Vec::from_iter(
-            self.corpus
-                .examples()
-                .iter()
-                .map(|example| vec![example.class()]),
-        );
-        all.tests.extend(
-            self.corpus
-                .other_sounds(Purpose::Testing, OTHER_SOUNDS)?
-                .into_iter()
-                .map(Arc::new),
-        );
-        truth.resize(all.tests.len(), Vec::new());
-        Ok((all, truth))
-    }
-
-    /// Adds examples of the first `classes` to the background, played backwards at other speeds.
-    fn add_decoys(&mut self, classes: usize) -> Result<()> {
-        let examples = self.corpus.examples().to_vec();
-        let sources =
-            Vec::from_iter((0..examples.len()).filter(|&index| examples[index].class() < classes));
-        for &source in sources
-            .iter()
-            .step_by(sources.len().div_ceil(MAX_DECOY_SOURCES))
-        {
-            for decoy in examples[source].recording().decoys()? {
-                let index = examples.len() + self.corpus.background().count();
-                self.corpus.add_background(decoy)?;
-                if let Some(fold) = self
-                    .folds
-                    .iter_mut()
-                    .find(|fold| fold.left_out.contains(&source))
-                {
-                    fold.left_out.push(index);
-                }
-            }
+/// With few classes, adds some of their examples to the background, played backwards at other
+/// speeds. Returns the index of each decoy's example.
+fn add_decoys(corpus: &mut Corpus, classes: usize) -> Result<Vec<usize>> {
+    let mut examples = Vec::from_iter(corpus.examples().iter().cloned().enumerate());
+    examples.retain(|(_, example)| classes < ENOUGH_CLASSES && example.class() < classes);
+    let mut sources = Vec::new();
+    for (source, example) in even_sample(&examples, MAX_DECOY_SOURCES) {
+        for decoy in example.recording().decoys()? {
+            corpus.add_background(decoy)?;
+            sources.push(*source);
         }
-        Ok(())
     }
+    Ok(sources)
 }
 
 /// Cuts long recordings, and gives every example a group. The pieces of a class's only recording
@@ -166,6 +188,10 @@ fn in_pieces(corpus: &Corpus) -> Result<Corpus> {
         .for_each(|example| counts[example.class()] += 1);
     let mut all = Vec::new();
     for (index, example) in corpus.examples().iter().enumerate() {
+        if example.is_soundscape {
+            all.push(example.clone());
+            continue;
+        }
         let (seconds, is_alone) = (example.original().seconds(), counts[example.class()] == 1);
         let for_folds = if is_alone {
             FOLDS.min((seconds / MIN_PIECE_SECONDS) as usize)
@@ -212,36 +238,24 @@ fn with_low_rate_copies(corpus: Corpus) -> Result<Corpus> {
             let copy = example.at_rate(rate)?;
             Ok((loudest_db(&copy)? > loudest_db(example)? - MAX_LOSS_DB).then_some(copy))
         };
-        examples.extend(
-            parallel::map(corpus.examples(), copy)?
-                .into_iter()
-                .flatten(),
-        );
-    }
-    Ok(corpus.with_examples(examples))
-}
-
-/// Sums of two to four examples of different classes, with those classes.
-fn mixtures(examples: &[&Example], rng: &mut Rng) -> Result<Vec<(Recording, Vec<usize>)>> {
-    let mut mixtures = Vec::new();
-    for number in 0..examples.len().min(MAX_MIXTURES_PER_FOLD) {
-        let mut chosen =
-            Vec::from_iter((0..2 + number % 3).map(|_| examples[rng.below(examples.len())]));
-        sort_by_key(&mut chosen, |example| example.class());
-        chosen.dedup_by_key(|example| example.class());
-        if chosen.len() > 1 {
-            let sources = Vec::from_iter(chosen.iter().map(|example| example.original()));
-            let classes = chosen.iter().map(|example| example.class()).collect();
-            mixtures.push((Recording::mixture(&sources, rng)?, classes));
+        let mut copies = parallel::map(corpus.examples(), copy)?;
+        for sound in corpus.by_sound() {
+            // The classes of one sound share its copy too.
+            let mut shared = None;
+            for mut copy in copies[sound].iter_mut().filter_map(Option::take) {
+                copy.original = Arc::clone(shared.get_or_insert(copy.original));
+                examples.push(copy);
+            }
         }
     }
-    Ok(mixtures)
+    Ok(corpus.with_examples(examples))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{FrontEnd, synthetic};
+    use crate::io::Segment;
+    use crate::{Annotated, FrontEnd, synthetic};
 
     fn sound(name: &str, seconds: usize, sample_rate: u32) -> Recording {
         let chirps = |n: usize| {
@@ -283,6 +297,35 @@ mod tests {
         corpus
             .add("b", synthetic::recording(0, 1).unwrap())
             .unwrap();
-        assert_eq!(TrainingSet::new(&corpus).unwrap().truth, [[0]; FOLDS]);
+        let set = TrainingSet::new(&corpus).unwrap();
+        let own = set.truth.iter().filter(|truth| truth.kind == Kind::Own);
+        assert_eq!(
+            Vec::from_iter(own.map(|truth| &truth.present)),
+            [&[0]; FOLDS]
+        );
+    }
+
+    #[test]
+    fn a_stranger_is_in_nothing_that_its_fold_learns_from() {
+        let mut corpus = Corpus::default();
+        for (name, labels) in [("ab", "ab"), ("a", "a"), ("b", "b"), ("c", "c")] {
+            let marks = labels.chars().map(|label| Segment::new(0.3, 0.7, label));
+            let samples = sound(name, 2, 24_000).samples().to_vec();
+            let marked = Annotated::from_samples(name, samples, 24_000, marks.collect());
+            corpus.add_annotated(marked.unwrap());
+        }
+        let set = TrainingSet::new(&corpus.in_memory().unwrap()).unwrap();
+        assert_eq!(set.strangers.len(), 3);
+        for (fold, label) in set.strangers.iter().zip(['a', 'b', 'c']) {
+            for (index, recording) in set.corpus.recordings().iter().enumerate() {
+                assert_eq!(
+                    fold.left_out.contains(&index),
+                    recording.name().contains(label)
+                );
+            }
+        }
+        let first = set.truth.iter().find(|truth| truth.kind == Kind::Stranger);
+        let Truth { present, known, .. } = first.unwrap();
+        assert_eq!((&present[..], &known[..]), (&[0, 1][..], &[1, 2][..]));
     }
 }

@@ -24,9 +24,9 @@ impl Windowing {
             .examples()
             .iter()
             .map(|example| example.original().seconds());
-        let (median, longest) = (corpus.median_seconds(), lengths.fold(0.0, f64::max));
+        let longest = lengths.fold(0.0, f64::max);
         Self {
-            window_seconds: median.round().clamp(2.0, 30.0),
+            window_seconds: corpus.window_seconds(),
             whole_seconds: (2.0 * longest).clamp(10.0, 120.0),
             overlap: 0.5,
         }

@@ -1,243 +1,227 @@
-//! Turns fused scores into the probability that each class is present.
-
-use std::collections::BTreeMap;
+//! The one way from several systems' scores to the log odds that each class is present.
+//!
+//! Each system's scores are brought to one scale and summed with weights. A logistic regression then
+//! maps two numbers to a class's log odds: its sum, and its lead over the mean of the other classes.
+//! No weight is negative, so the classes keep their order. The lead counts where all scores rise
+//! and fall together, and where the classes are so alike that a bird resembles them all.
+//!
+//! All that it knows of other sound comes from its tests, so they must be like the model's real use.
 
 use nalgebra::{DMatrix, DVector};
+use serde::Serialize;
 
 use super::logistic::{self, Choice};
-use crate::error::{Result, check_range};
+use super::normalisation::{Moments, ZNorm};
+use crate::error::{Result, check_range, ensure};
+use crate::sample::even_sample;
+use crate::sort::sort_descending;
 
-/// Before any trial, a class that scores zero has these log-odds.
-const EXPECTED_OFFSET: f64 = -5.0;
-/// Before any trial, no more is asked than this share of the highest score that few classes allow.
-const EXPECTED_SHARE_OF_HIGHEST: f64 = 0.5;
-const RELATIVE_SLOPE_SIGMA: f64 = 0.5;
-const OFFSET_SIGMA: f64 = 2.0;
-const GATE_SIGMA: f64 = 3.0;
-/// Keeps the probabilities in the order of the scores, however badly the trials went.
-const MIN_SLOPE: f64 = 0.01;
-/// A system has a veto only if it lets this share of the birds pass.
-const VETO_PASSES: f64 = 0.85;
-const MIN_SPREAD: f64 = 1e-3;
-/// Scores are pooled in steps of this size, so that a fit takes no longer for more of them.
-const STEP: f64 = 0.02;
+/// The mean and deviation of the prior of the systems' summed weight, and of each one's. A few dozen
+/// tests cannot tell good systems apart, so the weights stay near equal without more.
+const WEIGHT_PRIOR: (f64, f64) = (2.0, 1.0);
+/// The same for the slopes of a class's score and of its lead...
+const SLOPE_PRIORS: [(f64, f64); 2] = [(1.5, 2.0), (0.5, 1.0)];
+/// ...and for the log odds of a typical absent class.
+const OFFSET_PRIOR: (f64, f64) = (-5.0, 3.0);
+/// Of a test's absent classes this many best are fitted, and as many again stand for the rest. So a
+/// fit takes no longer for more classes.
+const ABSENT_CLASSES: usize = 16;
 
+/// How the systems' standardised scores are weighted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub enum Weights {
+    /// All alike, as in Graciarena et al.
+    Equal,
+    /// By how well each system does on training recordings that it was not trained on.
+    #[default]
+    Learned,
+}
+
+/// A sound whose classes are known, as systems that had not learned from it scored it.
 #[derive(Clone, Debug)]
-pub(crate) enum Calibration {
-    Presence(Presence),
-    /// Models of format version 1 name one class at most.
-    Softmax(Softmax),
-}
-
-impl Calibration {
-    pub fn probabilities(&self, scored: &Scored) -> Vec<f64> {
-        let scores = &scored.scores;
-        match self {
-            Self::Presence(presence) => {
-                let of_bird = presence.log_probability_of_bird(scored);
-                let log_odds = presence
-                    .leads(scored)
-                    .map(|lead| presence.class.at(lead) + of_bird);
-                log_odds
-                    .map(|log_odds| (1.0 + (-log_odds).exp()).recip())
-                    .collect()
-            }
-            Self::Softmax(Softmax {
-                slope,
-                unknown_logit,
-            }) => {
-                let logits = Vec::from_iter(
-                    scores
-                        .iter()
-                        .map(|score| slope * score)
-                        .chain([*unknown_logit]),
-                );
-                logistic::softmax(&logits)[..scores.len()].to_vec()
-            }
-        }
-    }
-}
-
-/// A class's logit is `slope × score`, and that of "none of these" is a constant.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Softmax {
-    pub slope: f64,
-    pub unknown_logit: f64,
-}
-
-impl Softmax {
-    pub fn check(&self) -> Result<()> {
-        LogOdds {
-            slope: self.slope,
-            offset: self.unknown_logit,
-        }
-        .check()
-    }
-}
-
-/// Each class is present or not by its own score. Sound that is no bird counts against them all.
-#[derive(Clone, Debug)]
-pub(crate) struct Presence {
-    /// That a class is present, from its lead.
-    pub class: LogOdds,
-    /// Of a bird against other sound, from the recording's level.
-    pub bird: LogOdds,
-    /// The same from each system's own level, if it tells them apart. A system may count for little
-    /// among the classes, and yet be the only one to know a dog.
-    pub vetoes: Option<Vec<Option<LogOdds>>>,
-    /// The mean spread of birds' scores, if any were held out of training.
-    pub typical_spread: Option<f64>,
-}
-
-/// A recording's standardised scores, and what standardising took out of them.
-pub(crate) struct Scored {
-    pub scores: Vec<f64>,
-    /// Their former mean and deviation, on the scale of training.
-    pub level: f64,
-    pub spread: f64,
-    pub level_by_system: Vec<f64>,
-}
-
-/// A recording whose classes are known, as it was scored.
-pub(crate) struct Trial {
-    pub scored: Scored,
-    pub present: Vec<usize>,
-    /// How many recordings it counts as.
+pub(crate) struct Test {
+    /// Each system's score for each class that it knew.
+    pub by_system: Vec<Vec<f64>>,
+    /// Whether each of those classes is present. Any further scores are only their rivals.
+    pub is_present: Vec<bool>,
+    /// How many tests it counts as.
     pub count: f64,
 }
 
-impl Presence {
-    /// Fits to trials of birds, which may hold no class, and of other sounds. Unless the birds were
-    /// `held_out` of training, they tell only what a bird is.
-    pub fn fit(birds: &[Trial], others: &[Trial], classes: usize, held_out: bool) -> Self {
-        // Both sides count alike, so that the result is a likelihood ratio.
-        let total: f64 = birds.iter().map(|trial| trial.count).sum();
-        let bird_count = others.len() as f64 / total;
-        let none = LogOdds {
-            slope: 0.0,
-            offset: 0.0,
-        };
-        let gate = |level: &dyn Fn(&Scored) -> f64| {
-            let birds =
-                (birds.iter()).map(|trial| (level(&trial.scored), true, bird_count * trial.count));
-            let others = others
-                .iter()
-                .map(|trial| (level(&trial.scored), false, 1.0));
-            none.fitted([GATE_SIGMA; 2], birds.chain(others))
-        };
-        let veto = |system: usize| {
-            let level = |scored: &Scored| scored.level_by_system[system];
-            let veto = gate(&level);
-            let passed =
-                |trial: &Trial| trial.count * veto.log_probability(level(&trial.scored)).exp();
-            (birds.iter().map(passed).sum::<f64>() >= VETO_PASSES * total).then_some(veto)
-        };
-        let systems = birds
-            .first()
-            .map_or(0, |trial| trial.scored.level_by_system.len());
-        let spreads = birds.iter().map(|trial| trial.count * trial.scored.spread);
-        let mut fitted = Self {
-            typical_spread: Some(spreads.sum::<f64>() / total)
-                .filter(|&mean| held_out && mean >= MIN_SPREAD),
-            class: none,
-            bird: gate(&|scored| scored.level),
-            vetoes: (systems > 1).then(|| (0..systems).map(veto).collect()),
-        };
-
-        // The best of so many wrong classes scores about √(2 ln classes) by chance.
-        let highest = (classes as f64 - 1.0).sqrt();
-        let threshold = (2.0 * (classes as f64).ln())
-            .sqrt()
-            .min(EXPECTED_SHARE_OF_HIGHEST * highest);
-        let prior = LogOdds {
-            slope: -EXPECTED_OFFSET / threshold,
-            offset: EXPECTED_OFFSET,
-        };
-        let passed = |trial: &Trial| fitted.log_probability_of_bird(&trial.scored).exp();
-        let trials = (birds.iter().map(|trial| (trial, 1.0)))
-            .chain(others.iter().map(|trial| (trial, passed(trial))));
-        let scores = trials.filter(|_| held_out).flat_map(|(trial, share)| {
-            let each = fitted.leads(&trial.scored).enumerate();
-            each.map(move |(class, lead)| {
-                (lead, trial.present.contains(&class), share * trial.count)
-            })
-        });
-        fitted.class = prior.fitted([RELATIVE_SLOPE_SIGMA * prior.slope, OFFSET_SIGMA], scores);
-        fitted.class.slope = fitted.class.slope.max(MIN_SLOPE);
-        fitted
-    }
-
-    /// The scores with their spread put back. An unknown bird fits every class badly and about
-    /// alike, so standardised scores would make much of whichever comes first.
-    fn leads<'a>(&self, scored: &'a Scored) -> impl Iterator<Item = f64> + use<'a> {
-        let scale = self
-            .typical_spread
-            .map_or(1.0, |typical| scored.spread / typical);
-        scored.scores.iter().map(move |score| scale * score)
-    }
-
-    pub fn check(&self) -> Result<()> {
-        let spread = self.typical_spread.unwrap_or(1.0);
-        check_range("the typical spread", spread, MIN_SPREAD..=1e6)
-    }
-
-    /// Other sound is one more way for a class to be absent, so its odds shrink by the probability
-    /// of a bird. This is the logarithm of that.
-    fn log_probability_of_bird(&self, scored: &Scored) -> f64 {
-        let vetoes = self.vetoes.iter().flatten().zip(&scored.level_by_system);
-        let vetoes =
-            vetoes.filter_map(|(veto, &level)| Some(veto.as_ref()?.log_probability(level)));
-        vetoes.fold(self.bird.log_probability(scored.level), f64::min)
-    }
-}
-
-/// Log-odds that are linear in one value.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct LogOdds {
-    pub slope: f64,
+#[derive(Clone, Debug)]
+pub(crate) struct Calibration {
+    /// For each system, the mean score of an absent class, and the deviation of all scores.
+    pub scales: Vec<ZNorm>,
+    /// Not negative, and summing to one.
+    pub weights: Vec<f64>,
+    /// Of a class's score, and of its lead over the others' mean.
+    pub slopes: [f64; 2],
     pub offset: f64,
 }
 
-impl LogOdds {
-    fn log_probability(self, value: f64) -> f64 {
-        let log_odds = self.at(value);
-        log_odds.min(0.0) - (-log_odds.abs()).exp().ln_1p()
-    }
-
-    fn at(self, value: f64) -> f64 {
-        self.slope * value + self.offset
-    }
-
-    /// Logistic regression on values with their outcomes and counts, from this prior mean.
-    fn fitted(self, sigmas: [f64; 2], cases: impl Iterator<Item = (f64, bool, f64)>) -> Self {
-        let mut counts = BTreeMap::new();
-        for (value, outcome, count) in cases {
-            *counts
-                .entry(((value / STEP).round() as i64, outcome))
-                .or_insert(0.0) += count;
-        }
-        let choice = |((steps, outcome), count): ((i64, bool), f64)| Choice {
-            options: DMatrix::from_column_slice(2, 2, &[0.0, 0.0, steps as f64 * STEP, 1.0]),
-            right: usize::from(outcome),
-            count,
+impl Calibration {
+    /// Fits to at least one test.
+    pub fn fit(tests: &[Test], weights: Weights) -> Self {
+        let systems = tests[0].by_system.len();
+        let mut fitted = Self {
+            scales: (0..systems).map(|system| scale_of(tests, system)).collect(),
+            weights: vec![1.0 / systems as f64; systems],
+            slopes: [0.0; 2],
+            offset: 0.0,
         };
-        let [mean, sigmas] =
-            [[self.slope, self.offset], sigmas].map(|pair| DVector::from_column_slice(&pair));
-        let fitted = logistic::fit(
-            &Vec::from_iter(counts.into_iter().map(choice)),
-            &mean,
-            &sigmas,
-        );
-        Self {
-            slope: fitted[0],
-            offset: fitted[1],
+        if weights == Weights::Learned && systems > 1 {
+            let priors = vec![(WEIGHT_PRIOR.0 / systems as f64, WEIGHT_PRIOR.1); systems];
+            let leads = |test: &Test| leads(fitted.standardised(&test.by_system));
+            let (weights, _) = fitted.regression(tests, &priors, leads);
+            let total: f64 = weights.iter().sum();
+            if total > 0.0 {
+                fitted.weights = weights.iter().map(|weight| weight / total).collect();
+            }
         }
+        let features = |test: &Test| fitted.features(&test.by_system);
+        let (slopes, offset) = fitted.regression(tests, &SLOPE_PRIORS, features);
+        // However badly the tests went, the log odds still rank the classes.
+        fitted.slopes = [slopes[0].max(0.01), slopes[1]];
+        fitted.offset = offset;
+        fitted
+    }
+
+    /// The log odds of each class, from each system's score for each class.
+    pub fn log_odds(&self, by_system: &[Vec<f64>]) -> Vec<f64> {
+        let slopes = DVector::from_column_slice(&self.slopes);
+        let sums = self.features(by_system).tr_mul(&slopes);
+        sums.add_scalar(self.offset).data.into()
+    }
+
+    /// How surprising the tests' truth is, in nats.
+    pub fn loss(&self, tests: &[Test]) -> f64 {
+        let loss = |test: &Test| {
+            let outcomes = self.log_odds(&test.by_system).into_iter();
+            let surprise = |(log_odds, &is_present): (f64, &bool)| {
+                logistic::log_sum_exp(&[0.0, if is_present { -log_odds } else { log_odds }])
+            };
+            test.count * outcomes.zip(&test.is_present).map(surprise).sum::<f64>()
+        };
+        tests.iter().map(loss).sum()
     }
 
     pub fn check(&self) -> Result<()> {
-        check_range("the slope", self.slope, -1e6..=1e6)?;
-        check_range("the offset", self.offset, -1e6..=1e6)
+        for &weight in &self.weights {
+            check_range("a system's weight", weight, 0.0..=1.0)?;
+        }
+        for &slope in &self.slopes {
+            check_range("a slope", slope, 0.0..=1e6)?;
+        }
+        check_range("the offset", self.offset, -1e6..=1e6)?;
+        ensure(
+            self.scales.len() == self.weights.len(),
+            "each system needs a weight and a scale",
+        )
     }
+
+    /// A row for each system and a column for each class.
+    fn standardised(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
+        DMatrix::from_fn(by_system.len(), by_system[0].len(), |system, class| {
+            self.scales[system].apply(by_system[system][class])
+        })
+    }
+
+    fn fused(&self, by_system: &[Vec<f64>]) -> DVector<f64> {
+        (self.standardised(by_system)).tr_mul(&DVector::from_column_slice(&self.weights))
+    }
+
+    /// A column for each class, with the two numbers that the slopes apply to.
+    fn features(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
+        let scores = self.fused(by_system).transpose();
+        let mut features =
+            leads(DMatrix::from_rows(std::slice::from_ref(&scores))).insert_row(0, 0.0);
+        features.set_row(0, &scores);
+        features
+    }
+
+    /// Logistic regression of each class's presence on its column of `features`: the slopes, of
+    /// which none is negative, and the offset.
+    fn regression(
+        &self,
+        tests: &[Test],
+        priors: &[(f64, f64)],
+        features: impl Fn(&Test) -> DMatrix<f64>,
+    ) -> (Vec<f64>, f64) {
+        let mut choices = Vec::new();
+        for test in tests {
+            let features = features(test).insert_row(priors.len(), 1.0);
+            choices.extend(self.cases(test).map(|(class, count)| {
+                Choice {
+                    options: features
+                        .columns(class, 1)
+                        .into_owned()
+                        .insert_column(0, 0.0),
+                    right: usize::from(test.is_present[class]),
+                    count: count * test.count,
+                }
+            }));
+        }
+        let (mut means, mut sigmas): (Vec<_>, Vec<_>) =
+            priors.iter().copied().chain([OFFSET_PRIOR]).unzip();
+        loop {
+            let [mean, sigma] = [&means, &sigmas].map(|all| DVector::from_column_slice(all));
+            let fitted = logistic::fit(&choices, &mean, &sigma);
+            let slopes = fitted.rows(0, priors.len());
+            let is_free = |index: &usize| sigmas[*index] > 1e-6;
+            match (0..priors.len())
+                .filter(is_free)
+                .find(|&at| slopes[at] < 0.0)
+            {
+                // It is held at zero, and the others are fitted again.
+                Some(negative) => (means[negative], sigmas[negative]) = (0.0, 1e-6),
+                None => {
+                    let slopes = slopes.iter().map(|slope| slope.max(0.0));
+                    return (slopes.collect(), fitted[priors.len()]);
+                }
+            }
+        }
+    }
+
+    /// The classes of a test that are fitted, each with the number that it stands for.
+    fn cases(&self, test: &Test) -> impl Iterator<Item = (usize, f64)> {
+        let (mut whole, mut absent): (Vec<_>, Vec<_>) =
+            (0..test.is_present.len()).partition(|&class| test.is_present[class]);
+        let scores = self.fused(&test.by_system);
+        sort_descending(&mut absent, |&class| scores[class]);
+        whole.extend(absent.drain(..ABSENT_CLASSES.min(absent.len())));
+        let count = (absent.len() as f64 / ABSENT_CLASSES as f64).max(1.0);
+        let rest = Vec::from_iter(even_sample(&absent, ABSENT_CLASSES).map(|&at| (at, count)));
+        whole.into_iter().map(|class| (class, 1.0)).chain(rest)
+    }
+}
+
+/// Each score less the mean of the others in its row. With no others, that is a typical absent class.
+fn leads(mut scores: DMatrix<f64>) -> DMatrix<f64> {
+    let others = (scores.ncols() - 1).max(1) as f64;
+    for mut row in scores.row_iter_mut() {
+        let sum = row.sum();
+        row.apply(|score| *score -= (sum - *score) / others);
+    }
+    scores
+}
+
+/// The scale of one system, from the tests that hold a class if there are any. Present classes
+/// count in the deviation, since absent ones alone may have none.
+fn scale_of(tests: &[Test], system: usize) -> ZNorm {
+    let holds_a_class = |test: &Test| test.is_present.contains(&true);
+    let any = tests.iter().any(holds_a_class);
+    let (mut all, mut absent) = (Vec::new(), Vec::new());
+    for test in tests.iter().filter(|test| !any || holds_a_class(test)) {
+        for (class, &score) in test.by_system[system].iter().enumerate() {
+            all.push(score);
+            absent.extend((test.is_present.get(class) != Some(&true)).then_some(score));
+        }
+    }
+    ZNorm {
+        mean: Moments::of(&absent).mean,
+        sigma: Moments::of(&all).variance.sqrt(),
+    }
+    .with_min_sigma(1e-3)
 }
 
 #[cfg(test)]
@@ -248,56 +232,67 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn gaussian_scores_give_the_closed_form() {
-        let (classes, separation, mut random) = (30, 1.6, Xoshiro256PlusPlus::seed_from_u64(1));
-        let mut trial = |present: Vec<usize>, level: f64, count| {
-            let mut normal = || random.sample::<f64, _>(StandardNormal);
-            let scores = (0..classes)
-                .map(|class| normal() + separation * f64::from(present.contains(&class)))
-                .collect();
-            let scored = Scored {
-                scores,
-                level: level + normal(),
-                spread: 1.0,
-                level_by_system: Vec::new(),
+    /// Tests of unit Gaussian scores, which each system raises by its separation where a class is
+    /// present, and then scales.
+    fn tests(
+        systems: &[(f64, f64)],
+        mut is_present: impl FnMut(&mut Xoshiro256PlusPlus) -> Vec<bool>,
+    ) -> Vec<Test> {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+        let test = |_| {
+            let is_present = is_present(&mut random);
+            let scores = |&(separation, scale): &(f64, f64)| {
+                let score = |&present: &bool| {
+                    scale
+                        * (random.sample::<f64, _>(StandardNormal)
+                            + separation * f64::from(present))
+                };
+                is_present.iter().map(score).collect()
             };
-            Trial {
-                scored,
-                present,
-                count,
+            Test {
+                by_system: systems.iter().map(scores).collect(),
+                is_present,
+                count: 1.0,
             }
         };
-        let birds = Vec::from_iter((0..3000).map(|_| trial(vec![0, 1], 0.0, 1.0)));
-        let others = Vec::from_iter((0..3000).map(|_| trial(Vec::new(), -2.0, 0.0)));
-        let Presence { class, bird, .. } = Presence::fit(&birds, &others, classes, true);
-        // Unit Gaussians at 0 and d have the log-likelihood ratio d × score − d² / 2.
-        let odds = (2.0f64 / 28.0).ln();
-        let expected = [separation, odds - separation * separation / 2.0, 2.0, 2.0];
-        approx::assert_abs_diff_eq!(
-            &[class.slope, class.offset, bird.slope, bird.offset][..],
-            &expected[..],
-            epsilon = 0.12
-        );
+        (0..1500).map(test).collect()
+    }
+
+    fn independent(random: &mut Xoshiro256PlusPlus) -> Vec<bool> {
+        (0..60).map(|_| random.random_bool(0.05)).collect()
     }
 
     #[test]
-    fn a_system_that_knows_other_sound_has_a_veto_and_one_that_does_not_has_none() {
-        let scored = |level: f64, level_by_system: [f64; 2]| Scored {
-            scores: vec![3.0, 0.0],
-            level,
-            spread: 1.0,
-            level_by_system: level_by_system.into(),
+    fn independent_gaussian_scores_give_the_closed_form() {
+        let fitted = Calibration::fit(&tests(&[(2.0, 7.0)], independent), Weights::Learned);
+        for score in [1.0, 2.5, 4.0] {
+            let mut scores = vec![0.0; 60];
+            (scores[0], scores[1]) = (7.0 * score, 7.0 * 3.0);
+            // Unit Gaussians at 0 and d have the log-likelihood ratio d × score − d² / 2.
+            let expected = (0.05f64 / 0.95).ln() + 2.0 * score - 2.0;
+            approx::assert_abs_diff_eq!(fitted.log_odds(&[scores])[0], expected, epsilon = 0.25);
+        }
+    }
+
+    #[test]
+    fn high_scores_all_round_are_believed_only_where_classes_occur_together() {
+        let one_of_four = |random: &mut Xoshiro256PlusPlus| {
+            let present = random.random_range(0..4);
+            (0..4).map(|class| class == present).collect()
         };
-        let trials = |level: f64, present: &[usize]| {
-            Vec::from_iter((0..50).map(|_| Trial {
-                scored: scored(level, [level, 0.0]),
-                present: present.into(),
-                count: 1.0,
-            }))
+        let any_of_four =
+            |random: &mut Xoshiro256PlusPlus| (0..4).map(|_| random.random_bool(0.25)).collect();
+        let second = |tests: Vec<Test>| {
+            Calibration::fit(&tests, Weights::Learned).log_odds(&[vec![3.5, 3.0, 3.0, 3.0]])[1]
         };
-        let fitted = Presence::fit(&trials(0.0, &[0]), &trials(-3.0, &[]), 2, true);
-        let passes = |levels| fitted.log_probability_of_bird(&scored(0.0, levels)).exp();
-        assert!(passes([0.0, -3.0]) > 0.9 && passes([-3.0, 0.0]) < 0.1);
+        assert!(second(tests(&[(3.0, 1.0)], one_of_four)) < 0.0);
+        assert!(second(tests(&[(3.0, 1.0)], any_of_four)) > 2.0);
+    }
+
+    #[test]
+    fn a_system_that_knows_nothing_gets_no_weight_whatever_its_scale() {
+        let tests = tests(&[(2.0, 0.001), (0.0, 1000.0)], independent);
+        assert!(Calibration::fit(&tests, Weights::Learned).weights[0] > 0.95);
+        assert_eq!(Calibration::fit(&tests, Weights::Equal).weights, [0.5, 0.5]);
     }
 }

@@ -1,5 +1,7 @@
 //! The trade between misses and false alarms.
 
+use crate::sort::sort_descending;
+
 /// The error rates at one threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OperatingPoint {
@@ -50,6 +52,49 @@ pub fn equal_error_rate(true_scores: &[f64], impostor_scores: &[f64]) -> Option<
         .into_iter()
         .min_by(|one, other| gap(one).total_cmp(&gap(other)))?;
     Some((closest.misses + closest.false_alarms) / 2.0)
+}
+
+/// Precision and recall at one threshold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PrecisionRecall {
+    /// Whatever scores from here up counts as found.
+    pub threshold: f64,
+    /// The share of that which is true.
+    pub precision: f64,
+    /// The share of the truth that is among it.
+    pub recall: f64,
+}
+
+/// A point for each different score, from the highest down, of scores that are hits or not. There
+/// are none unless there is something to be `wanted`.
+pub(crate) fn precision_recall_curve(
+    mut outcomes: Vec<(f64, bool)>,
+    wanted: usize,
+) -> Vec<PrecisionRecall> {
+    sort_descending(&mut outcomes, |&(score, _)| score);
+    let (mut found, mut hits) = (0, 0);
+    let point = |tied: &[(f64, bool)]| {
+        found += tied.len();
+        hits += tied.iter().filter(|&&(_, is_hit)| is_hit).count();
+        (wanted > 0).then(|| PrecisionRecall {
+            threshold: tied[0].0,
+            precision: hits as f64 / found as f64,
+            recall: hits as f64 / wanted as f64,
+        })
+    };
+    let ties = outcomes.chunk_by(|one, other| one.0 == other.0);
+    ties.filter_map(point).collect()
+}
+
+/// The area under such a curve.
+pub(crate) fn average_precision(curve: &[PrecisionRecall]) -> f64 {
+    let (mut area, mut recall) = (0.0, 0.0);
+    for point in curve {
+        area += point.precision * (point.recall - recall);
+        recall = point.recall;
+    }
+    area
 }
 
 #[cfg(test)]

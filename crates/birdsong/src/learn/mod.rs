@@ -1,6 +1,8 @@
-//! Statistics that know nothing of sound: regression, score normalisation and calibration.
+//! Statistics that know nothing of sound: regression, calibration and clustering.
 
 pub(crate) mod calibration;
+mod cholesky;
+pub(crate) mod clustering;
 pub(crate) mod detection;
 pub(crate) mod logistic;
 pub(crate) mod normalisation;

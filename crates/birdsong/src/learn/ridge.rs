@@ -1,83 +1,121 @@
-//! Ridge regression from a recording's description to its class.
+//! Ridge regression from descriptions to classes, scaled as linear discriminants.
+//!
+//! With the descriptions as the columns of X, a class's weights are (X Xᵀ + penalty)⁻¹ d, where d
+//! leads from the mean of all descriptions to that class's mean. So all classes share one solve,
+//! and a description of no class needs no label: it only tells what varies.
 
 use nalgebra::{DMatrix, DVector};
 
+use super::cholesky::solve_positive_definite;
 use crate::error::{Error, Result, ensure};
-use crate::quantile::nth_smallest;
+use crate::parallel;
+use crate::quantile::quantile;
 
-/// Up to this size a system is solved directly.
-const DIRECT_SIZE: usize = 48;
 const BLOCK_COLUMNS: usize = 1024;
+const PANEL_ROWS: usize = 256;
+
+/// The classes that a description shows, each with its weight in that class's mean.
+pub(crate) type Shares = Vec<(usize, f32)>;
 
 /// Descriptions to learn from. Their inner products use no labels, so several fits share them.
 pub(crate) struct Descriptions {
     centre: DMatrix<f32>,
-    /// A column for each description, centred and at unit length.
+    /// A column for each description, less the centre.
     inputs: DMatrix<f32>,
-    /// Of the descriptions, or of the features if those are fewer. The two forms give the same
-    /// fit, and the smaller bounds the time however large the corpus.
+    /// The lower triangle of the inner products of the descriptions, or of the features if those
+    /// are fewer. The two forms give the same fit, and the smaller bounds the time however large
+    /// the corpus.
     gram: DMatrix<f32>,
+}
+
+/// What a regression sees of a description, once the centre is taken out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    /// Only its direction, for [`Ridge::scores`].
+    Direction,
+    /// All of it, for [`Ridge::linear_scores`].
+    Whole,
 }
 
 impl Descriptions {
     /// `inputs` has a column for each description.
-    pub fn new(mut inputs: DMatrix<f32>) -> Self {
+    pub fn new(mut inputs: DMatrix<f32>, kind: Input) -> Result<Self> {
         let centre = DMatrix::from_columns(&[inputs.column_mean()]);
         for mut input in inputs.column_iter_mut() {
             input -= centre.column(0);
-            input.try_normalize_mut(0.0);
+            if kind == Input::Direction {
+                input.try_normalize_mut(0.0);
+            }
         }
         let gram = if inputs.ncols() <= inputs.nrows() {
-            inputs.transpose() * &inputs
+            scatter(&inputs.transpose(), &Vec::from_iter(0..inputs.nrows()))?
         } else {
-            scatter(&inputs, &Vec::from_iter(0..inputs.ncols()))
+            scatter(&inputs, &Vec::from_iter(0..inputs.ncols()))?
         };
-        Self {
+        Ok(Self {
             centre,
             inputs,
             gram,
-        }
+        })
     }
 
-    /// Minimises |W X − Y|² + penalty |W|² over the descriptions that `is_kept` accepts. Y marks
-    /// the class of each, if it has one.
+    /// Fits to the descriptions that `is_kept` accepts. A class that none of them shows scores zero.
+    ///
+    /// Every class's scores then vary alike over those descriptions, and the mean of a typical
+    /// class scores 1. So a fit to a part of the data scores as a fit to all of it does.
     pub fn fit(
         &self,
-        class_of: &[Option<usize>],
+        shares: &[Shares],
         is_kept: impl Fn(usize) -> bool,
         classes: usize,
         penalty: f64,
     ) -> Result<Ridge> {
-        let (kept, left_out): (Vec<_>, Vec<_>) = (0..class_of.len()).partition(|&at| is_kept(at));
-        let heights = target_heights(kept.iter().filter_map(|&at| class_of[at]), classes);
-        let solve = |gram: DMatrix<f32>, right: DMatrix<f32>| {
-            let mut matrix = gram.cast::<f64>();
-            matrix.set_diagonal(&matrix.diagonal().add_scalar(penalty));
-            solve_positive_definite(matrix, right.cast())
-                .map(DMatrix::cast::<f32>)
+        let (kept, left_out): (Vec<_>, Vec<_>) = (0..shares.len()).partition(|&at| is_kept(at));
+        let mut totals = vec![0.0; classes];
+        for &(class, share) in kept.iter().flat_map(|&at| &shares[at]) {
+            totals[class] += share;
+        }
+        let overall = DVector::from_fn(classes, |class, _| {
+            f32::from(totals[class] > 0.0) / kept.len() as f32
+        });
+        let mut leads = DMatrix::zeros(self.inputs.nrows(), classes);
+        let mut sum = DVector::zeros(self.inputs.nrows());
+        for &at in &kept {
+            sum += self.inputs.column(at);
+            for &(class, share) in &shares[at] {
+                (leads.column_mut(class)).axpy(share / totals[class], &self.inputs.column(at), 1.0);
+            }
+        }
+        leads.ger(-1.0, &sum, &overall, 1.0);
+
+        let solve = |mut matrix: DMatrix<f32>, right| {
+            matrix.set_diagonal(&matrix.diagonal().add_scalar(penalty as f32));
+            solve_positive_definite(matrix, right)
                 .ok_or(Error::Inconsistent("the ridge regression has no solution"))
         };
-        let weights = if self.inputs.ncols() <= self.inputs.nrows() {
-            let targets = DMatrix::from_fn(kept.len(), classes, |row, class| {
-                heights[class] * f32::from(class_of[kept[row]] == Some(class))
-            });
-            let centred = &targets - DMatrix::repeat(kept.len(), 1, 1.0) * targets.row_mean();
-            let gram = self.gram.select_columns(&kept).select_rows(&kept);
-            self.inputs.select_columns(&kept) * solve(gram, centred)?
-        } else {
-            // X Yᵀ, without Y itself, which would grow as the square of the classes.
-            let mut sums = DMatrix::zeros(self.inputs.nrows(), classes);
-            let (mut total, mut means) = (DVector::zeros(sums.nrows()), DVector::zeros(classes));
-            for &at in &kept {
-                total += self.inputs.column(at);
-                if let Some(class) = class_of[at] {
-                    (sums.column_mut(class)).axpy(heights[class], &self.inputs.column(at), 1.0);
-                    means[class] += heights[class] / kept.len() as f32;
+        let mut weights = if self.inputs.ncols() <= self.inputs.nrows() {
+            // d = X t, and (X Xᵀ + penalty)⁻¹ X = X (XᵀX + penalty)⁻¹.
+            let mut targets = DMatrix::from_fn(kept.len(), classes, |_, class| -overall[class]);
+            for (row, &at) in kept.iter().enumerate() {
+                for &(class, share) in &shares[at] {
+                    targets[(row, class)] += share / totals[class];
                 }
             }
-            sums.ger(-1.0, &total, &means, 1.0);
-            solve(&self.gram - scatter(&self.inputs, &left_out), sums)?
+            let gram = self.gram.select_columns(&kept).select_rows(&kept);
+            self.inputs.select_columns(&kept) * solve(gram, targets)?
+        } else {
+            let mut gram = scatter(&self.inputs, &left_out)?;
+            gram.zip_apply(&self.gram, |part, all| *part = all - *part);
+            solve(gram, leads.clone())?
         };
+
+        let own_score = |class| f64::from(weights.column(class).dot(&leads.column(class)));
+        let own_scores = Vec::from_iter((0..classes).map(own_score));
+        let typical = quantile(own_scores.iter().copied().filter(|&own| own > 0.0), 0.5);
+        for (mut column, own) in weights.column_iter_mut().zip(own_scores) {
+            column *= (own * typical.unwrap_or(0.0)).max(1e-24).powf(-0.5) as f32
+                * f32::from(own > 1e-12);
+        }
         Ok(Ridge {
             centre: self.centre.clone(),
             weights: weights.transpose(),
@@ -85,24 +123,29 @@ impl Descriptions {
     }
 }
 
-/// The target of each class: lower where it has more descriptions, so that none is favoured. That
-/// of a typical class is 1, so that a fit to a part of the data scores as a fit to all of it does.
-fn target_heights(members: impl Iterator<Item = usize>, classes: usize) -> Vec<f32> {
-    let mut counts = vec![0.0; classes];
-    members.for_each(|class| counts[class] += 1.0);
-    let typical = nth_smallest(&mut counts.clone(), (classes - 1) / 2).unwrap_or(1.0);
-    let height = |count: f64| (typical as f32 / count.max(1.0) as f32).sqrt();
-    counts.into_iter().map(height).collect()
-}
-
-/// The sum of the outer products of some columns, a block at a time so that few are copied at once.
-fn scatter(matrix: &DMatrix<f32>, columns: &[usize]) -> DMatrix<f32> {
-    let mut sum = DMatrix::zeros(matrix.nrows(), matrix.nrows());
-    for block in columns.chunks(BLOCK_COLUMNS) {
-        let block = matrix.select_columns(block);
-        sum.gemm(1.0, &block, &block.transpose(), 1.0);
+/// The lower triangle of the sum of the outer products of some columns. Each panel of it is summed
+/// by one thread, a block of columns at a time so that few are copied at once.
+fn scatter(matrix: &DMatrix<f32>, columns: &[usize]) -> Result<DMatrix<f32>> {
+    let size = matrix.nrows();
+    let panels = parallel::map_indices(size.div_ceil(PANEL_ROWS), |panel| {
+        let (first, rest) = (panel * PANEL_ROWS, size - panel * PANEL_ROWS);
+        let mut sum = DMatrix::zeros(rest, PANEL_ROWS.min(rest));
+        for block in columns.chunks(BLOCK_COLUMNS) {
+            let mut values = Vec::with_capacity(rest * block.len());
+            for &column in block {
+                values.extend_from_slice(&matrix.as_slice()[column * size + first..][..rest]);
+            }
+            let block = DMatrix::from_vec(rest, block.len(), values);
+            sum.gemm(1.0, &block, &block.rows(0, sum.ncols()).transpose(), 1.0);
+        }
+        Ok(sum)
+    })?;
+    let mut sum = DMatrix::zeros(size, size);
+    for (first, panel) in (0..).step_by(PANEL_ROWS).zip(panels) {
+        sum.view_mut((first, first), panel.shape())
+            .copy_from(&panel);
     }
-    sum
+    Ok(sum)
 }
 
 #[derive(Clone, Debug)]
@@ -114,6 +157,7 @@ pub(crate) struct Ridge {
 }
 
 impl Ridge {
+    /// Each class's score for the direction of a description.
     pub fn scores(&self, description: &[f32]) -> Vec<f64> {
         let mut input =
             DMatrix::from_column_slice(description.len(), 1, description) - &self.centre;
@@ -122,6 +166,14 @@ impl Ridge {
             .iter()
             .map(|&score| score.into())
             .collect()
+    }
+
+    /// A row of scores for each class, with a column for each description.
+    pub fn linear_scores(&self, mut descriptions: DMatrix<f32>) -> DMatrix<f32> {
+        for mut description in descriptions.column_iter_mut() {
+            description -= self.centre.column(0);
+        }
+        &self.weights * descriptions
     }
 
     pub fn classes(&self) -> usize {
@@ -134,71 +186,38 @@ impl Ridge {
     }
 }
 
-/// Solves `matrix × X = right` by eliminating half of the unknowns at a time. Nearly all the work
-/// is then in matrix products, which are many times faster than one large Cholesky factorisation.
-fn solve_positive_definite(matrix: DMatrix<f64>, right: DMatrix<f64>) -> Option<DMatrix<f64>> {
-    let (size, columns) = right.shape();
-    if size <= DIRECT_SIZE {
-        return Some(matrix.cholesky()?.inverse() * right);
-    }
-    // With the blocks [A B; Bᵀ D] and [F; G], the lower half solves (D − BᵀA⁻¹B) Y = G − BᵀA⁻¹F.
-    let (upper, lower) = (size / 2, size - size / 2);
-    let mut beside = matrix
-        .view((0, upper), (upper, lower))
-        .into_owned()
-        .insert_columns(lower, columns, 0.0);
-    beside
-        .columns_mut(lower, columns)
-        .copy_from(&right.rows(0, upper));
-    let solved = solve_positive_definite(matrix.view((0, 0), (upper, upper)).into_owned(), beside)?;
-    let taken = matrix.view((upper, 0), (lower, upper)) * &solved;
-    let lower_half = solve_positive_definite(
-        matrix.view((upper, upper), (lower, lower)) - taken.columns(0, lower),
-        right.rows(upper, lower) - taken.columns(lower, columns),
-    )?;
-    let upper_half = solved.columns(lower, columns) - solved.columns(0, lower) * &lower_half;
-    let mut solution = upper_half.insert_rows(upper, lower, 0.0);
-    solution.rows_mut(upper, lower).copy_from(&lower_half);
-    Some(solution)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::rng::Rng;
 
     #[test]
-    fn elimination_by_halves_solves_the_system() {
-        let size = 2 * DIRECT_SIZE + 3;
-        let factor = DMatrix::from_fn(size, size, |row, column| {
-            ((row * column + row) as f64).sin()
-        });
-        let matrix = &factor * factor.transpose() + DMatrix::identity(size, size);
-        let truth = DMatrix::from_fn(size, 2, |row, column| (row + column) as f64);
-        let solution = solve_positive_definite(matrix.clone(), &matrix * &truth).unwrap();
-        assert!((solution - truth).amax() < 1e-8);
-    }
+    fn a_fit_to_a_part_is_the_textbook_discriminant_with_few_descriptions_and_with_many() {
+        let (features, mut rng) = (PANEL_ROWS + 9, Rng::new(0));
+        for count in [20, features + 30] {
+            let inputs = DMatrix::from_fn(features, count, |_, _| rng.around(1.0));
+            // Class 0 and class 1 share description 3, and class 2 is only in what is left out.
+            let mut shares = vec![Shares::new(); count];
+            shares[0] = vec![(2, 1.0), (0, 1.0)];
+            shares[2] = vec![(0, 3.0)];
+            shares[3] = vec![(0, 1.0), (1, 1.0)];
+            let descriptions = Descriptions::new(inputs.clone(), Input::Whole).unwrap();
+            let ridge = descriptions.fit(&shares, |at| at >= 2, 3, 5.0).unwrap();
 
-    #[test]
-    fn the_gradient_over_what_is_kept_is_zero_with_few_descriptions_and_with_many() {
-        for count in [6, 14] {
-            let inputs = DMatrix::from_fn(7, count, |feature, at| {
-                ((feature * 7 + at * at) as f32).sin()
-            });
-            let class_of = Vec::from_iter((0..count).map(|at| Some(at % 2)));
-            let ridge = Descriptions::new(inputs.clone()).fit(&class_of, |at| at >= 2, 2, 0.5);
-            let ridge = ridge.unwrap();
-            let mut gradient = ridge.weights.row(0).transpose() * 0.5;
-            for (at, input) in inputs.column_iter().enumerate().skip(2) {
-                let error = ridge.scores(input.as_slice())[0] as f32 - [0.5, -0.5][at % 2];
-                gradient += (input - inputs.column_mean()).normalize() * error;
-            }
-            assert!(gradient.amax() < 1e-5, "{gradient}");
+            let mean = inputs.column_mean();
+            let centred = inputs.map_with_location(|row, _, value| f64::from(value - mean[row]));
+            let kept = centred.columns(2, count - 2);
+            let lead = 0.75 * kept.column(0) + 0.25 * kept.column(1) - kept.column_mean();
+            let matrix =
+                kept * kept.transpose() + 5.0 * DMatrix::<f64>::identity(features, features);
+            let expected = matrix.lu().solve(&lead).unwrap().normalize();
+            let found = ridge.weights.row(0).transpose().cast::<f64>().normalize();
+            assert!((found - expected).amax() < 1e-4);
+            assert_eq!(ridge.weights.row(2).amax(), 0.0);
+
+            // Class 1 has the greater lead, and so is the typical one of two.
+            let scores = ridge.linear_scores(inputs.columns(2, count - 2).into_owned());
+            approx::assert_abs_diff_eq!(scores[(1, 1)] - scores.row(1).mean(), 1.0, epsilon = 1e-3);
         }
-    }
-
-    #[test]
-    fn a_class_with_four_times_the_descriptions_has_half_the_target() {
-        let members = [0, 1, 2, 2, 2, 2];
-        assert_eq!(target_heights(members.into_iter(), 3), [1.0, 1.0, 0.5]);
     }
 }

@@ -17,9 +17,27 @@ pub(super) fn migrate(value: &mut Value) {
             fields.iter().for_each(|field| value[field] = Value::Null);
         }
     }
+    if value["part"] == "embeddings" && value["version"] == 1 {
+        (value["version"], value["knows_other_sound"]) = (2.into(), true.into());
+    }
+    if value["part"] == "identifier" && value["version"] == 1 {
+        steadiness_joins_the_fusion(value);
+    }
     match value {
         Value::Object(fields) => fields.values_mut().for_each(migrate),
         Value::Array(items) => items.iter_mut().for_each(migrate),
         _ => {}
     }
+}
+
+/// Version 2 of an identifier leaves every decision to one part.
+fn steadiness_joins_the_fusion(identifier: &mut Value) {
+    let mut fusion = identifier["combiner"].take();
+    if fusion["part"] == "fusion" && fusion["version"] == 1 {
+        fusion["version"] = 2.into();
+        for field in ["steadiness", "steady_seconds"] {
+            fusion[field] = identifier[field].take();
+        }
+    }
+    (identifier["version"], identifier["decision"]) = (2.into(), fusion);
 }

@@ -4,6 +4,7 @@ mod document;
 mod file;
 mod migration;
 mod model;
+mod retired;
 mod schema;
 #[cfg(test)]
 mod tests;

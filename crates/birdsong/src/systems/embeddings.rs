@@ -7,12 +7,12 @@ use crate::corpus::Corpus;
 use crate::corpus::marks::{Mark, MarkKind};
 use crate::error::{Result, check_range};
 use crate::features::network::{Embedded, Network, pooled};
-use crate::learn::ridge::Ridge;
+use crate::learn::ridge::{Input, Ridge};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::sound::recording::Recording;
-use crate::systems::linear::{self, Stretch, class_scores};
-use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
+use crate::systems::linear::{Described, Regression, Stretch, class_scores, linear_trainer};
+use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser};
 
 /// How many invented recordings teach what is no bird.
 const OTHER_SOUNDS: usize = 48;
@@ -23,7 +23,7 @@ const BEST_WINDOW_SHARE: f64 = 0.5;
 /// ridge regression. It knows call types that the training recordings do not hold.
 ///
 /// The corpus must be read [with the network's rate](crate::FrontEnd::with_network_rate).
-/// [`Fusion::with_network`](crate::Fusion::with_network) fuses it with [`Patches`](super::Patches).
+/// [`Fusion::with_network`](crate::Fusion::with_network) fuses it with the default systems.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Embeddings {
     /// The source of the embeddings.
@@ -50,20 +50,15 @@ impl Embeddings {
     }
 }
 
-impl Trainer for Embeddings {
-    type Recogniser = EmbeddingsModel;
+linear_trainer!(Embeddings => EmbeddingsModel);
 
-    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<EmbeddingsModel> {
-        Ok(self.train_with_folds(corpus, &[], progress)?.0)
-    }
-
-    fn train_with_folds(
+impl Embeddings {
+    fn fit(
         &self,
         corpus: &Corpus,
         folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(EmbeddingsModel, HeldOutScores)> {
-        corpus.check_examples()?;
         let invented = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
         let examples = corpus.examples().iter();
         let others = corpus
@@ -76,17 +71,30 @@ impl Trainer for Embeddings {
                 .chain(others),
         );
         let stage = progress.stage("embeddings", sounds.len());
-        let copies = parallel::map(&sounds, |(sound, marks)| {
-            Ok(vec![self.describe(sound, marks)?]).and_then(|done| stage.counted(done))
+        let described = parallel::map_indices(sounds.len(), |index| {
+            let (sound, marks) = sounds[index];
+            stage.counted(Described::of(
+                corpus,
+                index,
+                &[self.describe(sound, marks)?],
+            ))
         })?;
-        for copy in &copies {
-            self.network.expect_length(&copy[0], copies[0][0].len())?;
+        for one in &described {
+            let length = described[0].values.len();
+            self.network.expect_length(one.values.as_slice(), length)?;
         }
-        linear::train_with_folds(corpus, folds, copies, PENALTY, |ridge| EmbeddingsModel {
+        let regression = Regression {
+            name: "embeddings",
+            input: Input::Direction,
+            penalty: PENALTY,
+        };
+        let model_of = |ridge| EmbeddingsModel {
             network: self.network.clone(),
             ridge,
+            knows_other_sound: false,
             best_window_share: BEST_WINDOW_SHARE,
-        })
+        };
+        regression.train_with_folds(corpus, folds, described, model_of, progress)
     }
 }
 
@@ -94,8 +102,9 @@ impl Trainer for Embeddings {
 #[derive(Clone, Debug)]
 pub struct EmbeddingsModel {
     pub(crate) network: Network,
-    /// Its last class is other sound.
     pub(crate) ridge: Ridge,
+    /// Whether the regression's last class is other sound, as it is in older files.
+    pub(crate) knows_other_sound: bool,
     pub(crate) best_window_share: f64,
 }
 
@@ -109,7 +118,9 @@ impl EmbeddingsModel {
     }
 
     pub(crate) fn classes(&self) -> usize {
-        self.ridge.classes().saturating_sub(1)
+        self.ridge
+            .classes()
+            .saturating_sub(self.knows_other_sound.into())
     }
 }
 

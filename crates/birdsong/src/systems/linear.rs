@@ -1,4 +1,4 @@
-//! A linear classifier on a recording's description, as `patches` and `embeddings` use it.
+//! A linear classifier on descriptions of sound, as `patches`, `local` and `embeddings` use it.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,52 +7,118 @@ use nalgebra::DMatrix;
 
 use crate::corpus::Corpus;
 use crate::error::Result;
-use crate::learn::ridge::{Descriptions, Ridge};
+use crate::learn::ridge::{Descriptions, Input, Ridge, Shares};
 use crate::parallel;
+use crate::progress::Progress;
 use crate::systems::recogniser::{
     ClassScore, Evidence, Fold, HeldOutScores, Recogniser, score_tests,
 };
 
-/// Fits a regression to everything, and scores each fold's tests with one that leaves the fold out.
-///
-/// `copies` holds descriptions of each of the corpus's recordings, and after those of other sounds.
-/// Other sound is learned as one more class, and the background as none.
-pub(super) fn train_with_folds<R: Recogniser>(
-    corpus: &Corpus,
-    folds: &[Fold],
-    copies: Vec<Vec<Vec<f32>>>,
-    penalty: f64,
-    model_of: impl Fn(Ridge) -> R + Sync,
-) -> Result<(R, HeldOutScores)> {
-    let (classes, recordings) = (corpus.classes().len(), corpus.recordings().len());
-    let sources = copies.iter().enumerate();
-    let sources = Vec::from_iter(sources.flat_map(|(index, copies)| vec![index; copies.len()]));
-    let class_of = Vec::from_iter(sources.iter().map(|&index| {
-        corpus
-            .class_of(index)
-            .or((index >= recordings).then_some(classes))
-    }));
-    let (features, values) = (copies[0][0].len(), copies.into_iter().flatten().flatten());
-    let descriptions = Descriptions::new(DMatrix::from_iterator(features, sources.len(), values));
-
-    let model_without = |left_out: &[usize]| {
-        let left_out = HashSet::<_>::from_iter(left_out);
-        let is_kept = |at: usize| !left_out.contains(&sources[at]);
-        let ridge = descriptions.fit(&class_of, is_kept, classes + 1, penalty);
-        ridge.map(&model_of)
-    };
-    let everything = Fold::of(corpus, &[]);
-    let folds = Vec::from_iter([&everything].into_iter().chain(folds));
-    let trained = parallel::map(&folds, |fold| {
-        // This refuses a fold that empties a class.
-        corpus.without(&fold.left_out)?;
-        let model = model_without(&fold.left_out)?;
-        let scores = score_tests(&model, corpus, fold)?;
-        Ok((model, scores))
-    })?;
-    let (mut models, held_out): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
-    Ok((models.swap_remove(0), held_out.concat()))
+/// Descriptions of one sound and its altered copies.
+pub(super) struct Described {
+    /// Its index in [`Corpus::recordings`]. Sound from elsewhere is in no fold.
+    pub source: Option<usize>,
+    /// A column for each description.
+    pub values: DMatrix<f32>,
+    pub shares: Vec<Shares>,
 }
+
+impl Described {
+    /// Descriptions that all show the class of the recording at `index`, if it is one of the
+    /// corpus's and has a class.
+    pub fn of(corpus: &Corpus, index: usize, copies: &[Vec<f32>]) -> Self {
+        let shares = Shares::from_iter(corpus.class_of(index).map(|class| (class, 1.0)));
+        Self {
+            source: Some(index),
+            values: DMatrix::from_vec(copies[0].len(), copies.len(), copies.concat()),
+            shares: vec![shares; copies.len()],
+        }
+    }
+}
+
+/// How a system's regression is fitted.
+pub(super) struct Regression {
+    pub name: &'static str,
+    pub input: Input,
+    pub penalty: f64,
+}
+
+impl Regression {
+    /// Fits to everything, and scores each fold's tests with a fit that leaves the fold out. A fold
+    /// may leave out a whole class, which then scores zero.
+    pub fn train_with_folds<R: Recogniser>(
+        &self,
+        corpus: &Corpus,
+        folds: &[Fold],
+        described: Vec<Described>,
+        model_of: impl Fn(Ridge) -> R + Sync,
+        progress: Progress<'_>,
+    ) -> Result<(R, HeldOutScores)> {
+        let stage = progress.stage(format!("{}: fitting", self.name), 1 + folds.len());
+        let features = described[0].values.nrows();
+        let mut values = Vec::with_capacity(described.iter().map(|one| one.values.len()).sum());
+        let (mut sources, mut shares) = (Vec::new(), Vec::new());
+        for one in described {
+            values.extend_from_slice(one.values.as_slice());
+            shares.extend(one.shares);
+            sources.resize(shares.len(), one.source);
+        }
+        let inputs = DMatrix::from_vec(features, shares.len(), values);
+        let descriptions = Descriptions::new(inputs, self.input)?;
+
+        let everything = Fold::of(corpus, &[]);
+        let folds = Vec::from_iter([&everything].into_iter().chain(folds));
+        let trained = parallel::map(&folds, |fold| {
+            let left_out = HashSet::<_>::from_iter(&fold.left_out);
+            let is_kept = |at: usize| sources[at].is_none_or(|index| !left_out.contains(&index));
+            let classes = corpus.classes().len();
+            let model = model_of(descriptions.fit(&shares, is_kept, classes, self.penalty)?);
+            let scores = score_tests(&model, corpus, fold)?;
+            stage.counted((model, scores))
+        })?;
+        let (mut models, held_out): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
+        Ok((models.swap_remove(0), held_out.concat()))
+    }
+}
+
+/// Makes a [`Trainer`](super::recogniser::Trainer) of settings with a method `fit`, which takes
+/// folds of both kinds. Descriptions know no classes, so all folds share them.
+macro_rules! linear_trainer {
+    ($settings:ty => $model:ty) => {
+        impl $crate::systems::recogniser::Trainer for $settings {
+            type Recogniser = $model;
+
+            fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<$model> {
+                Ok(self.train_with_folds(corpus, &[], progress)?.0)
+            }
+
+            fn train_with_folds(
+                &self,
+                corpus: &Corpus,
+                folds: &[Fold],
+                progress: Progress<'_>,
+            ) -> Result<($model, HeldOutScores)> {
+                for fold in folds {
+                    // This refuses a fold that empties a class.
+                    corpus.without(&fold.left_out)?;
+                }
+                self.train_with_strangers(corpus, folds, &[], progress)
+            }
+
+            fn train_with_strangers(
+                &self,
+                corpus: &Corpus,
+                folds: &[Fold],
+                strangers: &[Fold],
+                progress: Progress<'_>,
+            ) -> Result<($model, HeldOutScores)> {
+                corpus.check_examples()?;
+                self.fit(corpus, &[folds, strangers].concat(), progress)
+            }
+        }
+    };
+}
+pub(super) use linear_trainer;
 
 /// A stretch of a recording, with its score for each class.
 pub(super) struct Stretch {

@@ -4,6 +4,7 @@ pub(crate) mod chains;
 pub(crate) mod embeddings;
 pub(crate) mod gmm;
 mod linear;
+pub(crate) mod local;
 pub(crate) mod ngram;
 pub(crate) mod patches;
 pub(crate) mod recogniser;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 
 pub use embeddings::{Embeddings, EmbeddingsModel};
 pub use gmm::{Gmm, GmmModel};
+pub use local::{LocalPatches, LocalPatchesModel};
 pub use ngram::{Ngram, NgramModel, NoteAlphabet, SungNote};
 pub use patches::{Patches, PatchesModel};
 pub use templates::{
@@ -90,6 +92,21 @@ macro_rules! systems {
                     })*
                 }
             }
+
+            fn train_with_strangers(
+                &self,
+                corpus: &Corpus,
+                folds: &[Fold],
+                strangers: &[Fold],
+                progress: Progress<'_>,
+            ) -> Result<(TrainedSystem, HeldOutScores)> {
+                match self {
+                    $(Self::$settings(settings) => {
+                        let (model, held_out) = settings.train_with_strangers(corpus, folds, strangers, progress)?;
+                        Ok((TrainedSystem::$settings(model.into()), held_out))
+                    })*
+                }
+            }
         }
 
         impl TrainedSystem {
@@ -124,6 +141,7 @@ systems! {
     "dtw" => Dtw, DtwModel;
     "notes" => Notes, NotesModel;
     "tune" => Tune, TuneModel;
+    "local" => LocalPatches, LocalPatchesModel;
     "embeddings" => Embeddings, EmbeddingsModel;
 }
 
@@ -137,16 +155,7 @@ impl System {
             Dtw::default().into(),
             Notes::default().into(),
             Tune::default().into(),
-        ]
-    }
-
-    /// The systems that the default fusion tries. The first is the best alone, and the quickest.
-    pub(crate) fn best() -> Vec<Self> {
-        vec![
-            Patches::default().into(),
-            Tune::default().into(),
-            Gmm::default().into(),
-            Ngram::default().into(),
+            LocalPatches::default().into(),
         ]
     }
 }

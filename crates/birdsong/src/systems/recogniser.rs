@@ -99,6 +99,33 @@ pub trait Trainer: Sync {
         train_for_each_fold(corpus, folds, |part| self.train(part, progress))
     }
 
+    /// As [`train_with_folds`](Self::train_with_folds), and then scores the tests of the
+    /// `strangers`. Each of those folds leaves out some classes entirely, which shows how the system
+    /// takes a bird that it never met. Their own scores may be any finite number.
+    ///
+    /// By default the system is trained once more for each of the `strangers`.
+    fn train_with_strangers(
+        &self,
+        corpus: &Corpus,
+        folds: &[Fold],
+        strangers: &[Fold],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        let (recogniser, mut held_out) = self.train_with_folds(corpus, folds, progress)?;
+        for fold in strangers {
+            let (known, mut rest) = corpus.remaining(&fold.left_out);
+            if known.len() == 1 {
+                rest = rest.with_background_as_a_class();
+            }
+            for scores in score_tests(&self.train(&rest, progress)?, &rest, fold)? {
+                let mut all = vec![0.0; corpus.classes().len()];
+                (known.iter().zip(scores)).for_each(|(&class, score)| all[class] = score);
+                held_out.push(all);
+            }
+        }
+        Ok((recogniser, held_out))
+    }
+
     /// Its settings, for a model's [`TrainingRecord`](crate::TrainingRecord). By default none.
     fn settings(&self) -> serde_json::Value {
         serde_json::Value::Null
@@ -117,9 +144,10 @@ pub trait Trainer: Sync {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fold {
-    /// Indices into [`Corpus::recordings`]. They leave every class an example.
+    /// Indices into [`Corpus::recordings`]. They leave every class an example, unless the fold
+    /// is one of [strangers](Trainer::train_with_strangers).
     pub left_out: Vec<usize>,
-    /// The examples that are left out, and perhaps mixtures of them and other sounds.
+    /// The examples that are left out, and perhaps other sounds.
     pub tests: Vec<Arc<Recording>>,
 }
 
@@ -160,6 +188,16 @@ impl<T: Trainer + ?Sized> Trainer for Box<T> {
         (**self).train_with_folds(corpus, folds, progress)
     }
 
+    fn train_with_strangers(
+        &self,
+        corpus: &Corpus,
+        folds: &[Fold],
+        strangers: &[Fold],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        (**self).train_with_strangers(corpus, folds, strangers, progress)
+    }
+
     fn settings(&self) -> serde_json::Value {
         (**self).settings()
     }
@@ -181,6 +219,18 @@ impl<T: Trainer + 'static> Trainer for Boxing<T> {
         progress: Progress<'_>,
     ) -> Result<(Self::Recogniser, HeldOutScores)> {
         let (recogniser, held_out) = self.0.train_with_folds(corpus, folds, progress)?;
+        Ok((Box::new(recogniser), held_out))
+    }
+
+    fn train_with_strangers(
+        &self,
+        corpus: &Corpus,
+        folds: &[Fold],
+        strangers: &[Fold],
+        progress: Progress<'_>,
+    ) -> Result<(Self::Recogniser, HeldOutScores)> {
+        let (recogniser, held_out) =
+            (self.0).train_with_strangers(corpus, folds, strangers, progress)?;
         Ok((Box::new(recogniser), held_out))
     }
 
@@ -218,13 +268,18 @@ pub(crate) fn checked_folds<T: Trainer>(
     system: &T,
     corpus: &Corpus,
     folds: &[Fold],
+    strangers: &[Fold],
     progress: Progress<'_>,
 ) -> Result<(T::Recogniser, HeldOutScores)> {
-    let (recogniser, rows) = system.train_with_folds(corpus, folds, progress)?;
+    let (recogniser, rows) = system.train_with_strangers(corpus, folds, strangers, progress)?;
     let is_complete = |row: &Vec<f64>| {
         row.len() == corpus.classes().len() && row.iter().all(|score| score.is_finite())
     };
-    let tests: usize = folds.iter().map(|fold| fold.tests.len()).sum();
+    let tests: usize = folds
+        .iter()
+        .chain(strangers)
+        .map(|fold| fold.tests.len())
+        .sum();
     ensure(
         rows.len() == tests && rows.iter().all(is_complete),
         "a system did not give each test of each fold a finite score for each class",

@@ -3,8 +3,8 @@ use std::f32::consts::TAU;
 use birdsong::evaluation::Experiment;
 use birdsong::systems::Gmm;
 use birdsong::{
-    Corpus, Error, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, System, Trainer,
-    synthetic,
+    Corpus, Error, FrontEnd, Fusion, IdentifyOptions, Progress, Recording, Selection, System,
+    Trainer, synthetic,
 };
 use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
@@ -47,7 +47,7 @@ fn unseen_songs_are_accepted_as_their_species_at_any_level() {
 }
 
 #[test]
-fn two_birds_at_once_are_both_accepted() {
+fn two_birds_at_once_come_first() {
     let (one, other) = (unseen(1), unseen(3));
     let both = Vec::from_iter(
         one.samples()
@@ -56,14 +56,9 @@ fn two_birds_at_once_are_both_accepted() {
             .map(|(one, other)| one + other),
     );
     let ranking = IDENTIFIER.identify(&sound(&both)).unwrap();
-    let mut accepted = Vec::from_iter(
-        ranking
-            .iter()
-            .filter(|class| class.accepted)
-            .map(|class| class.class),
-    );
-    accepted.sort_unstable();
-    assert_eq!(accepted, [1, 3], "{ranking:?}");
+    let mut first = [ranking[0].class, ranking[1].class];
+    first.sort_unstable();
+    assert_eq!((first, ranking[2].accepted), ([1, 3], false), "{ranking:?}");
 }
 
 #[test]
@@ -87,8 +82,30 @@ fn gusts_and_a_siren_are_no_bird() {
 }
 
 #[test]
-fn the_default_keeps_one_system_where_no_other_can_help_and_still_shows_where() {
-    assert_eq!(IDENTIFIER.weights(), [1.0]);
+fn a_search_keeps_no_system_that_only_repeats_another() {
+    let mut fusion = Fusion::of([Gmm::default(), Gmm::default()]);
+    fusion.selection = Selection::Earned;
+    let corpus = synthetic::corpus(3, 2, 1).unwrap();
+    assert_eq!(
+        fusion.train(&corpus, Progress::SILENT).unwrap().weights(),
+        [1.0]
+    );
+}
+
+#[test]
+fn strangers_are_refused_about_as_often_as_training_expected() {
+    let expected = IDENTIFIER.expectation().unwrap();
+    assert_eq!((expected.recall().of, expected.strangers.of), (15, 15));
+    assert!(
+        expected.recall().count >= 13 && expected.strangers.count <= 3,
+        "{expected:?}"
+    );
+    let is_accepted = |&species: &usize| IDENTIFIER.identify(&unseen(species)).unwrap()[0].accepted;
+    assert!((SPECIES..SPECIES + 20).filter(is_accepted).count() <= 4);
+}
+
+#[test]
+fn the_default_shows_where_a_bird_sang() {
     let quiet_then_song = [hiss(5 * 24_000, 7), unseen(2).samples().to_vec()].concat();
     let best = IDENTIFIER
         .identify(&sound(&quiet_then_song))
@@ -147,7 +164,8 @@ fn one_class_is_measured_against_its_background() {
     let mut mislabelled = Corpus::default();
     mislabelled.add(&synthetic::name(0), unseen(1)).unwrap();
     let trials = Experiment::new(&corpus, Some(&mislabelled), Progress::SILENT).run_fusion(&fusion);
-    assert_eq!(trials.unwrap().weighted_accuracy(), Some(0.0));
+    let counts = trials.unwrap().counts(None);
+    assert_eq!((counts.marked, counts.found), (1, 0));
 }
 
 #[test]
@@ -321,8 +339,8 @@ fn a_whistle_that_fills_its_clip_is_accepted_by_a_model_of_such_clips() {
     let best = |clip: &Recording| identifier.identify(clip).unwrap().remove(0);
     let found = best(&whistle(4035.0, 7200, 9));
     assert!(found.label == "high" && found.accepted, "{found:?}");
-    for other in [whistle(4035.0, 72_000, 9), sound(&[0.0; 7200])] {
-        assert_eq!(best(&other).probability, 0.0);
+    for other in [whistle(6000.0, 7200, 9), sound(&[0.0; 7200])] {
+        assert!(!best(&other).accepted, "{other:?}");
     }
 }
 

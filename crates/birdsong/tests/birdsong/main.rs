@@ -7,6 +7,7 @@ mod meanings;
 mod model_files;
 mod networks;
 mod pinned;
+mod soundscapes;
 mod survey;
 
 use std::path::Path;
@@ -35,8 +36,10 @@ fn small_default() -> Fusion {
 /// learning the usual ones takes most of the time of training.
 fn small(mut systems: Vec<System>) -> Vec<System> {
     for system in &mut systems {
-        if let System::Patches(patches) = system {
-            patches.entries = ENTRIES;
+        match system {
+            System::Patches(patches) => patches.entries = ENTRIES,
+            System::LocalPatches(local) => local.entries = ENTRIES / 2,
+            _ => {}
         }
     }
     systems

@@ -4,9 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use birdsong::io::{Presence, Segment};
-use birdsong::{
-    Annotated, Corpus, CorpusOptions, Error, Fusion, LoadReport, Progress, System, Trainer,
-};
+use birdsong::{Annotated, Corpus, CorpusOptions, Error, LoadReport, Progress, System, Trainer};
 use tempfile::TempDir;
 
 use crate::{unseen, write};
@@ -142,11 +140,16 @@ fn a_point_speaks_of_the_half_second_around_it_and_gives_no_call_to_learn() {
 }
 
 #[test]
-fn recognisers_refuse_a_corpus_that_is_left_on_disk_or_has_only_background() {
+fn single_systems_refuse_a_corpus_that_is_left_on_disk_or_has_only_background() {
     let root = wrens(&[("a", Some("0.5\t1\tWren\n1.5\t2\towl\n"))]);
     let (on_disk, _) = open(root.path(), &Default::default());
-    let refusal = Fusion::default().train(&on_disk, Progress::SILENT);
-    assert!(refusal.unwrap_err().to_string().contains("Corpus::load"));
+    let refusal = System::all()[0].train(&on_disk, Progress::SILENT);
+    assert!(
+        refusal
+            .unwrap_err()
+            .to_string()
+            .contains("Corpus::in_memory")
+    );
 
     let mut background = Corpus::default();
     background.add_background(unseen(0)).unwrap();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{SpotterSettings, TranscriberSettings};
-use birdsong::io::normalised;
+use birdsong::io::{LabelFinder, LabelOptions, RecordingPath, find_recordings, normalised};
 use birdsong::systems::Embeddings;
 use birdsong::{
     Corpus, CorpusOptions, FrontEnd, Fusion, ModelInfo, Network, System, Task, Weights,
@@ -20,9 +20,16 @@ pub struct LearningArgs {
     /// What the model is for: identify, transcribe or spot [default: identify]
     #[arg(long)]
     pub task: Option<Task>,
-    /// A system to identify with; repeat it to fuse several [default: those that earn their time]
+    /// A system to identify with; repeat it to fuse several [default: patches and local]
     #[arg(long = "system", value_name = "SYSTEM", value_parser = system_parser())]
     systems: Vec<String>,
+    /// Also try tune, gmm and ngram, and keep the systems that improve the answers on left-out
+    /// recordings. Training takes several times as long
+    #[arg(long, conflicts_with = "systems")]
+    search: bool,
+    /// To identify: what names the classes [default: folders, if any holds recordings]
+    #[arg(long, value_name = "FROM")]
+    classes: Option<Layout>,
     /// Weigh the systems equally, and not by how well each does on left-out recordings
     #[arg(long)]
     pub equal_weights: bool,
@@ -32,7 +39,7 @@ pub struct LearningArgs {
     /// Recordings that hold none of the classes
     #[arg(long, value_name = "DIR")]
     pub background: Option<PathBuf>,
-    /// For --task spot: recordings of the survey, which may hold the calls too. Their other sounds
+    /// To identify or spot: recordings of the survey, which may hold the classes too. Their other sounds
     /// are learned
     #[arg(long, value_name = "DIR")]
     pub unlabelled: Option<PathBuf>,
@@ -51,6 +58,15 @@ pub struct LearningArgs {
     pub labels: Vec<String>,
     #[command(flatten)]
     pub network: NetworkArgs,
+}
+
+/// What names the classes of a folder of recordings.
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Each sub-folder is a class
+    Folders,
+    /// Each label in the label files is a class
+    Labels,
 }
 
 const EMBEDDINGS: &str = "embeddings";
@@ -98,6 +114,7 @@ impl LearningArgs {
                     .is_some_and(|band| edges(band) != edges(model.front_end)),
             ),
             ("--system", !self.systems.is_empty()),
+            ("--search", self.search),
             ("--equal-weights", self.equal_weights),
             ("--background", self.background.is_some()),
             ("--unlabelled", self.unlabelled.is_some()),
@@ -124,24 +141,29 @@ impl LearningArgs {
     /// ignored.
     pub fn read_training(&self, folder: &Path, console: &Console) -> Outcome<Corpus> {
         let task = self.task();
-        if task != Task::Identify && (self.equal_weights || !self.systems.is_empty()) {
+        if task != Task::Identify && (self.equal_weights || self.search || !self.systems.is_empty())
+        {
             return Err(WrongUsage(format!(
-                "--system and --equal-weights do not go with --task {task}"
+                "--system, --search and --equal-weights do not go with --task {task}"
             ))
             .into());
         }
-        if task != Task::Spot && (self.unlabelled.is_some() || self.simulate.is_some()) {
-            return Err(
-                WrongUsage("--unlabelled and --simulate go only with --task spot".into()).into(),
-            );
+        if task != Task::Spot && self.simulate.is_some() {
+            return Err(WrongUsage("--simulate goes only with --task spot".into()).into());
         }
-        let corpus = console.read_corpus(folder, task, &self.corpus_options()?)?;
+        let has_local = self.systems.is_empty() || self.systems.iter().any(|name| name == "local");
+        if self.unlabelled.is_some() && (task == Task::Transcribe || !has_local) {
+            let why = "--unlabelled goes only with --task spot, or with the system local";
+            return Err(WrongUsage(why.into()).into());
+        }
+        let layout = self.layout(folder)?;
+        let corpus = console.read_corpus(folder, layout, &self.corpus_options()?)?;
         let names_a_class = |label: &String| {
             (corpus.classes().iter())
                 .any(|class| label == class || label.starts_with(&format!("{class}=")))
         };
         let mut labels = self.labels.iter().map(|label| normalised(label));
-        if task != Task::Identify
+        if layout == Layout::Labels
             && let Some(label) = labels.find(|label| !names_a_class(label))
         {
             return Err(WrongUsage(format!(
@@ -150,6 +172,37 @@ impl LearningArgs {
             .into());
         }
         Ok(corpus)
+    }
+
+    /// How a folder is laid out. Only an identifier has the choice.
+    pub fn layout(&self, folder: &Path) -> Outcome<Layout> {
+        match (self.task(), self.classes) {
+            (Task::Identify, Some(layout)) => Ok(layout),
+            (Task::Identify, None) => {
+                let set_aside = [&self.background, &self.unlabelled].into_iter().flatten();
+                let set_aside = Vec::from_iter(set_aside.flat_map(|path| path.canonicalize()));
+                let is_in_a_class = |file: &RecordingPath| {
+                    let path = file.path.canonicalize().unwrap_or_default();
+                    file.relative.iter().count() > 1
+                        && !set_aside.iter().any(|aside| path.starts_with(aside))
+                };
+                let files = find_recordings([folder]).recordings;
+                let finder = LabelFinder::new(LabelOptions::default());
+                let has_labels = |file: &RecordingPath| {
+                    !matches!(finder.labels_for(&file.path, f64::INFINITY), Ok(None))
+                };
+                let by_label = !files.iter().any(is_in_a_class) && files.iter().any(has_labels);
+                Ok(if by_label {
+                    Layout::Labels
+                } else {
+                    Layout::Folders
+                })
+            }
+            (task, Some(Layout::Folders)) => {
+                Err(WrongUsage(format!("--classes folders does not go with --task {task}")).into())
+            }
+            _ => Ok(Layout::Labels),
+        }
     }
 
     /// The systems that were asked for.
@@ -171,6 +224,9 @@ impl LearningArgs {
                     .collect::<Result<Vec<_>, _>>()?,
             )
         };
+        if self.search {
+            fusion = fusion.searching();
+        }
         if self.equal_weights {
             fusion.weights = Weights::Equal;
         }

@@ -8,7 +8,7 @@ mod table;
 mod tracker;
 
 pub use labelling::LabellingArgs;
-pub use learning::LearningArgs;
+pub use learning::{Layout, LearningArgs};
 pub use network::NetworkFile;
 pub use survey::{SurveyArgs, read_rounds};
 pub use table::{Search, TableArgs};

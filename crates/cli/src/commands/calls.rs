@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier, Task};
+use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier};
 
+use crate::arguments::Layout;
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
 
@@ -66,7 +67,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                 ..CorpusOptions::default()
             };
             label(
-                &console.read_corpus(&folder, Task::Identify, &options)?,
+                &console.read_corpus(&folder, Layout::Folders, &options)?,
                 format,
                 console,
             )

@@ -7,6 +7,7 @@ use birdsong::events::{
     Measures, Transcriber, evaluate_spotting, evaluate_transcription, measure_spotting,
     measure_transcription,
 };
+use birdsong::io::{Overwrite, write_atomically};
 use birdsong::plot::Chart;
 use birdsong::{Corpus, CorpusOptions, ModelInfo, Task};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -14,14 +15,20 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use crate::arguments::LearningArgs;
 use crate::failure::WrongUsage;
 use crate::outputs::{Content, Outputs, is_recording};
-use crate::pictures::evaluation::{confusions, det_of_calls, det_of_trials, precision_and_recall};
+use crate::pictures::evaluation::{
+    confusions, det_of_calls, det_of_trials, precision_and_recall, precision_and_recall_of_trials,
+};
 use crate::sweeps::Sweep;
 use crate::{Console, Outcome, duplicates, print};
 
 /// A file's name, and how it is drawn from the results.
 type Picture<T> = (&'static str, fn(&T) -> Chart);
 
-const OF_TRIALS: &[Picture<Trials>] = &[("confusions.png", confusions), ("det.png", det_of_trials)];
+const OF_TRIALS: &[Picture<Trials>] = &[
+    ("confusions.png", confusions),
+    ("det.png", det_of_trials),
+    ("precision_recall.png", precision_and_recall_of_trials),
+];
 const OF_SYLLABLES: &[Picture<Measures>] = &[("precision_recall.png", precision_and_recall)];
 const OF_CALLS: &[Picture<Measures>] = &[OF_SYLLABLES[0], ("det.png", det_of_calls)];
 
@@ -35,7 +42,7 @@ pub struct Args {
     /// The recordings to test with [default: cross-validation within TRAIN]
     test: Option<PathBuf>,
     /// Print one of the papers' tables; may be repeated
-    #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with_all = ["systems", "equal_weights", "network"])]
+    #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with_all = ["systems", "search", "equal_weights", "network"])]
     sweeps: Vec<Sweep>,
     /// A table of each file's recordist or song type, with the columns `file` and `group`.
     /// Cross-validation keeps a class's group on one side
@@ -44,9 +51,12 @@ pub struct Args {
     /// Draw the task's curves, and an identifier's confusions, into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "sweeps")]
     plot: Option<PathBuf>,
+    /// Write an identifier's measures to this file too, as label,measure,value,low,high
+    #[arg(long, value_name = "FILE", conflicts_with = "sweeps")]
+    csv: Option<PathBuf>,
     #[command(flatten)]
     learning: LearningArgs,
-    /// Replace a file that is not a picture of ours
+    /// Replace the file of --csv, or one that is not a picture of ours
     #[arg(long)]
     force: bool,
 }
@@ -67,8 +77,13 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
         args.adopt(model)?;
     }
     let task = args.learning.task();
-    if !args.sweeps.is_empty() && task != Task::Identify {
-        return Err(WrongUsage(format!("--sweep does not go with --task {task}")).into());
+    for (flag, is_given) in [
+        ("--sweep", !args.sweeps.is_empty()),
+        ("--csv", args.csv.is_some()),
+    ] {
+        if is_given && task != Task::Identify {
+            return Err(WrongUsage(format!("{flag} does not go with --task {task}")).into());
+        }
     }
     let evaluation = Evaluation {
         args: &args,
@@ -77,7 +92,15 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
     };
     match task {
         Task::Identify if !args.sweeps.is_empty() => evaluation.sweeps(),
-        Task::Identify => evaluation.show(Evaluation::trials, print::trials::report, OF_TRIALS),
+        Task::Identify => {
+            let trials = evaluation.show(Evaluation::trials, print::trials::report, OF_TRIALS)?;
+            let write = |path| {
+                write_atomically(path, Overwrite::Allow, |out| {
+                    print::trials::write_csv(&trials, out)
+                })
+            };
+            Ok(args.csv.iter().try_for_each(write)?)
+        }
         Task::Transcribe | Task::Spot => {
             let pictures = if task == Task::Spot {
                 OF_CALLS
@@ -85,7 +108,9 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
                 OF_SYLLABLES
             };
             let report = |measures: &Measures| print::measures::report(measures, task);
-            evaluation.show(Evaluation::measures, report, pictures)
+            evaluation
+                .show(Evaluation::measures, report, pictures)
+                .map(drop)
         }
     }
 }
@@ -124,14 +149,20 @@ struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    /// Claims the pictures, measures, prints the report and draws.
+    /// Claims the outputs, measures, prints the report and draws.
     fn show<T>(
         &self,
         measure: impl Fn(&Self) -> Outcome<T>,
         report: impl Fn(&T) -> String,
         pictures: &[Picture<T>],
-    ) -> Outcome {
+    ) -> Outcome<T> {
         let mut outputs = Outputs::new(self.args.force, self.console).sparing(&self.args.train);
+        if let Some(groups) = &self.args.groups {
+            outputs = outputs.sparing(groups);
+        }
+        if let Some(path) = &self.args.csv {
+            outputs.claim(path, Content::Text)?;
+        }
         let mut wanted = Vec::new();
         if let Some(folder) = &self.args.plot {
             for (name, draw) in pictures {
@@ -145,7 +176,7 @@ impl Evaluation<'_> {
         for (path, draw) in wanted {
             draw(&results).save(path)?;
         }
-        Ok(())
+        Ok(results)
     }
 
     fn sweeps(&self) -> Outcome {
@@ -217,6 +248,7 @@ impl Evaluation<'_> {
         self.console
             .warn(duplicates::warnings([train].into_iter().chain(test)));
         let train = self.grouped(learning.read_training(train, self.console)?)?;
+        self.console.warn(duplicates::copies(&train));
         let test = test
             .as_ref()
             .map(|folder| self.read_test(folder, train.classes()))
@@ -245,7 +277,7 @@ impl Evaluation<'_> {
         };
         let test = self
             .console
-            .read_corpus(folder, learning.task(), &options)?;
+            .read_corpus(folder, learning.layout(folder)?, &options)?;
         let tested = test.classes();
         let is_trained = |class: &String| match learning.task() {
             Task::Identify => paired_class(trained, class).is_some(),

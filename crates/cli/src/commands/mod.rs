@@ -1,6 +1,7 @@
 //! The subcommands. Each has its arguments, whose comment is its help, and a function `run`.
 
 mod calls;
+mod cluster;
 mod compare;
 mod discover;
 mod duration_cost;
@@ -34,6 +35,7 @@ pub enum Command {
     Identify(identify::Args),
     Transcribe(transcribe::Args),
     Discover(discover::Args),
+    Cluster(cluster::Args),
     Measure(measure::Args),
     Syntax(syntax::Args),
     Spot(spot::Args),
@@ -65,6 +67,7 @@ impl Command {
             Self::Identify(args) => identify::run(args, console),
             Self::Transcribe(args) => transcribe::run(args, console),
             Self::Discover(args) => discover::run(args, console),
+            Self::Cluster(args) => cluster::run(args, console),
             Self::Measure(args) => measure::run(args, console),
             Self::Syntax(args) => syntax::run(args, console),
             Self::Spot(args) => spot::run(args, console),

@@ -13,8 +13,8 @@ use crate::{Console, Outcome, duplicates, print};
 
 /// Trains a model on a folder of recordings.
 ///
-/// To identify, give each class a sub-folder; label files are optional. To transcribe or spot,
-/// put a label file beside each recording. A file that cannot be read is named and left out, and
+/// Put a label file beside each recording, or, to identify, give each class a sub-folder.
+/// A file that cannot be read is named and left out, and
 /// the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
@@ -102,10 +102,13 @@ fn train_to_spot(
 
 fn train_to_identify(args: Args, network: Option<Network>, console: &Console) -> Outcome {
     let corpus = args.learning.read_training(&args.dir, console)?;
+    console.warn(duplicates::copies(&corpus));
     let fusion = args.learning.fusion(network)?;
     let identifier = fusion.train(&corpus, console.progress())?;
     identifier.save(&args.output)?;
 
+    let marked = corpus.annotated().into_iter().skip(corpus.examples().len());
+    let recordings = corpus.examples().len() + marked.filter(|one| !one.marks().is_empty()).count();
     let weighted = identifier.recognisers().iter().zip(identifier.weights());
     let weights: Vec<_> = weighted
         .map(|(system, weight)| format!("{} {weight:.2}", system.name()))
@@ -114,8 +117,11 @@ fn train_to_identify(args: Args, network: Option<Network>, console: &Console) ->
         "{}: {} from {}; weights: {}",
         args.output.display(),
         counted(corpus.classes().len(), "class"),
-        counted(corpus.examples().len(), "recording"),
+        counted(recordings, "recording"),
         weights.join(", ")
     ));
+    let expected = identifier.expectation().into_iter();
+    let lines = expected.flat_map(|own| print::identifier::expectation(own, corpus.classes()));
+    lines.for_each(|line| console.note(line));
     Ok(())
 }

@@ -1,17 +1,36 @@
 //! Draws how well a model did.
 
-use birdsong::evaluation::{OperatingPoint, Trials};
+use birdsong::evaluation::{Counts, OperatingPoint, PrecisionRecall, Trial, Trials};
 use birdsong::events::Measures;
+use birdsong::hmm::nalgebra::DMatrix;
 use birdsong::plot::{Axis, Chart, Series};
 
 /// The least rate of false alarms that a spotter's DET curve shows: one in about three hours.
 const MIN_FALSE_ALARMS_PER_SECOND: f64 = 1e-4;
 
+/// The best answer for each recording. A single class is always the best, so there it is the
+/// decision that is shown.
 pub fn confusions(trials: &Trials) -> Chart {
-    let axis = |label| Axis::categories(label, &trials.classes);
-    let counts = trials.confusions().map(|count| count as f64);
+    let (names, counts) = match &trials.classes[..] {
+        [only] => {
+            let count = |row: usize, column: usize| {
+                let place = |trial: &&Trial| {
+                    [&trial.present, &trial.accepted_classes]
+                        .map(|classes| usize::from(classes.is_empty()))
+                        == [row, column]
+                };
+                trials.trials.iter().filter(place).count()
+            };
+            (
+                vec![only.clone(), format!("not {only}")],
+                DMatrix::from_fn(2, 2, count),
+            )
+        }
+        all => (all.to_vec(), trials.confusions()),
+    };
+    let axis = |label| Axis::categories(label, &names);
     Chart::heat_map(
-        &counts,
+        &counts.map(|count| count as f64),
         axis("Identified as"),
         axis("True class"),
         "Recordings",
@@ -50,13 +69,19 @@ fn det(false_alarms: Axis, curve: &[OperatingPoint], equal_error_rate: Option<f6
     }
 }
 
-/// The curve as the least score of an event falls, with a dot where the model itself stands.
 pub fn precision_and_recall(measures: &Measures) -> Chart {
+    precision_against_recall(&measures.precision_recall_curve(), measures.total())
+}
+
+pub fn precision_and_recall_of_trials(trials: &Trials) -> Chart {
+    precision_against_recall(&trials.precision_recall_curve(None), trials.counts(None))
+}
+
+/// The curve as the least score falls, with a dot where the model itself stands.
+fn precision_against_recall(curve: &[PrecisionRecall], total: Counts) -> Chart {
     let axis = |label| Axis::linear(label).range(0.0..=1.02);
-    let curve = measures.precision_recall_curve();
     let line = Series::line(curve.iter().map(|point| (point.recall, point.precision)));
     let chart = Chart::new(axis("Recall"), axis("Precision")).series(line);
-    let total = measures.total();
     match (total.recall().zip(total.precision()), total.f1()) {
         (Some(point), Some(f1)) => chart.series(Series::dots([point]).named(format!("F1 {f1:.3}"))),
         _ => chart,

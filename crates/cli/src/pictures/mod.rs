@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod alignment;
 pub mod calls;
+pub mod clusters;
 pub mod decision;
 pub mod durations;
 pub mod evaluation;

@@ -3,6 +3,7 @@
 pub mod comparison;
 pub mod events;
 pub mod expectation;
+pub mod identifier;
 pub mod measures;
 mod numbers;
 pub mod ranking;

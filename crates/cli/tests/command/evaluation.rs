@@ -118,3 +118,57 @@ fn a_sweep_prints_its_table_by_cross_validation() {
     let table = scratch.run("evaluate birds --sweep n-best", 0).out;
     assert_eq!(first_measure(&table), ["Without cost", "100.0"]);
 }
+
+#[test]
+fn one_class_from_label_files_is_measured_by_its_misses_and_false_alarms() {
+    let scratch = Scratch::new();
+    for seed in 0..3 {
+        scratch.record_marked(&format!("marked/{seed}"), OWL, seed);
+        scratch.record(&format!("marked/other{seed}.wav"), WREN, seed);
+        scratch.write(&format!("marked/other{seed}.txt"), "");
+    }
+    let said = [
+        "1 class from 3 recordings",
+        "accepts 100% (3 of 3)",
+        "background: ",
+    ];
+    scratch.says("train marked --system dtw -o model", 0, &said);
+    // Two hits, a wren that is marked as an owl, and an owl that is not marked.
+    scratch.record_marked("new/a", OWL, 5);
+    scratch.record_marked("new/b", OWL, 6);
+    scratch.record_marked("new/c", ("owl", WREN.1, WREN.2), 7);
+    scratch.record("new/d.wav", OWL, 8);
+    scratch.write("new/d.txt", "");
+    let report = scratch
+        .run("evaluate model new --csv m.csv --plot p", 0)
+        .out;
+    assert_eq!(first_measure(&report), ["Precision", "66.7"]);
+    let table = scratch.text("m.csv");
+    for row in [
+        ",recall,0.6667,",
+        ",background_accepted,1.0000,",
+        "owl,missed,1,",
+        "owl,false_alarms,1,",
+    ] {
+        assert!(
+            table.lines().any(|line| line.starts_with(row)),
+            "{row}: {table}"
+        );
+    }
+    assert!(scratch.has_picture("p/precision_recall.png"));
+    scratch.says("evaluate model new --csv m.csv", 1, &["already exists"]);
+}
+
+#[test]
+fn a_quieter_copy_is_named_and_is_not_tested_against_its_original() {
+    let scratch = Scratch::new();
+    for (seed, bird) in (0..).zip([OWL, WREN]) {
+        let path = |name| format!("birds/{}/{name}.wav", bird.0);
+        scratch.record(&path("loud"), bird, seed);
+        let loud = birdsong::io::read_audio(scratch.path(&path("loud")), Default::default());
+        let quiet = Vec::from_iter(loud.unwrap().samples.iter().map(|sample| 0.4 * sample));
+        birdsong::io::write_wav(scratch.path(&path("quiet")), &quiet, 24_000).unwrap();
+    }
+    let said = ["quiet.wav: is a copy of", "no copies of each other"];
+    scratch.says("evaluate birds --system dtw", 1, &said);
+}

@@ -77,7 +77,9 @@ fn one_sound_under_two_classes_is_named_whatever_its_tags() {
     other_ending[sound.len() - 2] ^= 1;
     scratch.write("birds/wren/alike.wav", other_ending);
     let printed = scratch.says(line, 0, &["identical", "1.wav", "copy.wav"]);
-    assert!(!printed.errors.contains("alike.wav"), "{}", printed.errors);
+    let mut lines = printed.errors.lines();
+    let about_alike = lines.find(|line| line.contains("alike.wav")).unwrap();
+    assert!(about_alike.contains("is a copy of"), "{}", printed.errors);
 }
 
 #[test]

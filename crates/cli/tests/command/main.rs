@@ -2,6 +2,7 @@
 
 mod bands;
 mod batches;
+mod clusters;
 mod evaluation;
 mod jobs;
 mod networks;

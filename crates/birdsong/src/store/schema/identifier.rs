@@ -1,24 +1,33 @@
 //! The forms of an identifier and its systems.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use birdsong_stringmatch::notes::Note;
 use serde_json::Value;
 
 use crate::corpus::record::{TrainedOn, TrainingRecord};
 use crate::features::cepstra::Cepstra;
 use crate::features::denoising::Denoising;
+use crate::features::dictionary::Whitening;
+use crate::features::local::shape::LocalShape;
+use crate::features::local::{LocalDictionary, LocalEncoder};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
 use crate::identify::Identifier;
-use crate::identify::combiner::Combiner;
+use crate::identify::decision::Decision;
+use crate::identify::expectation::{Expectation, Tally};
 use crate::identify::windows::Windowing;
-use crate::learn::calibration::{Calibration, LogOdds, Presence, Softmax};
+use crate::learn::calibration::Calibration;
 use crate::learn::normalisation::{Moments, ZNorm};
 use crate::learn::ridge::Ridge;
 use crate::sound::front_end::FrontEnd;
 use crate::store::document::{Read, Reader, Stored, Writer, names, record};
+use crate::store::retired::combiner::Combiner;
+use crate::store::retired::presence::{LogOdds, Presence, Probabilities, Softmax};
 use crate::systems::ngram::alphabet::NoteAlphabet;
 use crate::systems::ngram::phrases::Phrasing;
-use crate::systems::patches::dictionary::{Dictionary, Whitening};
+use crate::systems::patches::dictionary::Dictionary;
 use crate::systems::patches::encoder::PatchEncoder;
 use crate::systems::patches::shape::Shape;
 use crate::systems::patches::{PatchesModel, Stretches};
@@ -30,11 +39,18 @@ use crate::systems::tune::call_model::{CallModel, Tone};
 use crate::systems::tune::features::{Feature, FeatureExtractor, TrackScaling};
 use crate::systems::tune::layout::{Layout, Loop, Phrase};
 use crate::systems::tune::{Scoring, Search, model};
-use crate::systems::{EmbeddingsModel, GmmModel, NgramModel, TrainedSystem};
+use crate::systems::{EmbeddingsModel, GmmModel, LocalPatchesModel, NgramModel, TrainedSystem};
 
-record!(Identifier as "identifier" 1 {
-    front_end, classes, class_low_hz, windowing, steadiness, combiner, recognisers, training,
-} optional { steady_seconds } => Self::check);
+record!(Identifier as "identifier" 2 {
+    front_end, classes, class_low_hz, windowing, decision, recognisers, training,
+} optional { expectation } => Self::check);
+record!(Expectation {
+    by_class,
+    precision,
+    strangers,
+    background
+});
+record!(Tally { count, of });
 record!(TrainingRecord {
     release,
     settings,
@@ -46,7 +62,10 @@ record!(TrainedOn {
     marks
 });
 record!(Windowing { window_seconds, whole_seconds, overlap } => Self::check);
-record!(Combiner as "fusion" 1 { moments, prior_classes, weights, calibration } => Self::check);
+record!(Calibration as "calibration" 1 { scales, weights, slopes, offset } => Self::check);
+record!(Combiner as "fusion" 2 {
+    moments, prior_classes, weights, calibration, steadiness,
+} optional { steady_seconds } => Self::check);
 record!(Presence as "presence" 2 { class, bird, vetoes, typical_spread } => Self::check);
 record!(LogOdds { slope, offset } => Self::check);
 record!(Softmax as "softmax" 1 { slope, unknown_logit } => Self::check);
@@ -82,7 +101,16 @@ record!(Dictionary {
 record!(Whitening { projection, centre });
 record!(Shape { cell_bands, cell_frames, cells, stride, min_strength } => Self::check);
 
-record!(EmbeddingsModel as "embeddings" 1 { network, ridge, best_window_share } => Self::check);
+record!(LocalPatchesModel as "local" 1 { encoder, widths, ridge } => Self::check);
+record!(LocalEncoder { spectrogram, denoising, dictionaries, regions, step_frames, chance_similarity } => Self::check);
+record!(LocalDictionary {
+    shape,
+    whitening,
+    entries
+});
+record!(LocalShape { cell_bands, cell_frames, height, length, stride, faint } => Self::check);
+
+record!(EmbeddingsModel as "embeddings" 2 { network, ridge, knows_other_sound, best_window_share } => Self::check);
 record!(NetworkInfo { name, checksum, output, sample_rate, window_samples } => Self::check);
 
 record!(NgramModel as "ngram" 1 { alphabet, order, classifier } => Self::check);
@@ -189,7 +217,28 @@ impl Stored for Network {
     }
 }
 
-impl Stored for Calibration {
+impl Stored for Arc<dyn Decision> {
+    fn write(&self, out: &mut Writer) -> Value {
+        let any: &dyn Any = self.as_ref();
+        match (
+            any.downcast_ref::<Calibration>(),
+            any.downcast_ref::<Combiner>(),
+        ) {
+            (Some(calibration), _) => calibration.write(out),
+            (_, Some(older)) => older.write(out),
+            _ => out.unsupported(),
+        }
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        Ok(match from.get::<String>("part")?.as_str() {
+            "fusion" => Arc::new(Combiner::read(from)?),
+            _ => Arc::new(Calibration::read(from)?),
+        })
+    }
+}
+
+impl Stored for Probabilities {
     fn write(&self, out: &mut Writer) -> Value {
         match self {
             Self::Presence(presence) => presence.write(out),
@@ -211,6 +260,7 @@ impl Stored for TrainedSystem {
             Self::Embeddings(model) => model.write(out),
             Self::Gmm(model) => model.write(out),
             Self::Patches(model) => model.write(out),
+            Self::LocalPatches(model) => model.write(out),
             Self::Ngram(model) => model.write(out),
             Self::Dtw(model) => model.0.write(out),
             Self::Notes(model) => model.0.write(out),
@@ -223,6 +273,7 @@ impl Stored for TrainedSystem {
             "embeddings" => Self::Embeddings(Box::new(Stored::read(from)?)),
             "gmm" => Self::Gmm(Box::new(Stored::read(from)?)),
             "patches" => Self::Patches(Box::new(Stored::read(from)?)),
+            "local" => Self::LocalPatches(Box::new(Stored::read(from)?)),
             "ngram" => Self::Ngram(Box::new(Stored::read(from)?)),
             "dtw" => Self::Dtw(Box::new(DtwModel(Stored::read(from)?))),
             "notes" => Self::Notes(Box::new(NotesModel(Stored::read(from)?))),

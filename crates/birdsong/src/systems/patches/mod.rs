@@ -10,13 +10,13 @@ use serde::Serialize;
 use crate::augment::other_sounds::Purpose;
 use crate::corpus::Corpus;
 use crate::error::{Result, check_range, ensure};
-use crate::learn::ridge::Ridge;
+use crate::learn::ridge::{Input, Ridge};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
 use crate::sound::recording::Recording;
-use crate::systems::linear::{self, Stretch, class_scores};
-use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
+use crate::systems::linear::{Described, Regression, Stretch, class_scores, linear_trainer};
+use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser};
 use copies::describe_copies;
 use dictionary::Dictionary;
 use encoder::PatchEncoder;
@@ -25,9 +25,9 @@ use encoder::PatchEncoder;
 const OTHER_SOUNDS: usize = 144;
 const STRETCHES: Stretches = Stretches {
     frames: 200,
-    share: 0.3,
+    share: 0.4,
 };
-const PENALTY_PER_COPY: f64 = 0.13;
+const PENALTY_PER_COPY: f64 = 0.09;
 
 /// Describes a recording by how well it matches each of a few thousand typical patches of the
 /// training spectrograms, and learns each class from those descriptions by ridge regression.
@@ -52,15 +52,10 @@ impl Default for Patches {
     }
 }
 
-impl Trainer for Patches {
-    type Recogniser = PatchesModel;
+linear_trainer!(Patches => PatchesModel);
 
-    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<PatchesModel> {
-        Ok(self.train_with_folds(corpus, &[], progress)?.0)
-    }
-
-    /// The dictionaries know no classes, so the folds share them and the descriptions.
-    fn train_with_folds(
+impl Patches {
+    fn fit(
         &self,
         corpus: &Corpus,
         folds: &[Fold],
@@ -72,7 +67,6 @@ impl Trainer for Patches {
             self.transposition_bands,
             0..=8,
         )?;
-        corpus.check_examples()?;
         let recordings = corpus.recordings();
         let encoder = PatchEncoder::learn(&recordings, self.entries, progress)?;
 
@@ -89,16 +83,21 @@ impl Trainer for Patches {
             ),
             Some(other) => Ok(vec![encoder.describe(&*encoder.levels(&invented[other])?)]),
         };
-        let copies = parallel::map_indices(count, |index| {
-            copies_of(index).and_then(|done| stage.counted(done))
+        let described = parallel::map_indices(count, |index| {
+            stage.counted(Described::of(corpus, index, &copies_of(index)?))
         })?;
-        let penalty = PENALTY_PER_COPY * copies[0].len() as f64;
-        linear::train_with_folds(corpus, folds, copies, penalty, |ridge| PatchesModel {
+        let regression = Regression {
+            name: "patches",
+            input: Input::Direction,
+            penalty: PENALTY_PER_COPY * described[0].shares.len() as f64,
+        };
+        let model_of = |ridge| PatchesModel {
             encoder: encoder.clone(),
             ridge,
-            knows_other_sound: true,
+            knows_other_sound: false,
             stretches: Some(STRETCHES),
-        })
+        };
+        regression.train_with_folds(corpus, folds, described, model_of, progress)
     }
 }
 
@@ -108,6 +107,7 @@ pub struct PatchesModel {
     pub(crate) encoder: PatchEncoder,
     pub(crate) ridge: Ridge,
     /// Whether the regression's last class is other sound, whose score counts against the rest.
+    /// Only older files have such a class.
     pub(crate) knows_other_sound: bool,
     pub(crate) stretches: Option<Stretches>,
 }

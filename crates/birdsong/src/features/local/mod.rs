@@ -1,0 +1,251 @@
+//! Patches that are local in frequency: each spans an eighth to a third of the bands.
+//!
+//! An insect or a second bird then spoils only its own bands. One dictionary serves every pitch,
+//! and a feature is an entry's best match within a region of the bands and a window of time.
+//!
+//! ```text
+//! over_noise → levels → patches on ridges → matches in each step → descriptions of windows
+//! ```
+
+pub(crate) mod levels;
+pub(crate) mod shape;
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use super::denoising::Denoising;
+use super::dictionary::{Whitening, keep_highest};
+use super::spectrogram::Spectrogram;
+use crate::error::{Result, check_range, ensure};
+use crate::parallel;
+use crate::progress::Progress;
+use crate::rng::Rng;
+use crate::sample::even_sample;
+use crate::sound::recording::Recording;
+use shape::LocalShape;
+
+/// From a sweep to a few syllables: 60, 160, 400 and 800 ms.
+const SHAPES: [LocalShape; 4] = [
+    LocalShape::new([1, 1], [10, 6], 2),
+    LocalShape::new([1, 2], [14, 8], 1),
+    LocalShape::new([2, 4], [14, 10], 1),
+    LocalShape::new([2, 8], [10, 10], 1),
+];
+const DIMENSIONS: usize = 32;
+const WHITENING_POWER: f64 = 0.3;
+/// The dictionaries are learned from about this many patches, an equal share from each of at most
+/// so many recordings. A larger sample would hold more noise.
+const SAMPLE_PATCHES: usize = 5000;
+const SAMPLE_RECORDINGS: usize = 1000;
+const BLOCK_PATCHES: usize = 256;
+
+/// Describes windows of sound by how well they match the entries of its dictionaries.
+#[derive(Clone, Debug)]
+pub(crate) struct LocalEncoder {
+    pub spectrogram: Spectrogram,
+    /// Only its settings for echoes are used.
+    pub denoising: Denoising,
+    pub dictionaries: Vec<LocalDictionary>,
+    /// The number of regions of the bands. Each overlaps the next by half.
+    pub regions: usize,
+    /// The frames in one step of the [`Matches`].
+    pub step_frames: usize,
+    /// Unrelated patches reach this cosine by chance.
+    pub chance_similarity: f32,
+}
+
+/// The typical patches of one shape.
+#[derive(Clone, Debug)]
+pub(crate) struct LocalDictionary {
+    pub shape: LocalShape,
+    pub whitening: Whitening,
+    /// A row of unit length for each entry.
+    pub entries: DMatrix<f32>,
+}
+
+impl LocalEncoder {
+    /// Learns up to `entries` entries for each shape. It needs no labels.
+    ///
+    /// `echo_share` of the expected echo is taken out of all sound. That makes a distant song more
+    /// like a near one, and costs the faintest calls of a soundscape.
+    pub fn learn(
+        recordings: &[&Recording],
+        entries: usize,
+        echo_share: f32,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        let blank = Self {
+            spectrogram: Spectrogram::default(),
+            denoising: Denoising {
+                echo_share,
+                ..Denoising::default()
+            },
+            dictionaries: Vec::new(),
+            regions: 8,
+            step_frames: 8,
+            chance_similarity: 0.2,
+        };
+        let stage = progress.stage("local patches: dictionaries", SHAPES.len());
+        let recordings = Vec::from_iter(even_sample(recordings, SAMPLE_RECORDINGS));
+        let share = SAMPLE_PATCHES.div_ceil(recordings.len().max(1));
+        let samples = parallel::map_indices(recordings.len(), |index| {
+            let mel = recordings[index].spectrogram(&blank.spectrogram)?;
+            let (levels, mut rng) = (blank.levels(&mel.over_noise)?, Rng::new(index as u64));
+            Ok(SHAPES.map(|shape| drawn_by_energy(shape, &levels, share, &mut rng)))
+        })?;
+        let learn = |index: usize| {
+            let shape = SHAPES[index];
+            let mut values = Vec::from_iter(samples.iter().flat_map(|own| &own[index]).copied());
+            if values.is_empty() {
+                // Sound in which nothing stands out gives one entry, which matches nothing.
+                values.resize(shape.values(), 0.0);
+            }
+            let patches = DMatrix::from_vec(shape.values(), values.len() / shape.values(), values);
+            let whitening = Whitening::fit(&patches, DIMENSIONS, WHITENING_POWER);
+            stage.counted(LocalDictionary {
+                shape,
+                entries: whitening.entries(&patches, entries)?,
+                whitening,
+            })
+        };
+        Ok(Self {
+            dictionaries: parallel::map_indices(SHAPES.len(), learn)?,
+            ..blank
+        })
+    }
+
+    /// The length of a description.
+    pub fn features(&self) -> usize {
+        let entries = self.dictionaries.iter().map(|one| one.entries.nrows());
+        self.regions * entries.sum::<usize>()
+    }
+
+    /// The samples in one step of a recording's [`Matches`].
+    pub fn step_samples(&self, recording: &Recording) -> Result<usize> {
+        Ok(self.step_frames * recording.spectrogram(&self.spectrogram)?.stft.hop)
+    }
+
+    /// The matches of a recording as it is.
+    pub fn matches_of(&self, recording: &Recording) -> Result<Matches> {
+        self.matches(&recording.spectrogram(&self.spectrogram)?.over_noise)
+    }
+
+    /// The matches of a spectrogram [over its noise](levels::over_noise), which may be an altered one.
+    pub fn matches(&self, over_noise: &DMatrix<f32>) -> Result<Matches> {
+        let (levels, features) = (self.levels(over_noise)?, self.features());
+        let mut best = DMatrix::zeros(features, levels.ncols().div_ceil(self.step_frames));
+        let mut first_feature = 0;
+        for dictionary in &self.dictionaries {
+            let (cut, count) = (dictionary.shape.cut(&levels), dictionary.entries.nrows());
+            let directions = dictionary.whitening.apply(&cut.values);
+            for (block, places) in cut.places.chunks(BLOCK_PATCHES).enumerate() {
+                let cosines =
+                    &dictionary.entries * directions.columns(block * BLOCK_PATCHES, places.len());
+                for (place, cosines) in places.iter().zip(cosines.as_slice().chunks(count)) {
+                    let weight = place.strength / (place.strength + dictionary.shape.faint);
+                    let lead = |cosine: &f32| weight * cosine - self.chance_similarity;
+                    let start = place.frame / self.step_frames * features + first_feature;
+                    let half = place.band * (self.regions + 1) / levels.nrows();
+                    for region in half.saturating_sub(1)..self.regions.min(half + 1) {
+                        let best = &mut best.as_mut_slice()[start + region * count..];
+                        keep_highest(best, cosines.iter().map(lead));
+                    }
+                }
+            }
+            first_feature += self.regions * count;
+        }
+        Ok(Matches(best))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        check_range("the number of regions", self.regions, 1..=32)?;
+        check_range("the frames in a step", self.step_frames, 1..=1000)?;
+        let chance = self.chance_similarity;
+        check_range("the similarity by chance", chance, -1.0..=1.0)?;
+        ensure(!self.dictionaries.is_empty(), "there is no dictionary")?;
+        let fits = |one: &LocalDictionary| one.whitening.check(one.shape.values(), &one.entries);
+        self.dictionaries.iter().try_for_each(fits)
+    }
+
+    fn levels(&self, over_noise: &DMatrix<f32>) -> Result<DMatrix<f32>> {
+        let frame_rate = self.spectrogram.hop_seconds.recip();
+        levels::levels(over_noise, &self.denoising, frame_rate)
+    }
+}
+
+/// The values of up to `count` patches, each drawn in proportion to its energy.
+fn drawn_by_energy(
+    shape: LocalShape,
+    levels: &DMatrix<f32>,
+    count: usize,
+    rng: &mut Rng,
+) -> Vec<f32> {
+    let cut = shape.cut(levels);
+    let energies = cut.places.iter().map(|place| place.strength.powi(2));
+    let drawn = rng.weighted_sample(energies, count);
+    cut.values.select_columns(&drawn).data.into()
+}
+
+/// Each entry's best match in each region, as its lead over chance: a column for each step of time.
+pub(crate) struct Matches(DMatrix<f32>);
+
+impl Matches {
+    /// The norm at which a description is halved. Under it a window is mostly noise.
+    const FAINT: f32 = 0.5;
+
+    pub fn steps(&self) -> usize {
+        self.0.ncols()
+    }
+
+    /// The steps of windows of an even `width`, which overlap by half and cover everything.
+    pub fn windows(&self, width: usize) -> Vec<Range<usize>> {
+        let count = self.steps().div_ceil(width / 2).max(2) - 1;
+        let window = |index: usize| index * width / 2..self.steps().min((index + 2) * width / 2);
+        (0..count).map(window).collect()
+    }
+
+    /// A column for each window, with the best matches in it. Its length is near one, unless the
+    /// window holds next to nothing.
+    pub fn describe(&self, windows: &[Range<usize>]) -> DMatrix<f32> {
+        let features = self.0.nrows();
+        let mut descriptions = DMatrix::zeros(features, windows.len());
+        for (mut best, steps) in descriptions.column_iter_mut().zip(windows) {
+            let values = &self.0.as_slice()[steps.start * features..steps.end * features];
+            for step in values.chunks(features) {
+                keep_highest(best.as_mut_slice(), step.iter().copied());
+            }
+            best *= (best.dot(&best).sqrt() + Self::FAINT).recip();
+        }
+        descriptions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::augment::synthetic;
+
+    #[test]
+    fn a_loud_sound_in_other_bands_leaves_a_bird_s_features_as_they_were() {
+        let bird = synthetic::recording(0, 1).unwrap();
+        let encoder = LocalEncoder::learn(&[&bird], 8, 0.0, Progress::SILENT).unwrap();
+        let sweep = |band: usize, frame: usize| 2.0 + 50.0 * f32::from(band == 4 + frame % 9);
+        let alone = DMatrix::from_fn(80, 64, sweep);
+        let beside = alone.map_with_location(|band, frame, ratio| {
+            ratio + 1e5 * f32::from(band == 72 && frame % 6 < 3)
+        });
+        let [alone, beside] = [alone, beside].map(|sound| encoder.matches(&sound).unwrap().0);
+        // The first dictionary has 8 entries in each of 8 regions, from the lowest up.
+        assert!(alone.rows(0, 8).max() > 0.0);
+        assert_eq!(alone.rows(0, 48), beside.rows(0, 48));
+        assert!(alone.rows(56, 8).max() == 0.0 && beside.rows(56, 8).max() > 0.0);
+    }
+
+    #[test]
+    fn windows_overlap_by_half_and_cover_every_step() {
+        let windows = |steps| Matches(DMatrix::zeros(1, steps)).windows(4);
+        assert_eq!(windows(7), [0..4, 2..6, 4..7]);
+        assert_eq!((windows(1).len(), windows(1)[0].end), (1, 1));
+    }
+}

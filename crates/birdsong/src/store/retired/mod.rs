@@ -1,0 +1,5 @@
+//! What runs the parts that older files hold and training no longer makes.
+
+pub(super) mod combiner;
+pub(super) mod presence;
+mod steadiness;

@@ -1,0 +1,69 @@
+//! Draws examples of each cluster of clips.
+
+use std::path::Path;
+
+use birdsong::io::Segment;
+use birdsong::plot::{Chart, Figure, Result};
+use birdsong::{Member, Recording};
+
+use crate::print::counted;
+
+const EXAMPLES: usize = 3;
+/// The largest clusters are drawn, up to this many.
+const MAX_CLUSTERS: usize = 60;
+/// Of a longer clip, this much is drawn around its loudest sample.
+const MAX_SECONDS: f64 = 5.0;
+const GAP_SECONDS: f64 = 0.05;
+
+/// A spectrogram for each cluster: its surest member, a middling one and its least sure.
+pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Result<Figure> {
+    let chart = |cluster: usize| {
+        let own = clips.iter().zip(members);
+        let mut own = Vec::from_iter(own.filter(|(_, member)| member.cluster == Some(cluster)));
+        own.sort_by(|one, other| other.1.silhouette.total_cmp(&one.1.silhouette));
+        let (band, shown) = (clips[0].front_end(), own.len().min(EXAMPLES));
+        let (mut samples, mut names) = (Vec::new(), Vec::new());
+        for place in 0..shown {
+            let (clip, _) = own[place * (own.len() - 1) / (shown - 1).max(1)];
+            let start = band.seconds_of(samples.len());
+            samples.extend(loudest_part(clip));
+            let name = Path::new(clip.name()).file_name().unwrap_or_default();
+            names.push(Segment::new(
+                start,
+                band.seconds_of(samples.len()),
+                name.to_string_lossy(),
+            ));
+            samples.resize(samples.len() + band.samples_in(GAP_SECONDS), 0.0);
+        }
+        let title = format!("Cluster {}: {}", cluster + 1, counted(own.len(), "clip"));
+        let chart = Chart::spectrogram(&samples, band.sample_rate(), 0.0)?;
+        Ok(chart
+            .y_range(0.0..=band.high_hz())
+            .spans(&names)
+            .title(title))
+    };
+    let charts: Vec<Chart> = (0..clusters.min(MAX_CLUSTERS))
+        .map(chart)
+        .collect::<Result<_>>()?;
+    let figure = Figure::grid(charts, clusters.min(2));
+    Ok(match clusters > MAX_CLUSTERS {
+        true => figure.title(format!("The largest {MAX_CLUSTERS} of {clusters} clusters")),
+        false => figure,
+    })
+}
+
+/// It is scaled to a peak of one, so that a distant bird shows beside a near one.
+fn loudest_part(clip: &Recording) -> impl Iterator<Item = f32> {
+    let samples = clip.samples();
+    let length = clip.front_end().samples_in(MAX_SECONDS).min(samples.len());
+    let loudest = (0..samples.len())
+        .max_by(|&one, &other| samples[one].abs().total_cmp(&samples[other].abs()));
+    let loudest = loudest.unwrap_or(0);
+    let start = loudest
+        .saturating_sub(length / 2)
+        .min(samples.len() - length);
+    let peak = samples[loudest].abs().max(f32::MIN_POSITIVE);
+    samples[start..start + length]
+        .iter()
+        .map(move |sample| sample / peak)
+}
