@@ -7,12 +7,12 @@
 //! 1, so one `normalised()` a frame is enough. Zero has a mantissa of 0 and an exponent near
 //! [`ZERO_EXPONENT`], and so never sets the scale of a sum.
 //!
-//! [`Lanes`] must be used inside a `#[simd]` function.
+//! [`Lanes`] and [`WideLanes`] must be used inside a `#[simd]` function.
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 use std::ops::{Add, Mul};
 
-use fearless_simd::{Level, dispatch, f64x4, prelude::*, u64x4};
+use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*, u64x4};
 use fearless_simd_macros::simd;
 
 use crate::vector::Vector;
@@ -164,14 +164,76 @@ impl Add for Scaled {
     }
 }
 
-/// Four [`Scaled`] numbers side by side.
-#[derive(Clone, Copy, Debug)]
-pub struct Lanes<S: Simd> {
-    /// Each in [1, 2) once normalised, or 0.
-    pub mantissa: f64x4<S>,
-    /// Whole numbers.
-    pub exponent: f64x4<S>,
+macro_rules! lanes {
+    ($(#[$doc:meta])* $name:ident, $vector:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name<S: Simd> {
+            /// Each in [1, 2) once normalised, or 0.
+            pub mantissa: $vector<S>,
+            /// Whole numbers.
+            pub exponent: $vector<S>,
+        }
+
+        impl<S: Simd> $name<S> {
+            /// The values from `at` on.
+            #[inline(always)]
+            pub fn load(simd: S, mantissas: &[f64], exponents: &[f64], at: usize) -> Self {
+                Self {
+                    mantissa: $vector::read(simd, mantissas, at),
+                    exponent: $vector::read(simd, exponents, at),
+                }
+            }
+
+            /// Overwrites the values from `at` on.
+            #[inline(always)]
+            pub fn store(self, mantissas: &mut [f64], exponents: &mut [f64], at: usize) {
+                self.mantissa.write(mantissas, at);
+                self.exponent.write(exponents, at);
+            }
+
+            /// The mantissas that these values have under `exponent`, no smaller than their own.
+            #[inline(always)]
+            pub fn aligned(self, exponent: $vector<S>) -> $vector<S> {
+                self.mantissa * powers_of_two((self.exponent - exponent).max(NEGLIGIBLE_BITS))
+            }
+        }
+
+        impl<S: Simd> Mul for $name<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn mul(self, other: Self) -> Self {
+                Self {
+                    mantissa: self.mantissa * other.mantissa,
+                    exponent: self.exponent + other.exponent,
+                }
+            }
+        }
+
+        impl<S: Simd> Add for $name<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn add(self, other: Self) -> Self {
+                let exponent = self.exponent.max(other.exponent);
+                Self {
+                    mantissa: self.aligned(exponent) + other.aligned(exponent),
+                    exponent,
+                }
+            }
+        }
+    };
 }
+
+lanes!(
+    /// Four [`Scaled`] numbers side by side.
+    Lanes, f64x4
+);
+lanes!(
+    /// Eight [`Scaled`] numbers side by side, which fill a register of AVX-512.
+    WideLanes, f64x8
+);
 
 /// The four values from `at` on.
 #[inline(always)]
@@ -186,9 +248,8 @@ pub fn store<S: Simd>(vector: f64x4<S>, values: &mut [f64], at: usize) {
 }
 
 #[inline(always)]
-fn powers_of_two<S: Simd>(exponent: f64x4<S>) -> f64x4<S> {
-    let bits: u64x4<S> = (exponent + (TWO_52 + BIAS)).bitcast();
-    (bits << 52).bitcast()
+fn powers_of_two<S: Simd, V: Vector<S>>(exponent: V) -> V {
+    V::from_bits((exponent + (TWO_52 + BIAS)).to_bits() << 52u32)
 }
 
 /// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
@@ -255,20 +316,13 @@ impl<S: Simd> Lanes<S> {
         .normalised()
     }
 
-    /// The four values from `at` on.
+    /// These values, and then some others.
     #[inline(always)]
-    pub fn load(simd: S, mantissas: &[f64], exponents: &[f64], at: usize) -> Self {
-        Self {
-            mantissa: load(simd, mantissas, at),
-            exponent: load(simd, exponents, at),
+    pub fn beside(self, other: Self) -> WideLanes<S> {
+        WideLanes {
+            mantissa: self.mantissa.combine(other.mantissa),
+            exponent: self.exponent.combine(other.exponent),
         }
-    }
-
-    /// Overwrites the four values from `at` on.
-    #[inline(always)]
-    pub fn store(self, mantissas: &mut [f64], exponents: &mut [f64], at: usize) {
-        store(self.mantissa, mantissas, at);
-        store(self.exponent, exponents, at);
     }
 
     /// From natural logarithms, which may be −∞ but not NaN or +∞. Mantissas lie in [0.7, 1.42].
@@ -307,12 +361,6 @@ impl<S: Simd> Lanes<S> {
         .or_zero(self.mantissa.simd_ge(f64::MIN_POSITIVE))
     }
 
-    /// The mantissas that these values have under `exponent`, no smaller than their own.
-    #[inline(always)]
-    pub fn aligned(self, exponent: f64x4<S>) -> f64x4<S> {
-        self.mantissa * powers_of_two((self.exponent - exponent).max(NEGLIGIBLE_BITS))
-    }
-
     /// The sum of the four lanes.
     #[inline(always)]
     pub fn sum(self) -> Scaled {
@@ -333,28 +381,16 @@ impl<S: Simd> Lanes<S> {
     }
 }
 
-impl<S: Simd> Mul for Lanes<S> {
-    type Output = Self;
-
+impl<S: Simd> WideLanes<S> {
+    /// The first four values, and the last four.
     #[inline(always)]
-    fn mul(self, other: Self) -> Self {
-        Self {
-            mantissa: self.mantissa * other.mantissa,
-            exponent: self.exponent + other.exponent,
-        }
-    }
-}
-
-impl<S: Simd> Add for Lanes<S> {
-    type Output = Self;
-
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        let exponent = self.exponent.max(other.exponent);
-        Self {
-            mantissa: self.aligned(exponent) + other.aligned(exponent),
-            exponent,
-        }
+    pub fn halves(self) -> [Lanes<S>; 2] {
+        let (mantissas, exponents) = (self.mantissa.split(), self.exponent.split());
+        let half = |mantissa, exponent| Lanes { mantissa, exponent };
+        [
+            half(mantissas.0, exponents.0),
+            half(mantissas.1, exponents.1),
+        ]
     }
 }
 

@@ -19,7 +19,7 @@
 
 use std::ops::Range;
 
-use birdsong_hmm::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT};
+use birdsong_hmm::scaled::{LANES, Lanes, Scaled, WideLanes, ZERO_EXPONENT};
 use fearless_simd::{f64x4, prelude::*};
 
 use crate::duration::Structure;
@@ -65,6 +65,11 @@ impl Row {
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> Lanes<S> {
         Lanes::load(simd, &self.mantissa, &self.exponent, 0)
+    }
+
+    #[inline(always)]
+    fn load_pair<S: Simd>([first, second]: &[Self; 2], simd: S) -> WideLanes<S> {
+        first.load(simd).beside(second.load(simd))
     }
 
     #[inline(always)]
@@ -161,9 +166,18 @@ impl Bank {
             rows[rows.len() - 1].store((looped + before) * likelihood);
         } else {
             let factor = self_loop * likelihood;
-            for k in (1..rows.len()).rev() {
-                let sum = rows[k].load(simd) + rows[k - 1].load(simd);
-                rows[k].store(sum * factor);
+            let mut rest = &mut *rows;
+            while let [.., first, second, third] = rest {
+                let middle = second.load(simd);
+                let sums = middle.beside(third.load(simd)) + first.load(simd).beside(middle);
+                let [low, high] = (sums * factor.beside(factor)).halves();
+                second.store(low);
+                third.store(high);
+                let length = rest.len();
+                rest = &mut rest[..length - 2];
+            }
+            if let [first, second] = rest {
+                second.store((second.load(simd) + first.load(simd)) * factor);
             }
             let sum = rows[0].load(simd) + entry;
             rows[0].store(sum * factor);
@@ -186,6 +200,12 @@ impl Bank {
     /// returns how many are left.
     #[inline(always)]
     pub fn tidy<S: Simd>(&self, simd: S, rows: &mut [Row]) -> usize {
+        if !self.is_stack {
+            for row in &mut *rows {
+                row.store(row.load(simd).normalised());
+            }
+            return rows.len();
+        }
         // Zero has ZERO_EXPONENT, and so is never above the bar.
         let (mut bar, mut live) = (f64x4::splat(simd, ZERO_EXPONENT), 0);
         for (index, (row, leeway)) in rows.iter_mut().zip(&self.leeways).enumerate() {
@@ -198,9 +218,6 @@ impl Bank {
             };
             bar = bar.max(value.exponent - f64x4::load_array_ref(simd, leeway) - NEGLIGIBLE_BITS);
         }
-        if !self.is_stack {
-            return rows.len();
-        }
         rows[live..].fill(Row::ZERO);
         live
     }
@@ -208,13 +225,24 @@ impl Bank {
     /// What leaves the segments now. Finding the exponent first keeps the sum a plain one.
     #[inline(always)]
     pub fn exit<S: Simd>(&self, simd: S, rows: &[Row]) -> Lanes<S> {
-        let terms = self.tapped(rows).iter().zip(&self.taps);
-        let mut sum = Lanes::splat(simd, Scaled::ZERO);
-        for (row, tap) in terms.clone() {
-            sum.exponent = sum.exponent.max((row.load(simd) * tap.load(simd)).exponent);
-        }
-        for (row, tap) in terms {
-            sum.mantissa += (row.load(simd) * tap.load(simd)).aligned(sum.exponent);
+        let (rows, zero) = (self.tapped(rows), Lanes::splat(simd, Scaled::ZERO));
+        let ((pairs, odd), (tap_pairs, _)) = (rows.as_chunks(), self.taps.as_chunks());
+        let mut sum = match odd.first() {
+            Some(row) => row.load(simd) * self.taps[rows.len() - 1].load(simd),
+            None => zero,
+        };
+        if !pairs.is_empty() {
+            let (terms, mut sums) = (pairs.iter().zip(tap_pairs), zero.beside(zero));
+            for (rows, taps) in terms.clone() {
+                let term = Row::load_pair(rows, simd) * Row::load_pair(taps, simd);
+                sums.exponent = sums.exponent.max(term.exponent);
+            }
+            for (rows, taps) in terms {
+                let term = Row::load_pair(rows, simd) * Row::load_pair(taps, simd);
+                sums.mantissa += term.aligned(sums.exponent);
+            }
+            let [low, high] = sums.halves();
+            sum = (sum + low) + high;
         }
         sum.normalised()
     }
