@@ -163,7 +163,7 @@ impl Gmm {
             proposal.log_prior_gain = updated.log_prior_gain;
             Ok(proposal)
         };
-        iterate(self, &limits, expect, maximise, None)
+        iterate(self, &limits, expect, maximise, None, &mut None)
     }
 
     fn expect(&self, frames: Frames<'_>) -> Result<(f64, MixtureAccumulator<DiagonalAccumulator>)> {

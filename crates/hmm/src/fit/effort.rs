@@ -1,5 +1,8 @@
 //! How hard a fit searches at one stage of its race.
 
+/// Beyond this, no start gets every state right.
+pub(super) const MANY_STATES: usize = 8;
+
 /// The runners climb, and the worst are then cut.
 #[derive(Clone, Copy)]
 pub(super) struct Heat {
@@ -59,10 +62,16 @@ impl Effort {
     /// For the first part of long data.
     pub fn quick(states: usize) -> Self {
         Self {
-            heats: &const { [heat(4, 0.5, 8.0), heat(5, 0.3, 3.0), heat(16, 0.0, 1.0)] },
+            // Starts with many states lie far apart at once, and moves do the rest.
+            heats: match states {
+                ..=MANY_STATES => {
+                    &const { [heat(4, 0.5, 8.0), heat(6, 0.3, 3.0), heat(16, 0.0, 1.0)] }
+                }
+                _ => &const { [heat(2, 0.3, 6.0), heat(4, 0.0, 2.0), heat(10, 0.0, 0.5)] },
+            },
             finalists: 2,
             moves: [states.min(4), 0],
-            patience: 1 + usize::from(states > 8),
+            patience: 1 + usize::from(states > MANY_STATES),
             worthwhile: 0.25,
         }
     }
@@ -70,7 +79,7 @@ impl Effort {
     /// For larger parts, where the leaders are known or a search is dear.
     pub fn sparing(states: usize) -> Self {
         Self {
-            heats: &const { [heat(4, 0.0, 2.0), heat(12, 0.0, 0.5)] },
+            heats: &const { [heat(4, 0.0, 2.0), heat(4, 0.0, 1.0), heat(10, 0.0, 0.5)] },
             patience: 1,
             ..Self::quick(states)
         }

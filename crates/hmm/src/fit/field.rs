@@ -3,6 +3,7 @@
 use maybe_rayon::prelude::*;
 
 use super::squarem::Squarem;
+use crate::train::statistics::StatisticsOf;
 use crate::train::trained;
 use crate::{
     Dynamics, Error, Model, Parameters, Result, Sequence, Stop, Trainable, Training, TrainingReport,
@@ -12,20 +13,24 @@ use crate::{
 pub(super) const SAME: f64 = 0.02;
 
 /// One run of EM.
-#[derive(Clone)]
-pub(super) struct Runner<M> {
-    pub model: M,
+pub(super) struct Runner<D: Dynamics, E: Trainable> {
+    pub model: Model<D, E>,
+    /// Where its latest climb left off. It holds only for this model, on the same data.
+    known: Option<(f64, StatisticsOf<D, E>)>,
+    squarem: Squarem,
     /// How its latest climb went.
     pub report: TrainingReport,
     /// The starts that it stands for, each with how far it ended behind, in nats over all the data.
     pub starts: Vec<(usize, f64)>,
 }
 
-impl<M> Runner<M> {
-    pub fn new(model: M, starts: Vec<(usize, f64)>) -> Self {
+impl<D: Dynamics, E: Trainable> Runner<D, E> {
+    pub fn new(model: Model<D, E>, starts: Vec<(usize, f64)>) -> Self {
         let report = TrainingReport::new(f64::NEG_INFINITY);
         Self {
             model,
+            known: None,
+            squarem: Squarem::default(),
             report,
             starts,
         }
@@ -41,8 +46,8 @@ impl<M> Runner<M> {
 }
 
 /// Runners on the same data, best first.
-pub(super) struct Field<D, E> {
-    pub runners: Vec<Runner<Model<D, E>>>,
+pub(super) struct Field<D: Dynamics, E: Trainable> {
+    pub runners: Vec<Runner<D, E>>,
     /// Those that fell behind, the latest last, in case the leaders come to grief.
     pub reserve: Vec<Model<D, E>>,
     /// A variance that collapses onto a few frames gives any likelihood at all, so such runs come
@@ -105,7 +110,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
     }
 
     /// Takes in runners, and notes why others failed.
-    pub fn enter(&mut self, runners: Vec<Result<Runner<Model<D, E>>>>) {
+    pub fn enter(&mut self, runners: Vec<Result<Runner<D, E>>>) {
         for runner in runners {
             match runner {
                 Ok(runner) => self.runners.push(runner),
@@ -116,11 +121,17 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
 
     /// Every runner that has not converged climbs, on all cores.
     pub fn climb(&mut self, data: &[Sequence<'_>], training: &Training) {
-        let climb = |mut runner: Runner<Model<D, E>>| {
+        let climb = |mut runner: Runner<D, E>| {
             if runner.report.stop == Stop::IterationLimit {
-                let leap = &mut Squarem::default();
-                (runner.model, runner.report) =
-                    trained(&runner.model, data, training, Some(leap), &mut |_| ())?;
+                let (leap, known) = (&mut runner.squarem, &mut runner.known);
+                (runner.model, runner.report) = trained(
+                    &runner.model,
+                    data,
+                    training,
+                    Some(leap),
+                    known,
+                    &mut |_| (),
+                )?;
             }
             Ok(runner)
         };
@@ -132,14 +143,14 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
         self.sort();
     }
 
-    /// Forgets that the runners have converged, since the data or the tolerance is to change.
+    /// Forgets that the runners have converged, since the tolerance is to change.
     pub fn rouse(&mut self) {
         self.runners
             .iter_mut()
             .for_each(|runner| runner.report.stop = Stop::IterationLimit);
     }
 
-    pub fn is_spurious(&self, runner: &Runner<Model<D, E>>) -> bool {
+    pub fn is_spurious(&self, runner: &Runner<D, E>) -> bool {
         self.shuns_collapse == Some(true) && runner.has_collapsed()
     }
 
@@ -154,7 +165,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
     /// Joins runners that found the same maximum, and keeps at most `most` of those within `margin`
     /// nats of the leader. The leader then stands for the others.
     pub fn cut(&mut self, most: usize, margin: f64) {
-        let (mut kept, mut dropped) = (Vec::<Runner<_>>::new(), Vec::new());
+        let (mut kept, mut dropped) = (Vec::<Runner<_, _>>::new(), Vec::new());
         for runner in std::mem::take(&mut self.runners) {
             // Two that are level with each other on the way up may yet part.
             let rivals = if runner.report.stop == Stop::IterationLimit {

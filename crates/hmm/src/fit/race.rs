@@ -27,8 +27,9 @@ const MAX_MOVE_FRAMES: usize = 1 << 18;
 const UNSKETCHED: usize = 3;
 /// How many of those that fell behind may stand in for a winner that comes to grief.
 const RESERVES: usize = 4;
-/// The share of each distribution that is spread evenly before more data is met.
-const SOFTENING: f64 = 1e-3;
+/// Before more data is met, each possible outcome gains about so many counts on the first part.
+/// EM is slow to bring back an arc that it has all but ruled out.
+const SOFTENING: f64 = 0.2;
 
 pub(super) struct Race<'a, D, E> {
     pub given: &'a Model<D, E>,
@@ -62,7 +63,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             parameters,
             size: MIN_PART
                 .max(128 * given.emissions.count())
-                .max(4 * parameters),
+                .max(2 * parameters),
             margin: 4.0 + 2.0 * (parameters as f64).sqrt(),
             forbidden: forbidden.unwrap_or_default(),
         })
@@ -123,7 +124,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     }
 
     /// The best run, at its maximum on all the data.
-    pub fn run(&self) -> Result<Runner<Model<D, E>>> {
+    pub fn run(&self) -> Result<Runner<D, E>> {
         let mut field = match (self.fitting.starts, self.given.dynamics.sketch()) {
             (0, _) => self.field(),
             (_, Some(sketch)) => self.search_by_sketch(sketch)?,
@@ -133,7 +134,9 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         let finish = |field: &mut Field<D, E>| {
             // Where it is cheap, a close runner-up may yet overtake.
             let is_cheap = self.frames * self.parameters <= MAX_CAREFUL_WORK / 4;
-            field.cut(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
+            if field.runners.len() > 1 {
+                field.cut(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
+            }
             field.rouse();
             field.climb(self.whole, &training);
         };
@@ -250,7 +253,8 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 break;
             }
             size *= GROWTH;
-            part = part_of(size);
+            // A leader that is settled gains little from a part that is not far smaller than the whole.
+            part = part_of(size).filter(|_| is_contested || GROWTH * size <= self.frames);
         }
         Ok(field)
     }
@@ -263,7 +267,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         let is_clear = !self.is_short()
             && matches!(&sketched.runners[..], [leader] if race.has_distinct_states(&leader.model));
         let (mut field, mut guided) = (self.field(), self.field().without_runners());
-        let restarted = |Runner { model, starts, .. }: Runner<Hmm<E>>| {
+        let restarted = |Runner { model, starts, .. }: Runner<Topology, E>| {
             let mut switches = model.dynamics.transition_matrix()?;
             switches.add_scalar_mut(0.1 / (switches.nrows() * self.frames) as f64);
             let dynamics = self.given.dynamics.restarted(&switches, true)?;
@@ -345,10 +349,10 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
 
     /// Readies the field for more data.
     fn soften(&self, field: &mut Field<D, E>) {
-        for runner in &mut field.runners {
-            runner.model = self.softened(runner.model.clone());
-        }
-        field.rouse();
+        let runners = std::mem::take(&mut field.runners).into_iter();
+        field
+            .runners
+            .extend(runners.map(|runner| Runner::new(self.softened(runner.model), runner.starts)));
     }
 
     /// A model in which all is possible that is so in the given one.
@@ -361,7 +365,8 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             (own.len() == given.len()).then_some(())?;
             let mut given = given.iter();
             for group in own.chunk_by_mut(|a, b| a.kind == b.kind) {
-                let share = SOFTENING / group.len() as f64;
+                let visits = (self.size / self.given.emissions.count()).max(group.len());
+                let share = SOFTENING / visits as f64;
                 for (own, given) in group.iter_mut().zip(&mut given) {
                     if matches!(own.kind, Kind::Probability(_)) && given.value > 0.0 {
                         own.value += share;

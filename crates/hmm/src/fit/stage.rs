@@ -4,7 +4,7 @@ use maybe_rayon::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::effort::{Effort, Heat};
+use super::effort::{Effort, Heat, MANY_STATES};
 use super::field::{Field, Runner, SAME};
 use super::moves::{Move, Moves};
 use super::race::Race;
@@ -130,7 +130,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             for (index, heat) in effort.heats.iter().enumerate() {
                 self.climb(&mut rivals, heat.updates);
                 let is_near =
-                    |rival: &Runner<_>| rival.height() > before - heat.margins.min(2.0) * margin;
+                    |rival: &Runner<_, _>| rival.height() > before - heat.margins.min(2.0) * margin;
                 rivals
                     .runners
                     .retain(|rival| was_spurious || is_near(rival));
@@ -138,7 +138,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                     rivals.cut(effort.finalists - 1 + failures, f64::INFINITY);
                 }
             }
-            let wins = |rival: &Runner<_>| was_spurious || rival.height() > before + SAME;
+            let wins = |rival: &Runner<_, _>| was_spurious || rival.height() > before + SAME;
             field
                 .runners
                 .extend(rivals.runners.into_iter().filter(wins));
@@ -154,7 +154,8 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 failures + 1
             };
             gained |= failures == 0;
-            if failures >= effort.patience {
+            // Among many states, one fault that was mended suggests more.
+            if failures >= effort.patience + usize::from(gained && count > MANY_STATES) {
                 break;
             }
         }
@@ -169,7 +170,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
         labels: Vec<usize>,
         features: &Features<'_>,
         rng: &mut Xoshiro256PlusPlus,
-    ) -> Vec<Result<Runner<Model<D, E>>>> {
+    ) -> Vec<Result<Runner<D, E>>> {
         let (count, mut starts) = (leader.emissions.count(), Vec::new());
         for Move { labels, changed } in moves {
             let (row, afresh) = (rng.random_range(0..features.ranks.nrows()), rng.random());

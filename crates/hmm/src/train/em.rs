@@ -76,16 +76,18 @@ pub(crate) trait Leap<M> {
 /// the last update that was kept.
 ///
 /// With a `leap`, every other update starts from its guess. The update puts the guess back within
-/// any floors, and is kept only if it gains.
+/// any floors, and is kept only if it gains. `known` may hold what `expect` gives for the model, and
+/// is left so, which saves a pass when a run is taken up again.
 pub(crate) fn iterate<M, A>(
     model: &mut M,
     limits: &Limits,
     mut expect: impl FnMut(&M) -> Result<(f64, A)>,
     maximise: impl Fn(&M, &A, Step) -> Result<Proposal<M>>,
     mut leap: Option<&mut dyn Leap<M>>,
+    known: &mut Option<(f64, A)>,
 ) -> Result<TrainingReport> {
     check::non_negative("the tolerance", limits.tolerance)?;
-    let (mut before, mut statistics) = expect(model)?;
+    let (mut before, mut statistics) = known.take().map_or_else(|| expect(model), Ok)?;
     let mut report = TrainingReport::new(before);
     let (frames, mut log_prior, mut earlier) = (limits.frames as f64, 0.0, None);
     for iteration in 0..limits.max_iterations {
@@ -137,6 +139,7 @@ pub(crate) fn iterate<M, A>(
             break;
         }
     }
+    *known = Some((before, statistics));
     Ok(report)
 }
 

@@ -14,7 +14,7 @@ use std::slice;
 use crate::model::dynamics::Learn;
 use crate::{Dynamics, Hmm, Model, Result, Topology, Trainable, Update, UpdateReport};
 use em::{Leap, Step, iterate};
-use statistics::checked_sequences;
+use statistics::{StatisticsOf, checked_sequences};
 
 pub use report::{DurationReport, Stop, TrainingReport};
 pub use sequence::Sequence;
@@ -38,18 +38,20 @@ pub fn train_tied<'a, E: Trainable + Clone>(
         emissions: emissions.clone(),
     };
     let sequences = checked_sequences(&start.dynamics, emissions, sequences)?;
-    let (mut trained, report) = trained(&start, &sequences, training, None, &mut progress)?;
+    let (mut trained, report) =
+        trained(&start, &sequences, training, None, &mut None, &mut progress)?;
     topologies.swap_with_slice(&mut trained.dynamics);
     *emissions = trained.emissions;
     Ok(report)
 }
 
-/// A model after EM on checked sequences.
+/// A model after EM on checked sequences, as [`iterate`] runs it.
 pub(crate) fn trained<D: Learn, E: Trainable + Clone>(
     start: &Model<D, E>,
     sequences: &[Sequence<'_>],
     training: &Training,
     leap: Option<&mut dyn Leap<Model<D, E>>>,
+    known: &mut Option<(f64, StatisticsOf<D, E>)>,
     progress: &mut dyn FnMut(f64),
 ) -> Result<(Model<D, E>, TrainingReport)> {
     let (mut model, emissions) = (start.clone(), &start.emissions);
@@ -63,7 +65,7 @@ pub(crate) fn trained<D: Learn, E: Trainable + Clone>(
         statistics::maximise(model, statistics, training, start, step)
     };
     let limits = training.limits(Sequence::frames_in(sequences));
-    let report = iterate(&mut model, &limits, expect, maximise, leap)?;
+    let report = iterate(&mut model, &limits, expect, maximise, leap, known)?;
     Ok((model, report))
 }
 
@@ -90,7 +92,7 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
         mut progress: impl FnMut(f64),
     ) -> Result<TrainingReport> {
         let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
-        let (model, report) = trained(self, &sequences, training, None, &mut progress)?;
+        let (model, report) = trained(self, &sequences, training, None, &mut None, &mut progress)?;
         *self = model;
         Ok(report)
     }
