@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use birdsong_hmm::Allowed;
 pub use birdsong_hmm::{Error, Result};
 
 /// Passes `value` if it is in `range`, which NaN never is.
@@ -13,7 +14,7 @@ pub(crate) fn in_range(what: &'static str, value: f64, range: RangeInclusive<f64
     Err(Error::OutOfRange {
         name: what,
         value,
-        allowed: format!("from {min:?} to {max:?}").into(),
+        allowed: Allowed::Between { min, max },
     })
 }
 

@@ -1,4 +1,3 @@
-use std::borrow::Cow;
 use std::fmt;
 
 use crate::{Family, StateId};
@@ -11,14 +10,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A parameter lies outside its range.
-    #[error("{name} is {value}, but must be {allowed}")]
+    #[error("{name} is {}", allowed.refusal(*value))]
     OutOfRange {
         /// What the parameter is.
         name: &'static str,
         /// The value given.
         value: f64,
         /// The values that would do.
-        allowed: Cow<'static, str>,
+        allowed: Allowed,
     },
     /// Two sizes that must agree do not.
     #[error("expected {expected} {what}, but found {found}")]
@@ -180,6 +179,37 @@ pub enum Error {
     /// A source or an emission written outside this crate failed.
     #[error("{0}")]
     Custom(String),
+}
+
+/// The values that a parameter may have, in [`Error::OutOfRange`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Allowed {
+    /// In words, such as "finite".
+    Described(&'static str),
+    /// Between limits that follow from other parameters.
+    Between {
+        /// The least possible value.
+        min: f64,
+        /// The greatest possible value.
+        max: f64,
+    },
+}
+
+impl From<&'static str> for Allowed {
+    fn from(words: &'static str) -> Self {
+        Self::Described(words)
+    }
+}
+
+impl Allowed {
+    fn refusal(self, value: f64) -> String {
+        match self {
+            Self::Described(words) => format!("{value}, but must be {words}"),
+            Self::Between { min, max } => {
+                format!("{value:?}, but only {min:?} to {max:?} is possible")
+            }
+        }
+    }
 }
 
 impl Error {

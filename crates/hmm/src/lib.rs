@@ -81,7 +81,7 @@ pub use emission::{
     SphericalGaussians, TiedGaussians, Trainable, Univariate, UnivariateAccumulator, Update,
     UpdateReport, Updated,
 };
-pub use error::{Error, Node, Result};
+pub use error::{Allowed, Error, Node, Result};
 pub use filter::Filter;
 pub use fit::{Estimate, Fit, Fitting, ParameterMap, Parameters};
 pub use gmm::{Gmm, GmmStart, GmmTraining};

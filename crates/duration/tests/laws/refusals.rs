@@ -19,36 +19,27 @@ fn note() -> Duration {
 
 #[test]
 fn an_impossible_duration_gives_the_range_that_is_possible() {
-    assert_refused(
-        Duration::csdm(10.0, Variance(91.0)),
-        "must be from 0.0 to 90.0",
-    );
-    assert_refused(
-        Duration::csdm(2.5, Variance(0.1)),
-        "must be from 0.625 to 3.75",
-    );
-    assert_refused(
-        Duration::csdm_with_states(10.5, 11),
-        "must be from 1.0 to 10.0",
-    );
-    assert_refused(Duration::compounded(0.75, 5), "must be from 1.0 to 4.0");
+    assert_refused(Duration::csdm(10.0, Variance(91.0)), "only 0.0 to 90.0");
+    assert_refused(Duration::csdm(2.5, Variance(0.1)), "only 0.625 to 3.75");
+    assert_refused(Duration::csdm_with_states(10.5, 11), "only 1.0 to 10.0");
+    assert_refused(Duration::compounded(0.75, 5), "only 1.0 to 4.0");
     assert_refused(
         Duration::csdm_at_rate(10.0, 300.0, 200.0),
-        "must be from 0.0 to 200.0",
+        "only 0.0 to 200.0",
     );
     assert_refused(
         Duration::extended_csdm(10.0, Variance(4.0), 20),
-        "must be from 5.0 to",
+        "only 5.0 to",
     );
     assert_refused(
         Duration::extended_csdm(10.0, Variance(4.0), 5),
-        "must be from 10.0 to",
+        "only 10.0 to",
     );
     assert_refused(
         Duration::extended_csdm(10.0, Variance(4.0), 0),
-        "must be from 1.0 to",
+        "only 1.0 to",
     );
-    assert_refused(Duration::self_loop(0.5), "must be from 1.0 to");
+    assert_refused(Duration::self_loop(0.5), "only 1.0 to");
     assert_refused(Duration::gaussian(1e8, Sigma(10.0)), "limit of 100000");
     assert_refused(Duration::ferguson(&[0.0, 1.0], 1.0), "self-loop");
     for weights in [&[][..], &[1.0], &[0.0, 0.0], &[1.0, 0.0]] {
