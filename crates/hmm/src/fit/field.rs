@@ -11,6 +11,8 @@ use crate::{
 
 /// Runs that converge this many nats apart have found the same maximum.
 pub(super) const SAME: f64 = 0.02;
+/// A run may yet gain so many times what its last two updates did.
+const PACE: f64 = 4.0;
 
 /// One run of EM.
 pub(super) struct Runner<D: Dynamics, E: Trainable> {
@@ -38,6 +40,14 @@ impl<D: Dynamics, E: Trainable> Runner<D, E> {
 
     pub fn height(&self) -> f64 {
         self.report.log_likelihood()
+    }
+
+    /// How high it would get if it kept its pace for a while.
+    pub fn prospect(&self) -> f64 {
+        match self.report.log_likelihoods[..] {
+            [.., earlier, _, last] => last + PACE * (last - earlier),
+            _ => self.height(),
+        }
     }
 
     pub fn has_collapsed(&self) -> bool {
@@ -78,6 +88,10 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
             scale: self.scale,
             ..Self::new(false)
         }
+    }
+
+    pub fn accept_collapse(&mut self) {
+        self.shuns_collapse = Some(false);
     }
 
     /// Decides from the first heat whether collapsed runs are shunned.

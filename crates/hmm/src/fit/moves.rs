@@ -114,6 +114,13 @@ impl Moves {
         })
     }
 
+    /// How many frames the rarest emission has.
+    pub fn least_frames(&self) -> usize {
+        let mut counts = vec![0; self.heirs.len()];
+        self.labels.iter().for_each(|&label| counts[label] += 1);
+        counts.into_iter().min().unwrap_or(0)
+    }
+
     /// Whether merging any state into its heir would cost `margin` nats, and much on each frame.
     pub fn are_dear(&self, margin: f64) -> bool {
         let mut losses = Vec::from_iter(self.heirs.iter().map(|heir| heir.1 - margin));

@@ -11,10 +11,33 @@ const EXCERPTS: usize = 16;
 /// Frames are judged in tiles of this many, so that a brief odd stretch stands out.
 const TILE: usize = 16;
 
+/// A state with fewer frames of a part may owe them all to the odd stretches that were added.
+pub(super) const RARE: usize = 3 * TILE;
+
+/// Where a value first stays the same for a whole tile, in a row whose neighbours seldom tie.
+pub(super) fn stuck_sensor(whole: &[Sequence<'_>], rows: usize) -> Option<(usize, usize)> {
+    (0..rows).find_map(|row| {
+        let (mut ties, mut found) = (0, None);
+        for (index, Sequence { frames, .. }) in whole.iter().enumerate() {
+            let mut run = 0;
+            for t in 1..frames.ncols() {
+                run = (run + 1) * usize::from(frames[(row, t)] == frames[(row, t - 1)]);
+                ties += usize::from(run > 0);
+                if run >= TILE {
+                    found.get_or_insert((index, t + 1 - TILE));
+                }
+            }
+        }
+        found.filter(|_| 10 * ties < Sequence::frames_in(whole))
+    })
+}
+
 /// Stretches of some sequences, each with the number of its sequence.
 #[derive(Clone)]
 pub(super) struct Part {
     stretches: Vec<(usize, Range<usize>)>,
+    /// The frames that were added for being odd, each with the number of its sequence.
+    pub odd: Vec<(usize, usize)>,
     /// Whether a sequence may be cut.
     cuts: bool,
 }
@@ -42,7 +65,11 @@ impl Part {
                 }
             }
         }
-        Self { stretches, cuts }
+        Self {
+            stretches,
+            odd: Vec::new(),
+            cuts,
+        }
     }
 
     pub fn frames(&self) -> usize {
@@ -82,8 +109,17 @@ impl Part {
                 }
             }
         }
+        self.add(
+            whole,
+            worst.into_iter().map(|(_, index, first)| (index, first)),
+        );
+    }
+
+    /// Adds the stretches around some frames, as long as that does not double the part.
+    pub fn add(&mut self, whole: &[Sequence<'_>], odd: impl IntoIterator<Item = (usize, usize)>) {
         let most = 2 * self.frames();
-        for (_, index, first) in worst {
+        for (index, first) in odd {
+            self.odd.push((index, first));
             let length = whole[index].frames.ncols();
             let tile = first..length.min(first + TILE);
             let has_it = |(other, frames): &(usize, Range<usize>)| {

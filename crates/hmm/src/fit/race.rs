@@ -5,7 +5,7 @@
 use super::effort::Effort;
 use super::field::{Field, Runner};
 use super::parameters::{Kind, ParameterMap};
-use super::part::Part;
+use super::part::{Part, stuck_sensor};
 use super::stage::Stage;
 use super::start::Start;
 use crate::{
@@ -190,6 +190,11 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         };
         let (mut size, mut part, mut field) = (self.size, part_of(self.size), self.field());
         if let Some(part) = &mut part {
+            // Its collapse is in the data, though too few starts would meet it on a part to say so.
+            if let Some(stuck) = stuck_sensor(self.whole, emissions.dimensions()) {
+                part.add(self.whole, [stuck]);
+                field.accept_collapse();
+            }
             // With every frame spread evenly, each emission describes the whole part.
             let (data, even) = (part.of(self.whole), Start::of(vec![0; part.frames()], 1.0));
             let stage = self.stage(&data, Effort::quick);
@@ -240,21 +245,25 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 }
             }
             if tries_moves {
-                let gained = stage.improve(&mut field, is_contested)?;
+                let in_doubt = stage.improve(&mut field, is_contested)?;
                 // A leader that is far ahead needs less support, the more data it has led on.
                 let needed = match (field.runners.len(), is_first) {
                     (1, true) => QUORUM - 1,
                     (1, false) => 0,
                     _ => QUORUM,
                 };
-                is_contested = gained || field.agreed() < needed;
+                is_contested = in_doubt || field.agreed() < needed;
             }
             if part.is_none() {
                 break;
             }
             size *= GROWTH;
+            let odd = part.map(|part| part.odd).unwrap_or_default();
             // A leader that is settled gains little from a part that is not far smaller than the whole.
             part = part_of(size).filter(|_| is_contested || GROWTH * size <= self.frames);
+            if let Some(part) = &mut part {
+                part.add(self.whole, odd);
+            }
         }
         Ok(field)
     }

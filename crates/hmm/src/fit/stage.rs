@@ -7,6 +7,7 @@ use rand::{RngExt, SeedableRng};
 use super::effort::{Effort, Heat, MANY_STATES};
 use super::field::{Field, Runner, SAME};
 use super::moves::{Move, Moves};
+use super::part::RARE;
 use super::race::Race;
 use super::start::{Features, Start};
 use crate::model::split;
@@ -102,8 +103,8 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
         }
     }
 
-    /// Tries moves from the leader until they stop gaining, and says whether any did. Without
-    /// `splits`, it only renumbers the states.
+    /// Tries moves from the leader until they stop gaining. It says whether the leader is in doubt,
+    /// because one did or because a state is rare. Without `splits`, it only renumbers the states.
     pub fn improve(&self, field: &mut Field<D, E>, splits: bool) -> Result<bool> {
         let (count, effort, margin) = (
             self.race.given.emissions.count(),
@@ -114,12 +115,13 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             return Ok(false);
         }
         let (features, rng) = (self.features()?, &mut self.rng(0));
-        let (mut failures, mut gained) = (0, false);
+        let (mut failures, mut gained, mut has_rare) = (0, false, false);
         for _ in 0..count + effort.patience {
             let leader = &field.runners[0];
             let Ok(moves) = Moves::new(&leader.model, self.data, &features, rng) else {
                 break;
             };
+            has_rare = moves.least_frames() < RARE;
             let [chosen, drawn] = if splits { effort.moves } else { [0; 2] };
             let mut tried = moves.choose(chosen, 2.0 * failures as f64, rng);
             tried.extend((0..drawn).map(|_| moves.draw(&features, rng)));
@@ -129,8 +131,9 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             let (before, was_spurious) = (leader.height(), field.is_spurious(leader));
             for (index, heat) in effort.heats.iter().enumerate() {
                 self.climb(&mut rivals, heat.updates);
-                let is_near =
-                    |rival: &Runner<_, _>| rival.height() > before - heat.margins.min(2.0) * margin;
+                let is_near = |rival: &Runner<_, _>| {
+                    rival.prospect() > before - heat.margins.min(2.0) * margin
+                };
                 rivals
                     .runners
                     .retain(|rival| was_spurious || is_near(rival));
@@ -159,7 +162,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 break;
             }
         }
-        Ok(gained)
+        Ok(gained || has_rare)
     }
 
     /// The models that some moves make of the leader, whose frames have these labels.
@@ -171,6 +174,8 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
         features: &Features<'_>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Vec<Result<Runner<D, E>>> {
+        // What the leader has ruled out by itself must be open to its rivals.
+        let leader = &self.race.softened(leader.clone());
         let (count, mut starts) = (leader.emissions.count(), Vec::new());
         for Move { labels, changed } in moves {
             let (row, afresh) = (rng.random_range(0..features.ranks.nrows()), rng.random());
@@ -195,7 +200,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 ..self.race.training(0, 0.0).emissions
             };
             let model = start.model(&leader.dynamics, &leader.emissions, features, &options)?;
-            Ok(Runner::new(self.race.softened(model), Vec::new()))
+            Ok(Runner::new(model, Vec::new()))
         };
         starts.into_par_iter().map(rival).collect()
     }

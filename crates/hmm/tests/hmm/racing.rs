@@ -65,6 +65,29 @@ fn a_rare_state_and_an_outlier_are_not_lost_with_the_rest_of_the_data() {
 }
 
 #[test]
+fn a_stuck_sensor_gets_a_state_and_says_so() {
+    let common = Hmm::new(sticky(), unit_gaussians(&[0.0, 4.0])).unwrap();
+    let mut frames = common.sample(8000, 0).unwrap().0;
+    frames.columns_mut(3333, 60).fill(1.5);
+    let blank = Hmm::ergodic(DiagonalGaussians::standard(1, 3).unwrap()).unwrap();
+    let fit = blank.fit([&frames], &Fitting::default()).unwrap();
+    assert_all_close(&sorted_means(&fit), &[0.0, 1.5, 4.0], 0.1);
+    assert_eq!(fit.emissions.floored.len(), 1);
+}
+
+#[test]
+fn odd_frames_do_not_take_a_state_that_all_the_data_needs_more() {
+    let rows = [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9]];
+    let topology = Topology::from_rows(&[1.0 / 3.0; 3], &rows).unwrap();
+    let truth = Hmm::new(topology, unit_gaussians(&[0.0, 1.3, 6.0])).unwrap();
+    let mut frames = truth.sample(40_000, 0).unwrap().0;
+    (1..5).for_each(|index| frames[index * 4321] = 24.0 + index as f64);
+    let blank = Hmm::ergodic(DiagonalGaussians::standard(1, 3).unwrap()).unwrap();
+    let fit = blank.fit([&frames], &Fitting::default()).unwrap();
+    assert!(fit.log_likelihood > near_truth(&truth, &frames) - 0.01);
+}
+
+#[test]
 fn symbols_that_no_part_holds_stay_possible() {
     let rows = [[0.8, 0.2], [0.1, 0.9]];
     let common = Hmm::new(sticky(), Categorical::new(&rows).unwrap()).unwrap();
