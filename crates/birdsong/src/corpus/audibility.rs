@@ -188,3 +188,26 @@ fn sounds_above(
     };
     Ok(sums.iter().map(sound_above).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rng::Rng;
+
+    #[test]
+    fn a_scrap_in_an_emptied_treble_is_not_taken_for_the_marked_call() {
+        let mut rng = Rng::new(0);
+        let noise = Vec::from_iter((0..48_000).map(|_| rng.around(0.02)));
+        let without_treble = birdsong_io::resample(&noise, 24_000, 48_000).unwrap();
+        let is_refused = |level: f32| {
+            let mut samples = without_treble.clone();
+            for (n, sample) in samples[24_000..36_000].iter_mut().enumerate() {
+                *sample += level * (2.5 * n as f32).sin();
+            }
+            let marks = vec![Segment::new(0.5, 0.75, "warbler")];
+            let marked = Annotated::from_samples("clip", samples, 48_000, marks).unwrap();
+            check_marks_in_band(&[marked], FrontEnd::default()).is_err()
+        };
+        assert_eq!([0.002, 0.2].map(is_refused), [false, true]);
+    }
+}

@@ -91,7 +91,8 @@ impl Corpus {
         for sound in even_sample(&all, windows) {
             corpus.push_background(Arc::clone(sound));
         }
-        Ok(corpus)
+        // This refuses a class whose marks all lay beyond the sound that could be read.
+        corpus.without(&[])
     }
 
     /// The length of a typical example, which is the one that an identifier's probabilities hold for.

@@ -40,9 +40,7 @@ impl Whitening {
     /// The direction of each patch.
     pub fn apply(&self, patches: &DMatrix<f32>) -> DMatrix<f32> {
         let mut directions = &self.projection * patches;
-        directions
-            .column_iter_mut()
-            .for_each(|mut column| column -= self.centre.column(0));
+        subtract_from_columns(&mut directions, &self.centre);
         to_unit_columns(&mut directions);
         directions
     }
@@ -73,7 +71,17 @@ impl Whitening {
 /// Scales each column to a length of one, unless it is all zero.
 pub(crate) fn to_unit_columns(matrix: &mut DMatrix<f32>) {
     for mut column in matrix.column_iter_mut() {
-        column.try_normalize_mut(0.0);
+        let norm = column.dot(&column).sqrt();
+        if norm > 0.0 {
+            (column.as_mut_slice().iter_mut()).for_each(|value| *value /= norm);
+        }
+    }
+}
+
+/// Takes the one column of `centre` from each column.
+pub(crate) fn subtract_from_columns(matrix: &mut DMatrix<f32>, centre: &DMatrix<f32>) {
+    for column in matrix.as_mut_slice().chunks_mut(centre.len()) {
+        (column.iter_mut().zip(centre.as_slice())).for_each(|(value, centre)| *value -= centre);
     }
 }
 

@@ -8,6 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::cholesky::solve_positive_definite;
 use crate::error::{Error, Result, ensure};
+use crate::features::dictionary::subtract_from_columns;
 use crate::parallel;
 use crate::quantile::quantile;
 
@@ -170,9 +171,7 @@ impl Ridge {
 
     /// A row of scores for each class, with a column for each description.
     pub fn linear_scores(&self, mut descriptions: DMatrix<f32>) -> DMatrix<f32> {
-        for mut description in descriptions.column_iter_mut() {
-            description -= self.centre.column(0);
-        }
+        subtract_from_columns(&mut descriptions, &self.centre);
         &self.weights * descriptions
     }
 

@@ -149,6 +149,12 @@ fn new_spotter(clip: &[f32]) -> Document {
     file::decode(spotter.to_bytes().unwrap()).unwrap().1
 }
 
+fn new_identifier() -> Document {
+    let path =
+        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/models/identify-local-2.model");
+    file::decode(std::fs::read(path).unwrap()).unwrap().1
+}
+
 #[test]
 fn an_altered_number_is_refused_or_gives_finite_scores() {
     let whistle = |n: f32| {
@@ -161,7 +167,8 @@ fn an_altered_number_is_refused_or_gives_finite_scores() {
     );
     let kept =
         ["identify", "identify-papers", "transcribe", "spot"].map(|name| (name, document(name)));
-    for (name, good) in kept.into_iter().chain([("new spot", new_spotter(&clip))]) {
+    let kept = kept.into_iter().chain([("local", new_identifier())]);
+    for (name, good) in kept.chain([("new spot", new_spotter(&clip))]) {
         let (mut places, mut outcomes) = (BTreeMap::new(), [0, 0]);
         places_of_numbers(&good.manifest, String::new(), String::new(), &mut places);
         for place in places.values() {

@@ -41,6 +41,8 @@ const MIN_WINDOWS: usize = 2;
 const OTHER_SOUNDS: usize = 96;
 /// The unlabelled sound that is drawn, and the length of each draw.
 const UNLABELLED_SECONDS: (f64, f64) = (1800.0, 5.0);
+/// So many windows are scored at once, which keeps their descriptions in the cache.
+const BLOCK_WINDOWS: usize = 48;
 const PENALTY_PER_DESCRIPTION: f64 = 4e-5;
 
 /// Describes short windows by their small patches, wherever these lie in frequency, and learns each
@@ -263,7 +265,11 @@ impl Recogniser for LocalPatchesModel {
         let mut classes = vec![ClassScore::from(0.0); self.classes()];
         for &width in &self.widths {
             let windows = matches.windows(width);
-            let scores = self.ridge.linear_scores(matches.describe(&windows));
+            let mut scores = DMatrix::zeros(self.classes(), 0);
+            for block in windows.chunks(BLOCK_WINDOWS) {
+                let block = self.ridge.linear_scores(matches.describe(block));
+                scores.extend(block.iter().copied());
+            }
             for (index, class) in classes.iter_mut().enumerate() {
                 let own = scores.row(index).transpose();
                 let (best, highest) = own.argmax();

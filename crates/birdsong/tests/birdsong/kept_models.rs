@@ -52,7 +52,12 @@ fn kept_identifiers_give_the_pinned_scores_with_every_system() {
     for name in ["identify", "identify-papers"] {
         assert_pinned(name, &VERSIONS, scores);
     }
-    for name in ["identify-presence", "identify-default", "identify-all"] {
+    for name in [
+        "identify-presence",
+        "identify-default",
+        "identify-all",
+        "identify-local",
+    ] {
         assert_pinned(name, &VERSIONS[1..], scores);
     }
 }

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use birdsong::io::Segment;
 use birdsong::plot::{Chart, Figure, Result};
 use birdsong::{Member, Recording};
 
@@ -10,7 +9,9 @@ use crate::print::counted;
 
 const EXAMPLES: usize = 3;
 /// The largest clusters are drawn, up to this many.
-const MAX_CLUSTERS: usize = 60;
+const MAX_CLUSTERS: usize = 64;
+/// Up to this many get the whole width each.
+const WIDE_CLUSTERS: usize = 24;
 /// Of a longer clip, this much is drawn around its loudest sample.
 const MAX_SECONDS: f64 = 5.0;
 const GAP_SECONDS: f64 = 0.05;
@@ -25,27 +26,27 @@ pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Res
         let (mut samples, mut names) = (Vec::new(), Vec::new());
         for place in 0..shown {
             let (clip, _) = own[place * (own.len() - 1) / (shown - 1).max(1)];
-            let start = band.seconds_of(samples.len());
             samples.extend(loudest_part(clip));
-            let name = Path::new(clip.name()).file_name().unwrap_or_default();
-            names.push(Segment::new(
-                start,
-                band.seconds_of(samples.len()),
-                name.to_string_lossy(),
-            ));
+            names.push(
+                Path::new(clip.name())
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy(),
+            );
             samples.resize(samples.len() + band.samples_in(GAP_SECONDS), 0.0);
         }
-        let title = format!("Cluster {}: {}", cluster + 1, counted(own.len(), "clip"));
+        let size = counted(own.len(), "clip");
+        let title = format!("{} ({size}): {}", cluster + 1, names.join(", "));
         let chart = Chart::spectrogram(&samples, band.sample_rate(), 0.0)?;
-        Ok(chart
-            .y_range(0.0..=band.high_hz())
-            .spans(&names)
-            .title(title))
+        Ok(chart.y_range(band.low_hz()..=band.high_hz()).title(title))
     };
     let charts: Vec<Chart> = (0..clusters.min(MAX_CLUSTERS))
         .map(chart)
         .collect::<Result<_>>()?;
-    let figure = Figure::grid(charts, clusters.min(2));
+    let figure = match clusters <= WIDE_CLUSTERS {
+        true => Figure::stack(charts),
+        false => Figure::grid(charts, 4),
+    };
     Ok(match clusters > MAX_CLUSTERS {
         true => figure.title(format!("The largest {MAX_CLUSTERS} of {clusters} clusters")),
         false => figure,

@@ -1,5 +1,7 @@
 //! How far each point of a spectrogram stands out of the noise.
 
+use std::borrow::Cow;
+
 use birdsong_dsp::MelFrames;
 use nalgebra::DMatrix;
 
@@ -44,11 +46,11 @@ pub(super) fn levels(
     frame_rate: f64,
 ) -> Result<DMatrix<f32>> {
     let (bands, frames) = over_noise.shape();
-    let mut direct = over_noise.clone();
+    let mut direct = Cow::Borrowed(over_noise);
     if echoes.echo_share > 0.0 {
         // The lower limit keeps the echo out of the slow denormal numbers.
         let sound = over_noise.map(|ratio| (ratio - NOISE_MEAN).max(1e-9));
-        echoes.subtract_echo(&mut direct, &sound, frame_rate)?;
+        echoes.subtract_echo(direct.to_mut(), &sound, frame_rate)?;
     }
 
     let frame = |index: usize| &direct.as_slice()[index.min(frames - 1) * bands..][..bands];

@@ -215,7 +215,8 @@ impl Matches {
             for step in values.chunks(features) {
                 keep_highest(best.as_mut_slice(), step.iter().copied());
             }
-            best *= (best.dot(&best).sqrt() + Self::FAINT).recip();
+            let scale = (best.dot(&best).sqrt() + Self::FAINT).recip();
+            (best.as_mut_slice().iter_mut()).for_each(|value| *value *= scale);
         }
         descriptions
     }

@@ -3,12 +3,15 @@
 use nalgebra::DMatrix;
 
 use crate::error::{Result, check_range};
+use crate::features::dictionary::keep_highest;
 
 /// A patch is centred on a cell that is the highest within this many cells in frequency...
 const RIDGE_CELLS: usize = 2;
 /// ...and is at least this high, after smoothing. Other places hold only noise, or the flank of a
 /// sound whose ridge has a patch. Passing over them saves most of the work.
 const MIN_RIDGE: f32 = 0.06;
+/// Cells are copied this many at a time.
+const LANES: usize = 16;
 
 /// The size of a patch. Its cells are means of the spectrogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,83 +70,115 @@ impl LocalShape {
 
     /// `levels` has a row for each band and a column for each frame, and is zero in the noise.
     pub fn cut(&self, levels: &DMatrix<f32>) -> LocalPatches {
-        let [cell_bands, cell_frames, height, length, stride] = [
-            self.cell_bands,
-            self.cell_frames,
-            self.height,
-            self.length,
-            self.stride,
-        ]
-        .map(usize::from);
-        let (rows, columns) = (
-            levels.nrows().div_ceil(cell_bands),
-            levels.ncols().div_ceil(cell_frames),
-        );
-        // With half a patch of zeros all round, the patch that starts at a cell is centred on it.
-        let (below, before, padded) = (height / 2, length / 2, rows + height);
-        let mut cells = vec![0.0; padded * (columns + length)];
-        let share = ((cell_bands * cell_frames) as f32).recip();
-        for (frame, values) in levels.as_slice().chunks(levels.nrows()).enumerate() {
-            let column = &mut cells[(frame / cell_frames + before) * padded + below..];
-            for (cell, values) in column.iter_mut().zip(values.chunks(cell_bands)) {
-                *cell += share * values.iter().sum::<f32>();
-            }
-        }
-
-        let (mut values, mut places) = (Vec::new(), Vec::new());
-        let (mut across, mut smooth) = (vec![0.0; rows + 2], vec![0.0; rows]);
-        for column in (0..columns).step_by(stride) {
-            let [left, middle, right] =
-                [0, 1, 2].map(|step| &cells[(column + before + step - 1) * padded + below - 1..]);
-            for (sum, ((left, middle), right)) in
-                across.iter_mut().zip(left.iter().zip(middle).zip(right))
-            {
-                *sum = left + middle + right;
-            }
-            for (mean, sums) in smooth.iter_mut().zip(across.windows(3)) {
-                *mean = (sums[0] + sums[1] + sums[2]) / 9.0;
-            }
-            for row in ridges(&smooth) {
-                let start = values.len();
-                for step in 0..length {
-                    values.extend_from_slice(&cells[(column + step) * padded + row..][..height]);
-                }
-                let strength = standardise(&mut values[start..]);
-                if strength > self.faint {
-                    places.push(Place {
-                        band: row * cell_bands,
-                        frame: column * cell_frames,
-                        strength,
-                    });
-                } else {
-                    values.truncate(start);
+        let [height, length, size] = [self.height.into(), self.length.into(), self.values()];
+        let cells = self.cells(levels);
+        let corners = self.ridges(&cells);
+        let (mut values, mut places) = (vec![0.0; corners.len() * size + LANES], Vec::new());
+        for (row, column) in corners {
+            let patch = &mut values[places.len() * size..];
+            for step in 0..length {
+                let from = &cells.as_slice()[(column + step) * cells.nrows() + row..];
+                // A copy of fixed length is far quicker. What it writes too much is overwritten.
+                for at in (0..height).step_by(LANES) {
+                    patch[step * height + at..][..LANES].copy_from_slice(&from[at..][..LANES]);
                 }
             }
+            let strength = standardise(&mut patch[..size]);
+            if strength > self.faint {
+                places.push(Place {
+                    band: row * usize::from(self.cell_bands),
+                    frame: column * usize::from(self.cell_frames),
+                    strength,
+                });
+            }
         }
+        values.truncate(places.len() * size);
         LocalPatches {
-            values: DMatrix::from_vec(self.values(), places.len(), values),
+            values: DMatrix::from_vec(size, places.len(), values),
             places,
         }
     }
+
+    /// The cells with half a patch of zeros all round, so that the patch which starts at a place is
+    /// centred on the cell of that number. There are [`LANES`] more columns to read into.
+    fn cells(&self, levels: &DMatrix<f32>) -> DMatrix<f32> {
+        let [bands, frames, height, length] =
+            [self.cell_bands, self.cell_frames, self.height, self.length].map(usize::from);
+        let rows = levels.nrows().div_ceil(bands) + height;
+        let mut cells = DMatrix::zeros(rows, levels.ncols().div_ceil(frames) + length + LANES);
+        let (share, mut sums) = (((bands * frames) as f32).recip(), vec![0.0; levels.nrows()]);
+        for (column, block) in levels
+            .as_slice()
+            .chunks(frames * levels.nrows())
+            .enumerate()
+        {
+            sums.fill(0.0);
+            for frame in block.chunks(levels.nrows()) {
+                (sums.iter_mut().zip(frame)).for_each(|(sum, level)| *sum += share * level);
+            }
+            let column = &mut cells.as_mut_slice()[(column + length / 2) * rows + height / 2..];
+            if bands == 1 {
+                column[..sums.len()].copy_from_slice(&sums);
+            } else {
+                let cells = column.iter_mut().zip(sums.chunks(bands));
+                cells.for_each(|(cell, sums)| *cell = sums.iter().sum());
+            }
+        }
+        cells
+    }
+
+    /// The row and column of each of the [`cells`](Self::cells) on a ridge, in order of time.
+    fn ridges(&self, cells: &DMatrix<f32>) -> Vec<(usize, usize)> {
+        let [height, length] = [self.height, self.length].map(usize::from);
+        let (rows, columns) = (cells.nrows() - height, cells.ncols() - length - LANES);
+        let (mut across, mut smooth) = (vec![0.0; rows + 2], vec![0.0; rows + 2 * RIDGE_CELLS]);
+        let (mut highest, mut found, mut ridges) = (vec![0.0; rows], vec![0; rows], Vec::new());
+        for column in (0..columns).step_by(self.stride.into()) {
+            let first = (column + length / 2 - 1) * cells.nrows() + height / 2 - 1;
+            sum_of_three(&mut across, &cells.as_slice()[first..], cells.nrows());
+            sum_of_three(&mut smooth[RIDGE_CELLS..][..rows], &across, 1);
+            highest.fill(9.0 * MIN_RIDGE);
+            for shift in 0..=2 * RIDGE_CELLS {
+                keep_highest(&mut highest, smooth[shift..].iter().copied());
+            }
+            // Ridges come at random, so they are gathered without a branch.
+            let mut count = 0;
+            for (row, (own, highest)) in smooth[RIDGE_CELLS..].iter().zip(&highest).enumerate() {
+                found[count] = row;
+                count += usize::from(own >= highest);
+            }
+            ridges.extend(found[..count].iter().map(|&row| (row, column)));
+        }
+        ridges
+    }
 }
 
-fn ridges(spectrum: &[f32]) -> impl Iterator<Item = usize> {
-    (0..spectrum.len()).filter(|&row| {
-        let near = row.saturating_sub(RIDGE_CELLS)..spectrum.len().min(row + RIDGE_CELLS + 1);
-        spectrum[row] > MIN_RIDGE && spectrum[near].iter().all(|&other| other <= spectrum[row])
-    })
+/// Sums each of `values` with those one and two `steps` further on.
+fn sum_of_three(sums: &mut [f32], values: &[f32], step: usize) {
+    let threes = values.iter().zip(&values[step..]).zip(&values[2 * step..]);
+    for (sum, ((first, second), third)) in sums.iter_mut().zip(threes) {
+        *sum = first + second + third;
+    }
 }
 
 /// Takes the mean and then the norm out of a patch, and returns that norm.
 fn standardise(patch: &mut [f32]) -> f32 {
-    let length = patch.len();
-    let mut patch = nalgebra::DVectorViewMut::from_slice(patch, length);
-    // A dot product is summed in several lanes at once, and `sum` is not.
-    let mean = patch.dot(&nalgebra::DVectorView::from_slice(&[1.0; 1024], length)) / length as f32;
-    patch.add_scalar_mut(-mean);
-    let norm = patch.dot(&patch).sqrt();
-    patch *= norm.max(f32::MIN_POSITIVE).recip();
+    let mean = sum_of(patch, |value| value) / patch.len() as f32;
+    let norm = sum_of(patch, |value| (value - mean) * (value - mean)).sqrt();
+    let scale = norm.max(f32::MIN_POSITIVE).recip();
+    (patch.iter_mut()).for_each(|value| *value = scale * (*value - mean));
     norm
+}
+
+/// Separate sums for each lane let the compiler use vector instructions.
+fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
+    let ((chunks, rest), mut sums) = (values.as_chunks::<8>(), [0.0; 8]);
+    for chunk in chunks {
+        (sums.iter_mut().zip(chunk)).for_each(|(sum, &value)| *sum += term(value));
+    }
+    sums.into_iter()
+        .chain(rest.iter().map(|&value| term(value)))
+        .sum()
 }
 
 #[cfg(test)]
