@@ -33,7 +33,7 @@
 //! | Change a sample rate | [`resample`], or [`Resampler`] for a live source |
 //! | Read labels | [`LabelFinder`] for a recording's, [`read_labels`] for a file's |
 //! | Read any other table | [`Sheet`] |
-//! | Know when a recording was made | [`ClockTime`] |
+//! | Know when a recording was made | [`Clock`], [`ClockTime`] |
 //! | Write | [`write_wav`], [`write_labels`], [`LabelWriter`], [`csv_cell`], [`write_atomically`] |
 //! | Work through folders | [`find_recordings`], [`output_paths`], [`FileTable`] |
 //!
@@ -53,15 +53,16 @@ mod warning;
 pub use atomic::{Overwrite, write_atomically};
 pub use audio::{
     Audio, AudioInfo, AudioOptions, AudioReader, RateError, Resampler, SAMPLE_RATES, read_audio,
-    resample, write_wav,
+    resample, wav_bytes, write_wav,
 };
-pub use clock::{ClockError, ClockTime, parse_zone};
+pub use clock::{Clock, ClockError, ClockTime, TimeFormat, parse_zone};
 pub use csv_text::csv_cell;
 pub use error::{Error, ErrorKind, Result};
 pub use jiff;
 pub use labels::{
     Band, FileTable, LabelFinder, LabelFormat, LabelOptions, LabelWriter, Labels, Presence,
-    Segment, Sheet, SheetRow, UnknownFormat, normalised, read_labels, read_pairs, write_labels,
+    RecordingIndex, Segment, Sheet, SheetRow, UnknownFormat, normalised, read_labels, read_pairs,
+    write_labels,
 };
 pub use recordings::{
     FoundRecordings, RecordingPath, find_recordings, is_audio_file, is_hidden, output_paths,

@@ -1,7 +1,7 @@
 //! Arranging charts and saving them.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use birdsong_io::{Overwrite, is_audio_file, write_atomically};
@@ -34,6 +34,23 @@ pub fn is_saved_figure(path: impl AsRef<Path>) -> bool {
     let mut start = [0; SOFTWARE_OFFSET + SOFTWARE.len()];
     let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
     read.is_ok() && start.starts_with(b"\x89PNG") && start.ends_with(SOFTWARE)
+}
+
+/// Writes pixels as a PNG file with the mark that [`is_saved_figure`] looks for.
+pub(crate) fn write_png(
+    out: &mut dyn Write,
+    [width, height]: [u32; 2],
+    colours: png::ColorType,
+    compression: png::Compression,
+    pixels: &[u8],
+) -> io::Result<()> {
+    let mut encoder = png::Encoder::new(out, width, height);
+    encoder.set_color(colours);
+    encoder.set_compression(compression);
+    let mut writer = encoder.write_header()?;
+    writer.write_chunk(png::chunk::tEXt, SOFTWARE)?;
+    writer.write_image_data(pixels)?;
+    Ok(writer.finish()?)
 }
 
 /// Charts arranged for one PNG file, about 1800 pixels wide: a page's width at 250 dpi.
@@ -104,13 +121,15 @@ impl Figure {
         }
         let picture = self.draw().0;
         Ok(write_atomically(path, Overwrite::Allow, |out| {
-            let mut encoder = png::Encoder::new(out, picture.width(), picture.height());
             // The canvas is opaque, so its premultiplied colours are the plain ones.
-            encoder.set_color(png::ColorType::Rgba);
-            let mut writer = encoder.write_header()?;
-            writer.write_chunk(png::chunk::tEXt, SOFTWARE)?;
-            writer.write_image_data(picture.data())?;
-            Ok(writer.finish()?)
+            let size = [picture.width(), picture.height()];
+            write_png(
+                out,
+                size,
+                png::ColorType::Rgba,
+                png::Compression::Balanced,
+                picture.data(),
+            )
         })?)
     }
 

@@ -21,6 +21,7 @@
 //! ```
 
 mod axis;
+mod bare;
 mod canvas;
 mod chart;
 mod colours;
@@ -36,6 +37,7 @@ mod sound;
 mod tests;
 
 pub use axis::Axis;
+pub use bare::bare_spectrogram;
 pub use chart::Chart;
 pub use error::{Error, Result};
 pub use figure::{Figure, is_saved_figure};

@@ -23,6 +23,14 @@ const OVER_BACKGROUND_DB: (f32, f32) = (18.0, 45.0);
 const FLUTTER_DB: f64 = 3.0;
 const CELL_TEXT_SIZE: f32 = 19.0;
 
+/// The level that this share of them are under, or zero if there are none.
+fn quantile(mut levels: Vec<f32>, share: f32) -> f32 {
+    match (share * levels.len() as f32) as usize {
+        rank if rank < levels.len() => *levels.select_nth_unstable_by(rank, f32::total_cmp).1,
+        _ => 0.0,
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Raster {
     values: DMatrix<f32>,
@@ -68,9 +76,7 @@ impl Raster {
             .copied()
             .fold(1e-20, f32::max);
         powers.apply(|power| *power = 10.0 * (*power / peak).max(1e-20).log10());
-        let mut levels: Vec<f32> = powers.iter().copied().step_by(7).collect();
-        levels.sort_unstable_by(f32::total_cmp);
-        let median = levels.get(levels.len() / 2).copied().unwrap_or(0.0);
+        let median = quantile(powers.as_slice().iter().copied().step_by(7).collect(), 0.5);
         let floor = median.clamp(-CONTRAST_DB.1, -CONTRAST_DB.0);
         let scale = Axis::linear("Level (dB)").range(floor.into()..=0.0);
         Self {
@@ -86,15 +92,27 @@ impl Raster {
     /// Takes from each row of a spectrogram its background, or the quietest that can be seen.
     pub fn subtract_background(&mut self) {
         for mut row in self.values.row_iter_mut() {
-            let mut levels = Vec::from_iter(row.iter().copied());
-            levels.sort_unstable_by(f32::total_cmp);
-            let background = levels.get((BACKGROUND_SHARE * levels.len() as f32) as usize);
-            row.add_scalar_mut(-background.map_or(0.0, |level| level.max(-CONTRAST_DB.1)));
+            let background = quantile(row.iter().copied().collect(), BACKGROUND_SHARE);
+            row.add_scalar_mut(-background.max(-CONTRAST_DB.1));
         }
         let peak = self.values.iter().copied().fold(0.0, f32::max);
         let black = peak.clamp(OVER_BACKGROUND_DB.0, OVER_BACKGROUND_DB.1);
         self.scale =
             Axis::linear("Level over the background (dB)").range(FLUTTER_DB..=black.into());
+    }
+
+    /// A byte for each value, from white to black, row by row from the top.
+    pub fn greys(&self) -> Vec<u8> {
+        let (low, high) = self.scale.given_range().unwrap_or((0.0, 1.0));
+        let (black, step) = (high as f32, (255.0 / (high - low)) as f32);
+        let (values, rows) = (self.values.as_slice(), self.values.nrows());
+        let row = |row: usize| {
+            values[row..]
+                .iter()
+                .step_by(rows)
+                .map(|value| ((black - value) * step) as u8)
+        };
+        (0..rows).rev().flat_map(row).collect()
     }
 
     pub fn draw(&self, canvas: &mut Canvas, area: &Area<'_>) {

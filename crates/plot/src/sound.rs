@@ -16,6 +16,10 @@ const MIN_COLUMNS: usize = 1600;
 /// Short enough to part the notes of a trill.
 const WINDOW_SECONDS: f64 = 0.0107;
 
+pub(crate) fn window_at(sample_rate: f64) -> usize {
+    ((WINDOW_SECONDS * sample_rate) as usize).clamp(64, 1024)
+}
+
 impl Chart {
     /// A spectrogram of samples that begin `start` seconds into their recording.
     ///
@@ -132,7 +136,7 @@ struct Spectrogram {
 
 impl Spectrogram {
     fn new(sample_rate: u32, expected_samples: usize) -> birdsong_dsp::Result<Self> {
-        let window = ((WINDOW_SECONDS * f64::from(sample_rate)) as usize).clamp(64, 1024);
+        let window = window_at(sample_rate.into());
         let hop = (expected_samples / MIN_COLUMNS).clamp(1, window / 2);
         let mut settings = StftSettings::new(sample_rate, window, hop);
         // Padding smooths the picture, and is not worth its time on a long recording.

@@ -77,15 +77,29 @@ impl Detection {
     }
 
     /// Its cells under [`HEADER`]. With three decimals, a spreadsheet could read thousands.
-    pub(crate) fn cells(&self) -> String {
-        let [file, site, label] = [&self.file, &self.site, &self.label].map(|text| csv_cell(text));
-        let (time, start, end, score) = (or_empty(self.time), self.start, self.end, self.score);
+    pub(crate) fn cells(&self) -> [String; 10] {
+        let [file, site, label] =
+            [&self.file, &self.site, &self.label].map(|text| csv_cell(text).into_owned());
+        let [start, end, score] =
+            [self.start, self.end, self.score].map(|number| format!("{number:.4}"));
         let low_hz = or_empty(self.band.map(|band| band.low_hz.floor()));
         let high_hz = or_empty(self.band.map(|band| band.high_hz.ceil()));
-        let channel = or_empty(self.channel);
-        format!(
-            "{file},{site},{time},{start:.4},{end:.4},{label},{score:.4},{low_hz},{high_hz},{channel}"
-        )
+        [
+            file,
+            site,
+            or_empty(self.time),
+            start,
+            end,
+            label,
+            score,
+            low_hz,
+            high_hz,
+            or_empty(self.channel),
+        ]
+    }
+
+    pub(crate) fn line(&self) -> String {
+        self.cells().join(",")
     }
 
     /// Whether a verdict on one of two rows of a recording holds for the other.

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 
-use birdsong_io::{Presence, Sheet};
+use birdsong_io::{Presence, Sheet, csv_cell, normalised};
 
 use super::detection::{self, CHECKSUM_PREFIX, Detection, Names, or_empty};
 use crate::corpus::locator::{Known, Locator};
 use crate::corpus::marks::overlap;
+use crate::corpus::names::same_name;
 use crate::error::Result;
 
 /// A detection that was chosen for review.
@@ -18,10 +20,12 @@ pub struct Verdict {
     /// Its row of the table. One that was read from a file has no time.
     pub detection: Detection,
     /// How many rows of the table it was drawn from, and so stands for. `None` if it was not drawn
-    /// at random.
+    /// at random, and zero if it was drawn to confirm a night.
     pub weight: Option<f64>,
     /// Yes is present, no is absent and unsure is unreviewed. `None` until somebody answers.
     pub answer: Option<Presence>,
+    /// Whether its label is the reviewer's, who took another class's row for it.
+    pub is_correction: bool,
 }
 
 impl Verdict {
@@ -33,28 +37,74 @@ impl Verdict {
 
     /// The header of a file of verdicts.
     pub fn header() -> String {
-        format!("{},checksum,weight,verdict", detection::HEADER)
+        format!("{},checksum,detected,weight,verdict", detection::HEADER)
     }
 
-    /// Its line in a file of verdicts, which ends with the answer.
-    pub fn line(&self) -> String {
+    /// Its cells in a file of verdicts, as CSV holds them. The last is the answer.
+    pub fn cells(&self) -> Vec<String> {
         let answer = self.answer.map(|answer| match answer {
             Presence::Present => "yes",
             Presence::Absent => "no",
             Presence::Unreviewed => "unsure",
         });
-        let (weight, answer) = (or_empty(self.weight), or_empty(answer));
-        let checksum = or_empty(
-            self.detection
-                .checksum
-                .as_ref()
-                .map(|text| format!("{CHECKSUM_PREFIX}{text}")),
-        );
-        format!("{},{checksum},{weight},{answer}", self.detection.cells())
+        let checksum = self
+            .detection
+            .checksum
+            .as_ref()
+            .map(|text| format!("{CHECKSUM_PREFIX}{text}"));
+        let detected = csv_cell(&self.detection.label).into_owned();
+        let own = [
+            or_empty(checksum),
+            detected,
+            or_empty(self.weight),
+            or_empty(answer),
+        ];
+        self.detection.cells().into_iter().chain(own).collect()
+    }
+
+    /// Its line in a file of verdicts, which ends with the answer.
+    pub fn line(&self) -> String {
+        self.cells().join(",")
+    }
+
+    /// A row that is yet to be answered.
+    pub(crate) fn open(row: &Detection, weight: f64) -> Self {
+        Self {
+            detection: row.clone(),
+            weight: Some(weight),
+            answer: None,
+            is_correction: false,
+        }
+    }
+
+    /// Whether it was drawn to confirm a night, and so stands for no row.
+    pub fn is_to_confirm(&self) -> bool {
+        self.weight == Some(0.0)
+    }
+
+    /// What it means that a reviewer gave it its label in place of `detected`: a no for that one,
+    /// and a yes for the new one.
+    pub(crate) fn corrected(self, detected: Arc<str>) -> [Self; 2] {
+        let is_sure = self.answer != Some(Presence::Unreviewed);
+        let answer = |sure| Some(if is_sure { sure } else { Presence::Unreviewed });
+        let mut old = Self {
+            answer: answer(Presence::Absent),
+            ..self.clone()
+        };
+        old.detection.label = detected;
+        [
+            old,
+            Self {
+                answer: answer(Presence::Present),
+                weight: None,
+                is_correction: true,
+                ..self
+            },
+        ]
     }
 }
 
-/// Writes a table of the detections, with the columns `checksum`, `weight` and `verdict` at its end.
+/// Writes a table of the detections, with the columns `checksum`, `detected`, `weight` and `verdict` at its end.
 pub fn write_verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
     writeln!(out, "{}", Verdict::header())?;
     (verdicts.iter()).try_for_each(|verdict| writeln!(out, "{}", verdict.line()))
@@ -62,21 +112,35 @@ pub fn write_verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<
 
 /// Reads what [`write_verdicts`] wrote, however a spreadsheet has saved it since. Any table of
 /// detections with a column `verdict` will do.
+///
+/// A row whose label is no longer the one that was `detected` gives two verdicts: a no for that
+/// label, and a yes for the new one.
 pub fn read_verdicts(path: impl AsRef<Path>) -> Result<Vec<Verdict>> {
     let sheet = Sheet::read(path, &["file", "start", "end", "label", "score", "verdict"])?;
     let (mut names, mut verdicts) = (Names::default(), Vec::new());
     for row in sheet.rows() {
         let row = row?;
         let weight = row.number("weight")?;
-        if let Some(weight) = weight.filter(|weight| !(1.0..=1e12).contains(weight)) {
+        if let Some(weight) =
+            weight.filter(|&weight| weight != 0.0 && !(1.0..=1e12).contains(&weight))
+        {
             let why = format!("the weight {weight} is not a number of rows");
             return Err(row.fault(why).into());
         }
-        verdicts.push(Verdict {
+        let mut verdict = Verdict {
             detection: Detection::read(&row, &mut names)?,
             weight,
             answer: row.verdict("verdict")?,
-        });
+            is_correction: false,
+        };
+        let detected = names.shared(&normalised(row.text("detected")));
+        if !detected.is_empty() && !same_name(&detected, &verdict.detection.label) {
+            verdicts.extend(verdict.corrected(detected));
+            continue;
+        } else if !detected.is_empty() {
+            verdict.detection.label = detected;
+        }
+        verdicts.push(verdict);
     }
     Ok(verdicts)
 }
@@ -126,6 +190,22 @@ impl<'a> RowFinder<'a> {
         let own = self.by_recording[recording].iter().copied();
         own.filter(|&index| self.rows[index].is_same_sound(sound))
             .max_by(|&one, &other| shared(one).total_cmp(&shared(other)))
+    }
+
+    /// The row of another label that `sound` is a copy of, as it is if a reviewer changed its label.
+    pub fn relabelled(&self, sound: &Detection) -> Option<usize> {
+        let mut own = self.by_recording[self.recordings.find(sound)?]
+            .iter()
+            .copied();
+        own.find(|&index| {
+            let row = self.rows[index];
+            let gaps = [
+                row.start - sound.start,
+                row.end - sound.end,
+                row.score - sound.score,
+            ];
+            row.label != sound.label && gaps.iter().all(|gap| gap.abs() < 1e-3)
+        })
     }
 
     /// Without checksums, a site that was renamed shows only in a row that is just the same.

@@ -63,7 +63,8 @@ pub(super) struct Reviewed {
 
 impl Spotter {
     /// Learns from the marked calls of `recordings` and from the answers among `verdicts`, and
-    /// sets the threshold of each class that has both yeses and noes for the `aim`.
+    /// sets the threshold of each class that has both yeses and noes for the `aim`. If no call is
+    /// marked, each label with a yes is a class.
     ///
     /// The verdicts' files are opened as they are named, or if they have moved, found among
     /// `recordings`. The rest of their sound is unreviewed. Give the rounds in order: of two answers on one sound, the later holds.
@@ -126,7 +127,14 @@ fn add_verdicts(
     front_end: FrontEnd,
 ) -> Result<Vec<Reviewed>> {
     let marks = recordings.iter().flat_map(Annotated::marks);
-    let labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
+    let mut labels = distinct(marks.map(|mark| mark.label.as_str()).collect());
+    let has_marks = !labels.is_empty();
+    if !has_marks {
+        let yeses = verdicts
+            .iter()
+            .filter(|one| one.is_call() == Some(true) && !one.is_correction);
+        labels = distinct(yeses.map(|one| &*one.detection.label).collect());
+    }
     let candidates = where_moved(recordings, verdicts)?;
     let known = candidates.iter().map(|(file, site, checksum)| Known {
         file,
@@ -137,6 +145,10 @@ fn add_verdicts(
     for verdict in verdicts.iter().filter(|verdict| verdict.answer.is_some()) {
         let (file, label) = (&*verdict.detection.file, &*verdict.detection.label);
         if !labels.contains(&label) {
+            // A reviewer may name any bird, and another detector's classes need not all be there.
+            if verdict.is_correction || !has_marks {
+                continue;
+            }
             return Err(Error::NotEnoughData(format!(
                 "a verdict on {file} has the label {label:?}, and the marked calls have only {labels:?}"
             )));
@@ -186,7 +198,7 @@ fn add_verdicts(
             Some(Reviewed {
                 recording,
                 segment: segment(verdict),
-                weight: factor * verdict.weight.unwrap_or(1.0),
+                weight: factor * verdict.weight.unwrap_or(1.0).max(1.0),
                 change: 0.0,
             })
         }));

@@ -2,12 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use birdsong_io::ClockTime;
 use birdsong_io::jiff::civil::Date;
 use birdsong_io::jiff::tz::TimeZone;
+use birdsong_io::{ClockTime, Presence};
 
+use super::precision::{Estimate, Precision};
 use super::table::Survey;
+use crate::corpus::detection::Detection;
+use crate::corpus::verdicts::Verdict;
 use crate::error::{Result, check_range};
+use crate::sort::sort_by;
 
 /// Which rows count as calls, and where one date ends.
 #[derive(Clone, Debug)]
@@ -30,6 +34,24 @@ impl Default for ActivityOptions {
     }
 }
 
+impl ActivityOptions {
+    fn local(&self, time: ClockTime) -> ClockTime {
+        self.zone.as_ref().map_or(time, |zone| time.in_zone(zone))
+    }
+
+    pub(super) fn slot<'a>(&self, site: &'a str, time: Option<ClockTime>) -> Slot<'a> {
+        let (time, start) = (
+            time.map(|time| self.local(time)),
+            -3600.0 * f64::from(self.first_hour),
+        );
+        Slot {
+            site,
+            date: time.map(|time| time.after(start).local.date()),
+            hour: time.map(|time| time.local.hour()),
+        }
+    }
+}
+
 /// One hour at one site, or all of its sound whose time is unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -46,13 +68,33 @@ pub struct Slot<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Count {
-    /// The detections from the threshold up.
+    /// The detections from the threshold up that nobody rejected.
     pub calls: usize,
+    /// How many of those have a yes.
+    pub confirmed: usize,
+    /// Whether some row has a yes, even one under the threshold.
+    pub is_heard: bool,
     /// The hours of sound that were searched, if the tables have records.
     pub hours: Option<f64>,
 }
 
 impl Count {
+    /// The calls to be expected among its detections, with their 95% interval: the confirmed ones,
+    /// and the others in the share that the `precision` leaves for rows without a yes or a no.
+    pub fn corrected(&self, precision: &Precision) -> Option<Estimate> {
+        let others = (precision.detections - precision.yes - precision.no).max(1) as f64;
+        let calls = |share: f64| {
+            let of_others = (share * precision.detections as f64 - precision.yes as f64) / others;
+            self.confirmed as f64 + (self.calls - self.confirmed) as f64 * of_others.clamp(0.0, 1.0)
+        };
+        let Estimate { value, low, high } = precision.estimate?;
+        Some(Estimate {
+            value: calls(value),
+            low: calls(low),
+            high: calls(high),
+        })
+    }
+
     /// Calls an hour, if the hours are known and not zero.
     pub fn per_hour(&self) -> Option<f64> {
         let hours = self.hours.filter(|&hours| hours > 0.0)?;
@@ -64,51 +106,89 @@ impl Count {
 #[derive(Clone, Debug)]
 pub struct Activity<'a> {
     hours: BTreeMap<Slot<'a>, f64>,
-    calls: HashMap<&'a str, BTreeMap<Slot<'a>, usize>>,
+    calls: HashMap<&'a str, BTreeMap<Slot<'a>, Count>>,
+    pub(super) is_reviewed: bool,
 }
 
 impl<'a> Activity<'a> {
     /// A call counts where it starts, and a recording's length is shared among the hours it spans.
+    /// Windows that overlap, as an identifier's do, are one call.
     pub fn new(survey: &'a Survey, options: &ActivityOptions) -> Result<Self> {
+        Self::reviewed(survey, options, &[])
+    }
+
+    /// The same without the rows that `verdicts` reject. Of two answers on one row, the later holds.
+    pub fn reviewed(
+        survey: &'a Survey,
+        options: &ActivityOptions,
+        verdicts: &[Verdict],
+    ) -> Result<Self> {
         check_range("the first hour", options.first_hour, 0..=23)?;
         let listed = survey.run.as_ref().map_or(-1e6, |run| run.threshold);
         let name = "the threshold, with what the run listed,";
         check_range(name, options.threshold, listed..=1e6)?;
-        let local = |time: ClockTime| {
-            options
-                .zone
-                .as_ref()
-                .map_or(time, |zone| time.in_zone(zone))
-        };
-        let slot = |site: &'a str, time: Option<ClockTime>| {
-            let (time, start) = (time.map(local), -3600.0 * f64::from(options.first_hour));
-            Slot {
-                site,
-                date: time.map(|time| time.after(start).local.date()),
-                hour: time.map(|time| time.local.hour()),
-            }
-        };
         let mut hours = BTreeMap::new();
         for recording in survey.recordings.iter().flatten() {
-            let mut done = 0.0;
-            while done < recording.seconds {
+            let (mut done, length) = (0.0, recording.clock_seconds());
+            while done < length {
                 let time = recording.time.map(|time| time.after(done));
                 let to_next_hour = time.map_or(f64::INFINITY, |time| {
-                    let clock = local(time).local;
+                    let clock = options.local(time).local;
                     let seconds = 60.0 * f64::from(clock.minute()) + f64::from(clock.second());
                     3600.0 - seconds - f64::from(clock.millisecond()) / 1e3
                 });
-                let seconds = to_next_hour.min(recording.seconds - done);
-                *hours.entry(slot(&recording.site, time)).or_default() += seconds / 3600.0;
+                let seconds = to_next_hour.min(length - done);
+                *hours
+                    .entry(options.slot(&recording.site, time))
+                    .or_default() += seconds / 3600.0;
                 done += to_next_hour;
             }
         }
-        let mut calls = HashMap::<_, BTreeMap<_, _>>::new();
-        for call in (survey.detections.iter()).filter(|row| row.score >= options.threshold) {
-            let slots = calls.entry(&*call.label).or_default();
-            *slots.entry(slot(&call.site, call.time)).or_default() += 1;
+
+        let answers = survey.answers(verdicts);
+        let mut calls = HashMap::<_, BTreeMap<_, Count>>::new();
+        let mut rows = Vec::from_iter(survey.detections.iter().enumerate().filter_map(
+            |(index, row)| {
+                let answer = answers.get(&index).copied();
+                (row.score >= options.threshold || answer == Some(Presence::Present))
+                    .then_some((row, answer))
+            },
+        ));
+        sort_by(&mut rows, |(one, _), (other, _)| {
+            ((&one.file, &one.label).cmp(&(&other.file, &other.label)))
+                .then(one.start.total_cmp(&other.start))
+        });
+        // The last call's latest row, its slot, and whether it has a yes.
+        let mut last: Option<(&Detection, Slot<'_>, bool)> = None;
+        for (row, answer) in rows {
+            let (slots, slot) = (
+                calls.entry(&*row.label).or_default(),
+                options.slot(&row.site, row.time),
+            );
+            let is_yes = answer == Some(Presence::Present);
+            slots.entry(slot).or_default().is_heard |= is_yes;
+            if row.score < options.threshold || answer == Some(Presence::Absent) {
+                continue;
+            }
+            let same_call = last.filter(|(last, ..)| is_next_window(last, row));
+            let (_, slot, had_yes) = same_call.unwrap_or((row, slot, false));
+            let count = slots.entry(slot).or_default();
+            count.calls += usize::from(same_call.is_none());
+            count.confirmed += usize::from(is_yes && !had_yes);
+            last = Some((row, slot, had_yes || is_yes));
         }
-        Ok(Self { hours, calls })
+        Ok(Self {
+            hours,
+            calls,
+            is_reviewed: verdicts.iter().any(|verdict| verdict.answer.is_some()),
+        })
+    }
+
+    /// Every slot with sound or a row, some more than once.
+    pub(super) fn slots(&self) -> impl Iterator<Item = &Slot<'a>> {
+        self.hours
+            .keys()
+            .chain(self.calls.values().flat_map(BTreeMap::keys))
     }
 
     /// Sums the slots that have the same `key`. A key with sound and no call has a count of zero,
@@ -119,9 +199,19 @@ impl<'a> Activity<'a> {
             let count = counts.entry(key(slot)).or_default();
             *count.hours.get_or_insert(0.0) += hours;
         }
-        for (&slot, calls) in self.calls.get(label).into_iter().flatten() {
-            counts.entry(key(slot)).or_default().calls += calls;
+        for (&slot, own) in self.calls.get(label).into_iter().flatten() {
+            let count = counts.entry(key(slot)).or_default();
+            count.calls += own.calls;
+            count.confirmed += own.confirmed;
+            count.is_heard |= own.is_heard;
         }
         counts
     }
+}
+
+/// Whether a later row is a window that overlaps an earlier one. A call that was spotted has a band.
+fn is_next_window(earlier: &Detection, later: &Detection) -> bool {
+    (&earlier.file, &earlier.label, earlier.band, later.band)
+        == (&later.file, &later.label, None, None)
+        && later.start < earlier.end - 1e-3
 }

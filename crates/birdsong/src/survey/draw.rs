@@ -16,7 +16,8 @@ const BAND_DRAWS: [usize; 2] = [10, 2];
 impl Survey {
     /// Draws `count` rows, or all if there are fewer, in a random order, so that the first few are
     /// a fair sample too. The `labels` get equal shares. Sounds that the `earlier` verdicts answer
-    /// are left out. The same arguments draw the same rows.
+    /// are left out, unless they were drawn to confirm: the best rows must keep their chance. The
+    /// same arguments draw the same rows.
     ///
     /// Half or more of a label's draws go evenly to its rows from `threshold` up, unless those are
     /// few. They measure precision. The rest go below, and thin out with the square of the rank:
@@ -31,7 +32,9 @@ impl Survey {
         let unanswered = |label: &str| {
             let rows = self.rows_of(label);
             let finder = RowFinder::new(&rows);
-            let answered = earlier.iter().filter(|verdict| verdict.answer.is_some());
+            let answered = earlier
+                .iter()
+                .filter(|one| one.answer.is_some() && !one.is_to_confirm());
             let answered: HashSet<usize> = answered
                 .filter_map(|one| finder.find(&one.detection))
                 .collect();
@@ -47,11 +50,10 @@ impl Survey {
         for (done, rows) in classes.iter_mut().enumerate() {
             let share = (count - drawn.len()) / (labels.len() - done);
             for stratum in strata(rows, share, threshold) {
-                drawn.push(Verdict {
-                    detection: rows[stratum.start + rng.below(stratum.len())].clone(),
-                    weight: Some(stratum.len() as f64),
-                    answer: None,
-                });
+                drawn.push(Verdict::open(
+                    rows[stratum.start + rng.below(stratum.len())],
+                    stratum.len() as f64,
+                ));
             }
         }
         for last in 1..drawn.len() {

@@ -2,11 +2,11 @@
 //!
 //! | Step | Use |
 //! |---|---|
-//! | Search the recordings, into one table | [`tabulate`] |
+//! | Search the recordings, into one table | [`tabulate`], or [`Import`] for another detector's results |
 //! | Read the tables of one or more runs | [`Survey::read`] |
-//! | Choose detections for somebody to check | [`Survey::draw`], [`write_verdicts`] |
+//! | Choose detections for somebody to check | [`Survey::draw`], [`Survey::to_confirm`], [`write_verdicts`] |
 //! | Learn from the answers | [`read_verdicts`], [`Spotter::train_with_verdicts`](crate::events::Spotter::train_with_verdicts) |
-//! | Measure and count | [`Survey::precision`], [`Activity`] |
+//! | Measure and count | [`Survey::reconcile`], [`Survey::precision`], [`Activity`], [`History`] |
 //!
 //! ```
 //! use birdsong::events::survey::{Activity, ActivityOptions, Survey};
@@ -33,7 +33,11 @@
 //! ```
 
 mod activity;
+mod answers;
+mod curve;
 mod draw;
+mod import;
+mod occupancy;
 mod overlaps;
 mod precision;
 mod table;
@@ -45,5 +49,8 @@ pub use crate::batch::table::{Added, TableOptions, Tabulator, tabulate};
 pub use crate::corpus::detection::Detection;
 pub use crate::corpus::verdicts::{Verdict, read_verdicts, write_verdicts};
 pub use activity::{Activity, ActivityOptions, Count, Slot};
+pub use curve::CurvePoint;
+pub use import::Import;
+pub use occupancy::History;
 pub use precision::{Estimate, Precision};
 pub use table::Survey;

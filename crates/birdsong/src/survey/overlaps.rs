@@ -21,11 +21,11 @@ pub(super) fn warnings(recordings: &[SurveyRecording]) -> Vec<String> {
         for &next in &own[1..] {
             let shared = shared_seconds(last, next);
             // A recorder's clock may make its files overlap by a little.
-            if 2.0 * shared > last.seconds.min(next.seconds) {
+            if 2.0 * shared > last.clock_seconds().min(next.clock_seconds()) {
                 pairs.push((last, next));
             }
             // A long recording may cover several of its own pieces.
-            if shared < next.seconds || last.time.is_none() {
+            if shared < next.clock_seconds() || last.time.is_none() {
                 last = next;
             }
         }
@@ -52,16 +52,10 @@ fn name(recording: &SurveyRecording) -> &str {
 fn shared_seconds(earlier: &SurveyRecording, later: &SurveyRecording) -> f64 {
     match (earlier.time, later.time) {
         (Some(first), Some(second)) => {
-            // A clock that is put back repeats an hour under another offset.
-            let shift = first
-                .offset
-                .zip(second.offset)
-                .map_or(0, |(first, second)| first.seconds() - second.seconds());
-            let lag = second.local.duration_since(first.local).as_secs_f64() + f64::from(shift);
-            (earlier.seconds - lag.abs()).min(later.seconds)
+            (earlier.clock_seconds() - second.seconds_since(first).abs()).min(later.clock_seconds())
         }
         (None, None) if name(earlier) == name(later) && earlier.seconds == later.seconds => {
-            later.seconds
+            later.clock_seconds()
         }
         _ => 0.0,
     }

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use birdsong_io::Presence;
+
+use super::curve::{CurvePoint, curve};
 use super::table::Survey;
+use crate::corpus::detection::Detection;
 use crate::corpus::verdicts::{RowFinder, Verdict};
 use crate::learn::proportion::wilson_interval;
 use crate::sort::sort_ascending;
@@ -27,18 +31,35 @@ pub struct Precision {
     pub no: usize,
     /// How many with unsure. They are taken to be like the others.
     pub unsure: usize,
+    /// How many were drawn at random and left blank. The interval holds however they are answered.
+    pub unanswered: usize,
     /// `None` unless some yes or no was drawn at random from this table, or all rows have one.
     pub estimate: Option<Estimate>,
     /// Whether the sample stands for only a part of the table, so that the estimate may not hold
     /// for the rest.
     pub is_partial: bool,
+    /// The detections' share of the calls among all rows, if rows under the threshold were sampled.
+    /// Calls that the table does not list are unknown, so the true recall is lower.
+    pub recall: Option<f64>,
+    /// What the sample implies for other thresholds, from the highest down.
+    pub curve: Vec<CurvePoint>,
 }
 
-/// A share with its 95% interval.
+impl Precision {
+    /// The lowest threshold of the curve that has this precision, if any has.
+    pub fn threshold_for(&self, precision: f64) -> Option<CurvePoint> {
+        self.curve
+            .iter()
+            .rfind(|point| point.precision >= precision)
+            .copied()
+    }
+}
+
+/// A share or a count, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// The share, from 0 to 1.
+    /// The share, from 0 to 1, or the count.
     pub value: f64,
     /// The interval's lower end.
     pub low: f64,
@@ -47,12 +68,22 @@ pub struct Estimate {
 }
 
 /// A row with a yes or a no.
-struct Answered {
-    score: f64,
-    is_call: bool,
-    /// `None` if it stands only for itself.
-    weight: Option<f64>,
+#[derive(Clone, Copy)]
+pub(super) struct Answered {
+    pub score: f64,
+    pub is_call: bool,
+    /// `None` if it stands only for itself, and zero if it was only drawn to confirm.
+    pub weight: Option<f64>,
 }
+
+impl Answered {
+    pub fn is_sampled(&self) -> bool {
+        self.weight > Some(0.0)
+    }
+}
+
+/// The last answer on each row that was drawn, and the rows that it stands for.
+type Drawn = BTreeMap<usize, (Option<Presence>, Option<f64>)>;
 
 impl Survey {
     /// The precision of `label` from `threshold` up, by any number of `rounds` of verdicts.
@@ -60,56 +91,110 @@ impl Survey {
     /// A round that was [drawn](Self::draw) from this table is a sample, whose rows count by their
     /// weights. The rows of any other round count only for themselves, since the model may have
     /// learned from them. So do those of a sample of a part of the table, beside one of the whole.
-    /// Where rounds disagree, the last one holds.
+    /// Rows that were [drawn to confirm](Self::to_confirm) only bound it. Where rounds disagree,
+    /// the last one holds.
     pub fn precision(&self, label: &str, threshold: f64, rounds: &[Vec<Verdict>]) -> Precision {
         let rows = self.rows_of(label);
-        let finder = RowFinder::new(&rows);
         let detections = rows.iter().filter(|row| row.score >= threshold).count();
-        let mut verdicts = BTreeMap::<usize, (&Verdict, Option<f64>)>::new();
-        let mut has_whole_sample = false;
-        for round in rounds {
-            let own = round.iter().filter(|one| *one.detection.label == *label);
-            let found = own.filter_map(|one| Some((finder.find(&one.detection)?, one)));
-            let is_sample = found.clone().all(|(index, one)| {
-                (rows[index].score - one.detection.score).abs() <= SCORE_ROUNDING
-            });
-            let found = found.filter(|&(index, _)| rows[index].score >= threshold);
-            // A draw leaves out the rows that were answered before it.
-            let weights = found.clone().map(|(_, one)| one.weight.unwrap_or(1.0));
-            let covered = verdicts.len() as f64 + weights.sum::<f64>();
-            let is_whole = is_sample && covered >= MIN_COVERAGE * detections as f64;
-            if is_whole && !has_whole_sample {
-                verdicts.values_mut().for_each(|(_, weight)| *weight = None);
-            }
-            has_whole_sample |= is_whole;
-            let has_weights = is_sample && is_whole == has_whole_sample;
-            for (index, verdict) in found {
-                let weight = verdict.weight.filter(|_| has_weights);
-                if verdict.answer.is_some() {
-                    let before = verdicts.get(&index).map_or(Some(0.0), |old| old.1);
-                    verdicts.insert(index, (verdict, before.zip(weight).map(|(a, b)| a + b)));
-                }
-            }
-        }
-        let answered = verdicts.iter().filter_map(|(&index, &(verdict, weight))| {
-            Some(Answered {
-                score: rows[index].score,
-                is_call: verdict.is_call()?,
-                weight,
-            })
+        let (drawn, has_whole_sample) = drawn(&rows, label, threshold, detections, rounds);
+        // The rows with a yes or a no, if those left blank are given this answer.
+        let answered = |blank: Option<bool>, from: f64| {
+            let own = drawn
+                .iter()
+                .filter(|&(&index, _)| rows[index].score >= from);
+            Vec::from_iter(own.filter_map(|(&index, &(answer, weight))| {
+                let is_call = match answer {
+                    Some(Presence::Unreviewed) => None,
+                    Some(answer) => Some(answer == Presence::Present),
+                    None => blank.filter(|_| weight > Some(0.0)),
+                };
+                Some(Answered {
+                    score: rows[index].score,
+                    is_call: is_call?,
+                    weight,
+                })
+            }))
+        };
+        let [given, lowest, highest] =
+            [None, Some(false), Some(true)].map(|blank| answered(blank, threshold));
+        let bound = |rows: &[Answered], own: Estimate| estimate(rows, detections).unwrap_or(own);
+        let estimate = estimate(&given, detections).map(|own| Estimate {
+            value: own.value,
+            low: own.low.min(bound(&lowest, own).low),
+            high: own.high.max(bound(&highest, own).high),
         });
-        let answered = Vec::from_iter(answered);
-        let yes = answered.iter().filter(|row| row.is_call).count();
-        let estimate = estimate(&answered, detections);
+        let yes = given.iter().filter(|row| row.is_call).count();
+        let unsure = drawn.iter().filter(|&(&index, own)| {
+            rows[index].score >= threshold && own.0 == Some(Presence::Unreviewed)
+        });
+        let (curve, recall) = curve(&rows, answered(None, f64::NEG_INFINITY), threshold);
         Precision {
             detections,
             yes,
-            no: answered.len() - yes,
-            unsure: verdicts.len() - answered.len(),
-            is_partial: estimate.is_some() && !has_whole_sample && answered.len() < detections,
+            no: given.len() - yes,
+            unsure: unsure.count(),
+            unanswered: lowest.len() - given.len(),
+            is_partial: estimate.is_some() && !has_whole_sample && given.len() < detections,
             estimate,
+            recall,
+            curve,
         }
     }
+}
+
+/// Also says whether some round is a sample of all the `detections`.
+fn drawn(
+    rows: &[&Detection],
+    label: &str,
+    threshold: f64,
+    detections: usize,
+    rounds: &[Vec<Verdict>],
+) -> (Drawn, bool) {
+    let (finder, mut drawn, mut has_whole_sample) = (RowFinder::new(rows), Drawn::new(), false);
+    let is_above = |index: usize| rows[index].score >= threshold;
+    for round in rounds {
+        let own = round.iter().filter(|one| *one.detection.label == *label);
+        let found = Vec::from_iter(own.filter_map(|one| Some((finder.find(&one.detection)?, one))));
+        let at_random = found
+            .iter()
+            .filter(|(_, one)| !one.is_correction && !one.is_to_confirm());
+        let is_sample = at_random.clone().next().is_some()
+            && at_random.clone().all(|(index, one)| {
+                (rows[*index].score - one.detection.score).abs() <= SCORE_ROUNDING
+            });
+        // A draw leaves out the rows that were answered before it.
+        let left_out = drawn
+            .iter()
+            .filter(|&(&index, own)| is_above(index) && own.0.is_some() && own.1 != Some(0.0));
+        let weights = at_random
+            .filter(|(index, _)| is_above(*index))
+            .map(|(_, one)| one.weight.unwrap_or(1.0));
+        let covered = left_out.count() as f64 + weights.sum::<f64>();
+        let is_whole = is_sample && covered >= MIN_COVERAGE * detections as f64;
+        if is_whole && !has_whole_sample {
+            drawn.retain(|_, own| own.0.is_some());
+            drawn
+                .values_mut()
+                .for_each(|own| own.1 = own.1.filter(|&weight| weight == 0.0));
+        }
+        has_whole_sample |= is_whole;
+        let has_weights = is_sample && is_whole == has_whole_sample;
+        for (index, verdict) in found {
+            let weight = verdict
+                .weight
+                .filter(|_| has_weights || verdict.is_to_confirm());
+            if verdict.answer.is_some() || weight.is_some() {
+                let own = drawn.entry(index).or_insert((None, Some(0.0)));
+                // A correction answers a row of its class, and changes nothing of how it was drawn.
+                let weight = weight.or((verdict.is_correction && own.1 > Some(0.0)).then_some(0.0));
+                *own = (
+                    verdict.answer.or(own.0),
+                    own.1.zip(weight).map(|(a, b)| a + b),
+                );
+            }
+        }
+    }
+    (drawn, has_whole_sample)
 }
 
 fn estimate(answered: &[Answered], detections: usize) -> Option<Estimate> {
@@ -117,8 +202,8 @@ fn estimate(answered: &[Answered], detections: usize) -> Option<Estimate> {
     let total = detections as f64;
     // Whatever the sample suggests, the rows that were heard are as they were heard.
     let (least, most) = (count(true) / total, 1.0 - count(false) / total);
-    let (mut sample, known): (Vec<&Answered>, Vec<_>) =
-        answered.iter().partition(|row| row.weight.is_some());
+    let mut sample = Vec::from_iter(answered.iter().filter(|row| row.is_sampled()));
+    let known = Vec::from_iter(answered.iter().filter(|row| row.weight.is_none()));
     let shares = if detections > 0 && answered.len() == detections {
         [least; 3]
     } else if sample.is_empty() {

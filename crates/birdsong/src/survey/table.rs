@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use birdsong_io::{Sheet, normalised};
+use birdsong_io::{ClockTime, Sheet, normalised};
 
 use super::overlaps;
 use crate::batch::table::record::{self, Entry, Run, SurveyRecording, read_time, record_path};
 use crate::corpus::detection::{Detection, Names};
-use crate::corpus::verdicts::{RowFinder, Verdict};
 use crate::error::{Error, Result, counted};
 use crate::sound::identity::place;
 
@@ -52,6 +51,15 @@ impl Survey {
         survey.labels = reader.labels.into_iter().collect();
         if let Some(run) = &mut survey.run {
             run.labels.clone_from(&survey.labels);
+            if let Some(lowest) = reader
+                .lowest_threshold
+                .filter(|&lowest| lowest < run.threshold)
+            {
+                survey.warnings.push(format!(
+                    "the tables were made with thresholds from {lowest} to {0}, so rows under {0} count in none of them",
+                    run.threshold
+                ));
+            }
         }
         survey.warnings.extend(overlaps::warnings(
             survey.recordings.as_deref().unwrap_or_default(),
@@ -59,16 +67,19 @@ impl Survey {
         Ok(survey)
     }
 
-    /// The answers among `verdicts` that are about none of its rows, and so count for nothing.
-    ///
-    /// A verdict finds its recording by the sound, so the survey may have moved since the review.
-    pub fn unmatched<'a>(&self, verdicts: &'a [Verdict]) -> Vec<&'a Verdict> {
-        let rows = Vec::from_iter(&self.detections);
-        let finder = RowFinder::new(&rows);
-        let answered = verdicts.iter().filter(|verdict| verdict.answer.is_some());
-        answered
-            .filter(|verdict| finder.find(&verdict.detection).is_none())
-            .collect()
+    /// The score from which its rows count as calls, unless one is given: zero or the run's, and
+    /// for another detector's rows the lowest.
+    pub fn usual_threshold(&self) -> f64 {
+        match &self.run {
+            Some(run) if run.is_imported() => self
+                .detections
+                .iter()
+                .map(|row| row.score)
+                .reduce(f64::min)
+                .unwrap_or(0.0)
+                .max(run.threshold),
+            run => run.as_ref().map_or(0.0, |run| run.threshold.max(0.0)),
+        }
     }
 }
 
@@ -77,6 +88,7 @@ struct Reader<'a> {
     survey: Survey,
     names: Names,
     labels: BTreeSet<String>,
+    lowest_threshold: Option<f64>,
     /// The table that each recording is in, by its [`place`].
     tables: HashMap<PathBuf, &'a Path>,
 }
@@ -128,7 +140,7 @@ impl<'a> Reader<'a> {
                 )
             })
             .collect();
-        let (mut rows, mut strays, mut moved) = (0, 0, 0);
+        let (mut rows, mut strays, mut moved, mut retimed) = (0, 0, 0, 0);
         for row in sheet.rows() {
             let row = row?;
             let mut detection = Detection::read(&row, &mut self.names)?;
@@ -143,6 +155,13 @@ impl<'a> Reader<'a> {
             }
             moved += usize::from(detection.site != recording.site);
             recording.place(&mut detection);
+            // A spreadsheet may have dropped the seconds and the zone, or rewritten the time wholly.
+            let is_other = |own: ClockTime| {
+                detection
+                    .time
+                    .is_none_or(|time| time.local.duration_since(own.local).as_secs().abs() >= 60)
+            };
+            retimed += usize::from(read_time(&row).is_ok_and(|own| own.is_some_and(is_other)));
             detection.checksum.clone_from(checksum);
             self.survey.detections.push(detection);
             rows += 1;
@@ -157,10 +176,16 @@ impl<'a> Reader<'a> {
             let why = "for lack of a recording in its record; was the run finished?";
             self.warn(table, format!("{rows} left out {why}"));
         }
-        if moved > 0 {
-            let rows = counted(moved, "row has", "rows have");
-            let why = "another site than in its record, which is the one that counts";
-            self.warn(table, format!("{rows} {why}"));
+        for (count, what) in [(moved, "site"), (retimed, "time")] {
+            if count > 0 {
+                let rows = counted(count, "row has", "rows have");
+                self.warn(
+                    table,
+                    format!(
+                        "{rows} another {what} than in its record, which is the one that counts"
+                    ),
+                );
+            }
         }
         if let Some(all) = &mut self.survey.recordings {
             all.extend(recordings.cloned());
@@ -190,6 +215,11 @@ impl<'a> Reader<'a> {
             });
         }
         joined.threshold = joined.threshold.max(run.threshold);
+        self.lowest_threshold = Some(
+            self.lowest_threshold
+                .unwrap_or(run.threshold)
+                .min(run.threshold),
+        );
         (self.labels).extend(run.labels.iter().map(|label| normalised(label.trim())));
         Ok(())
     }

@@ -248,7 +248,7 @@ fn the_interval_holds_the_true_precision_about_95_times_in_100() {
         ("nearly all right", 1500, [1.5, 4.0, 0.0], 50, 1, 0.0),
         ("files differ", 1500, [-1.0, 4.0, 3.0], 50, 1, 0.0),
         ("a small table", 150, [-1.0, 4.0, 0.0], 50, 1, 0.0),
-        ("half answered", 1500, [-1.0, 4.0, 0.0], 25, 1, 0.0),
+        ("half kept", 1500, [-1.0, 4.0, 0.0], 25, 1, 0.0),
         ("three rounds", 1500, [-1.0, 4.0, 0.0], 50, 3, 0.0),
         ("a lower threshold", 1500, [0.0, 3.0, 0.0], 50, 1, -1.0),
     ] {
@@ -266,7 +266,8 @@ fn the_interval_holds_the_true_precision_about_95_times_in_100() {
             let mut given: Vec<Vec<Verdict>> = Vec::new();
             for _ in 0..rounds {
                 let mut round = survey.draw(&["owl"], 50, 0.0, &given.concat());
-                answer(&mut round[..answered], &is_call);
+                round.truncate(answered);
+                answer(&mut round, &is_call);
                 given.push(round);
             }
             let found = survey.precision("owl", threshold, &given).estimate.unwrap();
@@ -292,7 +293,7 @@ fn verdicts_on_another_models_table_are_no_sample() {
     let mut verdicts = survey.draw(&["owl"], 20, 0.0, &[]);
     answer(&mut verdicts, &[true; 100]);
     verdicts[0].answer = Some(Presence::Unreviewed);
-    verdicts[1].answer = None;
+    verdicts.remove(1);
     let (folder, mut text) = (TempDir::new().unwrap(), Vec::new());
     write_verdicts(&mut text, &verdicts).unwrap();
     fs::write(folder.path().join("v.csv"), text).unwrap();

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use birdsong::events::survey::{Survey, Verdict, read_verdicts, record_path};
-use birdsong::io::normalised;
+use birdsong::events::survey::{ActivityOptions, Survey, Verdict, read_verdicts, record_path};
+use birdsong::io::jiff::tz::TimeZone;
+use birdsong::io::{normalised, parse_zone};
 
 use crate::failure::WrongUsage;
 use crate::outputs::Outputs;
@@ -13,7 +14,7 @@ use crate::{Console, Outcome};
 /// Which detections are looked at.
 #[derive(clap::Args, Debug)]
 pub struct SurveyArgs {
-    /// A table from `spot --table` or `identify --table`. Several are joined
+    /// A table from `spot --table`, `identify --table` or `import`. Several are joined
     #[arg(required = true, value_name = "TABLE")]
     tables: Vec<PathBuf>,
     /// The folder to write
@@ -22,9 +23,15 @@ pub struct SurveyArgs {
     /// Verdicts that have been given; may be repeated
     #[arg(long, value_name = "CSV")]
     pub verdicts: Vec<PathBuf>,
-    /// The least score of a call [default: 0, or the run's if that is higher]
+    /// The least score of a call [default: 0, or the run's if that is higher; after import, any]
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
     threshold: Option<f64>,
+    /// A night runs from noon to noon and has the date of its evening; a day starts at midnight
+    #[arg(long, default_value = "night", value_parser = ["night", "day"])]
+    pub by: String,
+    /// Count in this zone, such as +10 or Europe/Paris [default: each recorder's own]
+    #[arg(long, allow_hyphen_values = true, value_parser = parse_zone)]
+    zone: Option<TimeZone>,
     /// Only this class; may be repeated
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
@@ -34,27 +41,24 @@ pub struct SurveyArgs {
 }
 
 impl SurveyArgs {
-    /// The joined tables, whose labels are those that were asked for.
-    pub fn read(&self, console: &Console) -> Outcome<Survey> {
+    /// The joined tables, the labels that were asked for, and the rounds of verdicts.
+    pub fn read(&self, console: &Console) -> Outcome<(Survey, Vec<String>, Vec<Vec<Verdict>>)> {
         let mut survey = Survey::read(&self.tables)?;
         console.warn(&survey.warnings);
-        let wanted = Vec::from_iter(self.labels.iter().map(|label| normalised(label)));
-        if let Some(label) = wanted.iter().find(|label| !survey.labels.contains(label)) {
-            let labels = &survey.labels;
+        let (mut labels, wanted) = (
+            survey.labels.clone(),
+            Vec::from_iter(self.labels.iter().map(|label| normalised(label))),
+        );
+        if let Some(label) = wanted.iter().find(|label| !labels.contains(label)) {
             return Err(WrongUsage(format!("--label {label}: there are only {labels:?}")).into());
         }
         if self.threshold.is_some_and(|score| !score.is_finite()) {
             return Err(WrongUsage("--threshold must be a finite number".into()).into());
         }
-        (survey.labels).retain(|label| wanted.is_empty() || wanted.contains(label));
-        Ok(survey)
-    }
-
-    /// The rounds of verdicts, with a warning of the answers that are about no row of `survey`.
-    pub fn rounds(&self, survey: &Survey, console: &Console) -> Outcome<Vec<Vec<Verdict>>> {
-        let rounds = read_rounds(&self.verdicts)?;
-        for (path, round) in self.verdicts.iter().zip(&rounds) {
-            let unmatched = survey.unmatched(round);
+        labels.retain(|label| wanted.is_empty() || wanted.contains(label));
+        let mut rounds = read_rounds(&self.verdicts, console)?;
+        for (path, round) in self.verdicts.iter().zip(&mut rounds) {
+            let unmatched = survey.reconcile(round);
             console.warn(unmatched.first().map(
                 |Verdict {
                      detection: first, ..
@@ -67,12 +71,15 @@ impl SurveyArgs {
                 },
             ));
         }
-        Ok(rounds)
+        Ok((survey, labels, rounds))
     }
 
-    pub fn threshold(&self, survey: &Survey) -> f64 {
-        let of_run = survey.run.as_ref().map_or(0.0, |run| run.threshold);
-        self.threshold.unwrap_or(of_run.max(0.0))
+    pub fn options(&self, survey: &Survey) -> ActivityOptions {
+        ActivityOptions {
+            threshold: self.threshold.unwrap_or_else(|| survey.usual_threshold()),
+            first_hour: if self.by == "night" { 12 } else { 0 },
+            zone: self.zone.clone(),
+        }
     }
 
     pub fn outputs<'a>(&self, console: &'a Console) -> Outputs<'a> {
@@ -85,13 +92,26 @@ impl SurveyArgs {
 }
 
 /// Reads each file of verdicts. One without any answer is most likely the wrong copy.
-pub fn read_rounds(paths: &[PathBuf]) -> Outcome<Vec<Vec<Verdict>>> {
+pub fn read_rounds(paths: &[PathBuf], console: &Console) -> Outcome<Vec<Vec<Verdict>>> {
     let read = |path: &PathBuf| {
         let verdicts = read_verdicts(path)?;
         if verdicts.iter().all(|verdict| verdict.answer.is_none()) {
             let why = "has no verdict yet; the review page saves its copy among your downloads";
             return Err(format!("{}: {why}", path.display()).into());
         }
+        // The rest of a night is skipped after a yes, so rows to confirm may well be blank.
+        let blank = verdicts
+            .iter()
+            .filter(|one| one.answer.is_none() && !one.is_to_confirm())
+            .count();
+        console.warn((blank > 0).then(|| {
+            format!(
+                "{}: {} unanswered, of {}; is this the last copy that was saved?",
+                path.display(),
+                counted(blank, "row"),
+                verdicts.len()
+            )
+        }));
         Ok(verdicts)
     };
     paths.iter().map(read).collect()

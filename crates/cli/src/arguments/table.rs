@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use birdsong::Source;
 use birdsong::batch::checksum;
 use birdsong::io::jiff::tz::TimeZone;
-use birdsong::io::{FileTable, Overwrite, parse_zone};
-use birdsong::survey::{Run, Sites, TableOptions, Tabulator, record_path};
+use birdsong::io::{FileTable, Overwrite, TimeFormat, parse_zone};
+use birdsong::survey::{Added, Run, Sites, TableOptions, Tabulator, record_path};
 
 use crate::outputs::{Content, Outputs};
 use crate::print::counted;
@@ -29,6 +29,9 @@ pub struct TableArgs {
     /// The zone of the clocks that state none, such as UTC, +10 or Europe/Paris
     #[arg(long, requires = "table", allow_hyphen_values = true, value_parser = parse_zone)]
     zone: Option<TimeZone>,
+    /// How to read the time from file names, in strftime notation, such as %y%m%d_%H%M
+    #[arg(long, value_name = "PATTERN", requires = "table")]
+    time_format: Option<TimeFormat>,
 }
 
 /// What is searched, and with what.
@@ -44,43 +47,89 @@ pub struct Search<'a> {
 }
 
 impl TableArgs {
-    /// Starts the table or takes it up again, if one was asked for and there are recordings.
-    pub fn open(&self, search: Search<'_>, console: &Console) -> Outcome<Option<Tabulator>> {
+    /// Claims the table, if one was asked for and there are recordings, and says how it is filled.
+    pub fn plan(
+        &self,
+        inputs: &[impl AsRef<Path>],
+        sources: &[Source],
+        force: bool,
+        console: &Console,
+    ) -> Outcome<Option<(&Path, TableOptions)>> {
         let Some(table) = &self.table else {
             return Ok(None);
         };
-        let mut outputs = Outputs::new(search.force, console).sparing(search.model);
-        if let Some(sites) = &self.sites {
-            outputs = outputs.sparing(sites);
-        }
+        let inputs = inputs
+            .iter()
+            .map(AsRef::as_ref)
+            .chain(self.sites.as_deref());
+        let mut outputs = inputs.fold(Outputs::new(force, console), Outputs::sparing);
         for path in [table, &record_path(table)] {
             outputs.claim_to_resume(path, Content::Text)?;
         }
-        let options = self.options(&search)?;
-        if search.sources.is_empty() {
-            return Ok(None);
-        }
+        let options = TableOptions {
+            sites: match (&self.site, &self.sites) {
+                (Some(site), _) => Sites::Named(site.clone()),
+                (_, Some(table)) => Sites::Listed(FileTable::read(table, &["site"])?),
+                _ => Sites::Folder,
+            },
+            zone: self.zone.clone(),
+            time_format: self.time_format.clone(),
+            overwrite: if force {
+                Overwrite::Allow
+            } else {
+                Overwrite::Never
+            },
+            ..TableOptions::default()
+        };
         if matches!(options.sites, Sites::Folder) {
-            console.warn(merged_sites(search.sources));
+            console.warn(merged_sites(sources));
         }
+        Ok((!sources.is_empty()).then_some((table, options)))
+    }
+
+    /// Starts the table of a search, or takes it up again.
+    pub fn open(&self, search: Search<'_>, console: &Console) -> Outcome<Option<Tabulator>> {
+        let Some((table, options)) =
+            self.plan(&[search.model], search.sources, search.force, console)?
+        else {
+            return Ok(None);
+        };
+        let run = Run {
+            model: search
+                .model
+                .file_name()
+                .unwrap_or_default()
+                .display()
+                .to_string(),
+            model_checksum: format!(
+                "crc {}{}",
+                checksum(search.model).unwrap_or_default(),
+                search.settings
+            ),
+            threshold: search.threshold.max(-1e6),
+            channel: search.channel,
+            labels: search.labels,
+        };
         Ok(Some(Tabulator::for_sources(
             table,
             search.sources,
-            &options,
+            &TableOptions { run, ..options },
         )?))
     }
 
     /// Says what a run did to the table.
-    pub fn report(&self, table: Option<&Tabulator>, console: &Console) {
-        let Some((path, added)) = self.table.as_ref().zip(table.map(Tabulator::added)) else {
+    pub fn report(&self, added: Option<&Added>, console: &Console) {
+        let Some((path, added)) = self.table.as_ref().zip(added) else {
             return;
         };
         console.warn(&added.warnings);
+        console.warn(added.doubts.first().map(|first| {
+            let count = counted(added.doubts.len(), "recording");
+            format!("{first}; the time of {count} is in doubt, and left empty until --time-format says how to read the name")
+        }));
         console.warn((added.untimed > 0).then(|| {
-            format!(
-                "found no time in the metadata or the name of {}",
-                counted(added.untimed, "recording")
-            )
+            let count = counted(added.untimed, "recording");
+            format!("found no time in the metadata or the name of {count}; --time-format can say how to read one")
         }));
         let (rows, recordings) = (
             counted(added.rows, "row"),
@@ -91,38 +140,19 @@ impl TableArgs {
             path.display()
         ));
     }
-
-    fn options(&self, search: &Search<'_>) -> Outcome<TableOptions> {
-        let model = search.model.file_name().unwrap_or_default();
-        let mut options = TableOptions::new(Run {
-            model: model.display().to_string(),
-            model_checksum: format!(
-                "crc {}{}",
-                checksum(search.model).unwrap_or_default(),
-                search.settings
-            ),
-            threshold: search.threshold.max(-1e6),
-            channel: search.channel,
-            labels: search.labels.clone(),
-        });
-        options.zone.clone_from(&self.zone);
-        options.sites = match (&self.site, &self.sites) {
-            (Some(site), _) => Sites::Named(site.clone()),
-            (_, Some(table)) => Sites::Listed(FileTable::read(table, &["site"])?),
-            _ => Sites::Folder,
-        };
-        if search.force {
-            options.overwrite = Overwrite::Allow;
-        }
-        Ok(options)
-    }
 }
 
 /// A warning for each site that several folders give their name to, as `north/card1` and
 /// `south/card1` do.
 fn merged_sites(sources: &[Source]) -> Vec<String> {
     let mut folders = BTreeMap::<String, BTreeSet<&Path>>::new();
-    for path in sources.iter().filter_map(Source::path) {
+    // One recording speaks for its folder.
+    let mut seen = BTreeSet::new();
+    for path in sources
+        .iter()
+        .filter_map(Source::path)
+        .filter(|path| seen.insert(path.parent()))
+    {
         if let Ok(site) = Sites::Folder.of(path) {
             let folder = path.ancestors().find(|folder| folder.ends_with(&site));
             folders.entry(site).or_default().extend(folder);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use birdsong::batch::{Runner, Searched, Sink};
 use birdsong::io::output_paths;
+use birdsong::survey::Tabulator;
 use birdsong::{Error, IdentifyOptions, Source, Window};
 
 use crate::arguments::{NetworkFile, Search, TableArgs};
@@ -129,7 +130,8 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     runner.identify(&identifier, options, draw, |_, outcome| {
         console.report(outcome)
     })?;
-    args.table.report(table.as_ref(), console);
+    args.table
+        .report(table.as_ref().map(Tabulator::added), console);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod discover;
 mod duration_cost;
 mod evaluate;
 mod identify;
+mod import;
 mod info;
 mod labels;
 mod measure;
@@ -39,6 +40,7 @@ pub enum Command {
     Measure(measure::Args),
     Syntax(syntax::Args),
     Spot(spot::Args),
+    Import(import::Args),
     Review(review::Args),
     Report(report::Args),
     Evaluate(evaluate::Args),
@@ -71,6 +73,7 @@ impl Command {
             Self::Measure(args) => measure::run(args, console),
             Self::Syntax(args) => syntax::run(args, console),
             Self::Spot(args) => spot::run(args, console),
+            Self::Import(args) => import::run(args, console),
             Self::Review(args) => review::run(args, console),
             Self::Report(args) => report::run(args, console),
             Self::Evaluate(args) => evaluate::run(args, console),

@@ -1,82 +1,132 @@
-//! Counts a survey's calls by site and night, and gives their precision.
+//! Counts a survey's calls by site and night, and gives their precision and detection histories.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 
-use birdsong::events::survey::{Activity, ActivityOptions, Precision, Survey};
-use birdsong::io::jiff::tz::{Offset, TimeZone};
-use birdsong::io::{Overwrite, parse_zone, write_atomically};
+use birdsong::io::jiff::tz::Offset;
+use birdsong::io::{Overwrite, write_atomically};
+use birdsong::survey::{Activity, Precision, Survey};
 
 use crate::arguments::SurveyArgs;
+use crate::failure::WrongUsage;
 use crate::outputs::Content;
-use crate::{Console, Outcome, pictures, print};
+use crate::print::{counted, survey as print};
+use crate::{Console, Outcome, pictures};
 
-/// Counts a survey's calls by site and night, and gives their precision.
+/// Counts a survey's calls by site and night, and gives their precision and detection histories.
 ///
-/// DIR gets counts.csv, hours.csv, precision.csv and a picture of each label's activity.
-/// A night with sound and no call has a row of zero; one with no sound has no row.
+/// DIR gets counts.csv, hours.csv, precision.csv, curve.csv and effort.csv, and for each label a
+/// history and pictures. A night with sound and no call has a count of zero; one with no sound has
+/// no count. Rows that were rejected are not counted.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     survey: SurveyArgs,
-    /// A night runs from noon to noon and has the date of its evening; a day starts at midnight
-    #[arg(long, default_value = "night", value_parser = ["night", "day"])]
-    by: String,
-    /// Count in this zone, such as +10 or Europe/Paris [default: each recorder's own]
-    #[arg(long, allow_hyphen_values = true, value_parser = parse_zone)]
-    zone: Option<TimeZone>,
+    /// Also say which threshold gives this precision, such as 0.9
+    #[arg(long, value_name = "SHARE", requires = "verdicts")]
+    precision: Option<f64>,
 }
 
 pub fn run(
     Args {
         survey: args,
-        by,
-        zone,
+        precision: wanted,
     }: Args,
     console: &Console,
 ) -> Outcome {
-    let survey = args.read(console)?;
-    let rounds = args.rounds(&survey, console)?;
-    console.warn(clock_warnings(&survey, zone.is_some()));
-    let options = ActivityOptions {
-        threshold: args.threshold(&survey),
-        first_hour: if by == "night" { 12 } else { 0 },
-        zone,
-    };
-    let (activity, labels) = (Activity::new(&survey, &options)?, &survey.labels);
-
-    let mut outputs = args.outputs(console);
-    let [counts, hours, precision] =
-        ["counts.csv", "hours.csv", "precision.csv"].map(|name| args.out.join(name));
-    let pictures = picture_paths(&args.out, labels);
-    for path in [&counts, &hours, &precision] {
-        outputs.claim(path, Content::Text)?;
+    if wanted.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
+        return Err(WrongUsage("--precision is a share from 0 to 1".into()).into());
     }
-    (pictures.iter()).try_for_each(|path| outputs.claim(path, Content::Picture))?;
-
+    let (survey, labels, rounds) = args.read(console)?;
+    let (options, by) = (args.options(&survey), &args.by);
+    console.warn(clock_warnings(&survey, options.zone.is_some()));
+    let activity = Activity::reviewed(&survey, &options, &rounds.concat())?;
     let measure = |label: &String| survey.precision(label, options.threshold, &rounds);
     let precisions = Vec::from_iter(labels.iter().map(measure));
-    write_atomically(counts, Overwrite::Allow, |out| {
-        print::survey::write_counts(out, &activity, labels, &by, |slot| slot.date)
-    })?;
-    write_atomically(hours, Overwrite::Allow, |out| {
-        print::survey::write_counts(out, &activity, labels, "hour", |slot| slot.hour)
-    })?;
-    write_atomically(precision, Overwrite::Allow, |out| {
-        print::survey::write_precisions(out, labels, options.threshold, &precisions)
-    })?;
+    let measured = Vec::from_iter(labels.iter().map(String::as_str).zip(&precisions));
+
+    type Text<'a> = Box<dyn Fn(&mut dyn Write) -> io::Result<()> + 'a>;
+    let mut texts: Vec<(PathBuf, Text<'_>)> = vec![
+        (
+            "counts.csv".into(),
+            Box::new(|out| print::write_counts(out, &activity, &measured, by, |slot| slot.date)),
+        ),
+        (
+            "hours.csv".into(),
+            Box::new(|out| {
+                print::write_counts(out, &activity, &measured, "hour", |slot| slot.hour)
+            }),
+        ),
+        (
+            "precision.csv".into(),
+            Box::new(|out| print::write_precisions(out, &measured, options.threshold)),
+        ),
+        (
+            "curve.csv".into(),
+            Box::new(|out| print::write_curves(out, &measured)),
+        ),
+        (
+            "effort.csv".into(),
+            Box::new(|out| print::write_effort(out, &activity.history(""))),
+        ),
+    ];
+    let (names, mut outputs) = (file_names(&labels), args.outputs(console));
+    let picture = |kind: &str, name: &str| args.out.join(format!("{kind}-{name}.png"));
+    for (name, &(label, precision)) in names.iter().zip(&measured) {
+        let activity = &activity;
+        texts.push((
+            format!("history-{name}.csv").into(),
+            Box::new(move |out| print::write_history(out, &activity.history(label))),
+        ));
+        outputs.claim(&picture("activity", name), Content::Picture)?;
+        if !precision.curve.is_empty() {
+            outputs.claim(&picture("precision", name), Content::Picture)?;
+        }
+    }
+    for (name, _) in &texts {
+        outputs.claim(&args.out.join(name), Content::Text)?;
+    }
+
+    for (name, write) in &texts {
+        write_atomically(args.out.join(name), Overwrite::Allow, |out| write(out))?;
+    }
     let stage = console.progress().stage("drawing", labels.len());
-    for (label, path) in labels.iter().zip(pictures) {
+    for (name, &(label, precision)) in names.iter().zip(&measured) {
         if let Some(figure) = pictures::activity::figure(&activity, label, options.first_hour) {
-            figure.save(path)?;
+            figure.save(picture("activity", name))?;
+        }
+        if let Some(figure) =
+            pictures::precision::figure(label, precision, options.threshold, wanted)
+        {
+            figure.save(picture("precision", name))?;
         }
         stage.advance()?;
     }
-    let sites = print::survey::sites(&activity, labels, &by);
+
+    let sites = print::sites(&activity, &measured, by, options.threshold);
     console.print(|out| write!(out, "{sites}"))?;
-    if !rounds.is_empty() {
-        console.warn(labels.iter().zip(&precisions).filter_map(sample_warning));
-        let table = print::survey::precisions(labels, &precisions);
+    if rounds.is_empty() {
+        console.note(
+            "There are no verdicts, so every detection counts as a call, also in the histories.",
+        );
+        return Ok(());
+    }
+    console.warn(
+        measured
+            .iter()
+            .flat_map(|&(label, precision)| sample_warnings(label, precision)),
+    );
+    let open = labels
+        .iter()
+        .map(|label| activity.history(label).unconfirmed())
+        .sum();
+    console.warn((open > 0).then(|| {
+        format!("the histories have NA for {} with only unreviewed detections; review --confirm settles them", counted(open, by))
+    }));
+    let table = print::precisions(&measured);
+    console.print(|out| write!(out, "\n{table}"))?;
+    if let Some(table) = wanted.map(|wanted| print::thresholds(&measured, wanted)) {
         console.print(|out| write!(out, "\n{table}"))?;
     }
     Ok(())
@@ -103,30 +153,36 @@ fn clock_warnings(survey: &Survey, has_zone: bool) -> impl Iterator<Item = &'sta
     (warnings.into_iter()).filter_map(|(holds, warning)| holds.then_some(warning))
 }
 
-fn sample_warning((label, precision): (&String, &Precision)) -> Option<String> {
+fn sample_warnings(label: &str, precision: &Precision) -> impl Iterator<Item = String> {
     let why = if precision.is_partial {
-        "the verdicts were drawn from only a part of these tables"
-    } else if precision.estimate.is_none() && precision.detections > 0 {
-        "no yes or no from the threshold up was drawn from this table"
+        Some("the verdicts were drawn from only a part of these tables")
     } else {
-        return None;
+        let is_unknown = precision.estimate.is_none() && precision.detections > 0;
+        is_unknown
+            .then_some("no yes or no from the threshold up was drawn at random from this table")
     };
-    Some(format!(
-        "{label}: {why}; run review on it to measure its precision"
-    ))
+    let unmeasured =
+        why.map(|why| format!("{label}: {why}; run review on it to measure its precision"));
+    let unanswered = (precision.unanswered > 0).then(|| {
+        let rows = counted(precision.unanswered, "row");
+        format!(
+            "{label}: the interval allows for any answer to {rows} unanswered from the threshold up"
+        )
+    });
+    unmeasured.into_iter().chain(unanswered)
 }
 
-/// A file for each label, in letters that every file system takes and tells apart.
-fn picture_paths(folder: &Path, labels: &[String]) -> Vec<PathBuf> {
+/// A name for each label's files, in letters that every file system takes and tells apart.
+fn file_names(labels: &[String]) -> Vec<String> {
     let mut taken = HashSet::new();
-    let path = |label: &String| {
+    let name = |label: &String| {
         let plain = label.chars().take(50);
         let mut name = String::from_iter(plain.map(|c| if c.is_alphanumeric() { c } else { '_' }));
         if !taken.insert(name.to_lowercase()) {
             name += &format!("-{}", taken.len());
             taken.insert(name.clone());
         }
-        folder.join(format!("activity-{name}.png"))
+        name
     };
-    labels.iter().map(path).collect()
+    labels.iter().map(name).collect()
 }

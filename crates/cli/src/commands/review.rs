@@ -1,16 +1,17 @@
 //! Chooses detections to check, and writes a page to check them in.
 
-use birdsong::events::survey::write_verdicts;
-use birdsong::io::{Overwrite, write_atomically};
+use birdsong::survey::{Survey, Verdict};
 
 use crate::arguments::SurveyArgs;
 use crate::outputs::Content;
 use crate::print::counted;
-use crate::review_page::ReviewPage;
+use crate::review_page::{PAGE, Review, SHEET};
 use crate::{Console, Outcome};
 
 /// With fewer rows for a label, its precision is hardly measured.
 const FEW_ROWS: usize = 10;
+const USUAL_ROWS: u16 = 50;
+const MAX_ROWS: u16 = 2000;
 
 /// Chooses a survey's detections to check, and writes a page to check them in.
 ///
@@ -20,54 +21,115 @@ const FEW_ROWS: usize = 10;
 pub struct Args {
     #[command(flatten)]
     survey: SurveyArgs,
-    /// How many rows, up to 2000, shared among the labels
-    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=2000))]
-    count: u16,
+    /// For a detection history: show the best three rows of each label, site and night that has
+    /// detections and no yes. The page skips the rest of a night after a yes
+    #[arg(long)]
+    confirm: bool,
+    /// How many rows, up to 2000, shared among the labels [default: 50, or with --confirm 2000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_ROWS)))]
+    count: Option<u16>,
 }
 
 pub fn run(
     Args {
         survey: args,
+        confirm,
         count,
     }: Args,
     console: &Console,
 ) -> Outcome {
-    let sheet = args.out.join("verdicts.csv");
+    let sheet = args.out.join(SHEET);
     if sheet.symlink_metadata().is_ok() {
         let why = "already exists, and verdicts are never replaced; give another --out";
         return Err(format!("{}: {why}", sheet.display()).into());
     }
     let mut outputs = args.outputs(console);
     outputs.claim(&sheet, Content::Text)?;
-    let survey = args.read(console)?;
-    let earlier = args.rounds(&survey, console)?.concat();
-    let threshold = args.threshold(&survey);
-    let rows = survey.draw(&survey.labels, count.into(), threshold, &earlier);
-    if rows.is_empty() {
+    let (survey, labels, rounds) = args.read(console)?;
+    let (options, earlier) = (args.options(&survey), rounds.concat());
+    let count = usize::from(count.unwrap_or(if confirm { MAX_ROWS } else { USUAL_ROWS }));
+    let groups = match confirm {
+        true => first_nights(
+            survey.to_confirm(&labels, &options, &earlier),
+            count,
+            console,
+        ),
+        false => Vec::from_iter(
+            survey
+                .draw(&labels, count, options.threshold, &earlier)
+                .into_iter()
+                .map(|row| vec![row]),
+        ),
+    };
+    if groups.is_empty() && confirm {
+        console.note("no night is left to confirm, so nothing was written");
+        return Ok(());
+    } else if groups.is_empty() {
         return Err(
             "there is no row left to review; a run with a lower --threshold lists more".into(),
         );
+    } else if !confirm {
+        console.warn(sample_warnings(
+            &survey,
+            labels.len(),
+            count,
+            options.threshold,
+        ));
     }
-    let labels = survey.labels.len();
-    console.warn(
-        (labels > 1 && usize::from(count) < FEW_ROWS * labels).then(|| {
-            format!("--count {count} is low for {labels} labels; raise it, or choose with --label")
-        }),
-    );
-    let is_cut = (survey.run.as_ref()).is_some_and(|run| run.threshold >= threshold);
-    console.warn(is_cut.then_some(
-        "the run listed nothing under the threshold; with --threshold=-100 its missed calls are reviewed too",
-    ));
 
-    let page = ReviewPage::plan(&args.out, &rows, &mut outputs)?;
-    page.write(console)?;
-    write_atomically(&sheet, Overwrite::Never, |out| write_verdicts(out, &rows))?;
-    let above = rows.iter().filter(|row| row.detection.score >= threshold);
+    let review = Review {
+        folder: &args.out,
+        groups: &groups,
+        labels: &survey.labels,
+    };
+    review.write(&mut outputs, console)?;
+    let rows = groups.concat();
+    let above = rows
+        .iter()
+        .filter(|row| row.detection.score >= options.threshold);
+    let which = match confirm {
+        true => format!("to confirm {}", counted(groups.len(), &args.by)),
+        false => format!("to review, {} of them from the threshold up", above.count()),
+    };
     console.note(format_args!(
-        "{}: {} to review, {} of them from the threshold up",
-        page.path().display(),
-        counted(rows.len(), "row"),
-        above.count()
+        "{}: {} {which}",
+        args.out.join(PAGE).display(),
+        counted(rows.len(), "row")
     ));
     Ok(())
+}
+
+/// As many whole nights as have `count` rows, and at least one.
+fn first_nights(
+    mut nights: Vec<Vec<Verdict>>,
+    count: usize,
+    console: &Console,
+) -> Vec<Vec<Verdict>> {
+    let (all, mut rows) = (nights.len(), 0);
+    nights.retain(|night| {
+        rows += night.len();
+        rows <= count || rows == night.len()
+    });
+    console.warn((nights.len() < all).then(|| {
+        format!(
+            "{} of {all} nights do not fit; answer these, and run it again with their --verdicts",
+            all - nights.len()
+        )
+    }));
+    nights
+}
+
+fn sample_warnings(
+    survey: &Survey,
+    labels: usize,
+    count: usize,
+    threshold: f64,
+) -> impl Iterator<Item = String> {
+    let is_few = labels > 1 && count < FEW_ROWS * labels;
+    let few = is_few.then(|| {
+        format!("--count {count} is low for {labels} labels; raise it, or choose with --label")
+    });
+    let is_cut = (survey.run.as_ref()).is_some_and(|run| run.threshold >= threshold);
+    let cut = "the run listed nothing under the threshold; with --threshold=-100 its missed calls are reviewed too";
+    few.into_iter().chain(is_cut.then(|| cut.into()))
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use birdsong::batch::Sink;
+use birdsong::survey::Tabulator;
 
 use crate::arguments::{LabellingArgs, NetworkFile, Search, TableArgs};
 use crate::failure::WrongUsage;
@@ -72,6 +73,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         args.table.table.is_some(),
         console,
     )?;
-    args.table.report(table.as_ref(), console);
+    args.table
+        .report(table.as_ref().map(Tabulator::added), console);
     Ok(())
 }

@@ -85,7 +85,7 @@ fn train_to_spot(
     network: Option<Network>,
     console: &Console,
 ) -> Outcome<Spotter> {
-    let verdicts = read_rounds(&args.verdicts)?.concat();
+    let verdicts = read_rounds(&args.verdicts, console)?.concat();
     let aim = args.precision.map_or(Aim::BestF1, Aim::Precision);
     let (settings, progress) = (args.learning.spotter(network), console.progress());
     let (spotter, forecasts) =

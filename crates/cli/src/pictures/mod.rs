@@ -7,4 +7,5 @@ pub mod clusters;
 pub mod decision;
 pub mod durations;
 pub mod evaluation;
+pub mod precision;
 pub mod repertoire;

@@ -1,59 +1,134 @@
-//! A survey's counts and precision, for a person and as CSV.
+//! A survey's counts, precision and histories, for a person and as CSV.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use birdsong::events::survey::{Activity, Precision, Slot};
 use birdsong::io::csv_cell;
+use birdsong::survey::{Activity, Estimate, History, Precision, Slot};
 
 use super::table::{Table, fixed};
 
+/// Each label with what its verdicts say.
+type Measured<'a> = [(&'a str, &'a Precision)];
+
 /// A row for each label, site and `period`, whose column is named `title`.
 pub fn write_counts<P: Ord + Display>(
-    out: &mut impl Write,
+    out: &mut dyn Write,
     activity: &Activity<'_>,
-    labels: &[String],
+    labels: &Measured<'_>,
     title: &str,
     period: impl Fn(Slot<'_>) -> Option<P>,
 ) -> io::Result<()> {
-    writeln!(out, "site,{title},label,calls,hours,calls_per_hour")?;
-    for label in labels {
+    writeln!(
+        out,
+        "site,{title},label,calls,hours,calls_per_hour,corrected,corrected_low,corrected_high"
+    )?;
+    for (label, precision) in labels {
         for ((site, period), count) in activity.tally(label, |slot| (slot.site, period(slot))) {
             let (site, label, calls) = (csv_cell(site), csv_cell(label), count.calls);
             let period = period.map_or_else(String::new, |period| period.to_string());
             let [hours, rate] = [count.hours, count.per_hour()].map(cell);
-            writeln!(out, "{site},{period},{label},{calls},{hours},{rate}")?;
+            let corrected = parts(count.corrected(precision)).map(cell).join(",");
+            writeln!(
+                out,
+                "{site},{period},{label},{calls},{hours},{rate},{corrected}"
+            )?;
         }
     }
     Ok(())
 }
 
 pub fn write_precisions(
-    out: &mut impl Write,
-    labels: &[String],
+    out: &mut dyn Write,
+    labels: &Measured<'_>,
     threshold: f64,
-    precisions: &[Precision],
 ) -> io::Result<()> {
     writeln!(
         out,
-        "label,threshold,detections,yes,no,unsure,precision,low,high"
+        "label,threshold,detections,yes,no,unsure,precision,low,high,unanswered,recall"
     )?;
-    for (label, precision) in labels.iter().zip(precisions) {
-        let (counts, shares) = (counts(precision).join(","), shares(precision).map(cell));
+    for (label, precision) in labels {
+        let (counts, shares) = (
+            counts(precision).join(","),
+            parts(precision.estimate).map(cell).join(","),
+        );
+        let (label, unanswered, recall) = (
+            csv_cell(label),
+            precision.unanswered,
+            cell(precision.recall),
+        );
         writeln!(
             out,
-            "{},{threshold},{counts},{}",
-            csv_cell(label),
-            shares.join(",")
+            "{label},{threshold},{counts},{shares},{unanswered},{recall}"
+        )?;
+    }
+    Ok(())
+}
+
+pub fn write_curves(out: &mut dyn Write, labels: &Measured<'_>) -> io::Result<()> {
+    writeln!(out, "label,threshold,detections,precision,recall")?;
+    for (label, precision) in labels {
+        for point in &precision.curve {
+            let shares = [Some(point.precision), point.recall].map(cell).join(",");
+            writeln!(
+                out,
+                "{},{},{},{shares}",
+                csv_cell(label),
+                point.threshold,
+                point.detections
+            )?;
+        }
+    }
+    Ok(())
+}
+
+pub fn write_history(out: &mut dyn Write, history: &History<'_>) -> io::Result<()> {
+    write_by_night(out, history, |site, night| {
+        history.detected[site][night].map(u8::from)
+    })
+}
+
+pub fn write_effort(out: &mut dyn Write, history: &History<'_>) -> io::Result<()> {
+    write_by_night(out, history, |site, night| {
+        Some(format!("{:.6}", history.hours.as_ref()?[site][night]))
+    })
+}
+
+/// A row for each site and a column for each night, with R's `NA` where there is no value.
+fn write_by_night<T: Display>(
+    out: &mut dyn Write,
+    history: &History<'_>,
+    value: impl Fn(usize, usize) -> Option<T>,
+) -> io::Result<()> {
+    writeln!(
+        out,
+        "site{}",
+        String::from_iter(history.dates.iter().map(|date| format!(",{date}")))
+    )?;
+    for (row, site) in history.sites.iter().enumerate() {
+        let cell = |night| value(row, night).map_or(",NA".into(), |value| format!(",{value}"));
+        writeln!(
+            out,
+            "{}{}",
+            csv_cell(site),
+            String::from_iter((0..history.dates.len()).map(cell))
         )?;
     }
     Ok(())
 }
 
 /// Each label's calls at each site. `period` is night or day.
-pub fn sites(activity: &Activity<'_>, labels: &[String], period: &str) -> Table {
-    let with_calls = format!("{period}s with calls");
-    let header = [
+pub fn sites(
+    activity: &Activity<'_>,
+    labels: &Measured<'_>,
+    period: &str,
+    threshold: f64,
+) -> Table {
+    let (with_calls, confirmed) = (
+        format!("{period}s with calls"),
+        format!("{period}s confirmed"),
+    );
+    let mut header = vec![
         "label",
         "site",
         "calls",
@@ -61,8 +136,19 @@ pub fn sites(activity: &Activity<'_>, labels: &[String], period: &str) -> Table 
         "calls an hour",
         &with_calls,
     ];
-    let mut table = Table::new("Calls by site", header);
-    for label in labels {
+    let is_reviewed = labels
+        .iter()
+        .any(|(_, precision)| precision.yes + precision.no > 0);
+    header.extend(
+        [&confirmed, "corrected calls"]
+            .into_iter()
+            .filter(|_| is_reviewed),
+    );
+    let mut table = Table::new(
+        format!("Calls by site, from a threshold of {threshold}"),
+        header,
+    );
+    for &(label, precision) in labels {
         let dates = activity.tally(label, |slot| (slot.site, slot.date));
         for (site, count) in activity.tally(label, |slot| slot.site) {
             let dated = dates
@@ -70,7 +156,7 @@ pub fn sites(activity: &Activity<'_>, labels: &[String], period: &str) -> Table 
                 .take_while(|(key, _)| key.0 == site);
             let dated = Vec::from_iter(dated.filter(|(key, _)| key.1.is_some()));
             let with_calls = dated.iter().filter(|(_, count)| count.calls > 0).count();
-            let cells = [
+            let mut cells = vec![
                 site.to_owned(),
                 count.calls.to_string(),
                 fixed(count.hours, 2),
@@ -81,13 +167,27 @@ pub fn sites(activity: &Activity<'_>, labels: &[String], period: &str) -> Table 
                     None => with_calls.to_string(),
                 },
             ];
+            if is_reviewed {
+                let interval =
+                    |Estimate {
+                         value, low, high, ..
+                     }| format!("{value:.1} ({low:.1} to {high:.1})");
+                cells.push(
+                    dated
+                        .iter()
+                        .filter(|(_, count)| count.is_heard)
+                        .count()
+                        .to_string(),
+                );
+                cells.push(count.corrected(precision).map_or("-".into(), interval));
+            }
             table.push(label, cells);
         }
     }
     table
 }
 
-pub fn precisions(labels: &[String], precisions: &[Precision]) -> Table {
+pub fn precisions(labels: &Measured<'_>) -> Table {
     let header = [
         "label",
         "detections",
@@ -97,11 +197,42 @@ pub fn precisions(labels: &[String], precisions: &[Precision]) -> Table {
         "precision",
         "from",
         "to",
+        "recall",
     ];
-    let mut table = Table::new("Precision, with its 95% interval", header);
-    for (label, precision) in labels.iter().zip(precisions) {
-        let shares = shares(precision).map(|share| fixed(share, 2));
-        table.push(label, counts(precision).into_iter().chain(shares));
+    let mut table = Table::new(
+        "Precision, with its 95% interval, and recall of the listed calls",
+        header,
+    );
+    for (label, precision) in labels {
+        let shares = parts(precision.estimate)
+            .into_iter()
+            .chain([precision.recall]);
+        table.push(
+            label,
+            counts(precision)
+                .into_iter()
+                .chain(shares.map(|share| fixed(share, 2))),
+        );
+    }
+    table
+}
+
+/// The threshold at which each label has the `wanted` precision.
+pub fn thresholds(labels: &Measured<'_>, wanted: f64) -> Table {
+    let mut table = Table::new(
+        format!("The threshold for a precision of {wanted}"),
+        ["label", "threshold", "detections", "recall"],
+    );
+    for (label, precision) in labels {
+        let cells = match precision.threshold_for(wanted) {
+            Some(point) => [
+                point.threshold.to_string(),
+                point.detections.to_string(),
+                fixed(point.recall, 2),
+            ],
+            None => ["none", "-", "-"].map(String::from),
+        };
+        table.push(label, cells);
     }
     table
 }
@@ -110,10 +241,8 @@ fn counts(of: &Precision) -> [String; 4] {
     [of.detections, of.yes, of.no, of.unsure].map(|count| count.to_string())
 }
 
-fn shares(of: &Precision) -> [Option<f64>; 3] {
-    of.estimate.map_or([None; 3], |share| {
-        [share.value, share.low, share.high].map(Some)
-    })
+fn parts(estimate: Option<Estimate>) -> [Option<f64>; 3] {
+    estimate.map_or([None; 3], |own| [own.value, own.low, own.high].map(Some))
 }
 
 fn cell(value: Option<f64>) -> String {

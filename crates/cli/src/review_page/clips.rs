@@ -1,16 +1,19 @@
-//! The sound and the spectrogram of each row on the page.
+//! The sounds and the spectrograms of each row on the page.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use birdsong::events::survey::Detection;
-use birdsong::io::{AudioOptions, AudioReader, Band, Segment, resample, write_wav};
-use birdsong::plot::Chart;
+use birdsong::io::{AudioOptions, AudioReader, resample, wav_bytes};
+use birdsong::plot::bare_spectrogram;
+use birdsong::survey::Detection;
+use serde_json::{Value, json};
 
 use crate::Outcome;
 
-/// The sound that is heard on either side of a call, and the most that is heard of it.
-const MARGIN_SECONDS: f64 = 1.0;
+/// The call, and then its context: the seconds that are heard on either side, the columns of the
+/// picture, and the ending of the files' names.
+const VIEWS: [(f64, usize, &str); 2] = [(1.0, 1024, ""), (4.0, 640, "-context")];
+/// The most that is heard of a call.
 const MAX_SECONDS: f64 = 60.0;
 /// A call above this is played `SLOWING` times slower, as a bat detector would.
 const ULTRASOUND_HZ: f64 = 15_000.0;
@@ -18,13 +21,20 @@ const SLOWING: u32 = 10;
 /// Every browser plays these rates.
 const PLAYED_RATES: [u32; 2] = [8000, 48_000];
 /// How high a row without a band is drawn.
-const USUAL_HIGH_HZ: f64 = 6000.0;
+const USUAL_TOP_HZ: f64 = 12_000.0;
 
-/// A row and its two files.
+/// A row, and its place on the page.
+#[derive(Clone, Copy)]
 pub struct Clip<'a> {
     pub row: &'a Detection,
-    pub sound: PathBuf,
-    pub picture: PathBuf,
+    pub index: usize,
+}
+
+/// The sound of a clip's widest view, or as much of it as the recording has.
+pub struct Excerpt {
+    samples: Vec<f32>,
+    first: usize,
+    rate: u32,
 }
 
 impl Clip<'_> {
@@ -34,8 +44,15 @@ impl Clip<'_> {
         if is_ultrasound { SLOWING } else { 1 }
     }
 
-    fn samples(&self, rate: u32) -> Range<usize> {
-        let (row, margin) = (self.row, MARGIN_SECONDS / f64::from(self.slowing()));
+    /// The sound and the picture of each view, below the page's folder.
+    pub fn names(&self) -> [[String; 2]; 2] {
+        VIEWS.map(|(.., ending)| {
+            ["wav", "png"].map(|kind| format!("clips/{:04}{ending}.{kind}", self.index + 1))
+        })
+    }
+
+    fn samples(&self, margin: f64, rate: u32) -> Range<usize> {
+        let (row, margin) = (self.row, margin / f64::from(self.slowing()));
         let ends = [
             row.start - margin,
             row.end.min(row.start + MAX_SECONDS) + margin,
@@ -44,61 +61,88 @@ impl Clip<'_> {
         start..end
     }
 
-    fn write(&self, samples: &[f32], rate: u32) -> Outcome {
-        let (row, first) = (self.row, self.samples(rate).start);
-        if ((first + samples.len()) as f64) <= row.start * f64::from(rate) || samples.is_empty() {
-            return Err(format!("{}: the row at {} s is past its end", row.file, row.start).into());
-        }
-        let slowed = rate / self.slowing();
-        let played = slowed.clamp(PLAYED_RATES[0], PLAYED_RATES[1]);
-        let mut sound = resample(samples, slowed, played)?;
-        let peak = sound
-            .iter()
-            .fold(1e-6, |peak, sample| sample.abs().max(peak));
-        sound.iter_mut().for_each(|sample| *sample *= 0.9 / peak);
-        write_wav(&self.sound, &sound, played)?;
-
+    /// Gives `write` the name and the bytes of each file. Returns the highest frequency of the
+    /// pictures, and what the page needs to know of each view.
+    pub fn write(
+        &self,
+        excerpt: &Excerpt,
+        write: impl Fn(&str, &[u8]) -> Outcome,
+    ) -> Outcome<(f64, Vec<Value>)> {
+        let (first, rate, mut views) = (excerpt.first, excerpt.rate, Vec::new());
         // An octave above the call shows its next harmonic, and leaves out the empty top.
-        let high_hz = row.band.map_or(USUAL_HIGH_HZ, |band| band.high_hz);
-        let drawn = ((4.0 * high_hz / 1000.0).ceil().clamp(4.0, 1e3) as u32 * 1000).min(rate);
-        let whole = Band {
-            low_hz: 0.0,
-            high_hz: f64::from(drawn) / 2.0,
-        };
-        let outline = Segment {
-            band: Some(row.band.unwrap_or(whole)),
-            ..Segment::new(row.start, row.end, "")
-        };
-        let start = first as f64 / f64::from(rate);
-        let chart = Chart::spectrogram(&resample(samples, rate, drawn)?, drawn, start)?;
-        Ok(chart
-            .over_background()
-            .spans(&[outline])
-            .save(&self.picture)?)
+        let top_hz = self.row.band.map_or(USUAL_TOP_HZ, |band| {
+            (band.high_hz / 250.0).ceil().max(4.0) * 500.0
+        });
+        let (top_hz, slowed) = (top_hz.min(f64::from(rate) / 2.0), rate / self.slowing());
+        for ((margin, columns, _), [sound, picture]) in VIEWS.into_iter().zip(self.names()) {
+            let Range { start, end } = self.samples(margin, rate);
+            let samples = &excerpt.samples[start - first..excerpt.samples.len().min(end - first)];
+            let played_rate = slowed.clamp(PLAYED_RATES[0], PLAYED_RATES[1]);
+            let mut played = resample(samples, slowed, played_rate)?;
+            let gain = 0.9
+                / played
+                    .iter()
+                    .fold(1e-6, |peak, sample| sample.abs().max(peak));
+            played.iter_mut().for_each(|sample| *sample *= gain);
+            write(&sound, &wav_bytes(&sound, &played, played_rate)?)?;
+            write(&picture, &bare_spectrogram(samples, rate, top_hz, columns)?)?;
+            let [start, end] = [start, start + samples.len()].map(|at| at as f64 / f64::from(rate));
+            views.push(json!({ "sound": sound, "picture": picture, "start": start, "end": end }));
+        }
+        Ok((top_hz, views))
     }
 }
 
-/// Writes clips of one recording and channel, from one pass that stops after the last.
-pub fn write_all(path: &Path, channel: Option<usize>, clips: &[&Clip<'_>]) -> Outcome {
-    let options = AudioOptions {
-        channel,
-        sample_rate: None,
-    };
-    let mut reader = AudioReader::open(path, options)?;
-    let (rate, mut now) = (reader.sample_rate(), 0);
-    let mut waiting = Vec::from_iter(clips.iter().map(|clip| (clip, Vec::new())));
-    while !waiting.is_empty()
-        && let Some(block) = reader.next_block()?
-    {
-        for (clip, samples) in &mut waiting {
-            let Range { start, end } = clip.samples(rate);
-            let [start, end] = [start, end].map(|at| at.saturating_sub(now).min(block.len()));
-            samples.extend_from_slice(&block[start..end]);
-        }
-        now += block.len();
-        for (clip, samples) in waiting.extract_if(.., |(clip, _)| clip.samples(rate).end <= now) {
-            clip.write(&samples, rate)?;
-        }
+/// Cuts excerpts from one channel of a recording, and seeks past what lies between them.
+pub struct Cutter {
+    reader: AudioReader,
+    /// What has been read from the start of the last excerpt on.
+    held: Vec<f32>,
+    first: usize,
+}
+
+impl Cutter {
+    pub fn open(path: &Path, channel: Option<usize>) -> Outcome<Self> {
+        let options = AudioOptions {
+            channel,
+            sample_rate: None,
+        };
+        Ok(Self {
+            reader: AudioReader::open(path, options)?,
+            held: Vec::new(),
+            first: 0,
+        })
     }
-    (waiting.iter()).try_for_each(|(clip, samples)| clip.write(samples, rate))
+
+    /// Clips are quickest in order of their starts.
+    pub fn cut(&mut self, clip: Clip<'_>) -> Outcome<Excerpt> {
+        let (row, rate) = (clip.row, self.reader.sample_rate());
+        let wanted = clip.samples(VIEWS[1].0, rate);
+        let stale = wanted
+            .start
+            .checked_sub(std::mem::replace(&mut self.first, wanted.start));
+        match stale.filter(|&stale| stale < self.held.len()) {
+            Some(stale) => _ = self.held.drain(..stale),
+            None => {
+                self.held.clear();
+                self.reader.seek(wanted.start as f64 / f64::from(rate))?;
+            }
+        }
+        while self.held.len() < wanted.len()
+            && let Some(block) = self.reader.next_block()?
+        {
+            self.held.extend_from_slice(block);
+        }
+        let samples = self.held[..wanted.len().min(self.held.len())].to_vec();
+        if samples.is_empty()
+            || (wanted.start + samples.len()) as f64 <= row.start * f64::from(rate)
+        {
+            return Err(format!("{}: the row at {} s is past its end", row.file, row.start).into());
+        }
+        Ok(Excerpt {
+            samples,
+            first: wanted.start,
+            rate,
+        })
+    }
 }

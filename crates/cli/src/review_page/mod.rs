@@ -1,99 +1,168 @@
-//! The page on which detections are reviewed. It needs only its own folder.
+//! The folder in which detections are reviewed: a page that needs nothing outside it, and a sheet.
 
 mod clips;
 
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
 
-use birdsong::events::survey::Verdict;
-use birdsong::io::{Overwrite, write_atomically};
+use birdsong::io::Error;
+use birdsong::survey::{Verdict, write_verdicts};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use clips::Clip;
+use clips::{Clip, Cutter};
 
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
 
-pub struct ReviewPage<'a> {
-    path: PathBuf,
-    rows: &'a [Verdict],
-    clips: Vec<Clip<'a>>,
+pub const PAGE: &str = "index.html";
+pub const SHEET: &str = "verdicts.csv";
+
+/// A clip's highest frequency and its views, or why its sound could not be read.
+type Cut = Result<(f64, Vec<Value>), String>;
+
+pub struct Review<'a> {
+    pub folder: &'a Path,
+    /// One yes settles all the rows of a group.
+    pub groups: &'a [Vec<Verdict>],
+    /// The classes that are offered for a row of another.
+    pub labels: &'a [String],
 }
 
-impl<'a> ReviewPage<'a> {
-    /// Names and claims its files.
-    pub fn plan(folder: &Path, rows: &'a [Verdict], outputs: &mut Outputs<'_>) -> Outcome<Self> {
-        let path = folder.join("index.html");
-        outputs.claim(&path, Content::Text)?;
-        let mut clips = Vec::new();
-        for (index, row) in rows.iter().enumerate() {
-            let [sound, picture] = clip_names(index).map(|name| folder.join(name));
-            outputs.claim(&sound, Content::Sound)?;
-            outputs.claim(&picture, Content::Picture)?;
-            clips.push(Clip {
-                row: &row.detection,
-                sound,
-                picture,
-            });
+impl Review<'_> {
+    /// A row whose sound cannot be read is named, and stands on the page with the cause. If no
+    /// row's can, or a file cannot be written, nothing is left that would block a second try.
+    pub fn write(&self, outputs: &mut Outputs<'_>, console: &Console) -> Outcome {
+        let rows = self.groups.concat();
+        let clips = Vec::from_iter(rows.iter().enumerate().map(|(index, row)| Clip {
+            row: &row.detection,
+            index,
+        }));
+        outputs.claim(&self.folder.join(PAGE), Content::Text)?;
+        for [sound, picture] in clips.iter().flat_map(Clip::names) {
+            outputs.claim(&self.folder.join(sound), Content::Sound)?;
+            outputs.claim(&self.folder.join(picture), Content::Picture)?;
         }
-        Ok(Self { path, rows, clips })
+
+        // Files are drafted in a hidden folder, and take their names once all are written.
+        let named = |name: &str| {
+            let path = self.folder.join(name);
+            move |cause| Error::new(path, cause)
+        };
+        fs::create_dir_all(self.folder).map_err(named(""))?;
+        let draft = tempfile::Builder::new()
+            .prefix(".birdsong-")
+            .tempdir_in(self.folder)
+            .map_err(named(""))?;
+        fs::create_dir(draft.path().join("clips")).map_err(named("clips"))?;
+        let write = |name: &str, bytes: &[u8]| {
+            Ok(fs::write(draft.path().join(name), bytes).map_err(named(name))?)
+        };
+
+        let cuts = cut_all(&clips, &write, console)?;
+        console.fail_each(
+            cuts.iter()
+                .filter_map(|cut| cut.clone().err())
+                .collect::<BTreeSet<_>>(),
+        );
+        if cuts.iter().all(Result::is_err) {
+            return Err("no row's sound could be read; files are opened from the folder that the table was made in".into());
+        }
+        let mut sheet = Vec::new();
+        write_verdicts(&mut sheet, &rows)?;
+        write(SHEET, &sheet)?;
+        write(PAGE, self.html(&rows, &clips, &cuts).as_bytes())?;
+
+        fs::create_dir_all(self.folder.join("clips")).map_err(named("clips"))?;
+        let written = clips
+            .iter()
+            .filter(|clip| cuts[clip.index].is_ok())
+            .flat_map(Clip::names)
+            .flatten();
+        for name in written.chain([PAGE, SHEET].map(String::from)) {
+            fs::rename(draft.path().join(&name), self.folder.join(&name)).map_err(named(&name))?;
+        }
+        Ok(())
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// A recording that cannot be read is named, and its rows stand on the page with the cause.
-    pub fn write(&self, console: &Console) -> Outcome {
-        let mut sources = BTreeMap::<_, Vec<&Clip<'_>>>::new();
-        for clip in &self.clips {
-            sources.entry(source(clip)).or_default().push(clip);
-        }
-        let stage = console.progress().stage("cutting clips", sources.len());
-        let cut = sources.par_iter().filter_map(|(&(file, channel), clips)| {
-            let outcome = clips::write_all(Path::new(file), channel, clips);
-            _ = stage.advance();
-            Some(((file, channel), outcome.err()?.to_string()))
-        });
-        let faults: BTreeMap<_, String> = cut.collect();
-        console.fail_each(faults.values().cloned());
-        console.warn((faults.len() == sources.len()).then_some(
-            "no recording could be read; files are opened from the folder that the table was made in",
-        ));
-
-        let rows = self.rows.iter().zip(&self.clips).enumerate();
-        let rows = rows.map(|(index, (verdict, clip))| {
-            let (row, [sound, picture]) = (clip.row, clip_names(index));
+    fn html(&self, rows: &[Verdict], clips: &[Clip<'_>], cuts: &[Cut]) -> String {
+        let groups = self
+            .groups
+            .iter()
+            .enumerate()
+            .flat_map(|(number, group)| vec![number; group.len()]);
+        let rows = clips.iter().zip(groups).map(|(clip, group)| {
+            let (row, cut) = (clip.row, &cuts[clip.index]);
+            let time = row.time.map_or_else(String::new, |time| time.local.strftime("%F %T").to_string());
+            let place = [&*row.site, &time, &format!("{} at {:.2} s", row.file, row.start)];
+            let (top, views) = cut.clone().unwrap_or_default();
             json!({
-                "label": *row.label, "file": *row.file, "site": *row.site, "start": row.start,
-                "time": row.time.map(|time| time.local.strftime("%F %T").to_string()),
-                "sound": sound, "picture": picture, "slowing": clip.slowing(),
-                "fault": faults.get(&source(clip)), "line": verdict.line(),
+                "label": *row.label, "start": row.start, "end": row.end, "group": group,
+                "place": Vec::from_iter(place.into_iter().filter(|part| !part.is_empty())).join(" · "),
+                "band": row.band.map(|band| [band.low_hz, band.high_hz]), "top": top, "views": views,
+                "slowing": clip.slowing(), "fault": cut.as_ref().err(), "cells": rows[clip.index].cells(),
             })
         });
-        let page = html(&Vec::from_iter(rows));
-        Ok(write_atomically(&self.path, Overwrite::Allow, |out| {
-            out.write_all(page.as_bytes())
-        })?)
+        let folder = fs::canonicalize(self.folder).unwrap_or_default();
+        // Pages on a disk share the browser's storage, and two reviewers may be given the same rows.
+        let made = crc32fast::hash(format!("{folder:?} {:?}", SystemTime::now()).as_bytes());
+        let review = json!({
+            "key": format!("birdsong review {made:08x}"),
+            "round": folder.file_name().unwrap_or_default().to_string_lossy(),
+            "header": Vec::from_iter(Verdict::header().split(',')),
+            "labels": self.labels,
+            "rows": Vec::from_iter(rows),
+        });
+        // A page that is opened from a disk cannot import a module, so the two are joined.
+        let (_import, page) = include_str!("page.js").split_once('\n').unwrap_or_default();
+        let (before, after) = include_str!("page.html")
+            .split_once("\"REVIEW\"")
+            .unwrap_or_default();
+        let after = after.replacen("/*SCRIPT*/", &[include_str!("sheet.js"), page].concat(), 1);
+        [before, &review.to_string().replace('<', "\\u003c"), &after].concat()
     }
 }
 
-fn source<'a>(clip: &Clip<'a>) -> (&'a str, Option<usize>) {
-    (&clip.row.file, clip.row.channel)
-}
-
-fn clip_names(index: usize) -> [String; 2] {
-    ["wav", "png"].map(|extension| format!("clips/{:04}.{extension}", index + 1))
-}
-
-fn html(rows: &[Value]) -> String {
-    // Pages on a disk share the browser's storage, so each needs a key of its own.
-    let lines = String::from_iter(rows.iter().filter_map(|row| row["line"].as_str()));
-    let key = format!("birdsong review {:08x}", crc32fast::hash(lines.as_bytes()));
-    let review = json!({ "key": key, "header": Verdict::header(), "rows": rows });
-    include_str!("page.html")
-        .replacen("/*SCRIPT*/", include_str!("page.js"), 1)
-        .replacen("\"REVIEW\"", &review.to_string().replace('<', "\\u003c"), 1)
+/// Writes the files of every clip on all cores, and returns their outcomes in order.
+fn cut_all(
+    clips: &[Clip<'_>],
+    write: &(impl Fn(&str, &[u8]) -> Outcome + Sync),
+    console: &Console,
+) -> Outcome<Vec<Cut>> {
+    let mut by_source = BTreeMap::<_, Vec<Clip<'_>>>::new();
+    for &clip in clips {
+        by_source
+            .entry((&*clip.row.file, clip.row.channel))
+            .or_default()
+            .push(clip);
+    }
+    let stage = console.progress().stage("cutting clips", clips.len());
+    let cuts = by_source
+        .into_par_iter()
+        .flat_map(|((file, channel), mut own)| {
+            own.sort_by(|one, other| one.row.start.total_cmp(&other.row.start));
+            let mut cutter =
+                Cutter::open(Path::new(file), channel).map_err(|error| error.to_string());
+            let excerpts = own.into_iter().map(move |clip| {
+                let cutter = cutter.as_mut().map_err(|fault| fault.clone());
+                (
+                    clip,
+                    cutter.and_then(|cutter| cutter.cut(clip).map_err(|error| error.to_string())),
+                )
+            });
+            excerpts.par_bridge().map(|(clip, excerpt)| -> Outcome<_> {
+                let cut = match excerpt {
+                    Ok(excerpt) => Ok(clip.write(&excerpt, write)?),
+                    Err(fault) => Err(fault),
+                };
+                stage.advance()?;
+                Ok((clip.index, cut))
+            })
+        });
+    Ok(cuts
+        .collect::<Outcome<BTreeMap<_, _>>>()?
+        .into_values()
+        .collect())
 }

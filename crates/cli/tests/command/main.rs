@@ -8,6 +8,7 @@ mod jobs;
 mod networks;
 mod outputs;
 mod repertoire;
+mod results;
 mod resuming;
 mod scratch;
 mod spotting;

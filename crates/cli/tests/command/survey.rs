@@ -7,13 +7,13 @@ use crate::scratch::{Bird, OWL, Scratch, WREN, task_flags};
 /// Near enough to the owl to be taken for it.
 const MIMIC: Bird = ("mimic", 2600.0, 3450.0);
 
-fn rows(scratch: &Scratch, name: &str) -> Vec<csv::StringRecord> {
+pub fn rows(scratch: &Scratch, name: &str) -> Vec<csv::StringRecord> {
     let reader = csv::Reader::from_path(scratch.path(name)).unwrap();
     reader.into_records().map(Result::unwrap).collect()
 }
 
 /// Fills in a file of verdicts, and saves it as a spreadsheet does in much of Europe.
-fn answer(scratch: &Scratch, name: &str, is_call: impl Fn(&csv::StringRecord) -> bool) {
+pub fn answer(scratch: &Scratch, name: &str, is_call: impl Fn(&csv::StringRecord) -> bool) {
     let mut text = scratch.text(name).lines().next().unwrap().replace(',', ";");
     for row in rows(scratch, name) {
         let mut cells = Vec::from_iter(row.iter().map(|cell| cell.replace('.', ",")));
@@ -64,12 +64,12 @@ fn a_table_is_resumed_reviewed_and_reported() {
     );
 
     scratch.run("report t.csv --out s --verdicts r/verdicts.csv", 0);
-    let counts = "site,night,label,calls,hours,calls_per_hour\n\
-        '=pond,2024-05-01,owl,3,0.000833,3600.000000\n\
-        '=pond,2024-05-02,owl,0,0.000833,0.000000\n";
+    let counts = "site,night,label,calls,hours,calls_per_hour,corrected,corrected_low,corrected_high\n\
+        '=pond,2024-05-01,owl,2,0.000833,2400.000000,2.000000,2.000000,2.000000\n\
+        '=pond,2024-05-02,owl,0,0.000833,0.000000,0.000000,0.000000,0.000000\n";
     assert_eq!(scratch.text("s/counts.csv"), counts);
     let precision = scratch.text("s/precision.csv");
-    assert!(precision.ends_with("owl,0,3,2,1,0,0.666667,0.666667,0.666667\n"));
+    assert!(precision.ends_with("owl,0,3,2,1,0,0.666667,0.666667,0.666667,0,\n"));
     assert!(scratch.has_picture("s/activity-owl.png"));
     scratch.says("report t.csv --out s", 1, &["counts.csv", "--force"]);
     scratch.says(
@@ -178,6 +178,13 @@ fn a_recording_counts_once_however_its_path_is_spelled() {
     spot("survey/../survey", "t.csv", "0 rows from 0");
     spot("./survey", "u.csv", "3 rows from 1");
     scratch.says("report t.csv u.csv --out s", 1, &["would count twice"]);
+    scratch.record("more/b.wav", OWL, 2);
+    spot("more --threshold=-5", "v.csv", "from 1");
+    scratch.says(
+        "report t.csv v.csv --out s",
+        0,
+        &["thresholds from -5 to 0"],
+    );
 }
 
 #[test]

@@ -28,4 +28,4 @@ pub(crate) use file_part::read_at;
 pub use reader::{Audio, AudioInfo, AudioOptions, AudioReader, read_audio};
 pub use resampler::{RateError, Resampler, SAMPLE_RATES, resample};
 pub(crate) use wav_chunks::read_wav_chunk;
-pub use writer::write_wav;
+pub use writer::{wav_bytes, write_wav};

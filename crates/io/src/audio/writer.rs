@@ -1,6 +1,6 @@
 //! Writing WAV files.
 
-use std::io;
+use std::io::{self, Cursor, Write};
 use std::path::Path;
 
 use super::resampler::check_rate;
@@ -10,7 +10,13 @@ use crate::{Error, ErrorKind, Overwrite, Result, write_atomically};
 ///
 /// Full scale is ±1. Sound that goes beyond it is turned down as a whole rather than clipped.
 pub fn write_wav(path: impl AsRef<Path>, samples: &[f32], sample_rate: u32) -> Result<()> {
-    let path = path.as_ref();
+    let bytes = wav_bytes(path.as_ref(), samples, sample_rate)?;
+    write_atomically(path, Overwrite::Allow, |out| out.write_all(&bytes))
+}
+
+/// The bytes that [`write_wav`] writes. `name` stands in messages.
+pub fn wav_bytes(name: impl AsRef<Path>, samples: &[f32], sample_rate: u32) -> Result<Vec<u8>> {
+    let path = name.as_ref();
     check_rate(sample_rate).map_err(|cause| Error::new(path, cause))?;
     if let Some(index) = samples.iter().position(|sample| !sample.is_finite()) {
         let seconds = index as f64 / f64::from(sample_rate);
@@ -38,12 +44,17 @@ pub fn write_wav(path: impl AsRef<Path>, samples: &[f32], sample_rate: u32) -> R
         bits_per_sample: 16,
         sample_format: hound::SampleFormat::Int,
     };
-    write_atomically(path, Overwrite::Allow, |out| {
-        let mut wav = hound::WavWriter::new(out, spec).map_err(io::Error::other)?;
-        for sample in samples {
-            wav.write_sample((sample * gain).round() as i16)
-                .map_err(io::Error::other)?;
+    let mut bytes = Cursor::new(Vec::with_capacity(2 * samples.len() + 44));
+    let written = hound::WavWriter::new(&mut bytes, spec).and_then(|mut wav| {
+        for block in samples.chunks(1 << 14) {
+            let mut writer = wav.get_i16_writer(block.len() as u32);
+            block
+                .iter()
+                .for_each(|sample| writer.write_sample((sample * gain).round() as i16));
+            writer.flush()?;
         }
-        wav.finalize().map_err(io::Error::other)
-    })
+        wav.finalize()
+    });
+    written.map_err(|cause| Error::new(path, io::Error::other(cause)))?;
+    Ok(bytes.into_inner())
 }

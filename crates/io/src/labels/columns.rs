@@ -58,7 +58,7 @@ const HIGH: &[&str] = &[
     "maxfrequency",
     "extentend",
 ];
-const SCORE: &[&str] = &["score", "confidence", "probability"];
+const SCORE: &[&str] = &["score", "scores", "confidence", "probability", "prob"];
 pub(super) const RECORDING: &[&str] = &[
     "beginfile",
     "beginpath",

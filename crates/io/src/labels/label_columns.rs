@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use super::columns::{Columns, Dialect, words};
+use super::naming::has_label_extension;
 use super::numbers::{is_any_of, is_digits, is_fraction, is_missing, parse_number};
 use super::rows::Row;
 use super::verdicts::{self, VerdictColumn, filled_cells, is_pos_neg_unk};
 use super::{Fault, Presence, position_of};
+use crate::recordings::has_audio_extension;
 use crate::{ErrorKind, WarningKind};
 
 // Names are in lower case without punctuation, and the best come first.
@@ -15,8 +17,10 @@ const LABEL: &[&str] = &[
     "labels",
     "annotation",
     "annotations",
+    "predictedcategory",
     "commonname",
     "species",
+    "speciesname",
     "speciescode",
     "scientificname",
     "class",
@@ -77,10 +81,10 @@ impl LabelColumns {
             return Ok((Self::from_one(position_of(wanted, &titles)?, rows), None));
         }
         if columns.dialect == Dialect::Kaleidoscope {
-            let (manual, automatic) = (
-                columns.named("manualid"),
-                columns.named("autoid").or(columns.named("top1match")),
-            );
+            let automatic = columns.named("autoid").or(columns.named("top1match"));
+            // BirdNET writes this layout too, with its own titles for the species.
+            let automatic = automatic.or_else(|| Some(by_known_title(columns, rows)?.0));
+            let manual = columns.named("manualid");
             return Ok((Self::Kaleidoscope { manual, automatic }, None));
         }
         match by_known_title(columns, rows) {
@@ -231,6 +235,21 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
     let chosen = *known.first()?;
     let is_species_name = |column| SPECIES_NAMES.contains(&columns.name(column));
     known.retain(|&other| other != chosen && !(is_species_name(chosen) && is_species_name(other)));
+    // Where it has no label, another column may have one.
+    let unlabelled = Vec::from_iter(rows.iter().filter(|row| row.cell(chosen).is_empty()));
+    let fills_gaps = |&other: &usize| {
+        !OTHER_TEXT.contains(&columns.name(other))
+            && unlabelled.iter().any(|row| !row.cell(other).is_empty())
+            && VerdictColumn::titled(columns, other, rows).is_none()
+            && holds_words(other, rows)
+    };
+    let others = Vec::from_iter(
+        columns
+            .unexplained()
+            .filter(|other| !known.contains(other))
+            .filter(fills_gaps),
+    );
+    known.extend(others);
     let warning = (!known.is_empty()).then(|| WarningKind::OtherLabels {
         chosen: columns.header.cell(chosen).into(),
         others: columns.titles(&known),
@@ -238,10 +257,12 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
     Some((chosen, warning))
 }
 
-/// Measurements with the odd word among them are not labels, and nor are yes and no.
+/// Measurements with the odd word among them are not labels, and nor are yes, no and files' names.
 fn holds_words(column: usize, rows: &[Row]) -> bool {
     let is_word = |cell: &str| {
         cell.starts_with(char::is_alphabetic)
+            && !has_audio_extension(cell.as_ref())
+            && !has_label_extension(cell.as_ref())
             && !is_any_of(cell, &["inf", "infinity", "yes", "no", "true", "false"])
     };
     let count = |holds: &dyn Fn(&str) -> bool| {

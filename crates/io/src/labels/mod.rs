@@ -5,6 +5,7 @@ mod columns;
 mod file_table;
 mod finder;
 mod foreign;
+mod index;
 mod label_columns;
 mod naming;
 mod numbers;
@@ -22,6 +23,7 @@ mod writer;
 
 pub use file_table::{FileTable, read_pairs};
 pub use finder::LabelFinder;
+pub use index::RecordingIndex;
 pub use reader::{LabelOptions, Labels, read_labels};
 pub use segment::{Band, Presence, Segment};
 pub use sheet::{Sheet, SheetRow};

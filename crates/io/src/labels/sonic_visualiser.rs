@@ -45,7 +45,7 @@ pub(super) fn missing_header(rows: &[Row], delimiter: u8) -> Result<Option<Row>,
     } else if (is_number(2)
         && labels().any(has_fraction)
         && (labels().any(has_word_after) || (delimiter != b'\t' && all(&|row| row.width() == 3))))
-        || (delimiter != b'\t' && is_time(0) && !labels().any(|row| has_nine_decimals(row.cell(1))))
+        || (is_time(0) && !labels().any(|row| has_nine_decimals(row.cell(1))))
     {
         let why = "it is unclear what the columns are; add a header, such as start,end,label \
                    or Sonic Visualiser's time,value,duration,label";

@@ -8,7 +8,9 @@ use super::numbers::{Numbers, is_any_of, is_missing, is_time, parse_number, pars
 use super::raven_writer::{ALL_CHANNELS, marked_limits};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, quoted_rows, rows};
 use super::verdicts::Verdicts;
-use super::{Band, Fault, Parsed, Segment};
+use super::{Band, Fault, Parsed, Segment, position_of};
+use crate::WarningKind;
+use crate::recordings::has_audio_extension;
 
 /// Raven rounds the offset within a file more coarsely than the begin time.
 const OFFSET_ROUNDING_SECONDS: f64 = 1e-3;
@@ -51,6 +53,7 @@ pub(super) fn parse_body(
         let is_comment = row.is_comment() && !is_time(row.cell(columns.start.column));
         row.cells != columns.header.cells && !is_comment
     });
+    let (label_column, other_tiers) = keep_one_tier(columns, &mut rows, label_column);
     let (labels, warning) = LabelColumns::choose(columns, label_column, &rows)?;
     let label_columns = labels.columns();
     rows.pop_if(|last| {
@@ -70,8 +73,48 @@ pub(super) fn parse_body(
     };
     Ok(Parsed {
         segments: table.segments(&rows)?,
-        warnings: warning.into_iter().chain(table.verdicts.warnings).collect(),
+        warnings: warning
+            .into_iter()
+            .chain(other_tiers)
+            .chain(table.verdicts.warnings)
+            .collect(),
     })
+}
+
+/// Praat's table holds the rows of every tier. Keeps those of the `wanted` one, or else of the first
+/// that has intervals. Returns `wanted` if it names no tier, and a warning of tiers passed over.
+fn keep_one_tier<'a>(
+    columns: &Columns,
+    rows: &mut Vec<Row>,
+    wanted: Option<&'a str>,
+) -> (Option<&'a str>, Option<WarningKind>) {
+    let (Some(column), End::Time(end)) = (columns.named("tier"), columns.end) else {
+        return (wanted, None);
+    };
+    let mut seen = HashSet::new();
+    let names = rows
+        .iter()
+        .map(|row| row.cell(column))
+        .filter(|&name| seen.insert(name));
+    let mut tiers = Vec::from_iter(names.map(String::from));
+    let named = wanted.and_then(|wanted| position_of(wanted, &tiers).ok());
+    let interval = rows
+        .iter()
+        .find(|row| row.cell(columns.start.column) != row.cell(end.column));
+    let first = interval.and_then(|row| tiers.iter().position(|tier| tier == row.cell(column)));
+    if tiers.is_empty() || columns.named("text").is_none() {
+        return (wanted, None);
+    }
+    let chosen = tiers.remove(named.or(first).unwrap_or(0));
+    rows.retain(|row| row.cell(column) == chosen);
+    let is_open = named.is_none() && !tiers.is_empty();
+    (
+        wanted.filter(|_| named.is_none()),
+        is_open.then_some(WarningKind::OtherLabels {
+            chosen,
+            others: tiers,
+        }),
+    )
 }
 
 /// The header and the number of rows above it.
@@ -115,7 +158,17 @@ fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, Fa
     Ok(if paths > files {
         path
     } else {
-        columns.recording
+        // Under any title, a column of recordings' names says whose each row is.
+        let names_recordings = |&column: &usize| {
+            rows.iter()
+                .all(|row| has_audio_extension(row.cell(column).as_ref()))
+        };
+        columns.recording.or_else(|| {
+            columns
+                .unexplained()
+                .find(names_recordings)
+                .filter(|_| !rows.is_empty())
+        })
     })
 }
 
@@ -235,13 +288,29 @@ impl Table<'_> {
             band: self.band(row)?,
             channel: self.channel(row),
             score: parse_score(row.optional_cell(columns.score)),
-            recording_path: text(self.cell(row, "beginpath"))
+            recording_path: self
+                .path(row)
                 .filter(|path| Some(path) != recording.as_ref()),
             recording,
             recording_start,
             line: Some(row.line),
             ..Segment::new(start, end, "")
         })
+    }
+
+    /// The recording's whole path, where a table gives that beside its name.
+    fn path(&self, row: &Row) -> Option<String> {
+        if self.columns.dialect == Dialect::Kaleidoscope {
+            let parts = ["indir", "folder", "infile"].map(|name| self.cell(row, name));
+            return Some(
+                Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/"),
+            );
+        }
+        let path = Some(self.cell(row, "path")).filter(|path| has_audio_extension(path.as_ref()));
+        Some(self.cell(row, "beginpath"))
+            .filter(|path| !is_missing(path))
+            .or(path)
+            .map(String::from)
     }
 
     fn band(&self, row: &Row) -> Result<Option<Band>, Fault> {
@@ -258,8 +327,14 @@ impl Table<'_> {
         let counts_from_zero = matches!(self.columns.dialect, Dialect::Kaleidoscope | Dialect::Das);
         let channel =
             parse_number(self.cell(row, "channel"))? + f64::from(u8::from(counts_from_zero));
-        (channel >= 1.0 && !is_any_of(self.cell(row, "mix"), &[ALL_CHANNELS]))
-            .then_some(channel as usize)
+        // BirdNET hears the mix of all channels, and always writes channel 1.
+        let is_birdnet = ["commonname", "speciescode", "confidence"]
+            .iter()
+            .all(|name| self.columns.named(name).is_some());
+        (channel >= 1.0
+            && !(is_birdnet && channel == 1.0)
+            && !is_any_of(self.cell(row, "mix"), &[ALL_CHANNELS]))
+        .then_some(channel as usize)
     }
 }
 

@@ -42,7 +42,6 @@ const REJECTIONS: &[&str] = &[
     "reject",
     "rejected",
     "false positive",
-    "false_positive",
     "false alarm",
     "incorrect",
     "invalid",
@@ -195,13 +194,31 @@ enum Answer {
     Unsure,
 }
 
+/// Whether a cell has the words of one of `known`, however they are joined, as in `false.positive`.
+/// A remark in brackets may follow.
+fn is_spelling_of(cell: &str, known: &[&str]) -> bool {
+    // Most cells are numbers, and need no closer look.
+    cell.starts_with(char::is_alphabetic) && {
+        let cell = words(cell.split('(').next().unwrap_or(cell)).concat();
+        known
+            .iter()
+            .any(|known| cell.bytes().eq(known.bytes().filter(|&byte| byte != b' ')))
+    }
+}
+
+fn is_rejection(cell: &str) -> bool {
+    is_spelling_of(cell, REJECTIONS)
+}
+
 fn answer(cell: &str) -> Option<Answer> {
     match parse_number(cell) {
         Some(1.0) => Some(Answer::Yes),
         Some(0.0) => Some(Answer::No),
         Some(_) => None,
-        None if is_any_of(cell, YES) => Some(Answer::Yes),
-        None if is_any_of(cell, NO) || is_any_of(cell, REJECTIONS) => Some(Answer::No),
+        None if is_any_of(cell, YES) || is_spelling_of(cell, &["true positive"]) => {
+            Some(Answer::Yes)
+        }
+        None if is_any_of(cell, NO) || is_rejection(cell) => Some(Answer::No),
         None => is_any_of(cell, UNSURE).then_some(Answer::Unsure),
     }
 }
@@ -294,7 +311,7 @@ impl VerdictColumn {
     pub fn presence(self, row: &Row, header: &Row) -> Result<Presence, Fault> {
         let cell = row.cell(self.column);
         match answer(cell) {
-            _ if is_any_of(cell, REJECTIONS) || is_any_of(cell, &["fp"]) => Ok(Presence::Absent),
+            _ if is_rejection(cell) || is_any_of(cell, &["fp"]) => Ok(Presence::Absent),
             _ if is_any_of(cell, ACCEPTANCES) => Ok(Presence::Present),
             Some(Answer::Yes) => Ok(self.if_yes),
             Some(Answer::No) => Ok(self.if_no),
@@ -349,7 +366,7 @@ impl Verdicts {
         if self
             .remarks
             .iter()
-            .any(|&column| is_any_of(row.cell(column), REJECTIONS))
+            .any(|&column| is_rejection(row.cell(column)))
         {
             return Ok(Presence::Absent);
         }
@@ -371,7 +388,7 @@ fn check_unknown(
     let cells = || filled_cells(column, rows);
     // Alone, these letters are more likely a sex or a type of call.
     let is_answer = |cell| answer(cell).is_some() && !is_any_of(cell, &["f", "t", "good", "bad"]);
-    let is_no = |cell: &&str| answer(cell) == Some(Answer::No) && !is_any_of(cell, REJECTIONS);
+    let is_no = |cell: &&str| answer(cell) == Some(Answer::No) && !is_rejection(cell);
     let is_attribute = words(title)
         .iter()
         .any(|word| ATTRIBUTES.contains(&word.as_str()));

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use birdsong_io::{ClockTime, parse_zone, write_wav};
+use birdsong_io::{Clock, ClockTime, parse_zone, write_wav};
 
 use crate::Scratch;
 use crate::encode::{RATE, chunk, pcm, wav_format};
 
-/// The time of a WAV file with this name, and with these chunks after its samples.
-fn time_of(name: &str, chunks: &[(&str, &str)]) -> Option<String> {
+/// The clock of a WAV file with this name, and with these chunks after its samples.
+fn clock_of(name: &str, chunks: &[(&str, &str)], format: Option<&str>) -> Clock {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     write_wav(&path, &[0.0; 100], 8000).unwrap();
@@ -18,7 +18,11 @@ fn time_of(name: &str, chunks: &[(&str, &str)]) -> Option<String> {
         bytes.extend(text.bytes().chain((text.len() % 2 == 1).then_some(0)));
     }
     fs::write(&path, bytes).unwrap();
-    let time = ClockTime::of_recording(&path).unwrap();
+    Clock::read(&path, format.map(|format| format.parse().unwrap()).as_ref()).unwrap()
+}
+
+fn time_of(name: &str, chunks: &[(&str, &str)]) -> Option<String> {
+    let time = clock_of(name, chunks, None).start;
     time.map(|time| time.to_string().replace(".000", ""))
 }
 
@@ -35,6 +39,17 @@ fn names_give_their_time_and_other_numbers_give_none() {
         ("2024-05-01 04.05.09.wav", ""),
         ("2024-05-01T04-05-09Z.wav", "+00:00"),
         ("20240501T040509+1000_Creek.wav", "+10:00"),
+        ("RIDGE2023_03_20240501_040509.wav", ""),
+        ("SwiftOne_20240501_040509_-0400.wav", "-04:00"),
+        ("POND_20240501_040509_Z.WAV", "+00:00"),
+        ("20240501T040509+00.wav", "+00:00"),
+        (
+            "S20240501T040509.250000+1000_E20240501T050509.000000+1000_-20.0+140.0.wav",
+            ".250+10:00",
+        ),
+        ("S20240501T040509676+1000.wav", ".676+10:00"),
+        ("2024-05-01-birdnet-04:05:09.wav", ""),
+        ("2024-05-01 at 4.05.09 AM.wav", ""),
     ] {
         let expected = format!("2024-05-01T04:05:09{zone}");
         assert_eq!(time_of(name, &[]), Some(expected), "{name}");
@@ -48,6 +63,8 @@ fn names_give_their_time_and_other_numbers_give_none() {
         "120240501_040000.wav",
         "20240501_0400001.wav",
         "19700101_000000.WAV",
+        "20240501_take_000012.wav",
+        "UNIT_240503_195202.wav",
     ] {
         assert_eq!(time_of(name, &[]), None, "{name}");
     }
@@ -110,4 +127,50 @@ fn a_stated_offset_is_kept_and_unclear_text_is_refused() {
     for text in ["", "+25", "Nowhere/Town", "2"] {
         assert!(zone(text).is_err(), "{text}");
     }
+}
+
+#[test]
+fn afternoons_patterns_and_bext_give_their_time() {
+    assert_eq!(
+        time_of("2024-05-01 09.30.00 PM.wav", &[]).unwrap(),
+        "2024-05-01T21:30:00"
+    );
+    assert_eq!(
+        time_of("2024-05-01 12.30.00 AM.wav", &[]).unwrap(),
+        "2024-05-01T00:30:00"
+    );
+    let bext = format!("{:320}2024-05-0104:05:09", "");
+    assert_eq!(
+        time_of("take1.wav", &[("bext", &bext)]).unwrap(),
+        "2024-05-01T04:05:09"
+    );
+    let by_pattern = clock_of("240504_0941.wav", &[("bext", &bext)], Some("%y%m%d_%H%M"));
+    assert_eq!(by_pattern.start, "2024-05-04T09:41".parse().ok());
+    assert_eq!(
+        clock_of("a.wav", &[("guan", "TE: 10")], None).time_expansion,
+        10.0
+    );
+}
+
+#[test]
+fn a_name_that_disagrees_is_a_doubt_until_a_pattern_chooses_it() {
+    let comment = [("LIST", "Recorded at 19:30:00 03/09/2024 (UTC) by AudioMoth")];
+    assert_eq!(clock_of("20240903_193000.WAV", &comment, None).doubt, None);
+    assert!(
+        clock_of("20240903_194000.WAV", &comment, None)
+            .doubt
+            .is_some()
+    );
+    let chosen = clock_of("20240903_194000.WAV", &comment, Some("%Y%m%d_%H%M%S"));
+    assert_eq!(
+        (chosen.start, chosen.doubt),
+        ("2024-09-03T19:40".parse().ok(), None)
+    );
+}
+
+#[test]
+fn a_clock_that_missed_the_change_to_summer_time_keeps_its_offset() {
+    let time: ClockTime = "2024-03-31T02:30".parse().unwrap();
+    let paris = parse_zone("Europe/Paris").unwrap();
+    assert_eq!(Ok(time.assuming(&paris)), "2024-03-31T02:30+01:00".parse());
 }

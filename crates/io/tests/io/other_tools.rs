@@ -221,3 +221,53 @@ fn a_format_with_no_reader_is_named() {
     assert_eq!(finder.labels_for(scratch.path("a.wav"), 1.0).unwrap(), None);
     assert_says(&finder.warnings()[0], "MATLAB");
 }
+
+#[test]
+fn detectors_tables_give_their_species_and_recordings() {
+    for table in [
+        "INDIR,FOLDER,IN FILE,OFFSET,DURATION,scientific_name,common_name,confidence\nD:/s,pond,a.wav,1,0.25,Troglodytes,wren,0.5",
+        "input,start_time,end_time,species_name,confidence\na.wav,1,1.25,wren,0.5",
+        "start_sec,end_sec,filename,family,species,predicted_category,prob\n1,1.25,a.wav,Troglodytidae,,wren,0.5",
+        "sound.files,start,end,species,scores,detection.class\na.wav,1,1.25,wren,0.5,true.positive\na.wav,3,4,wren,0.4,false.positive",
+    ] {
+        let [row] = &segments(table)[..] else {
+            panic!("{table}")
+        };
+        assert_eq!(
+            (row.recording.as_deref(), &*row.label, row.score),
+            (Some("a.wav"), "wren", Some(0.5))
+        );
+    }
+    assert_eq!(
+        segments("start,end,sound.files,selec.file\n1,2,a.wav,a.Table.1.selections.txt")[0].label,
+        ""
+    );
+}
+
+#[test]
+fn birdnet_hears_the_mix_though_it_writes_channel_one() {
+    let header =
+        "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tConfidence";
+    assert_eq!(
+        segments(&format!("{header}\n1\t1\t0\t3\twren\twinwre4\t0.9"))[0].channel,
+        None
+    );
+}
+
+#[test]
+fn a_value_is_no_end_and_tiers_are_not_mixed() {
+    assert_says(
+        read_from("1.000000000\t2500\towl\n2.000000000\t2600\towl", None).unwrap_err(),
+        "Sonic Visualiser",
+    );
+    let table =
+        "tmin\ttier\ttext\ttmax\n1\tsyllables\ta\t1.4\n1\tmotifs\tm\t2.4\n1.2\tpeaks\tp\t1.2";
+    for (tier, label) in [(None, "a"), (Some("motifs"), "m")] {
+        let labels = read_from(table, tier).unwrap();
+        assert_eq!(
+            Vec::from_iter(labels.segments.iter().map(|row| &*row.label)),
+            [label]
+        );
+        assert_eq!(labels.warnings.len(), usize::from(tier.is_none()));
+    }
+}

@@ -117,8 +117,8 @@ impl TableFiles {
                 Some(&place) if unfinished.is_none() => {
                     let Entry { recording, .. }: &Entry = &entries[place];
                     // A spreadsheet may have rewritten the time.
-                    let recorded = || recording.time.map(|time| time.after(detection.start));
-                    detection.time = read_time(&row).unwrap_or_else(|_| recorded());
+                    detection.time =
+                        read_time(&row).unwrap_or_else(|_| recording.time_at(detection.start));
                     rows[place].push(detection);
                 }
                 None if *unfinished.get_or_insert(detection.file.clone()) == detection.file => {}
@@ -148,7 +148,7 @@ impl TableFiles {
         let rows = listed
             .iter()
             .flat_map(|(_, rows)| rows)
-            .map(Detection::cells);
+            .map(Detection::line);
         let record = text([record::HEADER.to_owned()].into_iter().chain(entries));
         let table = text([detection::HEADER.to_owned()].into_iter().chain(rows));
         if self.record.bytes()? == record.as_bytes() && self.table.bytes()? == table.as_bytes() {
@@ -176,8 +176,7 @@ impl TableFiles {
     }
 
     pub fn append(&self, (entry, rows): &Listed) -> Result<()> {
-        self.table
-            .append(&text(rows.iter().map(Detection::cells)))?;
+        self.table.append(&text(rows.iter().map(Detection::line)))?;
         self.record.append(&text([entry.cells()]))
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use birdsong_io::jiff::tz::TimeZone;
-use birdsong_io::{ClockTime, Overwrite, RecordingPath};
+use birdsong_io::{Clock, ClockTime, Overwrite, RecordingPath, TimeFormat};
 
 use super::runner::{AsEvents, Found, Runner, Searched, Sink, Want};
 use super::stream::Event;
@@ -35,6 +35,8 @@ pub struct TableOptions {
     pub sites: Sites,
     /// The zone of the clocks that state none. By default their times have no offset.
     pub zone: Option<TimeZone>,
+    /// How to read the time from names that the general rule cannot read. It goes before metadata.
+    pub time_format: Option<TimeFormat>,
     /// Whether a table that exists is replaced. By default the same run is taken up again, and
     /// any other is refused.
     pub overwrite: Overwrite,
@@ -49,19 +51,26 @@ impl TableOptions {
         }
     }
 
-    /// What is known of a source before it is searched, which leaves out its length.
-    fn describe(&self, source: &Source) -> Result<SurveyRecording> {
-        let (path, time) = (
-            source.place().path,
-            source.path().map(ClockTime::of_recording),
-        );
+    /// What is known of a source before it is searched, which leaves out its length, and why its
+    /// time is left empty if that is in doubt.
+    fn describe(&self, source: &Source) -> Result<(SurveyRecording, Option<String>)> {
+        let path = source.place().path;
+        let clock = source
+            .path()
+            .map(|path| Clock::read(path, self.time_format.as_ref()))
+            .transpose()?;
+        let (time, doubt, time_expansion) = clock.map_or((None, None, 1.0), |clock| {
+            (clock.start, clock.doubt, clock.time_expansion)
+        });
         let in_zone = |time: ClockTime| self.zone.as_ref().map_or(time, |zone| time.assuming(zone));
-        Ok(SurveyRecording {
+        let recording = SurveyRecording {
             file: cell_of(&path)?.into(),
-            site: self.sites.of(&path)?.trim().into(),
-            time: time.transpose()?.flatten().map(in_zone),
+            site: self.sites.of_dated(&path, time)?.trim().into(),
+            time: time.filter(|_| doubt.is_none()).map(in_zone),
             seconds: 0.0,
-        })
+            time_expansion,
+        };
+        Ok((recording, doubt))
     }
 }
 
@@ -71,6 +80,7 @@ impl Default for TableOptions {
             run: Run::default(),
             sites: Sites::default(),
             zone: None,
+            time_format: None,
             overwrite: Overwrite::Never,
         }
     }
@@ -146,8 +156,10 @@ pub struct Tabulator {
 pub struct Added {
     /// How many recordings it added.
     pub recordings: usize,
-    /// How many of those have no known time.
+    /// How many of those state no time.
     pub untimed: usize,
+    /// Each of those whose time is left empty because it is in doubt, with the reason.
+    pub doubts: Vec<String>,
     /// How many rows.
     pub rows: usize,
     /// What became of recordings that the table had already. Each names the table.
@@ -261,7 +273,7 @@ impl Tabulator {
             let seconds = findings.seconds;
             let recording = SurveyRecording {
                 seconds,
-                ..options.describe(&sources[index])?
+                ..options.describe(&sources[index])?.0
             };
             *locked(&kept[index]) = Some((recording, findings));
             Ok(Searched {
@@ -281,7 +293,7 @@ impl Tabulator {
     fn append(
         &mut self,
         path: &Path,
-        mut recording: SurveyRecording,
+        (mut recording, doubt): (SurveyRecording, Option<String>),
         identity: Option<Identity>,
         mut findings: Findings,
     ) -> Result<(SurveyRecording, Findings)> {
@@ -292,7 +304,7 @@ impl Tabulator {
         let row = |event: &Event| Detection {
             file: recording.file.clone(),
             site: recording.site.clone(),
-            time: recording.time.map(|time| time.after(event.start)),
+            time: recording.time_at(event.start),
             start: event.start,
             // A row has four decimals, and must keep a length in them.
             end: event.end.max(event.start + 2e-4),
@@ -314,7 +326,8 @@ impl Tabulator {
         self.is_empty = false;
         self.wanted.remove(path);
         self.added.recordings += 1;
-        self.added.untimed += usize::from(recording.time.is_none());
+        self.added.untimed += usize::from(recording.time.is_none() && doubt.is_none());
+        (self.added.doubts).extend(doubt.map(|doubt| format!("{}: {doubt}", recording.file)));
         self.added.rows += findings.events.len();
         Ok((recording, findings))
     }

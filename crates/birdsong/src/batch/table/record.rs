@@ -12,8 +12,7 @@ use crate::sound::identity::Identity;
 /// The columns that every record has, and those that are written.
 pub(crate) const COLUMNS: &str =
     "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels";
-pub(super) const HEADER: &str =
-    "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels,fingerprint";
+pub(super) const HEADER: &str = "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels,fingerprint,time_expansion";
 
 /// Where the record of a table is: `owls.recordings.csv` for `owls.csv`. Any other extension
 /// is kept, so that `night.1` and `night.2` have a record each.
@@ -44,6 +43,16 @@ pub struct Run {
     pub labels: Vec<String>,
 }
 
+impl Run {
+    /// Stands for the checksum of a model that is not ours.
+    pub(crate) const IMPORTED: &str = "imported";
+
+    /// Whether the rows are another detector's, so that a score of zero means nothing.
+    pub fn is_imported(&self) -> bool {
+        self.model_checksum == Self::IMPORTED
+    }
+}
+
 /// A recording that was searched.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -54,15 +63,28 @@ pub struct SurveyRecording {
     pub site: Arc<str>,
     /// When it starts, if that is known.
     pub time: Option<ClockTime>,
-    /// Its length.
+    /// Its length, as its file is played.
     pub seconds: f64,
+    /// How many seconds of the file one second on the clock took.
+    pub time_expansion: f64,
 }
 
 impl SurveyRecording {
     /// Gives a row this recording's path, site and clock.
     pub(crate) fn place(&self, row: &mut Detection) {
         (row.file, row.site) = (self.file.clone(), self.site.clone());
-        row.time = self.time.map(|time| time.after(row.start));
+        row.time = self.time_at(row.start);
+    }
+
+    /// The time on the clock so many seconds into the file.
+    pub(crate) fn time_at(&self, seconds: f64) -> Option<ClockTime> {
+        self.time
+            .map(|time| time.after(seconds / self.time_expansion))
+    }
+
+    /// Its length on the clock.
+    pub(crate) fn clock_seconds(&self) -> f64 {
+        self.seconds / self.time_expansion
     }
 }
 
@@ -101,6 +123,7 @@ impl Entry {
                 site: row.text("site").into(),
                 time: read_time(row)?,
                 seconds,
+                time_expansion: row.number("time_expansion")?.unwrap_or(1.0).max(1.0),
             },
             bytes: number("bytes")? as u64,
             identity: Identity::parse(row.text("fingerprint")),
@@ -138,6 +161,7 @@ impl Entry {
             or_empty(run.channel),
             or_empty(labels),
             or_empty(*identity),
+            or_empty(Some(recording.time_expansion).filter(|&factor| factor != 1.0)),
         ];
         cells.each_ref().map(|text| csv_cell(text)).join(",")
     }

@@ -110,7 +110,7 @@ pub(super) fn resume(
         );
     }
     let seen = parallel::map(&chosen, |&(source, path, at_path)| {
-        let now = options.describe(source).and_then(|recording| {
+        let now = options.describe(source).and_then(|(recording, _)| {
             let identity = Identity::glance(path)?;
             let mut seen = Seen {
                 path,
@@ -139,7 +139,8 @@ pub(super) fn resume(
     }
     pair_moved(listed, &mut has_left, &mut seen)?;
 
-    let (mut moved, mut renamed, mut is_stale) = (0, BTreeSet::new(), vec![false; listed.len()]);
+    let (mut moved, mut retimed, mut renamed) = (0, 0, BTreeSet::new());
+    let mut is_stale = vec![false; listed.len()];
     for file in &seen {
         let new = &file.recording;
         if let Some(index) = file.at_path.filter(|&index| has_left[index]) {
@@ -163,26 +164,47 @@ pub(super) fn resume(
         };
         let (old, has_moved) = (&entry.recording, file.entry != file.at_path);
         let is_renamed = split_path(&old.file)[1] != split_path(&new.file)[1];
-        if (old.site != new.site && !has_moved) || (old.time != new.time && !is_renamed) {
+        let (mut keeps_site, mut keeps_time) = (!has_moved, !is_renamed);
+        if entry.identity.is_none() {
+            // Such a record may hold a day's folder as the site, or a time that was misread. But
+            // a site or a zone that is no longer given was set by hand.
+            keeps_site &= !place(&*old.file).iter().any(|folder| *folder == *old.site);
+            keeps_time &= old
+                .time
+                .zip(new.time)
+                .is_some_and(|(old, new)| old.offset.is_some() && new.offset.is_none());
+        }
+        // A time that was unknown may be filled in.
+        if (keeps_site && old.site != new.site)
+            || (keeps_time && old.time.is_some() && old.time != new.time)
+        {
             return Err(refuse(file.path, "with another site or time"));
         }
-        entry.identity = Some(file.identity);
-        if has_moved {
-            moved += 1;
-            renamed.extend((old.site != new.site).then(|| (old.site.clone(), new.site.clone())));
-            entry.recording = SurveyRecording {
-                seconds: old.seconds,
-                ..new.clone()
-            };
-            rows.iter_mut().for_each(|row| entry.recording.place(row));
+        let now = SurveyRecording {
+            file: if has_moved { &new.file } else { &old.file }.clone(),
+            seconds: old.seconds,
+            ..new.clone()
+        };
+        moved += usize::from(has_moved);
+        retimed += usize::from(old.time != now.time && !is_renamed);
+        renamed.extend((old.site != now.site).then(|| (old.site.clone(), now.site.clone())));
+        if now != *old {
+            rows.iter_mut().for_each(|row| now.place(row));
         }
+        (entry.recording, entry.identity) = (now, Some(file.identity));
     }
     let changed = remove(listed, &is_stale);
     let mut say = |what: String| warnings.push(format!("{}: {what}", table.display()));
     if moved > 0 {
         say(format!(
-            "{} moved, and its rows follow",
+            "{} moved, with all rows",
             counted(moved, "recording has", "recordings have")
+        ));
+    }
+    if retimed > 0 {
+        say(format!(
+            "{} another time now",
+            counted(retimed, "recording has", "recordings have")
         ));
     }
     for (old, new) in renamed {

@@ -1,10 +1,9 @@
 //! Says where each recording was made.
 
-use std::ffi::OsStr;
 use std::path::Path;
 
-use birdsong_io::FileTable;
 use birdsong_io::jiff::civil::Date;
+use birdsong_io::{ClockTime, FileTable};
 
 use crate::error::{Error, Result};
 
@@ -12,7 +11,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, Default)]
 pub enum Sites {
     /// The name of the recording's folder. Folders that a recorder makes are passed over: a Song
-    /// Meter's `Data`, and those named by a date.
+    /// Meter's `Data`, and those named by the recording's date or by parts of it.
     #[default]
     Folder,
     /// One site for all.
@@ -31,12 +30,17 @@ impl Sites {
     /// ```
     pub fn of(&self, recording: impl AsRef<Path>) -> Result<String> {
         let recording = recording.as_ref();
+        let time =
+            ClockTime::of_recording(recording).unwrap_or_else(|_| ClockTime::in_name(recording));
+        self.of_dated(recording, time)
+    }
+
+    pub(super) fn of_dated(&self, recording: &Path, time: Option<ClockTime>) -> Result<String> {
         let mut path = std::path::absolute(recording).map_err(Error::file(recording))?;
         match self {
             Self::Named(site) => Ok(site.clone()),
             Self::Folder => {
-                path.pop();
-                while path.file_name().is_some_and(is_recorders_own) {
+                for _ in 0..=recorders_folders(&path, time.map(|time| time.local.date())) {
                     path.pop();
                 }
                 if path.ends_with("..") {
@@ -54,8 +58,130 @@ impl Sites {
     }
 }
 
-fn is_recorders_own(folder: &OsStr) -> bool {
-    let name = folder.to_string_lossy();
-    // A site may have eight digits too, but seldom those of a recent date.
-    name == "Data" || (name.starts_with("20") && name.parse::<Date>().is_ok())
+/// How many of the folders above a recording, nearest first, its recorder made: a Song Meter's
+/// `Data`, and those that are named by its date.
+fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
+    // A night's folder holds the next morning too, and a clock in UTC may be a day ahead or behind.
+    let near = |date: Date| {
+        [date.yesterday(), Ok(date), date.tomorrow()]
+            .into_iter()
+            .flatten()
+    };
+    let mut made = 0;
+    for (folder, depth) in recording.ancestors().skip(1).zip(1..) {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let naming = date
+            .into_iter()
+            .flat_map(near)
+            .map(|date| (Naming::of(&name, date), date));
+        // A site may have eight digits too, but seldom those of a recent date.
+        let is_a_date = name.starts_with("20") && name.parse::<Date>().is_ok();
+        match naming.max() {
+            _ if name == "Data" || is_a_date => made = depth,
+            Some((Naming::Date, _)) => made = depth,
+            Some((Naming::DateAndWords, date)) if holds_one_night(folder, date) => made = depth,
+            // `03` is a site, unless it stands under a year or a month.
+            Some((Naming::Number, _)) => {}
+            _ => break,
+        }
+    }
+    made
+}
+
+/// What a folder's name has of a date.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Naming {
+    Other,
+    /// The whole date, and something else, as in `SwiftOne_2024-05-01`.
+    DateAndWords,
+    /// Only the number of the day or the month.
+    Number,
+    /// Only parts of it, with the year or a name among them, as in `07-Friday`.
+    Date,
+}
+
+impl Naming {
+    fn of(name: &str, date: Date) -> Self {
+        let spelled = |formats: &[&str]| {
+            Vec::from_iter(
+                formats
+                    .iter()
+                    .map(|format| date.strftime(format).to_string().to_lowercase()),
+            )
+        };
+        let (year, month, day) = (
+            spelled(&["%Y", "%Y%m", "%Y%m%d", "%y%m%d"]),
+            spelled(&["%m", "%-m", "%B", "%b", "%Y%m%d", "%y%m%d"]),
+            spelled(&["%d", "%-d", "%Y%m%d", "%y%m%d"]),
+        );
+        let (name, weekday) = (name.to_lowercase(), spelled(&["%A", "%a"]));
+        let words = Vec::from_iter(
+            name.split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
+                .map(String::from),
+        );
+        let is_part = |word| {
+            [&year, &month, &day, &weekday]
+                .iter()
+                .any(|part| part.contains(word))
+        };
+        let has = |part: &Vec<String>| words.iter().any(|word| part.contains(word));
+        match words.iter().all(is_part) {
+            true if words.iter().any(|word| word.len() > 2) => Self::Date,
+            true if !words.is_empty() => Self::Number,
+            false if has(&year) && has(&month) && has(&day) => Self::DateAndWords,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Whether no name in a folder has a time far from `date`. If one has, the folder is a site's, and
+/// that is the date on which its recorder was put out.
+fn holds_one_night(folder: &Path, date: Date) -> bool {
+    let times = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut times = times.filter_map(|entry| ClockTime::in_name(entry.path()));
+    times.all(|time| time.local.date().duration_since(date).as_hours().abs() <= 24)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folders_that_are_named_by_the_recordings_date_are_no_sites() {
+        for (path, site) in [
+            ("marsh/SwiftOne_2024-06-07", "marsh"),
+            ("marsh/20240607_Dawn/Data", "marsh"),
+            ("pond/2024/06/07", "pond"),
+            ("ridge/June-2024/07-Friday", "ridge"),
+            ("ridge/night of 6 June 2024", "ridge"),
+            ("survey/07/2024/6", "07"),
+            ("survey/07", "07"),
+            ("2024/pond", "pond"),
+            ("survey/pond_2024", "pond_2024"),
+            ("survey/plot 6", "plot 6"),
+            ("survey/pond_20240301", "pond_20240301"),
+        ] {
+            assert_eq!(
+                Sites::Folder
+                    .of(format!("{path}/20240607_040000.wav"))
+                    .unwrap(),
+                site
+            );
+        }
+    }
+
+    #[test]
+    fn a_folder_with_the_date_of_its_first_night_is_one_site() {
+        let root = tempfile::tempdir().unwrap();
+        let names = ["20240607", "20240620"]
+            .map(|day| root.path().join(format!("pond_20240607/{day}_210000.wav")));
+        names
+            .iter()
+            .for_each(|name| birdsong_io::write_wav(name, &[0.0], 8000).unwrap());
+        assert_eq!(
+            names.map(|name| Sites::Folder.of(name).unwrap()),
+            ["pond_20240607"; 2]
+        );
+    }
 }

@@ -1,0 +1,117 @@
+//! Precision and recall at every threshold, from a sample of verdicts.
+//!
+//! The share of calls is taken to rise with the score, and to have no other shape, so the scores
+//! of any detector will do. It is fitted by isotonic regression, with a straight line from the
+//! centre of each pool of verdicts to the next.
+
+use super::precision::Answered;
+use crate::corpus::detection::Detection;
+use crate::sort::{sort_ascending, sort_descending};
+
+/// The curve has a point wherever the detections have grown by this factor.
+const STEP: f64 = 1.01;
+
+/// What is expected of the rows from one score up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CurvePoint {
+    /// That score.
+    pub threshold: f64,
+    /// How many rows there are.
+    pub detections: usize,
+    /// The share of them that are calls.
+    pub precision: f64,
+    /// Their share of the calls among all rows, if the lower rows were sampled too.
+    pub recall: Option<f64>,
+}
+
+/// Verdicts that are next in score, with their weighted sums.
+struct Pool {
+    weight: f64,
+    scores: f64,
+    calls: f64,
+}
+
+/// The curve, and the recall at `threshold`. Without a sample below that, the curve ends there.
+pub(super) fn curve(
+    rows: &[&Detection],
+    mut sample: Vec<Answered>,
+    threshold: f64,
+) -> (Vec<CurvePoint>, Option<f64>) {
+    sample.retain(Answered::is_sampled);
+    let shares = isotonic(&mut sample);
+    let Some(lowest) = sample.first() else {
+        return (Vec::new(), None);
+    };
+    let reaches_below = lowest.score < threshold;
+    let mut scores = Vec::from_iter(
+        rows.iter()
+            .map(|row| row.score)
+            .filter(|&score| reaches_below || score >= threshold),
+    );
+    sort_descending(&mut scores, |&score| score);
+    let all: f64 = scores.iter().map(|&score| share_at(&shares, score)).sum();
+    let recall = |calls: f64| (reaches_below && all > 0.0).then(|| calls / all);
+    let (mut points, mut calls, mut above) = (Vec::<CurvePoint>::new(), 0.0, 0.0);
+    for (index, &score) in scores.iter().enumerate() {
+        calls += share_at(&shares, score);
+        if score >= threshold {
+            above = calls;
+        }
+        let (detections, next) = (index + 1, scores.get(index + 1));
+        let has_grown = points
+            .last()
+            .is_none_or(|last| detections as f64 >= STEP * last.detections as f64);
+        if next.is_none_or(|&next| next < score && has_grown) {
+            points.push(CurvePoint {
+                threshold: score,
+                detections,
+                precision: calls / detections as f64,
+                recall: recall(calls),
+            });
+        }
+    }
+    (points, recall(above))
+}
+
+/// Sorts the sample, pools neighbours until the share of calls rises, and gives each pool's mean
+/// score with its share.
+fn isotonic(sample: &mut [Answered]) -> Vec<(f64, f64)> {
+    sort_ascending(sample, |row| row.score);
+    let mut pools = Vec::<Pool>::new();
+    for tied in sample.chunk_by(|one, other| one.score == other.score) {
+        let sum = |value: fn(&Answered) -> f64| {
+            tied.iter()
+                .map(|row| row.weight.unwrap_or(1.0) * value(row))
+                .sum()
+        };
+        let mut pool = Pool {
+            weight: sum(|_| 1.0),
+            scores: sum(|row| row.score),
+            calls: sum(|row| row.is_call.into()),
+        };
+        while let Some(lower) =
+            pools.pop_if(|lower| lower.calls / lower.weight > pool.calls / pool.weight)
+        {
+            pool.weight += lower.weight;
+            pool.scores += lower.scores;
+            pool.calls += lower.calls;
+        }
+        pools.push(pool);
+    }
+    pools
+        .iter()
+        .map(|pool| (pool.scores / pool.weight, pool.calls / pool.weight))
+        .collect()
+}
+
+fn share_at(shares: &[(f64, f64)], score: f64) -> f64 {
+    let next = shares.partition_point(|&(centre, _)| centre < score);
+    let [(from, low), (to, high)] =
+        [next.saturating_sub(1), next.min(shares.len() - 1)].map(|index| shares[index]);
+    if from < to {
+        low + (high - low) * (score - from) / (to - from)
+    } else {
+        low
+    }
+}

@@ -1,0 +1,222 @@
+//! Turns another detector's results into a survey's table.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use birdsong_io::{
+    ErrorKind, LabelOptions, Overwrite, RecordingIndex, RecordingPath, Segment, read_labels,
+};
+
+use crate::batch::stream::Event;
+use crate::batch::table::findings::Findings;
+use crate::batch::table::record::Run;
+use crate::batch::table::{Added, TableOptions, Tabulator};
+use crate::corpus::annotated::Annotated;
+use crate::corpus::load::LoadReport;
+use crate::error::{Error, Result, counted};
+use crate::progress::Progress;
+use crate::sort::sort_by;
+use crate::sound::source::Source;
+
+/// The results of BirdNET, Kaleidoscope or any other detector whose tables [`io`](birdsong_io)
+/// reads, laid on the recordings that it searched.
+///
+/// ```no_run
+/// use birdsong::survey::{Import, TableOptions};
+/// use birdsong::{LoadReport, Progress};
+///
+/// let (recordings, mut report) = (birdsong::io::find_recordings(["survey"]).recordings, LoadReport::default());
+/// let results = Import::read(["BirdNET_CombinedTable.csv"], &recordings, &Default::default(), &mut report)?;
+/// results.write("birds.csv", &TableOptions::default(), Progress::SILENT, &mut report)?;
+/// # Ok::<(), birdsong::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Import<'a> {
+    recordings: &'a [RecordingPath],
+    events: HashMap<&'a Path, Vec<Event>>,
+}
+
+impl<'a> Import<'a> {
+    /// Reads tables, or the tables in folders. A row without a score gets 1, and one that stands
+    /// in two tables counts once.
+    ///
+    /// A table that cannot be read is an error, since its recordings would seem to hold no call.
+    /// Rows whose recording is missing are added to `report`.
+    pub fn read(
+        tables: impl IntoIterator<Item = impl AsRef<Path>>,
+        recordings: &'a [RecordingPath],
+        options: &LabelOptions,
+        report: &mut LoadReport,
+    ) -> Result<Self> {
+        let (index, mut events) = (RecordingIndex::new(recordings), HashMap::<_, Vec<_>>::new());
+        let mut files = Vec::new();
+        for table in tables {
+            list(table.as_ref(), true, &mut files)?;
+        }
+        if files.is_empty() {
+            return Err(Error::NotEnoughData("there is no table to import".into()));
+        }
+        for (table, is_given) in files {
+            let labels = match read_labels(&table, options) {
+                // BirdNET leaves a table of its settings among its results.
+                Err(error) if !is_given && matches!(error.kind(), ErrorKind::NotLabels) => {
+                    report.warnings.push(format!("{error}, and is passed over"));
+                    continue;
+                }
+                labels => labels?,
+            };
+            report
+                .warnings
+                .extend(labels.warnings.iter().map(ToString::to_string));
+            let fault = |cause| Error::Table {
+                path: table.clone(),
+                cause,
+            };
+            if let Some(row) = labels.segments.iter().find(|row| row.label.is_empty()) {
+                return Err(fault(format!(
+                    "the row on line {} has no label",
+                    row.line.unwrap_or(0)
+                )));
+            }
+            if !labels.other_rows.is_empty() {
+                let rows = counted(labels.other_rows.len(), "row is", "rows are");
+                report
+                    .warnings
+                    .push(fault(format!("{rows} rejected or in doubt, and left out")).to_string());
+            }
+            let (mut owners, mut strays) = (HashMap::new(), Vec::new());
+            for row in &labels.segments {
+                let name = (&row.recording, &row.recording_path);
+                if !owners.contains_key(&name) {
+                    owners.insert(name, index.find(&table, row)?);
+                }
+                match owners[&name] {
+                    Some(owner) => events
+                        .entry(recordings[owner].path.as_path())
+                        .or_default()
+                        .push(event(row)),
+                    None => strays.push(row),
+                }
+            }
+            if let Some(first) = strays.first() {
+                let name = first
+                    .recording
+                    .as_deref()
+                    .unwrap_or("the one that it is named after");
+                let rows = counted(strays.len(), "row is", "rows are");
+                report.failures.push(fault(format!(
+                    "{rows} left out for want of a recording, such as {name}"
+                )));
+            }
+        }
+        for own in events.values_mut() {
+            sort_by(own, |one: &Event, other| {
+                (one.start.total_cmp(&other.start))
+                    .then(one.end.total_cmp(&other.end))
+                    .then(one.label.cmp(&other.label))
+            });
+            own.dedup_by(|one, other| {
+                (one.start, one.end, &one.label) == (other.start, other.end, &other.label)
+            });
+        }
+        // A band that every row has is the one that the detector listened to.
+        let mut bands = events.values().flatten().filter_map(|event| event.band);
+        if bands
+            .next()
+            .is_some_and(|first| bands.all(|band| band == first))
+        {
+            events
+                .values_mut()
+                .flatten()
+                .for_each(|event| event.band = None);
+        }
+        Ok(Self { recordings, events })
+    }
+
+    /// Writes a table and its record, with the effort of every recording. `options.run` is not
+    /// used. A recording that cannot be read, or is shorter than its rows, is added to `report`.
+    pub fn write(
+        &self,
+        table: impl AsRef<Path>,
+        options: &TableOptions,
+        progress: Progress<'_>,
+        report: &mut LoadReport,
+    ) -> Result<Added> {
+        let table = table.as_ref();
+        // The recordings that it has would be passed over, and with them their new rows.
+        if options.overwrite == Overwrite::Never && table.exists() {
+            return Err(birdsong_io::Error::new(table, ErrorKind::AlreadyExists).into());
+        }
+        let labels: BTreeSet<_> = self
+            .events
+            .values()
+            .flatten()
+            .map(|event| event.label.clone())
+            .collect();
+        let run = Run {
+            model: "another detector".into(),
+            model_checksum: Run::IMPORTED.into(),
+            threshold: -1e6,
+            channel: None,
+            labels: labels.into_iter().collect(),
+        };
+        let findings = |path: &Path| {
+            let seconds = Annotated::new(Source::file(path), Vec::new())?.seconds();
+            let mut events = self.events.get(path).cloned().unwrap_or_default();
+            if let Some(Event { start, .. }) = events.last().filter(|last| last.start >= seconds) {
+                return Err(Error::recording(
+                    path.display(),
+                    format!("lasts {seconds:.1} s, but has a row at {start} s"),
+                ));
+            }
+            events
+                .iter_mut()
+                .for_each(|event| event.end = event.end.min(seconds));
+            Ok(Findings {
+                events,
+                seconds,
+                warnings: Vec::new(),
+            })
+        };
+        let mut table = Tabulator::open(
+            table,
+            self.recordings,
+            &TableOptions {
+                run,
+                ..options.clone()
+            },
+        )?;
+        table.search(self.recordings, progress, findings, |outcome| {
+            report.failures.extend(outcome.err())
+        })?;
+        Ok(table.added().clone())
+    }
+}
+
+fn event(row: &Segment) -> Event {
+    Event {
+        band: row.band.filter(|band| band.has_high_limit()),
+        ..Event::new(row.start, row.end, &row.label, row.score.unwrap_or(1.0))
+    }
+}
+
+/// Adds a table, or those below a folder, each with whether it was given itself.
+fn list(path: &Path, is_given: bool, files: &mut Vec<(PathBuf, bool)>) -> Result<()> {
+    if !path.is_dir() {
+        files.extend(
+            (is_given || RecordingIndex::is_table(path)).then(|| (path.to_owned(), is_given)),
+        );
+    } else if is_given || !path.is_symlink() {
+        let entries = path
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let entries: BTreeSet<PathBuf> = entries.map_err(Error::file(path))?;
+        for entry in entries
+            .iter()
+            .filter(|entry| !birdsong_io::is_hidden(entry))
+        {
+            list(entry, false, files)?;
+        }
+    }
+    Ok(())
+}

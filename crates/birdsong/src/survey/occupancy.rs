@@ -1,0 +1,136 @@
+//! Whether a bird was at a site on a night: the rows that settle it, and the detection history.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use birdsong_io::Presence;
+use birdsong_io::jiff::civil::Date;
+
+use super::activity::{Activity, ActivityOptions, Count};
+use super::table::Survey;
+use crate::corpus::verdicts::Verdict;
+use crate::sort::sort_descending;
+
+/// If the best three detections of a night are wrong, a fourth is seldom right.
+const ROWS_A_NIGHT: usize = 3;
+
+/// One label's detection history, as occupancy models take it. [`Activity::history`] makes it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct History<'a> {
+    /// Every site, in alphabetical order.
+    pub sites: Vec<&'a str>,
+    /// Every night on which some site was recorded, in order.
+    pub dates: Vec<Date>,
+    /// For each site and night: `true` if a call was confirmed, `false` if the night was recorded
+    /// and no detection stands, and `None` if there was no sound or only unreviewed detections.
+    /// Without any verdict, every detection counts as confirmed.
+    pub detected: Vec<Vec<Option<bool>>>,
+    /// The hours that were searched, likewise, if the tables have records.
+    pub hours: Option<Vec<Vec<f64>>>,
+}
+
+impl History<'_> {
+    /// How many nights were recorded, and have only unreviewed detections.
+    pub fn unconfirmed(&self) -> usize {
+        let hours = self.hours.iter().flatten().flatten();
+        let cells = self.detected.iter().flatten().zip(hours);
+        cells
+            .filter(|(cell, hours)| cell.is_none() && **hours > 0.0)
+            .count()
+    }
+}
+
+impl Survey {
+    /// The best three unanswered detections of each label, site and night that has no yes among
+    /// the `earlier` verdicts. One yes settles such a group. Groups come by label, site and date.
+    ///
+    /// These rows stand for no others, so they never bias the [precision](Self::precision).
+    pub fn to_confirm(
+        &self,
+        labels: &[impl AsRef<str>],
+        options: &ActivityOptions,
+        earlier: &[Verdict],
+    ) -> Vec<Vec<Verdict>> {
+        let labels: HashSet<&str> = labels.iter().map(AsRef::as_ref).collect();
+        let (answers, mut nights, mut settled) = (
+            self.answers(earlier),
+            BTreeMap::<_, Vec<_>>::new(),
+            HashSet::new(),
+        );
+        for (index, row) in self
+            .detections
+            .iter()
+            .enumerate()
+            .filter(|(_, row)| labels.contains(&*row.label))
+        {
+            let night = || {
+                (
+                    &row.label,
+                    &row.site,
+                    options.slot(&row.site, row.time).date,
+                )
+            };
+            match answers.get(&index) {
+                Some(Presence::Present) => _ = settled.insert(night()),
+                None if row.score >= options.threshold => {
+                    nights.entry(night()).or_default().push(row)
+                }
+                _ => {}
+            }
+        }
+        let open = nights
+            .into_iter()
+            .filter(|(night, _)| !settled.contains(night));
+        let best = open.map(|(_, mut rows)| {
+            sort_descending(&mut rows, |row| row.score);
+            Vec::from_iter(
+                rows.iter()
+                    .take(ROWS_A_NIGHT)
+                    .map(|row| Verdict::open(row, 0.0)),
+            )
+        });
+        best.collect()
+    }
+}
+
+impl<'a> Activity<'a> {
+    /// The detection history of `label`. Recordings whose time is unknown are in no night.
+    pub fn history(&self, label: &str) -> History<'a> {
+        let counts = self.tally(label, |slot| (slot.site, slot.date));
+        // All labels get the same sites and nights, also where the tables have no record.
+        let sites = Vec::from_iter(self.slots().map(|slot| slot.site).collect::<BTreeSet<_>>());
+        let dates = Vec::from_iter(
+            self.slots()
+                .filter_map(|slot| slot.date)
+                .collect::<BTreeSet<_>>(),
+        );
+        let nights = |&site: &&'a str| {
+            Vec::from_iter(
+                dates
+                    .iter()
+                    .map(|&date| counts.get(&(site, Some(date))).copied()),
+            )
+        };
+        let cells = Vec::from_iter(sites.iter().map(nights));
+        let is_detected = |count: &Option<Count>| match (*count)? {
+            count if count.is_heard || (count.calls > 0 && !self.is_reviewed) => Some(true),
+            count => (count.calls == 0).then_some(false),
+        };
+        let hours = |count: &Option<Count>| count.and_then(|count| count.hours).unwrap_or(0.0);
+        let has_hours = counts.values().any(|count| count.hours.is_some());
+        History {
+            detected: cells
+                .iter()
+                .map(|site| site.iter().map(is_detected).collect())
+                .collect(),
+            hours: has_hours.then(|| {
+                cells
+                    .iter()
+                    .map(|site| site.iter().map(hours).collect())
+                    .collect()
+            }),
+            sites,
+            dates,
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! When a recording was made, by its recorder's clock.
+
+mod names;
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::path::Path;
+use std::str::FromStr;
+
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
+
+use crate::audio::{read_at, read_wav_chunk};
+use crate::{Error, Result};
+pub use names::TimeFormat;
+
+/// An AudioMoth whose clock was never set counts from 1970.
+const YEARS: RangeInclusive<i16> = 1971..=2099;
+const MAX_METADATA_LEN: usize = 1 << 16;
+/// After a description, an originator and a reference.
+const BEXT_TIME: Range<usize> = 320..338;
+/// A recorder may name a file a moment before it starts to record.
+const SAME_TIME_SECONDS: f64 = 5.0;
+const MAX_ZONE_SECONDS: f64 = 14.0 * 3600.0 + SAME_TIME_SECONDS;
+/// No recorder's file is longer.
+const MAX_SECONDS: f64 = 48.0 * 3600.0;
+
+/// A date and a time of day as a clock showed them. It reads and prints as ISO 8601.
+///
+/// ```
+/// use birdsong_io::{ClockTime, parse_zone};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("S4A03895_20190522_235950.wav");
+/// birdsong_io::write_wav(&path, &[0.0; 8000], 8000)?;
+/// let start = ClockTime::of_recording(&path)?.unwrap();
+/// assert_eq!(start.after(12.5).to_string(), "2019-05-23T00:00:02.500");
+/// let stated = start.assuming(&parse_zone("+02:00")?);
+/// assert_eq!(stated.in_zone(&parse_zone("UTC")?), "2019-05-22T21:59:50Z".parse()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClockTime {
+    /// What the clock showed.
+    pub local: DateTime,
+    /// How far the clock was ahead of UTC, if that is known.
+    pub offset: Option<Offset>,
+}
+
+/// Text that is not a time, or not a time zone.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClockError {
+    /// This text is not a date and time in ISO 8601.
+    #[error("{0:?} is not a time such as 2024-05-01T04:00:00 or 2024-05-01T04:00:00+02:00")]
+    Time(String),
+    /// This text names no zone.
+    #[error("{0:?} is not a zone such as UTC, +10, -03:30 or Europe/Paris")]
+    Zone(String),
+    /// This pattern does not give a date and an hour.
+    #[error("{0:?} is not a pattern with a year, month, day and hour, such as %y%m%d_%H%M")]
+    Format(String),
+}
+
+/// All that a file says of when it was recorded.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("UNIT_240503_195202.wav");
+/// birdsong_io::write_wav(&path, &[0.0; 8000], 8000)?;
+/// assert_eq!(birdsong_io::Clock::read(&path, None)?.start, None);
+/// let clock = birdsong_io::Clock::read(&path, Some(&"%y%m%d_%H%M%S".parse()?))?;
+/// assert_eq!(clock.start, Some("2024-05-03T19:52:02".parse()?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Clock {
+    /// When it starts: by its GUANO metadata, an AudioMoth's comment, its name or its `bext` chunk,
+    /// in that order. The file's own date is not used, as copying changes it.
+    pub start: Option<ClockTime>,
+    /// Why that may be wrong, if the file also says otherwise.
+    pub doubt: Option<String>,
+    /// How many seconds of the file one second on the clock took. Bat detectors slow sound down.
+    pub time_expansion: f64,
+}
+
+impl Clock {
+    /// Reads a file's name and metadata. Where the name has the `format`, it goes before the rest.
+    pub fn read(path: impl AsRef<Path>, format: Option<&TimeFormat>) -> Result<Self> {
+        let path = path.as_ref();
+        let named = |cause| Error::new(path, cause);
+        let chunk = |id| read_wav_chunk(path, id, MAX_METADATA_LEN as u64).map_err(named);
+        let (header, guano) = (
+            read_at(path, 0, MAX_METADATA_LEN).map_err(named)?,
+            chunk(b"guan")?,
+        );
+        let guano = String::from_utf8_lossy(&guano);
+        let is_set = |time: &ClockTime| YEARS.contains(&time.local.year());
+        let of_guano = guano_field(&guano, "Timestamp")
+            .and_then(|text| text.parse().ok())
+            .filter(is_set);
+        let stated =
+            of_guano.or(from_audiomoth_comment(&String::from_utf8_lossy(&header)).filter(is_set));
+
+        let in_name = names::times_in(&path.file_stem().unwrap_or_default().to_string_lossy());
+        let agree = |stated: &ClockTime, named: &ClockTime| {
+            let lag = named.seconds_since(*stated).abs();
+            // GUANO may be in UTC where the name is in local time.
+            let may_be_zones = of_guano.is_some()
+                && stated.offset.is_some()
+                && named.offset.is_none()
+                && lag <= MAX_ZONE_SECONDS;
+            (if may_be_zones {
+                (lag + 450.0) % 900.0 - 450.0
+            } else {
+                lag
+            })
+            .abs()
+                <= SAME_TIME_SECONDS
+        };
+        let (start, doubt) = match (
+            format.and_then(|format| format.find(path)),
+            stated,
+            &in_name[..],
+        ) {
+            (Some(named), stated, _) => (
+                stated
+                    .filter(|stated| stated.local == named.local)
+                    .or(Some(named)),
+                None,
+            ),
+            (None, Some(stated), [first, ..])
+                if !in_name.iter().any(|named| agree(&stated, named)) =>
+            {
+                (
+                    Some(stated),
+                    Some(format!("its name says {first}, and its metadata {stated}")),
+                )
+            }
+            (None, Some(stated), _) => (Some(stated), None),
+            // A second time is the recording's end, if it follows soon.
+            (None, None, [first, .., last])
+                if !(0.0..=MAX_SECONDS).contains(&last.seconds_since(*first)) =>
+            {
+                (
+                    Some(*first),
+                    Some(format!("its name holds both {first} and {last}")),
+                )
+            }
+            (None, None, [first, ..]) => (Some(*first), None),
+            // An editor stamps this when it saves a file, so it comes last.
+            (None, None, []) => (from_bext(&chunk(b"bext")?).filter(is_set), None),
+        };
+        let expansion = guano_field(&guano, "TE").and_then(|text| text.parse().ok());
+        Ok(Self {
+            start,
+            doubt,
+            time_expansion: expansion
+                .filter(|factor| (1.0..=1e3).contains(factor))
+                .unwrap_or(1.0),
+        })
+    }
+}
+
+impl ClockTime {
+    /// When a recording started, as for [`Clock::start`]. `None` if nothing says.
+    pub fn of_recording(path: impl AsRef<Path>) -> Result<Option<Self>> {
+        Ok(Clock::read(path, None)?.start)
+    }
+
+    /// The first time in a file's name, which need not exist.
+    pub fn in_name(path: impl AsRef<Path>) -> Option<Self> {
+        names::times_in(&path.as_ref().file_stem()?.to_string_lossy())
+            .into_iter()
+            .next()
+    }
+
+    /// The seconds since another time. Unless both have an offset, they are taken to share a clock.
+    pub fn seconds_since(self, earlier: Self) -> f64 {
+        let offsets = self.offset.zip(earlier.offset);
+        let shift = offsets.map_or(0, |(own, other)| own.seconds() - other.seconds());
+        self.local.duration_since(earlier.local).as_secs_f64() - f64::from(shift)
+    }
+
+    /// The time so many `seconds` later on the same clock, to the millisecond.
+    #[must_use]
+    pub fn after(self, seconds: f64) -> Self {
+        let duration = SignedDuration::from_millis((seconds * 1e3).round() as i64);
+        Self {
+            local: self.local.saturating_add(duration),
+            ..self
+        }
+    }
+
+    /// With the offset that `zone` had then, unless it has one already. In an hour that the zone
+    /// skipped or repeated, the clock is taken not to have been changed yet.
+    #[must_use]
+    pub fn assuming(self, zone: &TimeZone) -> Self {
+        let (AmbiguousOffset::Unambiguous { offset: assumed }
+        | AmbiguousOffset::Gap {
+            before: assumed, ..
+        }
+        | AmbiguousOffset::Fold {
+            before: assumed, ..
+        }) = zone.to_ambiguous_timestamp(self.local).offset();
+        Self {
+            offset: self.offset.or(Some(assumed)),
+            ..self
+        }
+    }
+
+    /// The same moment on a clock in `zone`. A time without an offset stays as it is.
+    #[must_use]
+    pub fn in_zone(self, zone: &TimeZone) -> Self {
+        let moment = (self.offset).and_then(|offset| offset.to_timestamp(self.local).ok());
+        moment.map_or(self, |moment| Self {
+            local: zone.to_datetime(moment),
+            offset: Some(zone.to_offset(moment)),
+        })
+    }
+}
+
+impl fmt::Display for ClockTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // R and pandas want every time of a column in one form.
+        write!(f, "{:.3}", self.local)?;
+        self.offset.map_or(Ok(()), |offset| {
+            let sign = if offset.is_negative() { '-' } else { '+' };
+            let minutes = offset.seconds().abs() / 60;
+            write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+        })
+    }
+}
+
+impl FromStr for ClockTime {
+    type Err = ClockError;
+
+    fn from_str(text: &str) -> Result<Self, ClockError> {
+        let parse = || {
+            let time = text.find(':')?;
+            let zone = text[time..].find(['Z', '+', '-']).map(|at| time + at);
+            Some(Self {
+                local: text[..zone.unwrap_or(text.len())].trim().parse().ok()?,
+                offset: match zone {
+                    Some(zone) => Some(parse_offset(&text[zone..])?),
+                    None => None,
+                },
+            })
+        };
+        parse().ok_or_else(|| ClockError::Time(text.into()))
+    }
+}
+
+/// Reads `UTC`, an offset such as `+10`, `-03:30` or `UTC+1`, or a name such as `Europe/Paris`.
+pub fn parse_zone(text: &str) -> Result<TimeZone, ClockError> {
+    let offset = parse_offset(text.strip_prefix("UTC").unwrap_or(text));
+    let zone = offset.filter(|_| !text.is_empty()).map(TimeZone::fixed);
+    zone.or_else(|| TimeZone::get(text).ok())
+        .ok_or_else(|| ClockError::Zone(text.into()))
+}
+
+/// Recorders write `+1`, `-4:00` and `+1000` as well as ISO 8601's `+01:00`.
+fn parse_offset(text: &str) -> Option<Offset> {
+    let (sign, digits) = match text.split_at_checked(1) {
+        Some(("+", digits)) => (1, digits),
+        Some(("-", digits)) => (-1, digits),
+        _ => return matches!(text, "" | "Z").then_some(Offset::UTC),
+    };
+    let (hours, minutes) = match digits.split_once(':') {
+        None if digits.len() == 4 => digits.split_at_checked(2)?,
+        parts => parts.unwrap_or((digits, "0")),
+    };
+    let below = |text: &str, end: u8| text.trim().parse().ok().filter(|&value: &u8| value < end);
+    let minutes = 60 * i32::from(below(hours, 15)?) + i32::from(below(minutes, 60)?);
+    Offset::from_seconds(sign * 60 * minutes).ok()
+}
+
+fn guano_field<'a>(text: &'a str, wanted: &str) -> Option<&'a str> {
+    let mut fields = text.lines().filter_map(|line| line.split_once(':'));
+    let (_, value) = fields.find(|(key, _)| key.trim() == wanted)?;
+    Some(value.trim_matches(|c: char| c <= ' '))
+}
+
+/// As in `Recorded at 19:31:30 03/09/2024 (UTC+1) by AudioMoth`, which a FLAC made from the file
+/// may keep. The first firmware names no zone, and counts in UTC.
+fn from_audiomoth_comment(header: &str) -> Option<ClockTime> {
+    let comment = header.split_once("Recorded at ")?.1;
+    let (time, offset) = match comment.split_once(" (UTC") {
+        Some((time, rest)) => (time, rest.split_once(')')?.0),
+        None => (comment.split_once(" by AudioMoth")?.0, ""),
+    };
+    Some(ClockTime {
+        local: DateTime::strptime("%H:%M:%S%.f %d/%m/%Y", time).ok()?,
+        offset: Some(parse_offset(offset)?),
+    })
+}
+
+/// A Broadcast WAV file's `OriginationDate` and `OriginationTime`, which take any separators.
+fn from_bext(chunk: &[u8]) -> Option<ClockTime> {
+    let digits = chunk
+        .get(BEXT_TIME)?
+        .iter()
+        .copied()
+        .filter(u8::is_ascii_digit);
+    Some(ClockTime {
+        local: DateTime::strptime("%Y%m%d%H%M%S", Vec::from_iter(digits)).ok()?,
+        offset: None,
+    })
+}

@@ -1,0 +1,80 @@
+//! Matching the rows of another program's tables to recordings anywhere in an archive.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::naming::{closeness, folded, has_label_extension, named_after, recording_key};
+use crate::{Error, ErrorKind, RecordingPath, Result, Segment};
+
+/// Says which recording a row is about, though the table was made on another computer.
+///
+/// ```
+/// use birdsong_io::{RecordingIndex, RecordingPath, Segment};
+///
+/// let recordings = ["pond/0400.flac", "ridge/0400.flac"]
+///     .map(|path| RecordingPath { path: path.into(), relative: path.into() });
+/// let row = Segment { recording: Some(r"D:\\owls\ridge\0400.WAV".into()), ..Segment::default() };
+/// assert_eq!(RecordingIndex::new(&recordings).find("results.csv", &row)?, Some(1));
+/// # Ok::<(), birdsong_io::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct RecordingIndex {
+    by_key: HashMap<String, Vec<(usize, PathBuf)>>,
+}
+
+impl RecordingIndex {
+    /// An index of these recordings.
+    pub fn new(recordings: &[RecordingPath]) -> Self {
+        let mut by_key = HashMap::<_, Vec<_>>::new();
+        for (index, RecordingPath { path, .. }) in recordings.iter().enumerate() {
+            let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            by_key
+                .entry(recording_key(&path.to_string_lossy()))
+                .or_default()
+                .push((index, absolute));
+        }
+        Self { by_key }
+    }
+
+    /// Whether a file has the extension of a table or of labels.
+    pub fn is_table(path: &Path) -> bool {
+        has_label_extension(path)
+    }
+
+    /// The index of the recording that `row` names, or else that its `table` is named after.
+    ///
+    /// Among recordings of one name it is that with the most folders in common with the row's
+    /// path, and then with the table's. A tie is an error.
+    pub fn find(&self, table: impl AsRef<Path>, row: &Segment) -> Result<Option<usize>> {
+        let table = table.as_ref();
+        let named = row.recording_path.as_ref().or(row.recording.as_ref());
+        let keys = match named {
+            Some(name) => vec![recording_key(name)],
+            None => Vec::from_iter(
+                named_after(table)
+                    .iter()
+                    .map(|name| recording_key(&folded(name))),
+            ),
+        };
+        let Some(namesakes) = keys.iter().find_map(|key| self.by_key.get(key)) else {
+            return Ok(None);
+        };
+        let own = std::path::absolute(table).map_err(|cause| Error::new(table, cause))?;
+        let fit = |(_, path): &(usize, PathBuf)| {
+            let (folders, is_exact) = named.map_or((0, false), |name| closeness(name, path));
+            (folders, closeness(&own.to_string_lossy(), path).0, is_exact)
+        };
+        let best = namesakes.iter().map(fit).max();
+        match Vec::from_iter(namesakes.iter().filter(|one| Some(fit(one)) == best))[..] {
+            [(_, first), (_, second), ..] => {
+                let why = format!(
+                    "its rows could be those of {} or of {}",
+                    first.display(),
+                    second.display()
+                );
+                Err(Error::new(table, ErrorKind::MalformedLabels(why)).at_line(row.line))
+            }
+            ref only => Ok(only.first().map(|(index, _)| *index)),
+        }
+    }
+}
