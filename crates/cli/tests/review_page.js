@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { EventEmitter, once } from "node:events";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -199,18 +198,15 @@ test("buttons stay in place and in view, however long the names", async (t) => {
 
 test("no row is answered before its picture, or without one", async (t) => {
   const { page, at, open, press, settled, states } = await review(t);
-  const disk = new EventEmitter();
-  const isReady = once(disk, "ready");
-  await page.route(/0002.png/, (route) => isReady.then(() => route.continue()));
+  // A slow disk: the next picture comes only when it is let in.
+  await page.evaluate(`void Object.defineProperty(picture, "src", { set: (name) => (window.held = name) })`);
   await page.keyboard.press("y");
   await page.keyboard.press("y");
   assert.equal(await page.textContent("#message:visible"), "Loading…");
-  disk.emit("ready");
-  await settled();
+  await page.evaluate(`picture.setAttribute("src", held)`).then(settled);
   assert.deepEqual(await states(), ["yes", "", "", ""]);
 
   fs.rmSync(at("first/clips"), { recursive: true });
-  await page.unrouteAll();
   await open("first");
   await press("y");
   assert.match((await page.textContent("#message:visible")) ?? "", /Keep the folder clips/);

@@ -65,6 +65,11 @@ pub enum WarningKind {
         /// The length of all the damage.
         seconds: f64,
     },
+    /// A triggered recording was converted from WAV, and its silence cannot be put back.
+    #[error(
+        "was converted from a triggered recording; unless that was expanded first, its times lack the silence, so use the WAV file"
+    )]
+    ConvertedTrigger,
     /// All samples from some time on are the same.
     #[error(
         "is digital silence from {from:.1} s on; is the microphone dead, or the copy unfinished?"

@@ -11,6 +11,7 @@ use super::example::Example;
 use super::listing::{Entry, Listing, Role};
 use super::marks::{Mark, call_of};
 use super::names::name_key;
+use super::silences::Silences;
 use crate::corpus::Corpus;
 use crate::error::{Error, Result, counted};
 use crate::parallel;
@@ -234,6 +235,11 @@ impl FileReader<'_> {
             return Ok(Example::unmarked(&sound));
         };
         self.fit(&mut labels, sound.seconds())?;
+        let mut silences = Silences::new(sound.front_end().sample_rate());
+        silences.push(sound.samples());
+        silences
+            .check(labels.segments.iter().filter(is_own))
+            .map_err(|cause| sound.fault(cause))?;
         let (ours, mut others): (Vec<_>, Vec<_>) = labels.segments.iter().partition(is_own);
         others.extend(
             labels
@@ -253,11 +259,11 @@ impl FileReader<'_> {
     }
 
     fn marked(&mut self, mut labels: Labels) -> Result<Annotated> {
-        let (sound, is_silent) = self.scan(self.channel_of(&labels.segments))?;
+        let (sound, silences) = self.scan(self.channel_of(&labels.segments))?;
         self.fit(&mut labels, sound.seconds())?;
-        if is_silent && !labels.segments.is_empty() {
-            return Err(sound.fault(SILENT));
-        }
+        silences
+            .check(&labels.segments)
+            .map_err(|cause| sound.fault(cause))?;
         let points = labels
             .segments
             .iter()
@@ -302,21 +308,22 @@ impl FileReader<'_> {
         Ok(Arc::new(sound))
     }
 
-    /// Reads the sound through without keeping it, and also says whether it is silent.
-    fn scan(&mut self, channel: Option<usize>) -> Result<(Annotated, bool)> {
+    /// Reads the sound through without keeping it, and also says where it is silent.
+    fn scan(&mut self, channel: Option<usize>) -> Result<(Annotated, Silences)> {
         let source = Source::from(&self.file).with_channel(channel);
-        let (mut reader, mut is_silent) = (source.open(None)?, true);
+        let mut reader = source.open(None)?;
+        let mut silences = Silences::new(reader.rate);
         self.options
             .front_end
             .check_audible(source.name(), reader.rate)?;
         while let Some(block) = reader.next_block()? {
-            is_silent = is_silent && block.iter().all(|&sample| sample == 0.0);
+            silences.push(block);
         }
         self.warnings
             .extend(reader.warnings().iter().map(ToString::to_string));
         Ok((
             Annotated::unreviewed(source.clone(), reader.rate, reader.seconds()),
-            is_silent,
+            silences,
         ))
     }
 

@@ -17,6 +17,7 @@ pub(crate) mod names;
 mod pieces;
 pub(crate) mod record;
 pub(crate) mod sampling;
+mod silences;
 mod soundscapes;
 pub(crate) mod verdicts;
 

@@ -49,16 +49,14 @@ impl Sequence {
             .assign(&self.points)?)
     }
 
-    /// Merges the nearest two clusters until all are distinct. Returns each sound's type, and each
-    /// type's spread as a multiple of the typical one.
-    pub fn merge(&self, mut types: Vec<usize>) -> Result<(Vec<usize>, Vec<f64>)> {
+    /// Merges the nearest two clusters until all are distinct. Returns each sound's type.
+    pub fn merge(&self, mut types: Vec<usize>) -> Result<Vec<usize>> {
         loop {
             renumber(&mut types);
             // Each merge shows more of how a type varies, so the metric is fitted anew.
             let metric = Metric::fit(&self.points, &types, SHRINKAGE)?;
             let Some((kept, merged)) = self.nearest_pair(&types, &metric) else {
-                let spreads = metric.spreads.iter().map(|own| own / metric.spread);
-                return Ok((types, spreads.collect()));
+                return Ok(types);
             };
             for class in types.iter_mut().filter(|class| **class == merged) {
                 *class = kept;
@@ -66,18 +64,25 @@ impl Sequence {
         }
     }
 
-    /// For each type, the share of its sounds that are sung in one bout with a type of `song`.
-    pub fn shares_beside(&self, types: &[usize], song: impl Fn(usize) -> bool) -> Vec<f64> {
+    /// For each sound, whether it is no noise: it shares a bout with a type that `is_loud`, and is
+    /// not alone there unless its type usually is, as a call's is.
+    pub fn are_song(&self, types: &[usize], is_loud: impl Fn(usize) -> bool) -> Vec<bool> {
+        let mut follows = self.follows.iter().skip(1);
+        let bouts = Vec::from_iter(types.chunk_by(|_, _| follows.next() == Some(&true)));
         let counts = counts(types);
-        let (mut shares, mut follows) = (vec![0.0; counts.len()], self.follows.iter().skip(1));
-        let bouts = types.chunk_by(|_, _| follows.next() == Some(&true));
-        for &class in bouts
-            .filter(|bout| bout.iter().any(|&class| song(class)))
-            .flatten()
-        {
-            shares[class] += (counts[class] as f64).recip();
-        }
-        shares
+        let mut alone = vec![0; counts.len()];
+        bouts
+            .iter()
+            .filter(|bout| bout.len() == 1)
+            .for_each(|bout| alone[bout[0]] += 1);
+        let is_song = |bout: &[usize]| {
+            bout.iter().any(|&class| is_loud(class))
+                && (bout.len() > 1 || 2 * alone[bout[0]] > counts[bout[0]])
+        };
+        bouts
+            .iter()
+            .flat_map(|bout| vec![is_song(bout); bout.len()])
+            .collect()
     }
 
     fn nearest_pair(&self, types: &[usize], metric: &Metric) -> Option<(usize, usize)> {
@@ -148,7 +153,7 @@ mod tests {
         };
         let follows = (0..sung.len()).map(|sound| sound % 4 > 0).collect();
         let sequence = Sequence::new(DMatrix::from_fn(12, sung.len(), value), follows);
-        sequence.merge(sung).unwrap().1.len()
+        counts(&sequence.merge(sung).unwrap()).len()
     }
 
     #[test]

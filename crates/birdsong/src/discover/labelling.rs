@@ -23,11 +23,9 @@ use crate::transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};
 /// A type needs this many sounds, and this share of all.
 const MIN_SOUNDS: usize = 5;
 const MIN_SHARE: f64 = 0.003;
-/// A cluster is cage noise if it is this many times as loose as the typical one, faint, and
-/// seldom within a bout of song. Introductory notes are loose and faint too, but lead into song.
-const NOISE_SPREAD: f64 = 1.2;
+/// A sound is cage noise if its type is this much fainter than the song, and it is not within a
+/// bout of song. Introductory notes are faint too, but lead into song.
 const NOISE_UNDER_SONG_DB: f64 = 10.0;
-const NOISE_SHARE_IN_SONG: f64 = 1.0 / 3.0;
 /// How many pieces are decoded again without a type, to see what else its sounds could be.
 const PIECES_PER_TYPE: usize = 4;
 /// The share of a type's sounds that must then get the same labels.
@@ -85,27 +83,28 @@ impl Labelling<'_> {
             columns(&thumbnails),
             [false].into_iter().chain(follows).collect(),
         );
-        let (types, spreads) = sequence.merge(clusters(&sequence)?)?;
+        let types = sequence.merge(clusters(&sequence)?)?;
 
-        let mut levels = vec![Vec::new(); spreads.len()];
+        let mut levels = vec![Vec::new(); counts(&types).len()];
         for (sound, &class) in sounds.iter().zip(&types) {
             levels[class].push(spectrogram(sound).level_db(&sound.frames));
         }
         let median = |levels: Vec<f64>| quantile(levels, 0.5).unwrap_or(0.0);
         let faint_db = median(levels.concat()) - NOISE_UNDER_SONG_DB;
         let levels = Vec::from_iter(levels.into_iter().map(median));
-        let is_doubtful = |class: usize| spreads[class] > NOISE_SPREAD && levels[class] < faint_db;
-        let in_song = sequence.shares_beside(&types, |class| !is_doubtful(class));
-        let is_noise = |class: usize| is_doubtful(class) && in_song[class] < NOISE_SHARE_IN_SONG;
-        let (counts, least) = (counts(&types), MIN_SHARE * types.len() as f64);
-        let mut types = types.into_iter();
+        let in_song = sequence.are_song(&types, |class| levels[class] >= faint_db);
+        let mut counts = vec![0; levels.len()];
+        (types.iter().zip(&in_song))
+            .for_each(|(&class, &is_song)| counts[class] += usize::from(is_song));
+        let least = MIN_SHARE * types.len() as f64;
+        let mut types = types.into_iter().zip(in_song);
         self.sounds.retain_mut(|sound| {
-            let Some(class) = sound.label.as_ref().and_then(|_| types.next()) else {
+            let Some((class, is_song)) = sound.label.as_ref().and_then(|_| types.next()) else {
                 return true;
             };
             let is_common = counts[class] >= MIN_SOUNDS && counts[class] as f64 >= least;
             sound.label = is_common.then(|| class.to_string());
-            !is_noise(class)
+            is_song
         });
         self.check_any()
     }

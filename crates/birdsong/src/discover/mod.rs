@@ -3,6 +3,7 @@
 mod cluster;
 mod labelling;
 mod sample;
+mod segmenter;
 
 use std::path::Path;
 

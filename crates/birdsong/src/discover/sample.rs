@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use birdsong_dsp::LogMelSettings;
 
-use super::DiscoverySettings;
+use super::{DiscoverySettings, segmenter};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::progress::Progress;
@@ -13,7 +13,7 @@ use crate::rng::Rng;
 use crate::sort::sort_by_key;
 use crate::sound::source::Source;
 use crate::sound::windows::Windower;
-use crate::transcribe::sounds::Sounds;
+use crate::transcribe::thumbnails::HeldSpectra;
 
 /// Recordings are sampled in pieces of this length, which holds a few songs.
 const PIECE_SECONDS: f64 = 20.0;
@@ -26,7 +26,7 @@ pub(super) struct Piece {
     priority: f32,
     pub name: String,
     pub samples: Arc<[f32]>,
-    pub spectrogram: Sounds,
+    pub spectrogram: HeldSpectra,
     pub sounds: Vec<Range<u64>>,
 }
 
@@ -97,8 +97,9 @@ fn cut(
         let frames = mel
             .analyse(samples)
             .map_err(|cause| Error::recording(name, cause))?;
-        let mut spectrogram = Sounds::new(mel);
-        let sounds = [spectrogram.push(&frames), spectrogram.finish()].concat();
+        let mut spectrogram = HeldSpectra::new(mel);
+        spectrogram.push(&frames);
+        let sounds = segmenter::sounds(&frames.snr_db, mel.stft.frame_rate());
         pieces += 1;
         if !sounds.is_empty() {
             // The square of the rate favours song over the many pieces with a stray knock.
@@ -139,7 +140,7 @@ mod tests {
                     priority: offers[index].0,
                     name: String::new(),
                     samples: vec![0.0; offers[index].1].into(),
-                    spectrogram: Sounds::new(&LogMelSettings::new(24_000)),
+                    spectrogram: HeldSpectra::new(&LogMelSettings::new(24_000)),
                     sounds: Vec::new(),
                 });
             }

@@ -48,7 +48,8 @@ pub use crate::evaluation::detectors::{
     evaluate_spotting, evaluate_transcription, measure_spotting, measure_transcription,
 };
 pub use crate::learn::detection::PrecisionRecall;
-pub use crate::measure::acoustics::{Acoustics, SoundMeter, SpectralMeasures};
+pub use crate::measure::acoustics::{Acoustics, SoundMeter};
+pub use crate::measure::spectrum::SpectralMeasures;
 pub use crate::measure::syntax::{Syntax, TypeUsage, Values};
 pub use crate::spot::expectation::{EventRate, Expectation};
 pub use crate::spot::verdicts::{Aim, Forecast};

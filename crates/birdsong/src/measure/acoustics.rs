@@ -3,24 +3,25 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use birdsong_dsp::{PitchSettings, PitchTracker, Stft, StftSettings, Tracks, VOICED_COST};
-use birdsong_io::{Band, Segment};
-use nalgebra::{DMatrixView, DVector};
+use birdsong_dsp::{Band, Fourier, PitchSettings, PitchTracker, Tracks, VOICED_COST};
+use birdsong_io::Segment;
 
+use super::spectrum::{Excerpt, SpectralMeasures};
 use crate::corpus::marked_frames::frames_of;
 use crate::error::{Result, check_range};
 use crate::sort::sort_ascending;
-use crate::sound::frame_buffer::FrameBuffer;
+use crate::sound::frame_buffer::{FrameBuffer, widened};
 
-/// A longer sound is refused, since its spectrogram is held in memory.
+/// A longer sound is refused, since it is held in memory.
 const MAX_SECONDS: f64 = 600.0;
-/// The frequency limits are where the mean spectrum falls to this share of its peak: 20 dB.
-const LIMIT_SHARE: f32 = 0.01;
-/// A frame has a dominant frequency if it has this share of the loudest frame's power: 15% of
-/// its amplitude.
-const DOMINANT_SHARE: f32 = 0.15 * 0.15;
 /// A pitch further than this ratio from the median is another harmonic's, or another sound's.
 const MAX_PITCH_RATIO: f64 = 1.5;
+/// A sound has no pitch if its voiced frames hold less than this share of its power.
+const MIN_VOICED_POWER: f64 = 0.25;
+/// A sound with this many times more power above the band than in it lies outside the band.
+const MAX_POWER_ABOVE: f64 = 100.0;
+/// The windows of sound on either side that its noise floor is taken from, if it is tracked again.
+const CONTEXT_WINDOWS: f32 = 64.0;
 
 /// The measures of one sound. Those of its spectrum are missing if it is digital silence.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +31,8 @@ pub struct Acoustics {
     pub segment: Segment,
     /// The seconds until the next sound starts, if there is one.
     pub gap: Option<f64>,
-    /// The median fundamental of its voiced frames, weighted by their power.
+    /// The median fundamental of its voiced frames, weighted by their power. There is none if
+    /// those hold less than a quarter of its power.
     pub pitch_hz: Option<f64>,
     /// The standard deviation of the fundamental over its mean, with the same weights, among the
     /// frames within a factor of 1.5 of the median.
@@ -39,31 +41,12 @@ pub struct Acoustics {
     pub voiced: f64,
     /// The measures of its spectrogram.
     pub spectral: Option<SpectralMeasures>,
-    /// Whether it has no pitch, and is strongest at an edge of the band. The frequencies of its
-    /// spectrum then describe the edge, and not the sound.
+    /// Whether it has no pitch, and is strongest at an edge of the band or above it. The
+    /// frequencies of its spectrum then do not describe the sound.
     pub is_outside_band: bool,
 }
 
-/// The measures of a sound's spectrogram, as recorded, within the band that is listened to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct SpectralMeasures {
-    /// The lowest and highest frequency at which the mean spectrum is within 20 dB of its peak.
-    pub limits: Band,
-    /// The frequency of that peak.
-    pub peak_hz: f64,
-    /// The centre of gravity of the mean power spectrum.
-    pub mean_hz: f64,
-    /// The mean power, in dB relative to a mean square of one.
-    pub level_db: f64,
-    /// The mean over frames of the natural logarithm of the spectrum's geometric mean over its
-    /// arithmetic mean: −0.58 for white noise, and far lower for a tone.
-    pub wiener_entropy: f64,
-    /// The sum of the steps of the dominant frequency, over its range: 1 for a sweep or a steady tone.
-    pub modulation_index: f64,
-}
-
-/// Measures the marked sounds of a stream of any length.
+/// Measures the marked sounds of a stream of any length, each within its frequency box if it has one.
 ///
 /// ```
 /// use birdsong::dsp::{PitchSettings, synthesise};
@@ -80,26 +63,24 @@ pub struct SpectralMeasures {
 #[derive(Debug)]
 pub struct SoundMeter {
     tracker: PitchTracker,
-    stft: Stft,
-    frames: Frames,
+    heard: Heard,
 }
 
 #[derive(Debug)]
-struct Frames {
-    stft: StftSettings,
-    band: birdsong_dsp::Band,
-    bins: Range<usize>,
-    /// The power in each of those bins.
-    spectra: FrameBuffer,
-    /// The pitch, and its weight: the power if the frame is voiced, and else zero.
+struct Heard {
+    settings: PitchSettings,
+    fourier: Fourier,
+    samples: FrameBuffer,
+    /// Each frame's pitch, which is zero unless it is voiced, and its power.
     pitches: FrameBuffer,
     waiting: VecDeque<Segment>,
     measured: Vec<Acoustics>,
 }
 
 impl SoundMeter {
-    /// The spectrogram has the band, window and hop of `settings` too. A sound may last ten minutes.
-    pub fn new(settings: PitchSettings, mut sounds: Vec<Segment>) -> Result<Self> {
+    /// The spectrogram has the band, window and hop of `settings` too. The hop is cut to a third of
+    /// the window, and the spectrogram's window to half of the sound. A sound may last ten minutes.
+    pub fn new(mut settings: PitchSettings, mut sounds: Vec<Segment>) -> Result<Self> {
         for sound in &sounds {
             check_range("a sound's start in seconds", sound.start, 0.0..=1e9)?;
             check_range(
@@ -109,152 +90,169 @@ impl SoundMeter {
             )?;
         }
         sort_ascending(&mut sounds, |sound| sound.start);
-        let tracker = PitchTracker::new(settings)?;
-        let (rate, hop_seconds) = (settings.sample_rate, settings.frame_rate().recip());
-        let stft = StftSettings::from_seconds(rate, settings.window_seconds.into(), hop_seconds);
-        let bins = stft.bins_in(settings.band);
-        let frames = Frames {
-            stft,
-            band: settings.band,
-            spectra: FrameBuffer::new(bins.len(), 0),
-            bins,
-            pitches: FrameBuffer::new(2, 0),
-            waiting: sounds.into(),
-            measured: Vec::new(),
-        };
+        settings.check()?;
+        settings.hop = settings.hop.min(windows(&settings, 1.0 / 3.0) as usize);
         Ok(Self {
-            tracker,
-            stft: Stft::new(stft)?,
-            frames,
+            tracker: PitchTracker::new(settings)?,
+            heard: Heard {
+                settings,
+                fourier: Fourier::default(),
+                samples: FrameBuffer::new(1, 0),
+                pitches: FrameBuffer::new(2, 0),
+                waiting: sounds.into(),
+                measured: Vec::new(),
+            },
         })
     }
 
     /// Takes the next samples.
     pub fn push(&mut self, samples: &[f32]) -> Result<()> {
-        self.stft
-            .push(samples, |power| self.frames.push_spectrum(power))?;
-        self.frames.push_tracks(&self.tracker.push(samples)?);
-        self.frames.measure_until(self.frames.pitches.frames().end);
+        let (tracks, heard) = (self.tracker.push(samples)?, &mut self.heard);
+        heard.samples.extend(samples.iter().copied());
+        heard
+            .pitches
+            .extend(voiced_pitches(&tracks, heard.settings.band));
+        let with_context = heard
+            .samples
+            .frames()
+            .end
+            .saturating_sub(windows(&heard.settings, CONTEXT_WINDOWS));
+        heard.measure_until(
+            heard
+                .pitches
+                .frames()
+                .end
+                .min(with_context / heard.settings.hop as u64),
+        );
         Ok(())
     }
 
     /// Ends the stream, and gives the measures of every sound in order of their starts.
-    pub fn finish(mut self) -> Vec<Acoustics> {
-        self.stft.finish(|power| self.frames.push_spectrum(power));
-        self.frames.push_tracks(&self.tracker.finish());
-        self.frames.measure_until(u64::MAX);
-        self.frames.measured
+    pub fn finish(self) -> Vec<Acoustics> {
+        let Self { tracker, mut heard } = self;
+        heard
+            .pitches
+            .extend(voiced_pitches(&tracker.finish(), heard.settings.band));
+        heard.measure_until(u64::MAX);
+        heard.measured
     }
 }
 
-impl Frames {
-    fn push_spectrum(&mut self, power: &[f32]) {
-        self.spectra
-            .extend(power[self.bins.clone()].iter().copied());
-    }
-
-    fn push_tracks(&mut self, tracks: &Tracks) {
-        for frame in 0..tracks.len() {
-            // Every method holds a pitch from outside the band at the band's edge.
-            let is_held =
-                [self.band.low_hz(), self.band.high_hz()].contains(&tracks.pitch_hz[frame]);
-            let voiced = f32::from(tracks.cost[frame] < VOICED_COST && !is_held);
-            self.pitches.extend([
-                tracks.pitch_hz[frame],
-                voiced * tracks.volume[frame].powi(2),
-            ]);
-        }
-    }
-
+impl Heard {
     fn measure_until(&mut self, end: u64) {
-        let frame_rate = self.stft.frame_rate();
-        while let Some(frames) = self.waiting.front().map(|next| frames_of(next, frame_rate)) {
-            if frames.end > end {
-                return self.forget_before(frames.start.min(end));
-            }
-            if let Some(segment) = self.waiting.pop_front() {
-                self.measured.push(self.measure(segment, frames));
-            }
+        let frames = |sound: &Segment| frames_of(sound, self.settings.frame_rate());
+        let ready = self
+            .waiting
+            .iter()
+            .take_while(|sound| frames(sound).end <= end)
+            .count();
+        let needed = self
+            .waiting
+            .get(ready)
+            .map_or(end, |next| frames(next).start.min(end));
+        for _ in 0..ready {
+            let measured = self.waiting.pop_front().map(|sound| self.measure(sound));
+            self.measured.extend(measured);
         }
-        self.forget_before(end);
+        self.pitches.forget_before(needed);
+        let first = needed
+            .saturating_sub(1)
+            .saturating_mul(self.settings.hop as u64);
+        self.samples
+            .forget_before(first.saturating_sub(windows(&self.settings, CONTEXT_WINDOWS)));
     }
 
-    fn forget_before(&mut self, frame: u64) {
-        self.spectra.forget_before(frame);
-        self.pitches.forget_before(frame);
-    }
+    fn measure(&mut self, segment: Segment) -> Acoustics {
+        let (rate, all) = (self.settings.sample_rate, self.settings.band);
+        let own = frames_of(&segment, rate.into());
+        let around = widened(&own, windows(&self.settings, 1.0));
+        let within = (own.start - around.start) as usize..(own.end - around.start) as usize;
+        let excerpt = Excerpt::new(self.samples.slice(around), within, rate);
+        let (low_hz, high_hz) = segment.band.map_or((0.0, f32::MAX), |band| {
+            (band.low_hz as f32, band.high_hz as f32)
+        });
+        let band = Band::new(low_hz.max(all.low_hz()), high_hz.min(all.high_hz()))
+            .and_then(|band| band.cut_to(rate));
+        let boxed = band.ok().map(|band| PitchSettings {
+            band,
+            ..self.settings
+        });
+        let [box_range, range] =
+            [boxed.unwrap_or(self.settings).band, all].map(|band| band.low_hz()..band.high_hz());
+        let [in_box, in_band, above] = excerpt.powers(
+            [box_range, range, all.high_hz()..f32::MAX],
+            &mut self.fourier,
+        );
 
-    fn measure(&self, segment: Segment, frames: Range<u64>) -> Acoustics {
-        let pitches = self.pitches.each(frames.clone());
-        let total = pitches.len().max(1) as f64;
-        let voiced = pitches.filter(|frame| frame[1] > 0.0);
-        let mut voiced = Vec::from_iter(voiced.map(|frame| [frame[0], frame[1]].map(f64::from)));
-        let pitch_hz = weighted_median(&mut voiced);
-        let spectral = self.spectral(self.spectra.view(frames));
-        let edges = [self.hz(0), self.hz(self.bins.len() - 1)];
-        let peaks_at_edge = spectral.is_some_and(|spectrum| edges.contains(&spectrum.peak_hz));
+        let pitches = match boxed {
+            None => Vec::new(),
+            // A box may leave out a stack's weak fundamental, so it binds the pitch only if the
+            // louder sound is outside it.
+            Some(boxed) if in_box < in_band / 2.0 => self.tracked_again(boxed, &own),
+            Some(_) => self
+                .pitches
+                .slice(frames_of(&segment, self.settings.frame_rate()))
+                .to_vec(),
+        };
+        let frames = pitches
+            .as_chunks::<2>()
+            .0
+            .iter()
+            .map(|frame| frame.map(f64::from));
+        let mut voiced = Vec::from_iter(frames.clone().filter(|&[hz, power]| hz * power > 0.0));
+        let voiced_power: f64 = voiced.iter().map(|[_, power]| power).sum();
+        let is_voiced =
+            voiced_power >= MIN_VOICED_POWER * frames.clone().map(|[_, power]| power).sum::<f64>();
+        let pitch_hz = weighted_median(&mut voiced).filter(|_| is_voiced);
+        // The tracker has checked these settings and samples.
+        let spectral = excerpt
+            .measures(&boxed.unwrap_or(self.settings), in_box)
+            .ok()
+            .flatten();
+        let is_elsewhere = spectral.is_some_and(|(_, is_at_edge)| is_at_edge)
+            || (segment.band.is_none() && above > MAX_POWER_ABOVE * in_band);
         Acoustics {
             gap: self.waiting.front().map(|next| next.start - segment.end),
             segment,
             pitch_hz,
             pitch_cv: pitch_hz.map(|median| variation(&voiced, median)),
-            voiced: voiced.len() as f64 / total,
-            spectral,
-            is_outside_band: pitch_hz.is_none() && peaks_at_edge,
+            voiced: voiced.len() as f64 / frames.len().max(1) as f64,
+            spectral: spectral
+                .map(|(measures, _)| measures)
+                .filter(|_| boxed.is_some()),
+            is_outside_band: boxed.is_none() || (pitch_hz.is_none() && is_elsewhere),
         }
     }
 
-    /// The frequency of a bin, counted from the first in the band.
-    fn hz(&self, bin: usize) -> f64 {
-        (self.bins.start + bin) as f64 * f64::from(self.stft.bin_hz())
-    }
-
-    fn spectral(&self, spectra: DMatrixView<'_, f32>) -> Option<SpectralMeasures> {
-        let powers = spectra.row_sum();
-        let loudest = powers
-            .iter()
-            .copied()
-            .reduce(f32::max)
-            .filter(|&power| power > 0.0)?;
-        let mean: DVector<f32> = spectra.column_mean();
-        let (peak, top) = mean.argmax();
-        let is_within = |&power: &f32| power >= LIMIT_SHARE * top;
-        let moment: f64 = (mean.iter().enumerate())
-            .map(|(bin, &power)| self.hz(bin) * f64::from(power))
-            .sum();
-
-        let frames = || spectra.column_iter().zip(powers.iter().copied());
-        let sounding = frames().filter(|&(_, power)| power > 0.0);
-        let entropies = Vec::from_iter(sounding.map(|(frame, _)| wiener_entropy(frame.as_slice())));
-        let loud = frames().filter(|&(_, power)| power >= DOMINANT_SHARE * loudest);
-        let dominant = Vec::from_iter(loud.map(|(frame, _)| frame.argmax().0));
-        let steps: usize = dominant
-            .windows(2)
-            .map(|pair| pair[0].abs_diff(pair[1]))
-            .sum();
-        let range = dominant.iter().max()? - dominant.iter().min()?;
-        Some(SpectralMeasures {
-            limits: Band {
-                low_hz: self.hz(mean.as_slice().iter().position(is_within)?),
-                high_hz: self.hz(mean.as_slice().iter().rposition(is_within)?),
-            },
-            peak_hz: self.hz(peak),
-            mean_hz: moment / f64::from(mean.sum()),
-            level_db: 10.0 * f64::from(mean.sum()).log10(),
-            wiener_entropy: entropies.iter().sum::<f64>() / entropies.len() as f64,
-            modulation_index: steps.max(1) as f64 / range.max(1) as f64,
-        })
+    /// The pitches of the samples `own`, by other settings. A box too narrow to track has none.
+    fn tracked_again(&self, settings: PitchSettings, own: &Range<u64>) -> Vec<f32> {
+        let around = widened(own, windows(&settings, CONTEXT_WINDOWS));
+        let [first, end] =
+            [own.start, own.end].map(|sample| (sample - around.start) as usize / settings.hop);
+        let Ok(tracks) = settings.analyse(self.samples.slice(around)) else {
+            return Vec::new();
+        };
+        voiced_pitches(&tracks, settings.band)
+            .take(2 * end + 2)
+            .skip(2 * first)
+            .collect()
     }
 }
 
-fn wiener_entropy(spectrum: &[f32]) -> f64 {
-    let powers = || {
-        spectrum
-            .iter()
-            .map(|&power| f64::from(power.max(f32::MIN_POSITIVE)))
-    };
-    let bins = spectrum.len() as f64;
-    powers().map(f64::ln).sum::<f64>() / bins - (powers().sum::<f64>() / bins).ln()
+/// The samples in so many of the settings' windows.
+fn windows(settings: &PitchSettings, count: f32) -> u64 {
+    (count * settings.window_seconds * settings.sample_rate as f32).ceil() as u64
+}
+
+/// Each frame's pitch if it is voiced and else zero, and then its power.
+fn voiced_pitches(tracks: &Tracks, band: Band) -> impl Iterator<Item = f32> {
+    (0..tracks.len()).flat_map(move |frame| {
+        let hz = tracks.pitch_hz[frame];
+        // Every method holds a pitch from outside the band at the band's edge.
+        let is_voiced =
+            tracks.cost[frame] < VOICED_COST && band.low_hz() < hz && hz < band.high_hz();
+        [hz * f32::from(is_voiced), tracks.volume[frame].powi(2)]
+    })
 }
 
 /// Sorts pairs of a value and its weight, and gives the value with half of the weight up to it.

@@ -32,6 +32,8 @@ pub struct Syntax {
     pub bout_sounds: Values,
     /// The length of each bout in seconds.
     pub bout_seconds: Values,
+    /// The sounds with a pause on both sides. They are in no bout, and count only among the lengths.
+    pub stray_calls: usize,
 }
 
 /// How one type is sung.
@@ -54,6 +56,13 @@ impl Values {
     /// Their mean, if there are any.
     pub fn mean(&self) -> Option<f64> {
         (!self.0.is_empty()).then(|| self.0.iter().sum::<f64>() / self.0.len() as f64)
+    }
+
+    /// Their standard deviation as a sample, if there are two or more.
+    pub fn deviation(&self) -> Option<f64> {
+        let mean = self.mean().filter(|_| self.0.len() > 1)?;
+        let squares: f64 = self.0.iter().map(|value| (value - mean).powi(2)).sum();
+        Some((squares / (self.0.len() - 1) as f64).sqrt())
     }
 
     /// The one nearest in rank to `share`, from 0 for the least to 1 for the greatest.
@@ -82,6 +91,7 @@ impl Syntax {
             transitions: DMatrix::zeros(labels.len() + 1, labels.len() + 1),
             bout_sounds: Values::default(),
             bout_seconds: Values::default(),
+            stray_calls: 0,
         };
         for recording in recordings {
             let mut sounds = Vec::from_iter(recording);
@@ -100,6 +110,12 @@ impl Syntax {
     }
 
     fn add_bout(&mut self, bout: &[&Segment]) {
+        if let [call] = bout {
+            let class = self.types.partition_point(|usage| usage.label < call.label);
+            self.types[class].seconds.0.push(call.duration());
+            self.stray_calls += 1;
+            return;
+        }
         let pause = self.types.len();
         let mut last = pause;
         for run in bout.chunk_by(|a, b| a.label == b.label) {
@@ -125,7 +141,8 @@ impl Syntax {
     /// [`transitions`](Self::transitions) as shares of their rows.
     pub fn probabilities(&self) -> DMatrix<f64> {
         let totals = self.transitions.column_sum();
-        (self.transitions).map_with_location(|row, _, count| count as f64 / totals[row] as f64)
+        (self.transitions)
+            .map_with_location(|row, _, count| count as f64 / totals[row].max(1) as f64)
     }
 
     /// The entropy in bits of the next sound of a bout, given the last: 0 for a fixed order. Each

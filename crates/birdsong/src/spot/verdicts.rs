@@ -193,12 +193,14 @@ fn add_verdicts(
             Some(old) => *old = sound,
             None => recordings.push(sound),
         }
-        reviewed.extend(verdicts.iter().filter_map(|verdict| {
+        // The best rows of each night teach the scorers, but are no sample to set a threshold by.
+        let sampled = verdicts.iter().filter(|verdict| !verdict.is_to_confirm());
+        reviewed.extend(sampled.filter_map(|verdict| {
             let factor = if verdict.is_call()? { 1.0 } else { no_factor };
             Some(Reviewed {
                 recording,
                 segment: segment(verdict),
-                weight: factor * verdict.weight.unwrap_or(1.0).max(1.0),
+                weight: factor * verdict.weight.unwrap_or(1.0),
                 change: 0.0,
             })
         }));

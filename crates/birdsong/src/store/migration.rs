@@ -4,10 +4,13 @@ use serde_json::Value;
 
 /// A part, one of its old versions, and the fields that the next version added. Where these are
 /// `null`, the part behaves as it did without them.
-const ADDED_FIELDS: [(&str, u32, &[&str]); 3] = [
+const ADDED_FIELDS: [(&str, u32, &[&str]); 5] = [
     ("presence", 1, &["vetoes", "typical_spread"]),
     ("spotter", 1, &["rescoring"]),
     ("transcriber", 1, &["novelty"]),
+    ("transcriber", 2, &["max_shift"]),
+    // This version only dropped fields, which are passed over.
+    ("novelty", 1, &[]),
 ];
 
 pub(super) fn migrate(value: &mut Value) {

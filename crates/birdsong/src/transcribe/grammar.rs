@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use birdsong_duration::{Duration, Node, SegmentModel};
-use nalgebra::DMatrix;
 
 use super::syllables::Chain;
 use crate::corpus::marked_frames::Mark;
@@ -80,21 +79,6 @@ pub(super) fn build(
         builder.arc(gap, next, 1.0);
     }
     builder.build().map_err(Error::from)
-}
-
-/// How often the syllable of each row is followed by that of each column, without a pause.
-pub(super) fn successions(
-    syllables: usize,
-    marks: &[Vec<Mark<'_>>],
-    frame_rate: f64,
-) -> DMatrix<f32> {
-    let successors = count(syllables, marks, frame_rate);
-    DMatrix::from_fn(syllables, syllables, |first, second| {
-        successors[first]
-            .syllables
-            .get(&second)
-            .map_or(0.0, |&count| count as f32)
-    })
 }
 
 /// The successors of each syllable, and then those of a pause.

@@ -8,13 +8,12 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::features::{DIMENSIONS, FeatureSettings, Features};
-use super::novelty::MAX_UNMARKED;
+use super::thumbnails::HeldSpectra;
 use crate::corpus::annotated::{Annotated, SILENT};
 use crate::corpus::marked_frames::{Mark, frames_of};
 use crate::error::Result;
 use crate::sound::frame_buffer::{RangeCopier, merged};
 use crate::sound::front_end::FrontEnd;
-use crate::transcribe::sounds::Sounds;
 
 /// Each recording is also heard with this many times its noise added, as from further away.
 const ADDED_NOISE: f32 = 10.0;
@@ -26,36 +25,27 @@ pub(super) struct TrainingFrames {
     pub background: Vec<f64>,
     /// The thumbnail of each of those syllables, as recorded.
     pub thumbnails: Vec<(usize, DVector<f32>)>,
-    /// The thumbnails of the first sounds that are not marked.
-    pub unmarked: Vec<DVector<f32>>,
 }
 
-/// Takes the thumbnails of a recording's marks, and of the sounds outside its song.
+/// Takes the thumbnails of a recording's marks.
 struct Thumbnails<'a> {
-    sounds: Sounds,
+    spectrogram: HeldSpectra,
     waiting: VecDeque<&'a Mark<'a>>,
-    song: &'a [Range<u64>],
-    marked: Vec<(usize, DVector<f32>)>,
-    unmarked: Vec<DVector<f32>>,
+    taken: Vec<(usize, DVector<f32>)>,
 }
 
 impl Thumbnails<'_> {
-    /// Takes those of the sounds that were just found, and of the marks that end by a frame.
-    fn take(&mut self, found: Vec<Range<u64>>, end: u64) {
-        for sound in found {
-            if is_apart(self.song, sound.clone()) && self.unmarked.len() < MAX_UNMARKED {
-                self.unmarked.push(self.sounds.thumbnail(&sound).values);
-            }
-        }
+    /// Takes those of the marks that end by a frame.
+    fn take(&mut self, end: u64) {
         while let Some(mark) = self.waiting.front().filter(|mark| mark.frames.end <= end) {
-            if mark.frames.start < self.sounds.end() {
-                self.marked
-                    .push((mark.class, self.sounds.thumbnail(&mark.frames).values));
+            if mark.frames.start < self.spectrogram.end() {
+                self.taken
+                    .push((mark.class, self.spectrogram.thumbnail(&mark.frames).values));
             }
             self.waiting.pop_front();
         }
         let next = self.waiting.front().map_or(end, |mark| mark.frames.start);
-        self.sounds.forget_before(next);
+        self.spectrogram.forget_before(next);
     }
 }
 
@@ -124,18 +114,16 @@ pub(super) fn listen(
     let (mut copies, mut heard) = ([copy(0.0)?, copy(ADDED_NOISE)?], TrainingFrames::default());
     let (mut rng, mut loudest_db) = (ChaCha12Rng::seed_from_u64(0), f32::MIN);
     let mut thumbnails = Thumbnails {
-        sounds: Sounds::new(&settings.mel),
+        spectrogram: HeldSpectra::new(&settings.mel),
         waiting: sampled().collect(),
-        song: &song,
-        marked: Vec::new(),
-        unmarked: Vec::new(),
+        taken: Vec::new(),
     };
     let whole = std::iter::once(0..u64::MAX);
     recording
         .open(front_end)?
         .spectra(settings.mel, whole, &mut |_, mel| {
-            let found = thumbnails.sounds.push(mel);
-            thumbnails.take(found, thumbnails.sounds.end());
+            thumbnails.spectrogram.push(mel);
+            thumbnails.take(thumbnails.spectrogram.end());
             loudest_db = mel.peak_db.iter().copied().fold(loudest_db, f32::max);
             // The power of noise in a band of a few bins is roughly gamma distributed, with shape 2.
             let noise = mel.noise.map(|mean| {
@@ -161,8 +149,7 @@ pub(super) fn listen(
             }
         }
     }
-    let found = thumbnails.sounds.finish();
-    thumbnails.take(found, u64::MAX);
-    (heard.thumbnails, heard.unmarked) = (thumbnails.marked, thumbnails.unmarked);
+    thumbnails.take(u64::MAX);
+    heard.thumbnails = thumbnails.taken;
     Ok(heard)
 }

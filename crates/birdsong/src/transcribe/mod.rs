@@ -6,11 +6,12 @@ mod listen;
 pub(crate) mod metric;
 mod missing_bands;
 pub(crate) mod novelty;
-mod screen;
-pub(crate) mod sounds;
+mod strange;
 mod syllables;
+pub(crate) mod thumbnails;
 mod tracker;
 mod train;
+mod unknown;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -100,8 +101,8 @@ impl TranscriberSettings {
 ///
 /// A syllable is a chain of Gaussian states, each with a duration. A bigram joins the syllables,
 /// and a mixture absorbs the silence and cage noise between them. An event's score says by how
-/// much per frame its label beat every other label and the background. A sound that fits no
-/// type is labelled [`UNKNOWN_LABEL`], with a score of zero. Clones share the model.
+/// much per frame its label beat every other label and the background. A sound that is far
+/// from its type, or one of a run of strange sounds, is labelled [`UNKNOWN_LABEL`], with a score of zero. Clones share the model.
 ///
 /// ```no_run
 /// use birdsong::events::TranscriberSettings;
@@ -135,6 +136,8 @@ pub(crate) struct Model {
     pub lead_per_db: f64,
     /// Without it, every event is as the decoder gave it.
     pub novelty: Option<Novelty>,
+    /// The most by which a syllable's edges are moved off the frames' own, in frames.
+    pub max_shift: Option<f64>,
     pub training: Option<TrainingRecord>,
 }
 
@@ -249,6 +252,11 @@ impl Model {
         check_range("the weight of a frame", self.frame_weight, 1e-3..=1.0)?;
         check_range("the level of quiet in dB", self.quiet_db, -100.0..=100.0)?;
         check_range("the lead for each dB", self.lead_per_db, 0.0..=1e3)?;
+        check_range(
+            "the shift of an edge",
+            self.max_shift.unwrap_or(0.0),
+            0.0..=0.5,
+        )?;
         for &length in &self.chain_lengths {
             check_range(
                 "the number of a syllable's states",

@@ -11,7 +11,8 @@ use nalgebra::DMatrix;
 use super::Model;
 use super::features::Features;
 use super::missing_bands::Hearing;
-use super::screen::{Decoded, Screen};
+use super::strange::StrangeSounds;
+use super::unknown::{Decoded, Judge, Kind};
 use crate::batch::stream::{Event, FrameTracker};
 use crate::error::Result;
 use crate::sound::frame_buffer::FrameBuffer;
@@ -26,7 +27,7 @@ pub(super) const MEMORY: usize = 1500;
 pub(super) struct SyllableTracker {
     features: Features,
     labeller: Labeller,
-    screen: Screen,
+    judge: Judge,
 }
 
 #[derive(Debug)]
@@ -40,6 +41,7 @@ struct Labeller {
     snr_db: VecDeque<f32>,
     /// Each class's best log-likelihood in the frames not yet settled.
     fits: FrameBuffer,
+    strange: StrangeSounds,
 }
 
 impl SyllableTracker {
@@ -47,12 +49,13 @@ impl SyllableTracker {
     pub(super) fn new(model: Arc<Model>, sample_rate: u32, origin: u64) -> Result<Self> {
         let hearing = Hearing::new(&model, sample_rate)?;
         let features = Features::new(&model.features)?.up_to_band(hearing.bands);
-        let screen = Screen::new(Arc::clone(&model), hearing.bands, origin)?;
+        let judge = Judge::new(Arc::clone(&model), hearing.bands, origin)?;
         let lengths = model.chain_lengths.iter().copied();
         let classes = consecutive(lengths.clone().chain([1]));
         let decoder = ChainDecoder::new(&model.grammar, lengths, MAX_DELAY);
         let fits = FrameBuffer::new(classes.len(), 0);
         let labeller = Labeller {
+            strange: StrangeSounds::new(hearing.emissions.as_ref().unwrap_or(&model.emissions))?,
             model,
             hearing,
             decoder,
@@ -63,7 +66,7 @@ impl SyllableTracker {
         Ok(Self {
             features,
             labeller,
-            screen,
+            judge,
         })
     }
 }
@@ -71,24 +74,21 @@ impl SyllableTracker {
 impl FrameTracker for SyllableTracker {
     fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
         self.labeller.snr_db.extend(&mel.snr_db);
-        self.screen.listen(mel);
-        let decoded = self.labeller.push(self.features.push(&mel.power, mel)?)?;
-        Ok(self.screen.push(decoded, self.labeller.decoder.settled()))
+        self.judge.listen(mel);
+        let sounds = self.labeller.push(self.features.push(&mel.power, mel)?)?;
+        Ok(self.judge.push(sounds, self.labeller.strange.settled()))
     }
 
     fn earliest_start(&self) -> f64 {
-        self.screen.earliest_start(self.labeller.decoder.settled())
+        self.judge.earliest_start(self.labeller.strange.settled())
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {
-        let mut decoded = self.labeller.push(self.features.finish())?;
-        let passages = self.labeller.decoder.finish()?;
-        decoded.extend(
-            passages
-                .into_iter()
-                .map(|passage| self.labeller.scored(passage)),
-        );
-        Ok(self.screen.finish(decoded))
+        let mut sounds = self.labeller.push(self.features.finish())?;
+        let visits = self.labeller.decoder.finish()?;
+        sounds.extend(self.labeller.sounds(visits, u64::MAX));
+        sounds.extend(self.labeller.strange.close());
+        Ok(self.judge.push(sounds, u64::MAX))
     }
 }
 
@@ -102,9 +102,14 @@ impl Labeller {
             .emissions
             .as_ref()
             .unwrap_or(&self.model.emissions);
-        let mut logs = emissions.log_likelihoods(&features.cast::<f64>())?;
+        let (snr_db, features) = (
+            Vec::from_iter(self.snr_db.drain(..features.ncols())),
+            features.cast::<f64>(),
+        );
+        let mut logs = emissions.log_likelihoods(&features)?;
+        self.strange.listen(&features, &logs, &snr_db)?;
         logs *= self.model.frame_weight;
-        let (rows, snr_db) = (logs.nrows(), self.snr_db.drain(..logs.ncols()));
+        let rows = logs.nrows();
         let best = |logs: &[f64]| {
             logs.iter()
                 .fold(f64::MIN, |best, &log| if log > best { log } else { best })
@@ -120,10 +125,14 @@ impl Labeller {
                     .map(|states| best(&frame[states.clone()]) as f32),
             );
         }
-        let passages = self.decoder.push(&logs)?.into_iter();
-        let decoded = passages.map(|passage| self.scored(passage)).collect();
-        self.fits.forget_before(self.decoder.settled());
-        Ok(decoded)
+        let visits = self.decoder.push(&logs)?;
+        Ok(self.sounds(visits, self.decoder.settled()))
+    }
+
+    fn sounds(&mut self, visits: Vec<ChainVisit>, settled: u64) -> Vec<Decoded> {
+        let syllables = visits.into_iter().map(|visit| self.scored(visit)).collect();
+        self.fits.forget_before(settled.saturating_sub(1));
+        self.strange.among(syllables, settled)
     }
 
     fn scored(&self, ChainVisit { chain, frames }: ChainVisit) -> Decoded {
@@ -133,10 +142,24 @@ impl Labeller {
         );
         let rivals = (0..fits.len()).filter(|&other| labels.get(other) != labels.get(chain));
         let best_rival = rivals.map(|other| fits[other]).fold(f32::MIN, f32::max);
-        Decoded {
-            syllable: chain,
-            frames,
+        let kind = Kind::Syllable {
+            index: chain,
             score: f64::from(fits[chain] - best_rival),
+            shifts: [frames.start, frames.end].map(|edge| self.shift(chain, edge)),
+        };
+        Decoded { frames, kind }
+    }
+
+    /// Where a syllable's lead over the background crosses zero, in frames from the edge before the
+    /// frame `edge`.
+    fn shift(&self, syllable: usize, edge: u64) -> f64 {
+        let lead = |fits: &[f32]| f64::from(fits[syllable] - fits[fits.len() - 1]);
+        let mut leads = self.fits.each(edge.saturating_sub(1)..edge + 1).map(lead);
+        match (leads.next(), leads.next(), self.model.max_shift) {
+            (Some(before), Some(after), Some(most)) if before * after < 0.0 => {
+                (before / (before - after) - 0.5).clamp(-most, most)
+            }
+            _ => 0.0,
         }
     }
 }

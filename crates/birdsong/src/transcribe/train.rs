@@ -49,10 +49,9 @@ pub(super) fn train(
             .and_then(|done| stage.counted(done))
     })?;
     let (mut examples, mut background) = (vec![Vec::new(); labels.len()], Vec::new());
-    let (mut thumbnails, mut unmarked) = (Vec::new(), Vec::new());
+    let mut thumbnails = Vec::new();
     for recording in heard {
         thumbnails.extend(recording.thumbnails);
-        unmarked.extend(recording.unmarked);
         background.extend(recording.background);
         recording
             .syllables
@@ -79,7 +78,6 @@ pub(super) fn train(
         settings.background_components,
     )?;
     stage.advance()?;
-    let successions = grammar::successions(labels.len(), &marks, frame_rate);
     Ok(Model {
         front_end: settings.front_end,
         features,
@@ -90,7 +88,8 @@ pub(super) fn train(
         frame_weight: FRAME_WEIGHT,
         quiet_db: 2.0,
         lead_per_db: 2.0,
-        novelty: Novelty::learn(&thumbnails, &unmarked, successions)?,
+        novelty: Novelty::learn(&thumbnails)?,
+        max_shift: Some(0.49),
         training: Some(TrainingRecord::new(settings, recordings)),
     })
 }

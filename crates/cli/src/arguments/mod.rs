@@ -1,5 +1,6 @@
 //! Arguments that several subcommands share.
 
+mod grouping;
 mod labelling;
 mod learning;
 mod network;
@@ -7,6 +8,7 @@ mod survey;
 mod table;
 mod tracker;
 
+pub use grouping::GroupingArgs;
 pub use labelling::LabellingArgs;
 pub use learning::{Layout, LearningArgs};
 pub use network::NetworkFile;

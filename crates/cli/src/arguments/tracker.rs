@@ -41,4 +41,13 @@ impl TrackerArgs {
             ..preset
         }
     }
+
+    /// The same, but the default window is shorter for a band of ultrasound, whose calls are brief.
+    pub fn settings_to_measure(&self, rate: u32) -> PitchSettings {
+        let mut settings = self.settings(rate);
+        if self.window.is_none() {
+            settings.window_seconds /= (settings.band.low_hz() / 5000.0).max(1.0);
+        }
+        settings
+    }
 }

@@ -15,8 +15,9 @@ use crate::failure::WrongUsage;
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome, pictures, print};
 
-/// The time and the size of a matrix grow with the square of this.
+/// The time and the size of a matrix grow with the square of these.
 const MAX_SONGS: usize = 1000;
+const MAX_MINUTES: f64 = 60.0;
 
 /// Compares two songs note by note and by their spectrograms, or many songs in a matrix.
 ///
@@ -120,6 +121,13 @@ fn matrix(args: &Args, console: &Console) -> Outcome {
     if songs.len() < 2 {
         return Err("a matrix needs two songs or more".into());
     }
+    let minutes = songs.iter().map(SongSpectrogram::seconds).sum::<f64>() / 60.0;
+    if minutes > MAX_MINUTES {
+        return Err(format!(
+            "the songs last {minutes:.0} minutes, and at most {MAX_MINUTES} can be compared"
+        )
+        .into());
+    }
     let similarities = similarities(&songs, console)?;
     if let Some(path) = &args.plot {
         let names = || {
@@ -148,14 +156,12 @@ fn matrix(args: &Args, console: &Console) -> Outcome {
 }
 
 fn similarities(songs: &[SongSpectrogram], console: &Console) -> Outcome<DMatrix<f64>> {
-    let stage = console.progress().stage("comparing", songs.len());
+    let stage = console
+        .progress()
+        .stage("comparing", songs.len() * (songs.len() - 1) / 2);
     let with_earlier = |(index, song): (usize, &SongSpectrogram)| {
-        let row = songs[..index]
-            .iter()
-            .map(|other| song.similarity(other))
-            .collect();
-        _ = stage.advance();
-        row
+        let with = |other| stage.advance().and_then(|()| song.similarity(other));
+        songs[..index].iter().map(with).collect()
     };
     let rows: Vec<Vec<f64>> = songs
         .par_iter()

@@ -1,23 +1,41 @@
 //! Prints acoustic measures of each labelled sound.
 
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use birdsong::events::{Acoustics, SoundMeter, SpectralMeasures};
+use birdsong::events::{Acoustics, SoundMeter, SpectralMeasures, Values};
 use birdsong::io::{
     AudioOptions, AudioReader, LabelFinder, LabelFormat, LabelOptions, Labels, RecordingPath,
     csv_cell, read_labels,
 };
 use rayon::prelude::*;
 
-use crate::arguments::TrackerArgs;
+use crate::arguments::{GroupingArgs, TrackerArgs};
 use crate::failure::WrongUsage;
 use crate::print::counted;
+use crate::print::syntax::{SUMMARY_COLUMNS, summary_cells};
 use crate::{Console, Outcome};
 
-const HEADER: &str = "file,start,end,label,duration,pitch_hz,pitch_cv,voiced,gap,\
-    low_hz,high_hz,peak_hz,mean_hz,level_db,wiener_entropy,modulation_index";
+const MEASURES: [&str; 12] = [
+    "duration",
+    "pitch_hz",
+    "pitch_cv",
+    "voiced",
+    "gap",
+    "low_hz",
+    "high_hz",
+    "peak_hz",
+    "mean_hz",
+    "level_db",
+    "wiener_entropy",
+    "modulation_index",
+];
 /// How many recordings are measured at once, before their rows are printed.
 const BATCH: usize = 64;
+
+/// The values of each measure, by group and label.
+type Summary = BTreeMap<[String; 2], [Values; MEASURES.len()]>;
 
 /// Prints a row of CSV for each labelled sound: its length, pitch, gap, band, level, entropy and modulation.
 ///
@@ -35,6 +53,8 @@ pub struct Args {
     #[arg(long, visible_alias = "column", value_name = "NAME")]
     tier: Option<String>,
     #[command(flatten)]
+    grouping: GroupingArgs,
+    #[command(flatten)]
     tracker: TrackerArgs,
     /// The channel to listen to, counted from 1 [default: the labels' own, or a mix of all]
     #[arg(long, value_name = "N")]
@@ -49,7 +69,11 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let finder = LabelFinder::new(args.label_options());
     let stage = console.progress().stage("measuring", recordings.len());
     let (mut unlabelled, mut outside) = (0, 0);
-    console.print(|out| writeln!(out, "{HEADER}"))?;
+    let (is_grouped, mut summary) = (args.grouping.is_given(), Summary::new());
+    console.print(|out| match is_grouped {
+        true => writeln!(out, "group,label,measure,{SUMMARY_COLUMNS}"),
+        false => writeln!(out, "file,start,end,label,{}", MEASURES.join(",")),
+    })?;
     for batch in recordings.chunks(BATCH) {
         let measure = |recording| {
             let labels = args.labels_of(recording, &finder);
@@ -69,11 +93,11 @@ pub fn run(args: Args, console: &Console) -> Outcome {
             match sounds {
                 Ok(Some(sounds)) => {
                     outside += sounds.iter().filter(|sound| sound.is_outside_band).count();
-                    console.print(|out| {
-                        (sounds.iter()).try_for_each(|sound| {
-                            writeln!(out, "{},{}", csv_cell(&name), row(sound))
-                        })
-                    })?;
+                    match args.grouping.group_of(&recording.path) {
+                        Ok(group) if is_grouped => add_sounds(&mut summary, &group, &sounds),
+                        Ok(_) => console.print(|out| write_rows(out, &name, &sounds))?,
+                        Err(error) => console.fail(error),
+                    }
                 }
                 Ok(None) => {
                     unlabelled += 1;
@@ -83,10 +107,11 @@ pub fn run(args: Args, console: &Console) -> Outcome {
             }
         }
     }
+    console.print(|out| write_summary(out, &summary))?;
     console.warn(finder.warnings());
     console.warn((outside > 0).then(|| {
         format!(
-            "no frequencies are given for {} at an edge of the band; choose a --band \
+            "no frequencies are given for {} at an edge of the band or outside it; choose a --band \
              that holds the call and no rumble, as in --band 50-2000 --window 0.06 for a bittern",
             counted(outside, "sound")
         )
@@ -142,7 +167,7 @@ impl Args {
         };
         let mut reader = AudioReader::open(&recording.path, options)?;
         let (rate, mut samples) = (reader.sample_rate(), 0);
-        let settings = self.tracker.settings(rate);
+        let settings = self.tracker.settings_to_measure(rate);
         let mut meter = SoundMeter::new(settings, labels.segments.clone()).map_err(about)?;
         while let Some(block) = reader.next_block()? {
             samples += block.len();
@@ -154,11 +179,11 @@ impl Args {
     }
 }
 
-/// The cells after the file's.
-fn row(sound: &Acoustics) -> String {
+/// The value of each of the `MEASURES`, with its decimals.
+fn values(sound: &Acoustics) -> [(Option<f64>, usize); MEASURES.len()] {
     let in_band = |value: Option<f64>| value.filter(|_| !sound.is_outside_band);
     let spectral = |measure: fn(SpectralMeasures) -> f64| sound.spectral.map(measure);
-    let cells = [
+    [
         (Some(sound.segment.duration()), 6),
         (sound.pitch_hz, 1),
         (sound.pitch_cv, 4),
@@ -172,11 +197,51 @@ fn row(sound: &Acoustics) -> String {
         (spectral(|sound| sound.wiener_entropy), 3),
         (spectral(|sound| sound.modulation_index), 2),
     ]
-    .map(|(value, decimals)| value.map_or_else(String::new, |value| format!("{value:.decimals$}")));
-    let (start, end) = (sound.segment.start, sound.segment.end);
-    format!(
-        "{start:.6},{end:.6},{},{}",
-        csv_cell(&sound.segment.label),
-        cells.join(",")
-    )
+}
+
+fn write_rows(out: &mut dyn Write, file: &str, sounds: &[Acoustics]) -> io::Result<()> {
+    for sound in sounds {
+        let cells = values(sound).map(|(value, decimals)| {
+            value.map_or_else(String::new, |value| format!("{value:.decimals$}"))
+        });
+        let (start, end, label) = (
+            sound.segment.start,
+            sound.segment.end,
+            csv_cell(&sound.segment.label),
+        );
+        writeln!(
+            out,
+            "{},{start:.6},{end:.6},{label},{}",
+            csv_cell(file),
+            cells.join(",")
+        )?;
+    }
+    Ok(())
+}
+
+fn add_sounds(summary: &mut Summary, group: &str, sounds: &[Acoustics]) {
+    for sound in sounds {
+        let samples = summary
+            .entry([group, &sound.segment.label].map(String::from))
+            .or_default();
+        samples
+            .iter_mut()
+            .zip(values(sound))
+            .for_each(|(sample, (value, _))| sample.0.extend(value));
+    }
+}
+
+fn write_summary(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
+    for ([group, label], samples) in summary {
+        for (measure, sample) in MEASURES.iter().zip(samples) {
+            writeln!(
+                out,
+                "{},{},{measure},{}",
+                csv_cell(group),
+                csv_cell(label),
+                summary_cells(sample)
+            )?;
+        }
+    }
+    Ok(())
 }

@@ -1,12 +1,13 @@
 //! Prints the transitions, repeats and bouts of labelled song.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use birdsong::events::Syntax;
 use birdsong::io::{ErrorKind, LabelFinder, LabelOptions, Labels, Segment, is_hidden, read_labels};
 use walkdir::WalkDir;
 
+use crate::arguments::GroupingArgs;
 use crate::outputs::{Content, Outputs, is_recording};
 use crate::{Console, Outcome, pictures, print};
 
@@ -25,8 +26,10 @@ pub struct Args {
     /// The TextGrid tier or table column that holds the labels
     #[arg(long, visible_alias = "column", value_name = "NAME")]
     tier: Option<String>,
+    #[command(flatten)]
+    grouping: GroupingArgs,
     /// Draw the transitions as a diagram and as a table, and each type's lengths
-    #[arg(long, value_name = "PNG")]
+    #[arg(long, value_name = "PNG", conflicts_with = "by")]
     plot: Option<PathBuf>,
     /// Replace a file that is not a picture of ours
     #[arg(long)]
@@ -40,7 +43,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let mut outputs = Outputs::new(args.force, console);
     // One table may hold the labels of many recordings, be reached by several paths, and stand
     // beside the same labels in another format.
-    let mut versions = BTreeMap::<_, Vec<Labels>>::new();
+    let mut versions = BTreeMap::<_, (PathBuf, Vec<Labels>)>::new();
     for labels in args.paths.iter().flat_map(|path| read(path, &options)) {
         let mut labels = match labels {
             Ok(labels) => labels,
@@ -51,19 +54,44 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         };
         console.warn(std::mem::take(&mut labels.warnings));
         outputs = outputs.sparing(&labels.path);
+        let given = labels.path.clone();
         labels.path = labels.path.canonicalize().unwrap_or(labels.path);
         for (name, part) in by_recording(labels) {
-            versions.entry((part.stem(), name)).or_default().push(part);
+            let shown = name
+                .as_ref()
+                .map_or(given.clone(), |name| given.with_file_name(name));
+            versions
+                .entry((part.stem(), name))
+                .or_insert((shown, Vec::new()))
+                .1
+                .push(part);
         }
     }
-    let mut recordings = Vec::new();
-    for ((stem, _), versions) in versions {
-        match Labels::agreed(versions, &stem) {
-            Ok(labels) => recordings.extend(labels.map(|labels| labels.segments)),
+    let (mut groups, mut folders) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    for ((stem, _), (shown, versions)) in versions {
+        let labels: Outcome<_> = Labels::agreed(versions, &stem).map_err(Into::into);
+        match labels.and_then(|labels| Ok((args.grouping.group_of(&shown)?, labels))) {
+            Ok((group, labels)) => groups
+                .entry(group)
+                .or_default()
+                .extend(labels.map(|labels| labels.segments)),
             Err(error) => console.fail(error),
         }
+        folders.extend(shown.parent().map(Path::to_owned));
     }
-    let syntax = Syntax::new(&recordings, args.pause)?;
+    if args.grouping.is_given() && !groups.is_empty() {
+        let describe =
+            |(group, recordings): (_, Vec<_>)| Ok((group, Syntax::new(&recordings, args.pause)?));
+        let groups: Vec<_> = groups.into_iter().map(describe).collect::<Outcome<_>>()?;
+        return Ok(console.print(|out| print::syntax::write_groups(out, &groups))?);
+    }
+    if folders.len() > 1 {
+        console.note(format_args!(
+            "{} folders are pooled; --by folder or --by day parts them",
+            folders.len()
+        ));
+    }
+    let syntax = Syntax::new(&groups.into_values().next().unwrap_or_default(), args.pause)?;
     if let Some(path) = &args.plot {
         outputs.claim(path, Content::Picture)?;
         pictures::repertoire::syntax(&syntax).save(path)?;

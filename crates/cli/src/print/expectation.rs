@@ -37,11 +37,23 @@ pub fn lines(spotter: &Spotter) -> Vec<String> {
 
 /// What a class's verdicts did to its threshold.
 pub fn forecast(label: &str, verdicts: &[Verdict], forecasts: &[Forecast]) -> String {
+    let own = verdicts.iter().filter(|one| *one.detection.label == *label);
     let [yes, no] = [true, false].map(|is_call| {
-        let own = verdicts.iter().filter(|one| *one.detection.label == *label);
-        own.filter(|one| one.is_call() == Some(is_call)).count()
+        own.clone()
+            .filter(|one| one.is_call() == Some(is_call))
+            .count()
     });
+    // A spotter gives every row a band. Another detector's rows lack the sounds that only we accept.
+    let are_ours = own.clone().all(|one| one.detection.band.is_some());
     match forecasts.iter().find(|forecast| forecast.label == label) {
+        Some(forecast) if forecast.recall == 0.0 => {
+            format!(
+                "warning: {label}: no threshold reaches this precision, so hardly a call will be found; ask for less"
+            )
+        }
+        Some(_) if !are_ours => format!(
+            "{label}: {yes} yes and {no} no set the threshold; they are not a spotter's rows, so review its own table to learn its precision"
+        ),
         Some(Forecast {
             precision, recall, ..
         }) => format!(

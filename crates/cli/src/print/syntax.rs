@@ -1,18 +1,89 @@
 //! The syntax of labelled song, as tables.
 
+use std::io::{self, Write};
+
 use birdsong::events::{Syntax, Values};
+use birdsong::io::csv_cell;
 
 use super::{Table, fixed};
 
 const SHARES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 const STATISTICS: [&str; 6] = ["mean", "least", "25%", "median", "75%", "most"];
+pub const SUMMARY_COLUMNS: &str = "count,mean,sd,median";
+
+/// The cells of the [`SUMMARY_COLUMNS`].
+pub fn summary_cells(values: &Values) -> String {
+    let numbers = [values.mean(), values.deviation(), values.quantile(0.5)];
+    let cells =
+        numbers.map(|number| number.map_or_else(String::new, |number| format!("{number:.6}")));
+    format!("{},{}", values.0.len(), cells.join(","))
+}
+
+/// A row of CSV for each figure of each group. A transition's mean is its probability.
+pub fn write_groups(out: &mut dyn Write, groups: &[(String, Syntax)]) -> io::Result<()> {
+    writeln!(out, "group,measure,label,next,{SUMMARY_COLUMNS}")?;
+    for (group, syntax) in groups {
+        let mut row = |measure: &str, label: &str, next: &str, cells: String| {
+            writeln!(
+                out,
+                "{},{measure},{},{},{cells}",
+                csv_cell(group),
+                csv_cell(label),
+                csv_cell(next)
+            )
+        };
+        let (types, entropy) = (
+            &syntax.types,
+            syntax.entropy_rate().map(|bits| format!("{bits:.6}")),
+        );
+        let steps = syntax
+            .transitions
+            .view_range(..types.len(), ..types.len())
+            .sum();
+        row(
+            "entropy_rate",
+            "",
+            "",
+            format!("{steps},{},,", entropy.unwrap_or_default()),
+        )?;
+        row("stray_calls", "", "", format!("{},,,", syntax.stray_calls))?;
+        row("bout_sounds", "", "", summary_cells(&syntax.bout_sounds))?;
+        row("bout_seconds", "", "", summary_cells(&syntax.bout_seconds))?;
+        for usage in types {
+            row("repeats", &usage.label, "", summary_cells(&usage.repeats))?;
+            row("duration", &usage.label, "", summary_cells(&usage.seconds))?;
+        }
+        let label =
+            |index: usize, pause| types.get(index).map_or(pause, |usage| usage.label.as_str());
+        let probabilities = syntax.probabilities();
+        for (from, counts) in syntax.transitions.row_iter().enumerate() {
+            for (to, count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+                let cells = format!("{count},{:.6},,", probabilities[(from, to)]);
+                row(
+                    "transition",
+                    label(from, "(start)"),
+                    label(to, "(end)"),
+                    cells,
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
 
 pub fn report(syntax: &Syntax) -> String {
     let entropy = match syntax.entropy_rate() {
         Some(bits) => format!("{bits:.3} bits a syllable"),
         None => "none, since no bout has two sounds".into(),
     };
-    let mut bouts = summary(format!("Bouts: {}", syntax.bout_sounds.0.len()), &[""]);
+    let mut bouts = summary(
+        format!(
+            "Bouts: {}, and stray calls: {}",
+            syntax.bout_sounds.0.len(),
+            syntax.stray_calls
+        ),
+        &[""],
+    );
     bouts.push("sounds", statistics(&syntax.bout_sounds, 1.0, 1));
     bouts.push("seconds", statistics(&syntax.bout_seconds, 1.0, 2));
     let mut repeats = summary(

@@ -147,3 +147,22 @@ fn labels_of_a_stereo_mix_teach_the_same_in_every_format() {
     assert_eq!(starts(&scratch, "audacity/dusk.txt"), STARTS);
     assert!(models[0] == models[1]);
 }
+
+#[test]
+fn a_mark_in_digital_silence_is_refused_with_the_remedy() {
+    let scratch = Scratch::new();
+    let samples = Vec::from_iter((0..48_000).map(|n| {
+        if n < 12_000 {
+            0.3 * (n as f32).sin()
+        } else {
+            0.0
+        }
+    }));
+    birdsong::io::write_wav(scratch.path("marked/a.wav"), &samples, 24_000).unwrap();
+    scratch.write("marked/a.txt", "0.1\t0.3\towl\n1\t1.2\towl\n");
+    scratch.says(
+        "train marked --task spot -o m",
+        1,
+        &["mark at 1 s", "expand"],
+    );
+}

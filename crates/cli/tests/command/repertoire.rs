@@ -123,7 +123,7 @@ fn syntax_counts_within_bouts_and_files() {
         .run("syntax labels labels/2.txt --plot syntax.png", 0)
         .out;
     assert!(
-        printed.contains("Bouts: 3") && printed.contains("1.000 bits"),
+        printed.contains("Bouts: 2, and stray calls: 1") && printed.contains("1.000 bits"),
         "{printed}"
     );
     assert!(scratch.has_picture("syntax.png"));
@@ -135,7 +135,12 @@ fn two_label_files_of_a_recording_count_once_and_must_agree() {
     scratch.record("songs/1.wav", ("a", 2500.0, 3500.0), 1);
     scratch.write("labels/1.txt", "0\t0.1\ta\n");
     scratch.write("labels/1.csv", "start,end,label\n0,0.1,a\n");
-    assert!(scratch.run("syntax labels", 0).out.contains("Bouts: 1"));
+    assert!(
+        scratch
+            .run("syntax labels", 0)
+            .out
+            .contains("stray calls: 1")
+    );
     assert_eq!(
         rows(&scratch.run("measure songs --labels labels", 0).out).len(),
         1
@@ -186,4 +191,37 @@ fn discovering_again_spares_your_labels_and_names_those_of_the_earlier_run() {
         0,
         &["3 label files of an earlier run", "owl1.txt"],
     );
+}
+
+#[test]
+fn two_days_are_summarised_apart() {
+    let scratch = Scratch::new();
+    scratch.record_marked("songs/20240501_060000", ("a", 2000.0, 2000.0), 1);
+    scratch.record_marked("songs/20240502_060000", ("a", 3000.0, 3000.0), 2);
+    let summary = rows(&scratch.run("measure songs --by day", 0).out);
+    let pitches = summary.iter().filter(|row| &row[2] == "pitch_hz");
+    let pitches = pitches.map(|row| {
+        (
+            &row[0],
+            &row[3],
+            (row[4].parse::<f64>().unwrap() / 100.0).round(),
+        )
+    });
+    assert_eq!(
+        Vec::from_iter(pitches),
+        [("2024-05-01", "3", 20.0), ("2024-05-02", "3", 30.0)]
+    );
+
+    scratch.write(
+        "labels/1/x.txt",
+        "0\t0.1\ta\n0.2\t0.3\tb\n0.4\t0.5\ta\n0.6\t0.7\ta\n",
+    );
+    scratch.write("labels/2/x.txt", "0\t0.1\ta\n0.2\t0.3\tb\n");
+    let printed = scratch.run("syntax labels --by folder", 0).out;
+    assert!(
+        printed.contains("labels/1,transition,a,b,1,0.333333")
+            && printed.contains("labels/2,transition,a,b,1,1.0")
+    );
+    scratch.says("syntax labels", 0, &["2 folders are pooled"]);
+    scratch.says("syntax labels --by day", 1, &["--time-format"]);
 }

@@ -134,7 +134,11 @@ impl Als {
                 cost: NOISE_COST * (1.0 - stack.fit).max(0.0),
             };
         }
-        self.estimate_from(frame, peak)
+        let mut estimate = self.estimate_from(frame, peak);
+        if stacks.is_crowded_below(self.previous) {
+            estimate.cost = estimate.cost.max(NOISE_COST);
+        }
+        estimate
     }
 
     #[inline(always)]

@@ -32,6 +32,12 @@ const MAX_STEP: f32 = 0.08;
 /// How much better a finer comb must fit, since it fits whatever a coarser one does.
 const MARGIN: f32 = 0.08;
 
+/// A partial is no fundamental if so many peaks lie well below it, each with this share of its
+/// weight, which is 12 dB less. Another bird's whistle and its harmonics are fewer.
+const MANY_PEAKS: usize = 4;
+const STRONG_WEIGHT: f32 = 0.125;
+const WELL_BELOW: f32 = 0.7;
+
 /// A fundamental, in bins, and how well its comb fits: 1 if every peak is on a tooth, and about
 /// 0 for peaks at random.
 #[derive(Debug, Clone, Copy)]
@@ -95,9 +101,22 @@ impl StackFinder {
         is_stack.then_some(Stack { fundamental, fit })
     }
 
+    /// Whether the frame that was last searched has a crowd of partials under a pitch, in bins. That
+    /// is then an upper formant of a stack that is too rough for any comb.
+    #[inline(always)]
+    pub(super) fn is_crowded_below(&self, pitch: f32) -> bool {
+        let parted = self
+            .peaks
+            .partition_point(|peak| peak.bin < WELL_BELOW * pitch);
+        let (below, rest) = self.peaks.split_at(parted);
+        let least = STRONG_WEIGHT * rest.iter().map(|peak| peak.weight).fold(0.0, f32::max);
+        below.iter().filter(|peak| peak.weight >= least).count() >= MANY_PEAKS
+    }
+
     /// Lists the clear peaks, unless there are too few for a stack, as in a whistle or in noise.
     #[inline(always)]
     fn find_peaks(&mut self, frame: &Foreground, strongest: usize) -> Option<()> {
+        self.peaks.clear();
         let layer = &frame.with_tones;
         let least = MIN_SHARE * layer.salience[strongest];
         let bins = frame.bins.start.max(1)..frame.bins.end.min(frame.power.len() - 1);
@@ -109,7 +128,6 @@ impl StackFinder {
         if larger(below, above) <= least {
             return None;
         }
-        self.peaks.clear();
         for first in bins.clone().step_by(u64::BITS as usize) {
             // Marking without a branch is quicker, since noise rises and falls at random.
             let run = first..bins.end.min(first + u64::BITS as usize);

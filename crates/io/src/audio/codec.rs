@@ -3,6 +3,7 @@
 use symphonia::core::codecs::audio::{
     AudioCodecId, AudioCodecParameters, AudioDecoder, well_known as codecs,
 };
+use symphonia::core::errors::Error as Fault;
 use symphonia::core::packet::Packet;
 
 use crate::ErrorKind;
@@ -25,9 +26,12 @@ impl Codec {
             return Err(unsupported(params.codec));
         }
         let decoder = registry.make_audio_decoder(params, &Default::default());
-        decoder
-            .map(Self::Symphonia)
-            .map_err(|fault| ErrorKind::Undecodable(fault.to_string()))
+        decoder.map(Self::Symphonia).map_err(|fault| match fault {
+            Fault::Unsupported(_) if params.codec == codecs::CODEC_ID_AAC => {
+                ErrorKind::UnsupportedCodec("AAC with more than two channels, or not AAC-LC".into())
+            }
+            fault => ErrorKind::Undecodable(fault.to_string()),
+        })
     }
 
     /// The frames at the start that the codec's own header says to drop.

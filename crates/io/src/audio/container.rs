@@ -20,11 +20,13 @@ use super::file_part::{FilePart, read_at};
 use super::signatures::{self, SIGNATURE_LEN, id3v2_len, is_container};
 use super::wav_repair::{self, RepairedWav};
 use super::wav_stream::{self, Input};
-use super::{flac_tail, mp4};
+use super::{audiomoth, flac_tail, mp4};
 use crate::ErrorKind;
 
 /// An MP4 file's length may count more of the last packet than the codec gives.
 const MAX_MP4_SHORTFALL: u64 = 4096;
+/// Enough for a codec's header and a recorder's comment.
+const HEADER_LEN: usize = 1024;
 /// Two frames of MP3 or AAC.
 const FRAME_PAIR_LEN: usize = 1 << 14;
 
@@ -42,6 +44,8 @@ pub(super) struct Container {
     /// For a seekable WAV file, its first byte and the frame that it was opened at.
     seekable_from: Option<(u64, u64)>,
     pub is_triggered: bool,
+    /// Whether it was made from a triggered WAV file, whose silence may then be missing.
+    pub is_converted_trigger: bool,
     pub track: Track,
     pub codec: Codec,
     /// Frames that the codec gives before time zero.
@@ -80,15 +84,20 @@ impl Container {
         if signatures::is_mp4(&signature) {
             bytes.end = mp4::end(&File::open(path)?, bytes.clone());
         }
+        let header = read_at(path, start, HEADER_LEN)?;
         let part = || FilePart::open(path, bytes.clone());
         // Readers that can seek look at the end first, and give up if it is missing.
         let reader = probe(Box::new(part()?))
             .or_else(|fault| probe(Box::new(ReadOnlySource::new(part()?))).map_err(|_| fault))
             .map_err(|fault| match fault {
                 Fault::Unsupported(_) if !is_container(&signature) => ErrorKind::NotAudio,
+                _ if has_free_opus_channels(&header) => {
+                    ErrorKind::UnsupportedCodec("this layout of Opus channels".into())
+                }
                 fault => explain(fault),
             })?;
         let mut container = Self::new(path, start, reader)?;
+        container.is_converted_trigger = audiomoth::is_triggered(path, &header);
         match container.format {
             formats::FORMAT_ID_MP3 | formats::FORMAT_ID_ADTS => {
                 container.read_as_bare_frames(bytes, is_first)?;
@@ -167,6 +176,7 @@ impl Container {
             is_live: false,
             seekable_from: None,
             is_triggered: false,
+            is_converted_trigger: false,
             codec,
             lead_in,
             frames,
@@ -357,4 +367,12 @@ fn explain(fault: Fault) -> ErrorKind {
         Fault::IoError(cause) => cause.into(),
         fault => ErrorKind::Undecodable(fault.to_string()),
     }
+}
+
+/// Whether a header is that of Opus with channels that stand for no loudspeakers, which the reader
+/// of Ogg passes over. Its mapping family is then above 1.
+fn has_free_opus_channels(header: &[u8]) -> bool {
+    header
+        .windows(19)
+        .any(|head| head.starts_with(b"OpusHead") && head[18] > 1)
 }

@@ -39,6 +39,7 @@ pub(super) struct Decoder {
     /// The last sample, and the frame from which all have had its value.
     steady: (f32, u64),
     is_triggered: bool,
+    is_converted_trigger: bool,
     sizes_were_wrong: bool,
     is_cut_off: bool,
     /// The first damaged frame, and how many there are in all.
@@ -88,6 +89,7 @@ impl Decoder {
             frames_given: 0,
             steady: (0.0, 0),
             is_triggered: container.is_triggered,
+            is_converted_trigger: container.is_converted_trigger,
             sizes_were_wrong: container.sizes_were_wrong,
             is_cut_off: false,
             damage: None,
@@ -174,7 +176,15 @@ impl Decoder {
         let cut_off = self.is_cut_off.then(|| WarningKind::CutOff {
             seconds: self.seconds(self.frames_decoded),
         });
-        [sizes, damage, cut_off].into_iter().flatten()
+        [
+            sizes,
+            damage,
+            cut_off,
+            self.is_converted_trigger
+                .then_some(WarningKind::ConvertedTrigger),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     fn seconds(&self, frames: u64) -> f64 {

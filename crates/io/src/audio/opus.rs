@@ -7,12 +7,23 @@ use crate::ErrorKind;
 
 /// Opus counts time at this rate, whatever it was recorded at.
 const OPUS_RATE: u32 = 48_000;
+/// For three to eight channels, where Opus has each channel of a WAV or FLAC file. It keeps the
+/// order of Vorbis, with the centre second and the low frequencies last.
+const ORDERS: [&[usize]; 6] = [
+    &[0, 2, 1],
+    &[0, 1, 2, 3],
+    &[0, 2, 1, 3, 4],
+    &[0, 2, 1, 5, 3, 4],
+    &[0, 2, 1, 6, 5, 3, 4],
+    &[0, 2, 1, 7, 5, 6, 3, 4],
+];
 
 pub(super) struct Opus {
     decoder: OpusMSDecoder,
     /// The frames at the start that the header says to drop.
     pub pre_skip: u16,
     gain: f32,
+    order: &'static [usize],
     interleaved: Vec<f32>,
 }
 
@@ -55,6 +66,11 @@ impl Opus {
             decoder,
             pre_skip: field([skip_0, skip_1]),
             gain: 10f32.powf(gain_db / 20.0),
+            order: if family == 1 && (3..=8).contains(&channels) {
+                ORDERS[usize::from(channels) - 3]
+            } else {
+                &[]
+            },
             interleaved: vec![0.0; MAX_PACKET_SAMPLES * usize::from(channels)],
         })
     }
@@ -68,6 +84,7 @@ impl Opus {
         let len = len.saturating_sub(packet.trim_end.get() as usize);
         planes.resize(channels, Vec::new());
         for (channel, plane) in planes.iter_mut().enumerate() {
+            let channel = self.order.get(channel).copied().unwrap_or(channel);
             let frames = self.interleaved.chunks_exact(channels).take(len);
             plane.clear();
             plane.extend(frames.map(|frame| self.gain * frame[channel]));

@@ -1,10 +1,13 @@
 //! Opus in Ogg and WebM, as phones and browsers record it.
 
-use birdsong_io::WarningKind;
-use opus_pure::{Application, MAX_PACKET_BYTES, OggOpusWriter, OpusEncoder, OpusHead};
+use birdsong_io::{AudioOptions, WarningKind, read_audio};
+use opus_pure::{
+    Application, MAX_PACKET_BYTES, OggOpusWriter, OpusEncoder, OpusHead, OpusMSEncoder,
+};
 
 use crate::audio::{read, warnings};
 use crate::encode::{relative_error, tone};
+use crate::{Scratch, assert_says};
 
 const PACKET_LEN: usize = 960;
 const PACKETS: usize = 50;
@@ -65,16 +68,20 @@ fn webm(time_of: impl Fn(u16) -> u16) -> Vec<u8> {
         &48_000u32.to_le_bytes(),
         &[0; 3],
     ];
+    webm_of(&head.concat(), packets, time_of)
+}
+
+fn webm_of(head: &[u8], packets: Vec<Vec<u8>>, time_of: impl Fn(u16) -> u16) -> Vec<u8> {
     let audio = [
         element(b"\xb5", &48_000f32.to_be_bytes()),
-        element(b"\x9f", &[1]),
+        element(b"\x9f", &head[9..10]),
     ];
     let track = [
         element(b"\xd7", &[1]),
         element(b"\x73\xc5", &[1]),
         element(b"\x83", &[2]),
         element(b"\x86", b"A_OPUS"),
-        element(b"\x63\xa2", &head.concat()),
+        element(b"\x63\xa2", head),
         element(b"\xe1", &audio.concat()),
     ];
     let info = [
@@ -134,4 +141,55 @@ fn a_real_gap_in_webm_keeps_later_times() {
         warnings(&audio)[..],
         [WarningKind::Damaged { seconds: 0.5, .. }]
     ));
+}
+
+#[test]
+fn surround_channels_come_in_the_order_of_wav() {
+    // RFC 7845 has the centre second, where WAV has it third.
+    let mut encoder = OpusMSEncoder::new(48_000, 6, 1, Application::Audio).unwrap();
+    let frames = Vec::from_iter(
+        call()
+            .into_iter()
+            .flat_map(|sample| [0.0, sample, 0.0, 0.0, 0.0, 0.0]),
+    );
+    let packets = frames.chunks(6 * PACKET_LEN).map(|block| {
+        let mut packet = vec![0; 4 * MAX_PACKET_BYTES];
+        let len = encoder.encode(block, PACKET_LEN, &mut packet).unwrap();
+        packet[..len].to_vec()
+    });
+    let head = b"OpusHead\x01\x06\0\0\x80\xbb\0\0\0\0\x01\x04\x02\0\x04\x01\x02\x03\x05";
+    let scratch = Scratch::new();
+    let path = scratch.write(
+        "six.webm",
+        webm_of(head, packets.collect(), |index| 20 * index),
+    );
+    let is_heard = |channel| {
+        let audio = read_audio(
+            &path,
+            AudioOptions {
+                channel: Some(channel),
+                sample_rate: None,
+            },
+        );
+        audio
+            .unwrap()
+            .samples
+            .iter()
+            .any(|sample| sample.abs() > 0.1)
+    };
+    assert_eq!(
+        [1, 2, 3, 4, 5, 6].map(is_heard),
+        [false, false, true, false, false, false]
+    );
+}
+
+#[test]
+fn channels_that_stand_for_no_loudspeakers_are_refused_by_their_layout() {
+    let mut bytes = ogg(2);
+    let head = bytes
+        .windows(8)
+        .position(|bytes| bytes == b"OpusHead")
+        .unwrap();
+    bytes[head + 18] = 255;
+    assert_says(read(&bytes[..head + 40]).unwrap_err(), "layout");
 }

@@ -119,3 +119,11 @@ fn metadata_after_samples_of_unstated_length_is_not_sound() {
         );
     }
 }
+
+#[test]
+fn a_triggered_recording_that_was_converted_draws_a_warning() {
+    let scratch = Scratch::new();
+    let path = scratch.write("20240501_040000T.flac", flac(&ramp(4096)));
+    let audio = read_audio(path, AudioOptions::default()).unwrap();
+    assert_eq!(warnings(&audio), [WarningKind::ConvertedTrigger]);
+}

@@ -2,9 +2,9 @@
 
 use nalgebra::DMatrix;
 
-use super::Constraint;
 use super::matches::best_matches;
-use super::rows::Costs;
+use super::rows::{Costs, Start, Table};
+use super::{Alignment, Constraint};
 use crate::{Error, Match};
 
 /// Frames whose distances to one template frame stay in registers together.
@@ -24,7 +24,7 @@ const BLOCK: usize = 32;
 /// assert_eq!((found.distance, found.span), (0.0, 40..50));
 /// # Ok::<(), birdsong_stringmatch::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FrameSearch {
     dimensions: usize,
     frames: usize,
@@ -55,17 +55,30 @@ impl FrameSearch {
     ///
     /// As [`search`](super::search), and if the frames differ in size.
     pub fn find(&self, template: &DMatrix<f32>, constraint: Constraint) -> Result<Match, Error> {
+        Ok(best_matches(&self.costs(template)?, constraint, 1)?.remove(0))
+    }
+
+    /// The cheapest path that pairs all of `first` with all of this sequence.
+    ///
+    /// # Errors
+    ///
+    /// As [`align`](super::align), and if the frames differ in size.
+    pub fn align(&self, first: &DMatrix<f32>, constraint: Constraint) -> Result<Alignment, Error> {
+        constraint.check_lengths(first.ncols(), self.frames)?;
+        Table::new(&self.costs(first)?, constraint, Start::Corner).align()
+    }
+
+    fn costs<'a>(&'a self, template: &'a DMatrix<f32>) -> Result<Euclidean<'a>, Error> {
         if template.nrows() != self.dimensions {
             return Err(Error::DimensionMismatch {
                 template: template.nrows(),
                 sequence: self.dimensions,
             });
         }
-        let costs = Euclidean {
+        Ok(Euclidean {
             template,
             sequence: self,
-        };
-        Ok(best_matches(&costs, constraint, 1)?.remove(0))
+        })
     }
 }
 

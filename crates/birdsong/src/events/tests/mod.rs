@@ -2,6 +2,7 @@
 
 mod discovery;
 mod folders;
+mod measures;
 mod spotting;
 mod transcription;
 

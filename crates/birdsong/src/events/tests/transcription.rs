@@ -125,7 +125,7 @@ fn a_whistle_that_swells_is_not_taken_for_a_gust() {
 fn a_new_type_is_unknown_and_that_label_is_not_learned() {
     let mut scene = song(6.0, 3);
     scene.samples.extend(Scene::new(2.0, 4).samples);
-    let scene = scene.with(&[6.4, 7.1], &[[0.0, 0.1, 7000.0, 6000.0]], Some("?"));
+    let scene = scene.with(&[6.6, 6.8, 7.0], &[[0.0, 0.1, 7000.0, 6000.0]], Some("?"));
     scene.assert_found_by(&*TRANSCRIBER, 0.004);
     assert_eq!(
         train(&[scene.annotated()]).unwrap().labels(),
@@ -137,26 +137,46 @@ fn a_new_type_is_unknown_and_that_label_is_not_learned() {
 }
 
 #[test]
-fn a_sound_must_fit_its_type_better_where_the_type_is_never_sung() {
-    let (up, down) = (SYLLABLES[0].1, SYLLABLES[1].1);
-    let motifs = |notes: &dyn Fn(f64) -> [Note; 2]| {
-        let mut scene = Scene::new(14.5, 1);
-        for motif in (0..20).map(f64::from) {
-            let [first, second] = notes(motif);
-            let end = scene.sing(0.3 + 0.7 * motif, &[first], Some("up"));
-            scene.sing(end + 0.05, &[second], Some("down"));
+fn a_run_of_strange_sounds_is_unknown_and_one_alone_is_background() {
+    let mut rumble = 0.0;
+    let mut rustles = |starts: &[f64]| {
+        let mut scene = Scene::new(4.0, 5);
+        for start in starts {
+            for sample in &mut scene.samples[(start * f64::from(RATE)) as usize..][..1500] {
+                rumble = 0.9 * rumble + scene.rng.random_range(-0.05..0.05);
+                *sample += rumble;
+            }
         }
-        scene
+        Vec::from_iter(
+            TRANSCRIBER
+                .detect(&scene.samples, RATE)
+                .unwrap()
+                .into_iter()
+                .map(|event| event.label),
+        )
     };
-    let transcriber = train(&[motifs(&|_| [up, down]).annotated()]).unwrap();
-    let unknown = |notes: &dyn Fn(f64) -> [Note; 2]| {
-        let events = transcriber.detect(&motifs(notes).samples, RATE).unwrap();
-        events.iter().filter(|event| event.label == "?").count()
+    assert_eq!(rustles(&[1.0, 1.2, 1.4, 1.6, 1.8]), ["?"; 5]);
+    assert!(rustles(&[0.5, 1.2, 1.9, 2.6, 3.3]).is_empty());
+}
+
+#[test]
+fn edges_are_finer_than_frames() {
+    let scene = song(8.0, 2);
+    let events = TRANSCRIBER.detect(&scene.samples, RATE).unwrap();
+    let spread = |start: fn(f64) -> f64| {
+        let errors = events
+            .iter()
+            .zip(&scene.marks)
+            .map(|(event, mark)| start(event.start) - mark.start);
+        nalgebra::DVector::from_vec(errors.collect())
+            .variance()
+            .sqrt()
     };
-    let higher = |motif: f64| [0.0, 0.08, 2000.0 + 10.0 * motif, 5000.0 + 25.0 * motif];
-    let in_place = unknown(&|motif| [higher(motif), down]);
-    let out_of_place = unknown(&|motif| [down, higher(motif)]);
-    assert!(out_of_place > in_place, "{in_place} and {out_of_place}");
+    let (refined, on_frames) = (
+        spread(|time| time),
+        spread(|time| (time * 250.0).round() / 250.0),
+    );
+    assert!(refined < 0.9 * on_frames, "{refined} and {on_frames}");
 }
 
 #[test]

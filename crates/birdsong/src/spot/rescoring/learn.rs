@@ -54,6 +54,7 @@ impl Rescoring {
         progress: Progress<'_>,
     ) -> Result<Self> {
         let front_end = front_end.with_network_rate(network.info().sample_rate)?;
+        front_end.check_audible("the network", network.info().sample_rate)?;
         let (labels, marks) = index_marks(recordings, 1.0, MAX_CALLS)?;
         let marks = marks.iter().enumerate().flat_map(|(recording, marks)| {
             let sampled = marks.iter().filter(|mark| mark.sampled);
@@ -229,6 +230,9 @@ fn describe_others(
     for species in 0..INVENTED {
         let song = synthetic::recording(species, 0)?;
         let (own, samples) = (song.front_end(), song.samples());
+        if front_end.low_hz() >= own.high_hz() {
+            break;
+        }
         let samples = &samples[..samples.len().min(own.samples_in(seconds))];
         sounds.push(Recording::new(
             song.name(),

@@ -20,10 +20,10 @@ use crate::transcribe;
 use crate::transcribe::features::FeatureSettings;
 use crate::transcribe::novelty::Novelty;
 
-record!(transcribe::Model as "transcriber" 2 {
-    front_end, features, labels, chain_lengths, emissions, grammar, frame_weight, quiet_db, lead_per_db, novelty, training,
+record!(transcribe::Model as "transcriber" 3 {
+    front_end, features, labels, chain_lengths, emissions, grammar, frame_weight, quiet_db, lead_per_db, novelty, max_shift, training,
 } => Self::check);
-record!(Novelty as "novelty" 1 { whitening, means, spreads, tolerance, out_of_place_share, successions, unmarked });
+record!(Novelty as "novelty" 2 { whitening, means, spreads, tolerance });
 record!(FeatureSettings { mel, depth_db, cepstra } => Self::check);
 
 record!(Spotter as "spotter" 2 { front_end, bands, classes, threshold, rescoring, training } => Self::check);

@@ -1,7 +1,8 @@
 //! How alike two songs sound, by warping one spectrogram onto the other.
 
 use birdsong_dsp::{ActivitySettings, CepstraSettings};
-use birdsong_stringmatch::dtw::{self, Constraint};
+use birdsong_stringmatch::dtw::{Constraint, FrameSearch};
+use nalgebra::DMatrix;
 
 use crate::error::{Result, ensure};
 use crate::features::spectrogram::Spectrogram;
@@ -13,8 +14,9 @@ const FLOOR_DB: f32 = 40.0;
 const COEFFICIENTS: usize = 24;
 /// The time of a comparison grows with the square of this.
 const MAX_SECONDS: f64 = 120.0;
-
-type Frame = [f32; COEFFICIENTS];
+const HOP_SECONDS: f64 = 0.008;
+/// How far one song may run ahead of the other, besides their difference in length.
+const MAX_DRIFT_SECONDS: f64 = 1.0;
 
 /// The spectrogram of one song over its noise, from its first sound to its last.
 ///
@@ -39,7 +41,10 @@ type Frame = [f32; COEFFICIENTS];
 pub struct SongSpectrogram {
     front_end: FrontEnd,
     /// Cepstra of the level above the floor, so that a silent frame is all zeros.
-    frames: Vec<Frame>,
+    frames: DMatrix<f32>,
+    /// Each frame's distance from silence.
+    sizes: Vec<f32>,
+    search: FrameSearch,
 }
 
 impl SongSpectrogram {
@@ -48,7 +53,7 @@ impl SongSpectrogram {
         let mel = recording.spectrogram(&Spectrogram {
             bands: 64,
             window_seconds: 0.016,
-            hop_seconds: 0.008,
+            hop_seconds: HOP_SECONDS,
             noise_factor: 3.0,
             ..Spectrogram::default()
         })?;
@@ -76,40 +81,32 @@ impl SongSpectrogram {
             delta_radius: 0,
             delta_weight: 1.0,
         };
+        let frames = transform.analyse(&above_floor)?;
         Ok(Self {
             front_end: recording.front_end(),
-            frames: transform
-                .analyse(&above_floor)?
-                .as_slice()
-                .as_chunks()
-                .0
-                .to_vec(),
+            sizes: frames.column_iter().map(|frame| frame.norm()).collect(),
+            search: FrameSearch::new(&frames),
+            frames,
         })
     }
 
+    /// The length of the song.
+    pub fn seconds(&self) -> f64 {
+        self.sizes.len() as f64 * HOP_SECONDS
+    }
+
     /// From 0 to 1, for the same sound at any level: one minus the distance between the frames that
-    /// dynamic time warping pairs, over their distances from silence. Both must have one band.
+    /// dynamic time warping pairs, over their distances from silence. One may run a second ahead of
+    /// the other, besides their difference in length. Both must have one band.
     pub fn similarity(&self, other: &Self) -> Result<f64> {
         ensure(
             self.front_end == other.front_end,
             "the two songs were heard in different bands",
         )?;
-        let warped = dtw::align(
-            &self.frames,
-            &other.frames,
-            Constraint::Unconstrained,
-            distance,
-        )?;
-        let size = |frame: &Frame| distance(frame, &[0.0; COEFFICIENTS]);
-        let sizes = warped
-            .path
-            .iter()
-            .map(|&(own, theirs)| size(&self.frames[own]) + size(&other.frames[theirs]));
+        let band = Constraint::WidenedBand((MAX_DRIFT_SECONDS / HOP_SECONDS) as usize);
+        let warped = other.search.align(&self.frames, band)?;
+        let sizes = (warped.path.iter())
+            .map(|&(own, theirs)| f64::from(self.sizes[own] + other.sizes[theirs]));
         Ok((1.0 - warped.distance / sizes.sum::<f64>().max(f64::MIN_POSITIVE)).max(0.0))
     }
-}
-
-fn distance(a: &Frame, b: &Frame) -> f64 {
-    let squares = a.iter().zip(b).map(|(a, b)| (a - b) * (a - b));
-    squares.sum::<f32>().sqrt().into()
 }

@@ -1,0 +1,203 @@
+//! Gives the label `?` to the sounds of a song that the model does not know.
+//!
+//! A sound is strange if the decoder took it for a syllable that it is far from, or left it to the
+//! background although that has heard nothing like it. Cage noise is often strange too, but it
+//! comes singly. So strange sounds are unknown only where enough of them follow each other.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use birdsong_dsp::MelFrames;
+use birdsong_io::Band;
+
+use super::grammar::PAUSE_SECONDS;
+use super::thumbnails::HeldSpectra;
+use super::{Model, UNKNOWN_LABEL};
+use crate::batch::stream::Event;
+use crate::corpus::audibility::{centres_hz, occupied_band};
+use crate::error::Result;
+
+/// Strange sounds with no pause between them must last this long in all, times the tolerance.
+const BOUT_SECONDS: f64 = 0.09;
+/// A syllable this many times beyond the tolerance is unknown even alone.
+const FAR_ALONE: f64 = 1.25;
+/// Wind can pass for a harsh syllable or a strange sound, but it swells slowly. So a sound that
+/// opens a bout and is this broad must rise by most of its level, up to a limit, within so long.
+const GUST_OCTAVES: f64 = 2.0;
+const ONSET_SHARE: f64 = 0.9;
+const ONSET_DB: f64 = 10.0;
+const ONSET_SECONDS: f64 = 0.04;
+/// A sound's band is measured on what exceeds this many times the mean noise.
+const NOISE_FACTOR: f32 = 3.0;
+
+/// A sound as the decoder gives it.
+#[derive(Clone, Debug)]
+pub(super) struct Decoded {
+    pub frames: Range<u64>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind {
+    /// With the shares of a frame by which its start and its end are moved.
+    Syllable {
+        index: usize,
+        score: f64,
+        shifts: [f64; 2],
+    },
+    /// Background that is like none in training. It counts as so many wholly strange frames.
+    Strange { frames: f64 },
+}
+
+/// Turns the decoder's sounds into events.
+#[derive(Debug)]
+pub(super) struct Judge {
+    model: Arc<Model>,
+    centres_hz: Vec<f32>,
+    spectrogram: HeldSpectra,
+    /// The frame of the recording that is its first.
+    origin: u64,
+    /// A sound that starts before this frame goes on with a bout...
+    bout_end: u64,
+    /// ...and a strange one before this frame, with a run of so many strange frames.
+    run_end: u64,
+    strange_frames: f64,
+    /// The sounds since that run began: what each is otherwise, and if the run is long enough.
+    waiting: Vec<[Option<Event>; 2]>,
+}
+
+impl Judge {
+    pub fn new(model: Arc<Model>, heard_bands: usize, origin: u64) -> Result<Self> {
+        Ok(Self {
+            centres_hz: centres_hz(&model.features.mel)?,
+            spectrogram: HeldSpectra::new(&model.features.mel).up_to_band(heard_bands),
+            model,
+            origin,
+            bout_end: 0,
+            run_end: 0,
+            strange_frames: 0.0,
+            waiting: Vec::new(),
+        })
+    }
+
+    pub fn listen(&mut self, mel: &MelFrames) {
+        self.spectrogram.push(mel);
+    }
+
+    /// Takes the next sounds, after which none starts before `settled`, and returns the events
+    /// that are now certain.
+    pub fn push(&mut self, sounds: Vec<Decoded>, settled: u64) -> Vec<Event> {
+        let mut events = Vec::new();
+        for sound in sounds {
+            events.extend(self.decided(sound.frames.start));
+            self.add(&sound);
+        }
+        events.extend(self.decided(settled));
+        self.spectrogram
+            .forget_before(settled.saturating_sub(self.frames_in(ONSET_SECONDS)));
+        events
+    }
+
+    /// No event that is still to come starts before this time, if no sound does before `settled`.
+    pub fn earliest_start(&self, settled: u64) -> f64 {
+        let first = self.waiting.iter().flatten().flatten().next();
+        first.map_or(self.seconds(settled, -1.0), |event| event.start)
+    }
+
+    /// The waiting events, once their run is long enough, or has ended by the frame `now`.
+    fn decided(&mut self, now: u64) -> Vec<Event> {
+        let tolerance = self
+            .model
+            .novelty
+            .as_ref()
+            .map_or(f64::INFINITY, |own| own.tolerance);
+        let is_song = self.strange_frames >= tolerance * self.frames_in(BOUT_SECONDS) as f64;
+        if now >= self.run_end {
+            self.strange_frames = 0.0;
+        } else if !is_song {
+            return Vec::new();
+        }
+        let choose = |[otherwise, in_song]: [_; 2]| if is_song { in_song } else { otherwise };
+        self.waiting.drain(..).filter_map(choose).collect()
+    }
+
+    fn add(&mut self, Decoded { frames, kind }: &Decoded) {
+        let (band, pause) = (self.band(frames), self.frames_in(PAUSE_SECONDS));
+        let is_gust = self.model.novelty.is_some()
+            && frames.start >= self.bout_end
+            && (band.high_hz / band.low_hz).log2() >= GUST_OCTAVES
+            && self
+                .spectrogram
+                .rise_db(frames, self.frames_in(ONSET_SECONDS))
+                < ONSET_DB.min(ONSET_SHARE * self.spectrogram.level_db(frames));
+        if is_gust {
+            return;
+        }
+        let event = |label: &str, score, [early, late]: [f64; 2]| {
+            let (start, end) = (
+                self.seconds(frames.start, early),
+                self.seconds(frames.end, late),
+            );
+            Some(Event {
+                band: Some(band),
+                ..Event::new(start, end, label, score)
+            })
+        };
+        let (choices, strange_frames) = match *kind {
+            Kind::Strange { frames } => ([None, event(UNKNOWN_LABEL, 0.0, [0.0; 2])], frames),
+            Kind::Syllable {
+                index,
+                score,
+                shifts,
+            } => {
+                let distance = self.distance(frames, index);
+                let label = |limit: f64| match distance > limit {
+                    true => event(UNKNOWN_LABEL, 0.0, shifts),
+                    false => event(&self.model.labels[index], score, shifts),
+                };
+                // It is like a syllable all the same, so it counts for half.
+                let length = (frames.end - frames.start) as f64 / 2.0;
+                (
+                    [FAR_ALONE, 1.0].map(label),
+                    if distance > 1.0 { length } else { 0.0 },
+                )
+            }
+        };
+        self.waiting.push(choices);
+        self.bout_end = frames.end + pause;
+        if strange_frames > 0.0 {
+            (self.run_end, self.strange_frames) =
+                (self.bout_end, self.strange_frames + strange_frames);
+        }
+    }
+
+    /// How far a sound is from its syllable, as a share of what is tolerated.
+    fn distance(&self, frames: &Range<u64>, syllable: usize) -> f64 {
+        // A syllable that the recording cuts off is like no whole one.
+        let is_whole = frames.start > 0 && frames.end < self.spectrogram.end();
+        let novelty = self
+            .model
+            .novelty
+            .as_ref()
+            .filter(|own| is_whole && own.tolerance.is_finite());
+        novelty.map_or(0.0, |own| {
+            own.distance(&self.spectrogram.thumbnail(frames), syllable)
+        })
+    }
+
+    fn band(&self, frames: &Range<u64>) -> Band {
+        let [power, noise] = self.spectrogram.spectra(frames);
+        let over_noise = power.zip_map(&noise, |power, noise| {
+            (power - NOISE_FACTOR * noise).max(0.0)
+        });
+        occupied_band(over_noise.column_sum().as_slice(), &self.centres_hz)
+    }
+
+    fn frames_in(&self, seconds: f64) -> u64 {
+        (seconds * self.model.features.mel.stft.frame_rate()).ceil() as u64
+    }
+
+    fn seconds(&self, frame: u64, shift: f64) -> f64 {
+        ((self.origin + frame) as f64 + shift) / self.model.features.mel.stft.frame_rate()
+    }
+}
