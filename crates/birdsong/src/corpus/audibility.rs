@@ -15,14 +15,23 @@ use crate::sound::front_end::FrontEnd;
 const LOW_SHARE: f32 = 0.25;
 /// The band of a sound leaves out this share of its energy at each end.
 const TAIL_SHARE: f32 = 0.025;
-/// How many marks of each label are listened to above the band.
+/// How many marks of each label are listened to on each side of the band.
 const MAX_MARKS_HEARD: usize = 10;
 /// Short enough for a bat's call.
 const HOP_SECONDS: f64 = 0.004;
 /// A mel band holds a marked sound if it has this many times the power of its noise.
 const MIN_POWER_RATIO: f32 = 3.0;
+/// Below the band, frames must be long to part the pitches, and gusts pass the usual ratio.
+const LOW_HOP_SECONDS: f64 = 0.04;
+const MIN_LOW_POWER_RATIO: f32 = 100.0;
 /// A call with less of its energy in the band leaves only the clicks of its edges there.
 const MIN_SHARE_IN_BAND: f32 = 1e-3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Above,
+    Below,
+}
 
 /// The centre of each band of a mel spectrogram.
 pub(crate) fn centres_hz(mel: &LogMelSettings) -> Result<Vec<f32>> {
@@ -71,10 +80,13 @@ pub(crate) fn check_class_audible(label: &str, low_hz: f64, sample_rate: u32) ->
     })
 }
 
-/// Refuses a label whose marks are drawn outside the band, or hold only sound above it.
+/// Refuses a label whose marks are drawn outside the band, or hold only sound beyond it.
 pub(crate) fn check_marks_in_band(recordings: &[Annotated], front_end: FrontEnd) -> Result<()> {
     let outside = match drawn_outside(recordings, front_end) {
-        None => heard_above(recordings, front_end)?,
+        None => match heard_beyond(recordings, front_end, Side::Above)? {
+            None => heard_beyond(recordings, front_end, Side::Below)?,
+            above => above,
+        },
         drawn => drawn,
     };
     outside.map_or(Ok(()), |(label, band)| {
@@ -106,12 +118,16 @@ fn drawn_outside(recordings: &[Annotated], front_end: FrontEnd) -> Option<(&str,
     })
 }
 
-/// A label with most of its marks holding only sound above the band, and where the first of those is.
-fn heard_above(recordings: &[Annotated], front_end: FrontEnd) -> Result<Option<(&str, Band)>> {
+/// A label with most of its marks holding only sound on one side of the band, and where the first of those is.
+fn heard_beyond(
+    recordings: &[Annotated],
+    front_end: FrontEnd,
+    side: Side,
+) -> Result<Option<(&str, Band)>> {
     let mut counts = BTreeMap::<&str, usize>::new();
     let mut chosen = Vec::new();
     for recording in recordings {
-        if recording.sample_rate() <= front_end.sample_rate() {
+        if side == Side::Above && recording.sample_rate() <= front_end.sample_rate() {
             continue;
         }
         let mut marks = Vec::new();
@@ -127,7 +143,7 @@ fn heard_above(recordings: &[Annotated], front_end: FrontEnd) -> Result<Option<(
         }
     }
     let listen = |(recording, marks): &(&Annotated, Vec<&Segment>)| {
-        sounds_above(recording, marks, front_end.high_hz())
+        sounds_beyond(recording, marks, front_end, side)
     };
     let heard = parallel::map(&chosen, listen)?;
     let marks = chosen.iter().flat_map(|(_, marks)| marks);
@@ -139,33 +155,45 @@ fn heard_above(recordings: &[Annotated], front_end: FrontEnd) -> Result<Option<(
     }))
 }
 
-/// For each mark, the band of its sound if all of that is above `high_hz`.
-fn sounds_above(
+/// For each mark, the band of its sound if all of that is on one side of the front end's.
+fn sounds_beyond(
     recording: &Annotated,
     marks: &[&Segment],
-    high_hz: f64,
+    front_end: FrontEnd,
+    side: Side,
 ) -> Result<Vec<Option<Band>>> {
-    let rate = recording.sample_rate();
+    let (rate, hop_seconds, least_ratio) = match side {
+        Side::Above => (recording.sample_rate(), HOP_SECONDS, MIN_POWER_RATIO),
+        Side::Below => (
+            front_end.sample_rate(),
+            LOW_HOP_SECONDS,
+            MIN_LOW_POWER_RATIO,
+        ),
+    };
     let settings = LogMelSettings {
-        stft: StftSettings::from_seconds(rate, 2.0 * HOP_SECONDS, HOP_SECONDS),
+        stft: StftSettings::from_seconds(rate, 2.0 * hop_seconds, hop_seconds),
         band: birdsong_dsp::Band::new(20.0, rate as f32 / 2.0)?,
         scale: MelScale::Htk,
         peak_seconds: 0.0,
         ..LogMelSettings::new(rate)
     };
     let centres_hz = centres_hz(&settings)?;
-    let in_band = centres_hz.partition_point(|&hz| f64::from(hz) <= high_hz);
+    let bands_under = |edge: f64| centres_hz.partition_point(|&hz| f64::from(hz) <= edge);
+    let in_band = match side {
+        Side::Above => 0..bands_under(front_end.high_hz()),
+        Side::Below => bands_under(front_end.low_hz())..centres_hz.len(),
+    };
     let zeros = DVector::<f32>::zeros(settings.bands);
     let mut sums = vec![(zeros.clone(), zeros); marks.len()];
     let frames = |mark: &Segment| {
-        let [start, end] = [mark.start, mark.end + HOP_SECONDS]
+        let [start, end] = [mark.start, mark.end + hop_seconds]
             .map(|time| (time * settings.stft.frame_rate()) as u64);
         start..end
     };
     let wanted = marks.iter().map(|mark| frames(mark));
     recording
         .source()
-        .open(None)?
+        .open(Some(rate))?
         .spectra(settings, wanted, &mut |first, mel| {
             let index = |frame: u64| frame.saturating_sub(first) as usize;
             for (mark, (power, noise)) in marks.iter().zip(&mut sums) {
@@ -176,17 +204,23 @@ fn sounds_above(
             }
             Ok(())
         })?;
-    let sound_above = |(power, noise): &(DVector<f32>, DVector<f32>)| {
+    let sound_beyond = |(power, noise): &(DVector<f32>, DVector<f32>)| {
         // Where a codec has emptied the treble, its faintest scraps stand far over their own floor.
-        let in_band_noise = noise.as_slice()[..in_band].iter().copied().map(f64::from);
+        let in_band_noise = noise.as_slice()[in_band.clone()]
+            .iter()
+            .copied()
+            .map(f64::from);
         let least = crate::quantile::quantile(in_band_noise, 0.5).unwrap_or(0.0) as f32;
         let sound = power.zip_map(noise, |power, noise| {
             (power - MIN_POWER_RATIO * noise.max(least)).max(0.0)
         });
-        let is_above = sound.rows(0, in_band).sum() < MIN_SHARE_IN_BAND * sound.sum();
-        is_above.then(|| occupied_band(sound.as_slice(), &centres_hz))
+        let clear = power.zip_map(noise, |power, noise| {
+            (power - least_ratio * noise.max(least)).max(0.0)
+        });
+        let is_beyond = sound.rows_range(in_band.clone()).sum() < MIN_SHARE_IN_BAND * clear.sum();
+        is_beyond.then(|| occupied_band(sound.as_slice(), &centres_hz))
     };
-    Ok(sums.iter().map(sound_above).collect())
+    Ok(sums.iter().map(sound_beyond).collect())
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ const SHRINKAGE: f64 = 0.5;
 const MERGE_SPREADS: f64 = 1.8;
 /// ...or this many more, if the same types come before both and after both.
 const SYNTAX_SPREADS: f64 = 0.5;
+/// A stray must be this far from its type, or the background would learn the type itself.
+const STRAY_SPREADS: f64 = 1.25;
 
 /// Sounds in the order in which they were sung.
 pub(super) struct Sequence {
@@ -64,25 +66,31 @@ impl Sequence {
         }
     }
 
-    /// For each sound, whether it is no noise: it shares a bout with a type that `is_loud`, and is
-    /// not alone there unless its type usually is, as a call's is.
-    pub fn are_song(&self, types: &[usize], is_loud: impl Fn(usize) -> bool) -> Vec<bool> {
+    /// For each sound, whether it is no noise. Noise shares no bout with a type that `is_loud`, or
+    /// is a stray: alone, unlike its type, and of a type that is usually sung in bouts.
+    pub fn are_song(&self, types: &[usize], is_loud: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
         let mut follows = self.follows.iter().skip(1);
         let bouts = Vec::from_iter(types.chunk_by(|_, _| follows.next() == Some(&true)));
-        let counts = counts(types);
-        let mut alone = vec![0; counts.len()];
+        let (counts, metric) = (counts(types), Metric::fit(&self.points, types, SHRINKAGE)?);
+        let (mut alone, mut are_song) = (vec![0; counts.len()], Vec::new());
         bouts
             .iter()
             .filter(|bout| bout.len() == 1)
             .for_each(|bout| alone[bout[0]] += 1);
-        let is_song = |bout: &[usize]| {
-            bout.iter().any(|&class| is_loud(class))
-                && (bout.len() > 1 || 2 * alone[bout[0]] > counts[bout[0]])
-        };
-        bouts
-            .iter()
-            .flat_map(|bout| vec![is_song(bout); bout.len()])
-            .collect()
+        for bout in bouts {
+            let (first, class) = (are_song.len(), bout[0]);
+            let distance = (&metric.whitening
+                * (self.points.column(first) - metric.means.column(class)))
+            .norm();
+            let is_stray = bout.len() == 1
+                && 2 * alone[class] < counts[class]
+                && distance > STRAY_SPREADS * metric.spreads[class];
+            are_song.resize(
+                first + bout.len(),
+                !is_stray && bout.iter().any(|&class| is_loud(class)),
+            );
+        }
+        Ok(are_song)
     }
 
     fn nearest_pair(&self, types: &[usize], metric: &Metric) -> Option<(usize, usize)> {

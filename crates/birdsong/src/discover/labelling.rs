@@ -78,11 +78,15 @@ impl Labelling<'_> {
         let spectrogram = |sound: &Sound| &self.pieces[sound.piece].spectrogram;
         let thumbnail = |sound: &&Sound| spectrogram(sound).thumbnail(&sound.frames).values;
         let thumbnails = Vec::from_iter(sounds.iter().map(thumbnail));
-        let follows = sounds.windows(2).map(|pair| self.follows(pair[0], pair[1]));
-        let sequence = Sequence::new(
-            columns(&thumbnails),
-            [false].into_iter().chain(follows).collect(),
-        );
+        // A sound without a type still holds a bout together.
+        let (mut follows, mut is_joined) = (Vec::new(), false);
+        for (index, sound) in self.sounds.iter().enumerate() {
+            is_joined = is_joined && self.follows(&self.sounds[index - 1], sound);
+            if sound.label.is_some() {
+                follows.push(std::mem::replace(&mut is_joined, true));
+            }
+        }
+        let sequence = Sequence::new(columns(&thumbnails), follows);
         let types = sequence.merge(clusters(&sequence)?)?;
 
         let mut levels = vec![Vec::new(); counts(&types).len()];
@@ -92,7 +96,7 @@ impl Labelling<'_> {
         let median = |levels: Vec<f64>| quantile(levels, 0.5).unwrap_or(0.0);
         let faint_db = median(levels.concat()) - NOISE_UNDER_SONG_DB;
         let levels = Vec::from_iter(levels.into_iter().map(median));
-        let in_song = sequence.are_song(&types, |class| levels[class] >= faint_db);
+        let in_song = sequence.are_song(&types, |class| levels[class] >= faint_db)?;
         let mut counts = vec![0; levels.len()];
         (types.iter().zip(&in_song))
             .for_each(|(&class, &is_song)| counts[class] += usize::from(is_song));

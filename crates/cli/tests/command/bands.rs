@@ -166,3 +166,16 @@ fn a_mark_in_digital_silence_is_refused_with_the_remedy() {
         &["mark at 1 s", "expand"],
     );
 }
+
+#[test]
+fn calls_below_the_band_are_refused_by_naming_it() {
+    let scratch = Scratch::new();
+    let boom = |n: i32| {
+        0.3 * (n as f32 * 0.157).sin() * ((n % 4000).min(2000) as f32 * 1.571e-3).sin().powi(2)
+    };
+    let samples =
+        Vec::from_iter((0..24_000).map(|n| boom(n) + 1e-4 * ((n * n % 997) as f32).sin()));
+    birdsong::io::write_wav(scratch.path("marked/a.wav"), &samples, 2000).unwrap();
+    scratch.write("marked/a.txt", "2\t3\tboom\n4\t5\tboom\n6\t7\tboom\n");
+    scratch.says("train marked --task spot -o m", 1, &["boom", "--band"]);
+}
