@@ -163,7 +163,7 @@ def survey(rng: Random) -> None:
     birdsong("spot owl.model survey --threshold=-100 --table first.csv")
     birdsong("review first.csv --out round1")
     browser = "chromium --headless --no-sandbox --disable-background-networking --hide-scrollbars"
-    options = "--user-data-dir=browser --window-size=1100,800 --screenshot=review.png"
+    options = "--user-data-dir=browser --window-size=1100,900 --screenshot=review.png"
     page = Path("round1/index.html").resolve().as_uri()
     subprocess.run(
         [*browser.split(), *options.split(), page], check=True, capture_output=True

@@ -41,7 +41,7 @@ pub struct Acoustics {
     pub voiced: f64,
     /// The measures of its spectrogram.
     pub spectral: Option<SpectralMeasures>,
-    /// Whether it has no pitch, and is strongest at an edge of the band or above it. The
+    /// Whether it is strongest at an edge of the band or above it, and not at its pitch. The
     /// frequencies of its spectrum then do not describe the sound.
     pub is_outside_band: bool,
 }
@@ -180,7 +180,7 @@ impl Heard {
         let [box_range, range] =
             [boxed.unwrap_or(self.settings).band, all].map(|band| band.low_hz()..band.high_hz());
         let [in_box, in_band, above] = excerpt.powers(
-            [box_range, range, all.high_hz()..f32::MAX],
+            [box_range, range, all.high_hz()..high_hz],
             &mut self.fourier,
         );
 
@@ -203,14 +203,18 @@ impl Heard {
         let voiced_power: f64 = voiced.iter().map(|[_, power]| power).sum();
         let is_voiced =
             voiced_power >= MIN_VOICED_POWER * frames.clone().map(|[_, power]| power).sum::<f64>();
-        let pitch_hz = weighted_median(&mut voiced).filter(|_| is_voiced);
+        let is_above = above > MAX_POWER_ABOVE * in_box;
+        let pitch_hz = weighted_median(&mut voiced)
+            .filter(|_| is_voiced && !(is_above && segment.band.is_some()));
         // The tracker has checked these settings and samples.
         let spectral = excerpt
             .measures(&boxed.unwrap_or(self.settings), in_box)
             .ok()
             .flatten();
-        let is_elsewhere = spectral.is_some_and(|(_, is_at_edge)| is_at_edge)
-            || (segment.band.is_none() && above > MAX_POWER_ABOVE * in_band);
+        let is_pitch =
+            |hz: f64| pitch_hz.is_some_and(|pitch| hz.max(pitch) < MAX_PITCH_RATIO * hz.min(pitch));
+        let is_at_edge =
+            spectral.is_some_and(|(own, is_at_edge)| is_at_edge && !is_pitch(own.peak_hz));
         Acoustics {
             gap: self.waiting.front().map(|next| next.start - segment.end),
             segment,
@@ -220,7 +224,7 @@ impl Heard {
             spectral: spectral
                 .map(|(measures, _)| measures)
                 .filter(|_| boxed.is_some()),
-            is_outside_band: boxed.is_none() || (pitch_hz.is_none() && is_elsewhere),
+            is_outside_band: boxed.is_none() || is_at_edge || (is_above && pitch_hz.is_none()),
         }
     }
 

@@ -158,24 +158,32 @@ impl<'a> Activity<'a> {
             ((&one.file, &one.label).cmp(&(&other.file, &other.label)))
                 .then(one.start.total_cmp(&other.start))
         });
-        // The last call's latest row, its slot, and whether it has a yes.
-        let mut last: Option<(&Detection, Slot<'_>, bool)> = None;
-        for (row, answer) in rows {
-            let (slots, slot) = (
-                calls.entry(&*row.label).or_default(),
-                options.slot(&row.site, row.time),
+        let is_yes = |(_, answer): &(_, Option<Presence>)| *answer == Some(Presence::Present);
+        let yeses = rows
+            .iter()
+            .filter(|row| is_yes(row))
+            .map(|(row, _)| (&*row.label, &*row.site, row.time));
+        for (label, site, time) in yeses.chain(survey.heard_elsewhere(verdicts)) {
+            calls
+                .entry(label)
+                .or_default()
+                .entry(options.slot(site, time))
+                .or_default()
+                .is_heard = true;
+        }
+        rows.retain(|(row, _)| row.score >= options.threshold);
+        for windows in rows.chunk_by(|(one, _), (next, _)| is_next_window(one, next)) {
+            let first = windows[0].0;
+            let slots = calls.entry(&*first.label).or_default();
+            let count = slots
+                .entry(options.slot(&first.site, first.time))
+                .or_default();
+            count.calls += usize::from(
+                windows
+                    .iter()
+                    .any(|(_, answer)| *answer != Some(Presence::Absent)),
             );
-            let is_yes = answer == Some(Presence::Present);
-            slots.entry(slot).or_default().is_heard |= is_yes;
-            if row.score < options.threshold || answer == Some(Presence::Absent) {
-                continue;
-            }
-            let same_call = last.filter(|(last, ..)| is_next_window(last, row));
-            let (_, slot, had_yes) = same_call.unwrap_or((row, slot, false));
-            let count = slots.entry(slot).or_default();
-            count.calls += usize::from(same_call.is_none());
-            count.confirmed += usize::from(is_yes && !had_yes);
-            last = Some((row, slot, had_yes || is_yes));
+            count.confirmed += usize::from(windows.iter().any(is_yes));
         }
         Ok(Self {
             hours,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use birdsong_io::Presence;
+use birdsong_io::{ClockTime, Presence};
 
 use super::table::Survey;
 use crate::corpus::detection::Detection;
@@ -11,7 +11,7 @@ use crate::corpus::verdicts::{RowFinder, Verdict};
 
 impl Survey {
     /// Takes in a round of verdicts before it is used, and returns those of its answers that are
-    /// about no row, and so count for nothing.
+    /// about no row. Those are in no count, but a yes still confirms its night.
     ///
     /// A verdict finds its recording by the sound, so the survey may have moved since the review.
     /// Where a reviewer took a row for another of the survey's classes, that class gains the row.
@@ -44,6 +44,40 @@ impl Survey {
         }
         self.detections.extend(gained);
         unmatched
+    }
+
+    /// The label, site and time of each yes on a sound that is in one of its recordings but in no
+    /// row, as a call is that only an earlier model listed.
+    pub(super) fn heard_elsewhere(
+        &self,
+        verdicts: &[Verdict],
+    ) -> Vec<(&str, &str, Option<ClockTime>)> {
+        let Some(recordings) = self.recordings.as_ref().filter(|_| !verdicts.is_empty()) else {
+            return Vec::new();
+        };
+        let by_file: HashMap<_, _> = recordings.iter().map(|one| (&*one.file, one)).collect();
+        let rows = Vec::from_iter(&self.detections);
+        let finder = RowFinder::new(&rows);
+        let answered = verdicts
+            .iter()
+            .filter(|one| one.answer.is_some() && finder.find(&one.detection).is_none());
+        let sound = |row: &Detection| (row.file.clone(), row.label.clone(), row.start.to_bits());
+        let last: HashMap<_, _> = answered.map(|one| (sound(&one.detection), one)).collect();
+        let place = |Verdict { detection: row, .. }: &Verdict| {
+            let (label, recording) = (
+                self.labels.iter().find(|label| ***label == *row.label)?,
+                by_file.get(&*row.file)?,
+            );
+            Some((
+                label.as_str(),
+                &*recording.site,
+                recording.time_at(row.start),
+            ))
+        };
+        last.into_values()
+            .filter(|one| one.is_call() == Some(true))
+            .filter_map(place)
+            .collect()
     }
 
     /// The last answer on each row that has one, by the row's index.

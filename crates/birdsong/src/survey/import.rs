@@ -1,6 +1,7 @@
 //! Turns another detector's results into a survey's table.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use birdsong_io::{
@@ -38,7 +39,7 @@ pub struct Import<'a> {
 
 impl<'a> Import<'a> {
     /// Reads tables, or the tables in folders. A row without a score gets 1, and one that stands
-    /// in two tables counts once.
+    /// in two tables counts once, with the higher.
     ///
     /// A table that cannot be read is an error, since its recordings would seem to hold no call.
     /// Rows whose recording is missing are added to `report`.
@@ -84,19 +85,14 @@ impl<'a> Import<'a> {
                     .warnings
                     .push(fault(format!("{rows} rejected or in doubt, and left out")).to_string());
             }
-            let (mut owners, mut strays) = (HashMap::new(), Vec::new());
-            for row in &labels.segments {
-                let name = (&row.recording, &row.recording_path);
-                if !owners.contains_key(&name) {
-                    owners.insert(name, index.find(&table, row)?);
-                }
-                match owners[&name] {
-                    Some(owner) => events
-                        .entry(recordings[owner].path.as_path())
-                        .or_default()
-                        .push(event(row)),
-                    None => strays.push(row),
-                }
+            let (owned, strays) = match_rows(&labels.segments, &table, &index, recordings)?;
+            // A band that every row of a table has is the one that the detector listened to.
+            let has_boxes = labels
+                .segments
+                .windows(2)
+                .any(|pair| pair[0].band != pair[1].band);
+            for (path, row) in owned {
+                events.entry(path).or_default().push(event(row, has_boxes));
             }
             if let Some(first) = strays.first() {
                 let name = first
@@ -114,21 +110,11 @@ impl<'a> Import<'a> {
                 (one.start.total_cmp(&other.start))
                     .then(one.end.total_cmp(&other.end))
                     .then(one.label.cmp(&other.label))
+                    .then(other.score.total_cmp(&one.score))
             });
             own.dedup_by(|one, other| {
                 (one.start, one.end, &one.label) == (other.start, other.end, &other.label)
             });
-        }
-        // A band that every row has is the one that the detector listened to.
-        let mut bands = events.values().flatten().filter_map(|event| event.band);
-        if bands
-            .next()
-            .is_some_and(|first| bands.all(|band| band == first))
-        {
-            events
-                .values_mut()
-                .flatten()
-                .for_each(|event| event.band = None);
         }
         Ok(Self { recordings, events })
     }
@@ -193,9 +179,48 @@ impl<'a> Import<'a> {
     }
 }
 
-fn event(row: &Segment) -> Event {
+type Owned<'a, 'r> = Vec<(&'a Path, &'r Segment)>;
+
+/// The rows of a table that have a recording, and those that have none.
+///
+/// Recorders on one schedule give their files the same names. So a row from another folder is a
+/// stray, unless no row's folder fits and each recording is named by only one path.
+fn match_rows<'a, 'r>(
+    rows: &'r [Segment],
+    table: &Path,
+    index: &RecordingIndex,
+    recordings: &'a [RecordingPath],
+) -> Result<(Owned<'a, 'r>, Vec<&'r Segment>)> {
+    let (name, mut owners) = (
+        |row: &'r Segment| (&row.recording, &row.recording_path),
+        HashMap::new(),
+    );
+    for row in rows {
+        if let Entry::Vacant(entry) = owners.entry(name(row)) {
+            let path = index
+                .find(table, row)?
+                .map(|owner| recordings[owner].path.as_path());
+            entry.insert(path.map(|path| (path, RecordingIndex::is_in_folder_of(row, path))));
+        }
+    }
+    let mut seen = HashSet::new();
+    let mut with_folders = owners.values().flatten().filter(|(_, fits)| fits.is_some());
+    let folders_count = with_folders.any(|&(path, fits)| fits == Some(true) || !seen.insert(path));
+    let (mut owned, mut strays) = (Vec::new(), Vec::new());
+    for row in rows {
+        match owners[&name(row)] {
+            Some((path, fits)) if !(folders_count && fits == Some(false)) => {
+                owned.push((path, row))
+            }
+            _ => strays.push(row),
+        }
+    }
+    Ok((owned, strays))
+}
+
+fn event(row: &Segment, has_box: bool) -> Event {
     Event {
-        band: row.band.filter(|band| band.has_high_limit()),
+        band: row.band.filter(|band| has_box && band.has_high_limit()),
         ..Event::new(row.start, row.end, &row.label, row.score.unwrap_or(1.0))
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A sound is strange if the decoder took it for a syllable that it is far from, or left it to the
 //! background although that has heard nothing like it. Cage noise is often strange too, but it
-//! comes singly. So strange sounds are unknown only where enough of them follow each other.
+//! comes singly and outside the song. So strange sounds are unknown only where enough of them
+//! follow each other, or between two syllables.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,8 @@ use crate::error::Result;
 
 /// Strange sounds with no pause between them must last this long in all, times the tolerance.
 const BOUT_SECONDS: f64 = 0.09;
+/// A strange sound between two syllables needs only this share of that.
+const SHARE_WITHIN_SONG: f64 = 0.125;
 /// A syllable this many times beyond the tolerance is unknown even alone.
 const FAR_ALONE: f64 = 1.25;
 /// Wind can pass for a harsh syllable or a strange sound, but it swells slowly. So a sound that
@@ -64,6 +67,10 @@ pub(super) struct Judge {
     strange_frames: f64,
     /// The sounds since that run began: what each is otherwise, and if the run is long enough.
     waiting: Vec<[Option<Event>; 2]>,
+    /// A sound that starts before this frame follows a syllable that is like its type.
+    song_end: u64,
+    /// Those of the waiting sounds that are unknown if such a syllable follows them too.
+    after_song: Vec<usize>,
 }
 
 impl Judge {
@@ -77,6 +84,8 @@ impl Judge {
             run_end: 0,
             strange_frames: 0.0,
             waiting: Vec::new(),
+            song_end: 0,
+            after_song: Vec::new(),
         })
     }
 
@@ -106,18 +115,14 @@ impl Judge {
 
     /// The waiting events, once their run is long enough, or has ended by the frame `now`.
     fn decided(&mut self, now: u64) -> Vec<Event> {
-        let tolerance = self
-            .model
-            .novelty
-            .as_ref()
-            .map_or(f64::INFINITY, |own| own.tolerance);
-        let is_song = self.strange_frames >= tolerance * self.frames_in(BOUT_SECONDS) as f64;
+        let is_song = self.strange_frames >= self.bout_frames();
         if now >= self.run_end {
             self.strange_frames = 0.0;
         } else if !is_song {
             return Vec::new();
         }
         let choose = |[otherwise, in_song]: [_; 2]| if is_song { in_song } else { otherwise };
+        self.after_song.clear();
         self.waiting.drain(..).filter_map(choose).collect()
     }
 
@@ -163,12 +168,33 @@ impl Judge {
                 )
             }
         };
+        if strange_frames == 0.0 {
+            for index in self.after_song.drain(..) {
+                self.waiting[index][0] = self.waiting[index][1].clone();
+            }
+            self.song_end = frames.end + pause;
+        } else if choices[0].is_none()
+            && frames.start < self.song_end
+            && strange_frames >= SHARE_WITHIN_SONG * self.bout_frames()
+        {
+            self.after_song.push(self.waiting.len());
+        }
         self.waiting.push(choices);
         self.bout_end = frames.end + pause;
         if strange_frames > 0.0 {
             (self.run_end, self.strange_frames) =
                 (self.bout_end, self.strange_frames + strange_frames);
         }
+    }
+
+    /// The strange frames that make a run unknown.
+    fn bout_frames(&self) -> f64 {
+        let tolerance = self
+            .model
+            .novelty
+            .as_ref()
+            .map_or(f64::INFINITY, |own| own.tolerance);
+        tolerance * self.frames_in(BOUT_SECONDS) as f64
     }
 
     /// How far a sound is from its syllable, as a share of what is tolerated.

@@ -34,7 +34,12 @@ impl GroupingArgs {
         let format = self.time_format.as_ref();
         let time = match self.by {
             None => return Ok(String::new()),
-            Some(Group::Folder) => return Ok(path.parent().unwrap_or(path).display().to_string()),
+            Some(Group::Folder) => {
+                let folder = path
+                    .parent()
+                    .filter(|folder| !folder.as_os_str().is_empty());
+                return Ok(folder.unwrap_or(".".as_ref()).display().to_string());
+            }
             Some(Group::File) => return Ok(path.display().to_string()),
             Some(Group::Day) if path.is_file() && is_recording(path) => {
                 let clock = Clock::read(path, format)?;

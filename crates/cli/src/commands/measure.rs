@@ -159,23 +159,36 @@ impl Args {
         console: &Console,
     ) -> Outcome<Vec<Acoustics>> {
         let about = |cause| format!("{}: {cause}", recording.path.display());
-        let marked = labels.segments.first().and_then(|first| first.channel);
-        let is_shared = labels.segments.iter().all(|sound| sound.channel == marked);
-        let options = AudioOptions {
-            channel: self.channel.or(marked.filter(|_| is_shared)),
-            ..AudioOptions::default()
-        };
-        let mut reader = AudioReader::open(&recording.path, options)?;
-        let (rate, mut samples) = (reader.sample_rate(), 0);
-        let settings = self.tracker.settings_to_measure(rate);
-        let mut meter = SoundMeter::new(settings, labels.segments.clone()).map_err(about)?;
-        while let Some(block) = reader.next_block()? {
-            samples += block.len();
-            meter.push(block).map_err(about)?;
+        let mut by_channel = BTreeMap::<_, Vec<_>>::new();
+        for sound in &labels.segments {
+            by_channel
+                .entry(self.channel.or(sound.channel))
+                .or_default()
+                .push(sound.clone());
         }
-        labels.fit_to(samples as f64 / f64::from(rate))?;
-        console.warn(reader.warnings().iter().chain(&labels.warnings));
-        Ok(meter.finish())
+        let mut measured = Vec::new();
+        for (channel, sounds) in by_channel {
+            let mut reader = AudioReader::open(
+                &recording.path,
+                AudioOptions {
+                    channel,
+                    sample_rate: None,
+                },
+            )?;
+            let (rate, mut samples) = (reader.sample_rate(), 0);
+            let mut meter =
+                SoundMeter::new(self.tracker.settings_to_measure(rate), sounds).map_err(about)?;
+            while let Some(block) = reader.next_block()? {
+                samples += block.len();
+                meter.push(block).map_err(about)?;
+            }
+            labels.fit_to(samples as f64 / f64::from(rate))?;
+            console.warn(reader.warnings());
+            measured.extend(meter.finish());
+        }
+        console.warn(&labels.warnings);
+        measured.sort_by(|one, other| one.segment.start.total_cmp(&other.segment.start));
+        Ok(measured)
     }
 }
 

@@ -122,7 +122,7 @@ pub fn run(
         .map(|label| activity.history(label).unconfirmed())
         .sum();
     console.warn((open > 0).then(|| {
-        format!("the histories have NA for {} with only unreviewed detections; review --confirm settles them", counted(open, by))
+        format!("the histories have NA for {} with only unreviewed or unsure detections; review --confirm shows the unreviewed", counted(open, by))
     }));
     let table = print::precisions(&measured);
     console.print(|out| write!(out, "\n{table}"))?;

@@ -203,3 +203,27 @@ fn a_review_that_fails_can_be_tried_again() {
     std::fs::remove_file(scratch.path("r/clips")).unwrap();
     scratch.run("review t.csv --out r", 0);
 }
+
+#[test]
+fn another_sites_rows_are_not_laid_on_recordings_of_the_same_name() {
+    let scratch = imported(&[(0, 3, "owl", 0.9), (3, 3, "owl", 0.9)]);
+    scratch.says(
+        "import BirdNET.csv --recordings survey/pond --table u.csv",
+        1,
+        &["1 row is left out"],
+    );
+    assert_eq!(rows(&scratch, "u.csv").len(), 1);
+}
+
+#[test]
+fn a_no_parts_no_call_and_a_yes_on_an_earlier_models_row_confirms_its_night() {
+    let scratch = imported(&[3, 5, 7].map(|start| (0, start, "owl", 0.9)));
+    let verdicts = "survey/marsh/20240501_230000.wav,5,8,owl,0.9,no\nsurvey/pond/20240502_230000.wav,1,2,owl,0.1,yes";
+    scratch.write(
+        "v.csv",
+        format!("file,start,end,label,score,verdict\n{verdicts}\n"),
+    );
+    scratch.run("report t.csv --out s --verdicts v.csv", 0);
+    assert_eq!(column(&scratch, "s/counts.csv", 3)[0], "1");
+    assert!(scratch.text("s/history-owl.csv").ends_with("pond,0,1,0\n"));
+}

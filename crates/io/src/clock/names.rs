@@ -148,13 +148,14 @@ fn time_after(date: Date, is_date_parted: bool, gap: &str, text: &str) -> Option
     }
 
     let word = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '_' || c == '-');
+    let after = word;
     let word = word
         .split(|c: char| !c.is_alphanumeric() && c != '.')
         .next()
         .unwrap_or_default();
-    let word = word.replace('.', "").to_lowercase();
+    let (after, word) = (&after[word.len()..], word.replace('.', "").to_lowercase());
     if (1..=12).contains(&hour) && (word == "am" || word == "pm") {
-        hour = hour % 12 + 12 * i16::from(word == "pm");
+        (hour, rest) = (hour % 12 + 12 * i16::from(word == "pm"), after);
     }
     let time = Time::new(hour as i8, minute as i8, second as i8, nanosecond).ok();
     Some(ClockTime {
@@ -166,14 +167,20 @@ fn time_after(date: Date, is_date_parted: bool, gap: &str, text: &str) -> Option
 /// As in `Z`, `_UTC`, `+10`, `_-0400` or `-03:30`.
 fn zone_at_start_of(text: &str, gap: &str) -> Option<Offset> {
     let text = text.trim_start_matches(['_', ' ']);
-    let zone = text.split(['_', ' ']).next().unwrap_or_default();
+    let zone = text.split(['_', ' ', '.']).next().unwrap_or_default();
     let offset = zone.strip_prefix("UTC").unwrap_or(zone);
-    if zone == "Z" || zone == "UTC" {
+    if zone == "Z" || zone.starts_with("Z-") || zone == "UTC" {
         return Some(Offset::UTC);
     }
     // A counter or a latitude may follow a sign too, but no zone is minutes from a whole hour.
     let is_counter =
         offset == zone && zone.starts_with('-') && (gap == "-" || (gap != "T" && zone.len() < 5));
     let is_zone = offset.len() > 2 || (offset.len() == 2 && offset != zone);
-    parse_offset(offset).filter(|offset| is_zone && !is_counter && offset.seconds() % 900 == 0)
+    let is_kept = |seconds: i32| seconds % 900 == 0 && !(1..3600).contains(&seconds.abs());
+    // A latitude has decimals.
+    let is_decimal = text[zone.len()..]
+        .strip_prefix('.')
+        .is_some_and(|rest| rest.starts_with(is_digit));
+    parse_offset(offset)
+        .filter(|offset| is_zone && !is_counter && !is_decimal && is_kept(offset.seconds()))
 }

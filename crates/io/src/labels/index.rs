@@ -41,6 +41,15 @@ impl RecordingIndex {
         has_label_extension(path)
     }
 
+    /// Whether a row's path ends in the folder of a recording. `None` if it names no folder.
+    pub fn is_in_folder_of(row: &Segment, recording: &Path) -> Option<bool> {
+        let named = row.recording_path.as_ref().or(row.recording.as_ref())?;
+        let absolute = std::path::absolute(recording).ok()?;
+        named
+            .contains(['/', '\\'])
+            .then(|| closeness(named, &absolute).0 > 0)
+    }
+
     /// The index of the recording that `row` names, or else that its `table` is named after.
     ///
     /// Among recordings of one name it is that with the most folders in common with the row's

@@ -67,7 +67,7 @@ fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
             .into_iter()
             .flatten()
     };
-    let mut made = 0;
+    let (mut made, mut number_below) = (0, None);
     for (folder, depth) in recording.ancestors().skip(1).zip(1..) {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let naming = date
@@ -78,14 +78,47 @@ fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
         let is_a_date = name.starts_with("20") && name.parse::<Date>().is_ok();
         match naming.max() {
             _ if name == "Data" || is_a_date => made = depth,
+            // Under a bare year, a number that is not the month is a site.
+            Some((Naming::Date, date))
+                if name == date.year().to_string()
+                    && number_below.is_some_and(|number| number != date.month()) =>
+            {
+                break;
+            }
             Some((Naming::Date, _)) => made = depth,
-            Some((Naming::DateAndWords, date)) if holds_one_night(folder, date) => made = depth,
+            Some((Naming::DateAndWords, date))
+                if holds_one_night(folder, date) && !names_a_place(folder) =>
+            {
+                made = depth
+            }
             // `03` is a site, unless it stands under a year or a month.
             Some((Naming::Number, _)) => {}
             _ => break,
         }
+        number_below = name.parse::<i8>().ok();
     }
     made
+}
+
+/// Whether a folder's name starts with other words than that of a dated folder beside it,
+/// as `pond_20240501` does beside `ridge_20240501`. A recorder's folders all start alike.
+fn names_a_place(folder: &Path) -> bool {
+    let words = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let at = name.find("20").filter(|&at| at > 0)?;
+        Some(name[..at].to_owned())
+    };
+    let beside = folder
+        .parent()
+        .into_iter()
+        .flat_map(std::fs::read_dir)
+        .flatten()
+        .flatten();
+    let mut beside = beside
+        .map(|entry| entry.path())
+        .filter(|path| path.is_dir());
+    words(folder)
+        .is_some_and(|own| beside.any(|other| words(&other).is_some_and(|other| other != own)))
 }
 
 /// What a folder's name has of a date.
@@ -157,6 +190,7 @@ mod tests {
             ("ridge/night of 6 June 2024", "ridge"),
             ("survey/07/2024/6", "07"),
             ("survey/07", "07"),
+            ("survey/2024/07", "07"),
             ("2024/pond", "pond"),
             ("survey/pond_2024", "pond_2024"),
             ("survey/plot 6", "plot 6"),
@@ -169,6 +203,19 @@ mod tests {
                 site
             );
         }
+    }
+
+    #[test]
+    fn places_of_one_night_stay_apart() {
+        let (root, sites) = (
+            tempfile::tempdir().unwrap(),
+            ["pond_20240607", "ridge_20240607"],
+        );
+        let names = sites.map(|site| root.path().join(site).join("20240607_210000.wav"));
+        names
+            .iter()
+            .for_each(|name| birdsong_io::write_wav(name, &[0.0], 8000).unwrap());
+        assert_eq!(names.map(|name| Sites::Folder.of(name).unwrap()), sites);
     }
 
     #[test]

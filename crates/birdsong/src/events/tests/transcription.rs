@@ -160,6 +160,15 @@ fn a_run_of_strange_sounds_is_unknown_and_one_alone_is_background() {
 }
 
 #[test]
+fn one_strange_sound_between_two_syllables_is_unknown() {
+    let mut scene = Scene::new(3.0, 6);
+    let end = scene.sing(1.0, &[SYLLABLES[0].1], Some("up"));
+    let end = scene.sing(end + 0.05, &[[0.0, 0.06, 7000.0, 6000.0]], Some("?"));
+    scene.sing(end + 0.05, &[SYLLABLES[1].1], Some("down"));
+    scene.assert_found_by(&*TRANSCRIBER, 0.005);
+}
+
+#[test]
 fn edges_are_finer_than_frames() {
     let scene = song(8.0, 2);
     let events = TRANSCRIBER.detect(&scene.samples, RATE).unwrap();
