@@ -249,7 +249,7 @@ fn birdnet_hears_the_mix_though_it_writes_channel_one() {
     let header =
         "Selection\tChannel\tBegin Time (s)\tEnd Time (s)\tCommon Name\tSpecies Code\tConfidence";
     assert_eq!(
-        segments(&format!("{header}\n1\t1\t0\t3\twren\twinwre4\t0.9"))[0].channel,
+        segments(format!("{header}\n1\t1\t0\t3\twren\twinwre4\t0.9"))[0].channel,
         None
     );
 }
