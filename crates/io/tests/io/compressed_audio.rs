@@ -1,4 +1,4 @@
-//! FLAC and MP3 files that are damaged or odd.
+//! FLAC, MP3 and AAC files that are damaged or odd.
 
 use birdsong_io::WarningKind;
 use proptest::prelude::*;
@@ -80,4 +80,15 @@ proptest! {
             prop_assert!(audio.samples == as_float(&samples) || !audio.warnings.is_empty());
         }
     }
+}
+
+#[test]
+fn surround_aac_is_refused_by_its_layout() {
+    // Three bits across the third and fourth bytes of each frame's header give its channels.
+    let mut frame = adts(1);
+    (frame[2], frame[3]) = (frame[2] | 1, frame[3] & 0x3f | 0x80);
+    assert_says(
+        read(&frame.repeat(20)).unwrap_err(),
+        "more than two channels",
+    );
 }
