@@ -8,8 +8,9 @@ From the repository root:
 Ours is a default `fit` from emissions that are all alike. A peer's time is that of its
 quickest single run that ends within a nat of ours, or else of its best run. hmmlearn
 starts as it does by default, on several seeds. The R package mhsmm, which is used if
-`Rscript` is on the path, starts from the clusters of the data. `--before` names another
-build of `fits`, to compare two versions.
+`Rscript` is on the path, starts from the clusters of the data. dynamax, which is timed on
+`gaussian-4`, starts from k-means and stops at its first good step; its compilation is not
+counted. `--before` names another build of `fits`, to compare two versions.
 """
 
 import argparse
@@ -21,6 +22,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +31,12 @@ from hmmlearn import hmm
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+Array = NDArray[np.float64]
+
 HERE = Path(__file__).resolve().parent
 RUST = HERE.parents[1] / "target" / "release" / "fits"
-# hmmlearn runs on this many seeds, unless it has had this many seconds.
-SEEDS, SECONDS = 5, 12.0
+# A peer runs on this many seeds, unless it has had this many seconds.
+SEEDS, SECONDS, MAX_STEPS = 5, 12.0, 400
 # A run is good if it ends within so many nats of ours.
 NEAR = 1.0
 
@@ -69,12 +73,12 @@ def measured(*command: object) -> Run:
     return Run(float(fields[0]), float(fields[1]))
 
 
-def hmmlearn_run(case: str, frames: NDArray[np.float64], seed: int) -> Run:
+def hmmlearn_run(case: str, frames: Array, seed: int) -> Run:
     kind, states, arguments = HMMLEARN[case]
     is_count = kind in (hmm.PoissonHMM, hmm.CategoricalHMM)
     data = frames.astype(np.int64) if is_count else frames
     model = kind(
-        states, n_iter=400, implementation="scaling", random_state=seed, **arguments
+        states, n_iter=MAX_STEPS, implementation="scaling", random_state=seed, **arguments
     )
     if case in ONE_ARC_ZERO:
         rows = np.ones((states, states))
@@ -90,16 +94,57 @@ def hmmlearn_run(case: str, frames: NDArray[np.float64], seed: int) -> Run:
     return Run(time.process_time() - start, float(model.score(data)))
 
 
-def peer_runs(case: str, csv: Path, seconds: float) -> tuple[str, list[Run]]:
+def dynamax_runner(states: int, frames: Array, bar: float) -> Callable[[int], Run]:
+    """Its transitions are all free, since its first state may be any of ours."""
+    # JAX sizes its pools of threads when it loads, so that waits until we are pinned.
+    import jax
+    from dynamax.hidden_markov_model import DiagonalGaussianHMM
+
+    jax.config.update("jax_enable_x64", True)
+    model, data = DiagonalGaussianHMM(states, frames.shape[1]), jax.device_put(frames)
+
+    def initialise(seed: int) -> Any:
+        return model.initialize(jax.random.PRNGKey(seed), "kmeans", emissions=data)
+
+    first, properties = initialise(0)
+
+    def em_step(parameters: Any) -> Any:
+        found, height = jax.vmap(model.e_step, (None, 0))(parameters, data[None])
+        state = model.initialize_m_step_state(parameters, properties)
+        return model.m_step(parameters, properties, found, state)[0], height[0]
+
+    step = jax.jit(em_step)
+    jax.block_until_ready(step(step(first)[0]))
+
+    def run(seed: int) -> Run:
+        start, before, height = time.process_time(), -np.inf, -np.inf
+        parameters = initialise(seed)[0]
+        for _ in range(MAX_STEPS):
+            parameters, reached = step(parameters)
+            before, height = height, float(reached)
+            if height >= bar or height - before < 0.01:
+                break
+        return Run(time.process_time() - start, height)
+
+    return run
+
+
+def peer_runs(case: str, csv: Path, bar: float, seconds: float) -> dict[str, list[Run]]:
     if case in MHSMM and shutil.which("Rscript"):
-        return "mhsmm", [measured("Rscript", HERE / "mhsmm.R", csv, MHSMM[case])]
+        return {"mhsmm": [measured("Rscript", HERE / "mhsmm.R", csv, MHSMM[case])]}
     if case not in HMMLEARN:
-        return "", []
+        return {}
     frames = np.loadtxt(csv, delimiter=",")[:, 1:]
-    runs: list[Run] = []
-    while len(runs) < SEEDS and sum(run.seconds for run in runs) < seconds:
-        runs.append(hmmlearn_run(case, frames, len(runs)))
-    return "hmmlearn", runs
+    peers: dict[str, Callable[[int], Run]] = {
+        "hmmlearn": partial(hmmlearn_run, case, frames)
+    }
+    if case == "gaussian-4":
+        peers["dynamax"] = dynamax_runner(4, frames, bar)
+    found: dict[str, list[Run]] = {name: [] for name in peers}
+    for name, runs in found.items():
+        while len(runs) < SEEDS and sum(run.seconds for run in runs) < seconds:
+            runs.append(peers[name](len(runs)))
+    return found
 
 
 def against(ours: Run, other: Run) -> str:
@@ -113,7 +158,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=" ".join(cases))
     parser.add_argument("--seed", type=int, default=0, help="of the models and data")
     parser.add_argument("--before", type=Path, help="another build of fits")
-    parser.add_argument("--seconds", type=float, default=SECONDS, help="for hmmlearn")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for a peer")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
@@ -124,10 +169,8 @@ def main() -> None:
         csv = Path(folder) / "frames.csv"
         for case in arguments.cases or cases:
             ours = measured(RUST, case, arguments.seed, csv)
-            name, runs = peer_runs(case, csv, arguments.seconds)
-            others = []
-            if runs:
-                bar = ours.log_likelihood - NEAR
+            bar, others = ours.log_likelihood - NEAR, []
+            for name, runs in peer_runs(case, csv, bar, arguments.seconds).items():
                 good = [run for run in runs if run.log_likelihood >= bar]
                 best = max(runs, key=lambda run: run.log_likelihood)
                 quickest = min(good, key=lambda run: run.seconds, default=best)

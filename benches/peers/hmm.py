@@ -19,6 +19,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+# JAX sizes its pools of threads by the cores that the process may use when it loads.
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -322,8 +325,6 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description="Compare birdsong-hmm with its peers.")
     parser.add_argument("comparisons", nargs="+", choices=comparisons)
-    # JAX sizes its pool of threads by the cores that the process may use.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     jax.config.update("jax_enable_x64", True)
     with threadpool_limits(1):
         for name in parser.parse_args().comparisons:

@@ -124,16 +124,18 @@ pub(crate) fn dot(first: &[f64], second: &[f64]) -> f64 {
 
 /// Adds every row of a table to `sums`, which is as long as one.
 pub(crate) fn add_rows(table: &[f64], sums: &mut [f64]) {
-    // Several rows at a time fill whole vectors, however short a row is.
-    let mut wide = vec![0.0; sums.len() * if sums.len() < 64 { WIDEST } else { 1 }];
-    dispatch!(Level::new(), _ => for rows in table.chunks(wide.len()) {
-        wide.iter_mut().zip(rows).for_each(|(sum, value)| *sum += value);
-    });
-    for row in wide.chunks_exact(sums.len()) {
-        sums.iter_mut()
-            .zip(row)
-            .for_each(|(sum, value)| *sum += value);
+    let add = |rows: &[f64], sums: &mut [f64]| {
+        dispatch!(Level::new(), _ => for row in rows.chunks(sums.len()) {
+            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+        });
+    };
+    if sums.len() >= 64 {
+        return add(table, sums);
     }
+    // Several rows at a time fill whole vectors, however short a row is.
+    let mut wide = vec![0.0; sums.len() * WIDEST];
+    add(table, &mut wide);
+    add(&wide, sums);
 }
 
 /// The least and the largest of values that are not NaN.
