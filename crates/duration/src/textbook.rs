@@ -409,7 +409,10 @@ pub fn baum_welch<'a, E: Trainable + Clone>(
         Duration::ferguson(&lengths[index], 0.0).or_else(|_| Ok(old.clone()))
     };
     Hsmm::new(
-        model.with_chain(&chain)?.with_durations(learned)?,
+        model
+            .parts_with_chain(&chain)
+            .build()?
+            .with_durations(learned)?,
         emissions,
     )
 }

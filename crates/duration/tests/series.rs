@@ -1,4 +1,4 @@
-//! Published fits of four data sets, through the public API.
+//! Published fits of five data sets, through the public API.
 //!
 //! The data is not in the repository. Run these with `.ci/checks/series`, or set `SERIES` to its
 //! folder and pass `--ignored`.
@@ -85,6 +85,96 @@ fn earthquakes_with_four_states() {
         .count();
     println!("earthquakes, 4 states: {reached} seeds of 100 reach -326.285");
     assert!(reached >= 90);
+}
+
+#[test]
+#[ignore = "needs the data"]
+fn earthquakes_with_a_stationary_start() -> Result<()> {
+    let counts = frames::from_values(table("earthquakes").iter().map(|row| row[1]));
+    for (states, expected) in [(2, -342.3183), (3, -329.4603)] {
+        let model =
+            Hmm::ergodic(Univariate::new(Family::Poisson, states)?)?.with_stationary_start()?;
+        for seed in 0..10 {
+            let fit = model.fit(
+                [&counts],
+                &Fitting {
+                    seed,
+                    ..Fitting::default()
+                },
+            )?;
+            println!("earthquakes, {states} states, stationary: {fit}");
+            assert_relative_eq!(fit.log_likelihood, expected, epsilon = 5e-5);
+            assert_eq!(fit.parameter_count, states * states);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the data"]
+fn federal_funds_with_one_variance() -> Result<()> {
+    let rates = frames::from_values(table("fed_funds").concat());
+    let model = Hmm::ergodic(DiagonalGaussians::standard(1, 2)?)?;
+    let model = model.with_stationary_start()?.sharing(["variance[*]"])?;
+    for seed in 0..10 {
+        let fit = model.fit(
+            [&rates],
+            &Fitting {
+                seed,
+                ..Fitting::default()
+            },
+        )?;
+        let sorted = fit.model.sorted()?;
+        let found = [
+            fit.log_likelihood,
+            sorted.parameter("mean[0]")?,
+            sorted.parameter("mean[1]")?,
+            sorted.parameter("variance[0]")?,
+        ];
+        println!("federal funds: {fit}; {found:.5?}");
+        assert_relative_eq!(
+            &found[..],
+            &[-508.6359, 3.7088, 9.5568, 4.4418][..],
+            epsilon = 1.5e-4
+        );
+        assert_eq!(fit.parameter_count, 5);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs the data"]
+fn federal_funds_with_a_lag() -> Result<()> {
+    let lagged = Regression::lagged(&frames::from_values(table("fed_funds").concat()), 1)?;
+    let model = Hmm::ergodic(Regression::autoregressive(1, 1, 2)?)?;
+    let model = model
+        .with_stationary_start()?
+        .sharing(["covariance[*][0][0]"])?;
+    for seed in 0..10 {
+        let fit = model.fit(
+            [&lagged],
+            &Fitting {
+                seed,
+                ..Fitting::default()
+            },
+        )?;
+        let sorted = fit
+            .model
+            .sorted_by(|state| fit.model.emissions().slopes()[state][0])?;
+        let found = [
+            fit.log_likelihood,
+            sorted.parameter("slope[0][0][0]")?,
+            sorted.parameter("slope[1][0][0]")?,
+        ];
+        println!("federal funds with a lag: {fit}; {found:.5?}");
+        assert_relative_eq!(
+            &found[..],
+            &[-264.7107, 0.7631, 1.0612][..],
+            epsilon = 1.5e-4
+        );
+        assert_eq!(fit.parameter_count, 7);
+    }
+    Ok(())
 }
 
 #[test]

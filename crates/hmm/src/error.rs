@@ -132,10 +132,23 @@ pub enum Error {
     /// The log-likelihood does not fall in every direction from the model's parameters.
     #[error(
         "there are no standard errors, because the model is not at a strict maximum of the \
-         likelihood: it has not converged on these sequences, or they cannot tell some of its \
-         parameters apart"
+         likelihood: it has not converged on these sequences, or two of its states are alike"
     )]
     NotAtMaximum,
+    /// The log-likelihood stays the same if these parameters move together.
+    #[error("the data cannot tell these parameters apart, so fix or share some: {}", .0.join(", "))]
+    Unidentified(Vec<String>),
+    /// No parameter has this name.
+    #[error("there is no parameter {name}; there are {}", known.join(", "))]
+    UnknownParameter {
+        /// The name given.
+        name: String,
+        /// The first of the names that there are.
+        known: Vec<String>,
+    },
+    /// A constraint cannot hold, for the reason given, which names the parameters.
+    #[error("{0}")]
+    Conflict(String),
     /// A pmf puts no weight on a duration of one frame or more.
     #[error("a duration needs some weight on one frame or more")]
     NeverEmits,

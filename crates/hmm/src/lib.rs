@@ -29,13 +29,17 @@
 //! | To | Use |
 //! |---|---|
 //! | Lay out states and arcs | [`Topology`]'s ready shapes and combinators, or a [`TopologyBuilder`] |
-//! | Say what states emit | [`Univariate`], [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`TiedGaussians`], [`SphericalGaussians`], [`Regression`], [`Mixtures`], or your own [`Emissions`] |
+//! | Say what states emit | [`Univariate`], [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`TiedGaussians`], [`SphericalGaussians`], [`Regression`], [`LogLinear`], [`Mixtures`], or your own [`Emissions`] |
 //! | Join several variables, some of them missing | [`Product`] |
 //! | Pass a table with one frame to a row | [`frames`] |
 //! | Score, decode, sample and train | [`Hmm`], which is a [`Model`] |
-//! | Fit in one call, with AIC, BIC and standard errors | [`Model::fit`] |
+//! | Fit in one call, with AIC and BIC | [`Model::fit`], then [`Model::sorted`] |
+//! | Constrain a fit | [`Model::with_stationary_start`], [`Model::fixing`], [`Model::sharing`] |
+//! | Get standard errors, intervals and bands | [`Model::uncertainty`] |
+//! | Use your own optimiser | [`Model::likelihood`] |
 //! | Forecast, and check a fit | [`Model::forecast`], [`Model::pseudo_residuals`], [`Model::sample_paths`] |
 //! | Let transitions depend on covariates | [`VaryingHmm`] |
+//! | Let the first state or a duration depend on covariates | [`Model::with_covariates`] |
 //! | Read how the algorithms work | [`textbook`] |
 //! | Decode a neural network's output | [`Topology::viterbi`] and the rest, on any [`LogLikelihoods`] |
 //! | Follow a live stream | [`Filter`] |
@@ -59,7 +63,10 @@ mod gmm;
 mod infer;
 mod kmeans;
 mod model;
+mod optimise;
 mod parallel;
+mod parameters;
+mod per_sequence;
 mod predict;
 #[doc(hidden)]
 pub mod scaled;
@@ -77,24 +84,26 @@ pub use {nalgebra, rand};
 pub use emission::{
     Categorical, CategoricalAccumulator, Cdf, DiagonalAccumulator, DiagonalGaussians, Distribution,
     Either, Emissions, Factor, FactorAccumulator, Family, Frames, FullAccumulator, FullGaussians,
-    GaussianMixtures, MixtureAccumulator, Mixtures, Product, Regression, Sample,
-    SphericalGaussians, TiedGaussians, Trainable, Univariate, UnivariateAccumulator, Update,
-    UpdateReport, Updated,
+    GaussianMixtures, LogLinear, LogLinearAccumulator, MixtureAccumulator, Mixtures, Product,
+    Regression, Sample, Sortable, SphericalGaussians, TiedGaussians, Trainable, Univariate,
+    UnivariateAccumulator, Update, UpdateReport, Updated,
 };
 pub use error::{Allowed, Error, Node, Result};
 pub use filter::Filter;
-pub use fit::{Estimate, Fit, Fitting, ParameterMap, Parameters};
+pub use fit::{Estimate, Fit, Fitting, Likelihood, Uncertainty};
 pub use gmm::{Gmm, GmmStart, GmmTraining};
 pub use infer::{Kernel, Path, Posteriors};
 pub use kmeans::{Codebook, KMeans};
 pub use model::dynamics::{Dynamics, Homogeneous, SemiMarkov};
 pub use model::{Hmm, Model};
+pub use parameters::{ParameterMap, Parameters};
+pub use per_sequence::PerSequence;
 pub use predict::Forecast;
 pub use source::{LogLikelihoods, Scored};
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
 pub use train::{
-    DurationReport, DurationTraining, Method, Sequence, Statistics, Stop, Training, TrainingReport,
-    train_tied,
+    DurationReport, DurationTraining, Method, Sequence, Statistics, StatisticsOf, Stop, Training,
+    TrainingReport, train_tied,
 };
 pub use varying::{Transitions, Varying, VaryingHmm};
 
@@ -104,7 +113,9 @@ pub mod internal {
     pub use crate::filter::Belief;
     pub use crate::infer::{Way, ranked};
     pub use crate::model::dynamics::{Emit, Input, Learn, Shares};
+    pub use crate::model::order::renumbering;
     pub use crate::parallel::pieces;
+    pub use crate::parameters::coordinates::maximised;
     pub use crate::predict::pooled;
     pub use crate::source::{Scorable, exact_search, read_all};
     pub use crate::special::bisect;

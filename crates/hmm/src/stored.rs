@@ -1,11 +1,12 @@
 //! The serialised form of a matrix.
 
 use nalgebra::DMatrix;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Error, Result, check};
 
 /// A matrix as a list of its columns, so that no stored size can exceed the stored data.
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Columns(Vec<Vec<f64>>);
 
 impl From<DMatrix<f64>> for Columns {
@@ -29,4 +30,17 @@ impl TryFrom<Columns> for DMatrix<f64> {
             .try_for_each(|column| check::same("values in a column", rows, column.len()))?;
         Ok(DMatrix::from_vec(rows, columns.len(), columns.concat()))
     }
+}
+
+pub(crate) fn serialize<S: Serializer>(
+    matrix: &DMatrix<f64>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    Columns::from(matrix.clone()).serialize(serializer)
+}
+
+pub(crate) fn deserialize<'de, S: Deserializer<'de>>(
+    deserializer: S,
+) -> Result<DMatrix<f64>, S::Error> {
+    (Columns::deserialize(deserializer)?.try_into()).map_err(serde::de::Error::custom)
 }

@@ -9,36 +9,34 @@ use super::{Duration, Shape, parametric};
 impl Parameters for Duration {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let mut shape = self.0.clone();
-        let mut vary =
-            |name: &str, value: &mut f64| *value = map.value(format_args!("{name}"), *value);
         match &mut shape {
-            Shape::SelfLoop { self_loop } => vary("self_loop", self_loop),
+            Shape::SelfLoop { self_loop } => {
+                *self_loop = map.fraction(format_args!("self_loop"), *self_loop)
+            }
             Shape::Ferguson { weights, tail_loop } => {
                 if *tail_loop > 0.0 {
-                    vary("tail_loop", tail_loop);
+                    *tail_loop = map.fraction(format_args!("tail_loop"), *tail_loop);
                 }
                 *weights = map.probabilities(&|frames| format!("weight[{frames}]"), weights);
             }
             Shape::Gaussian { centre, spread, .. } => {
-                vary("centre", centre);
-                vary("spread", spread);
+                *centre = map.value(format_args!("centre"), *centre);
+                *spread = map.positive(format_args!("spread"), *spread);
             }
             Shape::Csdm { states, self_loop } => {
-                vary("self_loop", self_loop);
+                *self_loop = map.fraction(format_args!("self_loop"), *self_loop);
                 map.discrete(format_args!("states"), *states as f64);
             }
             Shape::ExtendedCsdm {
                 self_loop, enter, ..
             } => {
-                vary("self_loop", self_loop);
-                vary("enter", enter);
+                *self_loop = map.fraction(format_args!("self_loop"), *self_loop);
+                *enter = map.fraction(format_args!("enter"), *enter);
             }
             Shape::Parametric {
                 distribution,
                 states,
-            } => {
-                *distribution = parametric::map_parameters(distribution, *states, map)?;
-            }
+            } => return parametric::map_parameters(distribution, *states, map),
         }
         Self::new(shape)
     }

@@ -217,19 +217,29 @@ pub(super) fn map_parameters(
     distribution: &Distribution,
     states: usize,
     map: &mut ParameterMap<'_>,
-) -> Result<Distribution> {
+) -> Result<Duration> {
+    // The stack grows if it has to, but not for a small step, so that slopes are smooth.
+    let left = |distribution: &Distribution| tails(distribution, states - 1)[1];
+    let duration = |new: Distribution| match new != *distribution
+        && left(&new) > 1e-9
+        && left(&new) > 2.0 * left(distribution)
+    {
+        true => Duration::parametric(new),
+        false => Duration::new(Shape::Parametric {
+            distribution: new,
+            states,
+        }),
+    };
     let (name, shape) = match *distribution {
         Distribution::Gamma { shape, .. } => ("shape", shape),
         Distribution::NegativeBinomial { size, .. } => ("size", size),
-        _ => return distribution.map_parameters(map),
+        _ => return duration(distribution.map_parameters(map)?),
     };
-    let achieved =
-        |distribution: &Distribution| Stack::parametric(distribution, states).moments().0;
-    let present = achieved(distribution);
-    let mean = map.value(format_args!("mean"), present);
-    let new_shape = map.value(format_args!("{name}"), shape);
+    let present = duration(*distribution)?.mean();
+    let mean = map.positive(format_args!("mean"), present);
+    let new_shape = map.positive(format_args!("{name}"), shape);
     if (mean, new_shape) == (present, shape) {
-        return Ok(*distribution);
+        return duration(*distribution);
     }
     let member = |mean: f64| match distribution {
         Distribution::Gamma { .. } => Distribution::Gamma {
@@ -246,9 +256,9 @@ pub(super) fn map_parameters(
     let (mut own, mut slope, mut last) = (distribution.mean() + (mean - present), 1.0, None);
     for _ in 0..30 {
         check(&member(own))?;
-        let excess = achieved(&member(own)) - mean;
-        if excess.abs() <= 1e-14 * mean * states as f64 {
-            return Ok(member(own - excess / slope));
+        let excess = duration(member(own))?.mean() - mean;
+        if excess.abs() <= 1e-11 * mean {
+            return duration(member(own - excess / slope));
         }
         if let Some((before, then)) = last.replace((own, excess)) {
             slope = (excess - then) / (own - before);

@@ -1,11 +1,13 @@
 //! A segment model as the dynamics of a model.
 
-use birdsong_hmm::internal::{Belief, Emit, Input, expected_log, read_all};
+use birdsong_hmm::internal::{Belief, Emit, Input, expected_log, read_all, renumbering};
 use birdsong_hmm::rand::Rng;
 use birdsong_hmm::{Dynamics, Frames, Homogeneous, Model, SemiMarkov, Topology};
 use nalgebra::DMatrix;
 
-use crate::{Posteriors, Result, SegmentModel, Segmentation, Statistics, Visit, textbook};
+use crate::{
+    Censoring, Node, Posteriors, Result, SegmentModel, Segmentation, Statistics, Visit, textbook,
+};
 
 /// A state that a start never leaves gets this mean, so that its stack stays small. EM lengthens it.
 const MAX_RESTARTED_MEAN: f64 = 2000.0;
@@ -99,7 +101,9 @@ impl Dynamics for SegmentModel {
     }
 
     fn restarted(&self, switches: &DMatrix<f64>, afresh: bool) -> Result<Self> {
-        let model = self.with_chain(&self.embedded_chain()?.restarted(switches, false)?)?;
+        let model = self
+            .parts_with_chain(&self.embedded_chain()?.restarted(switches, false)?)
+            .build()?;
         if !afresh {
             return Ok(model);
         }
@@ -133,5 +137,40 @@ impl Dynamics for SegmentModel {
         let segments = other.segments().iter().zip(&counts.durations);
         let durations = segments.map(|(segment, counts)| segment.duration.log_likelihood(counts));
         Some(arcs + durations.sum::<Option<f64>>()?)
+    }
+
+    /// The first frame is any frame of a visit, to each segment by its share of the frames.
+    fn stationary(&self) -> Result<Self> {
+        let chain = self
+            .embedded_chain()?
+            .started_in(self.stationary_distribution()?)?;
+        let mut parts = self.parts_with_chain(&chain);
+        parts.censoring = Some(Censoring {
+            first: true,
+            ..self.censoring()
+        });
+        parts.build()
+    }
+
+    fn reordered(&self, order: &[usize]) -> Result<Self> {
+        let emissions =
+            Vec::from_iter(self.segments().iter().map(|segment| Some(segment.emission)));
+        let ([new_emissions, places], mut parts) =
+            (renumbering(&emissions, order), self.parts.clone());
+        for (segment, &place) in self.segments().iter().zip(&places) {
+            parts.segments[place] = segment.clone();
+            parts.segments[place].emission = new_emissions[segment.emission];
+        }
+        for node in parts
+            .arcs
+            .iter_mut()
+            .flat_map(|arc| [&mut arc.from, &mut arc.to])
+        {
+            if let Node::Segment(segment) = node {
+                *segment = places[*segment];
+            }
+        }
+        parts.arcs.sort_by_key(|arc| (arc.from, arc.to));
+        parts.build()
     }
 }

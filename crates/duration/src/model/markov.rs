@@ -5,7 +5,7 @@ use birdsong_hmm::rand::{Rng, RngExt};
 use birdsong_hmm::{ParameterMap, Parameters, StateId, Topology};
 use nalgebra::DMatrix;
 
-use super::{Node, SegmentArc, SegmentModel};
+use super::{Node, SegmentArc, SegmentModel, SegmentModelBuilder};
 use crate::error::at_most;
 use crate::{Result, Visit};
 
@@ -37,18 +37,22 @@ impl SegmentModel {
         builder.build()
     }
 
-    /// This model with the probabilities of a changed [`embedded_chain`](Self::embedded_chain).
-    pub(crate) fn with_chain(&self, chain: &Topology) -> Result<Self> {
-        let mut parts = self.parts.clone();
+    /// The parts with the probabilities of a changed [`embedded_chain`](Self::embedded_chain), which
+    /// may have more arcs from the start.
+    pub(crate) fn parts_with_chain(&self, chain: &Topology) -> SegmentModelBuilder {
+        let (mut parts, mut new) = (self.parts.clone(), chain.arcs().iter());
         for (arc, new) in parts
             .arcs
             .iter_mut()
             .filter(|arc| is_chained(arc))
-            .zip(chain.arcs())
+            .zip(&mut new)
         {
             arc.probability = new.probability;
         }
-        parts.build()
+        new.for_each(|arc| {
+            _ = parts.arc(Node::Start, Node::Segment(arc.to.index()), arc.probability)
+        });
+        parts
     }
 
     /// For each segment, the probability that it has the first visit, which may be a skip.
@@ -126,14 +130,13 @@ impl SegmentModel {
 /// Junctions are numbered after the segments.
 impl Parameters for SegmentModel {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
-        let chain = self.embedded_chain()?.map_parameters(map)?;
-        let mut parts = self.parts.clone();
+        let mut parts = self.parts_with_chain(&self.embedded_chain()?.map_parameters(map)?);
         for (index, segment) in parts.segments.iter_mut().enumerate() {
             segment.duration = map.nested(format_args!("duration[{index}]"), &segment.duration)?;
         }
         if !map.replaces() {
             return Ok(self.clone());
         }
-        parts.build()?.with_chain(&chain)
+        parts.build()
     }
 }

@@ -3,7 +3,7 @@
 mod statistics;
 
 use birdsong_hmm::internal::{Input, Labelled, Learn, Proposal, Shares, Step};
-use birdsong_hmm::{Method, Sequence, Trainable};
+use birdsong_hmm::{LogLikelihoods, Method, Sequence, StateId, Trainable};
 
 pub use statistics::Statistics;
 
@@ -28,24 +28,32 @@ impl SegmentModel {
 impl Learn for SegmentModel {
     type Counts = Statistics;
 
-    fn no_counts(&self, training: &Training, _: &[Sequence<'_>]) -> Result<Statistics> {
-        self.check_training(training)
-            .map(|()| self.statistics(training))
+    fn no_counts(&self, training: &Training) -> Statistics {
+        self.statistics(training)
     }
 
     fn expect(
         &self,
         Input { scores, .. }: Input<'_>,
         sequence: &Sequence<'_>,
-        _: Method,
+        method: Method,
         counts: &mut Statistics,
         shares: &mut Shares<'_>,
     ) -> Result<f64> {
         let emissions = self.segments().iter().map(|segment| segment.emission);
         let width = scores.emission_count();
+        let decode = |scores: &dyn LogLikelihoods| {
+            let untied = self.untied()?;
+            Ok(untied
+                .viterbi(scores)?
+                .emissions(&untied)
+                .into_iter()
+                .map(StateId::new)
+                .collect())
+        };
         let mut each_block =
             |block: std::ops::Range<usize>, weights: &[f64]| shares(block.start, weights);
-        match Labelled::new(sequence, scores, emissions)? {
+        match Labelled::new(sequence, scores, emissions, method, &decode)? {
             None => self.count(self, counts, scores, width, &mut each_block),
             Some(labelled) => {
                 self.count(&self.untied()?, counts, &labelled, width, &mut each_block)

@@ -231,8 +231,8 @@ impl SegmentModel {
         Ok((model, report))
     }
 
-    pub(super) fn check_training(&self, training: &Training) -> Result<()> {
-        training.check_baum_welch()?;
+    fn check_training(&self, training: &Training) -> Result<()> {
+        training.check()?;
         let mut frozen = training.frozen_durations.iter();
         match frozen.find(|&&segment| segment >= self.segments().len()) {
             Some(&segment) => Err(Error::UnknownNode(Node::Segment(segment))),
@@ -249,7 +249,8 @@ impl SegmentModel {
         step: Step,
     ) -> Result<(Self, DurationReport, f64)> {
         self.check_training(training)?;
-        counts.check_like(&self.statistics(training))?;
+        let gathered_for = |training: &Training| counts.check_like(&self.statistics(training));
+        gathered_for(training).or_else(|_| gathered_for(&Training::of_everything()))?;
         counts.check_counts()?;
         let mut parts = self.parts().clone();
         let (mut report, mut gain) = (DurationReport::default(), 0.0);
@@ -285,7 +286,9 @@ impl SegmentModel {
             .iter()
             .map(|arc| training.pseudo_count(arc.probability))
             .collect();
-        self.reestimate_arcs(&mut parts.arcs, &counts.arcs, &pseudo_counts);
+        if training.arcs {
+            self.reestimate_arcs(&mut parts.arcs, &counts.arcs, &pseudo_counts);
+        }
         let changes = pseudo_counts.iter().zip(self.arcs()).zip(&parts.arcs);
         gain += dirichlet_gain(
             changes.map(|((&count, old), new)| (count, old.probability, new.probability)),
@@ -293,7 +296,7 @@ impl SegmentModel {
         Ok((parts.build()?, report, gain))
     }
 
-    /// Gives each arc its share of the counts out of its node. `counts` is empty if they are frozen.
+    /// Gives each arc its share of the counts out of its node.
     fn reestimate_arcs(&self, arcs: &mut [SegmentArc], counts: &[f64], pseudo_counts: &[f64]) {
         let mut totals = vec![(0.0, 0.0); self.parts().node_count()];
         for ((arc, count), pseudo_count) in arcs.iter().zip(counts).zip(pseudo_counts) {

@@ -2,7 +2,10 @@
 
 use approx::assert_relative_eq;
 use birdsong_duration::{Censoring, Duration, Hsmm, SegmentModel, Sigma, Training, textbook};
-use birdsong_hmm::{DiagonalGaussians, Fitting, Parameters, Sequence, StateId, frames};
+use birdsong_hmm::{
+    DiagonalGaussians, Dynamics, Fitting, Method, Model, Parameters, Sequence, StateId,
+    Transitions, VaryingHmm, frames,
+};
 use nalgebra::DMatrix;
 
 use crate::censoring::{free, levels};
@@ -189,4 +192,192 @@ fn labels_tell_tied_segments_apart() {
         .unwrap();
     assert_relative_eq!(&mean_durations(&model)[..], &[2.0, 7.0][..], epsilon = 1e-6);
     assert_relative_eq!(model.emissions().means()[0], 4.0, epsilon = 1e-9);
+}
+
+fn from_here() -> Fitting {
+    Fitting {
+        starts: 0,
+        ..Fitting::default()
+    }
+}
+
+#[test]
+fn a_stationary_start_gives_every_frame_the_same_distribution() {
+    let durations = [
+        Duration::poisson(3.0),
+        Duration::csdm_with_states(7.0, 3),
+        Duration::gamma(5.0, Sigma(2.0)),
+    ];
+    let rows = [[0.0, 0.2, 0.8], [0.5, 0.0, 0.5], [0.9, 0.1, 0.0]];
+    let visits =
+        SegmentModel::from_rows(&[0.0, 1.0, 0.0], &rows, durations.map(Result::unwrap)).unwrap();
+    let model = Hsmm::new(visits, levels(&[4.0, 0.0, 2.0], 1.0)).unwrap();
+    let stationary = model.with_stationary_start().unwrap().sorted().unwrap();
+    let visits = stationary.segment_model();
+    assert_relative_eq!(visits.segments()[0].duration.mean(), 7.0, epsilon = 1e-12);
+    let shares = visits.stationary_distribution().unwrap();
+    for frame in visits
+        .posteriors(&DMatrix::<f64>::zeros(3, 12))
+        .unwrap()
+        .occupancy
+        .column_iter()
+    {
+        assert_relative_eq!(frame.as_slice(), &shares[..], epsilon = 1e-9);
+    }
+}
+
+#[test]
+fn a_stationary_fit_with_a_shared_shape_ends_where_the_likelihood_is_level() {
+    let truth = hsmm(
+        [
+            Duration::gamma(4.0, Sigma(2.0)),
+            Duration::gamma(8.0, Sigma(4.0)),
+        ],
+        [0.0, 4.0],
+    );
+    let truth = truth
+        .with_stationary_start()
+        .unwrap()
+        .sharing(["duration[*].shape"])
+        .unwrap();
+    let data = Vec::from_iter((0..20).map(|seed| truth.sample(25, seed).unwrap().0));
+    let fit = truth
+        .fit(
+            &data,
+            &Fitting {
+                starts: 2,
+                ..Fitting::default()
+            },
+        )
+        .unwrap();
+    assert_eq!(fit.parameter_count, 7);
+    let likelihood = fit.model.likelihood(&data).unwrap();
+    for (index, step) in (0..7).flat_map(|index| [(index, 1e-3), (index, -1e-3)]) {
+        let mut point = likelihood.point();
+        point[index] += step;
+        assert!(likelihood.value(&point).unwrap() < fit.log_likelihood);
+    }
+}
+
+#[test]
+fn a_covariate_on_a_mean_duration_equals_a_ratio_of_means() {
+    // Whole visits that are plain to see. The first segment lasts 1 + 3 frames on average in the
+    // cold, and 1 + 12 in the warm.
+    let sequence = |warmth: f64, lengths: [usize; 2]| {
+        let levels = lengths
+            .iter()
+            .flat_map(|&length| [vec![0.0; length], vec![30.0; 2]].concat());
+        let frame = |(t, level): (usize, f64)| [level + (t as f64).sin(), warmth];
+        frames::from_rows(levels.enumerate().map(frame)).unwrap()
+    };
+    let data = [
+        sequence(0.0, [3, 5]),
+        sequence(1.0, [10, 16]),
+        sequence(0.0, [6, 2]),
+    ];
+    let (visits, emissions) = hsmm(
+        [Duration::poisson(5.0), Duration::poisson(2.0)],
+        [0.0, 30.0],
+    )
+    .into_parts();
+    let whole = visits
+        .with_censoring(Censoring {
+            first: false,
+            last: false,
+        })
+        .unwrap();
+    let model = Hsmm::new(whole, emissions)
+        .unwrap()
+        .with_covariates(1, ["duration[0].rate"])
+        .unwrap();
+    let fitted = model.fit(&data, &from_here()).unwrap().model;
+    let found = fitted.uncertainty(&data, 0.95).unwrap();
+    let slope = found.estimate("duration[0].rate.slope[0]").unwrap();
+    assert_relative_eq!(slope.value, 4f64.ln(), epsilon = 1e-4);
+    assert_relative_eq!(
+        slope.standard_error.unwrap(),
+        (1.0 / 12.0 + 1.0 / 24.0f64).sqrt(),
+        epsilon = 1e-3
+    );
+    assert_relative_eq!(
+        mean_durations(&fitted.given(&[2.0]).unwrap())[1],
+        49.0,
+        epsilon = 1e-2
+    );
+    let changing = frames::from_rows([[0.0, 1.0], [0.0, 2.0]]).unwrap();
+    assert!(
+        fitted
+            .log_likelihood(&changing)
+            .unwrap_err()
+            .to_string()
+            .contains("change at frame 1")
+    );
+}
+
+/// One step in parts, on two machines, equals one of `train`. Viterbi training equals training on the
+/// labels of the best paths.
+fn assert_trains_alike<D: Dynamics>(
+    model: Model<D, DiagonalGaussians>,
+    data: [DMatrix<f64>; 2],
+    states: impl Fn(D::Path) -> Vec<StateId>,
+) {
+    let values = |model: &Model<D, _>| {
+        Vec::from_iter(model.parameters().unwrap().into_iter().map(|one| one.1))
+    };
+    let labelled = data
+        .each_ref()
+        .map(|frames| Sequence::labelled(frames, &states(model.viterbi(frames).unwrap())));
+    for (method, sequences) in [
+        (Method::BaumWelch, data.each_ref().map(Sequence::new)),
+        (Method::Viterbi, labelled),
+    ] {
+        let (training, mut whole, mut parts) = (
+            Training {
+                max_iterations: 1,
+                ..free()
+            },
+            model.clone(),
+            model.clone(),
+        );
+        whole.train(sequences, &training).unwrap();
+        let [mut first, second] = data.each_ref().map(|frames| {
+            let mut statistics = model.statistics();
+            model.accumulate(&mut statistics, frames, method).unwrap();
+            statistics
+        });
+        model.merge(&mut first, second).unwrap();
+        parts.update(&first, &training).unwrap();
+        assert_relative_eq!(
+            &values(&parts)[..],
+            &values(&whole)[..],
+            max_relative = 1e-9
+        );
+        assert_ne!(values(&parts), values(&model));
+    }
+}
+
+#[test]
+fn every_kind_of_model_trains_in_parts_and_by_viterbi() {
+    let visits = hsmm(
+        [Duration::poisson(5.0), Duration::self_loop(3.0)],
+        [0.0, 2.0],
+    );
+    let data = [0, 1].map(|seed| visits.sample(90, seed).unwrap().0);
+    let varying = VaryingHmm::new(
+        Transitions::logistic(2, 1).unwrap(),
+        levels(&[0.0, 2.0], 1.0),
+    )
+    .unwrap();
+    let covariates = [0, 1].map(|one| {
+        DMatrix::from_fn(2, 90, |row, t| {
+            [data[one][t], (3 * one + t % 7) as f64][row]
+        })
+    });
+    assert_trains_alike(varying, covariates, |path| path.states);
+    assert_trains_alike(visits, data, |path| {
+        let visits = path.visits.iter();
+        visits
+            .flat_map(|visit| (visit.start..visit.end).map(|_| StateId::new(visit.segment)))
+            .collect()
+    });
 }

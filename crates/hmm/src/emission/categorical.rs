@@ -5,8 +5,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, add_statistics,
-    all_values, check_counts,
+    Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, Updated,
+    add_statistics, all_values, check_counts,
 };
 use crate::train::em::dirichlet_gain;
 use crate::{ParameterMap, Parameters, Result, check, vector};
@@ -239,6 +239,17 @@ impl Cdf for Categorical {
     fn tails(&self, emission: usize, frame: &[f64], _row: usize) -> Option<[f64; 2]> {
         let (below, rest) = self.probabilities[emission].split_at(frame[0] as usize);
         Some([below, &rest[1..]].map(|side| side.iter().sum::<f64>() + rest[0] / 2.0))
+    }
+}
+
+impl Sortable for Categorical {
+    fn mean_of(&self, emission: usize) -> f64 {
+        let symbols = self.probabilities[emission].iter().enumerate();
+        symbols.map(|(symbol, share)| symbol as f64 * share).sum()
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        super::selected(&self.probabilities, emissions)?.try_into()
     }
 }
 

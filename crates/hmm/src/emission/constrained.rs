@@ -5,8 +5,9 @@ use rand::Rng;
 
 use super::{
     Cdf, DiagonalAccumulator, DiagonalGaussians, Emissions, Frames, FullAccumulator, FullGaussians,
-    Sample, Trainable, Update, UpdateReport, Updated,
+    Sample, Sortable, Trainable, Update, UpdateReport, Updated,
 };
+use crate::parameters::Kind;
 use crate::{Error, ParameterMap, Parameters, Result, check};
 
 /// A set of Gaussians, each with one variance for all its dimensions.
@@ -159,6 +160,16 @@ macro_rules! delegate {
             }
         }
 
+        impl Sortable for $outer {
+            fn mean_of(&self, emission: usize) -> f64 {
+                self.0.mean_of(emission)
+            }
+
+            fn select(&self, emissions: &[usize]) -> Result<Self> {
+                self.0.select(emissions).map(Self)
+            }
+        }
+
         impl Cdf for $outer {
             fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
                 self.0.tails(emission, frame, row)
@@ -172,18 +183,22 @@ delegate!(TiedGaussians, FullAccumulator);
 
 impl Parameters for SphericalGaussians {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
-        let means = map.columns("mean", self.means());
-        let variances = map.columns("variance", &self.0.variances().rows(0, 1).into());
+        let means = map.columns("mean", self.means(), Kind::Real);
+        let variances = map.columns(
+            "variance",
+            &self.0.variances().rows(0, 1).into(),
+            Kind::Positive,
+        );
         Self::new(means, variances.as_slice())
     }
 }
 
 impl Parameters for TiedGaussians {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
-        let means = map.columns("mean", self.means());
+        let means = map.columns("mean", self.means(), Kind::Real);
         Self::new(
             means,
-            map.symmetric(format_args!("covariance"), self.covariance()),
+            map.covariance(format_args!("covariance"), self.covariance()),
         )
     }
 }

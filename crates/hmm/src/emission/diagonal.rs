@@ -8,8 +8,10 @@ use super::moments::Moments;
 use super::tiles::Tiles;
 use super::update::{MIN_VARIANCE, is_collapsed};
 use super::{
-    Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, check_statistics,
+    Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, Updated,
+    check_statistics,
 };
+use crate::parameters::Kind;
 use crate::special::normal_tails;
 use crate::{ParameterMap, Parameters, Result, check};
 
@@ -268,11 +270,22 @@ impl Cdf for DiagonalGaussians {
     }
 }
 
+impl Sortable for DiagonalGaussians {
+    fn mean_of(&self, emission: usize) -> f64 {
+        self.means[(0, emission)]
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        let select = |matrix| super::selected_columns(matrix, emissions);
+        Self::new(select(&self.means)?, select(&self.variances)?)
+    }
+}
+
 impl Parameters for DiagonalGaussians {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         Self::new(
-            map.columns("mean", &self.means),
-            map.columns("variance", &self.variances),
+            map.columns("mean", &self.means, Kind::Real),
+            map.columns("variance", &self.variances, Kind::Positive),
         )
     }
 }

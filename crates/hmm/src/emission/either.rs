@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::factor::FOREIGN;
-use super::{Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated};
+use super::{Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, Updated};
 use crate::{ParameterMap, Parameters, Result};
 
 /// A factor of a product that [`Product::with`](crate::Product::with) has extended, or its
@@ -133,6 +133,19 @@ impl<A: Sample, B: Sample> Sample for Either<A, B> {
 impl<A: Cdf, B: Cdf> Cdf for Either<A, B> {
     fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
         either!(self, inner => inner.tails(emission, frame, row))
+    }
+}
+
+impl<A: Sortable, B: Sortable> Sortable for Either<A, B> {
+    fn mean_of(&self, emission: usize) -> f64 {
+        either!(self, inner => inner.mean_of(emission))
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        match self {
+            Earlier(inner) => inner.select(emissions).map(Earlier),
+            Added(inner) => inner.select(emissions).map(Added),
+        }
     }
 }
 

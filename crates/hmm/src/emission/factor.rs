@@ -4,8 +4,9 @@ use rand::Rng;
 
 use super::{
     Categorical, CategoricalAccumulator, Cdf, DiagonalAccumulator, DiagonalGaussians, Emissions,
-    Frames, FullAccumulator, FullGaussians, Regression, Sample, SphericalGaussians, TiedGaussians,
-    Trainable, Univariate, UnivariateAccumulator, Update, UpdateReport, Updated,
+    Frames, FullAccumulator, FullGaussians, LogLinear, LogLinearAccumulator, Regression, Sample,
+    Sortable, SphericalGaussians, TiedGaussians, Trainable, Univariate, UnivariateAccumulator,
+    Update, UpdateReport, Updated,
 };
 use crate::{Error, ParameterMap, Parameters, Result};
 
@@ -98,6 +99,20 @@ macro_rules! factors {
             }
         }
 
+        impl Sortable for Factor {
+            fn mean_of(&self, emission: usize) -> f64 {
+                match self {
+                    $(Self::$kind(inner) => inner.mean_of(emission),)*
+                }
+            }
+
+            fn select(&self, emissions: &[usize]) -> Result<Self> {
+                match self {
+                    $(Self::$kind(inner) => inner.select(emissions).map(Self::$kind),)*
+                }
+            }
+        }
+
         impl Parameters for Factor {
             fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
                 match self {
@@ -115,7 +130,8 @@ factors!(
     SphericalGaussians(DiagonalAccumulator),
     FullGaussians(FullAccumulator),
     TiedGaussians(FullAccumulator),
-    Regression(FullAccumulator)
+    Regression(FullAccumulator),
+    LogLinear(LogLinearAccumulator)
 );
 
 trait Inner: Sample + Cdf {}

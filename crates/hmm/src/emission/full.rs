@@ -8,9 +8,11 @@ use super::moments::Moments;
 use super::rows::Rows;
 use super::scatter::{Cholesky, FullAccumulator, Scatter, apply_floors};
 use super::{
-    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
+    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport,
+    Updated,
 };
 use crate::parallel::blocks;
+use crate::parameters::Kind;
 use crate::special::normal_tails;
 use crate::{Error, ParameterMap, Parameters, Result, check};
 
@@ -64,10 +66,10 @@ impl FullGaussians {
 
     /// As [`Parameters::map_parameters`], with this name for a mean.
     pub(super) fn map_named(&self, map: &mut ParameterMap<'_>, mean: &str) -> Result<Self> {
-        let means = map.columns(mean, &self.means);
+        let means = map.columns(mean, &self.means, Kind::Real);
         let covariances = self.covariances.iter().enumerate();
         let covariances = covariances
-            .map(|(index, matrix)| map.symmetric(format_args!("covariance[{index}]"), matrix));
+            .map(|(index, matrix)| map.covariance(format_args!("covariance[{index}]"), matrix));
         Self::new(means, covariances.collect())
     }
 
@@ -266,6 +268,17 @@ impl Sample for FullGaussians {
 impl Cdf for FullGaussians {
     fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]> {
         Some(self.marginal_tails(emission, row, frame[row]))
+    }
+}
+
+impl Sortable for FullGaussians {
+    fn mean_of(&self, emission: usize) -> f64 {
+        self.means[(0, emission)]
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        let means = super::selected_columns(&self.means, emissions)?;
+        Self::new(means, super::selected(&self.covariances, emissions)?)
     }
 }
 

@@ -7,8 +7,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::{
-    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated,
-    add_statistics, check_counts,
+    Cdf, DiagonalGaussians, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport,
+    Updated, add_statistics, check_counts,
 };
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
@@ -419,6 +419,27 @@ impl<C: Cdf> Cdf for Mixtures<C> {
             .clone()
             .zip(self.weights[emission].iter().copied());
         super::mixed_tails(&self.components, weights, frame, row)
+    }
+}
+
+impl<C: Sortable> Sortable for Mixtures<C> {
+    fn mean_of(&self, emission: usize) -> f64 {
+        let parts = self.runs[emission].clone().zip(&self.weights[emission]);
+        parts
+            .map(|(component, weight)| weight * self.components.mean_of(component))
+            .sum()
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        let components = Vec::from_iter(
+            super::selected(&self.runs, emissions)?
+                .into_iter()
+                .flatten(),
+        );
+        Self::new(
+            self.components.select(&components)?,
+            super::selected(&self.weights, emissions)?,
+        )
     }
 }
 

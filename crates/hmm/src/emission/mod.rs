@@ -34,7 +34,9 @@ pub use product::Product;
 pub use regression::Regression;
 pub use scatter::FullAccumulator;
 pub(crate) use scatter::solve_semidefinite;
-pub use univariate::{Distribution, Family, Univariate, UnivariateAccumulator};
+pub use univariate::{
+    Distribution, Family, LogLinear, LogLinearAccumulator, Univariate, UnivariateAccumulator,
+};
 pub use update::{Update, UpdateReport, Updated};
 
 /// A sequence of observations, one column per frame.
@@ -216,6 +218,32 @@ pub trait Cdf: Emissions {
     ///
     /// It may if there is no such distribution or row, or the frame has not been checked.
     fn tails(&self, emission: usize, frame: &[f64], row: usize) -> Option<[f64; 2]>;
+}
+
+/// Emissions that can be put in another order, which [`Model::sorted`](crate::Model::sorted) needs.
+pub trait Sortable: Emissions + Sized {
+    /// The mean of the first row under one distribution, where any predictors are 0.
+    ///
+    /// # Panics
+    ///
+    /// It may if there is no such distribution.
+    fn mean_of(&self, emission: usize) -> f64;
+
+    /// The distributions with these numbers, in this order.
+    fn select(&self, emissions: &[usize]) -> Result<Self>;
+}
+
+fn selected<T: Clone>(each: &[T], emissions: &[usize]) -> Result<Vec<T>> {
+    let own = |&emission: &usize| {
+        check::index("emission", emission, each.len()).map(|()| each[emission].clone())
+    };
+    emissions.iter().map(own).collect()
+}
+
+fn selected_columns(each: &DMatrix<f64>, emissions: &[usize]) -> Result<DMatrix<f64>> {
+    (emissions.iter())
+        .try_for_each(|&emission| check::index("emission", emission, each.ncols()))?;
+    Ok(each.select_columns(emissions))
 }
 
 /// The tails of a mixture of some of the distributions, each given with its weight.

@@ -6,7 +6,8 @@ use nalgebra::DMatrix;
 use rand::Rng;
 
 use super::{
-    Cdf, Either, Emissions, Factor, Frames, Sample, Trainable, Update, UpdateReport, Updated, frame,
+    Cdf, Either, Emissions, Factor, Frames, Sample, Sortable, Trainable, Update, UpdateReport,
+    Updated, frame,
 };
 use crate::parallel::blocks;
 use crate::{Error, ParameterMap, Parameters, Result, check};
@@ -348,6 +349,20 @@ impl<F: Cdf> Cdf for Product<F> {
             .filter(|part| !part.is_missing(frame))?;
         part.factor
             .tails(emission, &frame[part.rows.clone()], row - part.rows.start)
+    }
+}
+
+impl<F: Sortable> Sortable for Product<F> {
+    fn mean_of(&self, emission: usize) -> f64 {
+        self.factors[0].mean_of(emission)
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        let factors = self.factors.iter().map(|factor| factor.select(emissions));
+        Ok(Self {
+            factors: factors.collect::<Result<_>>()?,
+            missing: self.missing.clone(),
+        })
     }
 }
 

@@ -7,10 +7,15 @@ use super::full::totals;
 use super::rows::Rows;
 use super::scatter::{FullAccumulator, Scatter, apply_floors, solve_semidefinite};
 use super::{
-    Cdf, Emissions, Frames, FullGaussians, Sample, Trainable, Update, UpdateReport, Updated,
+    Cdf, Emissions, Frames, FullGaussians, Sample, Sortable, Trainable, Update, UpdateReport,
+    Updated,
 };
 use crate::parallel::blocks;
 use crate::{Error, ParameterMap, Parameters, Result, check};
+
+pub(super) const NO_PREDICTORS: Error = Error::Unsupported(
+    "a regression has no model of its predictors; fill them in and call Sample::sample for each frame",
+);
 
 /// A set of linear regressions with Gaussian noise: responses = intercept + slopes × predictors.
 ///
@@ -338,9 +343,7 @@ impl Sample for Regression {
 
     fn prepare(&self, previous: &[f64], frame: &mut [f64]) -> Result<()> {
         if !self.autoregressive {
-            return Err(Error::Unsupported(
-                "a regression has no model of its predictors; fill them in and call Sample::sample for each frame",
-            ));
+            return Err(NO_PREDICTORS);
         }
         frame[self.responses()..].copy_from_slice(&previous[..self.slopes[0].ncols()]);
         Ok(())
@@ -355,6 +358,20 @@ impl Cdf for Regression {
                 row,
                 frame[row] - self.effect(emission, frame, row),
             )
+        })
+    }
+}
+
+impl Sortable for Regression {
+    fn mean_of(&self, emission: usize) -> f64 {
+        self.noise.mean_of(emission)
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        Ok(Self {
+            noise: self.noise.select(emissions)?,
+            slopes: super::selected(&self.slopes, emissions)?,
+            ..*self
         })
     }
 }

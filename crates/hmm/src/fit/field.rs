@@ -2,58 +2,8 @@
 
 use maybe_rayon::prelude::*;
 
-use super::squarem::Squarem;
-use crate::train::statistics::StatisticsOf;
-use crate::train::trained;
-use crate::{
-    Dynamics, Error, Model, Parameters, Result, Sequence, Stop, Trainable, Training, TrainingReport,
-};
-
-/// Runs that converge this many nats apart have found the same maximum.
-pub(super) const SAME: f64 = 0.02;
-/// A run may yet gain so many times what its last two updates did.
-const PACE: f64 = 4.0;
-
-/// One run of EM.
-pub(super) struct Runner<D: Dynamics, E: Trainable> {
-    pub model: Model<D, E>,
-    /// Where its latest climb left off. It holds only for this model, on the same data.
-    known: Option<(f64, StatisticsOf<D, E>)>,
-    squarem: Squarem,
-    /// How its latest climb went.
-    pub report: TrainingReport,
-    /// The starts that it stands for, each with how far it ended behind, in nats over all the data.
-    pub starts: Vec<(usize, f64)>,
-}
-
-impl<D: Dynamics, E: Trainable> Runner<D, E> {
-    pub fn new(model: Model<D, E>, starts: Vec<(usize, f64)>) -> Self {
-        let report = TrainingReport::new(f64::NEG_INFINITY);
-        Self {
-            model,
-            known: None,
-            squarem: Squarem::default(),
-            report,
-            starts,
-        }
-    }
-
-    pub fn height(&self) -> f64 {
-        self.report.log_likelihood()
-    }
-
-    /// How high it would get if it kept its pace for a while.
-    pub fn prospect(&self) -> f64 {
-        match self.report.log_likelihoods[..] {
-            [.., earlier, _, last] => last + PACE * (last - earlier),
-            _ => self.height(),
-        }
-    }
-
-    pub fn has_collapsed(&self) -> bool {
-        !self.report.emissions.floored.is_empty()
-    }
-}
+use super::runner::{Runner, SAME};
+use crate::{Dynamics, Error, Model, Parameters, Result, Stop, Trainable};
 
 /// Runners on the same data, best first.
 pub(super) struct Field<D: Dynamics, E: Trainable> {
@@ -134,20 +84,10 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Field<D, E> {
     }
 
     /// Every runner that has not converged climbs, on all cores.
-    pub fn climb(&mut self, data: &[Sequence<'_>], training: &Training) {
-        let climb = |mut runner: Runner<D, E>| {
-            if runner.report.stop == Stop::IterationLimit {
-                let (leap, known) = (&mut runner.squarem, &mut runner.known);
-                (runner.model, runner.report) = trained(
-                    &runner.model,
-                    data,
-                    training,
-                    Some(leap),
-                    known,
-                    &mut |_| (),
-                )?;
-            }
-            Ok(runner)
+    pub fn climb(&mut self, climb: &(dyn Fn(&mut Runner<D, E>) -> Result<()> + Sync)) {
+        let climb = |mut runner: Runner<D, E>| match runner.report.stop {
+            Stop::IterationLimit => climb(&mut runner).map(|()| runner),
+            _ => Ok(runner),
         };
         let climbed = std::mem::take(&mut self.runners)
             .into_par_iter()

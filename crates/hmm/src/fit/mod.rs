@@ -2,25 +2,26 @@
 
 mod effort;
 mod field;
+mod likelihood;
 mod moves;
-mod parameters;
 mod part;
 mod race;
+mod runner;
 mod squarem;
 mod stage;
-mod standard_errors;
 mod start;
+mod uncertainty;
 
 use std::fmt;
 
 use crate::train::report::write_lists;
-use crate::train::statistics::checked_sequences;
 use crate::{
-    DurationReport, Dynamics, Frames, Model, Result, Sequence, Stop, Trainable, UpdateReport, check,
+    DurationReport, Dynamics, Frames, Model, Parameters, Result, Sequence, Stop, Trainable,
+    UpdateReport, check,
 };
-pub use parameters::{ParameterMap, Parameters};
+pub use likelihood::Likelihood;
 use race::Race;
-pub use standard_errors::Estimate;
+pub use uncertainty::{Estimate, Uncertainty};
 
 const MAX_STARTS: usize = 10_000;
 /// A start holds a table of emissions by emissions.
@@ -113,12 +114,13 @@ impl<M> fmt::Display for Fit<M> {
 
 impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
     /// The model of this shape that explains the sequences best. Durations keep their kind, and all
-    /// their parameters are learned. States come in no particular order.
+    /// their parameters are learned. States come in no particular order, until they are [`sorted`](Self::sorted).
     ///
     /// Accelerated EM runs from this model and from seeded starts, which deal the frames out by
     /// k-means, by level, by spread and by time, and so suit any emissions. The leader then tries to
     /// split and merge its states. On long data the starts are raced on a part, which includes the
-    /// frames that are explained worst, and only distinct leaders go on to the whole.
+    /// frames that are explained worst, and only distinct leaders go on to the whole. Quasi-Newton
+    /// steps finish where EM is slow, and where constraints keep it from the maximum.
     ///
     /// It uses all cores, and the result does not depend on their number.
     ///
@@ -143,8 +145,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
         check::limit("starts", fitting.starts, MAX_STARTS)?;
         check::limit("emissions to fit", self.emissions.count(), MAX_EMISSIONS)?;
         check::non_negative("the tolerance", fitting.tolerance)?;
-        let sequences = sequences.into_iter().map(Sequence::new);
-        let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
+        let sequences = self.checked(sequences)?;
         let frames = Sequence::frames_in(&sequences);
         check::some("frames", frames)?;
         let best = Race::new(self, &sequences, fitting)?.run()?;
@@ -153,7 +154,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
             let (own, reached) = (&mut start_log_likelihoods[start], best.height() - behind);
             *own = Some(own.map_or(reached, |own: f64| own.max(reached)));
         }
-        let agrees = |reached: &&f64| (*reached - best.height()).abs() <= field::SAME;
+        let agrees = |reached: &&f64| (*reached - best.height()).abs() <= runner::SAME;
         Ok(Fit {
             log_likelihood: best.height(),
             parameter_count: self.parameter_count()?,

@@ -228,11 +228,12 @@ fn likeliest_emissions<D: Dynamics, E: Emissions>(
     Model {
         dynamics,
         emissions,
+        ..
     }: &Model<D, E>,
     data: &[Sequence<'_>],
 ) -> Result<Vec<usize>> {
     let (training, mut labels) = (Training::default(), Vec::new());
-    let mut counts = dynamics.no_counts(&training, data)?;
+    let mut counts = dynamics.no_counts(&training);
     for sequence in data {
         let done = labels.len();
         labels.resize(done + sequence.frames.ncols(), 0);

@@ -3,11 +3,12 @@
 //! starts do not agree on one part, they race again on the next.
 
 use super::effort::Effort;
-use super::field::{Field, Runner};
-use super::parameters::{Kind, ParameterMap};
+use super::field::Field;
 use super::part::{Part, stuck_sensor};
+use super::runner::Runner;
 use super::stage::Stage;
 use super::start::Start;
+use crate::parameters;
 use crate::{
     DurationTraining, Dynamics, Error, Fitting, Hmm, Model, Parameters, Result, Sequence, Topology,
     Trainable, Training, Update,
@@ -50,7 +51,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         whole: &'a [Sequence<'a>],
         fitting: &'a Fitting,
     ) -> Result<Self> {
-        let (parameters, dynamics) = (ParameterMap::all(given)?.len(), &given.dynamics);
+        let (parameters, dynamics) = (parameters::all(given)?.len(), &given.dynamics);
         // Where the first state is fixed, the order of the states has a meaning.
         let forbidden = dynamics
             .allows_excerpts()
@@ -116,16 +117,15 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     }
 
     fn score(&self, model: &Model<D, E>) -> f64 {
-        let each = self
-            .whole
-            .iter()
-            .map(|one| model.log_likelihood(one.frames));
-        each.sum::<Result<f64>>().unwrap_or(f64::NEG_INFINITY)
+        (model.total_log_likelihood(self.whole)).unwrap_or(f64::NEG_INFINITY)
     }
 
     /// The best run, at its maximum on all the data.
     pub fn run(&self) -> Result<Runner<D, E>> {
-        let mut field = match (self.fitting.starts, self.given.dynamics.sketch()) {
+        // A sketch knows nothing of fixed and shared parameters.
+        let sketch =
+            (self.given.dynamics.sketch()).filter(|_| self.given.constraints.ties.is_none());
+        let mut field = match (self.fitting.starts, sketch) {
             (0, _) => self.field(),
             (_, Some(sketch)) => self.search_by_sketch(sketch)?,
             (_, None) => self.search(true)?,
@@ -138,7 +138,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 field.cut(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
             }
             field.rouse();
-            field.climb(self.whole, &training);
+            field.climb(&|runner| runner.finish(self.whole, &training));
         };
         finish(&mut field);
         if self.fitting.starts > 0 && !self.is_short() {
@@ -150,7 +150,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             // A part may also have cost the given model a rare state.
             if self.score(self.given) > field.best() - 4.0 * self.margin {
                 field.runners.extend(self.field().runners);
-                field.climb(self.whole, &training);
+                field.climb(&|runner| runner.finish(self.whole, &training));
             }
         }
         for _ in 0..RESERVES {
@@ -163,7 +163,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 field
                     .runners
                     .push(Runner::new(self.softened(model), Vec::new()));
-                field.climb(self.whole, &training);
+                field.climb(&|runner| runner.finish(self.whole, &training));
             }
         }
         field.cut(1, 0.0);
@@ -178,6 +178,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         let Model {
             dynamics,
             emissions,
+            ..
         } = self.given;
         let part_of = |size: usize| {
             let is_worth = in_parts && 2 * size < self.frames;
@@ -281,10 +282,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             switches.add_scalar_mut(0.1 / (switches.nrows() * self.frames) as f64);
             let dynamics = self.given.dynamics.restarted(&switches, true)?;
             Ok(Runner::new(
-                Model {
-                    dynamics,
-                    emissions: model.emissions,
-                },
+                self.given.with_parts(dynamics, model.emissions),
                 starts,
             ))
         };
@@ -368,8 +366,8 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     pub fn softened(&self, model: Model<D, E>) -> Model<D, E> {
         let soften = || {
             let (mut own, given) = (
-                ParameterMap::all(&model).ok()?,
-                ParameterMap::all(self.given).ok()?,
+                parameters::all(&model).ok()?,
+                parameters::all(self.given).ok()?,
             );
             (own.len() == given.len()).then_some(())?;
             let mut given = given.iter();
@@ -377,12 +375,12 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 let visits = (self.size / self.given.emissions.count()).max(group.len());
                 let share = SOFTENING / visits as f64;
                 for (own, given) in group.iter_mut().zip(&mut given) {
-                    if matches!(own.kind, Kind::Probability(_)) && given.value > 0.0 {
+                    if own.kind.is_probability() && given.value > 0.0 {
                         own.value += share;
                     }
                 }
             }
-            ParameterMap::with_all(&model, own).ok()
+            parameters::with_all(&model, &own).ok()
         };
         soften().unwrap_or(model)
     }

@@ -3,7 +3,7 @@
 //! With r the first of two steps and v their difference, the guess is θ + 2αr + α²v. If each step
 //! is a fixed share of the one before, α = |r| / |v| lands on the limit.
 
-use super::parameters::{Kind, ParameterMap, Parameters};
+use crate::parameters::{self, Kind, Parameters};
 use crate::train::em::Leap;
 
 /// The factor by which the longest leap grows with success, and shrinks with failure.
@@ -27,7 +27,7 @@ impl Default for Squarem {
 
 impl<M: Parameters> Leap<M> for Squarem {
     fn beyond(&mut self, models: [&M; 3]) -> Option<M> {
-        let [first, second, third] = models.map(|model| ParameterMap::all(model).ok());
+        let [first, second, third] = models.map(|model| parameters::all(model).ok());
         let (first, second, third) = (first?, second?, third?);
         if first.len() != third.len() || second.len() != third.len() {
             return None;
@@ -38,8 +38,8 @@ impl<M: Parameters> Leap<M> for Squarem {
             // Fisher's. Other parameters are measured against their size, since units differ.
             let ([a, b, c], unit) = match c.kind {
                 Kind::Probability(_) => ([a, b, c].map(|p| p.value.sqrt()), 1.0),
-                Kind::Continuous => ([a.value, b.value, c.value], a.value.abs() + c.value.abs()),
                 Kind::Discrete => ([c.value; 3], 1.0),
+                _ => ([a.value, b.value, c.value], a.value.abs() + c.value.abs()),
             };
             let (step, bend) = (b - a, (c - b) - (b - a));
             if unit > 0.0 {
@@ -62,7 +62,7 @@ impl<M: Parameters> Leap<M> for Squarem {
                     _ => value,
                 };
             }
-            match ParameterMap::with_all(models[2], guess) {
+            match parameters::with_all(models[2], &guess) {
                 Ok(model) => return Some(model),
                 Err(_) => self.last = (1.0 + alpha) / 2.0,
             }

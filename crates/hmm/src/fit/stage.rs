@@ -2,13 +2,15 @@
 
 use maybe_rayon::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::effort::{Effort, Heat, MANY_STATES};
-use super::field::{Field, Runner, SAME};
+use super::field::Field;
 use super::moves::{Move, Moves};
 use super::part::RARE;
 use super::race::Race;
+use super::runner::{Runner, SAME};
 use super::start::{Features, Start};
 use crate::model::split;
 use crate::{Dynamics, Model, Parameters, Result, Sequence, Trainable, Update};
@@ -44,12 +46,10 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
     }
 
     pub fn climb(&self, field: &mut Field<D, E>, updates: usize) {
-        field.climb(
-            self.data,
-            &self
-                .race
-                .training(updates, RACE_GAIN / self.frames() as f64),
-        );
+        let training = self
+            .race
+            .training(updates, RACE_GAIN / self.frames() as f64);
+        field.climb(&|runner| runner.climb(self.data, &training));
     }
 
     pub fn moves(&self, model: &Model<D, E>) -> Result<Moves> {
@@ -58,19 +58,22 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
 
     /// Enters so many starts that are made from the data.
     pub fn enter_starts(&self, field: &mut Field<D, E>, starts: usize) -> Result<()> {
-        let (
-            features,
-            Model {
-                dynamics,
-                emissions,
-            },
-        ) = (self.features()?, self.race.given);
+        let (features, given) = (self.features()?, self.race.given);
         let options = self.race.training(0, 0.0).emissions;
         let start = |number: usize| {
-            let (count, rng) = (emissions.count(), &mut self.rng(number + 1));
+            let (count, rng) = (given.emissions.count(), &mut self.rng(number + 1));
             let mut start = Start::new(&features, count, number, rng)?;
+            // Starts number their states from the lowest up, which a constraint need not.
+            if given.constraints.ties.is_some() && number > 0 {
+                let mut states = Vec::from_iter(0..count);
+                states.shuffle(rng);
+                start
+                    .labels
+                    .iter_mut()
+                    .for_each(|label| *label = states[*label]);
+            }
             start.avoid(&features, &self.race.forbidden, count, 0.0, rng);
-            let model = start.model(dynamics, emissions, &features, &options)?;
+            let model = start.model(given, &features, &options)?;
             Ok(Runner::new(model, vec![(number + 1, 0.0)]))
         };
         field.enter((0..starts).into_par_iter().map(start).collect());
@@ -199,7 +202,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 frozen,
                 ..self.race.training(0, 0.0).emissions
             };
-            let model = start.model(&leader.dynamics, &leader.emissions, features, &options)?;
+            let model = start.model(leader, features, &options)?;
             Ok(Runner::new(model, Vec::new()))
         };
         starts.into_par_iter().map(rival).collect()

@@ -305,22 +305,22 @@ impl Start {
         Ok(emissions)
     }
 
-    /// A model of the shape of `dynamics` and `emissions` that follows from the labels.
+    /// A model of the shape of `like` that follows from the labels.
     pub fn model<D: Dynamics, E: Trainable + Clone>(
         &self,
-        dynamics: &D,
-        emissions: &E,
+        like: &Model<D, E>,
         features: &Features<'_>,
         options: &Update,
     ) -> Result<Model<D, E>> {
-        let count = emissions.count();
+        let count = like.emissions.count();
         let share = self.labels.len() as f64 / count as f64;
         let mut switches = features.switches(&self.labels, count);
         switches.add_scalar_mut(0.05 * share / count as f64);
         (0..count).for_each(|state| switches[(state, state)] += self.staying * share);
-        Ok(Model {
-            dynamics: dynamics.restarted(&switches, self.afresh)?,
-            emissions: self.emissions(emissions, features, options)?,
-        })
+        let dynamics = like.dynamics.restarted(&switches, self.afresh)?;
+        Ok(like.with_parts(
+            dynamics,
+            self.emissions(&like.emissions, features, options)?,
+        ))
     }
 }

@@ -32,8 +32,8 @@ pub trait Learn: Clone + Send + Sync {
         0
     }
 
-    /// The counts of nothing, ready for these sequences. Settings that do not apply are refused.
-    fn no_counts(&self, training: &Training, sequences: &[Sequence<'_>]) -> Result<Self::Counts>;
+    /// The counts of nothing, with room for what these settings need.
+    fn no_counts(&self, training: &Training) -> Self::Counts;
 
     /// Counts one sequence, and returns its score. One that is refused adds nothing.
     fn expect(
@@ -134,6 +134,20 @@ pub trait Dynamics: Learn + Parameters {
     /// slope at `self` is that of their expected log-probability.
     #[doc(hidden)]
     fn expected_log_probability(&self, counts: &Self::Counts, other: &Self) -> Option<f64>;
+
+    /// These dynamics, started in their stationary distribution.
+    #[doc(hidden)]
+    fn stationary(&self) -> Result<Self>;
+
+    /// The same process, if `order` lists the emissions in a new order. States follow them.
+    #[doc(hidden)]
+    fn reordered(&self, order: &[usize]) -> Result<Self>;
+
+    /// Whether the steps of EM lead to a maximum in all the parameters.
+    #[doc(hidden)]
+    fn is_learned_by_em(&self) -> bool {
+        true
+    }
 }
 
 /// [`Dynamics`] that need no covariates.

@@ -1,6 +1,8 @@
 //! Dynamics together with emissions.
 
+pub(crate) mod constraints;
 pub(crate) mod dynamics;
+pub(crate) mod order;
 #[cfg(feature = "serde")]
 mod stored;
 
@@ -10,9 +12,8 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use crate::emission::draw_frame;
-use crate::{
-    Emissions, Error, Frames, ParameterMap, Parameters, Result, Sample, Scored, Topology, check,
-};
+use crate::{Emissions, Error, Frames, Result, Sample, Scored, Topology, check};
+use constraints::Constraints;
 use dynamics::{Dynamics, Homogeneous, Input, SemiMarkov};
 
 /// A model of sequences with hidden states: [`Dynamics`] that move between the states, and the
@@ -36,6 +37,18 @@ use dynamics::{Dynamics, Homogeneous, Input, SemiMarkov};
 pub struct Model<D, E> {
     pub(crate) dynamics: D,
     pub(crate) emissions: E,
+    pub(crate) constraints: Constraints,
+}
+
+impl<D, E> Model<D, E> {
+    /// A model of other parts of the same shape, under the same constraints.
+    pub(crate) fn with_parts(&self, dynamics: D, emissions: E) -> Self {
+        Self {
+            dynamics,
+            emissions,
+            constraints: self.constraints.clone(),
+        }
+    }
 }
 
 /// A hidden Markov model. It has the methods of [`Model`], and the [crate's documentation](crate)
@@ -91,14 +104,15 @@ pub(crate) fn no_covariates(frames: usize) -> Frames<'static> {
 impl<D: Dynamics, E: Emissions> Model<D, E> {
     /// Joins dynamics to the emissions that their states name.
     pub fn new(dynamics: D::Given, emissions: E) -> Result<Self> {
-        Self::checked(dynamics.into(), emissions)
+        Self::joined(dynamics.into(), emissions)
     }
 
-    pub(crate) fn checked(dynamics: D, emissions: E) -> Result<Self> {
+    pub(crate) fn joined(dynamics: D, emissions: E) -> Result<Self> {
         dynamics.check_emissions(emissions.count())?;
         Ok(Self {
             dynamics,
             emissions,
+            constraints: Constraints::default(),
         })
     }
 
@@ -260,14 +274,5 @@ impl<D: Homogeneous, E: Sample> Model<D, E> {
     /// `max_frames`. The random numbers of a seed are the same on every platform.
     pub fn sample(&self, max_frames: usize, seed: u64) -> Result<(DMatrix<f64>, Vec<D::Visit>)> {
         self.simulate(no_covariates(max_frames), seed)
-    }
-}
-
-impl<D: Dynamics, E: Emissions + Parameters> Parameters for Model<D, E> {
-    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
-        Self::checked(
-            self.dynamics.map_parameters(map)?,
-            self.emissions.map_parameters(map)?,
-        )
     }
 }

@@ -4,7 +4,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Hmm, Model, SemiMarkov};
-use crate::{Emissions, Topology, Transitions, VaryingHmm};
+use crate::{Dynamics, Emissions, PerSequence, Topology, Transitions, Varying, VaryingHmm};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Hmm")]
@@ -42,7 +42,7 @@ impl<E: Serialize> Serialize for Hmm<E> {
 impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Hmm<E> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         let stored = Plain::<Topology, E>::deserialize(deserializer)?;
-        Self::checked(stored.topology, stored.emissions).map_err(S::Error::custom)
+        Self::joined(stored.topology, stored.emissions).map_err(S::Error::custom)
     }
 }
 
@@ -60,7 +60,7 @@ where
 {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         let stored = Segments::deserialize(deserializer)?;
-        Self::checked(stored.model, stored.emissions).map_err(S::Error::custom)
+        Self::joined(stored.model, stored.emissions).map_err(S::Error::custom)
     }
 }
 
@@ -78,8 +78,25 @@ impl<E: Serialize> Serialize for VaryingHmm<E> {
 impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for VaryingHmm<E> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         let stored = Covariates::<Vec<f64>, Transitions, E>::deserialize(deserializer)?;
-        Self::new(stored.transitions, stored.emissions)
-            .and_then(|model| model.with_initial(&stored.initial))
+        Varying::try_from((stored.initial, stored.transitions))
+            .and_then(|dynamics| Self::joined(dynamics, stored.emissions))
             .map_err(S::Error::custom)
+    }
+}
+
+impl<D: Serialize, E: Serialize> Serialize for Model<PerSequence<D>, E> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.dynamics, &self.emissions).serialize(serializer)
+    }
+}
+
+impl<'de, D, E> Deserialize<'de> for Model<PerSequence<D>, E>
+where
+    D: Dynamics + Deserialize<'de>,
+    E: Emissions + Deserialize<'de>,
+{
+    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
+        let (dynamics, emissions) = Deserialize::deserialize(deserializer)?;
+        Self::joined(dynamics, emissions).map_err(S::Error::custom)
     }
 }

@@ -167,22 +167,4 @@ impl Topology {
     pub fn to_builder(&self) -> TopologyBuilder {
         TopologyBuilder::from_parts(self.emissions.clone(), self.arcs.clone())
     }
-
-    /// This topology with a new probability for each arc.
-    pub(crate) fn with_probabilities(&self, probabilities: &[f64]) -> Result<Self> {
-        check::same(
-            "probabilities, one for each arc",
-            self.arcs.len(),
-            probabilities.len(),
-        )?;
-        let arcs = self
-            .arcs
-            .iter()
-            .zip(probabilities)
-            .map(|(arc, &probability)| Transition {
-                probability,
-                ..*arc
-            });
-        Self::checked(self.emissions.clone(), arcs.collect())
-    }
 }

@@ -105,4 +105,12 @@ impl Dynamics for Topology {
         let probabilities = other.arcs.iter().map(|arc| arc.probability);
         Some(expected_log(&counts[0], probabilities))
     }
+
+    fn stationary(&self) -> Result<Self> {
+        self.started_in(self.stationary_distribution()?)
+    }
+
+    fn reordered(&self, order: &[usize]) -> Result<Self> {
+        self.renumbered(order)
+    }
 }

@@ -38,16 +38,7 @@ impl Graph {
             incoming: lists,
             null_order: Vec::new(),
         };
-        for (
-            index,
-            &Transition {
-                from,
-                to,
-                probability,
-                ..
-            },
-        ) in arcs.iter().enumerate()
-        {
+        for (index, &Transition { from, to, .. }) in arcs.iter().enumerate() {
             if from == StateId::END || to == StateId::START {
                 return Err(Error::MisplacedArc { from, to });
             }
@@ -57,25 +48,30 @@ impl Graph {
             {
                 check::index("state", state.index(), state_count)?;
             }
-            check::probability("the probability of an arc", probability)?;
             let (from, to) = (graph.node(from), graph.node(to));
             graph.outgoing[from].push(index);
             graph.incoming[to].push(index);
         }
-        for node in 0..graph.end() {
-            let sum = graph.outgoing[node]
-                .iter()
-                .fold(0.0, |sum, &arc| sum + arcs[arc].probability);
+        graph.check_probabilities(arcs)?;
+        graph.order_nulls(emissions, arcs)?;
+        Ok(graph)
+    }
+
+    pub(super) fn check_probabilities(&self, arcs: &[Transition]) -> Result<()> {
+        (arcs.iter())
+            .try_for_each(|arc| check::probability("the probability of an arc", arc.probability))?;
+        for node in 0..self.end() {
+            let sum =
+                (self.outgoing[node].iter()).fold(0.0, |sum, &arc| sum + arcs[arc].probability);
             if (sum - 1.0).abs() > SUM_TOLERANCE {
-                return Err(Error::ArcSum {
-                    state: graph.state(node),
-                    sum,
-                });
+                let state = self.state(node);
+                return Err(Error::ArcSum { state, sum });
             }
         }
-        graph.order_nulls(emissions, arcs)?;
-        graph.check_ties(arcs)?;
-        Ok(graph)
+        match arcs.iter().any(|arc| arc.tied_to.is_some()) {
+            true => self.check_ties(arcs),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn start(&self) -> usize {

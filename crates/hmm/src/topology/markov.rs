@@ -114,7 +114,10 @@ fn closed_class(matrix: &DMatrix<f64>) -> Result<Vec<usize>> {
 /// By the elimination of Grassmann, Taksar and Heyman, which never subtracts, and so is exact
 /// however rare a switch is.
 pub(crate) fn stationary_distribution(matrix: &DMatrix<f64>) -> Result<Vec<f64>> {
-    let class = closed_class(matrix)?;
+    let class = match matrix.iter().all(|&cell| cell > 0.0) {
+        true => (0..matrix.nrows()).collect(),
+        false => closed_class(matrix)?,
+    };
     let mut chain = DMatrix::from_fn(class.len(), class.len(), |from, to| {
         matrix[(class[from], class[to])]
     });

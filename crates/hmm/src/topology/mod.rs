@@ -6,13 +6,15 @@ mod dot;
 mod dynamics;
 mod graph;
 mod markov;
+mod parameters;
+mod rearrange;
 mod shapes;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use crate::Result;
 use crate::infer::Plan;
+use crate::{Result, check};
 
 pub use builder::{Embedded, TopologyBuilder};
 pub(crate) use graph::Graph;
@@ -126,6 +128,24 @@ impl Topology {
             emissions,
             arcs,
             graph: Arc::new(graph),
+            plan: Arc::default(),
+        })
+    }
+
+    /// This topology with a new probability for each arc.
+    pub(crate) fn with_probabilities(&self, probabilities: &[f64]) -> Result<Self> {
+        check::same(
+            "probabilities, one for each arc",
+            self.arcs.len(),
+            probabilities.len(),
+        )?;
+        let mut arcs = self.arcs.clone();
+        (arcs.iter_mut().zip(probabilities)).for_each(|(arc, &new)| arc.probability = new);
+        self.graph.check_probabilities(&arcs)?;
+        Ok(Self {
+            emissions: self.emissions.clone(),
+            arcs,
+            graph: self.graph.clone(),
             plan: Arc::default(),
         })
     }

@@ -9,17 +9,16 @@ mod settings;
 pub(crate) mod statistics;
 mod topologies;
 
-use std::slice;
-
+use crate::model::check_frames;
 use crate::model::dynamics::Learn;
-use crate::{Dynamics, Hmm, Model, Result, Topology, Trainable, Update, UpdateReport};
-use em::{Leap, Step, iterate};
-use statistics::{StatisticsOf, checked_sequences};
+use crate::{Dynamics, Error, Model, Result, Topology, Trainable, Update, UpdateReport};
+use em::{Step, iterate};
+use statistics::checked_sequences;
 
 pub use report::{DurationReport, Stop, TrainingReport};
 pub use sequence::Sequence;
 pub use settings::{DurationTraining, Method, Training};
-pub use statistics::Statistics;
+pub use statistics::{Statistics, StatisticsOf};
 
 /// Trains several topologies that share one set of emissions, such as words made of the same
 /// sounds.
@@ -36,10 +35,10 @@ pub fn train_tied<'a, E: Trainable + Clone>(
     let start = Model {
         dynamics: topologies.to_vec(),
         emissions: emissions.clone(),
+        constraints: Default::default(),
     };
     let sequences = checked_sequences(&start.dynamics, emissions, sequences)?;
-    let (mut trained, report) =
-        trained(&start, &sequences, training, None, &mut None, &mut progress)?;
+    let (mut trained, report) = trained(&start, &sequences, training, &mut progress)?;
     topologies.swap_with_slice(&mut trained.dynamics);
     *emissions = trained.emissions;
     Ok(report)
@@ -50,8 +49,6 @@ pub(crate) fn trained<D: Learn, E: Trainable + Clone>(
     start: &Model<D, E>,
     sequences: &[Sequence<'_>],
     training: &Training,
-    leap: Option<&mut dyn Leap<Model<D, E>>>,
-    known: &mut Option<(f64, StatisticsOf<D, E>)>,
     progress: &mut dyn FnMut(f64),
 ) -> Result<(Model<D, E>, TrainingReport)> {
     let (mut model, emissions) = (start.clone(), &start.emissions);
@@ -65,7 +62,7 @@ pub(crate) fn trained<D: Learn, E: Trainable + Clone>(
         statistics::maximise(model, statistics, training, start, step)
     };
     let limits = training.limits(Sequence::frames_in(sequences));
-    let report = iterate(&mut model, &limits, expect, maximise, leap, known)?;
+    let report = iterate(&mut model, &limits, expect, maximise, None, &mut None)?;
     Ok((model, report))
 }
 
@@ -91,8 +88,9 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
         training: &Training,
         mut progress: impl FnMut(f64),
     ) -> Result<TrainingReport> {
+        self.check_learned_by_em()?;
         let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
-        let (model, report) = trained(self, &sequences, training, None, &mut None, &mut progress)?;
+        let (model, report) = trained(self, &sequences, training, &mut progress)?;
         *self = model;
         Ok(report)
     }
@@ -104,6 +102,7 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
         sequences: impl IntoIterator<Item = impl Into<Sequence<'a>>>,
         options: &Update,
     ) -> Result<Self> {
+        self.check_learned_by_em()?;
         let sequences = checked_sequences(&self.dynamics, &self.emissions, sequences)?;
         let statistics = statistics::expect(self, &sequences, &Training::default())?;
         let mut adapted = self.clone();
@@ -113,43 +112,58 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
 }
 
 /// One iteration of training, in parts.
-impl<E: Trainable> Hmm<E> {
+impl<D: Dynamics, E: Trainable> Model<D, E> {
+    fn check_learned_by_em(&self) -> Result<()> {
+        self.is_learned_by_em().then_some(()).ok_or(Error::Unsupported(
+            "EM alone cannot train a model with constraints, a stationary start or covariates of a \
+             whole sequence; use `fit`, with no starts to climb from where the model is",
+        ))
+    }
+
     /// The statistics of no sequences. They hold only until the model is next updated.
-    pub fn statistics(&self) -> Statistics<E::Accumulator> {
-        let counts = topologies::no_counts(slice::from_ref(&self.dynamics));
+    pub fn statistics(&self) -> StatisticsOf<D, E> {
+        let counts = self.dynamics.no_counts(&Training::of_everything());
         Statistics::new(counts, self.emissions.accumulator())
     }
 
     /// Adds one sequence. One that is refused adds nothing.
     pub fn accumulate<'a>(
         &self,
-        statistics: &mut Statistics<E::Accumulator>,
+        statistics: &mut StatisticsOf<D, E>,
         sequence: impl Into<Sequence<'a>>,
         method: Method,
     ) -> Result<()> {
         let sequence = sequence.into();
-        self.emissions.check(sequence.frames)?;
+        check_frames(
+            &self.emissions,
+            self.dynamics.covariate_count(),
+            sequence.frames,
+        )?;
         statistics::add(self, statistics, &sequence, method)
     }
 
     /// Adds statistics that this same model gathered elsewhere.
     pub fn merge(
         &self,
-        statistics: &mut Statistics<E::Accumulator>,
-        other: Statistics<E::Accumulator>,
+        statistics: &mut StatisticsOf<D, E>,
+        other: StatisticsOf<D, E>,
     ) -> Result<()> {
         statistics::merge(self, statistics, other)
     }
 
     /// Replaces the parameters by their new estimates. The prior of [`Update::relevance`] is the
     /// model as it is now; [`Trainable::update_with_prior`] takes any other.
+    ///
+    /// A step for logistic transitions, or for the σ of a Gaussian stack or of CSDM, may lower the
+    /// likelihood a little. [`train`](Self::train) checks for that.
     pub fn update(
         &mut self,
-        statistics: &Statistics<E::Accumulator>,
+        statistics: &StatisticsOf<D, E>,
         training: &Training,
     ) -> Result<UpdateReport> {
+        self.check_learned_by_em()?;
         let old = &self.dynamics;
-        let new = old.maximise(&statistics.counts, training, old, Step::Exact)?;
+        let new = old.maximise(&statistics.counts, training, old, Step::Approximate)?;
         let report = (self.emissions).update(&statistics.emissions, &training.emissions)?;
         self.dynamics = new.model;
         Ok(report)

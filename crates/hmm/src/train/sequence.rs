@@ -1,9 +1,10 @@
 //! A training sequence, with whatever is known about its states.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::infer::Label;
-use crate::{Error, Frames, LogLikelihoods, Result, StateId, check};
+use crate::{Error, Frames, LogLikelihoods, Method, Result, StateId, check};
 
 /// Frames to train on. A plain matrix converts into one with no labels. In a semi-Markov model,
 /// a label's states are the segments with those numbers.
@@ -113,23 +114,38 @@ impl<'a> Sequence<'a> {
 pub struct Labelled<'a> {
     scores: &'a dyn LogLikelihoods,
     emissions: Vec<usize>,
-    labels: &'a [Label],
+    labels: Cow<'a, [Label]>,
 }
 
 impl<'a> Labelled<'a> {
-    /// For dynamics whose states have these emissions. There is none if there are no labels.
+    /// For dynamics whose states have these emissions. There is none if no state is ruled out.
+    ///
+    /// Viterbi training is Baum-Welch on the labels of the best path, which `decode` finds in a source
+    /// with a row for each state.
     pub fn new(
         sequence: &'a Sequence<'_>,
         scores: &'a dyn LogLikelihoods,
         emissions: impl ExactSizeIterator<Item = usize>,
+        method: Method,
+        decode: &dyn Fn(&dyn LogLikelihoods) -> Result<Vec<StateId>>,
     ) -> Result<Option<Self>> {
         check::index("topology", sequence.topology, 1)?;
         sequence.check_labels(&|state| state.index() < emissions.len())?;
-        Ok((!sequence.labels.is_empty()).then(|| Self {
+        if sequence.labels.is_empty() && method == Method::BaumWelch {
+            return Ok(None);
+        }
+        let (emissions, labels) = (emissions.collect(), Cow::Borrowed(&sequence.labels[..]));
+        let mut labelled = Self {
             scores,
-            emissions: emissions.collect(),
-            labels: &sequence.labels,
-        }))
+            emissions,
+            labels,
+        };
+        if method == Method::Viterbi {
+            labelled.labels = Sequence::labelled(sequence.frames, &decode(&labelled)?)
+                .labels
+                .into();
+        }
+        Ok(Some(labelled))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What training may change, and when it stops.
 
 use super::em::Limits;
-use crate::{Error, Result, Update, check};
+use crate::{Result, Update, check};
 
 /// How frames are shared out among states.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub enum Method {
     /// By their posteriors over all paths.
     #[default]
     BaumWelch,
-    /// By the best path alone, which is faster and coarser. Only a topology trains so.
+    /// By the best path alone, which is coarser, and for a topology faster.
     Viterbi,
 }
 
@@ -99,12 +99,12 @@ impl Training {
         )
     }
 
-    /// Refuses Viterbi training.
+    /// The settings whose counts are enough for any others.
     #[doc(hidden)]
-    pub fn check_baum_welch(&self) -> Result<()> {
-        match self.method {
-            Method::BaumWelch => self.check(),
-            Method::Viterbi => Err(Error::Unsupported("only a topology has Viterbi training")),
+    pub fn of_everything() -> Self {
+        Self {
+            durations: DurationTraining::Free,
+            ..Self::default()
         }
     }
 

@@ -38,8 +38,7 @@ impl<A, C> Statistics<A, C> {
 }
 
 /// The statistics of a model with these dynamics and emissions.
-pub(crate) type StatisticsOf<D, E> =
-    Statistics<<E as Trainable>::Accumulator, <D as Learn>::Counts>;
+pub type StatisticsOf<D, E> = Statistics<<E as Trainable>::Accumulator, <D as Learn>::Counts>;
 
 /// Checks the frames of sequences once, for all the iterations to come.
 pub(crate) fn checked_sequences<'a, D: Learn>(
@@ -60,7 +59,7 @@ pub(crate) fn expect<D: Learn, E: Trainable>(
     sequences: &[Sequence<'_>],
     training: &Training,
 ) -> Result<StatisticsOf<D, E>> {
-    let none = model.dynamics.no_counts(training, sequences)?;
+    let none = model.dynamics.no_counts(training);
     gather(
         sequences.len(),
         Sequence::frames_in(sequences),
@@ -83,6 +82,7 @@ pub(crate) fn add<D: Learn, E: Trainable>(
     let Model {
         dynamics,
         emissions,
+        ..
     } = model;
     let (frames, covariates) = split(&sequence.frames, dynamics.covariate_count());
     let mut expect = |scores: &dyn crate::LogLikelihoods, shares: &mut dyn FnMut(usize, &[f64])| {
@@ -133,10 +133,7 @@ pub(crate) fn maximise<D: Learn, E: Trainable + Clone>(
         &prior.emissions,
     )?;
     let new = (model.dynamics).maximise(&statistics.counts, training, &prior.dynamics, step)?;
-    let mut proposal = new.map(|dynamics| Model {
-        dynamics,
-        emissions,
-    });
+    let mut proposal = new.map(|dynamics| model.with_parts(dynamics, emissions));
     proposal.notes.emissions = updated.report;
     proposal.log_prior_gain += updated.log_prior_gain;
     Ok(proposal)

@@ -19,8 +19,8 @@ macro_rules! learn {
         impl Learn for $dynamics {
             type Counts = ArcCounts;
 
-            fn no_counts(&self, _: &Training, _: &[Sequence<'_>]) -> Result<ArcCounts> {
-                Ok(no_counts($list(self)))
+            fn no_counts(&self, _: &Training) -> ArcCounts {
+                Vec::from_iter($list(self).iter().map(|one| vec![0.0; one.arcs().len()]))
             }
 
             fn expect(
@@ -55,10 +55,6 @@ macro_rules! learn {
 
 learn!(Topology, slice::from_ref, |mut list| list.remove(0));
 learn!(Vec<Topology>, Vec::as_slice, |list| list);
-
-pub(super) fn no_counts(topologies: &[Topology]) -> ArcCounts {
-    Vec::from_iter(topologies.iter().map(|one| vec![0.0; one.arcs().len()]))
-}
 
 fn check_counts(topologies: &[Topology], counts: &ArcCounts) -> Result<()> {
     check::same(

@@ -9,7 +9,6 @@ use super::{Transitions, Varying, VaryingForward};
 use crate::emission::{add_statistics, frame};
 use crate::filter::Belief;
 use crate::model::dynamics::{Dynamics, Emit, Input, Learn, Shares};
-use crate::model::split;
 use crate::source::exact_search;
 use crate::train::em::{Proposal, Step, expected_log};
 use crate::train::sequence::Labelled;
@@ -19,9 +18,12 @@ use crate::{
 };
 
 /// The expected counts of varying transitions.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct VaryingCounts {
     initial: Vec<f64>,
+    /// With a stationary start, the covariates and the posteriors of each first frame.
+    firsts: Vec<[Vec<f64>; 2]>,
     switches: LogisticStatistics,
 }
 
@@ -32,46 +34,61 @@ impl Learn for Varying {
         self.transitions.covariate_count()
     }
 
-    fn no_counts(&self, training: &Training, sequences: &[Sequence<'_>]) -> Result<VaryingCounts> {
-        training.check_baum_welch()?;
-        if training.arc_pseudo_count != 0.0 || training.relevance != 0.0 {
-            return Err(Error::Unsupported(
-                "varying transitions are trained with no prior",
-            ));
+    fn no_counts(&self, _: &Training) -> VaryingCounts {
+        VaryingCounts {
+            initial: vec![0.0; self.state_count()],
+            firsts: Vec::new(),
+            switches: LogisticStatistics::default(),
         }
-        let (count, frames) = (
-            self.covariate_count(),
-            Sequence::frames_in(sequences).max(1),
-        );
-        let sum = |row, one: &Sequence<'_>| split(&one.frames, count).1.row(row).sum();
-        let mean = |row| sequences.iter().map(|one| sum(row, one)).sum::<f64>() / frames as f64;
-        Ok(VaryingCounts {
-            initial: vec![0.0; self.initial.len()],
-            switches: LogisticStatistics::new(&self.transitions, (0..count).map(mean).collect())?,
-        })
     }
 
     fn expect(
         &self,
         input: Input<'_>,
         sequence: &Sequence<'_>,
-        _: Method,
+        method: Method,
         counts: &mut VaryingCounts,
         shares: &mut Shares<'_>,
     ) -> Result<f64> {
-        let labelled = Labelled::new(sequence, input.scores, 0..self.initial.len())?;
+        check::same("initial counts", self.state_count(), counts.initial.len())?;
+        counts
+            .switches
+            .prepare(&self.transitions, input.covariates)?;
+        let decode = |scores: &dyn LogLikelihoods| {
+            Ok(self
+                .decode(Input {
+                    scores,
+                    covariates: input.covariates,
+                })?
+                .states)
+        };
+        let labelled = Labelled::new(
+            sequence,
+            input.scores,
+            0..self.state_count(),
+            method,
+            &decode,
+        )?;
         let scores = labelled.as_ref().map_or(input.scores, |labelled| labelled);
         let (log_likelihood, posteriors) = self
             .posteriors(Input { scores, ..input }, &mut |block| {
                 counts.switches.add(block)
             })?;
         add_statistics(&mut counts.initial, posteriors.column(0).as_slice())?;
+        if self.initial.is_empty() {
+            let first = [
+                frame(&input.covariates, 0),
+                &posteriors.as_slice()[..self.state_count()],
+            ];
+            counts.firsts.push(first.map(<[f64]>::to_vec));
+        }
         shares(0, posteriors.as_slice());
         Ok(log_likelihood)
     }
 
     fn merge_counts(counts: &mut VaryingCounts, other: &VaryingCounts) -> Result<()> {
-        counts.switches.merge(&other.switches);
+        counts.switches.merge(&other.switches)?;
+        counts.firsts.extend_from_slice(&other.firsts);
         add_statistics(&mut counts.initial, &other.initial)
     }
 
@@ -82,14 +99,25 @@ impl Learn for Varying {
         _: &Self,
         step: Step,
     ) -> Result<Proposal<Self>> {
-        if !training.arcs {
-            return Ok(Proposal::exact(self.clone()));
+        training.check()?;
+        if training.arc_pseudo_count != 0.0 || training.relevance != 0.0 {
+            return Err(Error::Unsupported(
+                "varying transitions are trained with no prior",
+            ));
         }
         let total: f64 = counts.initial.iter().sum();
-        let model = Self {
-            initial: counts.initial.iter().map(|count| count / total).collect(),
-            transitions: counts.switches.stepped(&self.transitions, step)?,
-        };
+        if !training.arcs || total == 0.0 {
+            return Ok(Proposal::exact(self.clone()));
+        }
+        let initial = counts
+            .initial
+            .iter()
+            .take(self.initial.len())
+            .map(|count| count / total);
+        let model = Self::try_from((
+            initial.collect(),
+            counts.switches.stepped(&self.transitions, step)?,
+        ))?;
         Ok(Proposal {
             step,
             ..Proposal::exact(model)
@@ -109,7 +137,7 @@ impl Dynamics for Varying {
     type Posteriors = Posteriors;
 
     fn check_emissions(&self, count: usize) -> Result<()> {
-        check::same("emissions, one for each state", self.initial.len(), count)
+        check::same("emissions, one for each state", self.state_count(), count)
     }
 
     fn sum_paths(&self, input: Input<'_>) -> Result<f64> {
@@ -138,7 +166,7 @@ impl Dynamics for Varying {
     }
 
     fn smooth(&self, input: Input<'_>) -> Result<Posteriors> {
-        let count = self.initial.len();
+        let count = self.state_count();
         let mut arc_counts = vec![0.0; count * (count + 1)];
         let (log_likelihood, states) = self.posteriors(input, &mut |block| {
             vector::add_rows(block.counts, &mut arc_counts[count..]);
@@ -154,7 +182,7 @@ impl Dynamics for Varying {
     fn belief(&self) -> Result<Belief> {
         Ok(Belief::varying(
             VaryingForward::new(self.clone()),
-            self.initial.len(),
+            self.state_count(),
         ))
     }
 
@@ -171,7 +199,7 @@ impl Dynamics for Varying {
         let mut states: Vec<usize> = Vec::new();
         for t in 0..covariates.ncols() {
             states.push(match states.last() {
-                None => vector::pick(self.initial.iter().copied(), rng.random()),
+                None => vector::pick(self.first(&covariates)?.iter().copied(), rng.random()),
                 Some(&from) => {
                     let matrix = self.transitions.matrix(frame(&covariates, t))?;
                     vector::pick(matrix.row(from).iter().copied(), rng.random())
@@ -210,19 +238,33 @@ impl Dynamics for Varying {
     }
 
     fn expected_log_probability(&self, counts: &VaryingCounts, other: &Self) -> Option<f64> {
-        let first = expected_log(&counts.initial, other.initial.iter().copied());
-        Some(first + counts.switches.gain(&self.transitions, &other.transitions))
+        let mut paths = expected_log(&counts.initial, other.initial.iter().copied());
+        for [covariates, posteriors] in &counts.firsts {
+            let shares = other.transitions.stationary_distribution(covariates).ok()?;
+            paths += expected_log(posteriors, shares.into_iter());
+        }
+        Some(paths + counts.switches.gain(&self.transitions, &other.transitions))
+    }
+
+    fn stationary(&self) -> Result<Self> {
+        (Vec::new(), self.transitions.clone()).try_into()
+    }
+
+    fn reordered(&self, order: &[usize]) -> Result<Self> {
+        let initial = order
+            .iter()
+            .filter_map(|&state| self.initial.get(state).copied());
+        (initial.collect(), self.transitions.reordered(order)?).try_into()
+    }
+
+    fn is_learned_by_em(&self) -> bool {
+        !self.initial.is_empty()
     }
 }
 
 impl Parameters for Varying {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let initial = map.probabilities(&|state| format!("initial[{state}]"), &self.initial);
-        check::distribution(&initial)?;
-        let transitions = self.transitions.map_parameters(map)?;
-        Ok(Self {
-            initial,
-            transitions,
-        })
+        (initial, self.transitions.map_parameters(map)?).try_into()
     }
 }

@@ -11,7 +11,7 @@ use super::sum::Crossings;
 use crate::emission::solve_semidefinite;
 use crate::train::em::Step;
 use crate::vector::dot;
-use crate::{Error, Result, check};
+use crate::{Error, Frames, Result, check};
 
 /// A step changes the log-odds by at most this, in root mean square over the frames.
 const MAX_STEP: f64 = 2.0;
@@ -19,48 +19,67 @@ const MAX_STEP: f64 = 2.0;
 const MAX_COEFFICIENTS: usize = 512;
 
 /// The sums for the switches out of one state, with x a 1 followed by the centred covariates.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Sums {
+    #[cfg_attr(feature = "serde", serde(with = "crate::stored"))]
     gradient: DMatrix<f64>,
     /// Minus the Hessian.
+    #[cfg_attr(feature = "serde", serde(with = "crate::stored"))]
     curvature: DMatrix<f64>,
     /// The sum of x xᵀ, weighted by the state's posterior.
+    #[cfg_attr(feature = "serde", serde(with = "crate::stored"))]
     design: DMatrix<f64>,
 }
 
 /// The statistics of logistic transitions.
-#[derive(Clone)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct LogisticStatistics {
     /// A typical value of each covariate. Centring keeps a large one apart from the intercept.
     centre: Vec<f64>,
+    /// Empty before the first sequence, and if the rule is not logistic.
     states: Vec<Sums>,
 }
 
 impl LogisticStatistics {
-    /// With nothing to gather if the rule is not logistic.
-    pub fn new(transitions: &Transitions, centre: Vec<f64>) -> Result<Self> {
-        let (states, width) = (transitions.state_count(), centre.len() + 1);
+    /// Makes room, if this is the first sequence, whose covariates then give the centre.
+    pub fn prepare(&mut self, transitions: &Transitions, covariates: Frames<'_>) -> Result<()> {
+        let (states, width) = (transitions.state_count(), transitions.covariate_count() + 1);
         let size = (states - 1) * width;
-        if !transitions.is_logistic() || size == 0 {
-            return Ok(Self {
-                centre,
-                states: Vec::new(),
-            });
+        if self.states.is_empty() && transitions.is_logistic() && size > 0 && covariates.ncols() > 0
+        {
+            check::limit("coefficients out of one state", size, MAX_COEFFICIENTS)?;
+            let sums = Sums {
+                gradient: DMatrix::zeros(size, 1),
+                curvature: DMatrix::zeros(size, size),
+                design: DMatrix::zeros(width, width),
+            };
+            self.states = vec![sums; states];
+            self.centre = covariates.row_iter().map(|row| row.mean()).collect();
         }
-        check::limit("coefficients out of one state", size, MAX_COEFFICIENTS)?;
-        let sums = Sums {
-            gradient: DMatrix::zeros(size, 1),
-            curvature: DMatrix::zeros(size, size),
-            design: DMatrix::zeros(width, width),
+        self.check(states, width)
+    }
+
+    /// They may have come from another model.
+    fn check(&self, states: usize, width: usize) -> Result<()> {
+        let size = (states - 1) * width;
+        let fits = |sums: &Sums| {
+            [&sums.gradient, &sums.curvature, &sums.design].map(DMatrix::shape)
+                == [(size, 1), (size, size), (width, width)]
+                && (self.states.len(), self.centre.len() + 1) == (states, width)
         };
-        Ok(Self {
-            centre,
-            states: vec![sums; states],
-        })
+        self.states
+            .iter()
+            .all(fits)
+            .then_some(())
+            .ok_or(Error::ForeignCounts)
     }
 
     pub fn add(&mut self, block: &Crossings<'_>) {
-        dispatch!(Level::new(), _ => self.add_columns(block));
+        if !self.states.is_empty() {
+            dispatch!(Level::new(), _ => self.add_columns(block));
+        }
     }
 
     /// Every sum is a dot product of two columns, with a value for each frame.
@@ -132,12 +151,25 @@ impl LogisticStatistics {
         self.states.iter().enumerate().map(gain).sum()
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        for (ours, theirs) in self.states.iter_mut().zip(&other.states) {
-            ours.gradient += &theirs.gradient;
-            ours.curvature += &theirs.curvature;
-            ours.design += &theirs.design;
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        if self.states.is_empty() {
+            self.clone_from(other);
+            return Ok(());
         }
+        let (states, width) = (self.states.len(), self.centre.len() + 1);
+        self.check(states, width).and(other.check(states, width))?;
+        // Moving the centre adds a multiple of the 1 to each covariate.
+        let mut shift = DMatrix::identity(width, width);
+        for (k, (ours, theirs)) in self.centre.iter().zip(&other.centre).enumerate() {
+            shift[(k + 1, 0)] = theirs - ours;
+        }
+        let each = DMatrix::<f64>::identity(states - 1, states - 1).kronecker(&shift);
+        for (ours, theirs) in self.states.iter_mut().zip(&other.states) {
+            ours.gradient += &each * &theirs.gradient;
+            ours.curvature += &each * &theirs.curvature * each.transpose();
+            ours.design += &shift * &theirs.design * shift.transpose();
+        }
+        Ok(())
     }
 
     /// The rule after one step.
@@ -146,7 +178,8 @@ impl LogisticStatistics {
         else {
             return Ok(transitions.clone());
         };
-        let (states, width) = (transitions.state_count(), self.centre.len() + 1);
+        let (states, width) = (transitions.state_count(), transitions.covariate_count() + 1);
+        self.check(states, width)?;
         let mut switches = coefficients.chunks_exact_mut(width);
         for sums in &self.states {
             let bound = |row: usize, column: usize| {
@@ -175,7 +208,7 @@ impl LogisticStatistics {
                 }
             }
         }
-        Transitions::checked(states, self.centre.len(), coefficients)
+        Transitions::checked(states, width - 1, coefficients)
     }
 }
 

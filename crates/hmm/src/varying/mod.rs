@@ -7,17 +7,67 @@ mod paths;
 mod sum;
 mod transitions;
 
+use std::borrow::Cow;
+
 use nalgebra::DMatrix;
 
-use crate::{Emissions, Forecast, Frames, Model, Result, Sample, StateId, check};
+use crate::{Emissions, Error, Forecast, Frames, Model, Result, Sample, StateId, check};
 pub(crate) use sum::VaryingForward;
 pub use transitions::Transitions;
 
 /// The dynamics of a [`VaryingHmm`]: initial probabilities, and a rule for the transitions.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(
+    feature = "serde",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(try_from = "(Vec<f64>, Transitions)", into = "(Vec<f64>, Transitions)")
+)]
 pub struct Varying {
+    /// Empty for a stationary start.
     pub(crate) initial: Vec<f64>,
     pub(crate) transitions: Transitions,
+}
+
+impl Varying {
+    fn state_count(&self) -> usize {
+        self.transitions.state_count()
+    }
+
+    /// The probability of each state at the first of some frames, which have these covariates.
+    fn first(&self, covariates: &Frames<'_>) -> Result<Cow<'_, [f64]>> {
+        if !self.initial.is_empty() {
+            return Ok(self.initial[..].into());
+        }
+        check::some("frames", covariates.ncols())?;
+        let covariates = crate::emission::frame(covariates, 0);
+        Ok(self.transitions.stationary_distribution(covariates)?.into())
+    }
+}
+
+/// From the initial probabilities, or none for a stationary start, and the rule.
+impl TryFrom<(Vec<f64>, Transitions)> for Varying {
+    type Error = Error;
+
+    fn try_from((initial, transitions): (Vec<f64>, Transitions)) -> Result<Self> {
+        if !initial.is_empty() {
+            check::same(
+                "initial probabilities",
+                transitions.state_count(),
+                initial.len(),
+            )?;
+            check::distribution(&initial)?;
+        }
+        Ok(Self {
+            initial,
+            transitions,
+        })
+    }
+}
+
+impl From<Varying> for (Vec<f64>, Transitions) {
+    fn from(varying: Varying) -> Self {
+        (varying.initial, varying.transitions)
+    }
 }
 
 /// Every state is equally likely to come first.
@@ -60,17 +110,18 @@ pub type VaryingHmm<E> = Model<Varying, E>;
 impl<E: Emissions> VaryingHmm<E> {
     /// This model with the probability of each state at the first frame.
     pub fn with_initial(mut self, initial: &[f64]) -> Result<Self> {
-        check::same(
-            "initial probabilities",
-            self.dynamics.initial.len(),
-            initial.len(),
-        )?;
-        check::distribution(initial)?;
-        self.dynamics.initial = initial.to_vec();
+        if self.dynamics.initial.is_empty() {
+            return Err(Error::Conflict(
+                "a stationary start sets the initial probabilities".into(),
+            ));
+        }
+        check::some("initial probabilities", initial.len())?;
+        self.dynamics = (initial.to_vec(), self.dynamics.transitions).try_into()?;
         Ok(self)
     }
 
-    /// For each state, the probability that it emits the first frame.
+    /// For each state, the probability that it emits the first frame. There are none with a stationary
+    /// start, where they depend on that frame's covariates.
     pub fn initial_probabilities(&self) -> &[f64] {
         &self.dynamics.initial
     }

@@ -1,5 +1,6 @@
 //! The best paths, and paths drawn at random, when transitions change by frame.
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
 use fearless_simd::{Level, dispatch};
@@ -31,11 +32,11 @@ fn sweep(
     input: Input<'_>,
     visit: &mut dyn FnMut(Block<'_>),
 ) -> Result<(usize, f64)> {
-    let (states, frames) = (dynamics.initial.len(), input.scores.frame_count());
+    let (states, frames) = (dynamics.state_count(), input.scores.frame_count());
     check::some("frames", frames)?;
     check::table(states, frames)?;
     let mut matrices = Matrices::new(&dynamics.transitions, input.covariates);
-    let mut rows = Vec::from_iter(dynamics.initial.iter().map(|p| p.ln()));
+    let mut rows = Vec::from_iter(dynamics.first(&input.covariates)?.iter().map(|p| p.ln()));
     let (mut gains, mut pointers) = (Vec::new(), Vec::new());
     for block in matrices.blocks(1) {
         let size = block.len() * states;
@@ -118,7 +119,7 @@ fn path_through(states: Vec<StateId>, count: usize, log_probability: f64) -> Pat
 }
 
 pub(super) fn best_path(dynamics: &Varying, input: Input<'_>) -> Result<Path> {
-    let (count, mut pointers) = (dynamics.initial.len(), Vec::new());
+    let (count, mut pointers) = (dynamics.state_count(), Vec::new());
     let (mut state, score) = sweep(dynamics, input, &mut |block| {
         pointers.extend_from_slice(block.pointers)
     })?;
@@ -132,7 +133,7 @@ pub(super) fn best_path(dynamics: &Varying, input: Input<'_>) -> Result<Path> {
 
 /// The tables of a whole sweep, as in [`Block`], from which other paths are traced back.
 pub(super) struct Lattice<'a> {
-    initial: &'a [f64],
+    initial: Cow<'a, [f64]>,
     matrices: Matrices<'a>,
     gains: Vec<f64>,
     reached: Vec<f64>,
@@ -147,7 +148,7 @@ impl<'a> Lattice<'a> {
         })?;
         let matrices = Matrices::new(&dynamics.transitions, input.covariates);
         Ok(Self {
-            initial: &dynamics.initial,
+            initial: dynamics.first(&input.covariates)?,
             matrices,
             gains,
             reached,
@@ -216,7 +217,7 @@ pub(super) fn sample_paths(
     check::paths(count, input.scores.frame_count())?;
     let (mut lattice, mut filtered) = (Lattice::new(dynamics, input)?, Vec::new());
     dynamics.exact_forward(input, &mut Vec::new(), Some(&mut filtered))?;
-    let states = dynamics.initial.len();
+    let states = dynamics.state_count();
     lattice.reached = filtered.into_iter().map(|value| value.ln()).collect();
     for block in lattice.matrices.blocks(1) {
         let rows = lattice.reached[(block.start - 1) * states..].iter_mut();

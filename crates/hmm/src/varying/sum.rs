@@ -194,16 +194,17 @@ impl Varying {
         filtered: &mut Vec<W>,
         mut table: Option<&mut Vec<W>>,
     ) -> Result<Option<f64>> {
-        let (states, frames) = (self.initial.len(), input.scores.frame_count());
+        let (states, frames) = (self.state_count(), input.scores.frame_count());
         check::some("frames", frames)?;
         let (first, mut logs, mut peaks) =
             (usize::from(filtered.is_empty()), vec![0.0; states], 0.0);
         if first == 1 {
             // As logarithms, initial probabilities may be of any size.
             input.scores.read_checked(0..1, &mut logs)?;
-            peaks += rebase(&mut logs, |state| self.initial[state] > 0.0);
+            let initial = self.first(&input.covariates)?;
+            peaks += rebase(&mut logs, |state| initial[state] > 0.0);
             logs.iter_mut()
-                .zip(&self.initial)
+                .zip(&*initial)
                 .for_each(|(log, p)| *log += p.ln());
             peaks += vector::log_normalise(&mut logs);
             W::exponentials(&logs, filtered);
@@ -267,7 +268,7 @@ impl Varying {
         input: Input<'_>,
         visit: &mut dyn FnMut(&Crossings<'_>),
     ) -> Result<(f64, DMatrix<f64>)> {
-        let (states, frames) = (self.initial.len(), input.scores.frame_count());
+        let (states, frames) = (self.state_count(), input.scores.frame_count());
         check::table(states, frames)?;
         let (mut plain, mut exact) = (Vec::with_capacity(states * frames), Vec::new());
         Ok(
@@ -289,7 +290,7 @@ impl Varying {
         visit: &mut dyn FnMut(&Crossings<'_>),
     ) -> Result<DMatrix<f64>> {
         let (states, mut matrices) = (
-            self.initial.len(),
+            self.state_count(),
             Matrices::new(&self.transitions, input.covariates),
         );
         let (mut buffer, mut counts) = (Vec::new(), Vec::new());
@@ -335,8 +336,9 @@ fn step_back<W: Weight>(
     rows: &mut [W],
     counts: &mut [f64],
 ) {
-    let (cells, mut inverses) = (states * states, vec![W::ZERO; states]);
-    let inverses = &mut inverses[..states];
+    let (cells, mut ratios) = (states * states, vec![W::ZERO; states]);
+    // For each state, its posterior over its predicted probability.
+    let ratios = &mut ratios[..states];
     let matrices = odds.chunks_exact(cells).zip(scales.chunks_exact(states));
     for (t, ((odds, scales), counts)) in matrices
         .zip(counts.chunks_exact_mut(cells))
@@ -344,20 +346,18 @@ fn step_back<W: Weight>(
         .rev()
     {
         let (before, after) = rows[t * states..][..2 * states].split_at_mut(states);
-        predict(before, odds, scales, inverses);
-        inverses
-            .iter_mut()
-            .for_each(|value| *value = value.inverse());
+        predict(before, odds, scales, ratios);
+        for (value, &after) in ratios.iter_mut().zip(&*after) {
+            *value = value.inverse() * after;
+        }
         for (from, (row, counts)) in odds
             .chunks_exact(states)
             .zip(counts.chunks_exact_mut(states))
             .enumerate()
         {
             let share = before[from] * W::of(scales[from]);
-            for (((count, &cell), &inverse), after) in
-                counts.iter_mut().zip(row).zip(&*inverses).zip(&*after)
-            {
-                *count = (share * cell * inverse).value() * after.value();
+            for ((count, &cell), &ratio) in counts.iter_mut().zip(row).zip(&*ratios) {
+                *count = (share * cell * ratio).value();
             }
             before[from] = W::of(vector::sum(counts));
         }
@@ -412,7 +412,7 @@ impl VaryingForward {
     /// Passes a frame that says nothing.
     pub fn skip(&mut self, covariates: &[f64]) -> Result<()> {
         self.push(Input {
-            scores: &DMatrix::<f64>::zeros(self.dynamics.initial.len(), 1),
+            scores: &DMatrix::<f64>::zeros(self.dynamics.state_count(), 1),
             covariates: Frames::from_slice(covariates, covariates.len(), 1),
         })
     }

@@ -156,12 +156,16 @@ impl Transitions {
         })
     }
 
+    /// The place of a switch among [`switches`](Self::switches).
+    fn place(&self, from: usize, to: usize) -> Option<usize> {
+        let is_switch = from != to && from.max(to) < self.states;
+        is_switch.then(|| from * (self.states - 1) + to - usize::from(to > from))
+    }
+
     /// The intercept and the slopes of a switch from one state to another, if the rule is logistic.
     pub fn coefficients(&self, from: usize, to: usize) -> Option<&[f64]> {
-        let at = self.switches().position(|switch| switch == (from, to))?;
-        self.logistic_coefficients()?
-            .chunks_exact(self.covariates + 1)
-            .nth(at)
+        let width = self.covariates + 1;
+        Some(&self.logistic_coefficients()?[self.place(from, to)? * width..][..width])
     }
 
     /// This logistic rule with a new intercept and slopes for one switch.
@@ -172,10 +176,7 @@ impl Transitions {
             self.covariates + 1,
             values.len(),
         )?;
-        match (
-            self.switches().position(|switch| switch == (from, to)),
-            self.rule,
-        ) {
+        match (self.place(from, to), self.rule) {
             (Some(at), Rule::Logistic(mut all)) => {
                 all[at * values.len()..][..values.len()].copy_from_slice(values);
                 Self::checked(self.states, self.covariates, all)
@@ -184,6 +185,22 @@ impl Transitions {
                 "only a switch between two states of a logistic rule has coefficients",
             )),
         }
+    }
+
+    /// The same rule, with the states that `order` lists numbered from 0.
+    pub(super) fn reordered(&self, order: &[usize]) -> Result<Self> {
+        let Rule::Given(Function(fill)) = self.rule.clone() else {
+            let own = |(from, to): (usize, usize)| self.coefficients(order[from], order[to]);
+            let coefficients = self.switches().filter_map(own).flatten().copied();
+            return Self::checked(self.states, self.covariates, coefficients.collect());
+        };
+        let order = order.to_vec();
+        Self::given(self.states, self.covariates, move |covariates, matrix| {
+            fill(covariates, matrix);
+            if matrix.shape() == (order.len(), order.len()) {
+                *matrix = matrix.select_rows(&order).select_columns(&order);
+            }
+        })
     }
 
     /// The transition matrix into a frame with these covariates.

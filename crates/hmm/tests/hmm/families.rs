@@ -41,6 +41,23 @@ fn densities_and_tails_equal_those_of_scipy() {
         (VonMises { mean: 2.5, concentration: 0.7 }, [1.0, -1.9073016291526e+00, 4.8151843105e-01, 5.1848156895e-01]),
         (VonMises { mean: 0.0, concentration: 24.0 }, [0.3, -4.0715776446179e-01, 9.2734887145e-01, 7.2651128548e-02]),
         (VonMises { mean: -1.0, concentration: 800.0 }, [-1.05, 1.4234192988186e+00, 7.8703691921e-02, 9.2129630808e-01]),
+        (Binomial { trials: 12.0, probability: 0.3 }, [0.0, -4.2800993272648e+00, 6.9206436005e-03, 9.9307935640e-01]),
+        (Binomial { trials: 12.0, probability: 0.3 }, [5.0, -1.8420272373864e+00, 8.0290336533e-01, 1.9709663467e-01]),
+        (Binomial { trials: 12.0, probability: 0.3 }, [12.0, -1.4447673651911e+01, 9.9999973428e-01, 2.6572050000e-07]),
+        (Binomial { trials: 5e4, probability: 0.01 }, [530.0, -4.9418200487489e+00, 9.1025321834e-01, 8.9746781660e-02]),
+        (Beta { mean: 0.25, precision: 8.0 }, [0.01, -9.1775224697223e-01, 2.0310416349e-03, 9.9796895837e-01]),
+        (Beta { mean: 0.25, precision: 8.0 }, [0.4, 2.6725076757926e-01, 8.4136960000e-01, 1.5863040000e-01]),
+        (Beta { mean: 0.25, precision: 8.0 }, [0.999, -3.0802107276961e+01, 1.0000000000e+00, 6.9940000000e-18]),
+        (Beta { mean: 0.6, precision: 0.5 }, [1e-09, 1.2458789212338e+01, 8.5834553260e-04, 9.9914165447e-01]),
+        (Weibull { scale: 3.0, shape: 0.7 }, [1e-06, 3.0189203788409e+00, 2.9242114398e-05, 9.9997075789e-01]),
+        (Weibull { scale: 3.0, shape: 0.7 }, [4.0, -2.7646781938656e+00, 7.0567960895e-01, 2.9432039105e-01]),
+        (Weibull { scale: 3.0, shape: 0.7 }, [500.0, -3.8906595561436e+01, 1.0000000000e+00, 2.5214948044e-16]),
+        (Weibull { scale: 200.0, shape: 9.0 }, [190.0, -4.1416885540368e+00, 4.6754101600e-01, 5.3245898400e-01]),
+        (WrappedCauchy { mean: 2.5, concentration: 0.4 }, [-3.0, -1.4897777980117e+00, 3.4153939264e-02, 9.6584606074e-01]),
+        (WrappedCauchy { mean: 2.5, concentration: 0.4 }, [1.0, -2.1106360545641e+00, 4.2732068727e-01, 5.7267931273e-01]),
+        (WrappedCauchy { mean: -1.0, concentration: 0.97 }, [-1.05, 1.0400361251319e+00, 1.7147326394e-01, 8.2852673606e-01]),
+        (ZeroInflatedPoisson { zero_mass: 0.3, rate: 4.5 }, [0.0, -1.1783820664659e+00, 1.5388814879e-01, 8.4611185121e-01]),
+        (ZeroInflatedPoisson { zero_mass: 0.3, rate: 4.5 }, [3.0, -2.1362022228380e+00, 4.8055590936e-01, 5.1944409064e-01]),
     ];
     for (distribution, [x, log_density, lower, upper]) in table {
         println!("{distribution:?} at {x}");
@@ -81,6 +98,17 @@ fn pairs() -> Vec<[Distribution; 2]> {
             mean,
             concentration,
         }),
+        [0.1, 0.6].map(|probability| Binomial {
+            trials: 9.0,
+            probability,
+        }),
+        [(0.1, 6.0), (0.7, 3.0)].map(|(mean, precision)| Beta { mean, precision }),
+        [(2e3, 0.8), (3e4, 3.0)].map(|(scale, shape)| Weibull { scale, shape }),
+        [(0.2, 0.8), (2.8, 0.4)].map(|(mean, concentration)| WrappedCauchy {
+            mean,
+            concentration,
+        }),
+        [(0.4, 2.0), (0.1, 11.0)].map(|(zero_mass, rate)| ZeroInflatedPoisson { zero_mass, rate }),
     ]
 }
 
@@ -132,7 +160,10 @@ where
 #[test]
 fn each_family_is_recovered_from_its_samples() {
     for pair in pairs() {
-        let start = Univariate::new(pair[0].family(), 2).unwrap();
+        let start = match pair[0] {
+            Binomial { .. } => Univariate::from_distributions([pair[0]; 2]).unwrap(),
+            _ => Univariate::new(pair[0].family(), 2).unwrap(),
+        };
         assert_recovered(Univariate::from_distributions(pair).unwrap(), start);
     }
 }
@@ -347,19 +378,21 @@ fn values_that_never_vary_give_a_model_and_values_out_of_range_an_error() {
     for pair in pairs() {
         let family = pair[0].family();
         let emissions = Univariate::new(family, 1).unwrap();
-        let found = trained(emissions.clone(), &row(&[1.0; 5]), 0.0);
+        let value = if family == Family::Beta { 0.3 } else { 1.0 };
+        let found = trained(emissions.clone(), &row(&[value; 5]), 0.0);
         assert!(
-            found.log_likelihoods(&row(&[1.0])).unwrap()[0].is_finite(),
+            found.log_likelihoods(&row(&[value])).unwrap()[0].is_finite(),
             "{family:?}"
         );
         let outside = match family {
             Family::Poisson | Family::NegativeBinomial | Family::Bernoulli => 0.5,
             Family::Gamma | Family::LogNormal => 0.0,
-            Family::VonMises => 90.0,
+            Family::VonMises | Family::Binomial => 90.0,
+            Family::Beta => 1.0,
             _ => -1e200,
         };
         for bad in [outside, f64::NAN] {
-            let refused = emissions.log_likelihoods(&row(&[1.0, bad]));
+            let refused = emissions.log_likelihoods(&row(&[value, bad]));
             assert!(matches!(refused, Err(Error::BadFrame { frame: 1, .. })));
         }
     }

@@ -1,10 +1,12 @@
 //! The crate against brute force, its textbook module, closed forms and published figures.
 
+mod constraints;
 mod emissions;
 mod extremes;
 mod families;
 mod faults;
 mod fitting;
+mod intervals;
 mod laws;
 mod mixtures;
 mod models;

@@ -137,3 +137,30 @@ fn products_and_logistic_transitions_load_and_are_checked() {
         assert!(serde_json::from_value::<VaryingHmm<Product>>(stored).is_err());
     }
 }
+
+#[test]
+fn stationary_starts_and_covariates_load_bit_for_bit() {
+    let calls = LogLinear::new(Family::NegativeBinomial, 1, 2)
+        .unwrap()
+        .with_offset();
+    let model = VaryingHmm::new(Transitions::logistic(2, 1).unwrap(), calls).unwrap();
+    let model = model
+        .with_parameters([("slope[1][0]", 0.3), ("switch[0][1].slope[0]", 0.7)])
+        .unwrap();
+    assert_round_trip(&model.with_covariates(2, ["initial[1]"]).unwrap());
+    let stationary = model.with_stationary_start().unwrap();
+    assert_round_trip(stationary.dynamics());
+    let (mut statistics, frames) = (
+        model.statistics(),
+        frames::from_rows([[1.0, 0.2, 0.0, 0.5], [4.0, 0.1, 1.0, 0.9]]).unwrap(),
+    );
+    model
+        .accumulate(&mut statistics, &frames, Method::BaumWelch)
+        .unwrap();
+    assert_round_trip(&statistics);
+    let loaded: VaryingHmm<LogLinear> = serde_json::from_value(json!(stationary)).unwrap();
+    assert_eq!(
+        loaded.log_likelihood(&frames),
+        stationary.log_likelihood(&frames)
+    );
+}

@@ -114,7 +114,7 @@ impl Distribution {
                     concentration * mean.sin(),
                 ]
             }),
-            Self::NegativeBinomial { .. } => None,
+            _ => None,
         }
     }
 }

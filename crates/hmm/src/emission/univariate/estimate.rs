@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::block::{Block, ln_1p_in_place};
-use super::distribution::{Distribution, MAX_SHAPE, MIN_SHAPE};
+use super::distribution::{MAX_SHAPE, MIN_SHAPE, Role, Support};
+use super::{Distribution, numerically};
 use crate::emission::moments::Moments;
 use crate::emission::update::is_collapsed;
 use crate::special::{log_gamma_ratio, log_minus_digamma, log_poisson, root, scaled_bessel};
@@ -28,11 +29,14 @@ pub(super) struct Summary {
     /// For gamma the sum of the logarithms, and for angles those of the cosines and sines.
     sums: [f64; 2],
     zeros: f64,
-    /// For the negative binomial, the weight of each count.
+    /// For counts that have no sufficient statistics, the weight of each.
     histogram: BTreeMap<u64, f64>,
     /// For Student's t with each of [`MULTIPLES`], the log-likelihood and the moments of the
     /// values, each weighted by its expected precision.
     trials: Vec<(f64, Moments)>,
+    /// For other values that have none, each with its weight.
+    #[cfg_attr(feature = "serde", serde(default))]
+    values: Vec<[f64; 2]>,
 }
 
 /// Which parameters change, and the floors on a variance.
@@ -104,7 +108,6 @@ impl Summary {
                 self.sums[0] += dot(weights, &block.first);
                 self.sums[1] += dot(weights, &block.second);
             }
-            Distribution::NegativeBinomial { .. } => self.add_counts(values, weights),
             Distribution::LogNormal { .. } => values = &block.first,
             Distribution::StudentT {
                 location,
@@ -142,7 +145,17 @@ impl Summary {
                     *moments = moments.merged(Moments::of(values, &precisions, room));
                 }
             }
-            _ => {}
+            Distribution::Poisson { .. }
+            | Distribution::Bernoulli { .. }
+            | Distribution::Normal { .. } => {}
+            _ if present.family().support() == Support::Counts => self.add_counts(values, weights),
+            _ => {
+                let pairs = values
+                    .iter()
+                    .zip(&*weights)
+                    .map(|(&x, &weight)| [x, weight]);
+                self.values.extend(pairs.filter(|pair| pair[1] > 0.0));
+            }
         }
         self.moments = self.moments.merged(Moments::of(values, weights, room));
     }
@@ -166,6 +179,7 @@ impl Summary {
         self.moments = self.moments.merged(other.moments);
         self.sums = [0, 1].map(|index| self.sums[index] + other.sums[index]);
         self.zeros += other.zeros;
+        self.values.extend(&other.values);
         for (&count, weight) in &other.histogram {
             *self.histogram.entry(count).or_default() += weight;
         }
@@ -214,7 +228,7 @@ impl Summary {
                     .map(|part| part * frames * resultant_length(concentration)),
                 ..plain(frames, mean, 0.0)
             },
-            Distribution::NegativeBinomial { .. } | Distribution::StudentT { .. } => {
+            _ => {
                 let allowed = "0, because this family has no conjugate prior";
                 check::range("the weight of the prior", frames, frames == 0.0, allowed)?;
                 Self::default()
@@ -258,14 +272,18 @@ impl Summary {
                 concentration * (self.cosines_from(mean) - weight)
                     - weight * scaled_bessel(0.0, concentration).ln()
             }
-            Distribution::NegativeBinomial { .. } => {
-                let log_density = distribution.log_density();
-                self.histogram
-                    .iter()
-                    .map(|(&count, weight)| weight * log_density(count as f64))
-                    .sum()
-            }
             Distribution::StudentT { .. } => return None,
+            _ => {
+                let counts = self
+                    .histogram
+                    .iter()
+                    .map(|(&count, &weight)| [count as f64, weight]);
+                let (pairs, log_density) = (
+                    counts.chain(self.values.iter().copied()),
+                    distribution.log_density(),
+                );
+                pairs.map(|[x, weight]| weight * log_density(x)).sum()
+            }
         })
     }
 
@@ -349,8 +367,40 @@ impl Summary {
                 );
                 return free.shape && best == highest;
             }
+            _ => return self.estimate_numerically(distribution, free),
         }
         false
+    }
+
+    fn estimate_numerically(
+        &self,
+        distribution: &mut Distribution,
+        free: &Constraints<'_>,
+    ) -> bool {
+        let is_free = |role| match role {
+            Role::Mean => free.mean,
+            Role::Scale => free.scale,
+            Role::Shape => free.shape,
+            _ => free.options.weights,
+        };
+        let mut centre = self.moments.mean();
+        let is_point = is_collapsed(self.moments.mean_square(centre), centre);
+        if distribution.family().support() == Support::Angles {
+            let total = |part: fn(f64) -> f64| {
+                self.values
+                    .iter()
+                    .map(|[x, weight]| weight * part(*x))
+                    .sum::<f64>()
+            };
+            centre = total(f64::sin).atan2(total(f64::cos));
+        }
+        let floor = free
+            .options
+            .floor(0, &free.overall, is_point, f64::INFINITY);
+        // A narrower density would be lost in the rounding of its own parameters.
+        let floor = floor.max((1e-4 * centre).powi(2));
+        let log_likelihood = |distribution: &Distribution| self.log_likelihood(distribution);
+        numerically::estimate(distribution, &log_likelihood, &is_free, Some(centre), floor)
     }
 
     fn estimate_gamma(&self, mean: &mut f64, shape: &mut f64, free: &Constraints<'_>) -> bool {

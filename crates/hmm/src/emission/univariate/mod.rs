@@ -1,22 +1,28 @@
 //! Emissions of one value: counts, positive amounts, angles and heavy tails.
 
 mod block;
-mod density;
 mod distribution;
 mod estimate;
-mod sample;
+mod families;
+mod log_linear;
+mod numerically;
+
+use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use rand::Rng;
 
 use super::moments::Moments;
 use super::tiles::NEGLIGIBLE_WEIGHT;
-use super::{Cdf, Emissions, Frames, Sample, Trainable, Update, UpdateReport, Updated, all_values};
+use super::{
+    Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, Updated, all_values,
+};
 use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
 use block::Block;
 use distribution::Role;
-pub use distribution::{Distribution, Family};
 use estimate::{Constraints, Summary};
+pub use families::{Distribution, Family};
+pub use log_linear::{LogLinear, LogLinearAccumulator};
 
 /// Frames that are accumulated together.
 const BLOCK: usize = 512;
@@ -102,7 +108,7 @@ impl Univariate {
     }
 
     /// Gives every distribution the conjugate prior that counts as `frames` draws from `prior`.
-    /// The negative binomial and Student's t have none.
+    /// Poisson, Bernoulli, the gammas, log-normal, normal and von Mises have one.
     ///
     /// For Poisson that is a gamma prior of shape 1 + frames × rate and of rate `frames`, and for
     /// Bernoulli a beta prior of 1 + frames × p and 1 + frames × (1 − p).
@@ -146,8 +152,15 @@ impl Emissions for Univariate {
 
     fn check(&self, frames: Frames<'_>) -> Result<()> {
         check::same("dimensions (rows) in a frame", 1, frames.nrows())?;
-        let (allowed, is_allowed) = self.distributions[0].family().support();
-        check::values(frames, allowed, is_allowed)
+        let (allowed, is_allowed) = self.distributions[0].family().support().test();
+        check::values(frames, allowed, is_allowed)?;
+        let trials = self.distributions.iter().filter_map(|one| match *one {
+            Distribution::Binomial { trials, .. } => Some(trials),
+            _ => None,
+        });
+        let allowed = "no more than the trials, which Univariate::from_distributions sets";
+        (trials.reduce(f64::max))
+            .map_or(Ok(()), |most| check::values(frames, allowed, |x| x <= most))
     }
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
@@ -253,8 +266,10 @@ impl Trainable for Univariate {
             if let Some((prior, frames)) = &self.options.prior {
                 imagined.merge(&Summary::imagined(prior, *frames)?);
             }
-            let mut all = accumulator.0[index].clone();
-            all.merge(&imagined);
+            let mut all = Cow::Borrowed(&accumulator.0[index]);
+            if imagined.weight() > 0.0 {
+                all.to_mut().merge(&imagined);
+            }
             let floored = all.estimate(&mut distributions[index], &constraints);
             updated.report.floored.extend(floored.then_some(index));
             let log_prior = |distribution| imagined.log_likelihood(distribution).unwrap_or(0.0);
@@ -278,30 +293,29 @@ impl Cdf for Univariate {
     }
 }
 
-impl Parameters for Distribution {
-    fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
-        let mut distribution = *self;
-        for field in distribution.fields() {
-            *field.value = map.value(format_args!("{}", field.name), *field.value);
-        }
-        distribution.check().map(|()| distribution)
+impl Sortable for Univariate {
+    fn mean_of(&self, emission: usize) -> f64 {
+        self.distributions[emission].mean()
+    }
+
+    fn select(&self, emissions: &[usize]) -> Result<Self> {
+        Self::checked(
+            super::selected(&self.distributions, emissions)?,
+            self.options,
+        )
     }
 }
 
 impl Parameters for Univariate {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        let is_free = |role| match role {
+            Role::Mean => !self.options.fixed_mean,
+            Role::Shape => !self.options.fixed_shape,
+            _ => true,
+        };
         let mut distributions = self.distributions.clone();
         for (index, distribution) in distributions.iter_mut().enumerate() {
-            for field in distribution.fields() {
-                let fixed = match field.role {
-                    Role::Mean => self.options.fixed_mean,
-                    Role::Shape => self.options.fixed_shape,
-                    Role::Scale | Role::Mass => false,
-                };
-                if !fixed {
-                    *field.value = map.value(format_args!("{}[{index}]", field.name), *field.value);
-                }
-            }
+            distribution.map_roles(map, Some(index), &is_free);
         }
         Self::checked(distributions, self.options)
     }

@@ -1,0 +1,380 @@
+//! Standard errors and intervals, from the curvature of the log-likelihood.
+//!
+//! The observed information is the change in the gradient along each axis in turn. An interval is
+//! Wald's on the scale of the parameter's link, so it stays in range. That says nothing where a
+//! parameter lies on or near the edge of its range, so there the likelihood itself is followed.
+
+use std::fmt;
+
+use maybe_rayon::prelude::*;
+use nalgebra::{DMatrix, DVector};
+
+use super::likelihood::Likelihood;
+use crate::optimise::{Axis, Neighbourhood, moved};
+use crate::parameters::{Kind, listed};
+use crate::special::normal_quantile;
+use crate::{Dynamics, Error, Frames, Model, Parameters, Result, Trainable, check};
+
+/// A model is at its maximum if no more nats are to be had: half a standard error from it.
+const MAX_SHORTFALL: f64 = 0.125;
+/// A probability or a rate that accounts for fewer events is on the edge of its range.
+const MIN_EVENTS: f64 = 1e-3;
+/// With a larger standard error, a log-odds rests on less than about one event.
+const MAX_LINK_ERROR: f64 = 1.2;
+/// Of what the complete data would tell about a direction, the data must tell this share.
+const MIN_INFORMATION: f64 = 1e-4;
+
+/// One parameter of a fitted model, or one probability that follows from them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Estimate {
+    /// Such as `rate[1]` or `transition[0][2]`. The first number is the state or the emission.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+    /// From the inverse of the observed information. There is none for a parameter that is fixed,
+    /// is discrete, lies on the edge of its range, or has no bearing on the likelihood; the others'
+    /// are then conditional on its value.
+    pub standard_error: Option<f64>,
+    /// A confidence interval, which lies within the parameter's range. One on the edge has one too.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digits = f.precision().unwrap_or(4);
+        write!(f, "{} = {:.digits$}", self.name, self.value)?;
+        match self.interval {
+            Some([low, high]) => write!(f, " ({low:.digits$} to {high:.digits$})")?,
+            None => return Ok(()),
+        }
+        (self.standard_error).map_or(Ok(()), |error| {
+            write!(f, ", standard error {error:.digits$}")
+        })
+    }
+}
+
+/// What some sequences say about a fitted model's parameters. [`Model::uncertainty`] makes one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Uncertainty<M> {
+    /// Every parameter, including probabilities of 0.
+    pub estimates: Vec<Estimate>,
+    /// The covariance of the estimates, in their order. One without a standard error has zeros.
+    pub covariance: DMatrix<f64>,
+    /// The parameters that have no bearing on the likelihood, such as those of an unvisited state.
+    pub unidentified: Vec<String>,
+    /// How many standard errors an interval reaches.
+    reach: f64,
+    fitted: M,
+    /// For each independent source of error, the models a small share of its size either way.
+    neighbours: Vec<[M; 2]>,
+}
+
+/// That share.
+const NUDGE: f64 = 1e-3;
+
+fn wald(kind: Kind, value: f64, error: f64, reach: f64) -> [f64; 2] {
+    let half = reach * error / kind.speed(value);
+    [-half, half].map(|side| kind.inverse_link(kind.link(value) + side))
+}
+
+impl<M> Uncertainty<M> {
+    /// The estimate of the parameter with this name.
+    pub fn estimate(&self, name: &str) -> Option<&Estimate> {
+        self.estimates.iter().find(|estimate| estimate.name == name)
+    }
+
+    /// Intervals for probabilities that follow from a model, by the delta method on their log-odds.
+    /// Each is named by its number.
+    ///
+    /// ```
+    /// use birdsong_hmm::{Distribution, Fitting, Transitions, Univariate, VaryingHmm, frames};
+    ///
+    /// let rule = Transitions::logistic(2, 1)?.with_coefficients(0, 1, &[-1.0, 2.0])?;
+    /// let calls = Univariate::from_distributions([1.0, 12.0].map(|rate| Distribution::Poisson { rate }))?;
+    /// let truth = VaryingHmm::new(rule, calls)?;
+    /// let data = [truth.sample(&frames::from_values((0..600).map(|t| f64::from(t).sin())), 1)?.0];
+    /// let fit = truth.fit(&data, &Fitting { starts: 0, ..Fitting::default() })?;
+    ///
+    /// let uncertainty = fit.model.uncertainty(&data, 0.95)?;
+    /// for warmth in [-1.0, 0.0, 1.0] {
+    ///     let switch = uncertainty.band(|model| Ok([model.transitions().matrix(&[warmth])?[(0, 1)]]))?;
+    ///     let shares = uncertainty.band(|model| model.transitions().stationary_distribution(&[warmth]))?;
+    ///     println!("{warmth}: {:?} and {:?}", switch[0].interval, shares[1].interval);
+    /// }
+    /// # Ok::<(), birdsong_hmm::Error>(())
+    /// ```
+    pub fn band<P: AsRef<[f64]>>(
+        &self,
+        probabilities: impl Fn(&M) -> Result<P>,
+    ) -> Result<Vec<Estimate>> {
+        let values = probabilities(&self.fitted)?;
+        let (values, mut variances) = (values.as_ref(), vec![0.0; values.as_ref().len()]);
+        (values.iter())
+            .try_for_each(|&value| check::probability("a probability in a band", value))?;
+        for [below, above] in &self.neighbours {
+            let (below, above) = (probabilities(below)?, probabilities(above)?);
+            let changes = above.as_ref().iter().zip(below.as_ref());
+            for (variance, (above, below)) in variances.iter_mut().zip(changes) {
+                *variance += ((above - below) / (2.0 * NUDGE)).powi(2);
+            }
+        }
+        let estimate = |(index, (&value, variance)): (usize, (&f64, f64))| {
+            let error =
+                Some(variance.sqrt()).filter(|&error| error > 0.0 && value > 0.0 && value < 1.0);
+            Estimate {
+                name: format!("probability[{index}]"),
+                value,
+                standard_error: error,
+                interval: error.map(|error| wald(Kind::Fraction, value, error, self.reach)),
+            }
+        };
+        Ok(values
+            .iter()
+            .zip(variances)
+            .enumerate()
+            .map(estimate)
+            .collect())
+    }
+}
+
+impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
+    /// The parameters of [`Parameters::parameters`], each with its standard error and its 95%
+    /// interval, as in [`uncertainty`](Self::uncertainty).
+    pub fn standard_errors<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+    ) -> Result<Vec<Estimate>> {
+        let (found, all) = (
+            self.uncertainty(sequences, 0.95)?,
+            crate::parameters::all(self)?,
+        );
+        let shown = found.estimates.into_iter().zip(listed(&all));
+        Ok(shown
+            .filter_map(|(estimate, is_listed)| is_listed.then_some(estimate))
+            .collect())
+    }
+
+    /// Standard errors, intervals at this `level`, and the covariance of the parameters of a model
+    /// that was fitted to these sequences.
+    ///
+    /// For n parameters the work is that of 2n steps of EM. With Student's t, extended CSDM, or
+    /// emissions that lack [`Trainable::expected_log_likelihood`], it is that of scoring the sequences
+    /// about 3n² times.
+    ///
+    /// A model that is more than half a standard error from a maximum gives [`Error::NotAtMaximum`].
+    /// Parameters that the data cannot tell apart give [`Error::Unidentified`].
+    pub fn uncertainty<'a>(
+        &self,
+        sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
+        level: f64,
+    ) -> Result<Uncertainty<Self>> {
+        let is_level = level > 0.0 && level < 1.0;
+        check::range(
+            "the level of an interval",
+            level,
+            is_level,
+            "between 0 and 1",
+        )?;
+        let likelihood = Likelihood::new(self, self.checked(sequences)?, false)?;
+        let (coordinates, point, tail) = (
+            &likelihood.coordinates,
+            likelihood.point(),
+            (1.0 - level) / 2.0,
+        );
+        let (spread, mut doubtful) = likelihood.spread(&point)?;
+        for (index, one) in coordinates.each().enumerate() {
+            let is_fraction = !matches!(one.kind, Kind::Real | Kind::Positive);
+            doubtful.extend(
+                (is_fraction && spread.row(index).norm() > MAX_LINK_ERROR).then_some(index),
+            );
+        }
+
+        let size = coordinates.parameters.len();
+        let (mut reaches, mut unidentified) = (vec![None::<[f64; 2]>; size], Vec::new());
+        for index in doubtful {
+            // With no event seen, this drop gives the exact bound of Clopper and Pearson.
+            let Some(ends) = likelihood.ends(&point, index, -tail.ln())? else {
+                unidentified.push(coordinates.parameters[coordinates.free[index]].name.clone());
+                continue;
+            };
+            let own = coordinates.values(&point).unwrap_or_default();
+            for (at, &value) in own
+                .iter()
+                .enumerate()
+                .filter(|&(at, _)| ends[0][at] != ends[1][at])
+            {
+                let [low, high] = reaches[at].unwrap_or([value; 2]);
+                let [a, b] = [ends[0][at], ends[1][at]];
+                reaches[at] = Some([low.min(a).min(b), high.max(a).max(b)]);
+            }
+        }
+
+        let changes = spread
+            .column_iter()
+            .flat_map(|step| coordinates.changes(step.as_slice()));
+        let changes = DMatrix::from_vec(size, spread.ncols(), changes.collect());
+        let reach = normal_quantile([1.0 - tail, tail]);
+        let estimate = |at: usize| {
+            let one = &coordinates.parameters[at];
+            let error = Some(changes.row(at).norm()).filter(|&error| error > 0.0);
+            let is_sound = |error: &f64| {
+                reaches[at].is_none() || *error <= MAX_LINK_ERROR * one.kind.speed(one.value)
+            };
+            let plain = error
+                .filter(is_sound)
+                .map(|error| wald(one.kind, one.value, error, reach));
+            let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
+            Estimate {
+                name: one.name.clone(),
+                value: one.value,
+                standard_error: error,
+                interval: plain.into_iter().chain(reaches[at]).reduce(join),
+            }
+        };
+        let mut neighbours = Vec::new();
+        for step in spread.column_iter() {
+            let model = |sign: f64| likelihood.model(&moved(&point, &step.into(), sign * NUDGE));
+            // A parameter that is all but on its edge has no room to either side, and counts as there.
+            neighbours.extend(model(-1.0).ok().zip(model(1.0).ok()).map(<[_; 2]>::from));
+        }
+        Ok(Uncertainty {
+            estimates: (0..size).map(estimate).collect(),
+            covariance: &changes * changes.transpose(),
+            unidentified,
+            reach,
+            fitted: likelihood.model(&point)?,
+            neighbours,
+        })
+    }
+}
+
+impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
+    /// A root of the covariance of the coordinates, and those that it leaves out for lack of
+    /// curvature.
+    fn spread(&self, point: &[f64]) -> Result<(DMatrix<f64>, Vec<usize>)> {
+        let (surface, bounded) = (self.tangent(point)?.1, self.coordinates.bounded());
+        let around = Neighbourhood::new(&*surface, point, &bounded).ok_or(Error::NotAtMaximum)?;
+        let (mut own, mut left_out) = (Vec::new(), Vec::new());
+        // Each coordinate's own standard error, were the states known.
+        let mut scales = vec![f64::INFINITY; point.len()];
+        for index in 0..point.len() {
+            let is_inside = |axis: &Axis| {
+                let least = if bounded[index] {
+                    MIN_EVENTS * axis.step[index].powi(2)
+                } else {
+                    1e-6
+                };
+                around.bends(axis) && axis.drop.abs() > least
+            };
+            match around.axis(index).filter(is_inside) {
+                Some(axis) => {
+                    scales[index] = axis.step[index] / axis.drop.abs().sqrt();
+                    own.push(axis);
+                }
+                None => left_out.push(index),
+            }
+        }
+        let (axes, mut flat) = around.conjugate(&own);
+        let mut spread = DMatrix::zeros(point.len(), axes.len());
+        if !axes.is_empty() {
+            let (slopes, information) = self.curvature(point, &axes).ok_or(Error::NotAtMaximum)?;
+            let units = axes.iter().map(|axis| &axis.step / axis.drop.abs().sqrt());
+            let parts = information.symmetric_eigen();
+            spread = DMatrix::from_columns(&Vec::from_iter(units)) * &parts.eigenvectors;
+            // This is what a step of Newton's method would gain.
+            let mut shortfall = 0.0;
+            for (index, &share) in parts.eigenvalues.iter().enumerate() {
+                let slope = parts.eigenvectors.column(index).dot(&slopes);
+                shortfall += slope * slope / (2.0 * share.max(MIN_INFORMATION));
+                if share < -10.0 * MIN_INFORMATION || shortfall > MAX_SHORTFALL {
+                    return Err(Error::NotAtMaximum);
+                }
+                flat.extend((share < MIN_INFORMATION).then(|| spread.column(index).into()));
+                spread.column_mut(index).unscale_mut(share.abs().sqrt());
+            }
+        }
+        let takes_part = |index: usize| {
+            flat.iter().any(|step| {
+                let share = |index: usize| step[index].abs() / scales[index];
+                (0..point.len()).all(|other| share(index) > 0.1 * share(other))
+            })
+        };
+        let names = self
+            .names()
+            .into_iter()
+            .enumerate()
+            .filter(|pair| takes_part(pair.0));
+        match flat.is_empty() {
+            true => Ok((spread, left_out)),
+            false => Err(Error::Unidentified(
+                names.map(|pair| pair.1.to_owned()).collect(),
+            )),
+        }
+    }
+
+    /// The gradient and the observed information, with each axis in units of its curvature.
+    fn curvature(&self, point: &[f64], axes: &[Axis]) -> Option<(DVector<f64>, DMatrix<f64>)> {
+        let (size, unit) = (axes.len(), |axis: &Axis| axis.drop.abs().sqrt());
+        let slopes = |point: &[f64], axes: &[Axis]| {
+            let surface = self.tangent(point).ok()?.1;
+            let slope = |axis: &Axis| Some(axis.slope(&*surface, point, 0.5)? / unit(axis));
+            axes.iter().map(slope).collect::<Option<Vec<f64>>>()
+        };
+        let column = |index: usize| {
+            let side = |times| slopes(&moved(point, &axes[index].step, times), &axes[index..]);
+            let changes = side(-0.5)?.into_iter().zip(side(0.5)?);
+            let lower = changes.map(|(before, after)| (before - after) / unit(&axes[index]));
+            Some(Vec::from_iter(std::iter::repeat_n(0.0, index).chain(lower)))
+        };
+        let columns: Option<Vec<Vec<f64>>> = (0..size).into_par_iter().map(column).collect();
+        let mut information = DMatrix::from_vec(size, size, columns?.concat());
+        information.fill_upper_triangle_with_lower_triangle();
+        let is_finite = information.iter().all(|cell| cell.is_finite());
+        Some((slopes(point, axes)?.into(), information)).filter(|_| is_finite)
+    }
+
+    /// All the parameters where the log-likelihood has fallen by `drop`, or the range ends, on either
+    /// side along one coordinate. There are none if the coordinate makes no difference.
+    fn ends(&self, point: &[f64], index: usize, drop: f64) -> Result<Option<[Vec<f64>; 2]>> {
+        /// A logarithm or a log-odds is followed so far, beyond which it is as good as on its edge.
+        const FAR: f64 = 24.0;
+        let (peak, is_bounded) = (self.value(point)?, self.coordinates.bounded()[index]);
+        let (start, span) = match point[index] {
+            link if is_bounded => (link.clamp(-FAR, FAR), 2.0 * FAR),
+            value => (value, FAR * (1.0 + value.abs())),
+        };
+        let at = |link: f64| [&point[..index], &[link], &point[index + 1..]].concat();
+        let (mut ends, mut matters) = ([point.to_vec(), point.to_vec()], false);
+        for (end, side) in ends.iter_mut().zip([-1.0, 1.0]) {
+            let (mut inside, mut outside) = (start, start + side * span);
+            for round in 0..14 {
+                let link = if round == 0 {
+                    outside
+                } else {
+                    (inside + outside) / 2.0
+                };
+                let fall = self
+                    .value(&at(link))
+                    .map_or(f64::NAN, |height| peak - height);
+                // A parameter belongs on its edge only if the likelihood falls away from there.
+                if fall < -MAX_SHORTFALL && point[index].is_finite() {
+                    return Err(Error::NotAtMaximum);
+                }
+                matters |= fall.abs() > 1e-3;
+                match fall < drop {
+                    true if round == 0 && is_bounded => {
+                        *end = at(side * f64::INFINITY);
+                        break;
+                    }
+                    true => (inside, *end) = (link, at(link)),
+                    false => outside = link,
+                }
+            }
+        }
+        // An outcome that the model rules out, so that no other value can be tried, is no estimate.
+        let values = ends.map(|end| self.coordinates.values(&end).unwrap_or_default());
+        Ok((matters || point[index].is_infinite()).then_some(values))
+    }
+}
