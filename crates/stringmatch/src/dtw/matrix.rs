@@ -30,6 +30,21 @@ pub fn distance_matrix<T: Clone + Sync>(
     constraint: Constraint,
     cost: impl Fn(&T, &T) -> f64 + Sync,
 ) -> Result<DMatrix<f64>, Error> {
+    distance_matrix_with_progress(sequences, constraint, cost, |_| {})
+}
+
+/// As [`distance_matrix`]. `progress` gets the number of sequences that have been compared with each
+/// other so far.
+///
+/// # Errors
+///
+/// As [`distance_matrix`].
+pub fn distance_matrix_with_progress<T: Clone + Sync>(
+    sequences: &[impl AsRef<[T]>],
+    constraint: Constraint,
+    cost: impl Fn(&T, &T) -> f64 + Sync,
+    mut progress: impl FnMut(usize),
+) -> Result<DMatrix<f64>, Error> {
     let count = sequences.len();
     let fits = count <= MAX_CELLS.isqrt();
     require(
@@ -66,6 +81,7 @@ pub fn distance_matrix<T: Clone + Sync>(
                 }
             }
         }
+        progress(end);
     }
     Ok(matrix)
 }

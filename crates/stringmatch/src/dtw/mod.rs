@@ -21,7 +21,7 @@ use crate::error::finite_distance;
 use crate::{Error, Match};
 pub use barycentre::barycentre;
 pub use frames::FrameSearch;
-pub use matrix::distance_matrix;
+pub use matrix::{distance_matrix, distance_matrix_with_progress};
 pub use neighbours::{Neighbour, nearest};
 pub use point::{Point, squared};
 use rows::{Pairs, Start, Table};
