@@ -40,6 +40,7 @@ pub use augment::synthetic;
 pub use cluster::{Clustering, Member};
 pub use corpus::annotated::Annotated;
 pub use corpus::example::Example;
+pub use corpus::layout::Layout;
 pub use corpus::load::{CorpusOptions, LoadReport};
 pub use corpus::marks::{Mark, MarkKind};
 pub use corpus::record::{TrainedOn, TrainingRecord};

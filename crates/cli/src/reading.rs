@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use birdsong::batch::Searched;
 use birdsong::io::{RecordingPath, find_recordings};
-use birdsong::{Corpus, CorpusOptions, FrontEnd, LoadReport, Recording, Source};
+use birdsong::{Corpus, CorpusOptions, FrontEnd, Layout, LoadReport, Recording, Source};
 
-use crate::arguments::Layout;
 use crate::failure::WrongUsage;
 use crate::{Console, Outcome};
 
@@ -75,10 +74,7 @@ impl Console {
         options: &CorpusOptions,
     ) -> Outcome<Corpus> {
         let mut report = LoadReport::default();
-        let corpus = match layout {
-            Layout::Folders => Corpus::load(folder, options, self.progress(), &mut report),
-            Layout::Labels => Corpus::open(folder, options, self.progress(), &mut report),
-        };
+        let corpus = layout.read(folder, options, self.progress(), &mut report);
         self.warn(report.warnings);
         self.fail_each(report.failures);
         Ok(corpus?)

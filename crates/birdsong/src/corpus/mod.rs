@@ -8,6 +8,7 @@ pub(crate) mod example;
 pub(crate) mod folds;
 mod groups;
 mod isolate;
+pub(crate) mod layout;
 mod listing;
 pub(crate) mod load;
 pub(crate) mod locator;

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{SpotterSettings, TranscriberSettings};
-use birdsong::io::{LabelFinder, LabelOptions, RecordingPath, find_recordings, normalised};
+use birdsong::io::normalised;
 use birdsong::systems::Embeddings;
 use birdsong::{
-    Corpus, CorpusOptions, FrontEnd, Fusion, ModelInfo, Network, System, Task, Weights,
+    Corpus, CorpusOptions, FrontEnd, Fusion, Layout, ModelInfo, Network, System, Task, Weights,
 };
 use clap::builder::PossibleValuesParser;
 
@@ -29,7 +29,7 @@ pub struct LearningArgs {
     search: bool,
     /// To identify: what names the classes [default: folders, if any holds recordings]
     #[arg(long, value_name = "FROM")]
-    classes: Option<Layout>,
+    classes: Option<Classes>,
     /// Weigh the systems equally, and not by how well each does on left-out recordings
     #[arg(long)]
     pub equal_weights: bool,
@@ -62,7 +62,7 @@ pub struct LearningArgs {
 
 /// What names the classes of a folder of recordings.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
+enum Classes {
     /// Each sub-folder is a class
     Folders,
     /// Each label in the label files is a class
@@ -177,31 +177,12 @@ impl LearningArgs {
     /// How a folder is laid out. Only an identifier has the choice.
     pub fn layout(&self, folder: &Path) -> Outcome<Layout> {
         match (self.task(), self.classes) {
-            (Task::Identify, Some(layout)) => Ok(layout),
-            (Task::Identify, None) => {
-                let set_aside = [&self.background, &self.unlabelled].into_iter().flatten();
-                let set_aside = Vec::from_iter(set_aside.flat_map(|path| path.canonicalize()));
-                let is_in_a_class = |file: &RecordingPath| {
-                    let path = file.path.canonicalize().unwrap_or_default();
-                    file.relative.iter().count() > 1
-                        && !set_aside.iter().any(|aside| path.starts_with(aside))
-                };
-                let files = find_recordings([folder]).recordings;
-                let finder = LabelFinder::new(LabelOptions::default());
-                let has_labels = |file: &RecordingPath| {
-                    !matches!(finder.labels_for(&file.path, f64::INFINITY), Ok(None))
-                };
-                let by_label = !files.iter().any(is_in_a_class) && files.iter().any(has_labels);
-                Ok(if by_label {
-                    Layout::Labels
-                } else {
-                    Layout::Folders
-                })
-            }
-            (task, Some(Layout::Folders)) => {
+            (task, None) => Ok(Layout::of(folder, task, &self.corpus_options()?)),
+            (_, Some(Classes::Labels)) => Ok(Layout::Labels),
+            (Task::Identify, Some(Classes::Folders)) => Ok(Layout::Folders),
+            (task, Some(Classes::Folders)) => {
                 Err(WrongUsage(format!("--classes folders does not go with --task {task}")).into())
             }
-            _ => Ok(Layout::Labels),
         }
     }
 

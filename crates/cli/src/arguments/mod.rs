@@ -10,7 +10,7 @@ mod tracker;
 
 pub use grouping::GroupingArgs;
 pub use labelling::LabellingArgs;
-pub use learning::{Layout, LearningArgs};
+pub use learning::LearningArgs;
 pub use network::NetworkFile;
 pub use survey::{SurveyArgs, read_rounds};
 pub use table::{Search, TableArgs};

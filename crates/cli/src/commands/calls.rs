@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier};
+use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier, Layout};
 
-use crate::arguments::Layout;
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
 

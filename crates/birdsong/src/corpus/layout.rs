@@ -1,0 +1,62 @@
+//! The two ways in which a folder of recordings names its classes.
+
+use std::path::Path;
+
+use birdsong_io::{LabelFinder, LabelOptions, RecordingPath, find_recordings};
+
+use crate::corpus::Corpus;
+use crate::corpus::load::{CorpusOptions, LoadReport};
+use crate::error::Result;
+use crate::progress::Progress;
+use crate::task::Task;
+
+/// What names the classes of a folder of recordings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Each sub-folder is a class, as [`Corpus::load`] reads them.
+    Folders,
+    /// Each label in the label files is a class, as [`Corpus::open`] reads them.
+    Labels,
+}
+
+impl Layout {
+    /// How `folder` is read for a task by default. An identifier takes labels only if there are
+    /// label files, and no sub-folder holds recordings but those that `options` set aside.
+    pub fn of(folder: impl AsRef<Path>, task: Task, options: &CorpusOptions) -> Self {
+        if task != Task::Identify {
+            return Self::Labels;
+        }
+        let set_aside = [&options.background, &options.unlabelled];
+        let set_aside = set_aside.into_iter().flatten();
+        let set_aside = Vec::from_iter(set_aside.flat_map(|path| path.canonicalize()));
+        let is_in_a_class = |file: &RecordingPath| {
+            let path = file.path.canonicalize().unwrap_or_default();
+            file.relative.iter().count() > 1
+                && !set_aside.iter().any(|aside| path.starts_with(aside))
+        };
+        let files = find_recordings([folder]).recordings;
+        let finder = LabelFinder::new(LabelOptions::default());
+        let has_labels = |file: &RecordingPath| {
+            !matches!(finder.labels_for(&file.path, f64::INFINITY), Ok(None))
+        };
+        if !files.iter().any(is_in_a_class) && files.iter().any(has_labels) {
+            Self::Labels
+        } else {
+            Self::Folders
+        }
+    }
+
+    /// Reads a folder that is laid out in this way.
+    pub fn read(
+        self,
+        folder: impl AsRef<Path>,
+        options: &CorpusOptions,
+        progress: Progress<'_>,
+        report: &mut LoadReport,
+    ) -> Result<Corpus> {
+        match self {
+            Self::Folders => Corpus::load(folder, options, progress, report),
+            Self::Labels => Corpus::open(folder, options, progress, report),
+        }
+    }
+}
