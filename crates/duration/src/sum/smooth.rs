@@ -20,7 +20,7 @@ use crate::blocks::Blocks;
 use crate::duration::DurationCounts;
 use crate::error::{at_most, in_range};
 use crate::model::Direction;
-use crate::{Result, SegmentModel};
+use crate::{Node, Result, SegmentModel};
 
 /// Backward values are kept whole up to this size.
 const TRAIL_BYTES: usize = 32 << 20;
@@ -69,6 +69,9 @@ struct Tally {
     skip: Scaled,
     occupancy: f64,
     begun: f64,
+    ended: f64,
+    /// The segment's only way out, if it has one and arcs are wanted. Each visit that ends takes it.
+    only_arc: Option<usize>,
     skipped: f64,
     frames: f64,
     /// The visits that the sequence begins inside.
@@ -90,6 +93,19 @@ struct Smoother<'a> {
 impl<'a> Smoother<'a> {
     fn new(model: &'a SegmentModel, total: Scaled, wanted: Wanted) -> Self {
         let (plan, scale) = (model.sum_plan(), total.recip());
+        let mut ways_out = vec![(0, 0); model.segments().len()];
+        for (index, arc) in model.arcs().iter().enumerate() {
+            if let Node::Segment(from) = arc.from {
+                ways_out[from] = (ways_out[from].0 + 1, index);
+            }
+        }
+        let stops_anywhere = model.is_open_ended() && !model.censoring().last;
+        let only_arc = |from: Node| match from {
+            Node::Segment(from) if wanted.arcs && !stops_anywhere && ways_out[from].0 == 1 => {
+                Some(ways_out[from].1)
+            }
+            _ => None,
+        };
         let tally = |(slot, segment): (usize, &Option<usize>)| {
             let segment = (*segment)?;
             let skip = Scaled::from_ln(model.segments()[segment].duration.log_skip());
@@ -99,13 +115,17 @@ impl<'a> Smoother<'a> {
                 skip,
                 occupancy: 0.0,
                 begun: 0.0,
+                ended: 0.0,
+                only_arc: only_arc(Node::Segment(segment)),
                 skipped: 0.0,
                 frames: 0.0,
                 inside: 0.0,
             })
         };
-        let arcs = model.arcs().iter().map(|arc| arc.probability).enumerate();
-        let arcs = arcs.filter(|&(_, probability)| wanted.arcs && probability > 0.0);
+        let arcs = model.arcs().iter().enumerate();
+        let arcs = arcs.filter(|(_, arc)| {
+            wanted.arcs && arc.probability > 0.0 && only_arc(arc.from).is_none()
+        });
         let pass = Pass::new(plan, Direction::Forward);
         Self {
             plan,
@@ -114,7 +134,7 @@ impl<'a> Smoother<'a> {
             scale,
             tallies: plan.slots.iter().enumerate().filter_map(tally).collect(),
             arcs: arcs
-                .map(|(arc, probability)| (arc, Scaled::new(probability) * scale, 0.0))
+                .map(|(index, arc)| (index, Scaled::new(arc.probability) * scale, 0.0))
                 .collect(),
         }
     }
@@ -135,6 +155,7 @@ impl<'a> Smoother<'a> {
             let ends = (ahead[tally.slot] * self.scale * after).to_f64();
             tally.occupancy += begins - ends;
             tally.begun += begins;
+            tally.ended += ends;
             if !tally.skip.is_zero() {
                 tally.skipped += (before * tally.skip * after).to_f64();
             }
@@ -209,6 +230,9 @@ impl<'a> Smoother<'a> {
         self.arcs
             .iter()
             .for_each(|&(arc, _, count)| arcs[arc] = count);
+        for tally in &self.tallies {
+            (tally.only_arc.iter()).for_each(|&arc| arcs[arc] = tally.ended + tally.skipped);
+        }
         Expectations {
             log_likelihood: self.scale.recip().ln(),
             durations,
@@ -360,7 +384,7 @@ impl SegmentModel {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Duration, Node, Variance};
+    use crate::{Duration, Variance};
 
     #[test]
     fn checkpoints_change_no_bit_of_the_result() {

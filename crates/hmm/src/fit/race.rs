@@ -208,7 +208,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         stage.enter_starts(&mut field, self.fitting.starts)?;
         stage.run_heats(&mut field);
 
-        let mut is_contested = true;
+        let (mut is_contested, mut raced_in_vain) = (true, false);
         while let Some(leader) = field.runners.first() {
             if let Some(part) = part.as_mut().filter(|_| is_contested) {
                 part.add_worst(
@@ -219,8 +219,10 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             }
             let (data, is_first) = (data_of(&part), size == self.size);
             let frames = Sequence::frames_in(&data);
-            let races_again =
-                is_contested && !is_first && frames * self.parameters <= MAX_CAREFUL_WORK;
+            let races_again = is_contested
+                && !is_first
+                && !raced_in_vain
+                && frames * self.parameters <= MAX_CAREFUL_WORK;
             let tries_moves = (is_contested || !self.forbidden.is_empty())
                 && (is_first || frames <= MAX_MOVE_FRAMES);
             let stage = self.stage(
@@ -231,9 +233,12 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                     _ => Effort::sparing,
                 },
             );
+            let mut to_beat = f64::NEG_INFINITY;
             if part.is_some() || !is_first {
                 self.soften(&mut field);
                 if races_again {
+                    stage.climb(&mut field, stage.effort.heats[0].updates);
+                    to_beat = field.best() + self.margin;
                     field
                         .runners
                         .iter_mut()
@@ -255,6 +260,8 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 };
                 is_contested = in_doubt || field.agreed() < needed;
             }
+            // Starts that differ by so little differ in what they make of noise, as with surplus states.
+            raced_in_vain |= field.best() < to_beat;
             if part.is_none() {
                 break;
             }
