@@ -78,7 +78,11 @@ def hmmlearn_run(case: str, frames: Array, seed: int) -> Run:
     is_count = kind in (hmm.PoissonHMM, hmm.CategoricalHMM)
     data = frames.astype(np.int64) if is_count else frames
     model = kind(
-        states, n_iter=MAX_STEPS, implementation="scaling", random_state=seed, **arguments
+        states,
+        n_iter=MAX_STEPS,
+        implementation="scaling",
+        random_state=seed,
+        **arguments,
     )
     if case in ONE_ARC_ZERO:
         rows = np.ones((states, states))

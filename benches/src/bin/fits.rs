@@ -8,7 +8,7 @@ use std::error::Error;
 use birdsong_benches::{least_time, use_one_thread};
 use birdsong_duration::{Duration, Hsmm, SegmentModel, Sigma};
 use birdsong_hmm::{
-    Categorical, DiagonalGaussians, Distribution, Fitting, FullGaussians, Hmm, Mixtures,
+    Categorical, DiagonalGaussians, Distribution, Fitting, FullGaussians, Hmm, LogLinear, Mixtures,
     Parameters, Product, Regression, Sample, SphericalGaussians, TiedGaussians, Topology,
     Trainable, Transitions, Univariate, VaryingHmm,
 };
@@ -20,7 +20,8 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const CASES: &str = "gaussian gaussian-4 gaussian-32 crowded-32 levels-32 poisson categorical full tied spherical \
     mixture regression negative-binomial bernoulli gamma zero-inflated-gamma log-normal normal \
-    student-t von-mises product covariate surplus hsmm-poisson hsmm-gamma hsmm-cut-off \
+    student-t von-mises binomial beta weibull wrapped-cauchy zero-inflated-poisson log-linear \
+    product covariate surplus hsmm-poisson hsmm-gamma hsmm-cut-off \
     hsmm-negative-binomial hsmm-log-normal hsmm-self-loop hsmm-pmf hsmm-gaussian hsmm-csdm \
     hsmm-extended-csdm";
 
@@ -110,7 +111,10 @@ impl Bench {
     /// Three states, each made from a level near 1, 2 or 3.
     fn levels(&mut self, member: fn(f64) -> Distribution) -> Outcome<[Univariate; 2]> {
         let members = [1.0, 2.0, 3.0].map(|level| member(level + self.rng.random_range(-0.1..0.1)));
-        let blank = Univariate::new(members[0].family(), 3)?;
+        let blank = match members[0] {
+            Distribution::Binomial { .. } => Univariate::from_distributions([members[0]; 3])?,
+            other => Univariate::new(other.family(), 3)?,
+        };
         Ok([Univariate::from_distributions(members)?, blank])
     }
 
@@ -129,6 +133,29 @@ impl Bench {
         let covariates = self.uniform(1, 20_000, -2.0, 2.0);
         let data = [truth.sample(&covariates, self.rng.random())?.0];
         let blank = VaryingHmm::new(blank, DiagonalGaussians::standard(1, 3)?)?;
+        self.report(&data, truth.log_likelihood(&data[0])?, || {
+            Ok(blank.fit(&data, &Fitting::default())?.log_likelihood)
+        })
+    }
+
+    /// Poisson regressions on one predictor.
+    fn log_linear(&mut self) -> Outcome {
+        let blank = Hmm::ergodic(LogLinear::new(birdsong_hmm::Family::Poisson, 1, 3)?)?;
+        let values = [
+            ("intercept[1]", 1.5),
+            ("intercept[2]", 2.5),
+            ("slope[*][0]", 0.4),
+        ];
+        let stays = (0..3).map(|state| (format!("transition[{state}][{state}]"), 0.85));
+        let truth = blank.with_parameters(values)?.with_parameters(stays)?;
+        let chain = Hmm::new(truth.topology().clone(), DiagonalGaussians::standard(2, 3)?)?;
+        let (mut frames, states) = chain.sample(20_000, self.rng.random())?;
+        for (frame, state) in frames.as_mut_slice().chunks_mut(2).zip(states) {
+            truth
+                .emissions()
+                .sample(state.index(), &mut self.rng, frame);
+        }
+        let data = [frames];
         self.report(&data, truth.log_likelihood(&data[0])?, || {
             Ok(blank.fit(&data, &Fitting::default())?.log_likelihood)
         })
@@ -212,6 +239,12 @@ impl Bench {
             "normal" => self.family(FRAMES, |x| Normal { mean: x, sigma: 0.4 }),
             "student-t" => self.family(FRAMES, |x| StudentT { location: x, scale: 0.3, degrees_of_freedom: 4.0 }),
             "von-mises" => self.family(FRAMES, angle),
+            "binomial" => self.family(FRAMES, |x| Binomial { trials: 12.0, probability: 0.3 * x - 0.15 }),
+            "beta" => self.family(FRAMES, |x| Beta { mean: 0.3 * x - 0.1, precision: 12.0 }),
+            "weibull" => self.family(FRAMES, |x| Weibull { scale: x * x, shape: 2.5 }),
+            "wrapped-cauchy" => self.family(FRAMES, |x| WrappedCauchy { mean: 2.0 * x - 4.0, concentration: 0.7 }),
+            "zero-inflated-poisson" => self.family(FRAMES, |x| ZeroInflatedPoisson { zero_mass: 0.2 / x, rate: 2.0 * x * x }),
+            "log-linear" => self.log_linear(),
             "product" => {
                 let ([steps, blank_steps], [turns, blank_turns]) = (self.levels(gamma)?, self.levels(angle)?);
                 self.plain(Product::new([steps, turns])?, Product::new([blank_steps, blank_turns])?, FRAMES, false)

@@ -187,7 +187,7 @@ pub(crate) fn maximise<'a>(
         heights: vec![height],
         has_converged: false,
     };
-    for _ in 0..steps {
+    for left in (0..steps).rev() {
         let direction = &inverse * &slopes;
         let promise = direction.dot(&slopes);
         if promise <= 2.0 * least_gain {
@@ -209,13 +209,29 @@ pub(crate) fn maximise<'a>(
         }) else {
             break;
         };
-        let new_slopes = slopes_of(&*surface, &point);
-        let (taken, expected) = (direction * length, &slopes * length);
-        update(&mut inverse, &taken, &expected, &slopes - &new_slopes);
-        (climb.point, height, slopes) = (point, after, new_slopes);
+        (climb.point, height) = (point, after);
         climb.heights.push(height);
+        if left > 0 {
+            let new_slopes = slopes_of(&*surface, &climb.point);
+            let (taken, expected) = (direction * length, &slopes * length);
+            update(&mut inverse, &taken, &expected, &slopes - &new_slopes);
+            slopes = new_slopes;
+        }
     }
     Some(climb)
+}
+
+/// As [`maximise`], for a function that is cheap enough to be its own surface.
+pub(crate) fn maximise_plain(
+    height: &Surface<'_>,
+    point: Vec<f64>,
+    bounded: &[bool],
+    steps: usize,
+    least_gain: f64,
+) -> Option<Climb> {
+    let finite = |point: &[f64]| height(point).filter(|height| height.is_finite());
+    let tangent = |point: &[f64]| Some((finite(point)?, Box::new(finite) as Box<Surface<'_>>));
+    maximise(&tangent, point, bounded, steps, least_gain)
 }
 
 /// The BFGS update, after a step that lowered the slopes by `found` in place of `expected`. Powell's
@@ -249,10 +265,8 @@ mod tests {
                 let [x, y] = [(point[0] - origin) / unit, point[1]];
                 Some(-1e4 * (100.0 * (y - x * x).powi(2) + (1.0 - x).powi(2)))
             };
-            let tangent =
-                |point: &[f64]| Some((height(point)?, Box::new(height) as Box<Surface<'_>>));
             let start = vec![origin - 1.2 * unit, 1.0];
-            let climb = maximise(&tangent, start, &[false; 2], 100, 1e-8).unwrap();
+            let climb = maximise_plain(&height, start, &[false; 2], 100, 1e-8).unwrap();
             assert!((climb.point[1] - 1.0).abs() < 1e-4, "{:?}", climb.point);
         }
     }

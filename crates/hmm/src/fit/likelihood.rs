@@ -15,6 +15,11 @@ use crate::{
     Training, check,
 };
 
+pub(super) fn check_size(parameters: usize) -> Result<()> {
+    let what = "parameters, for constraints, a gradient or standard errors,";
+    check::limit(what, parameters, MAX_PARAMETERS)
+}
+
 /// The log-likelihood of some sequences as a function of a point that may go anywhere, for an
 /// optimiser or a sampler of your own. [`Model::likelihood`] makes one.
 ///
@@ -81,7 +86,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
         holds_emissions: bool,
     ) -> Result<Self> {
         let all = parameters::named(model)?;
-        check::limit("parameters for a gradient", all.len(), MAX_PARAMETERS)?;
+        check_size(all.len())?;
         let split = all.len() - parameters::all(&model.emissions)?.len();
         let mut ties = model.constraints.ties().to_vec();
         ties.extend(holds_emissions.then(|| Tie {

@@ -145,6 +145,9 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
         check::limit("starts", fitting.starts, MAX_STARTS)?;
         check::limit("emissions to fit", self.emissions.count(), MAX_EMISSIONS)?;
         check::non_negative("the tolerance", fitting.tolerance)?;
+        if !self.is_learned_by_em() {
+            likelihood::check_size(crate::parameters::all(self)?.len())?;
+        }
         let sequences = self.checked(sequences)?;
         let frames = Sequence::frames_in(&sequences);
         check::some("frames", frames)?;

@@ -199,13 +199,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
                 unidentified.push(coordinates.parameters[coordinates.free[index]].name.clone());
                 continue;
             };
-            let own = coordinates.values(&point).unwrap_or_default();
-            for (at, &value) in own
-                .iter()
-                .enumerate()
-                .filter(|&(at, _)| ends[0][at] != ends[1][at])
-            {
-                let [low, high] = reaches[at].unwrap_or([value; 2]);
+            for at in (0..size).filter(|&at| ends[0][at] != ends[1][at]) {
+                let [low, high] = reaches[at].unwrap_or([coordinates.parameters[at].value; 2]);
                 let [a, b] = [ends[0][at], ends[1][at]];
                 reaches[at] = Some([low.min(a).min(b), high.max(a).max(b)]);
             }
@@ -346,7 +341,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
             value => (value, FAR * (1.0 + value.abs())),
         };
         let at = |link: f64| [&point[..index], &[link], &point[index + 1..]].concat();
-        let (mut ends, mut matters) = ([point.to_vec(), point.to_vec()], false);
+        let own = self.coordinates.values(point).ok_or(Error::NotAtMaximum)?;
+        let (mut ends, mut matters) = ([own.clone(), own], false);
         for (end, side) in ends.iter_mut().zip([-1.0, 1.0]) {
             let (mut inside, mut outside) = (start, start + side * span);
             for round in 0..14 {
@@ -363,18 +359,22 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
                     return Err(Error::NotAtMaximum);
                 }
                 matters |= fall.abs() > 1e-3;
-                match fall < drop {
-                    true if round == 0 && is_bounded => {
-                        *end = at(side * f64::INFINITY);
-                        break;
+                let Some(values) = self.coordinates.values(&at(link)).filter(|_| fall < drop)
+                else {
+                    outside = link;
+                    continue;
+                };
+                (inside, *end) = (link, values);
+                if round == 0 {
+                    // The likelihood sets no bound on this side.
+                    if let Some(values) = self.coordinates.values(&at(side * f64::INFINITY)) {
+                        *end = values;
                     }
-                    true => (inside, *end) = (link, at(link)),
-                    false => outside = link,
+                    break;
                 }
             }
         }
         // An outcome that the model rules out, so that no other value can be tried, is no estimate.
-        let values = ends.map(|end| self.coordinates.values(&end).unwrap_or_default());
-        Ok((matters || point[index].is_infinite()).then_some(values))
+        Ok((matters || point[index].is_infinite()).then_some(ends))
     }
 }

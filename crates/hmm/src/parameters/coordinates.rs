@@ -6,7 +6,7 @@
 
 use super::ties::Tie;
 use super::{Kind, Parameter, Parameters};
-use crate::optimise::{Surface, maximise};
+use crate::optimise::maximise_plain;
 
 /// A parameter that is `constant` less a weighted sum of others.
 struct Dependent {
@@ -146,11 +146,9 @@ pub fn maximised<P: Parameters>(start: P, log_likelihood: &dyn Fn(&P) -> f64) ->
     let climbed = |start: &P| {
         let coordinates = Coordinates::new(super::all(start).ok()?, &[]);
         let at = |point: &[f64]| super::with_values(start, &coordinates.values(point)?).ok();
-        let height =
-            |point: &[f64]| Some(log_likelihood(&at(point)?)).filter(|height| height.is_finite());
-        let tangent = |point: &[f64]| Some((height(point)?, Box::new(&height) as Box<Surface<'_>>));
-        at(&maximise(
-            &tangent,
+        let height = |point: &[f64]| Some(log_likelihood(&at(point)?));
+        at(&maximise_plain(
+            &height,
             coordinates.point(),
             &coordinates.bounded(),
             60,

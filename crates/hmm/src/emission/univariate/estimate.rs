@@ -384,6 +384,7 @@ impl Summary {
             _ => free.options.weights,
         };
         let mut centre = self.moments.mean();
+        let mut magnitude = centre;
         let is_point = is_collapsed(self.moments.mean_square(centre), centre);
         if distribution.family().support() == Support::Angles {
             let total = |part: fn(f64) -> f64| {
@@ -392,13 +393,13 @@ impl Summary {
                     .map(|[x, weight]| weight * part(*x))
                     .sum::<f64>()
             };
-            centre = total(f64::sin).atan2(total(f64::cos));
+            (centre, magnitude) = (total(f64::sin).atan2(total(f64::cos)), 1.0);
         }
         let floor = free
             .options
             .floor(0, &free.overall, is_point, f64::INFINITY);
         // A narrower density would be lost in the rounding of its own parameters.
-        let floor = floor.max((1e-4 * centre).powi(2));
+        let floor = floor.max((1e-4 * magnitude).powi(2));
         let log_likelihood = |distribution: &Distribution| self.log_likelihood(distribution);
         numerically::estimate(distribution, &log_likelihood, &is_free, Some(centre), floor)
     }

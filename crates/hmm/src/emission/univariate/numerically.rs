@@ -5,14 +5,13 @@ use std::f64::consts::TAU;
 use super::Distribution;
 use super::distribution::{Role, Support};
 use super::families::wrapped;
-use crate::optimise::{Surface, maximise};
+use crate::optimise::maximise_plain;
 use crate::parameters::Kind;
 
 /// A step that promises fewer nats is not taken.
 const LEAST_GAIN: f64 = 1e-9;
 /// Near the maximum one step gains almost all, and the next update of EM takes another.
-const FEW_STEPS: usize = 2;
-const MANY_STEPS: usize = 40;
+const STEPS: [usize; 3] = [1, 40, 40];
 
 /// The height of the density at the parameter that says where it lies.
 fn peak(mut distribution: Distribution) -> f64 {
@@ -75,7 +74,7 @@ pub(super) fn estimate(
     let height = |point: &[f64]| {
         let moved = Some(at(point)).filter(|moved| moved.check().is_ok());
         let is_wide = |moved: &Distribution| highest == f64::INFINITY || peak(*moved) <= highest;
-        log_likelihood(&moved.filter(is_wide)?).filter(|height| height.is_finite())
+        log_likelihood(&moved.filter(is_wide)?)
     };
     if guess != point
         && guess.iter().all(|link| link.is_finite())
@@ -83,9 +82,8 @@ pub(super) fn estimate(
     {
         point = guess;
     }
-    let tangent = |point: &[f64]| Some((height(point)?, Box::new(&height) as Box<Surface<'_>>));
-    for steps in [FEW_STEPS, MANY_STEPS, MANY_STEPS] {
-        let Some(climb) = maximise(&tangent, point, &bounded, steps, LEAST_GAIN) else {
+    for steps in STEPS {
+        let Some(climb) = maximise_plain(&height, point, &bounded, steps, LEAST_GAIN) else {
             break;
         };
         *distribution = at(&climb.point);
