@@ -1,4 +1,5 @@
-//! What each duration model costs on this machine, and how close it comes to a Gaussian.
+//! What each duration model costs on this machine, and how close it comes to a Gaussian or to
+//! some lengths.
 //!
 //! ```
 //! use birdsong_duration::{Family, cost::Workload};
@@ -10,22 +11,30 @@
 //! ```
 
 use std::hint::black_box;
-use std::time::Instant;
 
 use birdsong_hmm::rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use birdsong_hmm::{DiagonalGaussians, Emissions, Hmm, Method, Sample, Trainable};
 use nalgebra::DMatrix;
 
-use crate::error::in_range;
+use crate::error::{at_most, in_range};
 use crate::{
-    Duration, DurationTraining, Family, Result, SegmentModel, Shape, Sigma, StackForm, Training,
+    Duration, DurationFit, DurationTraining, Family, Lengths, Node, Result, SegmentModel, Shape,
+    Sigma, StackForm, Training,
 };
 
-/// The segments in a workload's chain.
+/// The segments in a workload's chain, unless a [`Size`] says otherwise.
 pub const SEGMENTS: usize = 4;
 
 /// A stack's work grows with the square of the mean, and takes minutes at this one.
 const MAX_MEAN: f64 = 10_000.0;
+
+/// The limits of a [`Size`], and of its states times its frames.
+const MAX_SEGMENTS: f64 = 1000.0;
+const MAX_FRAMES: f64 = 1e7;
+const MAX_MILLIONS_OF_CELLS: usize = 20_000;
+
+/// Runs are timed together until they take so many milliseconds, beside which the clock is quick.
+const BATCH_MS: f64 = 0.1;
 
 /// A job is repeated for this many milliseconds, and its best time counts.
 const REPEAT_MS: f64 = 10.0;
@@ -46,18 +55,46 @@ impl Job {
     pub const ALL: [Self; 3] = [Self::Forward, Self::Viterbi, Self::Train];
 }
 
-/// A chain of [`SEGMENTS`] equal durations with two-dimensional Gaussian emissions, and one
+/// How large a [`Workload`] is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Size {
+    /// The segments in its chain, up to 1000.
+    pub segments: usize,
+    /// The frames in its sequence, up to ten million. The chain then repeats until it is cut off.
+    /// Without a number, it is gone through once.
+    pub frames: Option<usize>,
+}
+
+impl Size {
+    /// Whether it is within the limits.
+    pub fn check(self) -> Result<()> {
+        in_range(
+            "the number of segments",
+            self.segments as f64,
+            1.0..=MAX_SEGMENTS,
+        )?;
+        in_range(
+            "the number of frames",
+            self.frames.unwrap_or(1) as f64,
+            1.0..=MAX_FRAMES,
+        )
+        .map(drop)
+    }
+}
+
+/// A chain of equal durations with two-dimensional Gaussian emissions, and one
 /// sequence in which each lasts its mean.
 #[derive(Debug, Clone)]
 pub struct Workload {
     mean: f64,
     sigma: f64,
+    distance: f64,
     model: SegmentModel,
     plain: Hmm<DiagonalGaussians>,
     frames: DMatrix<f64>,
 }
 
-/// The milliseconds that each [`Job`] takes on one core, scoring the emissions included.
+/// The milliseconds of processor time that each [`Job`] takes on one core, scoring the emissions included.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Times {
@@ -79,7 +116,8 @@ pub struct Cost {
     pub sigma: f64,
     /// The nearest duration that the family has.
     pub duration: Duration,
-    /// The total variation distance, from 0 to 1, between that duration and the Gaussian.
+    /// The total variation distance, from 0 to 1, between that duration and the Gaussian, or the
+    /// lengths that it was fitted to.
     pub distance: f64,
     /// The emitting states of the whole model.
     pub states: usize,
@@ -87,6 +125,8 @@ pub struct Cost {
     pub null_states: usize,
     /// The arcs of its expansion.
     pub arcs: usize,
+    /// The bytes in which a forward pass keeps those states and their weights.
+    pub bytes: usize,
     /// The length of the sequence.
     pub frames: usize,
     /// The times on the segment kernels.
@@ -98,8 +138,14 @@ pub struct Cost {
 impl Workload {
     /// The workload for the member of `family` nearest to this mean and σ, both in frames.
     pub fn new(family: Family, mean: f64, sigma: f64) -> Result<Self> {
+        let (segments, frames) = (SEGMENTS, None);
+        Self::sized(family, mean, sigma, Size { segments, frames })
+    }
+
+    /// As [`new`](Self::new), of any size.
+    pub fn sized(family: Family, mean: f64, sigma: f64, size: Size) -> Result<Self> {
         in_range("the mean of a workload", mean, 1.0..=MAX_MEAN)?;
-        in_range("the σ of a workload", sigma, 1e-3..=mean)?;
+        in_range("the σ of a workload", sigma, 1e-3..=10.0 * mean)?;
         let mut duration = Duration::nearest(family, mean, Sigma(sigma))?;
         if let Shape::ExtendedCsdm { states, enter, .. } = *duration.shape()
             && enter > 1.0 - 1e-9
@@ -107,20 +153,53 @@ impl Workload {
             // That is plain CSDM again, with no skips to measure. One more state brings them back.
             duration = Duration::extended_csdm(mean, Sigma(sigma), states + 1).unwrap_or(duration);
         }
-        let model =
-            SegmentModel::chain((0..SEGMENTS).map(|emission| (emission, duration.clone())))?;
-        let means = DMatrix::from_fn(2, SEGMENTS, |_, emission| emission as f64);
-        let emissions = DiagonalGaussians::new(means, DMatrix::repeat(2, SEGMENTS, 1.0))?;
-        let length = mean.round() as usize;
-        let mut frames = DMatrix::zeros(2, SEGMENTS * length);
+        let distance = distance(&duration, mean, sigma)?;
+        Self::of(duration, [mean, sigma, distance], size)
+    }
+
+    /// The workload for a duration that was fitted to some lengths. Its chain always repeats, since
+    /// the lengths of a histogram may not add up to the sequence's.
+    pub fn fitted(fit: &DurationFit, lengths: &Lengths, size: Size) -> Result<Self> {
+        let mean = in_range("the mean length", lengths.mean(), 1.0..=MAX_MEAN)?;
+        let frames = size
+            .frames
+            .or(Some(size.segments.saturating_mul(mean.round() as usize)));
+        Self::of(
+            fit.duration.clone(),
+            [mean, lengths.sigma(), fit.distance],
+            Size { frames, ..size },
+        )
+    }
+
+    fn of(duration: Duration, [mean, sigma, distance]: [f64; 3], size: Size) -> Result<Self> {
+        size.check()?;
+        let (Size { segments, frames }, length) = (size, mean.round() as usize);
+        let duration = if frames.is_some() {
+            duration.without_skip()
+        } else {
+            duration
+        };
+        let mut builder = SegmentModel::builder();
+        let (first, last) =
+            builder.chain((0..segments).map(|emission| (emission, duration.clone())));
+        builder
+            .arc(Node::Start, first, 1.0)
+            .arc(last, frames.map_or(Node::End, |_| first), 1.0);
+        let (model, frames) = (builder.build()?, frames.unwrap_or(segments * length));
+        let cells = model.states().saturating_mul(frames) / 1_000_000;
+        at_most("millions of states × frames", cells, MAX_MILLIONS_OF_CELLS)?;
+        let means = DMatrix::from_fn(2, segments, |_, emission| emission as f64);
+        let emissions = DiagonalGaussians::new(means, DMatrix::repeat(2, segments, 1.0))?;
+        let mut frames = DMatrix::zeros(2, frames);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
         for (index, frame) in frames.as_mut_slice().chunks_exact_mut(2).enumerate() {
-            emissions.sample(index / length, &mut rng, frame);
+            emissions.sample(index / length % segments, &mut rng, frame);
         }
         let plain = Hmm::new(model.expand(StackForm::default())?.topology, emissions)?;
         Ok(Self {
             mean,
             sigma,
+            distance,
             model,
             plain,
             frames,
@@ -179,10 +258,11 @@ impl Workload {
             mean: self.mean,
             sigma: self.sigma,
             duration: duration.clone(),
-            distance: distance(duration, self.mean, self.sigma)?,
+            distance: self.distance,
             states: self.model.states(),
             null_states: topology.state_count() - topology.emitting_count(),
             arcs: topology.arcs().len(),
+            bytes: self.model.sum_plan().bytes(),
             frames: self.frames.ncols(),
             kernels: times(|job| self.run_kernels(job))?,
             topology: times(|job| self.run_topology(job))?,
@@ -190,23 +270,72 @@ impl Workload {
     }
 }
 
-fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
-    let best = |job: Job| -> Result<f64> {
-        let (mut best, mut spent) = (f64::INFINITY, 0.0);
-        // A model's first run also lays it out, which only a slow job can afford to count.
-        while spent < REPEAT_MS || (spent == best && best < 10.0 * REPEAT_MS) {
-            let start = Instant::now();
-            black_box(run(job)?);
-            let taken = start.elapsed().as_secs_f64() * 1e3;
-            (best, spent) = (best.min(taken), spent + taken);
+/// The seconds that this thread has run, or where the system does not say, those that have passed.
+#[doc(hidden)]
+pub fn processor_seconds() -> f64 {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+        time.tv_sec as f64 + 1e-9 * time.tv_nsec as f64
+    }
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    {
+        use std::{sync::LazyLock, time::Instant};
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed().as_secs_f64()
+    }
+}
+
+/// The milliseconds of the quickest run, in about `budget` of them.
+fn least_ms(run: &dyn Fn() -> Result<f64>, budget: f64) -> Result<f64> {
+    let (mut best, mut spent, mut runs) = (f64::INFINITY, 0.0, 1);
+    // A model's first run also lays it out, which only a slow job can afford to count.
+    while spent < budget || (spent == best && best < 10.0 * budget) {
+        let start = processor_seconds();
+        (0..runs).try_for_each(|_| black_box(run()).map(drop))?;
+        match (processor_seconds() - start) * 1e3 {
+            taken if taken < BATCH_MS => runs *= 2,
+            taken => (best, spent) = (best.min(taken / f64::from(runs)), spent + taken),
         }
-        Ok(best)
-    };
+    }
+    Ok(best)
+}
+
+fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
     Ok(Times {
-        forward_ms: best(Job::Forward)?,
-        viterbi_ms: best(Job::Viterbi)?,
-        train_ms: best(Job::Train)?,
+        forward_ms: least_ms(&|| run(Job::Forward), REPEAT_MS)?,
+        viterbi_ms: least_ms(&|| run(Job::Viterbi), REPEAT_MS)?,
+        train_ms: least_ms(&|| run(Job::Train), REPEAT_MS)?,
     })
+}
+
+/// The mean, in frames, from which a job takes less time with CSDM than with a Ferguson stack on this
+/// machine, if σ is this share of the mean. Means are tried from 1024 frames down, each about 0.7
+/// times the one before, until CSDM no longer saves a tenth.
+pub fn break_even(job: Job, share: f64, segments: usize) -> Result<Option<usize>> {
+    in_range("σ as a share of the mean", share, 0.0..=f64::MAX)?;
+    let (mut shortest, size) = (
+        None,
+        Size {
+            segments,
+            frames: None,
+        },
+    );
+    for mean in (2..=20)
+        .rev()
+        .map(|power| 2f64.powf(f64::from(power) / 2.0).round())
+    {
+        let [stack, compound] = [Family::Ferguson, Family::Csdm].map(|family| {
+            let workload =
+                Workload::sized(family, mean, (share * mean).clamp(1e-3, 5.0 * mean), size)?;
+            least_ms(&|| workload.run_kernels(job), REPEAT_MS / 5.0)
+        });
+        if compound? > 0.9 * stack? {
+            break;
+        }
+        shortest = Some(mean as usize);
+    }
+    Ok(shortest)
 }
 
 /// The total variation distance from a Gaussian sampled at one frame and more: one minus the

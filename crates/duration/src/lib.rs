@@ -39,6 +39,7 @@
 //! |---|---|
 //! | make the textbook HSMM | [`SegmentModel::from_rows`], [`SegmentModel::ergodic`] |
 //! | fit in one call, forecast, sample and check | [`Hsmm`] |
+//! | find the duration that suits some lengths | [`Lengths`] |
 //! | allow for visits that are cut off | [`Censoring`] |
 //! | score a sequence | [`SegmentModel::log_likelihood`] |
 //! | find each frame's segment, with probabilities | [`SegmentModel::posteriors`] |
@@ -69,7 +70,9 @@ pub use birdsong_hmm as hmm;
 pub use birdsong_hmm::{DurationReport, DurationTraining, Node, Training, TrainingReport};
 
 pub use duration::Spread::{Sigma, Variance};
-pub use duration::{Duration, Family, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape, Spread};
+pub use duration::{
+    Duration, DurationFit, Family, Lengths, MAX_DURATION_STATES, MAX_MEAN_FRAMES, Shape, Spread,
+};
 pub use error::{Error, Result};
 pub use model::{
     Censoring, Expansion, Hsmm, Segment, SegmentArc, SegmentModel, SegmentModelBuilder, StackForm,

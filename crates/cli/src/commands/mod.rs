@@ -10,6 +10,7 @@ mod identify;
 mod import;
 mod info;
 mod labels;
+mod lengths;
 mod measure;
 mod note_models;
 mod pitch;

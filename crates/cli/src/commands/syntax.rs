@@ -117,7 +117,7 @@ fn by_recording(mut labels: Labels) -> Vec<(Option<String>, Labels)> {
 }
 
 /// The labels of a file, or of each label file below a folder.
-fn read(path: &Path, options: &LabelOptions) -> Vec<Outcome<Labels>> {
+pub(super) fn read(path: &Path, options: &LabelOptions) -> Vec<Outcome<Labels>> {
     if path.is_file() && is_recording(path) {
         let labels = LabelFinder::new(options.clone()).labels_for(path, f64::INFINITY);
         let missing = || format!("{}: has no label file beside it", path.display()).into();

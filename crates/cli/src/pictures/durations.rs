@@ -1,7 +1,7 @@
 //! Draws the duration models and what they cost.
 
-use birdsong::duration::Family;
 use birdsong::duration::cost::Cost;
+use birdsong::duration::{DurationFit, Family, Lengths};
 use birdsong::plot::{Axis, Chart, Figure, Series};
 
 /// The σ, as a share of the mean, that the charts of cost come nearest to.
@@ -107,4 +107,49 @@ fn distributions(costs: &[Cost], like: &Cost) -> Chart {
         );
     }
     chart
+}
+
+/// The histogram of some lengths under the fits: the four models, and then the parametric stacks.
+pub fn fits_figure(lengths: &Lengths, fits: &[DurationFit]) -> Figure {
+    /// Wider lengths share their bars, which would otherwise hold a visit or two each.
+    const MAX_BARS: usize = 60;
+    let margin = lengths.sigma() as usize + 2;
+    let [shortest, longest] = [lengths.shares().next(), lengths.shares().next_back()]
+        .map(|end| end.map_or(1, |end| end.0));
+    let (first, last) = (shortest.saturating_sub(margin).max(1), longest + margin);
+    let width = (longest - shortest + 1).div_ceil(MAX_BARS);
+    let mut bars = vec![0.0; (last - first) / width + 1];
+    (lengths.shares())
+        .for_each(|(length, share)| bars[(length - first) / width] += share / width as f64);
+    let edges = (0..).map(|bar| (first + bar * width) as f64 - 0.5);
+    let bars = Vec::from_iter(edges.zip(bars.into_iter().chain([f64::NAN])));
+    let chart = |title: &str, are_stacks: bool| {
+        let empty = Chart::new(
+            Axis::linear("Duration (frames)"),
+            Axis::linear("Probability"),
+        )
+        .title(title);
+        let histogram = Series::steps(bars.iter().copied()).named("your lengths (ferguson)");
+        let is_shown = |fit: &&DurationFit| {
+            fit.name != "ferguson" && (fit.duration.family() == Family::Ferguson) == are_stacks
+        };
+        fits.iter()
+            .filter(is_shown)
+            .fold(empty.series(histogram), |chart, fit| {
+                let pmf = (first..=last)
+                    .map(|frames| frames as f64)
+                    .zip(fit.duration.pmf_iter().skip(first));
+                // Extended CSDM often lies on plain CSDM.
+                let (line, is_extended) = (
+                    Series::line(pmf).named(fit.name),
+                    fit.duration.family() == Family::ExtendedCsdm,
+                );
+                chart.series(if is_extended { line.dashed() } else { line })
+            })
+    };
+    Figure::stack([
+        chart("Self-loops and compounds", false),
+        chart("Stacks of a parametric shape", true),
+    ])
+    .title("Duration models, fitted")
 }

@@ -3,6 +3,7 @@
 mod bands;
 mod batches;
 mod clusters;
+mod durations;
 mod evaluation;
 mod jobs;
 mod networks;

@@ -4,6 +4,7 @@ mod compound;
 mod counts;
 mod design;
 mod fit;
+mod lengths;
 mod parameters;
 mod parametric;
 mod stack;
@@ -14,6 +15,7 @@ use birdsong_hmm::Distribution;
 pub(crate) use compound::{Compound, first_true};
 pub(crate) use counts::DurationCounts;
 pub use design::{Family, Spread};
+pub use lengths::{DurationFit, Lengths};
 pub(crate) use stack::Stack;
 pub(crate) use sub_states::SubStates;
 

@@ -67,6 +67,12 @@ impl Plan {
         plan
     }
 
+    /// The bytes of a pass's rows and of their taps.
+    pub fn bytes(&self) -> usize {
+        let taps = self.banks.iter().map(|bank| bank.taps.len());
+        (self.row_count() + taps.sum::<usize>()) * size_of::<Row>()
+    }
+
     fn row_count(&self) -> usize {
         self.banks.last().map_or(0, |bank| bank.rows.end)
     }

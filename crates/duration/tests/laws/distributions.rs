@@ -209,3 +209,54 @@ fn nearest_keeps_the_mean_whatever_the_sigma() {
         }
     });
 }
+
+#[test]
+fn each_kind_of_duration_is_fitted_to_lengths_at_its_maximum() {
+    use birdsong_duration::Lengths;
+    use birdsong_hmm::Parameters;
+
+    // 10,000 lengths in the very proportions of one CSDM, but for its far tail.
+    let truth = Duration::csdm_with_states(30.0, 12).unwrap();
+    let each = (1..90).flat_map(|length| vec![length; (1e4 * truth.pmf(length)).round() as usize]);
+    let lengths = Lengths::new(each).unwrap();
+    let fits = lengths.fits();
+    let best = fits.iter().min_by(|a, b| a.bic.total_cmp(&b.bic)).unwrap();
+    assert_eq!(
+        (fits.len(), best.name, best.duration.states()),
+        (9, "csdm", 12)
+    );
+    assert!(fits[3].log_likelihood >= best.log_likelihood - 1e-6);
+    assert!(
+        fits.iter()
+            .all(|fit| fit.log_likelihood <= fits[1].log_likelihood)
+    );
+    for fit in &fits[4..] {
+        let (mean, sigma) = (fit.duration.mean(), fit.duration.sigma());
+        for (mean, sigma) in [(1.01, 1.0), (0.99, 1.0), (1.0, 1.02), (1.0, 0.98)]
+            .map(|by| (by.0 * mean, by.1 * sigma))
+        {
+            let other = match fit.name {
+                "gaussian" => Duration::gaussian(mean, Sigma(sigma)),
+                "poisson" => Duration::poisson(mean * sigma / fit.duration.sigma()),
+                "gamma" => Duration::gamma(mean, Sigma(sigma)),
+                "log_normal" => Duration::log_normal(mean, Sigma(sigma)),
+                _ => Duration::negative_binomial(mean, Sigma(sigma)),
+            };
+            assert!(
+                lengths.log_likelihood(&other.unwrap()) < fit.log_likelihood,
+                "{}",
+                fit.name
+            );
+        }
+        assert_eq!(fit.duration.parameter_count(), Ok(fit.parameter_count));
+    }
+    // One short visit costs plain CSDM its states, and extended CSDM little.
+    let fits = Lengths::new([2, 28, 29, 30, 30, 31, 33, 27, 32, 30])
+        .unwrap()
+        .fits();
+    assert!(
+        fits[2].duration.states() <= 2 && fits[3].log_likelihood > fits[2].log_likelihood + 1.0
+    );
+    assert!(Lengths::new([3, 0]).is_err() && Lengths::new([]).is_err());
+    assert_eq!(Lengths::new([1, 1]).unwrap().fits()[2].log_likelihood, 0.0);
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::columns::words;
-use super::numbers::{Numbers, is_missing};
+use super::numbers::{Numbers, is_missing, is_time};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
 use super::text::{read_text, text_of};
 use super::verdicts::VerdictColumn;
@@ -59,6 +59,71 @@ impl Sheet {
         Self::with_columns(name.as_ref(), text_of(bytes), required)
     }
 
+    /// Reads a table for one column, and returns that column's name with it. It is the first of
+    /// `names` that the table has. With `or_only`, a table of one column of numbers will do too,
+    /// under any header or none.
+    pub fn read_column(
+        path: impl AsRef<Path>,
+        names: &[&str],
+        or_only: bool,
+    ) -> Result<(Self, String)> {
+        let (path, names) = (
+            path.as_ref(),
+            Vec::from_iter(names.iter().map(|name| words(name).join("_"))),
+        );
+        let text = read_text(path, MAX_FILE_MIB).map_err(|fault| fault.in_file(path))?;
+        let column = |found: &[String]| {
+            let is_once = |name: &&String| found.iter().filter(|found| found == name).count() == 1;
+            names.iter().find(is_once).cloned()
+        };
+        let only_column = |delimiter: u8| {
+            let sample = Vec::from_iter(
+                rows(&text, delimiter)
+                    .take(SAMPLED_ROWS)
+                    .map_while(Result::ok),
+            );
+            let first = sample
+                .iter()
+                .take(MAX_TITLE_ROWS)
+                .position(|row| is_time(row.cell(0)))?;
+            // The row before the numbers may be the header of columns that another delimiter parts.
+            let mut own = sample[first.saturating_sub(1)..]
+                .iter()
+                .filter(|row| !row.is_comment());
+            let is_parted = |row: &Row| {
+                let cell = row.cell(0).trim_end_matches([',', ';']);
+                row.width() > 1 || cell.bytes().any(|byte| DELIMITERS.contains(&byte))
+            };
+            // Under a header that is known, a first value that is no number is a fault.
+            let header = sample[..first]
+                .iter()
+                .rfind(|row| column(&names_of(row)).is_some());
+            let line = header.map_or(sample[first].line, |header| header.line + 1);
+            (!own.any(is_parted)).then_some((delimiter, line))
+        };
+        if let Some((delimiter, line)) = DELIMITERS
+            .into_iter()
+            .find_map(only_column)
+            .filter(|_| or_only)
+        {
+            let name = names.first().cloned().unwrap_or_default();
+            let header = Row {
+                line: line - 1,
+                cells: vec![&name].into(),
+            };
+            return Ok((Self::new(path, text, delimiter, header), name));
+        }
+        let wanted = format!("a column named {}", names.join(" or "));
+        let sheet = Self::under(
+            path,
+            Ok(text),
+            |row| column(&names_of(row)).is_some(),
+            &wanted,
+        )?;
+        let name = column(&sheet.names).unwrap_or_default();
+        Ok((sheet, name))
+    }
+
     fn with_columns(path: &Path, text: Result<String, Fault>, required: &[&str]) -> Result<Self> {
         let is_header = |row: &Row| {
             let names = names_of(row);
@@ -97,16 +162,20 @@ impl Sheet {
             let why = format!("no header has {wanted}");
             return Err(Error::new(path, ErrorKind::MalformedLabels(why)));
         };
+        Ok(Self::new(path, text, delimiter, header))
+    }
+
+    fn new(path: &Path, text: String, delimiter: u8, header: Row) -> Self {
         let sample = rows(&text, delimiter).take(SAMPLED_ROWS);
         let sample = Vec::from_iter(sample.map_while(Result::ok));
-        Ok(Self {
+        Self {
             path: path.to_owned(),
             numbers: Numbers::learn(sample.iter().flat_map(|row| &row.cells)),
             text,
             delimiter,
             names: names_of(&header),
             header,
-        })
+        }
     }
 
     /// Whether it holds more than the rows of these `columns`: a title, a comment or another column.

@@ -1,0 +1,223 @@
+//! Reads the lengths that `duration_cost` fits: from a column of a table, or from label files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use birdsong::duration::{Lengths, MAX_DURATION_STATES};
+use birdsong::io::{LabelOptions, Labels, Sheet, normalised, read_labels};
+
+use super::syntax;
+use crate::outputs::is_recording;
+use crate::{Console, Outcome};
+
+/// The columns that are taken for the lengths, if none is named.
+const COLUMNS: [&str; 5] = ["frames", "length", "duration", "lengths", "durations"];
+/// The frames in a second of a label file, if no rate is given.
+const FRAME_RATE: f64 = 100.0;
+
+#[derive(clap::Args)]
+pub struct LengthArgs {
+    /// Fit each model to your own lengths: a table with a column of them in frames, or label files
+    /// and folders of those
+    #[arg(long, num_args = 1.., value_name = "PATH")]
+    pub durations: Vec<PathBuf>,
+    /// The table's column of lengths [default: its only one, or frames, length or duration]
+    #[arg(long, value_name = "NAME", requires = "durations")]
+    column: Option<String>,
+    /// Take only the sounds with this label
+    #[arg(
+        long,
+        value_name = "LABEL",
+        requires = "durations",
+        conflicts_with = "column"
+    )]
+    label: Option<String>,
+    /// The TextGrid tier or table column that holds the labels
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "durations",
+        conflicts_with = "column"
+    )]
+    tier: Option<String>,
+    /// Frames a second. With it, a table's lengths are in seconds [default for label files: 100]
+    #[arg(long, value_name = "RATE", requires = "durations", value_parser = rate)]
+    frame_rate: Option<f64>,
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let is_sound = |rate: &f64| rate.is_finite() && *rate > 0.0;
+    text.parse()
+        .ok()
+        .filter(is_sound)
+        .ok_or("give a number above 0")
+}
+
+impl LengthArgs {
+    /// There are none without `--durations`.
+    pub fn read(&self, console: &Console) -> Outcome<Option<Lengths>> {
+        if self.durations.is_empty() {
+            return Ok(None);
+        }
+        let options = LabelOptions {
+            tier_or_column: self.tier.clone(),
+        };
+        let (mut lengths, mut versions) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        for path in &self.durations {
+            if !self.holds_labels(path, &options) {
+                lengths.extend(self.in_table(path, console)?);
+                continue;
+            }
+            for labels in syntax::read(path, &options) {
+                let mut labels = labels?;
+                console.warn(std::mem::take(&mut labels.warnings));
+                versions.entry(labels.stem()).or_default().push(labels);
+            }
+        }
+        if !versions.is_empty() {
+            lengths.extend(self.in_labels(versions, console)?);
+        }
+        Ok(Some(Lengths::new(lengths)?))
+    }
+
+    fn holds_labels(&self, path: &Path, options: &LabelOptions) -> bool {
+        let has_spans =
+            |labels: Labels| labels.segments.iter().any(|sound| sound.end > sound.start);
+        let is_meant =
+            self.label.is_some() || self.tier.is_some() || path.is_dir() || is_recording(path);
+        let is_named = || Sheet::read(path, &["frames"]).is_ok();
+        self.column.is_none()
+            && (is_meant || (!is_named() && read_labels(path, options).is_ok_and(has_spans)))
+    }
+
+    fn in_table(&self, path: &Path, console: &Console) -> Outcome<Vec<usize>> {
+        let (sheet, column) = match &self.column {
+            Some(name) => Sheet::read_column(path, &[name], false)?,
+            None => Sheet::read_column(path, &COLUMNS, true).map_err(|error| {
+                let has_no_header = error.to_string().contains("no header");
+                format!(
+                    "{error}{}",
+                    if has_no_header {
+                        "; choose one with --column NAME"
+                    } else {
+                        ""
+                    }
+                )
+            })?,
+        };
+        let (mut lengths, mut empty, mut has_bare) = (Vec::new(), 0, false);
+        let (mut grouped, mut sum, mut total) = (None, 0.0, None);
+        for row in sheet.rows() {
+            let row = row?;
+            let (Some(value), text) = (row.number(&column)?, row.text(&column)) else {
+                empty += 1;
+                continue;
+            };
+            let frames = self.frame_rate.map_or(value, |rate| in_frames(value, rate));
+            if frames.fract() != 0.0 {
+                return Err(row
+                    .fault(format!(
+                        "{text} is no whole number of frames; for seconds, give --frame-rate"
+                    ))
+                    .into());
+            }
+            if !(1.0..=MAX_DURATION_STATES as f64).contains(&frames) {
+                return Err(row
+                    .fault(format!(
+                        "{frames} frames is not from 1 to {MAX_DURATION_STATES}"
+                    ))
+                    .into());
+            }
+            has_bare |= !text.contains(['.', ',']);
+            if self.frame_rate.is_none() && (text.ends_with(".000") || text.ends_with(",000")) {
+                grouped.get_or_insert_with(|| {
+                    row.fault(format!(
+                        "{text} seems to have a thousands separator; save it without"
+                    ))
+                });
+            }
+            let is_total = lengths.len() > 3 && (value - sum).abs() <= 1e-9 * sum;
+            total = is_total.then(|| row.fault("the last row is the sum of the others; delete it, or move it up if it is a length"));
+            sum += value;
+            lengths.push(frames as usize);
+        }
+        if let Some(error) = grouped.filter(|_| has_bare).or(total) {
+            return Err(error.into());
+        }
+        console.warn((empty > 0).then(|| {
+            format!(
+                "{}: {empty} rows have no length, and are left out",
+                path.display()
+            )
+        }));
+        match lengths.is_empty() {
+            true => Err(format!("{}: holds no lengths", path.display()).into()),
+            false => Ok(lengths),
+        }
+    }
+
+    /// `versions` holds the label files of each recording.
+    fn in_labels(
+        &self,
+        versions: BTreeMap<PathBuf, Vec<Labels>>,
+        console: &Console,
+    ) -> Outcome<Vec<usize>> {
+        let (rate, wanted) = (
+            self.frame_rate.unwrap_or(FRAME_RATE),
+            self.label.as_deref().map(normalised),
+        );
+        let (mut lengths, mut seen) = (Vec::new(), BTreeSet::new());
+        for (stem, versions) in versions {
+            let Some(labels) = Labels::agreed(versions, &stem)? else {
+                continue;
+            };
+            for sound in labels
+                .segments
+                .into_iter()
+                .filter(|sound| sound.end > sound.start)
+            {
+                if wanted
+                    .as_ref()
+                    .is_none_or(|wanted| *wanted == normalised(&sound.label))
+                {
+                    let (frames, path) = (
+                        in_frames(sound.end - sound.start, rate),
+                        labels.path.display(),
+                    );
+                    if frames > MAX_DURATION_STATES as f64 {
+                        return Err(format!("{path}: a sound lasts over {MAX_DURATION_STATES} frames; lower --frame-rate").into());
+                    }
+                    lengths.push(frames as usize);
+                }
+                seen.insert(sound.label);
+            }
+        }
+        if lengths.is_empty() {
+            return Err(format!(
+                "no sound of any length has the label wanted; the labels are {seen:?}"
+            )
+            .into());
+        }
+        console.note(format_args!(
+            "{} sounds, at {rate} frames a second",
+            lengths.len()
+        ));
+        if wanted.is_none() && seen.len() > 1 {
+            console.note(format_args!(
+                "{} labels are pooled; --label takes one",
+                seen.len()
+            ));
+        }
+        Ok(lengths)
+    }
+}
+
+/// Whatever lasts at all lasts a frame.
+fn in_frames(seconds: f64, rate: f64) -> f64 {
+    let frames = (seconds * rate).round();
+    if seconds > 0.0 {
+        frames.max(1.0)
+    } else {
+        frames
+    }
+}
