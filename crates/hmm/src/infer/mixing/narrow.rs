@@ -25,11 +25,7 @@ fn step<const N: usize>(row: [f64; N], likelihoods: [f64; N], weights: &[[f64; N
         ..=2 => row[from] * (likelihoods[from] * weights[from][to]),
         _ => (row[from] * likelihoods[from]) * weights[from][to],
     };
-    from_fn(|to| match N {
-        // Two sums side by side take less time than a chain of three.
-        4 => (term(0, to) + term(1, to)) + (term(2, to) + term(3, to)),
-        _ => (1..N).fold(term(0, to), |sum, from| sum + term(from, to)),
-    })
+    from_fn(|to| (1..N).fold(term(0, to), |sum, from| sum + term(from, to)))
 }
 
 #[inline(always)]
