@@ -14,6 +14,7 @@ counted. `--before` names another build of `fits`, to compare two versions.
 """
 
 import argparse
+import importlib
 import logging
 import os
 import shutil
@@ -101,11 +102,13 @@ def hmmlearn_run(case: str, frames: Array, seed: int) -> Run:
 def dynamax_runner(states: int, frames: Array, bar: float) -> Callable[[int], Run]:
     """Its transitions are all free, since its first state may be any of ours."""
     # JAX sizes its pools of threads when it loads, so that waits until we are pinned.
-    import jax
-    from dynamax.hidden_markov_model import DiagonalGaussianHMM
-
+    jax = importlib.import_module("jax")
+    models = importlib.import_module("dynamax.hidden_markov_model")
     jax.config.update("jax_enable_x64", True)
-    model, data = DiagonalGaussianHMM(states, frames.shape[1]), jax.device_put(frames)
+    model, data = (
+        models.DiagonalGaussianHMM(states, frames.shape[1]),
+        jax.device_put(frames),
+    )
 
     def initialise(seed: int) -> Any:
         return model.initialize(jax.random.PRNGKey(seed), "kmeans", emissions=data)

@@ -337,7 +337,8 @@ fn step_back<W: Weight>(
     counts: &mut [f64],
 ) {
     let (cells, mut ratios) = (states * states, vec![W::ZERO; states]);
-    // For each state, its posterior over its predicted probability.
+    // Many states save products by taking the posteriors into the ratios. A few would wait for that.
+    let is_early = states > 8;
     let ratios = &mut ratios[..states];
     let matrices = odds.chunks_exact(cells).zip(scales.chunks_exact(states));
     for (t, ((odds, scales), counts)) in matrices
@@ -348,7 +349,11 @@ fn step_back<W: Weight>(
         let (before, after) = rows[t * states..][..2 * states].split_at_mut(states);
         predict(before, odds, scales, ratios);
         for (value, &after) in ratios.iter_mut().zip(&*after) {
-            *value = value.inverse() * after;
+            *value = if is_early {
+                value.inverse() * after
+            } else {
+                value.inverse()
+            };
         }
         for (from, (row, counts)) in odds
             .chunks_exact(states)
@@ -356,8 +361,11 @@ fn step_back<W: Weight>(
             .enumerate()
         {
             let share = before[from] * W::of(scales[from]);
-            for ((count, &cell), &ratio) in counts.iter_mut().zip(row).zip(&*ratios) {
-                *count = (share * cell * ratio).value();
+            for (((count, &cell), &ratio), after) in
+                counts.iter_mut().zip(row).zip(&*ratios).zip(&*after)
+            {
+                *count =
+                    (share * cell * ratio).value() * if is_early { 1.0 } else { after.value() };
             }
             before[from] = W::of(vector::sum(counts));
         }
