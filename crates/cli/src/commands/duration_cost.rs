@@ -133,8 +133,14 @@ fn verdict(lengths: &Lengths, fits: &[DurationFit], size: Size) -> Outcome<Strin
     let best = close
         .min_by_key(|fit| fit.duration.states())
         .ok_or("no model fits these lengths")?;
+    let is_parametric = best.name != best.duration.family().name();
+    let kind = if is_parametric {
+        ", a Ferguson stack of that shape,"
+    } else {
+        ""
+    };
     let mut text = format!(
-        "{} suits these lengths: it has the fewest states of the models within {CLOSE_BIC} of the lowest BIC.",
+        "{}{kind} suits these lengths: it has the fewest states of the models within {CLOSE_BIC} of the lowest BIC.",
         best.name
     );
     if let Some(csdm) = fits
