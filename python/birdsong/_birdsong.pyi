@@ -1,0 +1,239 @@
+"""The compiled part, which is private. `src/` describes each item."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypedDict, final, type_check_only
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Singles: TypeAlias = NDArray[np.float32]
+_Integers: TypeAlias = NDArray[np.int64]
+_Path: TypeAlias = str | os.PathLike[str]
+_Sound: TypeAlias = _Path | tuple[str, _Singles, int]
+_Callback: TypeAlias = Callable[[str, int, int | None], object] | None
+_Options: TypeAlias = Mapping[str, Any]
+_Limits: TypeAlias = tuple[int | None, bool]
+_Edits: TypeAlias = tuple[float, list[tuple[str, int, int, int, int, float]]]
+_Note: TypeAlias = tuple[int, float | None, float, float, float]
+_Ranked: TypeAlias = tuple[str, float, bool, float]
+_Found: TypeAlias = tuple[float, float, str, float, float | None, float | None]
+_Parts: TypeAlias = tuple[_Values, Emissions]
+_Training: TypeAlias = tuple[Trained, BaseException | None, _Notes]
+
+@type_check_only
+class _Notes(TypedDict):
+    warnings: list[str]
+    failures: list[Exception]
+
+@type_check_only
+class _Values(TypedDict):
+    start: list[float]
+    transitions: list[float]
+    switches: list[float]
+    durations: list[Duration]
+    slopes: list[tuple[str, float]]
+
+@type_check_only
+class _Report(TypedDict):
+    log_likelihoods: list[float]
+    updates: int
+    converged: bool
+    stop: str
+    starts: tuple[int, int] | None
+    starved: list[int]
+    floored: list[int]
+
+__version__: str
+VOICED_COST: float
+
+def command(arguments: Sequence[str]) -> int: ...
+def pitch(
+    samples: _Singles, rate: int, options: _Options, progress: _Callback
+) -> tuple[float, list[_Singles]]: ...
+def analytic(
+    samples: _Floats, rate: int
+) -> tuple[NDArray[np.complex128], _Singles, _Floats, _Singles]: ...
+def synthesise(
+    pitch_hz: _Singles, volume: _Singles, frame_rate: float, rate: int
+) -> _Singles: ...
+def dtw_distance(first: _Floats, second: _Floats, limits: _Limits) -> float: ...
+def dtw_align(
+    first: _Floats, second: _Floats, limits: _Limits
+) -> tuple[float, list[tuple[int, int]]]: ...
+def dtw_search(
+    template: _Floats, series: _Floats, count: int, limits: _Limits
+) -> list[tuple[int, int, float]]: ...
+def dtw_matrix(
+    series: Sequence[_Floats], limits: _Limits, progress: _Callback
+) -> _Floats: ...
+def dtw_nearest(
+    query: _Floats, series: Sequence[_Floats], count: int, limits: _Limits
+) -> list[tuple[int, float]]: ...
+def dtw_barycentre(
+    series: Sequence[_Floats], start: _Floats, max_rounds: int, limits: _Limits
+) -> _Floats: ...
+def edit_symbols(
+    first: Sequence[int], second: Sequence[int], traced: bool
+) -> _Edits: ...
+def edit_by(
+    lengths: Sequence[int],
+    cost: Callable[[tuple[int, int], tuple[int, int]], float],
+    max_run: int,
+    traced: bool,
+) -> _Edits: ...
+def edit_notes(
+    first: Sequence[_Note],
+    second: Sequence[_Note],
+    measure: str,
+    max_run: int | None,
+    traced: bool,
+) -> _Edits: ...
+def segment_notes(pitch_hz: _Floats, volume: _Floats, cost: _Floats) -> list[_Note]: ...
+def read_audio(
+    path: _Path, sample_rate: int | None, channel: int | None
+) -> tuple[_Singles, int, _Notes]: ...
+def write_wav(path: _Path, samples: _Singles, rate: int) -> None: ...
+def cluster(
+    sounds: Sequence[_Sound],
+    count: int | None,
+    band: tuple[float, float] | None,
+    channel: int | None,
+    progress: _Callback,
+) -> tuple[list[tuple[str, int | None, float, _Singles]], _Notes]: ...
+def train_on_folder(
+    folder: _Options, settings: _Options, progress: _Callback
+) -> _Training: ...
+def train_on_sounds(
+    sounds: _Options, settings: _Options, progress: _Callback
+) -> _Training: ...
+
+@final
+class Trained:
+    def __new__(cls, bytes: bytes) -> Trained: ...
+    @staticmethod
+    def load(path: _Path) -> Trained: ...
+    def save(self, path: _Path) -> None: ...
+    def task(self) -> str: ...
+    def classes(self) -> list[str]: ...
+    def with_threshold(self, threshold: float) -> Trained: ...
+    def with_tolerance(self, tolerance: float) -> Trained: ...
+    def identify(
+        self, sound: _Sound, channel: int | None
+    ) -> tuple[list[_Ranked], _Notes]: ...
+    def identify_windows(
+        self,
+        sounds: Sequence[_Sound],
+        channel: int | None,
+        window_seconds: float | None,
+        progress: _Callback,
+    ) -> tuple[list[tuple[str, tuple[float, float, list[_Ranked]]]], _Notes]: ...
+    def detect(
+        self,
+        task: str,
+        sounds: Sequence[_Sound],
+        channel: int | None,
+        progress: _Callback,
+    ) -> tuple[list[tuple[str, _Found]], _Notes]: ...
+    def stream(self, rate: int) -> Stream: ...
+
+@final
+class Stream:
+    def push(self, samples: _Singles) -> list[_Found]: ...
+    def finish(self) -> list[_Found]: ...
+
+@final
+class Duration:
+    def __new__(cls, json: str) -> Duration: ...
+    def __getnewargs__(self) -> tuple[str]: ...
+    @staticmethod
+    def of_kind(kind: str, mean: float, sigma: float) -> Duration: ...
+    @staticmethod
+    def of_pmf(weights: Sequence[float], tail_loop: float) -> Duration: ...
+    def kind(self) -> str: ...
+    def mean(self) -> float: ...
+    def sigma(self) -> float: ...
+    def pmf(self, frames: Sequence[int]) -> list[float]: ...
+
+@final
+class Emissions:
+    def __new__(cls, json: str) -> Emissions: ...
+    @staticmethod
+    def gaussian(
+        covariance_type: str, means: _Floats, covariances: _Floats
+    ) -> Emissions: ...
+    @staticmethod
+    def categorical(probabilities: _Floats) -> Emissions: ...
+    @staticmethod
+    def poisson(rates: _Floats) -> Emissions: ...
+    @staticmethod
+    def binomial(trials: float, count: int) -> Emissions: ...
+    @staticmethod
+    def univariate(name: str, count: int) -> Emissions: ...
+    @staticmethod
+    def regression(responses: int, predictors: int, count: int) -> Emissions: ...
+    @staticmethod
+    def log_linear(
+        name: str, predictors: int, offset: bool, count: int
+    ) -> Emissions: ...
+    @staticmethod
+    def product(parts: Sequence[Emissions], missing: bool) -> Emissions: ...
+    @staticmethod
+    def mixture(
+        groups: Sequence[Emissions], weights: _Floats, apart: bool
+    ) -> Emissions: ...
+    def select(self, states: Sequence[int]) -> Emissions: ...
+    def values(self) -> list[list[list[float]]]: ...
+    def weights(self) -> list[list[float]]: ...
+
+@final
+class ChainCache: ...
+
+@final
+class Filter:
+    def push(self, frames: _Floats) -> _Floats: ...
+    def forecast(self, steps: int) -> _Floats: ...
+    def log_likelihood(self) -> float: ...
+
+@final
+class Model:
+    def __new__(cls, recipe: object) -> Model: ...
+    def score(self, frames: _Floats, lengths: Sequence[int]) -> float: ...
+    def viterbi(
+        self, frames: _Floats, lengths: Sequence[int]
+    ) -> tuple[float, _Integers]: ...
+    def posteriors(
+        self, frames: _Floats, lengths: Sequence[int]
+    ) -> tuple[float, _Floats]: ...
+    def pseudo_residuals(
+        self, frames: _Floats, lengths: Sequence[int], column: int
+    ) -> _Floats: ...
+    def sample(
+        self, count: int, covariates: _Floats | None, seed: int
+    ) -> tuple[_Floats, _Integers]: ...
+    def filter(self) -> Filter: ...
+    def stationary_distribution(self) -> list[float]: ...
+    def given(self, covariates: Sequence[float]) -> _Values: ...
+    def parameters(self) -> list[tuple[str, float]]: ...
+    def parameter_count(self) -> int: ...
+    def with_parameters(self, values: Sequence[tuple[str, float]]) -> _Parts: ...
+    def race(
+        self,
+        frames: _Floats,
+        lengths: Sequence[int],
+        limits: object,
+        search: tuple[int | None, int, bool],
+        progress: _Callback,
+    ) -> tuple[_Parts, _Report]: ...
+    def climb(
+        self,
+        labelled: tuple[_Floats, _Integers | None],
+        lengths: Sequence[int],
+        limits: object,
+        updates: object,
+        progress: _Callback,
+    ) -> tuple[_Parts, _Report]: ...
+    def estimates(
+        self, frames: _Floats, lengths: Sequence[int], level: float
+    ) -> list[tuple[str, float, float | None, float | None, float | None]]: ...
