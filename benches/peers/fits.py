@@ -74,6 +74,14 @@ def measured(*command: object) -> Run:
     return Run(float(fields[0]), float(fields[1]))
 
 
+def set_structure(case: str, model: Any) -> None:
+    if case in ONE_ARC_ZERO:
+        rows = np.ones((model.n_components, model.n_components))
+        rows[0, -1] = 0
+        model.init_params = model.init_params.replace("t", "")
+        model.transmat_ = rows / rows.sum(axis=1, keepdims=True)
+
+
 def hmmlearn_run(case: str, frames: Array, seed: int) -> Run:
     kind, states, arguments = HMMLEARN[case]
     is_count = kind in (hmm.PoissonHMM, hmm.CategoricalHMM)
@@ -85,11 +93,7 @@ def hmmlearn_run(case: str, frames: Array, seed: int) -> Run:
         random_state=seed,
         **arguments,
     )
-    if case in ONE_ARC_ZERO:
-        rows = np.ones((states, states))
-        rows[0, -1] = 0
-        model.init_params = model.init_params.replace("t", "")
-        model.transmat_ = rows / rows.sum(axis=1, keepdims=True)
+    set_structure(case, model)
     start = time.process_time()
     try:
         model.fit(data)
@@ -154,6 +158,13 @@ def peer_runs(case: str, csv: Path, bar: float, seconds: float) -> dict[str, lis
     return found
 
 
+def quickest_good(runs: list[Run], bar: float) -> Run:
+    """The quickest run that reaches the bar, or else the best."""
+    best = max(runs, key=lambda run: run.log_likelihood)
+    good = (run for run in runs if run.log_likelihood >= bar)
+    return min(good, key=lambda run: run.seconds, default=best)
+
+
 def against(ours: Run, other: Run) -> str:
     gain = ours.log_likelihood - other.log_likelihood
     return f"{other.seconds:.3g} | {other.seconds / ours.seconds:.1f} | {gain:+.2f}"
@@ -179,10 +190,8 @@ def main() -> None:
             bar, others = ours.log_likelihood - NEAR, []
             for name, runs in peer_runs(case, csv, bar, arguments.seconds).items():
                 good = [run for run in runs if run.log_likelihood >= bar]
-                best = max(runs, key=lambda run: run.log_likelihood)
-                quickest = min(good, key=lambda run: run.seconds, default=best)
                 title = f"{name}, {len(good)} good of {len(runs)}"
-                others.append(f"{title} | {against(ours, quickest)}")
+                others.append(f"{title} | {against(ours, quickest_good(runs, bar))}")
             if arguments.before:
                 before = measured(arguments.before, case, arguments.seed)
                 others.append(f"before | {against(ours, before)}")
