@@ -281,11 +281,8 @@ impl SegmentModel {
                 report.floored.extend(floored.then_some(index));
             }
         }
-        let pseudo_counts: Vec<f64> = prior
-            .arcs()
-            .iter()
-            .map(|arc| training.pseudo_count(arc.probability))
-            .collect();
+        let pseudo_counts =
+            training.added_counts(prior.arcs().iter().map(|arc| arc.probability))?;
         if training.arcs {
             self.reestimate_arcs(&mut parts.arcs, &counts.arcs, &pseudo_counts);
         }

@@ -52,6 +52,9 @@ pub struct Training {
     /// Added to the count of every possible arc, so that one which the data never takes stays
     /// possible. Default: 0, for maximum likelihood.
     pub arc_pseudo_count: f64,
+    /// Likewise, a further count for each arc in order: a Dirichlet prior's parameters, less 1.
+    /// Default: empty, for none.
+    pub pseudo_counts: Vec<f64>,
     /// Each duration, and the arcs out of each state, as they were when training began, count as
     /// this many visits. That keeps a few examples from ruling out what they happen not to show.
     /// Default: 0.
@@ -75,6 +78,7 @@ impl Default for Training {
             tolerance: 1e-5,
             arcs: true,
             arc_pseudo_count: 0.0,
+            pseudo_counts: Vec::new(),
             relevance: 0.0,
             emissions: Update::default(),
             durations: DurationTraining::default(),
@@ -88,7 +92,9 @@ impl Training {
     /// Checks the settings of the dynamics.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
-        check::non_negative("the pseudo-count of an arc", self.arc_pseudo_count)?;
+        for &count in self.pseudo_counts.iter().chain([&self.arc_pseudo_count]) {
+            check::non_negative("the pseudo-count of an arc", count)?;
+        }
         check::non_negative("the relevance factor", self.relevance)?;
         let sigma = self.min_sigma;
         check::range(
@@ -108,10 +114,17 @@ impl Training {
         }
     }
 
-    /// What is added to the count of an arc that had this probability when training began.
+    /// What is added to the counts of arcs that had these probabilities when training began.
     #[doc(hidden)]
-    pub fn pseudo_count(&self, prior: f64) -> f64 {
-        self.arc_pseudo_count * f64::from(prior > 0.0) + self.relevance * prior
+    pub fn added_counts(&self, prior: impl ExactSizeIterator<Item = f64>) -> Result<Vec<f64>> {
+        if !self.pseudo_counts.is_empty() {
+            check::same("pseudo-counts", prior.len(), self.pseudo_counts.len())?;
+        }
+        let added = |(arc, prior): (usize, f64)| {
+            let own = self.arc_pseudo_count + self.pseudo_counts.get(arc).unwrap_or(&0.0);
+            own * f64::from(prior > 0.0) + self.relevance * prior
+        };
+        Ok(prior.enumerate().map(added).collect())
     }
 
     pub(crate) fn limits(&self, frames: usize) -> Limits {

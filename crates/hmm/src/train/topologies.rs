@@ -119,10 +119,10 @@ fn maximise(
             continue;
         }
         let extra =
-            || (priors[index].arcs().iter()).map(|arc| training.pseudo_count(arc.probability));
-        let counts = counts.iter().zip(extra()).map(|(seen, extra)| seen + extra);
+            training.added_counts(priors[index].arcs().iter().map(|arc| arc.probability))?;
+        let counts = counts.iter().zip(&extra).map(|(seen, extra)| seen + extra);
         let new = old.reestimated(&Vec::from_iter(counts))?;
-        let arcs = extra().zip(old.arcs()).zip(new.arcs());
+        let arcs = extra.into_iter().zip(old.arcs()).zip(new.arcs());
         proposal.log_prior_gain += dirichlet_gain(
             arcs.map(|((count, old), new)| (count, old.probability, new.probability)),
         );

@@ -100,7 +100,8 @@ impl Learn for Varying {
         step: Step,
     ) -> Result<Proposal<Self>> {
         training.check()?;
-        if training.arc_pseudo_count != 0.0 || training.relevance != 0.0 {
+        let has_counts = training.arc_pseudo_count != 0.0 || !training.pseudo_counts.is_empty();
+        if has_counts || training.relevance != 0.0 {
             return Err(Error::Unsupported(
                 "varying transitions are trained with no prior",
             ));

@@ -235,6 +235,21 @@ fn wholly_labelled_sequences_give_the_counts() {
         &[2.0 / 3.0, 1.0 / 3.0, 0.6, 0.4],
         1e-14,
     );
+    let with_counts = |pseudo_counts: &[f64]| {
+        let training = Training {
+            pseudo_counts: pseudo_counts.to_vec(),
+            ..Training::default()
+        };
+        let mut hmm = weather();
+        (hmm.train([Sequence::labelled(&sales, &days)], &training))
+            .map(|_| probabilities(hmm.topology()))
+    };
+    assert_all_close(
+        &with_counts(&[0.0, 3.0, 0.0, 2.0, 2.0, 0.0]).unwrap(),
+        &[0.25, 0.75, 0.4, 0.6, 0.75, 0.25],
+        1e-14,
+    );
+    assert!(with_counts(&[1.0]).is_err() && with_counts(&[-1.0; 6]).is_err());
 }
 
 #[test]
