@@ -78,7 +78,7 @@ fn in_python_terms(error: &hmm::Error) -> String {
         } => {
             let allowed = allowed.replace("Product::with_missing", "missing=True");
             let allowed = allowed.replace("rows", "columns");
-            format!("frame {frame} holds {value} in column {row}, but must hold {allowed}")
+            format!("frame {frame} holds {value:?} in column {row}, but must hold {allowed}")
         }
         hmm::Error::Mismatch { what, .. } if what.contains("in a frame") => {
             (error.to_string().replace("dimensions (rows)", "rows")).replace("rows", "columns")

@@ -60,7 +60,7 @@ def test_missing_values():
     assert two_levels(missing=True).score(masked) == two_levels(missing=True).score(
         values
     )
-    for model in (two_levels(), hmm.GaussianHMM(2)):
+    for model in (two_levels(init_params=""), hmm.GaussianHMM(2)):
         with pytest.raises(ValueError, match="frame 1 holds NaN in column 0"):
             model.fit(values)
 
@@ -148,6 +148,15 @@ def test_each_kind_of_duration_is_learned(kind):
             means, rel=0.12 if kind == "geometric" else 0.06
         )
         assert pickle.loads(pickle.dumps(model)).score(X) == model.score(X)
+
+
+def test_a_prior_on_the_transitions_between_visits():
+    states = np.repeat([0, 1, 0, 1, 2, 0, 2], 4)
+    X = states + np.random.default_rng(0).normal(size=28)
+    prior = [[9, 1, 4], [2, 9, 1], [1, 2, 9]]
+    model = hmm.GaussianHMM(3, durations="poisson", transmat_prior=prior)
+    expected = [[0, 2 / 6, 4 / 6], [2 / 3, 0, 1 / 3], [1 / 2, 1 / 2, 0]]
+    assert_allclose(model.fit(X, states=states).transmat_, expected)
 
 
 def test_a_duration_survives_clone():

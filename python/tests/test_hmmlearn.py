@@ -134,13 +134,18 @@ def test_a_fitted_mixture_is_a_fixed_point_of_hmmlearn(name, arguments):
 
 def test_priors_are_hmmlearns():
     X = drawn("CategoricalHMM", {}, 80)
-    priors = {"startprob_prior": 2.5, "transmat_prior": 2.5, "emissionprob_prior": 4}
+    sticky = 1 + 9 * np.eye(3) + np.arange(3)
+    priors = {
+        "startprob_prior": np.array([2, 3, 4]),
+        "transmat_prior": sticky,
+        "emissionprob_prior": 4,
+    }
     ours, theirs = pair(
         "CategoricalHMM", {}, seed=5, init_params="", n_iter=2, tol=-np.inf, **priors
     )
     assert_same_parameters(ours.fit(X), theirs.fit(X))
     raced = hmm.CategoricalHMM(3, n_features=7, random_state=0, **priors).fit(X)
-    assert raced.startprob_.min() > 0.2 and raced.emissionprob_[:, 6].min() > 0.02
+    assert raced.startprob_.min() > 0.14 and raced.emissionprob_[:, 6].min() > 0.02
 
 
 @each_case
@@ -196,6 +201,14 @@ def test_a_left_to_right_script_keeps_its_zeros():
     assert_allclose(model.means_[:, 0], [5, -5, 0], atol=0.4)
 
 
+def test_frozen_transitions_stay_through_a_race():
+    X, _ = two_levels().sample(3000, 0)
+    model = hmm.GaussianHMM(2, init_params="smc", params="smc", random_state=0)
+    model.transmat_ = [[0.7, 0.3], [0.05, 0.95]]
+    assert_allclose(model.fit(X).transmat_, [[0.7, 0.3], [0.05, 0.95]])
+    assert_allclose(model.means_[:, 0], [3, 0], atol=0.1)
+
+
 def test_given_means_alone_keep_their_order_and_can_be_frozen():
     X, _ = two_levels().sample(800, 0)
     for params, tolerance in [("stmc", 0.2), ("stc", 0)]:
@@ -203,6 +216,14 @@ def test_given_means_alone_keep_their_order_and_can_be_frozen():
         model.means_ = np.array([[3.0], [0.0]])
         assert_allclose(model.fit(X).means_, [[3], [0]], atol=tolerance)
         assert_allclose(model.covars_.ravel(), [0.5, 1], atol=0.15)
+
+
+def test_a_start_that_init_params_overrides_is_a_warning():
+    model, X = hmm.PoissonHMM(1), [1, 2, 6]
+    model.lambdas_ = [[9]]
+    with pytest.warns(UserWarning, match="fit replaces lambdas_"):
+        model.fit(X)
+    assert model.fit(X).lambdas_ == pytest.approx(3)
 
 
 def test_attributes_can_be_changed_in_place():
@@ -246,15 +267,15 @@ def test_samples_follow_the_model_and_the_seed():
         ("GaussianHMM", "means_weight", 2),
         ("GaussianHMM", "covars_prior", 0.01),
         ("GaussianHMM", "covars_weight", 3),
-        ("GaussianHMM", "transmat_prior", [[5, 1], [1, 5]]),
-        ("GaussianHMM", "startprob_prior", 2),
+        ("GaussianHMM", "transmat_prior", [5, 1, 1]),
+        ("GaussianHMM", "startprob_prior", 0.5),
         ("GaussianHMM", "params", "stx"),
         ("GaussianHMM", "implementation", "other"),
         ("GaussianHMM", "covariance_type", "other"),
         ("GMMHMM", "weights_prior", 2),
         ("GMMHMM", "covars_weight", 0),
         ("PoissonHMM", "lambdas_weight", 1),
-        ("CategoricalHMM", "emissionprob_prior", 0.5),
+        ("CategoricalHMM", "emissionprob_prior", [[2], [3]]),
     ],
 )
 def test_an_argument_that_is_not_honoured_is_refused(name, argument, value):

@@ -110,7 +110,7 @@ def test_bad_input_is_a_value_error(message):
 
 
 def test_a_failed_fit_leaves_the_model_as_it_was():
-    model = two_levels()
+    model = hmm.GaussianHMM(2, random_state=0).fit(two_levels().sample(99, 0)[0])
     before = model.parameters_
     with pytest.raises(ValueError, match="inf"):
         model.fit([[1, 2], [3, np.inf]])

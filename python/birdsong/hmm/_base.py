@@ -17,7 +17,7 @@ from . import _data
 from ._data import RandomState
 from ._durations import Durations
 from ._fitting import Fit, Fittable
-from ._parameters import NotFittedError, uniform
+from ._parameters import uniform
 from ._results import Estimate, Filter, Monitor, as_text
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class BaseHMM(Fittable):
     Args:
         n_components: The number of states.
         startprob_prior, transmat_prior: A Dirichlet prior on the first state and on the
-            transitions. Those that `params` names must be one and the same number.
+            transitions, with values of at least 1.
         algorithm: How `decode` and `predict` find states: "viterbi" or "map".
         random_state: An integer or a NumPy generator. None draws from the global one.
         n_iter: The most steps of EM for a start. Default: 2000.
@@ -104,7 +104,8 @@ class BaseHMM(Fittable):
     def monitor_(self) -> Monitor:
         """How the last fit went."""
         if not hasattr(self, "_monitor"):
-            raise NotFittedError("monitor_ is not set: call fit")
+            settings = self.tol, self.n_iter, self.verbose
+            return Monitor(False, "not fitted", 0, [], None, *settings)
         return self._monitor
 
     def score(

@@ -10,7 +10,7 @@ from .._arguments import Floats, shaped, table, whole
 from .._birdsong import Emissions
 from ._base import BaseHMM
 from ._data import RandomState
-from ._fitting import constant, refuse_unless
+from ._fitting import pseudo_counts, refuse_unless
 from ._parameters import MAX_VALUES, check_size, distributions, uniform
 
 
@@ -84,7 +84,8 @@ class CategoricalHMM(BaseHMM):
     """A model of symbols, which are counted from 0. `BaseHMM` has the other arguments.
 
     Args:
-        emissionprob_prior: One number for a Dirichlet prior. 2 adds one to every count.
+        emissionprob_prior: A Dirichlet prior, whose rows must have one sum. 2 adds one
+            to every count.
         n_features: The number of symbols. By default `fit` sets it from the largest.
         params, init_params: The letter is "e" for `emissionprob_`.
 
@@ -141,7 +142,13 @@ class CategoricalHMM(BaseHMM):
         return self._of_rows(uniform(states, self._symbols()))
 
     def _emission_prior(self) -> tuple[Emissions | None, float]:
-        added = constant("emissionprob_prior", self.emissionprob_prior) - 1
-        if not added or "e" not in self.params:
+        shape = self._states(), self._symbols()
+        added = pseudo_counts("emissionprob_prior", self.emissionprob_prior, *shape)
+        weights = added.sum(axis=1)
+        if not weights.any() or "e" not in self.params:
             return None, 0.0
-        return self._blank(self._states()), added * self._symbols()
+        if not np.allclose(weights, weights[0], rtol=1e-12, atol=0):
+            raise ValueError(
+                "emissionprob_prior is supported only if its rows have one sum"
+            )
+        return self._of_rows(added / weights[0]), float(weights[0])

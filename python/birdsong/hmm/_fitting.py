@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 _SOFTENING = 1e-3
 
 
-def constant(name: str, prior: ArrayLike) -> float:
-    """The one number of a Dirichlet prior that is the same for every outcome."""
+def pseudo_counts(name: str, prior: ArrayLike, *shape: int) -> Floats:
+    """What a Dirichlet prior adds to counts of this shape."""
     values = floats(name, prior)
-    if not (values.size and 1 <= values.min() == values.max() < np.inf):
-        raise ValueError(f"{name} is supported only as one number, of at least 1")
-    return float(values.min())
+    if not ((values >= 1) & (values < np.inf)).all():
+        raise ValueError(f"{name} is supported only with values of at least 1")
+    try:
+        return np.broadcast_to(values - 1, shape)
+    except ValueError:
+        raise ValueError(f"{name} has shape {values.shape}, and not {shape}") from None
 
 
 def refuse_unless(neutral: float | None, **arguments: Any) -> None:
@@ -84,7 +87,7 @@ class Fit:
         if states is not None:
             self.states = _data.states_of(states, frames, model._states())
         self.seed = _data.seed_of(model.random_state)
-        self.starts = optional_whole("n_starts", model.n_starts)
+        self.starts = optional_whole("n_starts", model.n_starts, 1)
         self.kept = self._forget()
 
     def _forget(self) -> set[str]:
@@ -99,6 +102,10 @@ class Fit:
         for letter, names in groups.items():
             if letter in model.init_params:
                 for name in names:
+                    if name in vars(model) and not hasattr(model, "_monitor"):
+                        warn(
+                            f"fit replaces {name.lstrip('_')}, since init_params has {letter!r}"
+                        )
                     vars(model).pop(name, None)
             elif any(hasattr(model, name) for name in names):
                 kept.add(letter)
@@ -115,7 +122,7 @@ class Fit:
                 f"the model has {model._covariate_count()} covariates, not {self.covariates}"
             )
         prior, relevance = model._emission_prior()
-        updates = Updates(*model._updated(), self._arc_pseudo_count(), relevance)
+        updates = Updates(*model._updated(), self._pseudo_counts(), relevance)
         frozen = (
             "s" not in model.params and not model.stationary,
             "t" not in model.params,
@@ -124,7 +131,7 @@ class Fit:
 
         letters = set(model._LETTERS)
         is_given, is_free = bool(self.kept & letters), letters <= set(model.params)
-        has_priors = updates.arc_pseudo_count > 0 or relevance > 0
+        has_priors = bool(updates.pseudo_counts) or relevance > 0
         needs_em = self.states is not None or has_priors or not is_free
         is_constrained = bool(
             constraints.fixed
@@ -192,20 +199,16 @@ class Fit:
             optional_whole("n_iter", model.n_iter), tolerance, model._variance_floors()
         )
 
-    def _arc_pseudo_count(self) -> float:
-        model = self.model
-        named = {"s": "startprob_prior", "t": "transmat_prior"}
-        priors = {
-            constant(name, getattr(model, name))
-            for letter, name in named.items()
-            if letter in model.params
-        }
-        if len(priors) > 1:
-            raise ValueError(
-                "startprob_prior and transmat_prior are supported only if they are equal,"
-                " or if params leaves one of them out"
-            )
-        return max(priors, default=1.0) - 1
+    def _pseudo_counts(self) -> list[float]:
+        """Those of the first state and then of the transitions, or none if all are 0."""
+        model, states = self.model, self.model._states()
+        start = pseudo_counts("startprob_prior", model.startprob_prior, states)
+        rows = pseudo_counts("transmat_prior", model.transmat_prior, states, states)
+        if hasattr(model, "durations_"):
+            # Rust has no arc from a state to itself unless that can be taken.
+            rows = rows[np.eye(states) <= (np.asarray(model.transmat_) > 0)]
+        added = np.append(start * ("s" in model.params), rows * ("t" in model.params))
+        return [float(count) for count in added] if added.any() else []
 
     def _longest_visit(self) -> int:
         if self.states is None:

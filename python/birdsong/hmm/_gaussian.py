@@ -148,13 +148,10 @@ class GaussianHMM(_Gaussians):
     @covars_.setter
     def covars_(self, covariances: ArrayLike) -> None:
         kept = floats("covars_", covariances).copy()
-        # hmmlearn repeats a spherical variance for each column.
-        if (
-            self.covariance_type == "spherical"
-            and kept.ndim == 2
-            and (kept == kept[:, :1]).all()
-        ):
-            kept = kept[:, :1].reshape(-1)
+        # hmmlearn may repeat a spherical variance for each column.
+        if self.covariance_type == "spherical" and kept.ndim > 1 and kept.size:
+            rows = kept.reshape(len(kept), -1)
+            kept = rows[:, 0].copy() if (rows == rows[:, :1]).all() else kept
         self._covars_ = kept
 
     def _emissions(self) -> Emissions:

@@ -114,7 +114,7 @@ class HMM(BaseHMM):
         params, init_params: The letter is "e" for the emissions.
     """
 
-    _LETTERS: ClassVar = {"e": "_kept"}
+    _LETTERS: ClassVar = {"e": "_emission_parameters"}
 
     n_components: int = 1
     emissions: str | Emission | Sequence[str | Emission] = "normal"
@@ -173,14 +173,14 @@ class HMM(BaseHMM):
         )
 
     def _emissions(self) -> Emissions:
-        if not hasattr(self, "_kept"):
+        if not hasattr(self, "_emission_parameters"):
             raise NotFittedError(
                 "the emissions are not set: call fit, or set parameters_"
             )
-        return self._kept
+        return self._emission_parameters
 
     def _store_emissions(self, emissions: Emissions) -> None:
-        self._kept = emissions
+        self._emission_parameters = emissions
 
     def _variance_floors(self) -> list[float]:
         if self.variance_floors is None:
@@ -191,10 +191,10 @@ class HMM(BaseHMM):
         return floors
 
     def _with_parameters(self, values: Mapping[str, float]) -> "_Parts":
-        if hasattr(self, "_kept"):
+        if hasattr(self, "_emission_parameters"):
             return super()._with_parameters(values)
         self._factors = self._listed()
         draft = copy.copy(self)
-        draft._kept = self._blank(self._states())
+        draft._emission_parameters = self._blank(self._states())
         draft._start_dynamics(0)
         return draft._with_parameters(values)

@@ -50,5 +50,5 @@ class Updates(NamedTuple):
     means: bool
     variances: bool
     weights: bool
-    arc_pseudo_count: float
+    pseudo_counts: list[float]
     relevance: float

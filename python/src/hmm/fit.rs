@@ -49,7 +49,7 @@ pub struct Updates {
     means: bool,
     variances: bool,
     weights: bool,
-    arc_pseudo_count: f64,
+    pseudo_counts: Vec<f64>,
     relevance: f64,
 }
 
@@ -143,7 +143,7 @@ pub fn climb<D: Process>(
     let training = Training {
         max_iterations: fitting.max_iterations,
         tolerance: fitting.tolerance,
-        arc_pseudo_count: updates.arc_pseudo_count,
+        pseudo_counts: updates.pseudo_counts.clone(),
         emissions: Update {
             means: updates.means,
             variances: updates.variances,
