@@ -3,7 +3,7 @@
 From the repository root:
 
     pip install ./python hmmlearn dtaidistance
-    cargo build --release -p birdsong-benches --bin fits --bin hmm
+    cargo build --release -p birdsong-benches --features hmmlearn-rs --bin fits --bin hmm
     python benches/peers/python.py [fits] [short] [long] [dtw]
 
 Fits have the data and the peer's runs of `fits.py`. The other times are the least of
@@ -71,7 +71,9 @@ def time_fits(seed: int) -> None:
         seconds = least(partial(fit_anew, case, model, frames), 2)
         ours = fits.Run(seconds, model.score(frames))
         runs: list[fits.Run] = []
-        while len(runs) < fits.SEEDS and sum(run.seconds for run in runs) < 6:
+        while (
+            len(runs) < fits.SEEDS and sum(run.seconds for run in runs) < fits.SECONDS
+        ):
             runs.append(fits.hmmlearn_run(case, frames, len(runs)))
         theirs = fits.quickest_good(runs, ours.log_likelihood - fits.NEAR)
         print(f"| {case} | {seconds:.3g} | {fits.against(ours, theirs)} |", flush=True)
