@@ -35,12 +35,14 @@ def optional_whole(name: str, value: Any, low: int = 0) -> int | None:
 
 
 def numbers(name: str, values: ArrayLike) -> NDArray[Any]:
-    """Real numbers of any type. Masked values, and None, become NaN."""
+    """Real numbers of any type. Masked values, None and pandas' NA become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
-        if array.dtype.kind == "O":
+        if array.dtype.kind == "O" and hasattr(values, "to_numpy"):
+            array = values.to_numpy(dtype=np.float64, na_value=np.nan)
+        elif array.dtype.kind == "O":
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} is not an array of numbers: {error}") from None

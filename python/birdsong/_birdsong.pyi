@@ -98,7 +98,7 @@ def write_wav(path: _Path, samples: _Singles, rate: int) -> None: ...
 def cluster(
     sounds: Sequence[_Sound],
     count: int | None,
-    band: tuple[float, float] | None,
+    band: tuple[float, ...] | None,
     channel: int | None,
     progress: _Callback,
 ) -> tuple[list[tuple[str, int | None, float, _Singles]], _Notes]: ...

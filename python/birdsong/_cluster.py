@@ -40,10 +40,9 @@ def cluster(
     """
     clips, count = _sound.many(sounds, rate), optional_whole("count", count, 1)
     _sound.check_use(clips, rate, channel)
+    edges = None if band is None else tuple(band)
     with reporting(progress) as show:
-        members, notes = _birdsong.cluster(
-            clips, count, band and (*band,), channel, show
-        )
+        members, notes = _birdsong.cluster(clips, count, edges, channel, show)
     warn_of(notes)
     return Table(Member, members)
 

@@ -81,6 +81,8 @@ def many(sounds: Any, rate: int | None, name: str = "samples") -> list[NativeSou
 
 def check_use(sounds: list[NativeSound], rate: int | None, channel: int | None) -> None:
     """Refuse a rate that no array needs, and a channel that no file needs."""
+    if not sounds:
+        return
     if rate is not None and all(map(is_path, sounds)):
         raise ValueError("rate is for arrays; a file states its own")
     if optional_whole("channel", channel, 1) and not any(map(is_path, sounds)):

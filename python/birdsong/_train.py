@@ -54,6 +54,8 @@ def train(
     for refusal, applies in {
         "systems and search are only to identify": task != "identify"
         and (systems or search),
+        "to transcribe, give pairs of a sound and its marks": task == "transcribe"
+        and isinstance(data, Mapping),
         "give systems or search, not both": systems and search,
         "simulate is only to spot": task != "spot" and simulate is not None,
         "unlabelled is only to spot, or for the system local": (

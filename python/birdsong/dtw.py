@@ -63,6 +63,11 @@ def _values(name: str, series: ArrayLike) -> Floats:
     return finite(name, shaped(name, series, None))
 
 
+def _rows(series: Iterable[ArrayLike]) -> Iterable[ArrayLike]:
+    # A DataFrame would give the names of its columns.
+    return np.asarray(series) if hasattr(series, "columns") else series
+
+
 def _limits(radius: int | None, factor_of_two: bool) -> tuple[int | None, bool]:
     return optional_whole("radius", radius), bool(factor_of_two)
 
@@ -100,7 +105,7 @@ def distance_matrix(
     progress: Progress = False,
 ) -> Floats:
     """The distance from each series (row) to each (column), on all cores."""
-    each = [_items(f"series {index}", one) for index, one in enumerate(series)]
+    each = [_items(f"series {index}", one) for index, one in enumerate(_rows(series))]
     with reporting(progress) as show:
         return _birdsong.dtw_matrix(each, _limits(radius, factor_of_two), show)
 
@@ -128,7 +133,10 @@ def nearest(
     radius: int | None = None,
 ) -> Table[Neighbour]:
     """The `count` series of single values that are nearest to a query, nearest first."""
-    each = [_values(f"candidate {index}", one) for index, one in enumerate(candidates)]
+    each = [
+        _values(f"candidate {index}", one)
+        for index, one in enumerate(_rows(candidates))
+    ]
     count, limits = whole("count", count, 1), _limits(radius, False)
     return Table(
         Neighbour, _birdsong.dtw_nearest(_values("query", query), each, count, limits)
@@ -143,6 +151,6 @@ def barycentre(
     max_rounds: int = 30,
 ) -> Floats:
     """The average of series of single values, by DBA. It is as long as `start`."""
-    each = [_values(f"series {index}", one) for index, one in enumerate(series)]
+    each = [_values(f"series {index}", one) for index, one in enumerate(_rows(series))]
     rounds, limits = whole("max_rounds", max_rounds, 1), _limits(radius, False)
     return _birdsong.dtw_barycentre(each, _values("start", start), rounds, limits)

@@ -37,6 +37,12 @@ def test_every_form_of_array_gives_the_same_answer():
         )
 
 
+def test_a_data_frame_has_a_row_for_each_series_and_may_lack_values():
+    assert dtw.distance_matrix(pd.DataFrame([[0, 0], [0, 3], [0, 4]]))[0, 2] == 4
+    frame = pd.DataFrame({"a": pd.array([1, None, 3], "Int64"), "b": [1.0, 2.0, 6.0]})
+    assert hmm.GaussianHMM(missing=True).fit(frame).means_[0] == pytest.approx([2, 3])
+
+
 def test_contiguous_doubles_are_not_copied():
     def peak(X):
         tracemalloc.start()
