@@ -41,9 +41,9 @@ macro_rules! with_items {
             let ($series, $cost) = (&$values, squared::<f64>);
             $body
         } else {
-            let $series = &Vec::from_iter(
-                ($values.iter()).map(|one| Vec::from_iter(one.chunks_exact($width))),
-            );
+            let rows = ($values.iter()).map(|one| Vec::from_iter(one.chunks_exact($width)));
+            let rows = Vec::from_iter(rows);
+            let $series = &Vec::from_iter(rows.iter().map(Vec::as_slice));
             let $cost = |x: &&[f64], y: &&[f64]| {
                 $watch.check();
                 x.iter().zip(*y).map(|(x, y)| squared(x, y)).sum::<f64>()
@@ -67,12 +67,9 @@ fn dtw_distance(
     let ((pair, width), limits) = (values(&[&first, &second])?, constraint(limits)?);
     let watch = Watch::default();
     watch.run_sized(py, steps(&pair), || {
-        let found = with_items!(pair, width, watch, |pair, cost| dtw::distance(
-            &pair[0][..],
-            &pair[1][..],
-            limits,
-            cost
-        ));
+        let found = with_items!(pair, width, watch, |pair, cost| {
+            dtw::distance(pair[0], pair[1], limits, cost)
+        });
         Ok(found?.sqrt())
     })
 }
@@ -87,12 +84,9 @@ fn dtw_align(
     let ((pair, width), limits) = (values(&[&first, &second])?, constraint(limits)?);
     let watch = Watch::default();
     watch.run_sized(py, steps(&pair), || {
-        let found = with_items!(pair, width, watch, |pair, cost| dtw::align(
-            &pair[0][..],
-            &pair[1][..],
-            limits,
-            cost
-        ))?;
+        let found = with_items!(pair, width, watch, |pair, cost| {
+            dtw::align(pair[0], pair[1], limits, cost)
+        })?;
         Ok((found.distance.sqrt(), found.path))
     })
 }
@@ -108,13 +102,9 @@ fn dtw_search(
     let ((pair, width), limits) = (values(&[&template, &series])?, constraint(limits)?);
     let watch = Watch::default();
     watch.run(py, &None, || {
-        let found = with_items!(pair, width, watch, |pair, cost| dtw::best_matches(
-            &pair[0][..],
-            &pair[1][..],
-            count,
-            limits,
-            cost
-        ))?;
+        let found = with_items!(pair, width, watch, |pair, cost| {
+            dtw::best_matches(pair[0], pair[1], count, limits, cost)
+        })?;
         let found = found.into_iter();
         Ok(Vec::from_iter(found.map(|one| {
             (one.span.start, one.span.end, one.distance.sqrt())

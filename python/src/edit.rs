@@ -161,7 +161,7 @@ fn edit_notes(
     let named = Measure::ALL.into_iter().find(|one| one.name() == measure);
     let named = named.ok_or_else(|| unknown("cost", measure, Measure::ALL.map(Measure::name)))?;
     let costs = NoteCosts::new(named);
-    let costs = max_run.map_or(Ok(costs.clone()), |max_run| costs.with_max_run(max_run))?;
+    let costs = max_run.map_or(Ok(costs), |max_run| costs.with_max_run(max_run))?;
     compare_apart(py, [&notes(first)?, &notes(second)?], &costs, traced)
 }
 
