@@ -13,6 +13,7 @@
 use std::hint::black_box;
 
 use birdsong_hmm::rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+use birdsong_hmm::scaled::LANES;
 use birdsong_hmm::{DiagonalGaussians, Emissions, Hmm, Method, Sample, Trainable};
 use nalgebra::DMatrix;
 
@@ -314,13 +315,9 @@ fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
 /// times the one before, until CSDM no longer saves a tenth.
 pub fn break_even(job: Job, share: f64, segments: usize) -> Result<Option<usize>> {
     in_range("σ as a share of the mean", share, 0.0..=f64::MAX)?;
-    let (mut shortest, size) = (
-        None,
-        Size {
-            segments,
-            frames: None,
-        },
-    );
+    // The kernels take four segments at once, so more would slow both models alike.
+    let (segments, frames) = (segments.min(LANES), None);
+    let (mut shortest, size) = (None, Size { segments, frames });
     for mean in (2..=20)
         .rev()
         .map(|power| 2f64.powf(f64::from(power) / 2.0).round())
@@ -389,6 +386,11 @@ mod tests {
                 Family::Csdm | Family::ExtendedCsdm => assert!(segments > states + 10.0),
             }
         }
+    }
+
+    #[test]
+    fn the_break_even_is_found_for_the_largest_size() {
+        assert_eq!(break_even(Job::Viterbi, 0.1, 1000).err(), None);
     }
 
     #[test]

@@ -362,6 +362,7 @@ pub fn baum_welch<'a, E: Trainable + Clone>(
     hsmm: &Hsmm<E>,
     sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
 ) -> Result<Hsmm<E>> {
+    hsmm.check_learned_by_em()?;
     let (model, mut emissions) = (hsmm.segment_model(), hsmm.emissions().clone());
     if model.censoring().first {
         return Err(Error::Censoring(

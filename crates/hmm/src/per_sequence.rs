@@ -43,7 +43,8 @@ fn is_initial(name: &str) -> bool {
 
 impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// This model with covariates on some parameters of its dynamics, such as the first state or a
-    /// duration's mean. Each frame gains so many rows at its end.
+    /// duration's mean, which is `rate` for a Poisson duration and `log_mean` for a log-normal one.
+    /// Each frame gains so many rows at its end.
     ///
     /// The logarithm of a positive parameter, or the log-odds of a probability, moves by a slope times
     /// each covariate. The parameter itself is then the value where all are 0, so centre them. Leave
@@ -90,7 +91,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
 
 impl<D: Dynamics, E: Emissions + Clone> Model<PerSequence<D>, E> {
     /// The model of a sequence with these covariates, whose frames lack their rows. Use it to sample,
-    /// filter, forecast and find residuals.
+    /// filter, forecast and find residuals. It has no constraints.
     pub fn given(&self, covariates: &[f64]) -> Result<Model<D, E>> {
         let frame = Frames::from_slice(covariates, covariates.len(), 1);
         check::frames(frame, self.dynamics.width())?;
@@ -113,7 +114,18 @@ impl<D: Dynamics> PerSequence<D> {
                 let why = format!("{name} has covariates, but a stationary start sets it");
                 return Err(Error::Conflict(why));
             }
-            places.push(parameters::position(&all, name)?);
+            let place = parameters::position(&all, name)?;
+            if places.contains(&place) {
+                return Err(Error::Conflict(format!("{name} is given covariates twice")));
+            }
+            places.push(place);
+            let mut outcomes = (0..all.len())
+                .filter(|&at| all[at].kind == all[place].kind && !all[at].is_impossible());
+            if all[place].kind.is_probability() && outcomes.all(|at| places.contains(&at)) {
+                return Err(Error::Conflict(format!(
+                    "{name} leaves its distribution no outcome without covariates, as the reference"
+                )));
+            }
         }
         Ok(Self {
             base,
@@ -359,6 +371,7 @@ impl<D: Dynamics> Dynamics for PerSequence<D> {
 
 impl<D: Dynamics> Parameters for PerSequence<D> {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
+        map.skips_initial |= self.is_stationary;
         let mut mapped = self.with_base(self.base.map_parameters(map)?);
         for (name, slopes) in &mut mapped.slopes {
             for (covariate, slope) in slopes.iter_mut().enumerate() {

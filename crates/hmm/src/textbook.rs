@@ -220,6 +220,7 @@ pub fn baum_welch<'a, E: Trainable + Clone>(
     hmm: &Hmm<E>,
     sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
 ) -> Result<Hmm<E>> {
+    hmm.check_learned_by_em()?;
     let (topology, mut emissions) = (hmm.topology(), hmm.emissions().clone());
     let (mut arc_counts, mut accumulator) =
         (vec![0.0; topology.arcs().len()], emissions.accumulator());

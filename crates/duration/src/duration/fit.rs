@@ -16,6 +16,10 @@ const MAX_TILT: f64 = 40.0;
 /// A segment that is always skipped keeps this mean, and so remains a duration.
 const MIN_MEAN: f64 = 1e-9;
 
+/// A tail loop of exactly 0 is no parameter, so training stops short of that. The list of parameters,
+/// which constraints refer to by position, then keeps its length.
+const MIN_TAIL_LOOP: f64 = 1e-100;
+
 impl Duration {
     /// The duration that explains the counts best, as far as `training` lets it change, and
     /// whether its σ was floored.
@@ -274,7 +278,7 @@ fn best_tail_loop(counts: &DurationCounts, present: f64, cost: f64) -> f64 {
     // The odds u of looping solve cost u² + (leaves + cost) u = loops.
     let linear = leaves + cost;
     let odds = 2.0 * loops / (linear + (linear * linear + 4.0 * cost * loops).sqrt());
-    (odds / (1.0 + odds)).min(MAX_SELF_LOOP)
+    (odds / (1.0 + odds)).clamp(MIN_TAIL_LOOP, MAX_SELF_LOOP)
 }
 
 /// The weights that fit best, up to a factor, when each expected frame has this cost.

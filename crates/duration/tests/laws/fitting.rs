@@ -381,3 +381,38 @@ fn every_kind_of_model_trains_in_parts_and_by_viterbi() {
             .collect()
     });
 }
+
+#[test]
+fn a_fixed_parameter_stays_fixed_when_a_tail_loop_is_trained_away() {
+    use birdsong_duration::hmm::{Distribution, Fitting, Parameters, Univariate, frames};
+    // Visits of two and three frames, so none outlasts its stack.
+    let counts = [frames::from_values(
+        [0, 2, 90, 94, 92, 1, 0, 2, 91, 93].repeat(4),
+    )];
+    let rates =
+        Univariate::from_distributions([1.0, 80.0].map(|rate| Distribution::Poisson { rate }));
+    let stack = Duration::ferguson(&[0.0, 1.0, 1.0, 1.0], 0.5).unwrap();
+    let model = Hsmm::new(
+        SegmentModel::ergodic(vec![stack; 2]).unwrap(),
+        rates.unwrap(),
+    )
+    .unwrap();
+    let fitting = Fitting {
+        starts: 0,
+        ..Fitting::default()
+    };
+    let fit = model
+        .fixing("rate[1]", 80.0)
+        .unwrap()
+        .fit(&counts, &fitting)
+        .unwrap();
+    let value = |name| fit.model.parameter(name).unwrap();
+    assert!(value("duration[0].tail_loop") < 1e-9 && (value("rate[0]") - 1.0).abs() < 1e-6);
+    assert_eq!(value("rate[1]"), 80.0);
+    let refusal = model.fixing("duration[0].tail_loop", 0.0).unwrap_err();
+    assert!(
+        refusal
+            .to_string()
+            .contains("duration[0].tail_loop is no parameter")
+    );
+}

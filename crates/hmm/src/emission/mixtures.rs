@@ -270,6 +270,10 @@ impl<C: Emissions> Emissions for Mixtures<C> {
         self.components.check(frames)
     }
 
+    fn is_missing(&self, frame: &[f64]) -> bool {
+        self.components.is_missing(frame)
+    }
+
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
         let (count, width) = (self.count(), self.log_weights.len());
         let mut terms = Vec::new();

@@ -88,7 +88,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
         let all = parameters::named(model)?;
         check_size(all.len())?;
         let split = all.len() - parameters::all(&model.emissions)?.len();
-        let mut ties = model.constraints.ties().to_vec();
+        let mut ties = model.constraints.ties_among(&all)?;
         ties.extend(holds_emissions.then(|| Tie {
             members: (split..all.len()).collect(),
             fixed: Some(0.0),

@@ -124,7 +124,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     pub fn run(&self) -> Result<Runner<D, E>> {
         // A sketch knows nothing of fixed and shared parameters.
         let sketch =
-            (self.given.dynamics.sketch()).filter(|_| self.given.constraints.ties.is_none());
+            (self.given.dynamics.sketch()).filter(|_| self.given.constraints.ties.is_empty());
         let mut field = match (self.fitting.starts, sketch) {
             (0, _) => self.field(),
             (_, Some(sketch)) => self.search_by_sketch(sketch)?,

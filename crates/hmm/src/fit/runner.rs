@@ -77,8 +77,8 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
         };
         let maximise = |model: &Model<D, E>, found: &StatisticsOf<D, E>, step| {
             let mut proposal = statistics::maximise(model, found, training, model, step)?;
-            let lifted;
-            (proposal.model, lifted) = proposal.model.constrained(
+            let undid_collapse;
+            (proposal.model, undid_collapse) = proposal.model.constrained(
                 model,
                 &|emissions| emissions.expected_log_likelihood(&found.emissions),
                 &|dynamics| {
@@ -87,7 +87,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
                         .expected_log_probability(&found.counts, dynamics)
                 },
             )?;
-            proposal.notes.emissions.floored.retain(|_| !lifted);
+            proposal.notes.emissions.floored.retain(|_| !undid_collapse);
             Ok(proposal)
         };
         let mut limits = training.limits(Sequence::frames_in(data));

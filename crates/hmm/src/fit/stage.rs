@@ -64,7 +64,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             let (count, rng) = (given.emissions.count(), &mut self.rng(number + 1));
             let mut start = Start::new(&features, count, number, rng)?;
             // Starts number their states from the lowest up, which a constraint need not.
-            if given.constraints.ties.is_some() && number > 0 {
+            if !given.constraints.ties.is_empty() && number > 0 {
                 let mut states = Vec::from_iter(0..count);
                 states.shuffle(rng);
                 start

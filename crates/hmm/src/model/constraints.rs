@@ -1,7 +1,5 @@
 //! Setting, fixing and sharing parameters by name, and the stationary start.
 
-use std::sync::Arc;
-
 use crate::parameters::coordinates::Coordinates;
 use crate::parameters::ties::{self, Tie};
 use crate::parameters::{self, Kind, Parameter, with_all};
@@ -12,21 +10,28 @@ pub(crate) const MAX_PARAMETERS: usize = 500;
 
 /// What a fit must keep to.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Constraints {
     pub is_stationary: bool,
-    pub ties: Option<Arc<Ties>>,
+    pub ties: Vec<Tie>,
+    /// How many parameters the model had when the ties were made.
+    pub parameters: usize,
+    /// How many of those belong to the dynamics. They come first.
+    pub of_dynamics: usize,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct Ties {
-    list: Vec<Tie>,
-    /// How many of the model's parameters belong to its dynamics. They come first.
-    dynamics: usize,
-}
+const RENUMBERED: Error =
+    Error::Unsupported("the constraints were made for a model with other parameters");
 
 impl Constraints {
-    pub fn ties(&self) -> &[Tie] {
-        self.ties.as_ref().map_or(&[], |ties| &ties.list)
+    pub fn is_empty(&self) -> bool {
+        !self.is_stationary && self.ties.is_empty()
+    }
+
+    /// A copy of the ties. They name parameters by position, so the list must not have changed.
+    pub fn ties_among(&self, all: &[Parameter]) -> Result<Vec<Tie>> {
+        let is_unchanged = self.ties.is_empty() || all.len() == self.parameters;
+        is_unchanged.then(|| self.ties.clone()).ok_or(RENUMBERED)
     }
 }
 
@@ -48,7 +53,7 @@ impl<D: Dynamics, E: Emissions + Parameters> Parameters for Model<D, E> {
                 .filter(|one| !one.is_impossible())
                 .count()
         };
-        Ok(match self.constraints.ties() {
+        Ok(match &self.constraints.ties_among(&all)?[..] {
             [] => parameters::count(&all),
             ties => parameters::count(&all) + free(ties) - free(&[]),
         })
@@ -58,7 +63,8 @@ impl<D: Dynamics, E: Emissions + Parameters> Parameters for Model<D, E> {
 /// Names are those of [`Parameters::parameters`], in which `*` may stand for any number.
 ///
 /// Constraints stay with a model through [`fit`](Self::fit), and count in its AIC, BIC and standard
-/// errors. They say how to fit, and are not saved with its values.
+/// errors. They are saved with it in a text format such as JSON. A binary format refuses them, so
+/// save [`without_constraints`](Self::without_constraints) there.
 impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// This model with new values for some parameters. The other probabilities of a distribution
     /// keep their proportions.
@@ -75,7 +81,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
         &self,
         values: impl IntoIterator<Item = (impl AsRef<str>, f64)>,
     ) -> Result<Self> {
-        let (all, mut list) = (parameters::named(self)?, self.constraints.ties().to_vec());
+        let (all, mut list) = self.parameters_and_ties()?;
         for (name, value) in values {
             for member in parameters::matching(&all, name.as_ref())? {
                 let (members, fixed) = (vec![member], Some(value));
@@ -96,7 +102,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// # Ok::<(), birdsong_hmm::Error>(())
     /// ```
     pub fn fixing(&self, name: &str, value: f64) -> Result<Self> {
-        let (all, mut list) = (parameters::named(self)?, self.constraints.ties().to_vec());
+        let (all, mut list) = self.parameters_and_ties()?;
         for member in parameters::matching(&all, name)? {
             let (members, fixed) = (vec![member], Some(value));
             ties::add(&mut list, Tie { members, fixed }, &all)?;
@@ -116,7 +122,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// # Ok::<(), birdsong_hmm::Error>(())
     /// ```
     pub fn sharing(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let (all, mut list) = (parameters::named(self)?, self.constraints.ties().to_vec());
+        let (all, mut list) = self.parameters_and_ties()?;
         let mut members = Vec::new();
         for name in names {
             members.extend(parameters::matching(&all, name.as_ref())?);
@@ -147,12 +153,38 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
         model.constraints.is_stationary = true;
         model.with_ties_of(self)
     }
+
+    /// The same values, with every parameter free again. Where the first state depends on
+    /// covariates, a stationary start stays, since it is part of how the model scores.
+    #[must_use]
+    pub fn without_constraints(self) -> Self {
+        Self {
+            constraints: Constraints::default(),
+            ..self
+        }
+    }
 }
 
 impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
+    fn parameters_and_ties(&self) -> Result<(Vec<Parameter>, Vec<Tie>)> {
+        let all = parameters::named(self)?;
+        self.constraints.ties_among(&all).map(|list| (all, list))
+    }
+
+    /// This model with its values moved to satisfy the ties.
     fn imposing(&self, list: &[Tie], mut all: Vec<Parameter>) -> Result<Self> {
         ties::impose(list, &mut all, &|_| 1.0)?;
-        parameters::with_values(self, &Vec::from_iter(all.iter().map(|one| one.value)))
+        let model =
+            parameters::with_values(self, &Vec::from_iter(all.iter().map(|one| one.value)))?;
+        let left = parameters::named(&model)?;
+        match (all.iter().enumerate())
+            .find(|(at, one)| left.get(*at).is_none_or(|own| own.name != one.name))
+        {
+            Some((_, Parameter { name, value, .. })) => Err(Error::Conflict(format!(
+                "at {value}, {name} is no parameter; build the model with that value instead"
+            ))),
+            None => Ok(model),
+        }
     }
 
     fn with_ties(mut self, list: Vec<Tie>) -> Result<Self> {
@@ -163,24 +195,25 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
                 size,
                 MAX_PARAMETERS,
             )?;
-            let dynamics = size - parameters::all(&self.emissions)?.len();
-            self.constraints.ties = Some(Arc::new(Ties { list, dynamics }));
+            self.constraints.of_dynamics = size - parameters::all(&self.emissions)?.len();
+            (self.constraints.ties, self.constraints.parameters) = (list, size);
         }
         Ok(self)
     }
 
-    /// This model with each of its ties' members put in a new place.
+    /// This model with its ties renumbered: `place` gives each parameter's new position.
     pub(crate) fn with_ties_moved(self, place: &dyn Fn(usize) -> Result<usize>) -> Result<Self> {
-        let mut list = self.constraints.ties().to_vec();
+        let mut list = self.constraints.ties.clone();
         for member in list.iter_mut().flat_map(|tie| &mut tie.members) {
             *member = place(*member)?;
         }
         self.with_ties(list)
     }
 
-    /// This model, whose ties still count the parameters of `old`, with those found by their names.
+    /// This model with ties that were made for `old`. Each parameter is found again by its name.
     pub(crate) fn with_ties_of(self, old: &impl Parameters) -> Result<Self> {
         let (old, new) = (parameters::named(old)?, parameters::named(&self)?);
+        self.constraints.ties_among(&old)?;
         self.with_ties_moved(&|member| {
             let name = &old[member].name;
             let why = || format!("{name} is constrained, but a stationary start sets it");
@@ -201,7 +234,7 @@ impl<D: Dynamics, E> Model<D, E> {
 
     /// Whether EM alone reaches a maximum. If not, it only comes near one.
     pub(crate) fn is_learned_by_em(&self) -> bool {
-        self.constraints == Constraints::default() && self.dynamics.is_learned_by_em()
+        self.constraints.is_empty() && self.dynamics.is_learned_by_em()
     }
 }
 
@@ -209,53 +242,65 @@ impl<D: Dynamics, E> Model<D, E> {
 pub(crate) type Expected<'a, P> = dyn Fn(&P) -> Option<f64> + 'a;
 
 impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
-    /// Puts a model that an M-step made of `before` back within its constraints. It also says
-    /// whether they took a spread far from where the step had it, as from a collapse.
+    /// Puts the result of an M-step from `before` back within the constraints. It also says whether
+    /// they undid a collapse, as a shared variance does for a state that shrank onto one frame.
     pub(crate) fn constrained(
         mut self,
         before: &Self,
         of_emissions: &Expected<'_, E>,
         of_dynamics: &Expected<'_, D>,
     ) -> Result<(Self, bool)> {
-        let mut lifted = false;
-        if let Some(ties) = self.constraints.ties.clone() {
-            let mut members = ties.list.iter().flat_map(|tie| &tie.members);
-            if members.any(|&member| member < ties.dynamics) {
+        let mut undid_collapse = false;
+        let Constraints {
+            ties,
+            parameters: size,
+            of_dynamics: split,
+            ..
+        } = &before.constraints;
+        let (size, split) = (*size, *split);
+        if !ties.is_empty() {
+            let mut members = ties.iter().flat_map(|tie| &tie.members);
+            if members.any(|&member| member < split) {
                 let of_both = |model: &Self| {
                     Some(of_dynamics(&model.dynamics)? + of_emissions(&model.emissions)?)
                 };
-                return projected(&self, before, &ties.list, &of_both);
+                return projected(&self, before, ties, size, &of_both);
             }
-            let mut list = ties.list.clone();
+            let mut list = ties.clone();
             let members = list.iter_mut().flat_map(|tie| &mut tie.members);
-            members.for_each(|member| *member -= ties.dynamics);
-            (self.emissions, lifted) =
-                projected(&self.emissions, &before.emissions, &list, of_emissions)?;
+            members.for_each(|member| *member -= split);
+            (self.emissions, undid_collapse) = projected(
+                &self.emissions,
+                &before.emissions,
+                &list,
+                size - split,
+                of_emissions,
+            )?;
         }
         if self.constraints.is_stationary {
             self.dynamics = self.dynamics.stationary()?;
         }
-        Ok((self, lifted))
+        Ok((self, undid_collapse))
     }
 }
 
-/// Imposes ties on the result of an M-step.
+/// Imposes ties on the result of an M-step, which has `size` parameters.
 ///
-/// Each shared parameter is weighted by its slope before the step, over its change. For means, rates
-/// and variances that is in proportion to its frames, which makes this the exact constrained step.
+/// Shared parameters get a weighted mean. Each one's weight is the slope of the expected
+/// log-likelihood before the step, divided by how far the step moved it. For means, rates and
+/// variances that is in proportion to the state's frames, which makes this the exact constrained step.
 fn projected<P: Parameters>(
     stepped: &P,
     before: &P,
     list: &[Tie],
+    size: usize,
     expected: &Expected<'_, P>,
 ) -> Result<(P, bool)> {
     const NUDGE: f64 = 1e-4;
     let (mut new, mut old) = (parameters::all(stepped)?, parameters::all(before)?);
-    check::same(
-        "parameters of a model with constraints",
-        old.len(),
-        new.len(),
-    )?;
+    if [old.len(), new.len()] != [size; 2] {
+        return Err(RENUMBERED);
+    }
     let (mut weights, height) = (vec![1.0; new.len()], expected(before));
     for tie in list.iter().filter(|tie| tie.fixed.is_none()) {
         let weight = |&member: &usize| {
@@ -271,10 +316,10 @@ fn projected<P: Parameters>(
     }
     let unconstrained = Vec::from_iter(new.iter().map(|one| one.value));
     ties::impose(list, &mut new, &|member| weights[member])?;
-    let is_lifted = |(one, value): (&Parameter, &f64)| {
+    let had_collapsed = |(one, value): (&Parameter, &f64)| {
         one.kind == Kind::Positive && !(1e-3..1e3).contains(&(one.value / value))
     };
-    let lifted = new.iter().zip(&unconstrained).any(is_lifted);
+    let undid_collapse = new.iter().zip(&unconstrained).any(had_collapsed);
     let values = Vec::from_iter(new.iter().map(|one| one.value));
-    Ok((parameters::with_values(stepped, &values)?, lifted))
+    Ok((parameters::with_values(stepped, &values)?, undid_collapse))
 }

@@ -126,7 +126,7 @@ impl<D: Dynamics, E: Emissions> Model<D, E> {
         &self.emissions
     }
 
-    /// Takes the model apart.
+    /// Takes the model apart. Any constraints are left behind.
     pub fn into_parts(self) -> (D, E) {
         (self.dynamics, self.emissions)
     }

@@ -1,6 +1,6 @@
 //! Numbering the states in an order that means something, so that two fits can be compared.
 
-use crate::parameters::moved_to;
+use crate::parameters::{self, moved_to};
 use crate::{Dynamics, Model, Parameters, Result, Sortable, check};
 
 /// The new number of each emission and of each state, if `order` lists the old emissions in their
@@ -45,6 +45,7 @@ impl<D: Dynamics, E: Sortable + Parameters> Model<D, E> {
             let dynamics = model.dynamics.reordered(&order)?;
             Ok(model.with_parts(dynamics, model.emissions.select(&order)?))
         };
+        self.constraints.ties_among(&parameters::all(self)?)?;
         reorder(self)?.with_ties_moved(&|member| moved_to(self, member, &reorder))
     }
 }

@@ -1,23 +1,86 @@
 //! The serialised forms of a model, whose fields are named for its dynamics.
 
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _, ser::Error as _};
 
-use super::{Hmm, Model, SemiMarkov};
-use crate::{Dynamics, Emissions, PerSequence, Topology, Transitions, Varying, VaryingHmm};
+use super::{Constraints, Hmm, Model, SemiMarkov};
+use crate::{Dynamics, Emissions, PerSequence, Topology, Transitions, Varying, VaryingHmm, check};
+
+/// Constraints, as a last field that is left out if there are none.
+///
+/// A binary format may not name its fields, so a reader could not tell whether this one is there.
+/// It is therefore never read from one, and writing it to one is an error.
+#[derive(Default)]
+struct Optional(Constraints);
+
+impl Optional {
+    fn of<D, E>(model: &Model<D, E>) -> Self {
+        Self(model.constraints.clone())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Checks the loaded parts, and joins them.
+    fn model<D: Dynamics, E: Emissions>(
+        self,
+        dynamics: D,
+        emissions: E,
+    ) -> crate::Result<Model<D, E>> {
+        let constraints = self.0;
+        check::limit(
+            "parameters of the dynamics",
+            constraints.of_dynamics,
+            constraints.parameters,
+        )?;
+        for tie in &constraints.ties {
+            check::some("parameters in a constraint", tie.members.len())?;
+            (tie.members.iter())
+                .try_for_each(|&at| check::index("parameter", at, constraints.parameters))?;
+        }
+        Ok(Model {
+            constraints,
+            ..Model::joined(dynamics, emissions)?
+        })
+    }
+}
+
+impl Serialize for Optional {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !serializer.is_human_readable() {
+            return Err(S::Error::custom(
+                "only a text format such as JSON keeps constraints; use one, or save `without_constraints`",
+            ));
+        }
+        self.0.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Optional {
+    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
+        match deserializer.is_human_readable() {
+            true => Constraints::deserialize(deserializer).map(Self),
+            false => Ok(Self::default()),
+        }
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Hmm")]
 struct Plain<D, E> {
     topology: D,
     emissions: E,
+    #[serde(default, skip_serializing_if = "Optional::is_empty")]
+    constraints: Optional,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "Hsmm")]
-struct Segments<D, E> {
+struct Nested<D, E> {
     model: D,
     emissions: E,
+    #[serde(default, skip_serializing_if = "Optional::is_empty")]
+    constraints: Optional,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +89,8 @@ struct Covariates<I, T, E> {
     initial: I,
     transitions: T,
     emissions: E,
+    #[serde(default, skip_serializing_if = "Optional::is_empty")]
+    constraints: Optional,
 }
 
 impl<E: Serialize> Serialize for Hmm<E> {
@@ -34,6 +99,7 @@ impl<E: Serialize> Serialize for Hmm<E> {
         Plain {
             topology,
             emissions,
+            constraints: Optional::of(self),
         }
         .serialize(serializer)
     }
@@ -42,14 +108,22 @@ impl<E: Serialize> Serialize for Hmm<E> {
 impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Hmm<E> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         let stored = Plain::<Topology, E>::deserialize(deserializer)?;
-        Self::joined(stored.topology, stored.emissions).map_err(S::Error::custom)
+        stored
+            .constraints
+            .model(stored.topology, stored.emissions)
+            .map_err(S::Error::custom)
     }
 }
 
 impl<D: SemiMarkov + Serialize, E: Serialize> Serialize for Model<D, E> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (model, emissions) = (&self.dynamics, &self.emissions);
-        Segments { model, emissions }.serialize(serializer)
+        Nested {
+            model,
+            emissions,
+            constraints: Optional::of(self),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -59,8 +133,11 @@ where
     E: Emissions + Deserialize<'de>,
 {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let stored = Segments::deserialize(deserializer)?;
-        Self::joined(stored.model, stored.emissions).map_err(S::Error::custom)
+        let stored = Nested::deserialize(deserializer)?;
+        stored
+            .constraints
+            .model(stored.model, stored.emissions)
+            .map_err(S::Error::custom)
     }
 }
 
@@ -70,6 +147,7 @@ impl<E: Serialize> Serialize for VaryingHmm<E> {
             initial: &self.dynamics.initial,
             transitions: &self.dynamics.transitions,
             emissions: &self.emissions,
+            constraints: Optional::of(self),
         };
         stored.serialize(serializer)
     }
@@ -79,14 +157,20 @@ impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for VaryingHmm<E> {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         let stored = Covariates::<Vec<f64>, Transitions, E>::deserialize(deserializer)?;
         Varying::try_from((stored.initial, stored.transitions))
-            .and_then(|dynamics| Self::joined(dynamics, stored.emissions))
+            .and_then(|dynamics| stored.constraints.model(dynamics, stored.emissions))
             .map_err(S::Error::custom)
     }
 }
 
 impl<D: Serialize, E: Serialize> Serialize for Model<PerSequence<D>, E> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.dynamics, &self.emissions).serialize(serializer)
+        let (model, emissions) = (&self.dynamics, &self.emissions);
+        Nested {
+            model,
+            emissions,
+            constraints: Optional::of(self),
+        }
+        .serialize(serializer)
     }
 }
 
@@ -96,7 +180,10 @@ where
     E: Emissions + Deserialize<'de>,
 {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let (dynamics, emissions) = Deserialize::deserialize(deserializer)?;
-        Self::joined(dynamics, emissions).map_err(S::Error::custom)
+        let stored = Nested::deserialize(deserializer)?;
+        stored
+            .constraints
+            .model(stored.model, stored.emissions)
+            .map_err(S::Error::custom)
     }
 }

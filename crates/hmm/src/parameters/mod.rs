@@ -190,8 +190,8 @@ pub(crate) fn matching(all: &[Parameter], pattern: &str) -> Result<Vec<usize>> {
     }
 }
 
-/// The place that a parameter has after `rearrange`, which only moves parameters about. It is found
-/// by nudging the parameter, and looking where that shows.
+/// The position that a parameter has after `rearrange`, which only moves parameters about. It is
+/// found by changing the parameter a little, and looking which of the rearranged ones changes most.
 pub(crate) fn moved_to<P: Parameters>(
     model: &P,
     index: usize,
@@ -199,8 +199,13 @@ pub(crate) fn moved_to<P: Parameters>(
 ) -> Result<usize> {
     let (own, before) = (all(model)?, all(&rearrange(model)?)?);
     let nudge = |sign: f64| {
-        let mut nudged = own.clone();
-        nudged[index].value += sign * 1e-6 * own[index].value.abs().max(1e-3);
+        let (mut nudged, kind) = (own.clone(), own[index].kind);
+        // A probability of 1 can only fall if the others of its distribution rise.
+        if kind.is_probability() && sign < 0.0 {
+            (nudged.iter_mut().filter(|one| one.kind == kind)).for_each(|one| one.value += 1e-6);
+        } else {
+            nudged[index].value += sign * 1e-6 * own[index].value.abs().max(1e-3);
+        }
         let after = all(&rearrange(&with_all(model, &nudged).ok()?).ok()?).ok()?;
         let changes = after.iter().zip(&before).map(|(after, before)| {
             sign * (after.value - before.value) / before.value.abs().max(1e-3)
@@ -208,8 +213,13 @@ pub(crate) fn moved_to<P: Parameters>(
         let (place, change) = crate::vector::highest(&Vec::from_iter(changes));
         (change > 1e-13).then_some(place)
     };
-    nudge(1.0).or_else(|| nudge(-1.0)).ok_or(Error::Unsupported(
-        "a constrained probability of exactly 1 cannot be renumbered; constrain the zeros instead",
+    let signs = if own[index].value > 0.9 {
+        [-1.0, 1.0]
+    } else {
+        [1.0, -1.0]
+    };
+    signs.into_iter().find_map(nudge).ok_or(Error::Unsupported(
+        "a parameter with a constraint or a covariate cannot be followed to its new state",
     ))
 }
 

@@ -5,12 +5,13 @@ use std::mem::discriminant;
 use super::Parameter;
 use crate::{Error, Result};
 
-/// Ties and sums are brought into line in turn, at most so often.
+/// Imposing a tie can upset the sum of a distribution, and the reverse. They alternate at most so often.
 const MAX_ROUNDS: usize = 2000;
 const SUM_TOLERANCE: f64 = 1e-12;
 
 /// Parameters that have one value, by their places among [`all`](super::all).
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Tie {
     pub members: Vec<usize>,
     pub fixed: Option<f64>,

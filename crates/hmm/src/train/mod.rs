@@ -113,7 +113,8 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
 
 /// One iteration of training, in parts.
 impl<D: Dynamics, E: Trainable> Model<D, E> {
-    fn check_learned_by_em(&self) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_learned_by_em(&self) -> Result<()> {
         self.is_learned_by_em().then_some(()).ok_or(Error::Unsupported(
             "EM alone cannot train a model with constraints, a stationary start or covariates of a \
              whole sequence; use `fit`, with no starts to climb from where the model is",

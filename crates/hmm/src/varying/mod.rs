@@ -115,6 +115,13 @@ impl<E: Emissions> VaryingHmm<E> {
                 "a stationary start sets the initial probabilities".into(),
             ));
         }
+        // The initial probabilities are the first parameters, unless there is only one.
+        let mut tied = self.constraints.ties.iter().flat_map(|tie| &tie.members);
+        if let Some(state) = tied.find(|&&at| at < initial.len() && initial.len() > 1) {
+            return Err(Error::Conflict(format!(
+                "initial[{state}] is constrained; use with_parameters"
+            )));
+        }
         check::some("initial probabilities", initial.len())?;
         self.dynamics = (initial.to_vec(), self.dynamics.transitions).try_into()?;
         Ok(self)

@@ -499,3 +499,37 @@ fn log_linear_shapes_and_slopes_are_recovered_far_from_the_origin() {
         }
     }
 }
+
+#[test]
+fn a_certain_first_state_follows_its_state_when_states_are_sorted() {
+    let model = Hmm::ergodic(poisson([9.0, 5.0, 1.0])).unwrap();
+    let sorted = model.fixing("initial[0]", 1.0).unwrap().sorted().unwrap();
+    let refusal = sorted.with_parameters([("initial[2]", 0.5)]).unwrap_err();
+    assert_eq!(refusal.to_string(), "initial[2] would be both 1 and 0.5");
+}
+
+#[test]
+fn no_constraint_is_dropped_or_overridden_in_silence() {
+    let fixed = Hmm::ergodic(poisson([1.0, 5.0]))
+        .unwrap()
+        .fixing("rate[0]", 2.0)
+        .unwrap();
+    assert!(matches!(
+        textbook::baum_welch(&fixed, [&row(&[1.0, 7.0])]),
+        Err(Error::Unsupported(_))
+    ));
+    let varying =
+        VaryingHmm::new(Transitions::logistic(2, 1).unwrap(), poisson([1.0, 5.0])).unwrap();
+    let initial = |name| varying.fixing(name, 0.3).unwrap().with_initial(&[0.5, 0.5]);
+    assert!(matches!(initial("initial[1]"), Err(Error::Conflict(_))) && initial("rate[0]").is_ok());
+}
+
+#[test]
+fn slopes_that_no_data_could_tell_apart_are_refused() {
+    let model = Hmm::ergodic(poisson([1.0, 5.0, 9.0])).unwrap();
+    let refusal = |names: &[&str]| model.with_covariates(1, names).unwrap_err().to_string();
+    assert!(refusal(&["initial[*]"]).contains("reference"));
+    assert!(
+        refusal(&["initial[1]", "initial[1]"]).contains("initial[1] is given covariates twice")
+    );
+}

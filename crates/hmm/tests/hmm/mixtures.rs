@@ -207,3 +207,13 @@ fn identical_or_too_few_frames_do_no_harm() {
         Err(Error::Empty("dimensions"))
     );
 }
+
+#[test]
+fn a_mixture_of_regressions_is_missing_where_a_predictor_is() {
+    use birdsong_hmm::{Emissions, Family, Mixtures, Product, Regression, Univariate, frames};
+    let lines = Mixtures::new(Regression::standard(1, 1, 2).unwrap(), vec![vec![0.5; 2]]).unwrap();
+    let counts = Product::new([Univariate::new(Family::Poisson, 1).unwrap()]).unwrap();
+    let both = counts.with(lines).unwrap().with_missing([1]).unwrap();
+    let frame = frames::from_rows([[0.0, 3.0, f64::NAN]]).unwrap();
+    assert_eq!(both.log_likelihoods(&frame).unwrap().as_slice(), [-1.0]);
+}

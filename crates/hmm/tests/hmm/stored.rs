@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::constraints::from_here;
 use crate::support::*;
 
 fn mixture_model() -> Hmm<GaussianMixtures> {
@@ -149,7 +150,7 @@ fn stationary_starts_and_covariates_load_bit_for_bit() {
         .unwrap();
     assert_round_trip(&model.with_covariates(2, ["initial[1]"]).unwrap());
     let stationary = model.with_stationary_start().unwrap();
-    assert_round_trip(stationary.dynamics());
+    assert_round_trip(&stationary.clone().without_constraints());
     let (mut statistics, frames) = (
         model.statistics(),
         frames::from_rows([[1.0, 0.2, 0.0, 0.5], [4.0, 0.1, 1.0, 0.9]]).unwrap(),
@@ -159,8 +160,34 @@ fn stationary_starts_and_covariates_load_bit_for_bit() {
         .unwrap();
     assert_round_trip(&statistics);
     let loaded: VaryingHmm<LogLinear> = serde_json::from_value(json!(stationary)).unwrap();
-    assert_eq!(
-        loaded.log_likelihood(&frames),
-        stationary.log_likelihood(&frames)
-    );
+    assert_eq!(loaded, stationary);
+}
+
+#[test]
+fn constraints_are_saved_as_text_and_refused_by_a_binary_format() {
+    let model = Hmm::ergodic(unit_gaussians(&[0.0, 3.0])).unwrap();
+    let model = model
+        .with_stationary_start()
+        .unwrap()
+        .sharing(["variance[*]"])
+        .unwrap();
+    let model = model.fixing("transition[0][1]", 0.2).unwrap();
+    let load = |stored| serde_json::from_value::<Hmm<DiagonalGaussians>>(stored);
+    assert_eq!(load(json!(model)).unwrap().parameter_count(), Ok(4));
+    assert_eq!(load(json!(model)).unwrap(), model);
+    assert!(postcard::to_stdvec(&model).is_err());
+    // Whatever follows a model in a binary format must not be taken for its constraints.
+    assert_round_trip(&(model.clone().without_constraints(), 7u8));
+
+    let (data, mut refused) = ([row(&[0.3, 1.7, 2.9, 3.3])], 0);
+    for constraints in damaged(&json!(model)["constraints"]) {
+        let mut stored = json!(model);
+        stored["constraints"] = constraints;
+        let fit = load(stored)
+            .ok()
+            .and_then(|loaded| loaded.sorted().ok()?.fit(&data, &from_here()).ok());
+        refused += usize::from(fit.is_none());
+        assert!(fit.is_none_or(|fit| fit.log_likelihood.is_finite()));
+    }
+    assert!(refused > 30, "{refused}");
 }
