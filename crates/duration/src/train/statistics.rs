@@ -297,14 +297,14 @@ impl SegmentModel {
     fn reestimate_arcs(&self, arcs: &mut [SegmentArc], counts: &[f64], pseudo_counts: &[f64]) {
         let mut totals = vec![(0.0, 0.0); self.parts().node_count()];
         for ((arc, count), pseudo_count) in arcs.iter().zip(counts).zip(pseudo_counts) {
-            let (seen, imagined) = &mut totals[self.parts().index(arc.from)];
+            let (seen, from_prior) = &mut totals[self.parts().index(arc.from)];
             *seen += count;
-            *imagined += pseudo_count;
+            *from_prior += pseudo_count;
         }
         for ((arc, count), pseudo_count) in arcs.iter_mut().zip(counts).zip(pseudo_counts) {
-            let (seen, imagined) = totals[self.parts().index(arc.from)];
+            let (seen, from_prior) = totals[self.parts().index(arc.from)];
             if seen >= MIN_VISITS {
-                let share = (count + pseudo_count) / (seen + imagined);
+                let share = (count + pseudo_count) / (seen + from_prior);
                 arc.probability = if share.is_normal() {
                     share.min(1.0)
                 } else {

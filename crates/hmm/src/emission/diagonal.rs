@@ -195,7 +195,7 @@ impl DiagonalGaussians {
         check_statistics(&accumulator.sums, self.tiles.statistic_count())?;
         let seen =
             |(dimension, gaussian)| self.tiles.moments(&accumulator.sums, dimension, gaussian);
-        let imagined = |at: (usize, usize)| {
+        let from_prior = |at: (usize, usize)| {
             Moments::new(options.relevance, prior.means[at], prior.variances[at])
         };
         let frames: Vec<f64> = (0..count)
@@ -215,7 +215,7 @@ impl DiagonalGaussians {
         for gaussian in options.select(&frames, &mut updated.report) {
             for (dimension, estimate) in estimates.iter_mut().enumerate() {
                 let at = (dimension, gaussian);
-                let moments = seen(at).merged(imagined(at));
+                let moments = seen(at).merged(from_prior(at));
                 if options.means {
                     means[at] = moments.mean();
                 }
@@ -242,8 +242,8 @@ impl DiagonalGaussians {
                 updated.report.floored.extend(floored.then_some(gaussian));
             }
             for at in (0..dimensions).map(|dimension| (dimension, gaussian)) {
-                updated.log_prior_gain += imagined(at).log_density(means[at], variances[at])
-                    - imagined(at).log_density(self.means[at], self.variances[at]);
+                updated.log_prior_gain += from_prior(at).log_density(means[at], variances[at])
+                    - from_prior(at).log_density(self.means[at], self.variances[at]);
             }
         }
         *self = Self::new(means, variances)?;

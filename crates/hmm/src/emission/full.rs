@@ -100,7 +100,7 @@ impl FullGaussians {
         options.check(count, dimensions)?;
         super::check_prior(self, prior)?;
         let seen = accumulator.scatters(count, dimensions)?;
-        let imagined: Vec<Scatter> = (0..count)
+        let from_prior: Vec<Scatter> = (0..count)
             .map(|g| {
                 Scatter::new(
                     options.relevance,
@@ -111,8 +111,8 @@ impl FullGaussians {
             .collect();
         let all: Vec<Scatter> = seen
             .iter()
-            .zip(&imagined)
-            .map(|(seen, imagined)| seen.merged(imagined))
+            .zip(&from_prior)
+            .map(|(seen, from_prior)| seen.merged(from_prior))
             .collect();
         let (frames, overall) = totals(&seen, dimensions);
 
@@ -145,7 +145,8 @@ impl FullGaussians {
                 .for_each(|&gaussian| covariances[gaussian].copy_from(&estimate));
         }
         let new = Self::new(means, covariances)?;
-        let gain = |g: usize| new.log_density(g, &imagined[g]) - self.log_density(g, &imagined[g]);
+        let gain =
+            |g: usize| new.log_density(g, &from_prior[g]) - self.log_density(g, &from_prior[g]);
         let log_prior_gain = (0..count)
             .filter(|_| options.relevance > 0.0)
             .map(gain)

@@ -147,7 +147,7 @@ impl Regression {
 
     /// The scatter of frames whose predictors are like those in `all`, and whose responses follow
     /// one regression.
-    fn imagined(&self, emission: usize, all: &Scatter, weight: f64) -> Scatter {
+    fn prior_scatter(&self, emission: usize, all: &Scatter, weight: f64) -> Scatter {
         let (responses, size) = (self.responses(), self.dimensions());
         let mut map = DMatrix::identity(size, size);
         map.view_mut((0, responses), self.slopes[emission].shape())
@@ -261,7 +261,7 @@ impl Trainable for Regression {
         super::update_from_present(self, accumulator, options)
     }
 
-    /// The prior is Zellner's: imagined frames with predictors like those of all the data.
+    /// The prior is Zellner's: it counts as frames with predictors like those of all the data.
     fn update_with_prior(
         &mut self,
         accumulator: &FullAccumulator,
@@ -282,8 +282,8 @@ impl Trainable for Regression {
             (self.intercepts().clone(), self.covariances().to_vec());
         let mut priors = Vec::new();
         for index in options.select(&frames, &mut updated.report) {
-            let imagined = prior.imagined(index, &all, options.relevance);
-            let both = seen[index].merged(&imagined);
+            let from_prior = prior.prior_scatter(index, &all, options.relevance);
+            let both = seen[index].merged(&from_prior);
             if options.means {
                 slopes[index] =
                     least_squares(&both, &slopes[index]).ok_or(Error::Covariance(index))?;
@@ -312,17 +312,17 @@ impl Trainable for Regression {
                 }
                 covariances[index] = estimate;
             }
-            priors.extend((options.relevance > 0.0).then_some((index, imagined)));
+            priors.extend((options.relevance > 0.0).then_some((index, from_prior)));
         }
         let new = Self {
             autoregressive: self.autoregressive,
             ..Self::new(FullGaussians::new(intercepts, covariances)?, slopes)?
         };
-        for (index, imagined) in priors {
+        for (index, from_prior) in priors {
             let log_prior = |model: &Self| {
                 model
                     .noise
-                    .log_density(index, &residuals(&imagined, &model.slopes[index]))
+                    .log_density(index, &residuals(&from_prior, &model.slopes[index]))
             };
             updated.log_prior_gain += log_prior(&new) - log_prior(self);
         }

@@ -446,3 +446,44 @@ fn a_product_adds_its_factors_and_skips_what_is_declared_missing() {
         (4.0, &[2.0, 1.0][..])
     );
 }
+
+fn fitted_alone(start: Distribution, values: &[f64]) -> birdsong_hmm::Fit<Hmm<Univariate>> {
+    let model = Hmm::ergodic(Univariate::from_distributions([start]).unwrap()).unwrap();
+    model.fit([&row(values)], &Fitting::default()).unwrap()
+}
+
+#[test]
+fn a_weibull_on_one_value_is_reported_as_collapsed() {
+    let fit = fitted_alone(
+        Distribution::Weibull {
+            scale: 1.0,
+            shape: 1.0,
+        },
+        &[2.0; 9],
+    );
+    assert_eq!(fit.emissions.floored, [0]);
+    assert_close(fit.model.emissions().means()[0], 2.0, 1e-4);
+}
+
+#[test]
+fn a_parameter_that_starts_on_the_edge_of_its_range_leaves_it() {
+    let angles = [1.0, 1.2, 0.8, 1.1, 0.5];
+    let cauchy = |concentration| {
+        fitted_alone(
+            Distribution::WrappedCauchy {
+                mean: 0.0,
+                concentration,
+            },
+            &angles,
+        )
+    };
+    assert_close(cauchy(0.0).log_likelihood, cauchy(0.5).log_likelihood, 1e-7);
+    let binomial = fitted_alone(
+        Distribution::Binomial {
+            trials: 5.0,
+            probability: 0.0,
+        },
+        &[3.0, 4.0, 2.0, 5.0],
+    );
+    assert_close(binomial.model.emissions().means()[0], 3.5, 1e-4);
+}

@@ -3,13 +3,15 @@
 //! In an exponential family, the log-density is linear in a few functions of the value. Those are
 //! computed once for a block, whatever the number of distributions, and training sums them too.
 
+use std::borrow::Cow;
 use std::f64::consts::TAU;
 use std::sync::LazyLock;
 
 use fearless_simd::{Level, dispatch};
 
+use super::distribution::Support;
 use super::{Distribution, Family};
-use crate::vector::{extremes, ln_in_place};
+use crate::vector::{exp_in_place, extremes, ln_in_place};
 
 /// The linear form cancels as many digits as a count or a shape has. From this size on, the
 /// densities keep them by their own slower forms.
@@ -24,10 +26,10 @@ static LOG_FACTORIALS: LazyLock<Vec<f64>> = LazyLock::new(|| {
 /// Checked values, with their sufficient statistics.
 pub(super) struct Block<'a> {
     pub values: &'a [f64],
-    /// The logarithms of amounts, with 0 for 0, or the cosines of angles.
-    pub first: Vec<f64>,
-    /// The sines of angles.
-    pub second: Vec<f64>,
+    /// The logarithms of amounts and shares, with 0 for 0, or the cosines of angles.
+    pub first: Cow<'a, [f64]>,
+    /// ln(1 − share), or the sines of angles.
+    pub second: Cow<'a, [f64]>,
 }
 
 /// The cosine and the sine of an angle within about ±2π, by the series of its quarter. Unlike the
@@ -43,7 +45,7 @@ fn cos_sin(angle: f64) -> (f64, f64) {
     double(double((cos, sin * angle / 4.0)))
 }
 
-/// Replaces each value, from 0 to 1e300, by the logarithm of one more.
+/// Replaces each value, above −1 and up to 1e300, by the logarithm of one more.
 #[inline(always)]
 pub(super) fn ln_1p_in_place(values: &mut [f64]) {
     let mut logs = Vec::from_iter(values.iter().map(|value| 1.0 + value));
@@ -62,7 +64,7 @@ fn fill(
     [first, second]: [&[f64]; 2],
     score: impl Fn([f64; 3], f64, f64) -> f64,
 ) {
-    unrolled!(count = coefficients.len() => {
+    unrolled!(count = coefficients.len(), [1, 2, 3, 4] => {
         for ((out, &u), &v) in out.chunks_exact_mut(count).zip(first).zip(second) {
             for (out, &own) in out.iter_mut().zip(&coefficients[..count]) {
                 *out = score(own, u, v);
@@ -73,7 +75,7 @@ fn fill(
 
 impl Distribution {
     /// The three numbers that [`Block::score`] needs, unless its form would lose digits.
-    fn coefficients(self) -> Option<[f64; 3]> {
+    pub(super) fn coefficients(self) -> Option<[f64; 3]> {
         let gamma = |mass: f64, mean: f64, shape: f64| {
             let constant = mass.ln() + shape * (shape / mean).ln() - libm::lgamma(shape);
             (shape < MAX_LINEAR as f64).then_some([constant, -shape / mean, shape - 1.0])
@@ -114,6 +116,26 @@ impl Distribution {
                     concentration * mean.sin(),
                 ]
             }),
+            Self::Beta { mean, precision } => {
+                let (a, b) = (mean * precision, (1.0 - mean) * precision);
+                let constant = libm::lgamma(precision) - libm::lgamma(a) - libm::lgamma(b);
+                Some([constant, a - 1.0, b - 1.0])
+            }
+            Self::Weibull { scale, shape } => {
+                (shape < MAX_LINEAR as f64).then(|| [(shape / scale).ln(), scale.ln(), shape])
+            }
+            // Here it is one over the density that is linear in the cosine and the sine.
+            Self::WrappedCauchy {
+                mean,
+                concentration: rho,
+            } => ((1.0 - rho).powi(-2) < MAX_LINEAR as f64).then(|| {
+                let terms = [
+                    1.0 + rho * rho,
+                    -2.0 * rho * mean.cos(),
+                    -2.0 * rho * mean.sin(),
+                ];
+                terms.map(|term| term * TAU / (1.0 - rho * rho))
+            }),
             _ => None,
         }
     }
@@ -122,16 +144,20 @@ impl Distribution {
 impl<'a> Block<'a> {
     pub fn new(family: Family, values: &'a [f64]) -> Self {
         let (mut first, mut second) = (Vec::new(), Vec::new());
-        match family {
-            Family::Gamma | Family::ZeroInflatedGamma | Family::LogNormal => {
+        match family.support() {
+            Support::Amounts | Support::AmountsOrZero | Support::Shares => {
                 first.extend(values.iter().map(|&x| if x == 0.0 { 1.0 } else { x }));
                 if extremes(&first)[0] >= f64::MIN_POSITIVE {
                     ln_in_place(&mut first);
                 } else {
                     first.iter_mut().for_each(|x| *x = x.ln());
                 }
+                if family.support() == Support::Shares {
+                    second.extend(values.iter().map(|x| -x));
+                    ln_1p_in_place(&mut second);
+                }
             }
-            Family::VonMises => {
+            Support::Angles => {
                 (first, second) = (values.to_vec(), values.to_vec());
                 dispatch!(Level::new(), _ => for (cos, sin) in first.iter_mut().zip(&mut second) {
                     (*cos, *sin) = cos_sin(*cos);
@@ -141,8 +167,8 @@ impl<'a> Block<'a> {
         }
         Self {
             values,
-            first,
-            second,
+            first: first.into(),
+            second: second.into(),
         }
     }
 
@@ -182,7 +208,31 @@ impl<'a> Block<'a> {
             Family::LogNormal => fill(out, all, [&self.first, x], |own, log, _| {
                 bell(own, log) - log
             }),
-            Family::VonMises => fill(out, all, [&self.first, &self.second], linear),
+            Family::VonMises | Family::Beta => fill(out, all, [&self.first, &self.second], linear),
+            Family::WrappedCauchy => {
+                fill(out, all, [&self.first, &self.second], linear);
+                ln_in_place(out);
+                out.iter_mut().for_each(|log| *log = -*log);
+            }
+            Family::Weibull => {
+                let mut powers = vec![0.0; out.len()];
+                fill(
+                    &mut powers,
+                    all,
+                    [&self.first, x],
+                    |[_, log_scale, shape], log, _| (shape * (log - log_scale)).min(400.0),
+                );
+                exp_in_place(&mut powers);
+                fill(
+                    out,
+                    all,
+                    [&self.first, x],
+                    |[constant, log_scale, shape], log, _| {
+                        constant + (shape - 1.0) * (log - log_scale)
+                    },
+                );
+                (out.iter_mut().zip(powers)).for_each(|(out, power)| *out -= power);
+            }
             Family::StudentT => {
                 fill(out, all, [x, x], |[_, centre, scale], x, _| {
                     ((x - centre) * scale).powi(2).min(1e300)

@@ -1,6 +1,7 @@
 //! The statistics of weighted values, and the distribution that fits them best.
 
 use std::collections::BTreeMap;
+use std::f64::consts::PI;
 
 use super::block::{Block, ln_1p_in_place};
 use super::distribution::{MAX_SHAPE, MIN_SHAPE, Role, Support};
@@ -8,7 +9,7 @@ use super::{Distribution, numerically};
 use crate::emission::moments::Moments;
 use crate::emission::update::is_collapsed;
 use crate::special::{log_gamma_ratio, log_minus_digamma, log_poisson, root, scaled_bessel};
-use crate::vector::{dot, sum};
+use crate::vector::{self, dot, exp_in_place, sum};
 use crate::{Result, Update, check};
 
 /// Student's t has no sufficient statistics. Each update tries these multiples of the present
@@ -26,21 +27,21 @@ const MAX_SIZE: f64 = 1e8;
 pub(super) struct Summary {
     /// Of the values: for the log-normal their logarithms, and for gamma those above 0.
     pub moments: Moments,
-    /// For gamma the sum of the logarithms, and for angles those of the cosines and sines.
+    /// The weighted sums of a [`Block`]'s two statistics, where the family has them.
     sums: [f64; 2],
     zeros: f64,
     /// For counts that have no sufficient statistics, the weight of each.
     histogram: BTreeMap<u64, f64>,
-    /// For Student's t with each of [`MULTIPLES`], the log-likelihood and the moments of the
+    /// For Student's t, at each of the [`MULTIPLES`] of its degrees of freedom: the log-likelihood and the moments of the
     /// values, each weighted by its expected precision.
     trials: Vec<(f64, Moments)>,
-    /// For other values that have none, each with its weight.
+    /// For other values that have none: the values, their two statistics, and their weights.
     #[cfg_attr(feature = "serde", serde(default))]
-    values: Vec<[f64; 2]>,
+    kept: [Vec<f64>; 4],
 }
 
 /// Which parameters change, and the floors on a variance.
-pub(super) struct Constraints<'a> {
+pub(super) struct Free<'a> {
     pub mean: bool,
     pub scale: bool,
     pub shape: bool,
@@ -104,7 +105,7 @@ impl Summary {
                 }
                 self.sums[0] += dot(weights, &block.first);
             }
-            Distribution::VonMises { .. } => {
+            Distribution::VonMises { .. } | Distribution::Beta { .. } => {
                 self.sums[0] += dot(weights, &block.first);
                 self.sums[1] += dot(weights, &block.second);
             }
@@ -150,11 +151,11 @@ impl Summary {
             | Distribution::Normal { .. } => {}
             _ if present.family().support() == Support::Counts => self.add_counts(values, weights),
             _ => {
-                let pairs = values
-                    .iter()
-                    .zip(&*weights)
-                    .map(|(&x, &weight)| [x, weight]);
-                self.values.extend(pairs.filter(|pair| pair[1] > 0.0));
+                let columns = [values, &block.first, &block.second, weights];
+                for (kept, column) in self.kept.iter_mut().zip(columns) {
+                    let pairs = column.iter().zip(&*weights);
+                    kept.extend(pairs.filter(|pair| *pair.1 > 0.0).map(|pair| pair.0));
+                }
             }
         }
         self.moments = self.moments.merged(Moments::of(values, weights, room));
@@ -179,7 +180,7 @@ impl Summary {
         self.moments = self.moments.merged(other.moments);
         self.sums = [0, 1].map(|index| self.sums[index] + other.sums[index]);
         self.zeros += other.zeros;
-        self.values.extend(&other.values);
+        (self.kept.iter_mut().zip(&other.kept)).for_each(|(ours, theirs)| ours.extend(theirs));
         for (&count, weight) in &other.histogram {
             *self.histogram.entry(count).or_default() += weight;
         }
@@ -193,7 +194,7 @@ impl Summary {
     }
 
     /// What `frames` draws from `prior` are expected to give. That is the conjugate prior.
-    pub fn imagined(prior: &Distribution, frames: f64) -> Result<Self> {
+    pub fn of_prior(prior: &Distribution, frames: f64) -> Result<Self> {
         let plain = |weight: f64, mean: f64, variance: f64| Self {
             moments: Moments::new(weight, mean, variance),
             ..Self::default()
@@ -236,8 +237,8 @@ impl Summary {
         })
     }
 
-    /// The log-likelihood of the values, up to a constant. For an [`imagined`](Self::imagined)
-    /// summary that is the logarithm of the prior. Student's t has none.
+    /// The log-likelihood of the values, up to a constant. For a summary
+    /// [of a prior](Self::of_prior) that is the logarithm of the prior. Student's t has none.
     pub fn log_likelihood(&self, distribution: &Distribution) -> Option<f64> {
         let (weight, average) = (self.moments.weight, self.moments.mean());
         let gamma = |mean: f64, shape: f64| {
@@ -273,16 +274,27 @@ impl Summary {
                     - weight * scaled_bessel(0.0, concentration).ln()
             }
             Distribution::StudentT { .. } => return None,
+            Distribution::Beta { .. } => dot(
+                &distribution.coefficients()?,
+                &[weight, self.sums[0], self.sums[1]],
+            ),
+            _ if distribution.family().support() == Support::Counts => {
+                let (counts, log_density) = (self.histogram.iter(), distribution.log_density());
+                counts
+                    .map(|(&count, weight)| weight * log_density(count as f64))
+                    .sum()
+            }
             _ => {
-                let counts = self
-                    .histogram
-                    .iter()
-                    .map(|(&count, &weight)| [count as f64, weight]);
-                let (pairs, log_density) = (
-                    counts.chain(self.values.iter().copied()),
-                    distribution.log_density(),
-                );
-                pairs.map(|[x, weight]| weight * log_density(x)).sum()
+                let [values, first, second, weights] = &self.kept;
+                let (first, second, mut scores) =
+                    (first.into(), second.into(), vec![0.0; values.len()]);
+                Block {
+                    values,
+                    first,
+                    second,
+                }
+                .score(&[*distribution], &mut scores);
+                dot(&scores, weights)
             }
         })
     }
@@ -292,7 +304,7 @@ impl Summary {
     }
 
     /// Re-estimates a distribution, and says whether it would have collapsed onto a point.
-    pub fn estimate(&self, distribution: &mut Distribution, free: &Constraints<'_>) -> bool {
+    pub fn estimate(&self, distribution: &mut Distribution, free: &Free<'_>) -> bool {
         let average = self.moments.mean();
         let set = |is_free: bool, parameter: &mut f64, value: f64| {
             if is_free {
@@ -367,16 +379,15 @@ impl Summary {
                 );
                 return free.shape && best == highest;
             }
+            Distribution::Weibull { scale, shape } => {
+                return self.estimate_weibull(scale, shape, free);
+            }
             _ => return self.estimate_numerically(distribution, free),
         }
         false
     }
 
-    fn estimate_numerically(
-        &self,
-        distribution: &mut Distribution,
-        free: &Constraints<'_>,
-    ) -> bool {
+    fn estimate_numerically(&self, distribution: &mut Distribution, free: &Free<'_>) -> bool {
         let is_free = |role| match role {
             Role::Mean => free.mean,
             Role::Scale => free.scale,
@@ -387,13 +398,8 @@ impl Summary {
         let mut magnitude = centre;
         let is_point = is_collapsed(self.moments.mean_square(centre), centre);
         if distribution.family().support() == Support::Angles {
-            let total = |part: fn(f64) -> f64| {
-                self.values
-                    .iter()
-                    .map(|[x, weight]| weight * part(*x))
-                    .sum::<f64>()
-            };
-            (centre, magnitude) = (total(f64::sin).atan2(total(f64::cos)), 1.0);
+            let [_, cosines, sines, weights] = &self.kept;
+            (centre, magnitude) = (dot(sines, weights).atan2(dot(cosines, weights)), 1.0);
         }
         let floor = free
             .options
@@ -404,7 +410,7 @@ impl Summary {
         numerically::estimate(distribution, &log_likelihood, &is_free, Some(centre), floor)
     }
 
-    fn estimate_gamma(&self, mean: &mut f64, shape: &mut f64, free: &Constraints<'_>) -> bool {
+    fn estimate_gamma(&self, mean: &mut f64, shape: &mut f64, free: &Free<'_>) -> bool {
         let average = self.moments.mean();
         if free.mean {
             *mean = average.max(1e-100);
@@ -414,6 +420,41 @@ impl Summary {
             let gap = mean.ln() - self.sums[0] / self.moments.weight + (average / *mean - 1.0);
             *shape =
                 solve_shape(*shape, MAX_SHAPE, |shape| gap - log_minus_digamma(shape)).min(highest);
+        }
+        free.shape && *shape == highest
+    }
+
+    /// The likelihood equation of the shape k is solved first. The best scale for any k is the
+    /// k-th root of the mean of xᵏ.
+    fn estimate_weibull(&self, scale: &mut f64, shape: &mut f64, free: &Free<'_>) -> bool {
+        let ([_, logs, _, weights], total) = (&self.kept, self.moments.weight);
+        // Values are measured against the largest, so that no power overflows, or against a fixed scale.
+        let unit = if free.mean {
+            vector::max(logs)
+        } else {
+            scale.ln()
+        };
+        let logs = Vec::from_iter(logs.iter().map(|log| log - unit));
+        // The means of xᵏ and of xᵏ ln x.
+        let means = |shape: f64| {
+            let mut powers = Vec::from_iter(logs.iter().map(|log| (shape * log).min(400.0)));
+            exp_in_place(&mut powers);
+            (powers.iter_mut().zip(weights)).for_each(|(power, weight)| *power *= weight);
+            [sum(&powers) / total, dot(&powers, &logs) / total]
+        };
+        // The variance of a narrow Weibull is about (π mean / k)² / 6.
+        let highest = free
+            .highest_shape((PI * self.moments.mean()).powi(2) / 6.0)
+            .sqrt();
+        if free.shape {
+            let mean_log = dot(&logs, weights) / total;
+            *shape = solve_shape(*shape, highest, |shape| {
+                let [power, with_log] = means(shape);
+                with_log / if free.mean { power } else { 1.0 } - mean_log - 1.0 / shape
+            });
+        }
+        if free.mean {
+            *scale = (unit + means(*shape)[0].ln() / *shape).exp().max(1e-100);
         }
         free.shape && *shape == highest
     }
@@ -445,7 +486,7 @@ impl Summary {
     }
 }
 
-impl Constraints<'_> {
+impl Free<'_> {
     /// The highest shape that the variance floor allows, if the variance is `square` / shape.
     fn highest_shape(&self, square: f64) -> f64 {
         let floor = self.options.variance_floors.first().copied();
@@ -455,7 +496,7 @@ impl Constraints<'_> {
     }
 }
 
-fn estimate_sigma(moments: &Moments, mean: f64, sigma: &mut f64, free: &Constraints<'_>) -> bool {
+fn estimate_sigma(moments: &Moments, mean: f64, sigma: &mut f64, free: &Free<'_>) -> bool {
     let estimate = moments.mean_square(mean);
     let floor = free.options.floor(
         0,

@@ -127,15 +127,13 @@ impl LogLinear {
         let mean = self.log_means(&self.coefficients[emission], &rows)[0].exp();
         let mut own = self.units.distributions[emission];
         let most = if own.family() == Family::Gamma {
-            mean
+            f64::MAX
         } else {
             MAX_COUNT
         };
         own.fields(|field| {
-            *field.value = if field.role == Role::Mean {
-                mean.min(most)
-            } else {
-                *field.value
+            if field.role == Role::Mean {
+                *field.value = mean.min(most);
             }
         });
         own

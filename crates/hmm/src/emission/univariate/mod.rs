@@ -20,7 +20,7 @@ use super::{
 use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
 use block::Block;
 use distribution::Role;
-use estimate::{Constraints, Summary};
+use estimate::{Free, Summary};
 pub use families::{Distribution, Family};
 pub use log_linear::{LogLinear, LogLinearAccumulator};
 
@@ -84,7 +84,7 @@ impl Univariate {
         }
         if let Some((prior, frames)) = &options.prior {
             check::non_negative("the weight of the prior", *frames)?;
-            Summary::imagined(prior, *frames)?;
+            Summary::of_prior(prior, *frames)?;
         }
         Ok(Self {
             distributions,
@@ -249,7 +249,7 @@ impl Trainable for Univariate {
         check_family(&self.distributions[0], &prior.distributions[0])?;
         let frames: Vec<f64> = accumulator.0.iter().map(Summary::weight).collect();
         super::check_counts(&frames, self.count())?;
-        let constraints = Constraints {
+        let free = Free {
             mean: options.means && !self.options.fixed_mean,
             scale: options.variances,
             shape: options.variances && !self.options.fixed_shape,
@@ -262,17 +262,17 @@ impl Trainable for Univariate {
         };
         let (mut updated, mut distributions) = (Updated::default(), self.distributions.clone());
         for index in options.select(&frames, &mut updated.report) {
-            let mut imagined = Summary::imagined(&prior.distributions[index], options.relevance)?;
+            let mut from_prior = Summary::of_prior(&prior.distributions[index], options.relevance)?;
             if let Some((prior, frames)) = &self.options.prior {
-                imagined.merge(&Summary::imagined(prior, *frames)?);
+                from_prior.merge(&Summary::of_prior(prior, *frames)?);
             }
             let mut all = Cow::Borrowed(&accumulator.0[index]);
-            if imagined.weight() > 0.0 {
-                all.to_mut().merge(&imagined);
+            if from_prior.weight() > 0.0 {
+                all.to_mut().merge(&from_prior);
             }
-            let floored = all.estimate(&mut distributions[index], &constraints);
+            let floored = all.estimate(&mut distributions[index], &free);
             updated.report.floored.extend(floored.then_some(index));
-            let log_prior = |distribution| imagined.log_likelihood(distribution).unwrap_or(0.0);
+            let log_prior = |distribution| from_prior.log_likelihood(distribution).unwrap_or(0.0);
             updated.log_prior_gain +=
                 log_prior(&distributions[index]) - log_prior(&self.distributions[index]);
         }

@@ -10,17 +10,20 @@ use crate::parameters::Kind;
 
 /// A step that promises fewer nats is not taken.
 const LEAST_GAIN: f64 = 1e-9;
-/// Near the maximum one step gains almost all, and the next update of EM takes another.
+/// The most steps in each climb. Near the maximum one step gains almost all, and the next update of
+/// EM takes another, so the longer climbs follow only a gain of [`FAR`] nats.
 const STEPS: [usize; 3] = [1, 40, 40];
+const FAR: f64 = 5.0;
+/// A parameter on the edge of its range has an infinite logarithm or log-odds. The first of these
+/// stands in for that, and the second is tried as a way back inside.
+const EDGE: [f64; 2] = [30.0, 4.0];
 
-/// The height of the density at the parameter that says where it lies.
+/// The log-density at the mean, the location or the direction.
 fn peak(mut distribution: Distribution) -> f64 {
     let mut centre = 0.0;
     distribution.fields(|field| {
-        centre = if field.role == Role::Mean {
-            *field.value
-        } else {
-            centre
+        if field.role == Role::Mean {
+            centre = *field.value;
         }
     });
     distribution.log_density()(centre)
@@ -40,28 +43,37 @@ pub(super) fn estimate(
 ) -> bool {
     let (present, support) = (*distribution, distribution.family().support());
     let (mut point, mut guess, mut bounded) = (Vec::new(), Vec::new(), Vec::new());
-    let moves = |role: Role, link: f64| role != Role::Known && is_free(role) && link.is_finite();
+    let moves = |role: Role| role != Role::Known && is_free(role);
     distribution.fields(|field| {
-        let (kind, value) = (field.kind(), *field.value);
-        if moves(field.role, kind.link(value)) {
-            point.push(kind.link(value));
-            guess.push(kind.link(centre.filter(|_| field.role == Role::Mean).unwrap_or(value)));
+        if moves(field.role) {
+            let (kind, centre) = (field.kind(), centre.filter(|_| field.role == Role::Mean));
+            let link = kind.link(*field.value);
+            let [own, inside] = EDGE.map(|edge| {
+                if link.is_finite() {
+                    link
+                } else {
+                    edge.copysign(link)
+                }
+            });
+            point.push(own);
+            guess.push(
+                centre
+                    .map(|centre| kind.link(centre))
+                    .filter(|link| link.is_finite())
+                    .unwrap_or(inside),
+            );
             bounded.push(kind != Kind::Real);
         }
     });
     let at = |point: &[f64]| {
         let (mut moved, mut links) = (present, point.iter());
         moved.fields(|field| {
-            let kind = field.kind();
-            if let Some(&link) = moves(field.role, kind.link(*field.value))
-                .then(|| links.next())
-                .flatten()
+            if moves(field.role)
+                && let Some(&link) = links.next()
             {
-                let is_direction = support == Support::Angles && field.role == Role::Mean;
-                *field.value = if is_direction {
-                    wrapped(link)
-                } else {
-                    kind.inverse_link(link)
+                *field.value = match (support, field.role) {
+                    (Support::Angles, Role::Mean) => wrapped(link),
+                    _ => field.kind().inverse_link(link),
                 };
             }
         });
@@ -76,10 +88,7 @@ pub(super) fn estimate(
         let is_wide = |moved: &Distribution| highest == f64::INFINITY || peak(*moved) <= highest;
         log_likelihood(&moved.filter(is_wide)?)
     };
-    if guess != point
-        && guess.iter().all(|link| link.is_finite())
-        && height(&guess) > height(&point)
-    {
+    if guess != point && height(&guess) > height(&point) {
         point = guess;
     }
     for steps in STEPS {
@@ -87,7 +96,7 @@ pub(super) fn estimate(
             break;
         };
         *distribution = at(&climb.point);
-        if climb.gain() < 5.0 {
+        if climb.gain() < FAR {
             break;
         }
         point = climb.point;
