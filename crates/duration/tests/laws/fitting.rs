@@ -384,7 +384,7 @@ fn every_kind_of_model_trains_in_parts_and_by_viterbi() {
 
 #[test]
 fn a_fixed_parameter_stays_fixed_when_a_tail_loop_is_trained_away() {
-    use birdsong_duration::hmm::{Distribution, Fitting, Parameters, Univariate, frames};
+    use birdsong_hmm::{Distribution, Univariate};
     // Visits of two and three frames, so none outlasts its stack.
     let counts = [frames::from_values(
         [0, 2, 90, 94, 92, 1, 0, 2, 91, 93].repeat(4),

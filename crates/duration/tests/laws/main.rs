@@ -5,6 +5,7 @@ mod distributions;
 mod fitting;
 mod hsmm;
 mod kernels;
+mod properties;
 mod random;
 mod reference;
 mod refusals;

@@ -2,19 +2,11 @@
 
 use std::collections::HashMap;
 
+pub use birdsong_duration::hmm::textbook::log_add;
 use birdsong_duration::{Node, SegmentModel, Visit};
 use nalgebra::DMatrix;
 
 pub const NEVER: f64 = f64::NEG_INFINITY;
-
-pub fn log_add(a: f64, b: f64) -> f64 {
-    let (low, high) = (a.min(b), a.max(b));
-    if low == NEVER {
-        high
-    } else {
-        high + (low - high).exp().ln_1p()
-    }
-}
 
 /// Checks a result against a log-probability, of which −∞ must come as `Impossible`.
 #[track_caller]

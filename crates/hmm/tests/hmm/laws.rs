@@ -476,22 +476,6 @@ fn the_probabilities_of_all_sequences_sum_to_one() {
 }
 
 #[test]
-fn viterbi_beats_the_path_that_was_sampled() {
-    let hmm = weather();
-    for seed in 0..20 {
-        let (frames, path) = hmm.sample(50, seed).unwrap();
-        let scores = hmm.emissions().log_likelihoods(&frames).unwrap();
-        let steps = [StateId::START].iter().chain(&path).zip(&path).enumerate();
-        let log: f64 = steps
-            .map(|(t, (&from, &to))| {
-                hmm.topology().probability(from, to).ln() + scores[(to.index(), t)]
-            })
-            .sum();
-        assert!(log.is_finite() && hmm.viterbi(&frames).unwrap().log_probability >= log - 1e-12);
-    }
-}
-
-#[test]
 fn the_filter_follows_forward_frame_by_frame() {
     for seed in 0..20 {
         let rng = &mut rng(seed);

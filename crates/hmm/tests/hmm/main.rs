@@ -10,6 +10,7 @@ mod intervals;
 mod laws;
 mod mixtures;
 mod models;
+mod properties;
 mod racing;
 mod reference;
 #[cfg(feature = "serde")]
@@ -17,4 +18,5 @@ mod stored;
 mod support;
 mod topologies;
 mod training;
+mod tutorial;
 mod varying;

@@ -210,7 +210,7 @@ fn identical_or_too_few_frames_do_no_harm() {
 
 #[test]
 fn a_mixture_of_regressions_is_missing_where_a_predictor_is() {
-    use birdsong_hmm::{Emissions, Family, Mixtures, Product, Regression, Univariate, frames};
+    use birdsong_hmm::{Family, Mixtures, Product, Regression, Univariate, frames};
     let lines = Mixtures::new(Regression::standard(1, 1, 2).unwrap(), vec![vec![0.5; 2]]).unwrap();
     let counts = Product::new([Univariate::new(Family::Poisson, 1).unwrap()]).unwrap();
     let both = counts.with(lines).unwrap().with_missing([1]).unwrap();

@@ -1,6 +1,8 @@
-//! The algorithms as a textbook gives them: in log space, straight from each pmf, to be read.
+//! The algorithms as a textbook gives them, to be read. [`SegmentModel`]'s own methods give the same
+//! results, and are tested against these.
 //!
-//! [`SegmentModel`]'s own methods give the same results, and are tested against these. Here every
+//! Begin with [`recurrences`], which has the tutorial's formulas for Ferguson stacks and CSDM as loops
+//! over arrays. The functions here take any model, and work in log space, straight from each pmf. Every
 //! visit from every frame to every later one is tried, so time and memory grow with the square of
 //! the length. `scores` has a row for each emission and a column for each frame.
 //!
@@ -12,6 +14,8 @@
 //! assert!((textbook::log_likelihood(&model, &scores)? - model.log_likelihood(&scores)?).abs() < 1e-12);
 //! # Ok::<(), birdsong_duration::Error>(())
 //! ```
+
+pub mod recurrences;
 
 use birdsong_hmm::internal::{Way, exact_search, ranked, read_all};
 use birdsong_hmm::textbook::log_add;

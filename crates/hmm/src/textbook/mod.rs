@@ -1,7 +1,8 @@
-//! The algorithms as a textbook gives them: in log space, a loop at a time, to be read.
+//! The algorithms as a textbook gives them, to be read. [`Topology`]'s own methods give the same
+//! results many times faster, and are tested against these.
 //!
-//! [`Topology`]'s own methods give the same results many times faster, and are tested against
-//! these. `scores` is a matrix of log-likelihoods, with a row for each emission and a column for
+//! Begin with [`Trellis`], which has the tutorial's formulas as loops over arrays. The functions here
+//! carry them over to log space and to any topology. `scores` is a matrix of log-likelihoods, with a row for each emission and a column for
 //! each frame.
 //!
 //! A path takes one arc after another. An arc into an emitting state also emits the next frame,
@@ -18,7 +19,11 @@
 //! # Ok::<(), birdsong_hmm::Error>(())
 //! ```
 
+mod trellis;
+
 use nalgebra::DMatrix;
+
+pub use trellis::Trellis;
 
 use crate::source::{exact_search, read_all};
 use crate::{
