@@ -1,9 +1,10 @@
-//! Climbing a log-likelihood by BFGS, a quasi-Newton method.
+//! Maximising a log-likelihood by BFGS, a quasi-Newton method.
 //!
-//! Slopes are differences, taken on a *surface* that touches the log-likelihood and is far cheaper,
-//! as the expected log-likelihood of an E-step is. They are taken along axes that are fitted to that
-//! surface, so the units and the origins of the parameters do not matter, and the first step is
-//! about that of EM.
+//! The gradient comes from finite differences. They are not taken on the log-likelihood itself, but
+//! on a [`Surface`]: a far cheaper function with the same gradient at the present point, such as the
+//! expected log-likelihood of an E-step. Each difference is taken along an [`Axis`], a step that is
+//! scaled to the curvature of that surface. So the units and the origins of the parameters do not
+//! matter, and the first step is about that of EM.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -15,7 +16,7 @@ const MAX_MOVE: f64 = 3.0;
 /// A direction is flat if it has this share of the curvature of its own parameter.
 const FLAT: f64 = 1e-9;
 
-/// The height at a point, unless that is out of range.
+/// The value of a function at a point, unless the point is out of range.
 pub(crate) type Surface<'a> = dyn Fn(&[f64]) -> Option<f64> + 'a;
 
 /// The log-likelihood at a point, and a surface that has the same slopes there.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{DurationTraining, Result, Training};
 
-/// The strongest tilt tried, in nats per frame.
+/// Tilting a pmf multiplies the probability of k frames by θᵏ. This is the largest |ln θ| tried.
 const MAX_TILT: f64 = 40.0;
 
 /// A segment that is always skipped keeps this mean, and so remains a duration.

@@ -117,9 +117,9 @@ impl Dynamics for SegmentModel {
         })
     }
 
-    /// Each segment becomes a state that loops. There is a sketch if they have an emission each,
+    /// Each segment becomes a state that loops. That is possible if they have an emission each,
     /// and a sequence may be cut off anywhere.
-    fn sketch(&self) -> Option<Topology> {
+    fn plain_hmm(&self) -> Option<Topology> {
         let (count, segments) = (self.segments().len(), self.segments().iter());
         let is_untied = segments.map(|segment| segment.emission).eq(0..count);
         (is_untied && count > 1 && self.is_open_ended() && self.censoring().last).then_some(())?;

@@ -11,7 +11,7 @@ use super::{Pass, Plan};
 ///
 /// A stack's rows are ages, which gives a histogram. A compound's are not, so two more copies of
 /// its rows run beside them, in which a visit of age a counts a times and a(a+1)/2 times.
-pub(super) struct Lengths {
+pub(super) struct LengthCounts {
     by_age: Vec<Row>,
     by_triangle: Vec<Row>,
     /// For each row of a stack, the visits that ended there. For the first row of a compound, the
@@ -27,7 +27,7 @@ pub(super) enum Measured {
     Triangles(f64),
 }
 
-impl Lengths {
+impl LengthCounts {
     /// For a pass that has yet to take a frame. Its rows may hold visits that began earlier.
     pub fn new(plan: &Plan, pass: &Pass<'_>) -> Self {
         let (mut by_age, mut by_triangle) = (pass.rows.clone(), pass.rows.clone());

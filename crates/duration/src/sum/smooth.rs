@@ -14,7 +14,7 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
-use super::lengths::{Lengths, Measured};
+use super::lengths::{LengthCounts, Measured};
 use super::{Pass, Plan, Row};
 use crate::blocks::Blocks;
 use crate::duration::DurationCounts;
@@ -87,7 +87,7 @@ struct Smoother<'a> {
     tallies: Vec<Tally>,
     /// Each arc to count: its number, its probability times `scale`, and its count.
     arcs: Vec<(usize, Scaled, f64)>,
-    lengths: Option<Lengths>,
+    lengths: Option<LengthCounts>,
 }
 
 impl<'a> Smoother<'a> {
@@ -129,7 +129,7 @@ impl<'a> Smoother<'a> {
         let pass = Pass::new(plan, Direction::Forward);
         Self {
             plan,
-            lengths: wanted.lengths.then(|| Lengths::new(plan, &pass)),
+            lengths: wanted.lengths.then(|| LengthCounts::new(plan, &pass)),
             pass,
             scale,
             tallies: plan.slots.iter().enumerate().filter_map(tally).collect(),

@@ -1,11 +1,11 @@
 //! How hard a fit searches at one stage of its race.
 
-/// Beyond this, no start gets every state right.
+/// With more states than this, no start gets them all right, so moves matter more than starts.
 pub(super) const MANY_STATES: usize = 8;
 
-/// The runners climb, and the worst are then cut.
+/// Every run makes so many updates, and the worst are then dropped.
 #[derive(Clone, Copy)]
-pub(super) struct Heat {
+pub(super) struct Round {
     pub updates: usize,
     /// How many go on: this share of the entrants, and no fewer than the finalists.
     pub share: f64,
@@ -13,8 +13,8 @@ pub(super) struct Heat {
     pub margins: f64,
 }
 
-const fn heat(updates: usize, share: f64, margins: f64) -> Heat {
-    Heat {
+const fn round(updates: usize, share: f64, margins: f64) -> Round {
+    Round {
         updates,
         share,
         margins,
@@ -23,14 +23,14 @@ const fn heat(updates: usize, share: f64, margins: f64) -> Heat {
 
 #[derive(Clone, Copy)]
 pub(super) struct Effort {
-    pub heats: &'static [Heat],
-    /// The most runners that go on to the next stage.
+    pub rounds: &'static [Round],
+    /// The most runs that go on to the next stage.
     pub finalists: usize,
-    /// In each round of moves, how many are chosen for their promise, and how many drawn at random.
+    /// In each batch of moves, how many are chosen for their promise, and how many drawn at random.
     pub moves: [usize; 2],
-    /// How many rounds of moves may fail in a row.
+    /// How many batches of moves may fail in a row.
     pub patience: usize,
-    /// The gain below which a round has failed, in margins. On long data, a few nats are what a
+    /// The gain below which a batch has failed, in margins. On long data, a few nats are what a
     /// surplus state gains from noise.
     pub worthwhile: f64,
 }
@@ -40,7 +40,7 @@ impl Effort {
     pub fn thorough(states: usize) -> Self {
         let states = states.clamp(2, 5);
         Self {
-            heats: &const { [heat(60, 0.0, f64::INFINITY)] },
+            rounds: &const { [round(60, 0.0, f64::INFINITY)] },
             finalists: 4,
             moves: [states, 2 * states - 2],
             patience: states.min(4) - 1,
@@ -51,7 +51,7 @@ impl Effort {
     /// For long data on which the starts have not agreed, as long as that is affordable.
     pub fn careful(states: usize) -> Self {
         Self {
-            heats: &const { [heat(8, 0.4, 4.0), heat(12, 0.2, 2.0), heat(50, 0.0, 1.0)] },
+            rounds: &const { [round(8, 0.4, 4.0), round(12, 0.2, 2.0), round(50, 0.0, 1.0)] },
             finalists: 3,
             moves: [states.min(4), states.min(4)],
             patience: 1 + usize::from(states > 4),
@@ -63,11 +63,11 @@ impl Effort {
     pub fn quick(states: usize) -> Self {
         Self {
             // Starts with many states lie far apart at once, and moves do the rest.
-            heats: match states {
+            rounds: match states {
                 ..=MANY_STATES => {
-                    &const { [heat(4, 0.5, 8.0), heat(6, 0.3, 3.0), heat(16, 0.0, 1.0)] }
+                    &const { [round(4, 0.5, 8.0), round(6, 0.3, 3.0), round(16, 0.0, 1.0)] }
                 }
-                _ => &const { [heat(2, 0.3, 6.0), heat(4, 0.0, 2.0), heat(10, 0.0, 0.5)] },
+                _ => &const { [round(2, 0.3, 6.0), round(4, 0.0, 2.0), round(10, 0.0, 0.5)] },
             },
             finalists: 2,
             moves: [states.min(4), 0],
@@ -76,10 +76,10 @@ impl Effort {
         }
     }
 
-    /// For larger parts, where the leaders are known or a search is dear.
+    /// For larger parts, where the leaders are known or a search is costly.
     pub fn sparing(states: usize) -> Self {
         Self {
-            heats: &const { [heat(4, 0.0, 2.0), heat(4, 0.0, 1.0), heat(10, 0.0, 0.5)] },
+            rounds: &const { [round(4, 0.0, 2.0), round(4, 0.0, 1.0), round(10, 0.0, 0.5)] },
             patience: 1,
             ..Self::quick(states)
         }

@@ -1,12 +1,12 @@
 //! Fitting a model in one call: many starts, the best of them, and what is known of it.
 
 mod effort;
-mod field;
 mod likelihood;
 mod moves;
 mod part;
+mod pool;
 mod race;
-mod runner;
+mod run;
 mod squarem;
 mod stage;
 mod start;
@@ -154,12 +154,15 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
         let best = Race::new(self, &sequences, fitting)?.run()?;
         let mut start_log_likelihoods = vec![None; fitting.starts + 1];
         for &(start, behind) in &best.starts {
-            let (own, reached) = (&mut start_log_likelihoods[start], best.height() - behind);
+            let (own, reached) = (
+                &mut start_log_likelihoods[start],
+                best.log_likelihood() - behind,
+            );
             *own = Some(own.map_or(reached, |own: f64| own.max(reached)));
         }
-        let agrees = |reached: &&f64| (*reached - best.height()).abs() <= runner::SAME;
+        let agrees = |reached: &&f64| (*reached - best.log_likelihood()).abs() <= run::SAME;
         Ok(Fit {
-            log_likelihood: best.height(),
+            log_likelihood: best.log_likelihood(),
             parameter_count: self.parameter_count()?,
             frames,
             starts_agreed: start_log_likelihoods

@@ -28,7 +28,7 @@ pub(super) struct Moves {
     /// The likeliest emission of each frame.
     pub labels: Vec<usize>,
     /// For each emission, the other that explains its frames best, and how much worse that is.
-    heirs: Vec<(usize, f64)>,
+    substitutes: Vec<(usize, f64)>,
     /// Ways to cut the frames of every emission in two.
     cuts: Vec<Vec<bool>>,
     /// For each emission (row) and cut, how surely its two sides are two states.
@@ -66,11 +66,11 @@ impl Moves {
                     .for_each(|(sum, score)| *sum += (score - scores[label]).max(MIN_SCORE));
             }
         }
-        let heir = |state: usize| {
+        let substitute = |state: usize| {
             let mut totals = totals.column(state).as_slice().to_vec();
             totals[state] = f64::NEG_INFINITY;
-            let (heir, total) = highest(&totals);
-            (heir, -total)
+            let (substitute, total) = highest(&totals);
+            (substitute, -total)
         };
 
         let mut by_score = Vec::from_iter(0..labels.len());
@@ -93,7 +93,7 @@ impl Moves {
                     .map(|&share| below(&labels, count, &features.orders[row], &key, share)),
             );
         }
-        // If one state stands for two, the side of a frame tells that of the next.
+        // If a state is really two, consecutive frames tend to fall on the same side of a cut.
         let mut evidence = DMatrix::zeros(count, cuts.len());
         for (cut, mut evidence) in cuts.iter().zip(evidence.column_iter_mut()) {
             let mut tables = vec![[0.0; 4]; count];
@@ -105,10 +105,10 @@ impl Moves {
                 .zip(tables)
                 .for_each(|(cell, table)| *cell = dependence(table));
         }
-        let heirs = (0..count).map(heir).collect();
+        let substitutes = (0..count).map(substitute).collect();
         Ok(Self {
             labels,
-            heirs,
+            substitutes,
             cuts,
             evidence,
         })
@@ -116,24 +116,34 @@ impl Moves {
 
     /// How many frames the rarest emission has.
     pub fn least_frames(&self) -> usize {
-        let mut counts = vec![0; self.heirs.len()];
+        let mut counts = vec![0; self.substitutes.len()];
         self.labels.iter().for_each(|&label| counts[label] += 1);
         counts.into_iter().min().unwrap_or(0)
     }
 
-    /// Whether merging any state into its heir would cost `margin` nats, and much on each frame.
-    pub fn are_dear(&self, margin: f64) -> bool {
-        let mut losses = Vec::from_iter(self.heirs.iter().map(|heir| heir.1 - margin));
+    /// Whether merging any state into its substitute would cost `margin` nats, plus [`DISTINCT`] for
+    /// each of its frames.
+    pub fn states_are_distinct(&self, margin: f64) -> bool {
+        let mut losses = Vec::from_iter(
+            self.substitutes
+                .iter()
+                .map(|substitute| substitute.1 - margin),
+        );
         self.labels
             .iter()
             .for_each(|&label| losses[label] -= DISTINCT);
         losses.iter().all(|&loss| loss > 0.0)
     }
 
-    /// The `wanted` moves that promise most, once `shake` has blurred their promise.
-    pub fn choose(&self, wanted: usize, shake: f64, rng: &mut Xoshiro256PlusPlus) -> Vec<Move> {
-        let mut blurred = |value: f64| (1.0 + value.max(0.0)).ln() + shake * rng.random::<f64>();
-        let mut losses = Vec::from_iter(self.heirs.iter().map(|heir| blurred(heir.1)));
+    /// The `wanted` moves that promise most. Random noise of size `noise` is added to their scores, so
+    /// that a search which has failed tries others.
+    pub fn choose(&self, wanted: usize, noise: f64, rng: &mut Xoshiro256PlusPlus) -> Vec<Move> {
+        let mut blurred = |value: f64| (1.0 + value.max(0.0)).ln() + noise * rng.random::<f64>();
+        let mut losses = Vec::from_iter(
+            self.substitutes
+                .iter()
+                .map(|substitute| blurred(substitute.1)),
+        );
         let mut gains = self.evidence.map(blurred);
         let choose = |_| {
             let spare = highest(&Vec::from_iter(losses.iter().map(|loss| -loss))).0;
@@ -147,7 +157,7 @@ impl Moves {
             gains[(split, cut)] -= 1.0;
             let relabelled = |(&label, &side): (&usize, &bool)| match label {
                 _ if label == split && side => spare,
-                _ if label == spare => self.heirs[spare].0,
+                _ if label == spare => self.substitutes[spare].0,
                 _ => label,
             };
             let labels = self
@@ -164,20 +174,20 @@ impl Moves {
         (0..wanted).map(choose).collect()
     }
 
-    /// Merges any state into its heir, and splits that or another by its level over time.
+    /// Merges any state into its substitute, and splits that or another by its level over time.
     pub fn draw(&self, features: &Features<'_>, rng: &mut Xoshiro256PlusPlus) -> Move {
-        let count = self.heirs.len();
+        let count = self.substitutes.len();
         let spare = rng.random_range(0..count);
-        let heir = self.heirs[spare].0;
+        let substitute = self.substitutes[spare].0;
         let split = if rng.random() {
-            heir
+            substitute
         } else {
             (spare + rng.random_range(1..count)) % count
         };
         let merged = self
             .labels
             .iter()
-            .map(|&label| if label == spare { heir } else { label });
+            .map(|&label| if label == spare { substitute } else { label });
         let mut labels = Vec::from_iter(merged);
         let order = features.order_by_level(rng.random_range(0..features.ranks.nrows()), rng);
         let (ranks, share) = (

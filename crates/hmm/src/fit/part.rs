@@ -46,7 +46,8 @@ impl Part {
     /// About `size` frames that are spread evenly over the sequences.
     pub fn new(whole: &[Sequence<'_>], size: usize, cuts: bool) -> Self {
         let (total, mut stretches) = (Sequence::frames_in(whole), Vec::new());
-        // Each piece earns its share of the size, and is taken when that comes to half of it.
+        // Systematic sampling: each piece adds its share of `size` to a running total, and is taken
+        // when that total covers half of it.
         let (share, mut earned) = (size as f64 / total as f64, 0.0);
         for (index, sequence) in whole.iter().enumerate() {
             let frames = sequence.frames.ncols();

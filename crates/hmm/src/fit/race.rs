@@ -1,11 +1,18 @@
-//! The search for the highest maximum: starts are raced on a part of long data, the leader tries
-//! to split and merge its states, and the distinct leaders go on to ever larger parts. If the
-//! starts do not agree on one part, they race again on the next.
+//! The search for the highest maximum of the likelihood.
+//!
+//! EM only finds a local maximum, so it is run from many starts. To make that cheap, they *race*:
+//!
+//! 1. Each start becomes a [`Run`] of EM on a small [`Part`] of the data.
+//! 2. The [`Pool`] of runs is pruned in rounds. Those far behind are dropped, and those that have
+//!    reached the same likelihood are joined.
+//! 3. The best run tries [`moves`](super::moves), which merge two of its states and split another.
+//! 4. The runs that are left go on to a larger part. If the starts did not agree, new ones join them.
+//! 5. The last few are run to convergence on all the data.
 
 use super::effort::Effort;
-use super::field::Field;
 use super::part::{Part, stuck_sensor};
-use super::runner::Runner;
+use super::pool::Pool;
+use super::run::Run;
 use super::stage::Stage;
 use super::start::Start;
 use crate::parameters;
@@ -24,13 +31,14 @@ const QUORUM: usize = 3;
 const MAX_CAREFUL_WORK: usize = 1_500_000;
 /// Moves are tried on up to so many frames, which they have to sort.
 const MAX_MOVE_FRAMES: usize = 1 << 18;
-/// If the sketch has one leader, whose states are distinct, only so many starts also run in the model itself.
-const UNSKETCHED: usize = 3;
-/// How many of those that fell behind may stand in for a winner that comes to grief.
+/// If a plain HMM of the same states has one clear maximum, only so many starts also run in the
+/// semi-Markov model itself.
+const DIRECT_STARTS: usize = 3;
+/// How many dropped runs are tried in turn if the winner fails or collapses on all the data.
 const RESERVES: usize = 4;
 /// Before more data is met, each possible outcome gains about so many counts on the first part.
 /// EM is slow to bring back an arc that it has all but ruled out.
-const SOFTENING: f64 = 0.2;
+const PSEUDO_COUNT: f64 = 0.2;
 
 pub(super) struct Race<'a, D, E> {
     pub given: &'a Model<D, E>,
@@ -40,8 +48,9 @@ pub(super) struct Race<'a, D, E> {
     parameters: usize,
     /// The frames in the first part.
     size: usize,
-    /// So many nats behind on some data, a runner could still lead on more.
+    /// A run that is up to so many nats behind on a part could still lead on more data.
     pub margin: f64,
+    /// The pairs of emissions of which the second cannot follow the first.
     pub forbidden: Vec<(usize, usize)>,
 }
 
@@ -106,14 +115,12 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         }
     }
 
-    /// A field of the given model alone.
-    fn field(&self) -> Field<D, E> {
+    /// A pool with one run, which starts from the given model.
+    fn pool(&self) -> Pool<D, E> {
         let floors = &self.fitting.variance_floors;
-        let mut field = Field::new(!floors.is_empty() && floors.iter().all(|&floor| floor > 0.0));
-        field
-            .runners
-            .push(Runner::new(self.given.clone(), vec![(0, 0.0)]));
-        field
+        let mut pool = Pool::new(!floors.is_empty() && floors.iter().all(|&floor| floor > 0.0));
+        pool.runs.push(Run::new(self.given.clone(), vec![(0, 0.0)]));
+        pool
     }
 
     fn score(&self, model: &Model<D, E>) -> f64 {
@@ -121,60 +128,58 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
     }
 
     /// The best run, at its maximum on all the data.
-    pub fn run(&self) -> Result<Runner<D, E>> {
-        // A sketch knows nothing of fixed and shared parameters.
-        let sketch =
-            (self.given.dynamics.sketch()).filter(|_| self.given.constraints.ties.is_empty());
-        let mut field = match (self.fitting.starts, sketch) {
-            (0, _) => self.field(),
-            (_, Some(sketch)) => self.search_by_sketch(sketch)?,
+    pub fn run(&self) -> Result<Run<D, E>> {
+        // The plain HMM would not keep fixed and shared parameters.
+        let plain_hmm =
+            (self.given.dynamics.plain_hmm()).filter(|_| self.given.constraints.ties.is_empty());
+        let mut pool = match (self.fitting.starts, plain_hmm) {
+            (0, _) => self.pool(),
+            (_, Some(plain_hmm)) => self.search_by_plain_hmm(plain_hmm)?,
             (_, None) => self.search(true)?,
         };
         let training = self.training(usize::MAX, 0.0);
-        let finish = |field: &mut Field<D, E>| {
-            // Where it is cheap, a close runner-up may yet overtake.
+        let finish = |pool: &mut Pool<D, E>| {
+            // Where it is cheap, the others are finished too, since a close one may yet overtake.
             let is_cheap = self.frames * self.parameters <= MAX_CAREFUL_WORK / 4;
-            if field.runners.len() > 1 {
-                field.cut(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
+            if pool.runs.len() > 1 {
+                pool.prune(if is_cheap { usize::MAX } else { 1 }, self.margin / 2.0);
             }
-            field.rouse();
-            field.climb(&|runner| runner.finish(self.whole, &training));
+            pool.resume();
+            pool.climb(&|run| run.finish(self.whole, &training));
         };
-        finish(&mut field);
+        finish(&mut pool);
         if self.fitting.starts > 0 && !self.is_short() {
-            if field.runners.is_empty() {
+            if pool.runs.is_empty() {
                 // What was learned from a part may rule out the rest.
-                field = self.search(false)?;
-                finish(&mut field);
+                pool = self.search(false)?;
+                finish(&mut pool);
             }
             // A part may also have cost the given model a rare state.
-            if self.score(self.given) > field.best() - 4.0 * self.margin {
-                field.runners.extend(self.field().runners);
-                field.climb(&|runner| runner.finish(self.whole, &training));
+            if self.score(self.given) > pool.best() - 4.0 * self.margin {
+                pool.runs.extend(self.pool().runs);
+                pool.climb(&|run| run.finish(self.whole, &training));
             }
         }
         for _ in 0..RESERVES {
-            if field
-                .runners
+            if pool
+                .runs
                 .first()
-                .is_none_or(|leader| field.is_spurious(leader))
-                && let Some(model) = field.reserve.pop()
+                .is_none_or(|leader| pool.is_spurious(leader))
+                && let Some(model) = pool.reserve.pop()
             {
-                field
-                    .runners
-                    .push(Runner::new(self.softened(model), Vec::new()));
-                field.climb(&|runner| runner.finish(self.whole, &training));
+                pool.runs
+                    .push(Run::new(self.with_pseudo_counts(model), Vec::new()));
+                pool.climb(&|run| run.finish(self.whole, &training));
             }
         }
-        field.cut(1, 0.0);
-        field
-            .runners
+        pool.prune(1, 0.0);
+        pool.runs
             .pop()
-            .ok_or(field.error.unwrap_or(Error::Empty("starts")))
+            .ok_or(pool.error.unwrap_or(Error::Empty("starts")))
     }
 
     /// The distinct leaders, ready to be finished on all the data.
-    fn search(&self, in_parts: bool) -> Result<Field<D, E>> {
+    fn search(&self, in_parts: bool) -> Result<Pool<D, E>> {
         let Model {
             dynamics,
             emissions,
@@ -189,12 +194,13 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             part.as_ref()
                 .map_or_else(|| self.whole.to_vec(), |part| part.of(self.whole))
         };
-        let (mut size, mut part, mut field) = (self.size, part_of(self.size), self.field());
+        let (mut size, mut part, mut pool) = (self.size, part_of(self.size), self.pool());
         if let Some(part) = &mut part {
-            // Its collapse is in the data, though too few starts would meet it on a part to say so.
+            // A stuck sensor makes a variance collapse for good reason. Too few starts would find it on a
+            // part for that to be judged from their number.
             if let Some(stuck) = stuck_sensor(self.whole, emissions.dimensions()) {
                 part.add(self.whole, [stuck]);
-                field.accept_collapse();
+                pool.accept_collapse();
             }
             // With every frame spread evenly, each emission describes the whole part.
             let (data, even) = (part.of(self.whole), Start::of(vec![0; part.frames()], 1.0));
@@ -205,11 +211,11 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         }
         let data = data_of(&part);
         let stage = self.stage(&data, Effort::quick);
-        stage.enter_starts(&mut field, self.fitting.starts)?;
-        stage.run_heats(&mut field);
+        stage.enter_starts(&mut pool, self.fitting.starts)?;
+        stage.run_rounds(&mut pool);
 
         let (mut is_contested, mut raced_in_vain) = (true, false);
-        while let Some(leader) = field.runners.first() {
+        while let Some(leader) = pool.runs.first() {
             if let Some(part) = part.as_mut().filter(|_| is_contested) {
                 part.add_worst(
                     self.whole,
@@ -235,33 +241,33 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             );
             let mut to_beat = f64::NEG_INFINITY;
             if part.is_some() || !is_first {
-                self.soften(&mut field);
+                self.add_pseudo_counts(&mut pool);
                 if races_again {
-                    stage.climb(&mut field, stage.effort.heats[0].updates);
-                    to_beat = field.best() + self.margin;
-                    field
-                        .runners
+                    stage.climb(&mut pool, stage.effort.rounds[0].updates);
+                    to_beat = pool.best() + self.margin;
+                    pool.runs
                         .iter_mut()
-                        .for_each(|runner| runner.starts.retain(|start| start.0 == 0));
-                    stage.enter_starts(&mut field, self.fitting.starts)?;
+                        .for_each(|run| run.starts.retain(|start| start.0 == 0));
+                    stage.enter_starts(&mut pool, self.fitting.starts)?;
                 }
-                // A lone runner meets all the data when it is finished.
-                if part.is_some() || tries_moves || field.runners.len() > 1 {
-                    stage.run_heats(&mut field);
+                // A single run needs no rounds on all the data, because it is about to be finished there.
+                if part.is_some() || tries_moves || pool.runs.len() > 1 {
+                    stage.run_rounds(&mut pool);
                 }
             }
             if tries_moves {
-                let in_doubt = stage.improve(&mut field, is_contested)?;
+                let in_doubt = stage.improve(&mut pool, is_contested)?;
                 // A leader that is far ahead needs less support, the more data it has led on.
-                let needed = match (field.runners.len(), is_first) {
+                let needed = match (pool.runs.len(), is_first) {
                     (1, true) => QUORUM - 1,
                     (1, false) => 0,
                     _ => QUORUM,
                 };
-                is_contested = in_doubt || field.agreed() < needed;
+                is_contested = in_doubt || pool.agreed() < needed;
             }
-            // Starts that differ by so little differ in what they make of noise, as with surplus states.
-            raced_in_vain |= field.best() < to_beat;
+            // If new starts gained less than the margin, the maxima differ only in how they fit noise, as
+            // when there are too many states. More starts would not help.
+            raced_in_vain |= pool.best() < to_beat;
             if part.is_none() {
                 break;
             }
@@ -273,27 +279,27 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 part.add(self.whole, odd);
             }
         }
-        Ok(field)
+        Ok(pool)
     }
 
     /// As [`search`](Self::search), with the starts raced in a cheaper model first.
-    fn search_by_sketch(&self, sketch: Topology) -> Result<Field<D, E>> {
-        let sketch = Hmm::new(sketch, self.given.emissions.clone())?;
-        let race = Race::new(&sketch, self.whole, self.fitting)?;
-        let sketched = race.search(true)?;
+    fn search_by_plain_hmm(&self, plain_hmm: Topology) -> Result<Pool<D, E>> {
+        let plain_hmm = Hmm::new(plain_hmm, self.given.emissions.clone())?;
+        let race = Race::new(&plain_hmm, self.whole, self.fitting)?;
+        let found = race.search(true)?;
         let is_clear = !self.is_short()
-            && matches!(&sketched.runners[..], [leader] if race.has_distinct_states(&leader.model));
-        let (mut field, mut guided) = (self.field(), self.field().without_runners());
-        let restarted = |Runner { model, starts, .. }: Runner<Topology, E>| {
+            && matches!(&found.runs[..], [leader] if race.has_distinct_states(&leader.model));
+        let (mut pool, mut guided) = (self.pool(), self.pool().without_runs());
+        let restarted = |Run { model, starts, .. }: Run<Topology, E>| {
             let mut switches = model.dynamics.transition_matrix()?;
             switches.add_scalar_mut(0.1 / (switches.nrows() * self.frames) as f64);
             let dynamics = self.given.dynamics.restarted(&switches, true)?;
-            Ok(Runner::new(
+            Ok(Run::new(
                 self.given.with_parts(dynamics, model.emissions),
                 starts,
             ))
         };
-        guided.enter(sketched.runners.into_iter().map(restarted).collect());
+        guided.enter(found.runs.into_iter().map(restarted).collect());
 
         // An excerpt would begin inside a visit, so the part is made of beginnings.
         let size = if is_clear { self.size } else { 2 * self.size };
@@ -311,45 +317,41 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
                 Effort::careful
             },
         );
-        for leader in &mut guided.runners {
-            let mut alone = field.without_runners();
-            alone
-                .runners
-                .push(Runner::new(leader.model.clone(), Vec::new()));
-            stage.climb(&mut alone, stage.effort.heats[0].updates);
+        for leader in &mut guided.runs {
+            let mut alone = pool.without_runs();
+            alone.runs.push(Run::new(leader.model.clone(), Vec::new()));
+            stage.climb(&mut alone, stage.effort.rounds[0].updates);
             // It keeps the emissions that have seen all the data, since the beginnings may lack a state.
-            if let Some(runner) = alone.runners.pop() {
-                leader.model.dynamics = runner.model.dynamics.clone();
-                field.runners.push(runner);
+            if let Some(run) = alone.runs.pop() {
+                leader.model.dynamics = run.model.dynamics.clone();
+                pool.runs.push(run);
             }
         }
         stage.enter_starts(
-            &mut field,
+            &mut pool,
             self.fitting
                 .starts
-                .min(if is_clear { UNSKETCHED } else { usize::MAX }),
+                .min(if is_clear { DIRECT_STARTS } else { usize::MAX }),
         )?;
-        stage.run_heats(&mut field);
+        stage.run_rounds(&mut pool);
         if !is_clear {
-            stage.improve(&mut field, true)?;
+            stage.improve(&mut pool, true)?;
         }
         if self.is_short() {
-            return Ok(field);
+            return Ok(pool);
         }
-        self.soften(&mut field);
-        self.soften(&mut guided);
-        if let (true, Some(best)) = (is_clear, guided.runners.first()) {
+        self.add_pseudo_counts(&mut pool);
+        self.add_pseudo_counts(&mut guided);
+        if let (true, Some(best)) = (is_clear, guided.runs.first()) {
             let bar = self.score(&best.model) + self.margin;
-            field
-                .runners
-                .retain(|runner| self.score(&runner.model) > bar);
+            pool.runs.retain(|run| self.score(&run.model) > bar);
         }
-        field.runners.extend(guided.runners);
-        if field.runners.len() > 1 {
+        pool.runs.extend(guided.runs);
+        if pool.runs.len() > 1 {
             self.stage(self.whole, Effort::sparing)
-                .run_heats(&mut field);
+                .run_rounds(&mut pool);
         }
-        Ok(field)
+        Ok(pool)
     }
 
     /// Whether the emissions alone tell every state from every other, on a part of the data.
@@ -357,21 +359,20 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
         let cuts = self.given.dynamics.allows_excerpts();
         let data = Part::new(self.whole, self.size, cuts).of(self.whole);
         let stage = self.stage(&data, Effort::quick);
-        let moves = stage.moves(&self.softened(model.clone()));
-        moves.is_ok_and(|moves| moves.are_dear(self.margin))
+        let moves = stage.moves(&self.with_pseudo_counts(model.clone()));
+        moves.is_ok_and(|moves| moves.states_are_distinct(self.margin))
     }
 
-    /// Readies the field for more data.
-    fn soften(&self, field: &mut Field<D, E>) {
-        let runners = std::mem::take(&mut field.runners).into_iter();
-        field
-            .runners
-            .extend(runners.map(|runner| Runner::new(self.softened(runner.model), runner.starts)));
+    /// Restarts every run with pseudo-counts, since more data may show what a part did not.
+    fn add_pseudo_counts(&self, pool: &mut Pool<D, E>) {
+        let runs = std::mem::take(&mut pool.runs).into_iter();
+        pool.runs
+            .extend(runs.map(|run| Run::new(self.with_pseudo_counts(run.model), run.starts)));
     }
 
-    /// A model in which all is possible that is so in the given one.
-    pub fn softened(&self, model: Model<D, E>) -> Model<D, E> {
-        let soften = || {
+    /// Adds a small pseudo-count to every probability that is not 0 in the given model.
+    pub fn with_pseudo_counts(&self, model: Model<D, E>) -> Model<D, E> {
+        let add_pseudo_counts = || {
             let (mut own, given) = (
                 parameters::all(&model).ok()?,
                 parameters::all(self.given).ok()?,
@@ -380,7 +381,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             let mut given = given.iter();
             for group in own.chunk_by_mut(|a, b| a.kind == b.kind) {
                 let visits = (self.size / self.given.emissions.count()).max(group.len());
-                let share = SOFTENING / visits as f64;
+                let share = PSEUDO_COUNT / visits as f64;
                 for (own, given) in group.iter_mut().zip(&mut given) {
                     if own.kind.is_probability() && given.value > 0.0 {
                         own.value += share;
@@ -389,6 +390,6 @@ impl<'a, D: Dynamics, E: Trainable + Parameters + Clone + Send> Race<'a, D, E> {
             }
             parameters::with_all(&model, &own).ok()
         };
-        soften().unwrap_or(model)
+        add_pseudo_counts().unwrap_or(model)
     }
 }

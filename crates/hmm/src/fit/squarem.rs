@@ -4,7 +4,7 @@
 //! is a fixed share of the one before, α = |r| / |v| lands on the limit.
 
 use crate::parameters::{self, Kind, Parameters};
-use crate::train::em::Leap;
+use crate::train::em::Extrapolate;
 
 /// The factor by which the longest leap grows with success, and shrinks with failure.
 const GROWTH: f64 = 4.0;
@@ -25,7 +25,7 @@ impl Default for Squarem {
     }
 }
 
-impl<M: Parameters> Leap<M> for Squarem {
+impl<M: Parameters> Extrapolate<M> for Squarem {
     fn beyond(&mut self, models: [&M; 3]) -> Option<M> {
         let [first, second, third] = models.map(|model| parameters::all(model).ok());
         let (first, second, third) = (first?, second?, third?);

@@ -1,21 +1,21 @@
-//! What happens on one part of the data: heats among starts, and moves from their leader.
+//! What happens on one part of the data: rounds among starts, and moves from their leader.
 
 use maybe_rayon::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::effort::{Effort, Heat, MANY_STATES};
-use super::field::Field;
+use super::effort::{Effort, MANY_STATES, Round};
 use super::moves::{Move, Moves};
 use super::part::RARE;
+use super::pool::Pool;
 use super::race::Race;
-use super::runner::{Runner, SAME};
+use super::run::{Run, SAME};
 use super::start::{Features, Start};
 use crate::model::split;
 use crate::{Dynamics, Model, Parameters, Result, Sequence, Trainable, Update};
 
-/// A run has converged, for the purpose of the race, when an update gains so many nats.
+/// During the race, a run counts as converged when an update gains so many nats.
 const RACE_GAIN: f64 = SAME / 10.0;
 
 pub(super) struct Stage<'a, D, E> {
@@ -45,11 +45,11 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
         )
     }
 
-    pub fn climb(&self, field: &mut Field<D, E>, updates: usize) {
+    pub fn climb(&self, pool: &mut Pool<D, E>, updates: usize) {
         let training = self
             .race
             .training(updates, RACE_GAIN / self.frames() as f64);
-        field.climb(&|runner| runner.climb(self.data, &training));
+        pool.climb(&|run| run.climb(self.data, &training));
     }
 
     pub fn moves(&self, model: &Model<D, E>) -> Result<Moves> {
@@ -57,13 +57,14 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
     }
 
     /// Enters so many starts that are made from the data.
-    pub fn enter_starts(&self, field: &mut Field<D, E>, starts: usize) -> Result<()> {
+    pub fn enter_starts(&self, pool: &mut Pool<D, E>, starts: usize) -> Result<()> {
         let (features, given) = (self.features()?, self.race.given);
         let options = self.race.training(0, 0.0).emissions;
         let start = |number: usize| {
             let (count, rng) = (given.emissions.count(), &mut self.rng(number + 1));
             let mut start = Start::new(&features, count, number, rng)?;
-            // Starts number their states from the lowest up, which a constraint need not.
+            // A start numbers its states from the lowest values up, but a constraint on state 0 may be
+            // meant for any of them.
             if !given.constraints.ties.is_empty() && number > 0 {
                 let mut states = Vec::from_iter(0..count);
                 states.shuffle(rng);
@@ -74,32 +75,32 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             }
             start.avoid(&features, &self.race.forbidden, count, 0.0, rng);
             let model = start.model(given, &features, &options)?;
-            Ok(Runner::new(model, vec![(number + 1, 0.0)]))
+            Ok(Run::new(model, vec![(number + 1, 0.0)]))
         };
-        field.enter((0..starts).into_par_iter().map(start).collect());
+        pool.enter((0..starts).into_par_iter().map(start).collect());
         Ok(())
     }
 
-    /// Races the field, and keeps its distinct leaders.
-    pub fn run_heats(&self, field: &mut Field<D, E>) {
+    /// Races the pool, and keeps its distinct leaders.
+    pub fn run_rounds(&self, pool: &mut Pool<D, E>) {
         let (
             entrants,
             Effort {
-                heats, finalists, ..
+                rounds, finalists, ..
             },
-        ) = (field.runners.len() as f64, self.effort);
-        field.scale = self.race.frames as f64 / self.frames() as f64;
-        // A lone runner has nobody to be compared with on the way.
-        let skipped = if entrants > 1.0 { 0 } else { heats.len() - 1 };
-        for &Heat {
+        ) = (pool.runs.len() as f64, self.effort);
+        pool.scale = self.race.frames as f64 / self.frames() as f64;
+        // A single run has nothing to be pruned against, so it takes only the last round.
+        let skipped = if entrants > 1.0 { 0 } else { rounds.len() - 1 };
+        for &Round {
             updates,
             share,
             margins,
-        } in &heats[skipped..]
+        } in &rounds[skipped..]
         {
-            self.climb(field, updates);
-            field.judge_collapse();
-            field.cut(
+            self.climb(pool, updates);
+            pool.judge_collapse();
+            pool.prune(
                 finalists.max((share * entrants) as usize),
                 margins * self.race.margin,
             );
@@ -108,19 +109,19 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
 
     /// Tries moves from the leader until they stop gaining. It says whether the leader is in doubt,
     /// because one did or because a state is rare. Without `splits`, it only renumbers the states.
-    pub fn improve(&self, field: &mut Field<D, E>, splits: bool) -> Result<bool> {
+    pub fn improve(&self, pool: &mut Pool<D, E>, splits: bool) -> Result<bool> {
         let (count, effort, margin) = (
             self.race.given.emissions.count(),
             self.effort,
             self.race.margin,
         );
-        if count < 2 || field.runners.is_empty() {
+        if count < 2 || pool.runs.is_empty() {
             return Ok(false);
         }
         let (features, rng) = (self.features()?, &mut self.rng(0));
         let (mut failures, mut gained, mut has_rare) = (0, false, false);
         for _ in 0..count + effort.patience {
-            let leader = &field.runners[0];
+            let leader = &pool.runs[0];
             let Ok(moves) = Moves::new(&leader.model, self.data, &features, rng) else {
                 break;
             };
@@ -128,31 +129,27 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             let [chosen, drawn] = if splits { effort.moves } else { [0; 2] };
             let mut tried = moves.choose(chosen, 2.0 * failures as f64, rng);
             tried.extend((0..drawn).map(|_| moves.draw(&features, rng)));
-            let mut rivals = field.without_runners();
+            let mut rivals = pool.without_runs();
             rivals.enter(self.rivals(&leader.model, tried, moves.labels, &features, rng));
 
-            let (before, was_spurious) = (leader.height(), field.is_spurious(leader));
-            for (index, heat) in effort.heats.iter().enumerate() {
-                self.climb(&mut rivals, heat.updates);
-                let is_near = |rival: &Runner<_, _>| {
-                    rival.prospect() > before - heat.margins.min(2.0) * margin
+            let (before, was_spurious) = (leader.log_likelihood(), pool.is_spurious(leader));
+            for (index, round) in effort.rounds.iter().enumerate() {
+                self.climb(&mut rivals, round.updates);
+                let is_near = |rival: &Run<_, _>| {
+                    rival.projected_log_likelihood() > before - round.margins.min(2.0) * margin
                 };
-                rivals
-                    .runners
-                    .retain(|rival| was_spurious || is_near(rival));
-                if index + 1 < effort.heats.len() {
-                    rivals.cut(effort.finalists - 1 + failures, f64::INFINITY);
+                rivals.runs.retain(|rival| was_spurious || is_near(rival));
+                if index + 1 < effort.rounds.len() {
+                    rivals.prune(effort.finalists - 1 + failures, f64::INFINITY);
                 }
             }
-            let wins = |rival: &Runner<_, _>| was_spurious || rival.height() > before + SAME;
-            field
-                .runners
-                .extend(rivals.runners.into_iter().filter(wins));
-            field.sort();
-            let gain = field.runners[0].height() - before;
-            field.cut(
+            let wins = |rival: &Run<_, _>| was_spurious || rival.log_likelihood() > before + SAME;
+            pool.runs.extend(rivals.runs.into_iter().filter(wins));
+            pool.sort();
+            let gain = pool.runs[0].log_likelihood() - before;
+            pool.prune(
                 effort.finalists,
-                effort.heats[effort.heats.len() - 1].margins * margin,
+                effort.rounds[effort.rounds.len() - 1].margins * margin,
             );
             failures = if gain > effort.worthwhile * margin {
                 0
@@ -176,9 +173,9 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
         labels: Vec<usize>,
         features: &Features<'_>,
         rng: &mut Xoshiro256PlusPlus,
-    ) -> Vec<Result<Runner<D, E>>> {
-        // What the leader has ruled out by itself must be open to its rivals.
-        let leader = &self.race.softened(leader.clone());
+    ) -> Vec<Result<Run<D, E>>> {
+        // A probability that the leader has trained to 0 must be able to grow again after a move.
+        let leader = &self.race.with_pseudo_counts(leader.clone());
         let (count, mut starts) = (leader.emissions.count(), Vec::new());
         for Move { labels, changed } in moves {
             let (row, afresh) = (rng.random_range(0..features.ranks.nrows()), rng.random());
@@ -192,7 +189,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 frozen,
             ));
         }
-        // The leader never takes a forbidden switch, however much the data asks for it.
+        // The leader's states may be numbered so that a forbidden switch is one that the data needs.
         let mut renumbered = Start::of(labels, 0.0);
         if renumbered.avoid(features, &self.race.forbidden, count, 0.5, rng) {
             starts.push((renumbered, Vec::new()));
@@ -203,7 +200,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
                 ..self.race.training(0, 0.0).emissions
             };
             let model = start.model(leader, features, &options)?;
-            Ok(Runner::new(model, Vec::new()))
+            Ok(Run::new(model, Vec::new()))
         };
         starts.into_par_iter().map(rival).collect()
     }

@@ -16,8 +16,8 @@ const UPDATES: usize = 2;
 /// A level is a mean over up to so many frames either way.
 const MAX_REACH: usize = 8;
 
-/// The emitted frames of all sequences, in the forms that are dealt by. A missing value is in the
-/// middle.
+/// The emitted frames of all sequences, in the forms by which a start assigns them to states. A
+/// missing value counts as an average one.
 pub(super) struct Features<'a> {
     pub sequences: Vec<Frames<'a>>,
     /// Each row with mean 0 and variance 1.
@@ -114,7 +114,7 @@ pub(super) struct Start {
     pub row: usize,
     /// The share of each frame that is spread over all emissions, so that none rules a value out.
     pub leak: f64,
-    /// How many frames are added to the stays of each state, for each that it has on average.
+    /// A pseudo-count for each self-loop, as a multiple of the frames of an average state.
     pub staying: f64,
     /// Whether durations too are taken from the labels.
     pub afresh: bool,

@@ -1,8 +1,9 @@
 //! Standard errors and intervals, from the curvature of the log-likelihood.
 //!
 //! The observed information is the change in the gradient along each axis in turn. An interval is
-//! Wald's on the scale of the parameter's link, so it stays in range. That says nothing where a
-//! parameter lies on or near the edge of its range, so there the likelihood itself is followed.
+//! Wald's, in the logarithm of a positive parameter or the log-odds of a probability, so it stays in
+//! range. Curvature says little on or near the edge of a range, so there the interval reaches as far as
+//! the log-likelihood stays within a set drop of its maximum.
 
 use std::fmt;
 
@@ -21,7 +22,8 @@ const MAX_SHORTFALL: f64 = 0.125;
 const MIN_EVENTS: f64 = 1e-3;
 /// With a larger standard error, a log-odds rests on less than about one event.
 const MAX_LINK_ERROR: f64 = 1.2;
-/// Of what the complete data would tell about a direction, the data must tell this share.
+/// A direction is unidentified if its observed information is under this share of what it would be
+/// with the states known.
 const MIN_INFORMATION: f64 = 1e-4;
 
 /// One parameter of a fitted model, or one probability that follows from them.
@@ -64,18 +66,18 @@ pub struct Uncertainty<M> {
     pub covariance: DMatrix<f64>,
     /// The parameters that have no bearing on the likelihood, such as those of an unvisited state.
     pub unidentified: Vec<String>,
-    /// How many standard errors an interval reaches.
-    reach: f64,
+    /// How many standard errors an interval extends either way.
+    z: f64,
     fitted: M,
-    /// For each independent source of error, the models a small share of its size either way.
+    /// For each principal axis of the covariance, the models [`NUDGE`] standard errors either way.
     neighbours: Vec<[M; 2]>,
 }
 
-/// That share.
+/// The step, in standard errors, of the differences that the delta method takes.
 const NUDGE: f64 = 1e-3;
 
-fn wald(kind: Kind, value: f64, error: f64, reach: f64) -> [f64; 2] {
-    let half = reach * error / kind.speed(value);
+fn wald(kind: Kind, value: f64, error: f64, z: f64) -> [f64; 2] {
+    let half = z * error / kind.speed(value);
     [-half, half].map(|side| kind.inverse_link(kind.link(value) + side))
 }
 
@@ -127,7 +129,7 @@ impl<M> Uncertainty<M> {
                 name: format!("probability[{index}]"),
                 value,
                 standard_error: error,
-                interval: error.map(|error| wald(Kind::Fraction, value, error, self.reach)),
+                interval: error.map(|error| wald(Kind::Fraction, value, error, self.z)),
             }
         };
         Ok(values
@@ -183,53 +185,52 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
             likelihood.point(),
             (1.0 - level) / 2.0,
         );
-        let (spread, mut doubtful) = likelihood.spread(&point)?;
+        let (root, mut near_edge) = likelihood.covariance_root(&point)?;
         for (index, one) in coordinates.each().enumerate() {
             let is_fraction = !matches!(one.kind, Kind::Real | Kind::Positive);
-            doubtful.extend(
-                (is_fraction && spread.row(index).norm() > MAX_LINK_ERROR).then_some(index),
-            );
+            near_edge
+                .extend((is_fraction && root.row(index).norm() > MAX_LINK_ERROR).then_some(index));
         }
 
         let size = coordinates.parameters.len();
-        let (mut reaches, mut unidentified) = (vec![None::<[f64; 2]>; size], Vec::new());
-        for index in doubtful {
+        let (mut bounds, mut unidentified) = (vec![None::<[f64; 2]>; size], Vec::new());
+        for index in near_edge {
             // With no event seen, this drop gives the exact bound of Clopper and Pearson.
-            let Some(ends) = likelihood.ends(&point, index, -tail.ln())? else {
+            let Some(ends) = likelihood.likelihood_bounds(&point, index, -tail.ln())? else {
                 unidentified.push(coordinates.parameters[coordinates.free[index]].name.clone());
                 continue;
             };
             for at in (0..size).filter(|&at| ends[0][at] != ends[1][at]) {
-                let [low, high] = reaches[at].unwrap_or([coordinates.parameters[at].value; 2]);
+                let [low, high] = bounds[at].unwrap_or([coordinates.parameters[at].value; 2]);
                 let [a, b] = [ends[0][at], ends[1][at]];
-                reaches[at] = Some([low.min(a).min(b), high.max(a).max(b)]);
+                bounds[at] = Some([low.min(a).min(b), high.max(a).max(b)]);
             }
         }
 
-        let changes = spread
+        let changes = root
             .column_iter()
             .flat_map(|step| coordinates.changes(step.as_slice()));
-        let changes = DMatrix::from_vec(size, spread.ncols(), changes.collect());
-        let reach = normal_quantile([1.0 - tail, tail]);
+        let changes = DMatrix::from_vec(size, root.ncols(), changes.collect());
+        let z = normal_quantile([1.0 - tail, tail]);
         let estimate = |at: usize| {
             let one = &coordinates.parameters[at];
             let error = Some(changes.row(at).norm()).filter(|&error| error > 0.0);
             let is_sound = |error: &f64| {
-                reaches[at].is_none() || *error <= MAX_LINK_ERROR * one.kind.speed(one.value)
+                bounds[at].is_none() || *error <= MAX_LINK_ERROR * one.kind.speed(one.value)
             };
             let plain = error
                 .filter(is_sound)
-                .map(|error| wald(one.kind, one.value, error, reach));
+                .map(|error| wald(one.kind, one.value, error, z));
             let join = |a: [f64; 2], b: [f64; 2]| [a[0].min(b[0]), a[1].max(b[1])];
             Estimate {
                 name: one.name.clone(),
                 value: one.value,
                 standard_error: error,
-                interval: plain.into_iter().chain(reaches[at]).reduce(join),
+                interval: plain.into_iter().chain(bounds[at]).reduce(join),
             }
         };
         let mut neighbours = Vec::new();
-        for step in spread.column_iter() {
+        for step in root.column_iter() {
             let model = |sign: f64| likelihood.model(&moved(&point, &step.into(), sign * NUDGE));
             // A parameter that is all but on its edge has no room to either side, and counts as there.
             neighbours.extend(model(-1.0).ok().zip(model(1.0).ok()).map(<[_; 2]>::from));
@@ -238,7 +239,7 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
             estimates: (0..size).map(estimate).collect(),
             covariance: &changes * changes.transpose(),
             unidentified,
-            reach,
+            z,
             fitted: likelihood.model(&point)?,
             neighbours,
         })
@@ -246,9 +247,9 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
 }
 
 impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
-    /// A root of the covariance of the coordinates, and those that it leaves out for lack of
-    /// curvature.
-    fn spread(&self, point: &[f64]) -> Result<(DMatrix<f64>, Vec<usize>)> {
+    /// A matrix R such that R Rᵀ is the covariance of the coordinates, and the coordinates that it
+    /// leaves out for lack of curvature.
+    fn covariance_root(&self, point: &[f64]) -> Result<(DMatrix<f64>, Vec<usize>)> {
         let (surface, bounded) = (self.tangent(point)?.1, self.coordinates.bounded());
         let around = Neighbourhood::new(&*surface, point, &bounded).ok_or(Error::NotAtMaximum)?;
         let (mut own, mut left_out) = (Vec::new(), Vec::new());
@@ -272,12 +273,12 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
             }
         }
         let (axes, mut flat) = around.conjugate(&own);
-        let mut spread = DMatrix::zeros(point.len(), axes.len());
+        let mut root = DMatrix::zeros(point.len(), axes.len());
         if !axes.is_empty() {
             let (slopes, information) = self.curvature(point, &axes).ok_or(Error::NotAtMaximum)?;
             let units = axes.iter().map(|axis| &axis.step / axis.drop.abs().sqrt());
             let parts = information.symmetric_eigen();
-            spread = DMatrix::from_columns(&Vec::from_iter(units)) * &parts.eigenvectors;
+            root = DMatrix::from_columns(&Vec::from_iter(units)) * &parts.eigenvectors;
             // This is what a step of Newton's method would gain.
             let mut shortfall = 0.0;
             for (index, &share) in parts.eigenvalues.iter().enumerate() {
@@ -286,8 +287,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
                 if share < -10.0 * MIN_INFORMATION || shortfall > MAX_SHORTFALL {
                     return Err(Error::NotAtMaximum);
                 }
-                flat.extend((share < MIN_INFORMATION).then(|| spread.column(index).into()));
-                spread.column_mut(index).unscale_mut(share.abs().sqrt());
+                flat.extend((share < MIN_INFORMATION).then(|| root.column(index).into()));
+                root.column_mut(index).unscale_mut(share.abs().sqrt());
             }
         }
         let takes_part = |index: usize| {
@@ -302,7 +303,7 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
             .enumerate()
             .filter(|pair| takes_part(pair.0));
         match flat.is_empty() {
-            true => Ok((spread, left_out)),
+            true => Ok((root, left_out)),
             false => Err(Error::Unidentified(
                 names.map(|pair| pair.1.to_owned()).collect(),
             )),
@@ -332,7 +333,12 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
 
     /// All the parameters where the log-likelihood has fallen by `drop`, or the range ends, on either
     /// side along one coordinate. There are none if the coordinate makes no difference.
-    fn ends(&self, point: &[f64], index: usize, drop: f64) -> Result<Option<[Vec<f64>; 2]>> {
+    fn likelihood_bounds(
+        &self,
+        point: &[f64],
+        index: usize,
+        drop: f64,
+    ) -> Result<Option<[Vec<f64>; 2]>> {
         /// A logarithm or a log-odds is followed so far, beyond which it is as good as on its edge.
         const FAR: f64 = 24.0;
         let (peak, is_bounded) = (self.value(point)?, self.coordinates.bounded()[index]);

@@ -124,14 +124,14 @@ pub trait Dynamics: Learn + Parameters {
     #[doc(hidden)]
     fn restarted(&self, switches: &DMatrix<f64>, afresh: bool) -> Result<Self>;
 
-    /// A far cheaper model of the same states, in which the starts of a fit can be raced.
+    /// A plain topology over the same emissions, in which the starts of a fit are far cheaper to compare.
     #[doc(hidden)]
-    fn sketch(&self) -> Option<Topology> {
+    fn plain_hmm(&self) -> Option<Topology> {
         None
     }
 
-    /// What paths with these counts, gathered under `self`, say of `other`: a function of it whose
-    /// slope at `self` is that of their expected log-probability.
+    /// The expected log-probability, under `other`, of the paths that were counted under `self`. It
+    /// may be an approximation, as long as its gradient at `other` = `self` is exact.
     #[doc(hidden)]
     fn expected_log_probability(&self, counts: &Self::Counts, other: &Self) -> Option<f64>;
 

@@ -63,7 +63,7 @@ impl<M> Proposal<M> {
 }
 
 /// A guess at where EM is heading.
-pub(crate) trait Leap<M> {
+pub(crate) trait Extrapolate<M> {
     /// A model beyond three that followed one another.
     fn beyond(&mut self, models: [&M; 3]) -> Option<M>;
 
@@ -75,7 +75,7 @@ pub(crate) trait Leap<M> {
 /// approximate step that fails is replaced by an exact one. After an error the model is that of
 /// the last update that was kept.
 ///
-/// With a `leap`, every other update starts from its guess. The update puts the guess back within
+/// With an `extrapolator`, every other update starts from its guess. The update puts the guess back within
 /// any floors, and is kept only if it gains. `known` may hold what `expect` gives for the model, and
 /// is left so, which saves a pass when a run is taken up again.
 pub(crate) fn iterate<M, A>(
@@ -83,7 +83,7 @@ pub(crate) fn iterate<M, A>(
     limits: &Limits,
     mut expect: impl FnMut(&M) -> Result<(f64, A)>,
     maximise: impl Fn(&M, &A, Step) -> Result<Proposal<M>>,
-    mut leap: Option<&mut dyn Leap<M>>,
+    mut extrapolator: Option<&mut dyn Extrapolate<M>>,
     known: &mut Option<(f64, A)>,
 ) -> Result<TrainingReport> {
     check::non_negative("the tolerance", limits.tolerance)?;
@@ -94,16 +94,18 @@ pub(crate) fn iterate<M, A>(
         let rounding = ROUNDING * (before.abs() + frames);
         let mut proposal = maximise(model, &statistics, Step::Approximate)?;
         // What a prior makes of a guess is not known.
-        if let Some(leap) = leap.as_mut().filter(|_| proposal.log_prior_gain == 0.0)
+        if let Some(extrapolator) = extrapolator
+            .as_mut()
+            .filter(|_| proposal.log_prior_gain == 0.0)
             && let Some(earlier) = earlier.take()
-            && let Some(guess) = leap.beyond([&earlier, model, &proposal.model])
+            && let Some(guess) = extrapolator.beyond([&earlier, model, &proposal.model])
         {
             let landed = expect(&guess)
                 .and_then(|(_, statistics)| maximise(&guess, &statistics, Step::Approximate))
                 .and_then(|landed| Ok((expect(&landed.model)?, landed)))
                 .ok()
                 .filter(|((after, _), _)| *after > before);
-            leap.judge(landed.is_some());
+            extrapolator.judge(landed.is_some());
             if let Some((expected, landed)) = landed {
                 (*model, (before, statistics)) = (landed.model, expected);
                 report.push(before, log_prior, landed.notes);
@@ -132,7 +134,7 @@ pub(crate) fn iterate<M, A>(
         };
         log_prior += proposal.log_prior_gain;
         let old = std::mem::replace(model, proposal.model);
-        (earlier, before) = (leap.is_some().then_some(old), after);
+        (earlier, before) = (extrapolator.is_some().then_some(old), after);
         report.push(after, log_prior, proposal.notes);
         if (-rounding..=limits.tolerance * frames).contains(&gain) {
             report.stop = Stop::Converged;

@@ -20,18 +20,19 @@ const SLOW: usize = 12;
 /// The most quasi-Newton steps along one set of axes.
 const STEPS: usize = 80;
 
-pub(super) struct Runner<D: Dynamics, E: Trainable> {
+pub(super) struct Run<D: Dynamics, E: Trainable> {
     pub model: Model<D, E>,
-    /// Where its latest climb left off. It holds only for this model, on the same data.
+    /// The last E-step's log-likelihood and statistics. They hold only for this model, on the same data.
     known: Option<(f64, StatisticsOf<D, E>)>,
     squarem: Squarem,
     /// How its latest climb went.
     pub report: TrainingReport,
-    /// The starts that it stands for, each with how far it ended behind, in nats over all the data.
+    /// The starts that were joined to it or dropped in its favour, each with how far it ended behind,
+    /// in nats over all the data.
     pub starts: Vec<(usize, f64)>,
 }
 
-impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
+impl<D: Dynamics, E: Trainable + Parameters + Clone> Run<D, E> {
     pub fn new(model: Model<D, E>, starts: Vec<(usize, f64)>) -> Self {
         Self {
             model,
@@ -42,15 +43,15 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
         }
     }
 
-    pub fn height(&self) -> f64 {
+    pub fn log_likelihood(&self) -> f64 {
         self.report.log_likelihood()
     }
 
-    /// How high it would get if it kept its pace for a while.
-    pub fn prospect(&self) -> f64 {
+    /// The log-likelihood that it would reach if it kept its pace for a while.
+    pub fn projected_log_likelihood(&self) -> f64 {
         match self.report.log_likelihoods[..] {
             [.., earlier, _, last] => last + PACE * (last - earlier),
-            _ => self.height(),
+            _ => self.log_likelihood(),
         }
     }
 
@@ -92,13 +93,20 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
         };
         let mut limits = training.limits(Sequence::frames_in(data));
         limits.max_iterations = updates;
-        let (model, leap) = (&mut self.model, Some(&mut self.squarem as _));
-        self.report = iterate(model, &limits, expect, maximise, leap, &mut self.known)?;
+        let (model, extrapolator) = (&mut self.model, Some(&mut self.squarem as _));
+        self.report = iterate(
+            model,
+            &limits,
+            expect,
+            maximise,
+            extrapolator,
+            &mut self.known,
+        )?;
         Ok(())
     }
 
     /// Makes at most so many quasi-Newton steps, and returns how many it made.
-    fn polish(
+    fn quasi_newton(
         &mut self,
         data: &[Sequence<'_>],
         training: &Training,
@@ -134,7 +142,8 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
                 (self.model, self.known) = (model, Some((found.log_likelihood(), found)));
                 self.report.log_likelihoods.extend(&climb.heights[1..]);
             }
-            // After a long way the axes are stale, and only new ones can tell.
+            // The optimiser measured the curvature where it began. After a large gain that is out of
+            // date, so convergence is believed only after a new climb that gains little.
             let is_done = made < steps
                 && climb.gain()
                     <= if climb.has_converged {
@@ -158,7 +167,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
         if self.report.stop == Stop::LikelihoodFell && !self.model.is_learned_by_em() {
             match self.report.log_likelihoods[..] {
                 [.., before, last] if last - before < 1.0 => self.report.stop = Stop::Converged,
-                _ => _ = self.polish(data, training, training.max_iterations)?,
+                _ => _ = self.quasi_newton(data, training, training.max_iterations)?,
             }
         }
         Ok(())
@@ -172,7 +181,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
             left -= self.report.log_likelihoods.len() - 1;
             self.report.stop = Stop::IterationLimit;
             while left > 0 && self.report.stop == Stop::IterationLimit {
-                left -= self.polish(data, training, left)?.max(1);
+                left -= self.quasi_newton(data, training, left)?.max(1);
             }
             return Ok(());
         }
@@ -183,12 +192,12 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone> Runner<D, E> {
                 return Ok(());
             }
             if left > SLOW && self.has_cheap_gradient(data) {
-                left -= self.polish(data, training, left - SLOW)?;
+                left -= self.quasi_newton(data, training, left - SLOW)?;
             }
         }
     }
 
-    /// Whether the slopes cost little beside their E-step. Each takes two copies of the model.
+    /// Whether a gradient costs little more than its E-step. Each of its slopes builds two models.
     fn has_cheap_gradient(&self, data: &[Sequence<'_>]) -> bool {
         let (
             Model {
