@@ -75,9 +75,9 @@ pub(crate) trait Extrapolate<M> {
 /// approximate step that fails is replaced by an exact one. After an error the model is that of
 /// the last update that was kept.
 ///
-/// With an `extrapolator`, every other update starts from its guess. The update puts the guess back within
-/// any floors, and is kept only if it gains. `known` may hold what `expect` gives for the model, and
-/// is left so, which saves a pass when a run is taken up again.
+/// With an `extrapolator`, every other update starts from its guess. The update puts the guess back
+/// within any floors, and is kept only if it gains. `known` may hold what `expect` gives for the model,
+/// and is left so, which saves a pass when a run is taken up again.
 pub(crate) fn iterate<M, A>(
     model: &mut M,
     limits: &Limits,

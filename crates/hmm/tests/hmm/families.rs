@@ -487,3 +487,17 @@ fn a_parameter_that_starts_on_the_edge_of_its_range_leaves_it() {
     );
     assert_close(binomial.model.emissions().means()[0], 3.5, 1e-4);
 }
+
+#[test]
+fn a_weibull_keeps_to_a_variance_floor() {
+    let model = Hmm::ergodic(Univariate::new(Family::Weibull, 1).unwrap()).unwrap();
+    let fitting = Fitting {
+        variance_floors: vec![0.01],
+        ..Fitting::default()
+    };
+    let fit = model.fit([&row(&[10.0, 10.01, 9.99])], &fitting).unwrap();
+    let [scale, shape] = ["scale[0]", "shape[0]"].map(|name| fit.model.parameter(name).unwrap());
+    let moment = |power: f64| scale.powf(power) * libm::tgamma(1.0 + power / shape);
+    assert_close((moment(2.0) - moment(1.0).powi(2)) / 0.01, 1.0, 0.03);
+    assert_eq!(fit.emissions.floored, [0]);
+}

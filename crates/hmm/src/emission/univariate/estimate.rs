@@ -443,9 +443,11 @@ impl Summary {
             [sum(&powers) / total, dot(&powers, &logs) / total]
         };
         // The variance of a narrow Weibull is about (π mean / k)² / 6.
-        let highest = free
-            .highest_shape((PI * self.moments.mean()).powi(2) / 6.0)
-            .sqrt();
+        let square = (PI * self.moments.mean()).powi(2) / 6.0;
+        let floor = free
+            .options
+            .floor(0, &free.overall, false, square / shape.powi(2));
+        let highest = (square / floor).clamp(MIN_SHAPE, MAX_SHAPE).sqrt();
         if free.shape {
             let mean_log = dot(&logs, weights) / total;
             *shape = solve_shape(*shape, highest, |shape| {
