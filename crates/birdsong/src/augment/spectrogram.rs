@@ -9,6 +9,16 @@ use crate::rng::Rng;
 
 /// The mean of noise in a spectrogram that is divided by its quiet level.
 pub(crate) const NOISE_MEAN: f32 = 2.0;
+/// The bands that each copy of a spectrogram is moved by, and the share of its power that it keeps.
+pub(crate) const COPIES: [(isize, f32); 7] = [
+    (0, 1.0),
+    (2, 0.3),
+    (-2, 0.1),
+    (1, 0.05),
+    (-1, 1.0),
+    (3, 1.0),
+    (-3, 0.3),
+];
 /// A random filter's gain reaches this far either way...
 const FILTER_DB: f32 = 40.0;
 /// ...and takes a new value after so many bands and frames.

@@ -3,6 +3,7 @@
 pub(crate) mod annotated;
 pub(crate) mod audibility;
 mod copies;
+mod cut_outs;
 pub(crate) mod detection;
 pub(crate) mod example;
 pub(crate) mod folds;

@@ -149,37 +149,13 @@ impl Calibration {
     ) -> (Vec<f64>, f64) {
         let mut choices = Vec::new();
         for test in tests {
-            let features = features(test).insert_row(priors.len(), 1.0);
+            let features = features(test);
             choices.extend(self.cases(test).map(|(class, count)| {
-                Choice {
-                    options: features
-                        .columns(class, 1)
-                        .into_owned()
-                        .insert_column(0, 0.0),
-                    right: usize::from(test.is_present[class]),
-                    count: count * test.count,
-                }
+                let own = features.column(class);
+                Choice::yes_or_no(own.as_slice(), test.is_present[class], count * test.count)
             }));
         }
-        let (mut means, mut sigmas): (Vec<_>, Vec<_>) =
-            priors.iter().copied().chain([OFFSET_PRIOR]).unzip();
-        loop {
-            let [mean, sigma] = [&means, &sigmas].map(|all| DVector::from_column_slice(all));
-            let fitted = logistic::fit(&choices, &mean, &sigma);
-            let slopes = fitted.rows(0, priors.len());
-            let is_free = |index: &usize| sigmas[*index] > 1e-6;
-            match (0..priors.len())
-                .filter(is_free)
-                .find(|&at| slopes[at] < 0.0)
-            {
-                // It is held at zero, and the others are fitted again.
-                Some(negative) => (means[negative], sigmas[negative]) = (0.0, 1e-6),
-                None => {
-                    let slopes = slopes.iter().map(|slope| slope.max(0.0));
-                    return (slopes.collect(), fitted[priors.len()]);
-                }
-            }
-        }
+        logistic::fit_rising(&choices, priors, OFFSET_PRIOR)
     }
 
     /// The classes of a test that are fitted, each with the number that it stands for.

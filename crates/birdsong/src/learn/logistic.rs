@@ -14,6 +14,45 @@ pub(crate) struct Choice {
     pub count: f64,
 }
 
+impl Choice {
+    /// Between a no, whose logit is zero, and a yes, whose logit is linear in `features` with an offset.
+    pub fn yes_or_no(features: &[f64], is_yes: bool, count: f64) -> Self {
+        let mut options = DMatrix::zeros(features.len() + 1, 2);
+        options.set_column(1, &DVector::from_column_slice(features).push(1.0));
+        Self {
+            options,
+            right: usize::from(is_yes),
+            count,
+        }
+    }
+}
+
+/// The slopes and the offset of the log odds of a [yes](Choice::yes_or_no). No slope is negative.
+/// Each prior is a mean and a deviation.
+pub(crate) fn fit_rising(
+    choices: &[Choice],
+    slope_priors: &[(f64, f64)],
+    offset_prior: (f64, f64),
+) -> (Vec<f64>, f64) {
+    let count = slope_priors.len();
+    let (mut means, mut sigmas): (Vec<_>, Vec<_>) =
+        slope_priors.iter().copied().chain([offset_prior]).unzip();
+    loop {
+        let [mean, sigma] = [&means, &sigmas].map(|all| DVector::from_column_slice(all));
+        let fitted = fit(choices, &mean, &sigma);
+        match (0..count).find(|&at| sigmas[at] > 1e-6 && fitted[at] < 0.0) {
+            // It is held at zero, and the others are fitted again.
+            Some(negative) => (means[negative], sigmas[negative]) = (0.0, 1e-6),
+            None => {
+                return (
+                    Vec::from_iter((0..count).map(|at| fitted[at].max(0.0))),
+                    fitted[count],
+                );
+            }
+        }
+    }
+}
+
 /// The weights of highest posterior under a Gaussian prior, by Newton's method. The prior keeps
 /// them finite when every choice can be made right, and is the answer when there are no choices.
 pub(crate) fn fit(

@@ -4,6 +4,8 @@
 //! leads from the mean of all descriptions to that class's mean. So all classes share one solve,
 //! and a description of no class needs no label: it only tells what varies.
 
+use std::collections::HashMap;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::cholesky::solve_positive_definite;
@@ -17,6 +19,18 @@ const PANEL_ROWS: usize = 256;
 
 /// The classes that a description shows, each with its weight in that class's mean.
 pub(crate) type Shares = Vec<(usize, f32)>;
+
+/// Scales the shares of one recording's descriptions, since a recording with ten times the song
+/// tells little more of its class than another does.
+pub(crate) fn even_out<'a>(shares: impl Iterator<Item = &'a mut (usize, f32)>) {
+    let (shares, mut totals) = (Vec::from_iter(shares), HashMap::<usize, f32>::new());
+    for (class, share) in &shares {
+        *totals.entry(*class).or_default() += share;
+    }
+    for (class, share) in shares {
+        *share *= totals[class].powf(-0.75);
+    }
+}
 
 /// Descriptions to learn from. Their inner products use no labels, so several fits share them.
 pub(crate) struct Descriptions {
@@ -58,6 +72,11 @@ impl Descriptions {
             inputs,
             gram,
         })
+    }
+
+    /// A row of scores for each class, with a column for each of the descriptions.
+    pub fn scores(&self, ridge: &Ridge) -> DMatrix<f32> {
+        &ridge.weights * &self.inputs
     }
 
     /// Fits to the descriptions that `is_kept` accepts. A class that none of them shows scores zero.

@@ -23,6 +23,19 @@ impl FrameBuffer {
         }
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// A copy of those of `frames` that it holds.
+    pub fn excerpt(&self, frames: Range<u64>) -> Self {
+        Self {
+            rows: self.rows,
+            first: frames.start.max(self.first),
+            values: self.slice(frames).to_vec(),
+        }
+    }
+
     pub fn frames(&self) -> Range<u64> {
         self.first..self.first + (self.values.len() / self.rows) as u64
     }

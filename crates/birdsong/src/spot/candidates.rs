@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::MAX_SHIFT;
 use super::finder::{Finder, Search};
 use super::foreground::CONTEXT;
+use super::local::Gate;
 use super::neighbours::{Neighbourhood, Placed};
 use super::patch::SURROUND_FRAMES;
 use super::templates::Templates;
@@ -104,20 +105,27 @@ impl CandidateSearch {
     }
 
     /// Goes on through the frames heard, and returns the candidates that are ready to be scored.
-    pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
-        let decoded = self.decoder.advance(heard)?;
-        let matched = self.templates.as_mut().map(|search| search.advance(heard));
+    pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Candidate>> {
+        let decoded = self.decoder.advance(heard, gate)?;
+        let matched = self
+            .templates
+            .as_mut()
+            .map(|search| search.advance(heard, gate));
         let of_templates = self.templates.as_ref().map(TemplateSearch::settled);
         let settled = (self.decoder.settled().saturating_sub(MAX_SHIFT as u64))
             .min(of_templates.unwrap_or(u64::MAX))
+            .min(gate.known())
             .min(heard.frames().end.saturating_sub(self.surround));
         Ok(self.merge(decoded, matched.unwrap_or_default(), settled))
     }
 
     /// Goes on to the last frame heard, and returns the remaining candidates.
-    pub fn finish(&mut self, heard: &FrameBuffer) -> Result<Vec<Candidate>> {
-        let decoded = self.decoder.finish(heard)?;
-        let matched = self.templates.as_mut().map(|search| search.finish(heard));
+    pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Candidate>> {
+        let decoded = self.decoder.finish(heard, gate)?;
+        let matched = self
+            .templates
+            .as_mut()
+            .map(|search| search.finish(heard, gate));
         Ok(self.merge(decoded, matched.unwrap_or_default(), u64::MAX))
     }
 

@@ -5,6 +5,7 @@ use super::candidates::{Candidate, CandidateSearch};
 use super::decision::Scored;
 use super::expectation::Expectation;
 use super::finder::Finder;
+use super::local::Gate;
 use super::scorers::{CallScorer, Description};
 use super::templates::Templates;
 use crate::error::{Result, check_count, check_range};
@@ -77,10 +78,17 @@ impl Class {
         )
     }
 
-    pub(super) fn score(&self, candidate: Candidate, heard: &FrameBuffer, bands: &Bands) -> Scored {
-        let call = Description::new(candidate, heard, &self.finder, bands);
+    pub(super) fn score(
+        &self,
+        candidate: Candidate,
+        heard: &FrameBuffer,
+        bands: &Bands,
+        gate: Gate<'_>,
+    ) -> Scored {
+        let call = Description::new(candidate, heard, &self.finder, bands, gate);
         let scores = self.scorers.iter().map(|scorer| scorer.score(&call, heard));
         Scored {
+            class: gate.class,
             score: self.fusion.fused(scores),
             band: self
                 .gives_bands

@@ -1,4 +1,5 @@
-//! Chooses among overlapping candidates, and weighs each by the sounds around it.
+//! Chooses among overlapping candidates, weighs each by the sounds around it, and lets the classes
+//! compete for it.
 
 use std::ops::Range;
 
@@ -6,6 +7,7 @@ use birdsong_io::Band;
 
 use super::candidates::Candidate;
 use super::neighbours::{Neighbourhood, Placed, shared_frames};
+use crate::learn::logistic::log_sum_exp;
 
 /// The frames before and after a call whose sounds are its company.
 pub(super) const BEFORE_FRAMES: u64 = 600;
@@ -19,6 +21,7 @@ const MAX_DIFFERENCE: f64 = 10.0;
 /// A candidate with its fused score.
 #[derive(Clone, Debug)]
 pub(super) struct Scored {
+    pub class: usize,
     pub candidate: Candidate,
     pub score: f64,
     pub peak_db: f32,
@@ -90,4 +93,44 @@ fn lead_of_company(own: &Scored, others: &[&Scored]) -> f64 {
         total += weight;
     }
     lead / total
+}
+
+/// The step that follows every class's own. A sound is one bird's, so its log odds of being a class
+/// are taken against the likelier classes that claim it, as well as against other sound.
+#[derive(Debug)]
+pub(super) struct Competition(Neighbourhood<Scored>);
+
+impl Competition {
+    pub fn new() -> Self {
+        Self(Neighbourhood::new(0, 0))
+    }
+
+    /// No call that is still to come starts before this frame.
+    pub fn settled(&self) -> u64 {
+        self.0.settled()
+    }
+
+    /// As [`Decision::push`], for the calls of all classes with their reported scores.
+    pub fn push(&mut self, calls: Vec<Scored>, settled: u64) -> Vec<Scored> {
+        self.0.push(calls, settled, |own, others| {
+            let rivals = others.iter().filter(|other| claims(other, own));
+            let log_odds = Vec::from_iter(rivals.map(|rival| rival.score).chain([0.0]));
+            Some(Scored {
+                score: own.score - log_sum_exp(&log_odds),
+                ..own.clone()
+            })
+        })
+    }
+}
+
+/// Whether a likelier call of another class covers most of this one, in time and in pitch.
+fn claims(rival: &Scored, own: &Scored) -> bool {
+    let covers = |(rival, own): (Band, Band)| {
+        let shared = rival.high_hz.min(own.high_hz) / rival.low_hz.max(own.low_hz);
+        shared * shared >= own.high_hz / own.low_hz
+    };
+    rival.class != own.class
+        && (rival.score, rival.class) > (own.score, own.class)
+        && 2 * shared_frames(rival.frames(), own.frames()) > own.frames().end - own.frames().start
+        && rival.band.zip(own.band).is_some_and(covers)
 }

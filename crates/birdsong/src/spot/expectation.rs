@@ -13,12 +13,12 @@ pub struct Expectation {
     pub held_out_found: usize,
     /// Whether whole recordings were held out. If not, recall on another bird will be lower.
     pub across_recordings: bool,
-    /// The sound that is known to hold no call. Training also learned from it.
+    /// The sound that is known to hold no call, as scorers that had not learned from it heard it.
     pub absent: EventRate,
     /// The sound that nobody has reviewed. Some of the events in it may be calls.
     pub unreviewed: EventRate,
     /// Generated sounds that were not learned from. They are denser than a real survey's, and
-    /// nearer the calls in pitch and length.
+    /// nearer the calls in pitch and length. There are none with a pretrained network, which cannot hear them.
     pub generated: EventRate,
 }
 

@@ -10,6 +10,7 @@ use birdsong_duration::{Duration, Node, SegmentModel};
 use nalgebra::DMatrix;
 
 use super::foreground::CONTEXT;
+use super::local::Gate;
 use crate::error::{Error, Result, check_count, check_range};
 use crate::sound::bands::decibels;
 use crate::sound::frame_buffer::{FrameBuffer, widened};
@@ -229,14 +230,15 @@ impl Search {
 
     /// Goes on through the frames heard, and returns the candidates that are certain and whose
     /// context has been heard.
-    pub fn advance(&mut self, heard: &FrameBuffer) -> Result<Vec<Range<u64>>> {
-        let passages = self.decode(heard, heard.frames().end.saturating_sub(CONTEXT))?;
+    pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Range<u64>>> {
+        let until = heard.frames().end.saturating_sub(CONTEXT).min(gate.known());
+        let passages = self.decode(heard, gate, until)?;
         Ok(self.candidates(passages, heard))
     }
 
     /// Goes on to the last frame heard, and returns the remaining candidates.
-    pub fn finish(&mut self, heard: &FrameBuffer) -> Result<Vec<Range<u64>>> {
-        let mut passages = self.decode(heard, heard.frames().end + DIP_FRAMES as u64)?;
+    pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Range<u64>>> {
+        let mut passages = self.decode(heard, gate, heard.frames().end + DIP_FRAMES as u64)?;
         passages.extend(self.decoder.finish()?);
         Ok(self.candidates(passages, heard))
     }
@@ -250,10 +252,18 @@ impl Search {
             .collect()
     }
 
-    fn decode(&mut self, heard: &FrameBuffer, until: u64) -> Result<Vec<ChainVisit>> {
+    fn decode(
+        &mut self,
+        heard: &FrameBuffer,
+        gate: Gate<'_>,
+        until: u64,
+    ) -> Result<Vec<ChainVisit>> {
         let mut logs = Vec::new();
         while self.next < until {
-            let level = self.measure(heard);
+            let level = match gate.is_open(self.next..self.next + 1) {
+                true => self.measure(heard),
+                false => Level::default(),
+            };
             self.levels.push_back(level);
             self.next += 1;
             if self.levels.len() > 2 * DIP_FRAMES {

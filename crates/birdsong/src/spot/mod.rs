@@ -7,8 +7,9 @@ pub(crate) mod expectation;
 pub(crate) mod finder;
 mod foreground;
 mod learn;
+pub(crate) mod local;
 mod neighbours;
-mod patch;
+pub(crate) mod patch;
 pub(crate) mod rescoring;
 pub(crate) mod scorers;
 pub(crate) mod templates;
@@ -21,10 +22,10 @@ use std::sync::Arc;
 use birdsong_io::Band;
 use serde::Serialize;
 
-use crate::sound::bands::Bands;
 use class::Class;
 use expectation::Expectation;
 use foreground::CONTEXT;
+use local::LocalScorer;
 use rescoring::{Rescoring, RescoringTracker};
 use tracker::CallTracker;
 use verdicts::{Aim, Forecast, Reviewed};
@@ -38,6 +39,7 @@ use crate::corpus::record::TrainingRecord;
 use crate::error::{NetworkFault, Result, check_range};
 use crate::features::network::{Network, NetworkInfo};
 use crate::progress::Progress;
+use crate::sound::bands::Bands;
 use crate::sound::front_end::FrontEnd;
 
 /// The most frames by which a call's start or end is moved to where people mark it.
@@ -51,8 +53,8 @@ pub struct SpotterSettings {
     /// The span of the noise floor, from 1 to 120 s, which is raised to thrice the longest marked
     /// call. A stream runs half of it late. Default: 10 s.
     pub noise_seconds: f32,
-    /// The minutes of survey that are simulated to train each class, from 2 to 120. Training takes
-    /// time in proportion. Default: 24.
+    /// The minutes of survey that are simulated to train on, from 2 to 120. The classes share its
+    /// other sounds. Default: 24.
     pub simulated_minutes: f32,
     /// A pretrained network that gives a second opinion on promising calls. Default: none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,8 +73,11 @@ impl Default for SpotterSettings {
 }
 
 impl SpotterSettings {
-    /// [Learns](Spotter::train) from all the recordings of a corpus.
+    /// [Learns](Spotter::train) from all the recordings of a corpus. An example without marks is
+    /// taken as [one cut-out call](Corpus::mark_cut_out_calls).
     pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Spotter> {
+        let mut corpus = corpus.clone();
+        corpus.mark_cut_out_calls()?;
         Spotter::train(&corpus.annotated(), self, progress)
     }
 
@@ -92,10 +97,10 @@ impl SpotterSettings {
 
 /// Finds the calls of one or more classes, after learning from a few marked ones.
 ///
-/// A segment decoder and templates propose candidates. Four scorers compare each with the marked
-/// calls and with other sounds, generated and recorded, and their scores are fused. Events are
-/// reported from a score of zero, and for every class each point more makes a false alarm about
-/// *e* times rarer. Clones share the model.
+/// Local patches say which classes to seek at each moment, and a segment decoder and templates
+/// propose candidates of those. Four scorers compare each with the marked calls and with other
+/// sounds, generated and recorded. For every class, an event's score is the log odds that it is a
+/// call, and events are reported from a score of zero. Clones share the model.
 ///
 /// The [module](crate::events) has an example.
 #[derive(Clone, Debug)]
@@ -103,6 +108,7 @@ pub struct Spotter {
     pub(crate) front_end: FrontEnd,
     pub(crate) bands: Bands,
     pub(crate) classes: Arc<[Class]>,
+    pub(crate) local: Option<Arc<LocalScorer>>,
     pub(crate) threshold: f64,
     pub(crate) rescoring: Option<Rescoring>,
     pub(crate) training: Option<TrainingRecord>,
@@ -119,13 +125,12 @@ impl Spotter {
         settings: &SpotterSettings,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        Self::learn(recordings, Vec::new(), Aim::default(), settings, progress)
-            .map(|(spotter, _)| spotter)
+        Self::learn(recordings, &[], Aim::default(), settings, progress).map(|(spotter, _)| spotter)
     }
 
     fn learn(
         recordings: &[Annotated],
-        mut reviewed: Vec<Reviewed>,
+        reviewed: &[Reviewed],
         aim: Aim,
         settings: &SpotterSettings,
         progress: Progress<'_>,
@@ -142,29 +147,9 @@ impl Spotter {
             noise_seconds,
             ..settings.clone()
         };
-        let bands = Bands::new(settings.front_end, noise_seconds)?;
-        let rescore = |network| {
-            Rescoring::learn(
-                network,
-                settings.front_end,
-                recordings,
-                &mut reviewed,
-                progress,
-            )
-        };
-        let rescoring = settings.network.as_ref().map(rescore).transpose()?;
-        let learned = learn::train(recordings, &reviewed, aim, &settings, &bands, progress)?;
-        let (classes, forecasts): (Vec<_>, Vec<_>) = learned.into_iter().unzip();
-        let spotter = Self {
-            front_end: settings.front_end,
-            bands,
-            classes: classes.into(),
-            threshold: 0.0,
-            rescoring,
-            training: Some(TrainingRecord::new(&settings, recordings)),
-        };
+        let (spotter, forecasts) = learn::train(recordings, reviewed, aim, &settings, progress)?;
         spotter.check()?;
-        Ok((spotter, forecasts.into_iter().flatten().collect()))
+        Ok((spotter, forecasts))
     }
 
     /// Reports events from this score up, rather than from zero. At -2 it finds more calls and
@@ -217,6 +202,9 @@ impl Spotter {
         check_range("the number of classes", self.classes.len(), 1..=MAX_LABELS)?;
         for class in self.classes.iter() {
             class.check(self.bands.count())?;
+        }
+        if let Some(local) = &self.local {
+            local.check(self.classes.len())?;
         }
         if let Some(rescoring) = &self.rescoring {
             rescoring.check(self.classes.len())?;

@@ -11,10 +11,10 @@ use crate::sound::frame_buffer::FrameBuffer;
 /// The columns of the sound itself.
 pub(super) const OWN_COLUMNS: usize = 16;
 /// The columns on each side, and the frames from the sound at which they start and end.
-pub(super) const SIDE_COLUMNS: usize = 4;
+pub(crate) const SIDE_COLUMNS: usize = 4;
 const SIDE_EDGES: [u64; SIDE_COLUMNS + 1] = [0, 6, 24, 72, SURROUND_FRAMES];
 pub(super) const SURROUND_FRAMES: u64 = 200;
-pub(super) const COLUMNS: usize = OWN_COLUMNS + 2 * SIDE_COLUMNS;
+pub(crate) const COLUMNS: usize = OWN_COLUMNS + 2 * SIDE_COLUMNS;
 /// Levels are kept in these steps, since training holds many patches.
 const STEP_DB: f32 = 0.25;
 /// A patch is seen down to this far under its peak, but no nearer the noise than `FLOOR_DB`.
@@ -34,7 +34,7 @@ pub(super) fn patch_bands(weights: &[f32]) -> Range<usize> {
 
 /// Levels over the noise in every band, column by column.
 #[derive(Clone, Debug)]
-pub(super) struct Patch(Vec<u8>);
+pub(crate) struct Patch(Vec<u8>);
 
 impl Patch {
     pub fn new(heard: &FrameBuffer, frames: &Range<u64>, bands: usize) -> Self {

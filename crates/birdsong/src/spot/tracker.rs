@@ -3,9 +3,10 @@
 use birdsong_dsp::MelFrames;
 
 use super::Spotter;
-use super::candidates::{Candidate, CandidateSearch};
+use super::candidates::CandidateSearch;
 use super::class::Class;
-use super::decision::{AFTER_FRAMES, BEFORE_FRAMES, Decision};
+use super::decision::{AFTER_FRAMES, BEFORE_FRAMES, Competition, Decision, Scored};
+use super::local::{BLOCK_FRAMES, Describer, Gate, QUIET_FRAMES, Trace};
 use super::patch::SURROUND_FRAMES;
 use crate::batch::stream::{Event, FrameTracker};
 use crate::error::Result;
@@ -16,11 +17,21 @@ use crate::sound::frame_buffer::FrameBuffer;
 #[derive(Debug)]
 pub(super) struct CallTracker {
     spotter: Spotter,
+    /// Older models have none. Their classes are searched everywhere, and do not compete.
+    shared: Option<Shared>,
     /// One for each class, so that calls of two classes may overlap.
     classes: Vec<ClassTracker>,
     heard: FrameBuffer,
     /// Events that wait until no class can find an earlier one.
     waiting: Vec<Event>,
+}
+
+/// What the classes have in common.
+#[derive(Debug)]
+struct Shared {
+    describer: Describer,
+    trace: Trace,
+    competition: Competition,
 }
 
 #[derive(Debug)]
@@ -40,6 +51,11 @@ impl CallTracker {
         };
         Ok(Self {
             spotter: spotter.clone(),
+            shared: spotter.local.as_ref().map(|local| Shared {
+                describer: Describer::new(&local.dictionaries, origin),
+                trace: Trace::new(spotter.classes.len(), origin),
+                competition: Competition::new(),
+            }),
             classes: spotter.classes.iter().map(track).collect::<Result<_>>()?,
             heard: FrameBuffer::new(2 * spotter.bands.count(), origin),
             waiting: Vec::new(),
@@ -53,28 +69,67 @@ impl CallTracker {
             .iter()
             .map(|class| class.finder.longest_frames);
         4 * longest.max().unwrap_or(0)
-            + (BEFORE_FRAMES + AFTER_FRAMES + 3 * SURROUND_FRAMES) as usize
+            + (BEFORE_FRAMES + AFTER_FRAMES + 3 * SURROUND_FRAMES + QUIET_FRAMES + 4 * BLOCK_FRAMES)
+                as usize
     }
 
-    fn search(
-        &mut self,
-        step: fn(&mut CandidateSearch, &FrameBuffer) -> Result<Vec<Candidate>>,
-    ) -> Result<()> {
-        let bands = &self.spotter.bands;
-        for (class, tracker) in self.spotter.classes.iter().zip(&mut self.classes) {
-            let ClassTracker { search, decision } = tracker;
-            let candidates = step(search, &self.heard)?.into_iter();
-            let scored = candidates.map(|candidate| class.score(candidate, &self.heard, bands));
-            for call in decision.push(scored.collect(), search.settled()) {
-                let [start, end] = call.candidate.edges.map(|frame| frame / bands.frame_rate());
-                let score = class.fusion.reported(call.score);
-                if score >= self.spotter.threshold {
-                    self.waiting.push(Event {
-                        band: call.band,
-                        ..Event::new(start, end, &class.label, score)
-                    });
-                }
+    fn settled_in_classes(&self) -> u64 {
+        let settled = self.classes.iter().map(|class| class.decision.settled());
+        settled.min().unwrap_or(0)
+    }
+
+    fn search(&mut self, has_ended: bool) -> Result<()> {
+        let (bands, heard) = (&self.spotter.bands, &self.heard);
+        if let (Some(local), Some(shared)) = (&self.spotter.local, &mut self.shared) {
+            while let Some((_, windows)) =
+                (shared.describer)
+                    .next_block(&local.dictionaries, heard, has_ended, &mut |as_is| as_is)
+            {
+                (shared.trace).push(&local.ridge.linear_scores(windows), local.leaders);
             }
+        }
+        let (trace, mut calls) = (self.shared.as_ref().map(|all| &all.trace), Vec::new());
+        for (index, ClassTracker { search, decision }) in self.classes.iter_mut().enumerate() {
+            let (class, gate) = (
+                &self.spotter.classes[index],
+                Gate {
+                    trace,
+                    class: index,
+                },
+            );
+            let candidates = match has_ended {
+                true => search.finish(heard, gate)?,
+                false => search.advance(heard, gate)?,
+            };
+            let scored = candidates
+                .into_iter()
+                .map(|one| class.score(one, heard, bands, gate));
+            let decided = decision
+                .push(scored.collect(), search.settled())
+                .into_iter();
+            calls.extend(decided.map(|call| Scored {
+                score: class.fusion.reported(call.score),
+                ..call
+            }));
+        }
+        let settled = self.settled_in_classes();
+        if let Some(shared) = &mut self.shared {
+            calls = shared.competition.push(calls, settled);
+        }
+        for call in calls
+            .iter()
+            .filter(|call| call.score >= self.spotter.threshold)
+        {
+            let [start, end] = call.candidate.edges.map(|frame| frame / bands.frame_rate());
+            self.waiting.push(Event {
+                band: call.band,
+                ..Event::new(
+                    start,
+                    end,
+                    &self.spotter.classes[call.class].label,
+                    call.score,
+                )
+            });
         }
         sort_by(&mut self.waiting, |a, b| {
             (a.start.total_cmp(&b.start))
@@ -88,22 +143,28 @@ impl CallTracker {
 impl FrameTracker for CallTracker {
     fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
         self.heard.extend(stacked(mel).iter().copied());
-        self.search(CandidateSearch::advance)?;
+        self.search(false)?;
         let needed = self.classes.iter().map(|class| class.search.first_needed());
-        self.heard.forget_before(needed.min().unwrap_or(0));
+        let mut needed = needed.min().unwrap_or(0);
+        if let Some(shared) = &mut self.shared {
+            shared.trace.forget_before(needed);
+            needed = needed.min(shared.describer.first_needed());
+        }
+        self.heard.forget_before(needed);
         let earliest = self.earliest_start();
         let ready = self.waiting.partition_point(|event| event.start < earliest);
         Ok(self.waiting.drain(..ready).collect())
     }
 
     fn earliest_start(&self) -> f64 {
-        let settled = self.classes.iter().map(|class| class.decision.settled());
+        let shared = self.shared.as_ref();
+        let settled = shared.map_or(self.settled_in_classes(), |all| all.competition.settled());
         // An edge may lie half a frame before its whole frame.
-        (settled.min().unwrap_or(0) as f64 - 1.0) / self.spotter.bands.frame_rate()
+        (settled as f64 - 1.0) / self.spotter.bands.frame_rate()
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {
-        self.search(CandidateSearch::finish)?;
+        self.search(true)?;
         Ok(self.waiting)
     }
 }

@@ -57,8 +57,6 @@ pub(super) struct Reviewed {
     pub segment: Segment,
     /// How many rows of its table it stands for.
     pub weight: f64,
-    /// What a pretrained network that had not heard its recording adds to its score.
-    pub change: f64,
 }
 
 impl Spotter {
@@ -91,7 +89,7 @@ impl Spotter {
         }
         let mut recordings = recordings.to_vec();
         let reviewed = add_verdicts(&mut recordings, verdicts, settings.front_end)?;
-        Self::learn(&recordings, reviewed, aim, settings, progress)
+        Self::learn(&recordings, &reviewed, aim, settings, progress)
     }
 }
 
@@ -201,7 +199,6 @@ fn add_verdicts(
                 recording,
                 segment: segment(verdict),
                 weight: factor * verdict.weight.unwrap_or(1.0),
-                change: 0.0,
             })
         }));
     }
@@ -230,11 +227,18 @@ fn where_moved<'a>(
     })
 }
 
-/// Adds a row for each verdict on a sound that is not marked already.
+/// Adds a row for each verdict on a sound that is not marked already. A no on a marked call is an
+/// error, since only the user knows which of the two is wrong.
 fn with_verdicts(sound: Annotated, verdicts: &[&Verdict]) -> Result<Annotated> {
     let is_marked = |row: &Segment| sound.marks().iter().any(|mark| is_same_sound(mark, row));
     let rows = verdicts.iter().map(|verdict| segment(verdict));
-    let rows = Vec::from_iter(rows.filter(|row| !is_marked(row)));
+    let (marked, rows): (Vec<_>, Vec<_>) = rows.partition(is_marked);
+    if let Some(no) = marked.iter().find(|row| row.presence == Presence::Absent) {
+        return Err(sound.fault(format!(
+            "the {} at {:.2} s is marked in its label file, but has a verdict of no; correct one of them",
+            no.label, no.start
+        )));
+    }
     sound.with_more_rows(rows)
 }
 

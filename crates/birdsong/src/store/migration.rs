@@ -4,9 +4,10 @@ use serde_json::Value;
 
 /// A part, one of its old versions, and the fields that the next version added. Where these are
 /// `null`, the part behaves as it did without them.
-const ADDED_FIELDS: [(&str, u32, &[&str]); 5] = [
+const ADDED_FIELDS: [(&str, u32, &[&str]); 6] = [
     ("presence", 1, &["vetoes", "typical_spread"]),
     ("spotter", 1, &["rescoring"]),
+    ("spotter", 2, &["local"]),
     ("transcriber", 1, &["novelty"]),
     ("transcriber", 2, &["max_shift"]),
     // This version only dropped fields, which are passed over.

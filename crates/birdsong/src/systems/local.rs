@@ -9,13 +9,13 @@ use serde::Serialize;
 use super::linear::{Described, Regression, linear_trainer};
 use super::recogniser::{ClassScore, Evidence, Fold, HeldOutScores, Recogniser};
 use crate::augment::other_sounds::Purpose;
-use crate::augment::spectrogram::{NOISE_MEAN, fainter, transposed};
+use crate::augment::spectrogram::{COPIES, NOISE_MEAN, fainter, transposed};
 use crate::corpus::Corpus;
 use crate::corpus::example::Example;
 use crate::corpus::marks::MarkKind;
 use crate::error::{Result, check_range, ensure};
-use crate::features::local::LocalEncoder;
-use crate::learn::ridge::{Input, Ridge, Shares};
+use crate::features::local::{ENTRIES, LocalEncoder};
+use crate::learn::ridge::{Input, Ridge, Shares, even_out};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
@@ -23,16 +23,6 @@ use crate::sound::recording::Recording;
 
 /// The widths of the windows in steps: a note or two in 0.3 s, and a phrase in 1.9 s.
 const WIDTHS: [usize; 2] = [4, 24];
-/// The bands that each copy of a recording is moved by, and the share of its power that it keeps.
-const COPIES: [(isize, f32); 7] = [
-    (0, 1.0),
-    (2, 0.3),
-    (-2, 0.1),
-    (1, 0.05),
-    (-1, 1.0),
-    (3, 1.0),
-    (-3, 0.3),
-];
 /// The recordings share this many descriptions, which bounds time and memory...
 const DESCRIPTIONS: usize = 24_000;
 /// ...but each copy of each gives at least this many windows of each width.
@@ -68,7 +58,7 @@ pub struct LocalPatches {
 
 impl Default for LocalPatches {
     fn default() -> Self {
-        Self { entries: 128 }
+        Self { entries: ENTRIES }
     }
 }
 
@@ -176,16 +166,10 @@ impl Lesson<'_> {
                 values.extend_from_slice(matches.describe(&drawn).as_slice());
             }
         }
-        // A recording with ten times the song tells little more of its class than another does.
-        for class in self.examples.iter().map(Example::class) {
-            let own = shares.iter_mut().flatten().filter(|own| own.0 == class);
-            let own = Vec::from_iter(own.map(|(_, share)| share));
-            let scale = own.iter().map(|share| **share).sum::<f32>().powf(-0.75);
-            own.into_iter().for_each(|share| *share *= scale);
-        }
+        even_out(shares.iter_mut().flatten());
         Ok(Described {
             source: self.source,
-            values: DMatrix::from_vec(encoder.features(), shares.len(), values),
+            values: DMatrix::from_vec(encoder.patches.features(), shares.len(), values),
             shares,
         })
     }
@@ -199,7 +183,7 @@ fn presence(
     encoder: &LocalEncoder,
     step_samples: usize,
 ) -> Vec<f32> {
-    let steps = (over_noise.as_slice()).chunks(encoder.step_frames * over_noise.nrows());
+    let steps = (over_noise.as_slice()).chunks(encoder.patches.step_frames * over_noise.nrows());
     let marks = example.marks().iter();
     let calls = Vec::from_iter(marks.filter(|mark| mark.kind != MarkKind::Silence));
     if calls.is_empty() {
@@ -247,7 +231,7 @@ impl LocalPatchesModel {
             "a window must have an even number of steps, up to 10000",
         )?;
         ensure(
-            self.ridge.weights.ncols() == self.encoder.features(),
+            self.ridge.weights.ncols() == self.encoder.patches.features(),
             "the regression does not fit the dictionaries",
         )
     }

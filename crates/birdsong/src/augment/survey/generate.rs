@@ -1,4 +1,4 @@
-//! Invents other sounds: whistles, stacks, trills, songs, rasps, clicks, wind, sirens and voices.
+//! Invents other birds: whistles, stacks, trills, rasps and songs.
 //!
 //! They are drawn straight into the spectrogram, which is far quicker than making samples.
 
@@ -39,15 +39,11 @@ struct Timbre {
 }
 
 impl Generator<'_> {
-    /// The next sound: one call, a bout, a song or a noise.
+    /// The next sound: one call, a bout or a song.
     pub fn phrase(&self, rng: &mut Rng) -> Sound {
-        match rng.below(20) {
-            0..=5 => self.calls(rng),
-            6..=14 => self.song(rng),
-            15 => self.clicks(rng),
-            16 | 17 => self.noise(rng),
-            18 => self.voice(rng),
-            _ => self.siren(rng),
+        match rng.chance(0.4) {
+            true => self.calls(rng),
+            false => self.song(rng),
         }
     }
 
@@ -95,53 +91,6 @@ impl Generator<'_> {
         song.finish(self.bands)
     }
 
-    /// Rain, twigs, knocks or a drum roll.
-    fn clicks(&self, rng: &mut Rng) -> Sound {
-        let (gap, jitter) = (rng.log_uniform(2.0..60.0), rng.uniform(0.0..1.0));
-        let (mut clicks, mut click) = (Sequence::default(), self.burst(rng, 2.0));
-        for _ in 0..1 + rng.below(15) {
-            if rng.chance(jitter) {
-                click = self.burst(rng, 2.0);
-            }
-            let gap = gap * rng.around(jitter).exp2();
-            clicks.add(&click, rng.around(6.0 * jitter), gap);
-        }
-        clicks.finish(self.bands)
-    }
-
-    /// A gust, a wave, a rustle or an insect.
-    fn noise(&self, rng: &mut Rng) -> Sound {
-        let frames = self.length(rng) * rng.log_uniform(1.0..8.0);
-        self.burst(rng, frames.min(1000.0))
-    }
-
-    /// Syllables of a low stack of partials under formants: speech, a bark, a cry or an engine.
-    fn voice(&self, rng: &mut Rng) -> Sound {
-        let lowest_hz = self.bands.centres_hz[0];
-        let (hz, mut speech) = (lowest_hz * rng.log_uniform(0.5..3.0), Sequence::default());
-        for _ in 0..1 + rng.below(5) {
-            let timbre = Timbre {
-                strongest: 1.0,
-                roll_off_db: rng.uniform(0.3..1.5),
-                ..timbre(rng)
-            };
-            let (own_hz, frames) = (hz * rng.around(0.15).exp2(), self.length(rng));
-            let mut syllable = self.note(rng, timbre, own_hz, frames.min(150.0));
-            let formants = [self.spectrum(rng), self.spectrum(rng)];
-            for (band, mut row) in syllable.0.row_iter_mut().enumerate() {
-                row *= 0.02 + formants[0][band] + formants[1][band];
-            }
-            speech.add(&syllable, rng.around(3.0), rng.log_uniform(2.0..50.0));
-        }
-        speech.finish(self.bands)
-    }
-
-    fn siren(&self, rng: &mut Rng) -> Sound {
-        let (timbre, hz) = (timbre(rng), self.pitch(rng));
-        let frames = rng.uniform(100.0..400.0);
-        self.note(rng, timbre, hz, frames)
-    }
-
     fn pitch(&self, rng: &mut Rng) -> f32 {
         let anywhere = rng.chance(0.2);
         loop {
@@ -158,23 +107,6 @@ impl Generator<'_> {
         } else {
             rng.log_uniform(4.0..80.0)
         }
-    }
-
-    /// A smooth hump over the bands.
-    fn spectrum(&self, rng: &mut Rng) -> Vec<f32> {
-        let centre = self.bands.place_of(self.pitch(rng));
-        let width = rng.log_uniform(1.5..30.0);
-        let gain = |band| 1.0 / (1.0 + ((band as f32 - centre) / width).powi(2) / 3.0).powi(3);
-        (0..self.bands.count()).map(gain).collect()
-    }
-
-    /// Noise of one colour that swells and fades.
-    fn burst(&self, rng: &mut Rng, frames: f32) -> Sound {
-        let (spectrum, envelope) = (self.spectrum(rng), envelope(rng, frames, 0.5));
-        let cell = |band: usize, frame: usize| {
-            spectrum[band] * envelope[frame] * rng.uniform(0.3..1.7).powi(2)
-        };
-        Sound(DMatrix::from_fn(spectrum.len(), envelope.len(), cell))
     }
 
     /// Partials that follow one contour. The strongest lies near `hz`.

@@ -39,8 +39,6 @@ pub(crate) struct Specimen {
 pub(crate) struct Simulated {
     pub heard: FrameBuffer,
     pub calls: Vec<Pasted>,
-    /// Calls that were altered until they are another species'.
-    pub decoys: Vec<Pasted>,
 }
 
 /// Where a specimen was pasted.
@@ -50,53 +48,36 @@ pub(crate) struct Pasted {
     pub specimen: usize,
 }
 
-impl Pasted {
-    fn new(specimen: usize, start: usize, sound: &Sound) -> Self {
-        Self {
-            frames: start as u64..(start + sound.frames()) as u64,
-            specimen,
-        }
-    }
+/// The spectrogram of white noise, over its mean.
+pub(crate) fn white_noise(bands: &Bands) -> Result<DMatrix<f32>> {
+    let mut rng = Rng::new(0);
+    let samples = (0..(NOISE_FRAMES + 8) * bands.mel.stft.hop).map(|_| rng.around(0.1));
+    let power = bands.mel.analyse(&Vec::from_iter(samples))?.power;
+    let (power, means) = (power.columns(4, NOISE_FRAMES), power.column_mean());
+    Ok(power.map_with_location(|band, _, power| power / means[band].max(1e-30)))
 }
 
-/// Makes stretches of survey for one class.
+/// Makes stretches of survey around the calls of one class.
 #[derive(Debug)]
 pub(crate) struct Simulator<'a> {
-    bands: &'a Bands,
-    weights: &'a [f32],
-    specimens: &'a [Specimen],
-    /// The spectrogram of white noise, over its mean.
-    noise: DMatrix<f32>,
+    pub bands: &'a Bands,
+    /// How much the class uses each band.
+    pub weights: &'a [f32],
+    pub specimens: &'a [Specimen],
+    /// From [`white_noise`].
+    pub noise: &'a DMatrix<f32>,
 }
 
-impl<'a> Simulator<'a> {
-    pub fn new(bands: &'a Bands, weights: &'a [f32], specimens: &'a [Specimen]) -> Result<Self> {
-        let mut rng = Rng::new(0);
-        let samples = (0..(NOISE_FRAMES + 8) * bands.mel.stft.hop).map(|_| rng.around(0.1));
-        let power = bands.mel.analyse(&Vec::from_iter(samples))?.power;
-        let (power, means) = (power.columns(4, NOISE_FRAMES), power.column_mean());
-        Ok(Self {
-            bands,
-            weights,
-            specimens,
-            noise: power.map_with_location(|band, _, power| power / means[band].max(1e-30)),
-        })
-    }
-
+impl Simulator<'_> {
     /// `frames` of other sounds alone. Equal seeds give equal sound.
-    pub fn other_sounds(&self, frames: usize, seed: u64) -> Simulated {
+    pub fn other_sounds(&self, frames: usize, seed: u64) -> FrameBuffer {
         let mut rng = Rng::new(seed);
         let mut mix = Mix::new(self.bands.count(), frames);
         let (loudest_db, pause) = (rng.uniform(15.0..60.0), rng.log_uniform(20.0..200.0));
-        let mut decoys = Vec::new();
         for _ in 0..1 + rng.below(2) {
-            decoys.extend(self.add_others(&mut mix, &mut rng, loudest_db, pause, DECOY_SHARE));
+            self.add_others(&mut mix, &mut rng, loudest_db, pause, DECOY_SHARE);
         }
-        Simulated {
-            heard: mix.finish(&self.noise, &mut rng),
-            calls: Vec::new(),
-            decoys,
-        }
+        mix.finish(self.noise, &mut rng)
     }
 
     /// `frames` in which birds give the calls `chosen`, in turn, among fewer other sounds.
@@ -122,7 +103,10 @@ impl<'a> Simulator<'a> {
                     break 'birds;
                 }
                 mix.add(&call, now, level_db + rng.around(1.5), &reverberation);
-                calls.push(Pasted::new(index, now, &call));
+                calls.push(Pasted {
+                    frames: now as u64..(now + call.frames()) as u64,
+                    specimen: index,
+                });
                 now += call.frames() + (gap * rng.uniform(0.8..1.3)) as usize;
             }
             now += 20 + rng.below(100);
@@ -132,14 +116,13 @@ impl<'a> Simulator<'a> {
             self.add_others(&mut mix, &mut rng, loudest_db, pause, 0.0);
         }
         Simulated {
-            heard: mix.finish(&self.noise, &mut rng),
+            heard: mix.finish(self.noise, &mut rng),
             calls,
-            decoys: Vec::new(),
         }
     }
 
-    /// Fills the mix with one sound after another, at most `pause` frames apart, and returns the
-    /// decoys among them.
+    /// Fills the mix with one sound after another, at most `pause` frames apart. A decoy is a call
+    /// that is altered until it is another species'.
     fn add_others(
         &self,
         mix: &mut Mix,
@@ -147,11 +130,10 @@ impl<'a> Simulator<'a> {
         loudest_db: f32,
         pause: f32,
         decoy_share: f32,
-    ) -> Vec<Pasted> {
-        let (mut now, mut decoys) = (rng.uniform(0.0..pause) as usize, Vec::new());
+    ) {
+        let mut now = rng.uniform(0.0..pause) as usize;
         while now < mix.direct.ncols() {
-            let index = rng.below(self.specimens.len());
-            let specimen = &self.specimens[index];
+            let specimen = &self.specimens[rng.below(self.specimens.len())];
             let generator = Generator {
                 bands: self.bands,
                 weights: self.weights,
@@ -159,9 +141,7 @@ impl<'a> Simulator<'a> {
             };
             let sound = if rng.chance(decoy_share) {
                 let change = another_species(rng, specimen);
-                let decoy = specimen.sound.altered(&change, self.bands);
-                decoys.push(Pasted::new(index, now, &decoy));
-                decoy
+                specimen.sound.altered(&change, self.bands)
             } else {
                 windowed(&generator.phrase(rng))
             };
@@ -169,7 +149,6 @@ impl<'a> Simulator<'a> {
             mix.add(&sound, now, level_db, &Reverberation::new(rng));
             now += sound.frames() + rng.uniform(0.0..pause) as usize;
         }
-        decoys
     }
 }
 

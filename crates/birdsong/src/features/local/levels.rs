@@ -1,13 +1,9 @@
 //! How far each point of a spectrogram stands out of the noise.
 
-use std::borrow::Cow;
-
 use birdsong_dsp::MelFrames;
 use nalgebra::DMatrix;
 
 use crate::augment::spectrogram::NOISE_MEAN;
-use crate::error::Result;
-use crate::features::denoising::Denoising;
 
 /// A band's quiet level is this quantile of its power.
 const QUIET_SHARE: f32 = 0.3;
@@ -22,38 +18,42 @@ const KNEE: f32 = 4.0;
 /// The quiet level takes out an insect that fills a short clip, which the running floor takes for
 /// a call. The running floor follows a noise that swells, which the quiet level does not.
 pub(crate) fn over_noise(mel: &MelFrames) -> DMatrix<f32> {
-    let least = (DEPTH * mel.power.max()).max(f32::MIN_POSITIVE);
-    let quiet = Vec::from_iter(mel.power.row_iter().map(|band| {
-        let mut powers = Vec::from_iter(band.iter().copied());
-        let rank = (QUIET_SHARE * powers.len() as f32) as usize;
-        (*powers.select_nth_unstable_by(rank, f32::total_cmp).1).max(least)
-    }));
+    let (quiet, bands) = (QuietLevels::of(&mel.power), mel.power.nrows());
     let mut ratios = mel.power.clone();
-    let frames = ratios.as_mut_slice().chunks_mut(quiet.len());
-    for (frame, noise) in frames.zip(mel.noise.as_slice().chunks(quiet.len())) {
-        for ((power, noise), quiet) in frame.iter_mut().zip(noise).zip(&quiet) {
-            *power /= quiet.max(noise / NOISE_MEAN);
-        }
+    let frames = ratios.as_mut_slice().chunks_mut(bands);
+    for (frame, noise) in frames.zip(mel.noise.as_slice().chunks(bands)) {
+        quiet.divide(frame, noise);
     }
     ratios
 }
 
-/// The logarithm of what is left of [`over_noise`] without its echo and its noise, smoothed over
-/// three frames. It is zero in most of the background.
-pub(super) fn levels(
-    over_noise: &DMatrix<f32>,
-    echoes: &Denoising,
-    frame_rate: f64,
-) -> Result<DMatrix<f32>> {
-    let (bands, frames) = over_noise.shape();
-    let mut direct = Cow::Borrowed(over_noise);
-    if echoes.echo_share > 0.0 {
-        // The lower limit keeps the echo out of the slow denormal numbers.
-        let sound = over_noise.map(|ratio| (ratio - NOISE_MEAN).max(1e-9));
-        echoes.subtract_echo(direct.to_mut(), &sound, frame_rate)?;
+/// The quiet level of each band.
+pub(crate) struct QuietLevels(Vec<f32>);
+
+impl QuietLevels {
+    /// From the power in one or more frames.
+    pub fn of(power: &DMatrix<f32>) -> Self {
+        let least = (DEPTH * power.max()).max(f32::MIN_POSITIVE);
+        Self(Vec::from_iter(power.row_iter().map(|band| {
+            let mut powers = Vec::from_iter(band.iter().copied());
+            let rank = (QUIET_SHARE * powers.len() as f32) as usize;
+            (*powers.select_nth_unstable_by(rank, f32::total_cmp).1).max(least)
+        })))
     }
 
-    let frame = |index: usize| &direct.as_slice()[index.min(frames - 1) * bands..][..bands];
+    /// Turns one frame's power into its power [over the noise](over_noise).
+    pub fn divide(&self, power: &mut [f32], noise: &[f32]) {
+        for ((power, noise), quiet) in power.iter_mut().zip(noise).zip(&self.0) {
+            *power /= quiet.max(noise / NOISE_MEAN);
+        }
+    }
+}
+
+/// The logarithm of what [`over_noise`] holds beyond its noise, smoothed over three frames. It is
+/// zero in most of the background.
+pub(super) fn levels(over_noise: &DMatrix<f32>) -> DMatrix<f32> {
+    let (bands, frames) = over_noise.shape();
+    let frame = |index: usize| &over_noise.as_slice()[index.min(frames - 1) * bands..][..bands];
     let mut levels = Vec::with_capacity(bands * frames);
     for index in 0..frames {
         let around = frame(index.saturating_sub(1)).iter().zip(frame(index + 1));
@@ -66,5 +66,5 @@ pub(super) fn levels(
             }
         }));
     }
-    Ok(DMatrix::from_vec(bands, frames, levels))
+    DMatrix::from_vec(bands, frames, levels)
 }

@@ -10,6 +10,7 @@
 pub(crate) mod levels;
 pub(crate) mod shape;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use nalgebra::DMatrix;
@@ -17,12 +18,14 @@ use nalgebra::DMatrix;
 use super::denoising::Denoising;
 use super::dictionary::{Whitening, keep_highest};
 use super::spectrogram::Spectrogram;
+use crate::augment::spectrogram::NOISE_MEAN;
 use crate::error::{Result, check_range, ensure};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
 use crate::sample::even_sample;
 use crate::sound::recording::Recording;
+use levels::levels;
 use shape::LocalShape;
 
 /// From a sweep to a few syllables: 60, 160, 400 and 800 ms.
@@ -32,6 +35,9 @@ const SHAPES: [LocalShape; 4] = [
     LocalShape::new([2, 4], [14, 10], 1),
     LocalShape::new([2, 8], [10, 10], 1),
 ];
+/// The usual number of entries for each shape.
+pub(crate) const ENTRIES: usize = 128;
+pub(crate) const STEP_FRAMES: usize = 8;
 const DIMENSIONS: usize = 32;
 const WHITENING_POWER: f64 = 0.3;
 /// The dictionaries are learned from about this many patches, an equal share from each of at most
@@ -40,12 +46,18 @@ const SAMPLE_PATCHES: usize = 5000;
 const SAMPLE_RECORDINGS: usize = 1000;
 const BLOCK_PATCHES: usize = 256;
 
-/// Describes windows of sound by how well they match the entries of its dictionaries.
+/// Describes windows of a recording by how well they match the entries of its dictionaries.
 #[derive(Clone, Debug)]
 pub(crate) struct LocalEncoder {
     pub spectrogram: Spectrogram,
     /// Only its settings for echoes are used.
     pub denoising: Denoising,
+    pub patches: LocalDictionaries,
+}
+
+/// What the encoder knows of patches. It takes any spectrogram [over its noise](levels::over_noise).
+#[derive(Clone, Debug)]
+pub(crate) struct LocalDictionaries {
     pub dictionaries: Vec<LocalDictionary>,
     /// The number of regions of the bands. Each overlaps the next by half.
     pub regions: usize,
@@ -75,23 +87,66 @@ impl LocalEncoder {
         echo_share: f32,
         progress: Progress<'_>,
     ) -> Result<Self> {
-        let blank = Self {
-            spectrogram: Spectrogram::default(),
-            denoising: Denoising {
-                echo_share,
-                ..Denoising::default()
-            },
-            dictionaries: Vec::new(),
-            regions: 8,
-            step_frames: 8,
-            chance_similarity: 0.2,
+        let spectrogram = Spectrogram::default();
+        let denoising = Denoising {
+            echo_share,
+            ..Denoising::default()
         };
+        let direct = |recording: &&Recording| {
+            let over_noise = &recording.spectrogram(&spectrogram)?.over_noise;
+            Ok(without_echo(over_noise, &denoising, &spectrogram)?.into_owned())
+        };
+        Ok(Self {
+            patches: LocalDictionaries::learn(recordings, &direct, entries, progress)?,
+            spectrogram,
+            denoising,
+        })
+    }
+
+    /// The samples in one step of a recording's [`Matches`].
+    pub fn step_samples(&self, recording: &Recording) -> Result<usize> {
+        Ok(self.patches.step_frames * recording.spectrogram(&self.spectrogram)?.stft.hop)
+    }
+
+    /// The matches of a recording as it is.
+    pub fn matches_of(&self, recording: &Recording) -> Result<Matches> {
+        self.matches(&recording.spectrogram(&self.spectrogram)?.over_noise)
+    }
+
+    /// The matches of a spectrogram [over its noise](levels::over_noise), which may be an altered one.
+    pub fn matches(&self, over_noise: &DMatrix<f32>) -> Result<Matches> {
+        let direct = without_echo(over_noise, &self.denoising, &self.spectrogram)?;
+        Ok(self.patches.matches(&direct, 0..direct.ncols()))
+    }
+}
+
+fn without_echo<'a>(
+    over_noise: &'a DMatrix<f32>,
+    echoes: &Denoising,
+    spectrogram: &Spectrogram,
+) -> Result<Cow<'a, DMatrix<f32>>> {
+    let mut direct = Cow::Borrowed(over_noise);
+    if echoes.echo_share > 0.0 {
+        // The lower limit keeps the echo out of the slow denormal numbers.
+        let sound = over_noise.map(|ratio| (ratio - NOISE_MEAN).max(1e-9));
+        echoes.subtract_echo(direct.to_mut(), &sound, spectrogram.hop_seconds.recip())?;
+    }
+    Ok(direct)
+}
+
+impl LocalDictionaries {
+    /// Learns up to `entries` entries for each shape, from the spectrograms of `sounds`.
+    pub fn learn<T: Sync>(
+        sounds: &[T],
+        over_noise: &(dyn Fn(&T) -> Result<DMatrix<f32>> + Sync),
+        entries: usize,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
         let stage = progress.stage("local patches: dictionaries", SHAPES.len());
-        let recordings = Vec::from_iter(even_sample(recordings, SAMPLE_RECORDINGS));
-        let share = SAMPLE_PATCHES.div_ceil(recordings.len().max(1));
-        let samples = parallel::map_indices(recordings.len(), |index| {
-            let mel = recordings[index].spectrogram(&blank.spectrogram)?;
-            let (levels, mut rng) = (blank.levels(&mel.over_noise)?, Rng::new(index as u64));
+        let sounds = Vec::from_iter(even_sample(sounds, SAMPLE_RECORDINGS));
+        let share = SAMPLE_PATCHES.div_ceil(sounds.len().max(1));
+        let samples = parallel::map_indices(sounds.len(), |index| {
+            let (levels, mut rng) = (levels(&over_noise(sounds[index])?), Rng::new(index as u64));
             Ok(SHAPES.map(|shape| drawn_by_energy(shape, &levels, share, &mut rng)))
         })?;
         let learn = |index: usize| {
@@ -111,7 +166,9 @@ impl LocalEncoder {
         };
         Ok(Self {
             dictionaries: parallel::map_indices(SHAPES.len(), learn)?,
-            ..blank
+            regions: 8,
+            step_frames: STEP_FRAMES,
+            chance_similarity: 0.2,
         })
     }
 
@@ -121,23 +178,16 @@ impl LocalEncoder {
         self.regions * entries.sum::<usize>()
     }
 
-    /// The samples in one step of a recording's [`Matches`].
-    pub fn step_samples(&self, recording: &Recording) -> Result<usize> {
-        Ok(self.step_frames * recording.spectrogram(&self.spectrogram)?.stft.hop)
-    }
-
-    /// The matches of a recording as it is.
-    pub fn matches_of(&self, recording: &Recording) -> Result<Matches> {
-        self.matches(&recording.spectrogram(&self.spectrogram)?.over_noise)
-    }
-
-    /// The matches of a spectrogram [over its noise](levels::over_noise), which may be an altered one.
-    pub fn matches(&self, over_noise: &DMatrix<f32>) -> Result<Matches> {
-        let (levels, features) = (self.levels(over_noise)?, self.features());
-        let mut best = DMatrix::zeros(features, levels.ncols().div_ceil(self.step_frames));
+    /// The matches of the patches that are centred in `frames`, with steps counted from the first.
+    pub fn matches(&self, over_noise: &DMatrix<f32>, frames: Range<usize>) -> Matches {
+        let (levels, features) = (levels(over_noise), self.features());
+        let mut best = DMatrix::zeros(features, frames.len().div_ceil(self.step_frames));
         let mut first_feature = 0;
         for dictionary in &self.dictionaries {
-            let (cut, count) = (dictionary.shape.cut(&levels), dictionary.entries.nrows());
+            let (cut, count) = (
+                dictionary.shape.cut(&levels, frames.clone()),
+                dictionary.entries.nrows(),
+            );
             let directions = dictionary.whitening.apply(&cut.values);
             for (block, places) in cut.places.chunks(BLOCK_PATCHES).enumerate() {
                 let cosines =
@@ -145,7 +195,8 @@ impl LocalEncoder {
                 for (place, cosines) in places.iter().zip(cosines.as_slice().chunks(count)) {
                     let weight = place.strength / (place.strength + dictionary.shape.faint);
                     let lead = |cosine: &f32| weight * cosine - self.chance_similarity;
-                    let start = place.frame / self.step_frames * features + first_feature;
+                    let start =
+                        (place.frame - frames.start) / self.step_frames * features + first_feature;
                     let half = place.band * (self.regions + 1) / levels.nrows();
                     for region in half.saturating_sub(1)..self.regions.min(half + 1) {
                         let best = &mut best.as_mut_slice()[start + region * count..];
@@ -155,7 +206,7 @@ impl LocalEncoder {
             }
             first_feature += self.regions * count;
         }
-        Ok(Matches(best))
+        Matches(best)
     }
 
     pub fn check(&self) -> Result<()> {
@@ -167,11 +218,6 @@ impl LocalEncoder {
         let fits = |one: &LocalDictionary| one.whitening.check(one.shape.values(), &one.entries);
         self.dictionaries.iter().try_for_each(fits)
     }
-
-    fn levels(&self, over_noise: &DMatrix<f32>) -> Result<DMatrix<f32>> {
-        let frame_rate = self.spectrogram.hop_seconds.recip();
-        levels::levels(over_noise, &self.denoising, frame_rate)
-    }
 }
 
 /// The values of up to `count` patches, each drawn in proportion to its energy.
@@ -181,18 +227,32 @@ fn drawn_by_energy(
     count: usize,
     rng: &mut Rng,
 ) -> Vec<f32> {
-    let cut = shape.cut(levels);
+    let cut = shape.cut(levels, 0..levels.ncols());
     let energies = cut.places.iter().map(|place| place.strength.powi(2));
     let drawn = rng.weighted_sample(energies, count);
     cut.values.select_columns(&drawn).data.into()
 }
 
 /// Each entry's best match in each region, as its lead over chance: a column for each step of time.
+#[derive(Debug)]
 pub(crate) struct Matches(DMatrix<f32>);
 
 impl Matches {
     /// The norm at which a description is halved. Under it a window is mostly noise.
     const FAINT: f32 = 0.5;
+
+    /// So many steps in which nothing matches.
+    pub fn none(features: usize, steps: usize) -> Self {
+        Self(DMatrix::zeros(features, steps))
+    }
+
+    /// Takes the `later` steps, and drops as many of its first.
+    pub fn slide(&mut self, later: &Self) {
+        let (values, new) = (self.0.as_mut_slice(), later.0.as_slice());
+        let kept = values.len() - new.len();
+        values.copy_within(new.len().., 0);
+        values[kept..].copy_from_slice(new);
+    }
 
     pub fn steps(&self) -> usize {
         self.0.ncols()
@@ -245,7 +305,7 @@ mod tests {
 
     #[test]
     fn windows_overlap_by_half_and_cover_every_step() {
-        let windows = |steps| Matches(DMatrix::zeros(1, steps)).windows(4);
+        let windows = |steps| Matches::none(1, steps).windows(4);
         assert_eq!(windows(7), [0..4, 2..6, 4..7]);
         assert_eq!((windows(1).len(), windows(1)[0].end), (1, 1));
     }

@@ -1,5 +1,7 @@
 //! Cuts small patches around the ridges of a spectrogram.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 
 use crate::error::{Result, check_range};
@@ -69,10 +71,11 @@ impl LocalShape {
     }
 
     /// `levels` has a row for each band and a column for each frame, and is zero in the noise.
-    pub fn cut(&self, levels: &DMatrix<f32>) -> LocalPatches {
+    /// The patches are those that are centred in `frames`.
+    pub fn cut(&self, levels: &DMatrix<f32>, frames: Range<usize>) -> LocalPatches {
         let [height, length, size] = [self.height.into(), self.length.into(), self.values()];
         let cells = self.cells(levels);
-        let corners = self.ridges(&cells);
+        let corners = self.ridges(&cells, frames);
         let (mut values, mut places) = (vec![0.0; corners.len() * size + LANES], Vec::new());
         for (row, column) in corners {
             let patch = &mut values[places.len() * size..];
@@ -128,12 +131,14 @@ impl LocalShape {
     }
 
     /// The row and column of each of the [`cells`](Self::cells) on a ridge, in order of time.
-    fn ridges(&self, cells: &DMatrix<f32>) -> Vec<(usize, usize)> {
+    fn ridges(&self, cells: &DMatrix<f32>, frames: Range<usize>) -> Vec<(usize, usize)> {
         let [height, length] = [self.height, self.length].map(usize::from);
-        let (rows, columns) = (cells.nrows() - height, cells.ncols() - length - LANES);
+        let rows = cells.nrows() - height;
+        let [first, end] =
+            [frames.start, frames.end].map(|at| at.div_ceil(self.cell_frames.into()));
         let (mut across, mut smooth) = (vec![0.0; rows + 2], vec![0.0; rows + 2 * RIDGE_CELLS]);
         let (mut highest, mut found, mut ridges) = (vec![0.0; rows], vec![0; rows], Vec::new());
-        for column in (0..columns).step_by(self.stride.into()) {
+        for column in (first..end).step_by(self.stride.into()) {
             let first = (column + length / 2 - 1) * cells.nrows() + height / 2 - 1;
             sum_of_three(&mut across, &cells.as_slice()[first..], cells.nrows());
             sum_of_three(&mut smooth[RIDGE_CELLS..][..rows], &across, 1);
@@ -190,7 +195,7 @@ mod tests {
         let shape = LocalShape::new([1, 1], [4, 2], 1);
         let whistle = |at: usize| {
             let level = |band: usize, _| [2.0, 1.0, 0.0][band.abs_diff(at).min(2)];
-            shape.cut(&DMatrix::from_fn(30, 6, level))
+            shape.cut(&DMatrix::from_fn(30, 6, level), 0..6)
         };
         let (low, high) = (whistle(5), whistle(21));
         assert_eq!(low.values, high.values);
@@ -200,6 +205,11 @@ mod tests {
         let expected = [-0.5, 0.0, 0.5, 0.0].repeat(2);
         assert_eq!(high.values.column(3).as_slice(), expected);
         assert_eq!(high.places[3].strength, 2.0);
-        assert!(shape.cut(&DMatrix::repeat(30, 6, 0.05)).places.is_empty());
+        assert!(
+            shape
+                .cut(&DMatrix::repeat(30, 6, 0.05), 0..6)
+                .places
+                .is_empty()
+        );
     }
 }

@@ -15,6 +15,7 @@ use crate::sound::frame_buffer::widened;
 use crate::spot::MAX_SHIFT;
 use crate::spot::candidates::frame_overlap;
 use crate::spot::finder::{Finder, FinderCosts, MAX_FRAMES, Search};
+use crate::spot::local::Gate;
 use crate::spot::templates::grid::Grid;
 
 /// How far under its peak a call is seen when its bands are weighed.
@@ -55,10 +56,10 @@ pub(super) struct Outline {
 }
 
 impl Outline {
-    /// `scenes` are those with calls of the class, in order of their recordings.
-    pub fn learn(scenes: &[&Scene<'_>], class: usize, label: &str, bands: &Bands) -> Result<Self> {
+    /// `scenes` are those around the calls of the class, in order of their recordings.
+    pub fn learn(scenes: &[Scene<'_>], class: usize, label: &str, bands: &Bands) -> Result<Self> {
         let recordings = || scenes.chunk_by(|a, b| a.recording == b.recording);
-        let lengths = |scenes: &[&Scene<'_>]| {
+        let lengths = |scenes: &[Scene<'_>]| {
             let calls = scenes.iter().flat_map(|scene| scene.calls(class));
             Vec::from_iter(calls.map(|mark| (mark.frames.end - mark.frames.start) as f64))
         };
@@ -107,7 +108,7 @@ struct Agreement {
 /// nothing, as they may be calls too.
 fn best_shape(
     general: Finder,
-    scenes: &[&Scene<'_>],
+    scenes: &[Scene<'_>],
     class: usize,
     frame_rate: f64,
 ) -> Result<(Finder, [f64; 2])> {
@@ -121,8 +122,8 @@ fn best_shape(
         };
         let (model, mut agreements) = (finder.model()?, Vec::new());
         for scene in scenes {
-            let found =
-                Search::new(&finder, &model, scene.heard.frames().start)?.finish(&scene.heard)?;
+            let found = Search::new(&finder, &model, scene.heard.frames().start)?
+                .finish(&scene.heard, Gate::default())?;
             agreements.extend(
                 scene
                     .calls(class)
@@ -174,7 +175,7 @@ pub(super) fn marked_sound(
 
 /// How strong each band is in most calls of one recording, from 0 to 1, if they can be heard.
 /// Another bird sounds in few of the calls, or also between them, and so drops out.
-fn profile(scenes: &[&Scene<'_>], class: usize, bands: &Bands) -> Option<DVector<f32>> {
+fn profile(scenes: &[Scene<'_>], class: usize, bands: &Bands) -> Option<DVector<f32>> {
     let mut calls = Vec::new();
     for scene in scenes {
         calls.extend(

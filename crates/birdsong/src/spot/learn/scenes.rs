@@ -11,11 +11,11 @@ use crate::error::Result;
 use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_sample;
-use crate::sort::sort_by_key;
 use crate::sound::bands::{Bands, stacked};
 use crate::sound::frame_buffer::{FrameBuffer, RangeCopier, merged, widened};
 use crate::spot::SpotterSettings;
 use crate::spot::finder::MAX_FRAMES;
+use crate::spot::neighbours::shared_frames;
 use crate::spot::patch::SURROUND_FRAMES;
 
 /// The frames kept on either side of a mark.
@@ -27,21 +27,9 @@ const WINDOW_FRAMES: u64 = 1250;
 /// The most windows of absent sound, of the rest of the marked recordings, and of unlabelled sound.
 const MAX_WINDOWS: f64 = 180.0;
 
-/// Why a stretch of a recording is listened to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
-    /// For the marks and the rejected stretches in it.
-    Marks,
-    /// For its unmarked sound, which holds no call.
-    Absent,
-    /// For its unmarked sound, which may hold calls.
-    Unreviewed,
-}
-
 /// A stretch of a recording.
 pub(super) struct Scene<'a> {
     pub recording: usize,
-    pub purpose: Purpose,
     pub heard: FrameBuffer,
     pub marks: Vec<&'a Mark<'a>>,
     pub other_rows: Vec<OtherRow>,
@@ -55,13 +43,47 @@ pub(super) struct OtherRow {
     pub rejected_as: Option<usize>,
 }
 
-impl Scene<'_> {
+impl<'a> Scene<'a> {
     /// The calls of a class that are learned from here.
     pub fn calls(&self, class: usize) -> impl Iterator<Item = &Mark<'_>> {
         let marks = self.marks.iter().copied();
-        marks.filter(move |mark| {
-            self.purpose == Purpose::Marks && mark.class == class && mark.sampled
-        })
+        marks.filter(move |mark| mark.class == class && mark.sampled)
+    }
+
+    /// Its parts around the calls that are learned from, of one class or of all.
+    pub fn around_calls(&self, class: Option<usize>) -> Vec<Self> {
+        let is_chosen =
+            |mark: &&&Mark<'_>| mark.sampled && class.is_none_or(|own| own == mark.class);
+        let calls = self.marks.iter().filter(is_chosen);
+        let parts = merged(Vec::from_iter(
+            calls.map(|mark| widened(&mark.frames, MARGIN)),
+        ));
+        let part = |frames| {
+            let marks = self.marks.iter().copied();
+            Self::new(
+                self.recording,
+                self.heard.excerpt(frames),
+                marks,
+                &self.other_rows,
+            )
+        };
+        parts.into_iter().map(part).collect()
+    }
+
+    /// Keeps those of the marks and rows that reach into what is heard.
+    fn new(
+        recording: usize,
+        heard: FrameBuffer,
+        marks: impl Iterator<Item = &'a Mark<'a>>,
+        rows: &[OtherRow],
+    ) -> Self {
+        let is_within = |frames: &Range<u64>| shared_frames(frames, &heard.frames()) > 0;
+        Self {
+            recording,
+            marks: marks.filter(|mark| is_within(&mark.frames)).collect(),
+            other_rows: Vec::from_iter(rows.iter().filter(|row| is_within(&row.frames)).cloned()),
+            heard,
+        }
     }
 }
 
@@ -93,13 +115,6 @@ pub(super) fn listen<'a>(
     Ok(scenes.into_iter().flatten().collect())
 }
 
-fn unmarked(recording: &Annotated) -> Purpose {
-    match recording.unmarked() {
-        Presence::Absent => Purpose::Absent,
-        _ => Purpose::Unreviewed,
-    }
-}
-
 fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<OtherRow> {
     let row = |row: &Segment| {
         let rejected_as = match row.presence {
@@ -117,7 +132,7 @@ fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<Ot
 /// The frames of each recording's unmarked sound that are listened to.
 fn unmarked_windows(recordings: &[Annotated], frame_rate: f64) -> Vec<Vec<Range<u64>>> {
     // The marked recordings have their own share, so that a large survey does not crowd them out.
-    let pool = |one: &Annotated| (unmarked(one) == Purpose::Absent, one.is_unreviewed());
+    let pool = |one: &Annotated| (one.unmarked() == Presence::Absent, one.is_unreviewed());
     let (seconds, mut windows) = (
         WINDOW_FRAMES as f64 / frame_rate,
         vec![Vec::new(); recordings.len()],
@@ -168,38 +183,25 @@ fn scenes<'a>(
     let marked = sampled
         .chain(rejected)
         .map(|frames| widened(&frames, MARGIN));
-    let marked = merged(marked.collect())
-        .into_iter()
-        .map(|frames| (frames, Purpose::Marks));
-    let windows = windows
-        .into_iter()
-        .map(|frames| (frames, unmarked(recording)));
-    let mut wanted = Vec::from_iter(marked.chain(windows));
-    sort_by_key(&mut wanted, |(frames, _)| frames.start);
+    let wanted = merged(marked.chain(windows).collect());
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
-    let ranges = || wanted.iter().map(|(frames, _)| frames.clone());
-    let mut copier = RangeCopier::new(2 * bands.count(), ranges());
-    recording
-        .open(settings.front_end)?
-        .spectra(bands.mel, ranges(), &mut |first, mel| {
+    let mut copier = RangeCopier::new(2 * bands.count(), wanted.clone());
+    recording.open(settings.front_end)?.spectra(
+        bands.mel,
+        wanted.into_iter(),
+        &mut |first, mel| {
             copier.skip_to(first);
             copier.push(&stacked(mel));
             Ok(())
-        })?;
-    let mut scenes = Vec::new();
-    for ((range, purpose), heard) in wanted.into_iter().zip(copier.finish()) {
-        let is_within = |frames: &Range<u64>| frames.start < range.end && range.start < frames.end;
-        let marks = marks.iter().filter(|mark| is_within(&mark.frames));
-        let rows = rows.iter().filter(|row| is_within(&row.frames));
-        scenes.push(Scene {
-            recording: index,
-            purpose,
-            heard,
-            marks: marks.collect(),
-            other_rows: rows.cloned().collect(),
-        });
-    }
-    Ok(scenes)
+        },
+    )?;
+    let heard = copier
+        .finish()
+        .into_iter()
+        .filter(|heard| !heard.frames().is_empty());
+    Ok(Vec::from_iter(
+        heard.map(|heard| Scene::new(index, heard, marks.iter(), rows)),
+    ))
 }

@@ -1,16 +1,18 @@
-//! Stretches of sound, recorded or simulated, with their candidates and what is known of each.
+//! The candidates in recorded and simulated sound, and what is known of each.
 
-use std::borrow::Cow;
 use std::ops::Range;
+
+use birdsong_io::Presence;
 
 use super::calls::MarkedCalls;
 use super::outline::Outline;
-use super::scenes::{Purpose, Scene};
-use crate::augment::survey::{Pasted, Simulated};
+use super::scenes::Scene;
+use crate::augment::survey::Simulated;
 use crate::error::Result;
 use crate::sound::bands::Bands;
 use crate::sound::frame_buffer::FrameBuffer;
 use crate::spot::candidates::{CandidateSearch, frame_overlap};
+use crate::spot::local::Gate;
 use crate::spot::neighbours::shared_frames;
 use crate::spot::scorers::Description;
 use crate::spot::templates::Templates;
@@ -20,106 +22,26 @@ use crate::spot::templates::Templates;
 const CALL_OVERLAP: f64 = 0.45;
 const PIECE_OVERLAP: f64 = 0.25;
 
-/// What is known of a candidate. The numbers are those of the marked calls that it comes from.
+/// What is known of a candidate of one class.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Truth {
-    Call(usize),
-    /// A decoy, or a piece of a pasted call.
-    Derived(usize),
-    /// Somebody rejected it as this class.
-    Rejected {
-        fold: usize,
-    },
+    Call,
+    /// It was rejected, is another class's call, or lies where there is no call.
     Other,
     /// It may be a call that nobody marked.
     Unreviewed,
-    /// It teaches nothing here.
+    /// It teaches nothing.
     Unclear,
 }
 
-#[derive(Debug)]
-pub(super) struct Found {
-    pub description: Description,
-    pub truth: Truth,
-}
-
-#[derive(Debug)]
-pub(super) struct Searched<'a> {
-    pub heard: Cow<'a, FrameBuffer>,
-    pub found: Vec<Found>,
-    /// The calls that should be found.
-    pub calls: Vec<Range<u64>>,
-}
-
-/// Finds and describes candidates just as a stream does.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Searcher<'a> {
-    pub class: usize,
-    pub outline: &'a Outline,
-    pub templates: &'a Templates,
-    pub marked: &'a MarkedCalls,
-    pub bands: &'a Bands,
-}
-
-impl Searcher<'_> {
-    pub fn simulated(&self, scene: Simulated) -> Result<Searched<'static>> {
-        let (calls, decoys) = (scene.calls, scene.decoys);
-        let truth = |frames: &Range<u64>| {
-            let overlaps =
-                |pasted: &Pasted| (frame_overlap(frames, &pasted.frames), pasted.specimen);
-            let nearest = calls
-                .iter()
-                .chain(&decoys)
-                .map(overlaps)
-                .max_by(|a, b| a.0.total_cmp(&b.0));
-            match nearest.filter(|&(overlap, _)| overlap > 0.0) {
-                None => Truth::Other,
-                Some((overlap, call)) if calls.is_empty() || overlap < PIECE_OVERLAP => {
-                    Truth::Derived(call)
-                }
-                Some((overlap, call)) if overlap >= CALL_OVERLAP => Truth::Call(call),
-                Some(_) => Truth::Unclear,
-            }
-        };
-        Ok(Searched {
-            found: self.find(&scene.heard, truth)?,
-            heard: Cow::Owned(scene.heard),
-            calls: calls.into_iter().map(|call| call.frames).collect(),
-        })
-    }
-
-    /// Of the scene's calls, those of `fold` should be found, or all.
-    pub fn recorded<'s>(&self, scene: &'s Scene<'_>, fold: Option<usize>) -> Result<Searched<'s>> {
-        let calls = self.marked.calls.iter().enumerate().filter(|(_, call)| {
-            scene.purpose == Purpose::Marks
-                && call.recording == scene.recording
-                && scene.heard.frames().contains(&call.frames.start)
-                && fold.is_none_or(|fold| call.fold == fold)
-        });
-        let calls = Vec::from_iter(calls);
-        let truth = |frames: &Range<u64>| {
-            let call = calls
-                .iter()
-                .find(|(_, call)| frame_overlap(frames, &call.frames) >= CALL_OVERLAP);
-            call.map_or_else(
-                || self.unmarked_truth(scene, frames),
-                |&(index, _)| Truth::Call(index),
-            )
-        };
-        Ok(Searched {
-            found: self.find(&scene.heard, truth)?,
-            heard: Cow::Borrowed(&scene.heard),
-            calls: calls.iter().map(|(_, call)| call.frames.clone()).collect(),
-        })
-    }
-
-    /// Scenes overlap, so each kind of sound is learned only in the scenes that were cut for it.
-    fn unmarked_truth(&self, scene: &Scene<'_>, frames: &Range<u64>) -> Truth {
+impl Truth {
+    /// Of the sound in `frames` of a scene, whose sound outside all rows is `unmarked`.
+    pub fn of(frames: &Range<u64>, class: usize, scene: &Scene<'_>, unmarked: Presence) -> Self {
         let marked = |is_own: bool| {
             let marks = scene
                 .marks
                 .iter()
-                .filter(move |mark| (mark.class == self.class) == is_own);
+                .filter(move |mark| (mark.class == class) == is_own);
             marks.map(|mark| &mark.frames)
         };
         let rows = |rejected_as: Option<usize>| {
@@ -129,43 +51,83 @@ impl Searcher<'_> {
                 .filter(move |row| row.rejected_as == rejected_as);
             rows.map(|row| &row.frames)
         };
-        let otherwise = marked(false).chain(rows(Some(self.class)));
-        let shared: u64 = otherwise.map(|other| shared_frames(frames, other)).sum();
-        let is_marked_otherwise = 2 * shared > frames.end - frames.start;
-        match scene.purpose {
-            _ if marked(true)
-                .chain(rows(None))
-                .any(|open| shared_frames(frames, open) > 0) =>
-            {
-                Truth::Unclear
-            }
-            Purpose::Marks if is_marked_otherwise => {
-                let mut rejected = rows(Some(self.class));
-                match rejected.find(|row| shared_frames(frames, row) > 0) {
-                    Some(row) => Truth::Rejected {
-                        fold: self.marked.fold_at(scene.recording, row.start),
-                    },
-                    None => Truth::Other,
-                }
-            }
-            Purpose::Absent if !is_marked_otherwise => Truth::Other,
-            Purpose::Unreviewed if !is_marked_otherwise => Truth::Unreviewed,
-            _ => Truth::Unclear,
+        let shared = |other: &Range<u64>| shared_frames(frames, other);
+        let otherwise: u64 = marked(false).chain(rows(Some(class))).map(shared).sum();
+        if marked(true).any(|call| frame_overlap(frames, call) >= CALL_OVERLAP) {
+            Self::Call
+        } else if marked(true).chain(rows(None)).any(|open| shared(open) > 0) {
+            Self::Unclear
+        } else if unmarked == Presence::Absent || 2 * otherwise > frames.end - frames.start {
+            Self::Other
+        } else {
+            Self::Unreviewed
         }
     }
+}
 
-    fn find(
+#[derive(Debug)]
+pub(super) struct Found {
+    pub description: Description,
+    pub truth: Truth,
+    /// The fold of the recorded sound that it is, or is made of.
+    pub fold: Option<usize>,
+}
+
+impl Found {
+    pub fn is_outside(&self, fold: Option<usize>) -> bool {
+        fold.is_none() || self.fold != fold
+    }
+}
+
+/// Finds and describes the candidates of a class just as a stream does.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Searcher<'a> {
+    pub marked: &'a MarkedCalls,
+    pub templates: &'a Templates,
+    pub bands: &'a Bands,
+}
+
+impl Searcher<'_> {
+    /// `known` gives the truth and the fold of the sound in some frames.
+    pub fn find(
         &self,
         heard: &FrameBuffer,
-        truth: impl Fn(&Range<u64>) -> Truth,
+        gate: Gate<'_>,
+        known: impl Fn(&Range<u64>) -> (Truth, Option<usize>),
     ) -> Result<Vec<Found>> {
-        let Outline { finder, shifts, .. } = self.outline;
+        if !gate.is_open(heard.frames()) {
+            return Ok(Vec::new());
+        }
+        let Outline { finder, shifts, .. } = &self.marked.outline;
         let mut search =
             CandidateSearch::new(finder, *shifts, Some(self.templates), heard.frames().start)?;
-        let found = search.finish(heard)?.into_iter().map(|candidate| Found {
-            truth: truth(&candidate.frames),
-            description: Description::new(candidate, heard, finder, self.bands),
+        let found = search.finish(heard, gate)?.into_iter().map(|candidate| {
+            let (truth, fold) = known(&candidate.frames);
+            Found {
+                description: Description::new(candidate, heard, finder, self.bands, gate),
+                truth,
+                fold,
+            }
         });
         Ok(found.collect())
+    }
+
+    pub fn among_pasted(&self, scene: &Simulated) -> Result<Vec<Found>> {
+        self.find(&scene.heard, Gate::default(), |frames| {
+            let overlaps = scene
+                .calls
+                .iter()
+                .map(|call| (frame_overlap(frames, &call.frames), call));
+            let nearest = overlaps.max_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((overlap, call)) = nearest.filter(|&(overlap, _)| overlap > 0.0) else {
+                return (Truth::Other, None);
+            };
+            let truth = match overlap {
+                ..PIECE_OVERLAP => Truth::Other,
+                CALL_OVERLAP.. => Truth::Call,
+                _ => Truth::Unclear,
+            };
+            (truth, self.marked.calls[call.specimen].found.fold)
+        })
     }
 }

@@ -3,16 +3,14 @@
 //! Fifty verdicts are too few to read a precision-recall curve from, so a logistic curve is laid
 //! through them, and each counts as a call by the probability that this gives its score.
 
-use nalgebra::{DMatrix, DVector};
-
 use crate::learn::logistic::{self, Choice};
 use crate::sort::sort_descending;
 use crate::spot::verdicts::Aim;
 
-/// The prior on the log odds of a call: their rise with each point of score, and their value at
-/// the threshold that the marks alone would give.
-const PRIOR_MEANS: [f64; 2] = [0.8, 0.5];
-const PRIOR_DEVIATIONS: [f64; 2] = [0.4, 2.0];
+/// The mean and deviation of the priors on the log odds of a call: their rise with each point of
+/// score, and their value at a score of zero.
+const SLOPE_PRIOR: (f64, f64) = (0.8, 0.4);
+const OFFSET_PRIOR: (f64, f64) = (0.5, 2.0);
 const MIN_SLOPE: f64 = 0.2;
 /// The best F1 is taken to be at least this. One yes among the lowest rows stands for so many
 /// missed calls that it would drag the threshold down, and false alarms rise fast there.
@@ -89,12 +87,9 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
 /// The slope and the bias of the log odds.
 fn curve(verdicts: &[HeldOut]) -> [f64; 2] {
     let mean = verdicts.iter().map(|one| one.weight.sqrt()).sum::<f64>() / verdicts.len() as f64;
-    let choices = Vec::from_iter(verdicts.iter().map(|one| Choice {
-        options: DMatrix::from_column_slice(2, 2, &[0.0, 0.0, one.score, 1.0]),
-        right: usize::from(one.is_call),
-        count: one.weight.sqrt() / mean,
-    }));
-    let [means, deviations] = [PRIOR_MEANS, PRIOR_DEVIATIONS].map(|x| DVector::from_row_slice(&x));
-    let fitted = logistic::fit(&choices, &means, &deviations);
-    [fitted[0].max(MIN_SLOPE), fitted[1]]
+    let choice =
+        |one: &HeldOut| Choice::yes_or_no(&[one.score], one.is_call, one.weight.sqrt() / mean);
+    let choices = Vec::from_iter(verdicts.iter().map(choice));
+    let (slopes, offset) = logistic::fit_rising(&choices, &[SLOPE_PRIOR], OFFSET_PRIOR);
+    [slopes[0].max(MIN_SLOPE), offset]
 }

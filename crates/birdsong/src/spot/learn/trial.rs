@@ -1,104 +1,76 @@
 //! Each scorer's answers on a stretch of sound, from which any fusion's events follow.
 
-use std::ops::Range;
-
-use super::searched::{Searched, Truth};
-use crate::corpus::marks::MIN_OVERLAP;
-use crate::sort::sort_descending;
-use crate::spot::candidates::{Candidate, frame_overlap};
+use super::searched::{Found, Searcher, Truth};
+use crate::sound::frame_buffer::FrameBuffer;
 use crate::spot::class::Fusion;
 use crate::spot::decision::{Decision, Scored};
 use crate::spot::scorers::CallScorer;
 
 #[derive(Debug)]
 pub(super) struct Answer {
-    pub candidate: Candidate,
-    pub peak_db: f32,
+    /// Its score is not yet set.
+    pub sound: Scored,
     pub truth: Truth,
     /// One for each scorer.
     pub scores: Vec<f64>,
 }
 
+/// The candidates of one class in one scene.
 #[derive(Debug)]
 pub(super) struct Trial {
+    pub class: usize,
+    /// The index of the recorded scene. A generated one has none.
+    pub scene: Option<usize>,
     /// In order of their starts and ends.
     pub answers: Vec<Answer>,
-    pub calls: Vec<Range<u64>>,
     pub frames: u64,
 }
 
-/// An event at no threshold.
-#[derive(Debug)]
-pub(super) struct Outcome {
-    pub frames: Range<u64>,
-    /// Its fused score, in its company.
-    pub score: f64,
-    pub truth: Truth,
-}
-
 impl Trial {
-    pub fn new(scorers: &[CallScorer], searched: &Searched<'_>) -> Self {
-        let heard = &searched.heard;
-        let answers = searched.found.iter().map(|found| Answer {
-            candidate: found.description.candidate.clone(),
-            peak_db: found.description.peak_db,
-            truth: found.truth,
-            scores: scorers
-                .iter()
-                .map(|scorer| scorer.score(&found.description, heard))
-                .collect(),
+    pub fn new<'a>(
+        class: usize,
+        scene: Option<usize>,
+        found: &[Found],
+        heard: &FrameBuffer,
+        scorers_for: impl Fn(&Found) -> &'a [CallScorer],
+        Searcher { marked, bands, .. }: Searcher<'_>,
+    ) -> Self {
+        let answers = found.iter().map(|found| {
+            let call = &found.description;
+            Answer {
+                sound: Scored {
+                    class,
+                    candidate: call.candidate.clone(),
+                    score: 0.0,
+                    peak_db: call.peak_db,
+                    band: Some(call.patch.band(bands, &marked.outline.finder.weights)),
+                },
+                truth: found.truth,
+                scores: Vec::from_iter(scorers_for(found).iter().map(|one| one.score(call, heard))),
+            }
         });
         Self {
+            class,
+            scene,
             answers: answers.collect(),
-            calls: searched.calls.clone(),
             frames: heard.frames().end - heard.frames().start,
         }
     }
 
-    /// The events that a stream would give.
-    pub fn outcomes(&self, fusion: &Fusion) -> Vec<Outcome> {
+    /// The events that the class would give in a stream at no threshold, before the classes compete.
+    pub fn events(&self, fusion: &Fusion) -> Vec<(Scored, Truth)> {
         let scored = self.answers.iter().map(|answer| Scored {
-            candidate: answer.candidate.clone(),
             score: fusion.fused(answer.scores.iter().copied()),
-            peak_db: answer.peak_db,
-            band: None,
+            ..answer.sound.clone()
         });
-        let place = |Candidate { frames, .. }: &Candidate| (frames.start, frames.end);
-        let outcome = |event: Scored| {
-            let is_earlier = |answer: &Answer| place(&answer.candidate) < place(&event.candidate);
-            Outcome {
-                truth: self.answers[self.answers.partition_point(is_earlier)].truth,
-                frames: event.candidate.frames,
-                score: event.score,
-            }
+        let place = |sound: &Scored| (sound.candidate.frames.start, sound.candidate.frames.end);
+        let with_truth = |event: Scored| {
+            let index =
+                (self.answers).partition_point(|answer| place(&answer.sound) < place(&event));
+            let score = fusion.reported(event.score);
+            (Scored { score, ..event }, self.answers[index].truth)
         };
         let events = Decision::new(fusion.company_weight).push(scored.collect(), u64::MAX);
-        events.into_iter().map(outcome).collect()
+        events.into_iter().map(with_truth).collect()
     }
-
-    /// The score of each of `sounds`, which is −∞ if no event matches it.
-    pub fn scores_of(&self, sounds: &[Range<u64>], fusion: &Fusion) -> Vec<f64> {
-        let outcomes = self.outcomes(fusion);
-        let best = |call: &Range<u64>| {
-            let hits = outcomes
-                .iter()
-                .filter(|event| frame_overlap(call, &event.frames) >= MIN_OVERLAP);
-            hits.map(|event| event.score)
-                .fold(f64::NEG_INFINITY, f64::max)
-        };
-        sounds.iter().map(best).collect()
-    }
-}
-
-/// The scores of the events that are of this `kind`, from the highest down.
-pub(super) fn ranked_scores(
-    trials: &[Trial],
-    fusion: &Fusion,
-    kind: impl Fn(Truth) -> bool,
-) -> Vec<f64> {
-    let outcomes = trials.iter().flat_map(|trial| trial.outcomes(fusion));
-    let outcomes = outcomes.filter(|event| kind(event.truth));
-    let mut scores = Vec::from_iter(outcomes.map(|event| event.score));
-    sort_descending(&mut scores, |&score| score);
-    scores
 }

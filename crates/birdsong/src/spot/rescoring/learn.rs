@@ -1,9 +1,11 @@
 //! Learns where each class lies among the embeddings, and how far the network is to be trusted on it.
 
-use birdsong_io::Segment;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
-use super::windows::Windows;
+use super::windows::first_sample;
 use super::{EmbeddingScorer, Rescoring, centred};
 use crate::augment::other_sounds::{Purpose, other_sounds};
 use crate::augment::synthetic;
@@ -15,10 +17,9 @@ use crate::learn::normalisation::Moments;
 use crate::parallel;
 use crate::progress::Progress;
 use crate::sample::even_sample;
-use crate::sort::{sort_by, sort_by_key};
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
-use crate::spot::verdicts::Reviewed;
+use crate::spot::decision::Scored;
 
 /// The most calls of one class that the network hears.
 const MAX_CALLS: usize = 100;
@@ -33,10 +34,14 @@ const WIDTH: f64 = 0.1;
 /// The changes of score for a network that is trusted in full.
 const FALL: f64 = 6.0;
 const RISE: f64 = 2.0;
-/// It is, once a held-out call outranks this share of the other sounds; at a half it has no say.
+/// The network is trusted in full if a held-out call is more like the class than this share of the
+/// other sounds, and not at all if it is only more so than half of them.
 const TRUSTED_FROM: f64 = 0.9;
 
-/// The window around a marked or reviewed sound.
+/// A sound's class, its recording and its seconds.
+type Sound = (usize, usize, Range<f64>);
+
+/// The window around a sound.
 struct Heard {
     class: usize,
     recording: usize,
@@ -44,36 +49,68 @@ struct Heard {
     description: Vec<f32>,
 }
 
+/// A [`Rescoring`], with the calls that it was learned from.
+pub(in crate::spot) struct Learned {
+    pub rescoring: Rescoring,
+    front_end: FrontEnd,
+    heard: Vec<Heard>,
+}
+
+impl Learned {
+    /// Changes the scores of the events of each scene, which comes with the index of its recording,
+    /// as a network would that had not learned from that recording.
+    pub fn rescore<'a>(
+        &self,
+        scenes: impl Iterator<Item = (usize, &'a mut Vec<Scored>)>,
+        recordings: &[Annotated],
+        frame_rate: f64,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let Rescoring {
+            network,
+            centre,
+            promising_from,
+            scorers,
+        } = &self.rescoring;
+        let (mut promising, mut wanted) = (Vec::new(), Vec::new());
+        for (recording, events) in scenes {
+            for event in events {
+                if event.score < *promising_from {
+                    event.score -= scorers[event.class].fall;
+                    continue;
+                }
+                let [start, end] = event.candidate.edges.map(|frame| frame / frame_rate);
+                wanted.push((event.class, recording, start..end));
+                promising.push(event);
+            }
+        }
+        let heard = listen(network, self.front_end, recordings, &wanted, progress)?;
+        for (event, sound) in promising.into_iter().zip(heard) {
+            network.expect_length(&sound.description, centre.len())?;
+            let direction = Calls::of(sound.class, &self.heard, centre).direction_without(&sound);
+            let cosine = centred(&sound.description, centre).dot(&direction);
+            event.score += scorers[sound.class].change(cosine.into());
+        }
+        Ok(())
+    }
+}
+
 impl Rescoring {
-    /// Also gives each of `reviewed` the change that its score gets without its own recording.
     pub(in crate::spot) fn learn(
         network: &Network,
         front_end: FrontEnd,
         recordings: &[Annotated],
-        reviewed: &mut [Reviewed],
         progress: Progress<'_>,
-    ) -> Result<Self> {
+    ) -> Result<Learned> {
         let front_end = front_end.with_network_rate(network.info().sample_rate)?;
         front_end.check_audible("the network", network.info().sample_rate)?;
         let (labels, marks) = index_marks(recordings, 1.0, MAX_CALLS)?;
         let marks = marks.iter().enumerate().flat_map(|(recording, marks)| {
             let sampled = marks.iter().filter(|mark| mark.sampled);
-            sampled.map(move |mark| (recording, mark.segment))
+            sampled.map(move |mark| (mark.class, recording, mark.segment.start..mark.segment.end))
         });
         let marks = Vec::from_iter(marks);
-        let verdicts = reviewed.iter().map(|one| (one.recording, &one.segment));
-        let wanted = Vec::from_iter(marks.iter().copied().chain(verdicts));
-        let descriptions = listen(network, front_end, recordings, &wanted, progress)?;
-        let heard = wanted
-            .iter()
-            .zip(descriptions)
-            .map(|(&(recording, row), description)| Heard {
-                class: labels.partition_point(|label| *label < row.label),
-                recording,
-                start: row.start,
-                description,
-            });
-        let heard = Vec::from_iter(heard);
+        let heard = listen(network, front_end, recordings, &marks, progress)?;
         let others = describe_others(network, front_end, recordings, &marks)?;
         for description in others
             .iter()
@@ -85,30 +122,17 @@ impl Rescoring {
         let all = DMatrix::from_iterator(others[0].len(), others.len(), others.concat());
         let centre = DMatrix::from_columns(&[all.column_mean()]);
         let others = Vec::from_iter(others.iter().map(|other| centred(other, &centre)));
-        let (calls, verdicts) = heard.split_at(marks.len());
-        let mut scorers = Vec::new();
-        for class in 0..labels.len() {
-            let calls = Calls {
-                heard: Vec::from_iter(calls.iter().filter(|call| call.class == class)),
-                centre: &centre,
-            };
-            let scorer = calls.scorer(&others);
-            for (one, verdict) in reviewed
-                .iter_mut()
-                .zip(verdicts)
-                .filter(|(_, one)| one.class == class)
-            {
-                let cosine =
-                    centred(&verdict.description, &centre).dot(&calls.direction_without(verdict));
-                one.change = scorer.change(cosine.into());
-            }
-            scorers.push(scorer);
-        }
-        Ok(Self {
+        let scorer = |class| Calls::of(class, &heard, &centre).scorer(&others);
+        let rescoring = Self {
             network: network.clone(),
-            centre,
             promising_from: PROMISING_FROM,
-            scorers,
+            scorers: (0..labels.len()).map(scorer).collect(),
+            centre,
+        };
+        Ok(Learned {
+            rescoring,
+            front_end,
+            heard,
         })
     }
 }
@@ -119,7 +143,12 @@ struct Calls<'a> {
     centre: &'a DMatrix<f32>,
 }
 
-impl Calls<'_> {
+impl<'a> Calls<'a> {
+    fn of(class: usize, all: &'a [Heard], centre: &'a DMatrix<f32>) -> Self {
+        let heard = all.iter().filter(|call| call.class == class).collect();
+        Self { heard, centre }
+    }
+
     fn scorer(&self, others: &[DVector<f32>]) -> EmbeddingScorer {
         let share_outranked = |call: &&Heard| {
             let direction = self.direction_without(call);
@@ -161,60 +190,38 @@ impl Calls<'_> {
     }
 }
 
-/// The description of the window around each row, which is given with the index of its recording.
+/// The window around each sound. The sounds are in order of their recordings.
 fn listen(
     network: &Network,
     front_end: FrontEnd,
     recordings: &[Annotated],
-    rows: &[(usize, &Segment)],
+    sounds: &[Sound],
     progress: Progress<'_>,
-) -> Result<Vec<Vec<f32>>> {
-    let mut order = Vec::from_iter(0..rows.len());
-    sort_by(&mut order, |&a, &b| {
-        (rows[a].0.cmp(&rows[b].0)).then(rows[a].1.start.total_cmp(&rows[b].1.start))
-    });
-    let by_recording = Vec::from_iter(order.chunk_by(|&a, &b| rows[a].0 == rows[b].0));
+) -> Result<Vec<Heard>> {
+    let by_recording = Vec::from_iter(sounds.chunk_by(|one, other| one.1 == other.1));
     let stage = progress.stage("embeddings", by_recording.len());
-    let listen_to = |indices: &&[usize]| {
-        let (mut windows, mut described) = (Windows::new(network, front_end), Vec::new());
-        let recording = &recordings[rows[indices[0]].0];
-        let mut catch_up = |windows: &mut Windows| {
-            for &index in &indices[described.len()..] {
-                let row = rows[index].1;
-                windows.forget_before(row.start);
-                match windows
-                    .around(row.start, row.end)
-                    .map_err(|error| recording.fault(error))?
-                {
-                    Some(description) => described.push((index, description.to_vec())),
-                    None => break,
-                }
-            }
-            Ok(())
+    let listen_to = |sounds: &&[Sound]| {
+        let (whole, info) = (&recordings[sounds[0].1], network.info());
+        let (length, rate) = (info.window_samples as u64, info.sample_rate);
+        let last = ((whole.seconds() * f64::from(rate)) as u64).saturating_sub(length);
+        let first_of = |(.., seconds): &Sound| {
+            first_sample(info, seconds.start.midpoint(seconds.end)).min(last)
         };
-        let last_end = indices
-            .iter()
-            .map(|&index| rows[index].1.end)
-            .fold(0.0, f64::max);
-        let (rate, seconds) = (network.info().sample_rate, network.info().window_seconds());
-        let needed = 0..((last_end + seconds) * f64::from(rate)).ceil() as u64;
-        recording
-            .source()
-            .open(Some(rate))?
-            .stretch(needed, &mut |block| {
-                windows.push(block);
-                catch_up(&mut windows)
-            })?;
-        windows.end();
-        catch_up(&mut windows)?;
-        stage.advance()?;
-        Ok(described)
+        let (mut reader, mut described) = (whole.source().open(Some(rate))?, BTreeMap::new());
+        for first in BTreeSet::from_iter(sounds.iter().map(first_of)) {
+            let description = network.describe(&reader.samples(first..first + length)?, front_end);
+            described.insert(first, description.map_err(|error| whole.fault(error))?);
+        }
+        stage.counted(Vec::from_iter(sounds.iter().map(|sound| Heard {
+            class: sound.0,
+            recording: sound.1,
+            start: sound.2.start,
+            description: described[&first_of(sound)].clone(),
+        })))
     };
-    let mut described = parallel::map(&by_recording, listen_to)?.concat();
-    sort_by_key(&mut described, |&(index, _)| index);
-    Ok(described
+    Ok(parallel::map(&by_recording, listen_to)?
         .into_iter()
-        .map(|(_, description)| description)
+        .flatten()
         .collect())
 }
 
@@ -223,7 +230,7 @@ fn describe_others(
     network: &Network,
     front_end: FrontEnd,
     recordings: &[Annotated],
-    marks: &[(usize, &Segment)],
+    marks: &[Sound],
 ) -> Result<Vec<Vec<f32>>> {
     let (seconds, rate) = (network.info().window_seconds(), front_end.sample_rate());
     let mut sounds = other_sounds(front_end, seconds, Purpose::Training, INVENTED)?;
@@ -241,7 +248,7 @@ fn describe_others(
             front_end,
         )?);
     }
-    for &(recording, mark) in even_sample(marks, DECOY_SOURCES) {
+    for &(_, recording, ref mark) in even_sample(marks, DECOY_SOURCES) {
         let [first, last] = [mark.start - seconds / 2.0, mark.end + seconds / 2.0];
         let [start, end] = [first, last].map(|time| front_end.samples_in(time) as u64);
         let samples = recordings[recording].open(front_end)?.samples(start..end)?;

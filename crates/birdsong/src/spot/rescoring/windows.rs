@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::features::network::Network;
+use crate::features::network::{Network, NetworkInfo};
 use crate::sound::frame_buffer::FrameBuffer;
 use crate::sound::front_end::FrontEnd;
 
@@ -40,7 +40,7 @@ impl Windows {
     /// The description of the window that best centres a call, once all of that has been heard.
     pub fn around(&mut self, start: f64, end: f64) -> Result<Option<&[f32]>> {
         let (length, heard) = (self.length(), self.sound.frames().end);
-        let wanted = self.first_sample((start + end) / 2.0);
+        let wanted = first_sample(self.network.info(), (start + end) / 2.0);
         if wanted + length > heard && !self.has_ended {
             return Ok(None);
         }
@@ -56,7 +56,7 @@ impl Windows {
     /// No call that starts before `seconds` will be asked for.
     pub fn forget_before(&mut self, seconds: f64) {
         let last_window = self.sound.frames().end.saturating_sub(self.length());
-        let needed = self.first_sample(seconds).min(last_window);
+        let needed = first_sample(self.network.info(), seconds).min(last_window);
         self.sound.forget_before(needed);
         self.described.retain(|&first, _| first >= needed);
     }
@@ -64,10 +64,11 @@ impl Windows {
     fn length(&self) -> u64 {
         self.network.info().window_samples as u64
     }
+}
 
-    fn first_sample(&self, centre_seconds: f64) -> u64 {
-        let hop = self.length() / 2;
-        let hops = centre_seconds * f64::from(self.network.info().sample_rate) / hop as f64;
-        (hops.round() as u64).saturating_sub(1) * hop
-    }
+/// The first sample of the window that best centres a moment.
+pub(super) fn first_sample(network: &NetworkInfo, seconds: f64) -> u64 {
+    let hop = network.window_samples as u64 / 2;
+    let hops = seconds * f64::from(network.sample_rate) / hop as f64;
+    (hops.round() as u64).saturating_sub(1) * hop
 }

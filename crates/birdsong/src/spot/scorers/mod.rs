@@ -1,17 +1,19 @@
 //! The scorers, each of which says how like its class a candidate is.
 
-pub(crate) mod kernel;
 pub(crate) mod network;
 pub(crate) mod traits;
 
+use std::any::Any;
+use std::fmt::Debug;
 use std::ops::Range;
+use std::sync::Arc;
 
-use kernel::KernelScorer;
 use network::NetworkScorer;
 use traits::TraitScorer;
 
 use super::candidates::Candidate;
 use super::finder::Finder;
+use super::local::Gate;
 use super::patch::{Patch, patch_bands};
 use super::templates::Templates;
 use super::traits::{Traits, describe};
@@ -21,24 +23,33 @@ use crate::sound::frame_buffer::FrameBuffer;
 
 /// What is measured of a candidate once, for all scorers.
 #[derive(Clone, Debug)]
-pub(super) struct Description {
-    pub candidate: Candidate,
+pub(crate) struct Description {
+    pub(super) candidate: Candidate,
     pub traits: Traits,
     pub patch: Patch,
     /// Its highest level over the noise, in the class's bands.
     pub peak_db: f32,
     /// The logarithm of its length over that of the class's usual call.
     pub log_length: f32,
+    /// The score of the local patches, which all classes share.
+    pub local: f32,
 }
 
 impl Description {
-    pub fn new(candidate: Candidate, heard: &FrameBuffer, finder: &Finder, bands: &Bands) -> Self {
+    pub(super) fn new(
+        candidate: Candidate,
+        heard: &FrameBuffer,
+        finder: &Finder,
+        bands: &Bands,
+        gate: Gate<'_>,
+    ) -> Self {
         let Range { start, end } = candidate.frames;
         let patch = Patch::new(heard, &candidate.frames, bands.count());
         Self {
             traits: describe(heard, &candidate.sound, &finder.weights, &bands.octaves),
             peak_db: patch.peak_db(&patch_bands(&finder.weights)),
             log_length: ((end - start) as f64 / finder.median_frames).ln() as f32,
+            local: gate.score(&candidate.frames),
             patch,
             candidate,
         }
@@ -65,8 +76,16 @@ pub(super) struct Examples<'a> {
 pub(crate) enum CallScorer {
     Traits(TraitScorer),
     Templates(Templates),
-    Kernel(KernelScorer),
     Network(NetworkScorer),
+    /// The class's share in the spotter's [`LocalScorer`](super::local::LocalScorer).
+    Local,
+    Retired(Arc<dyn RetiredScorer>),
+}
+
+/// A scorer that only older model files hold, and that `store` runs.
+pub(crate) trait RetiredScorer: Any + Debug + Send + Sync {
+    fn check(&self, bands: usize) -> Result<()>;
+    fn score(&self, call: &Description) -> f64;
 }
 
 impl CallScorer {
@@ -75,18 +94,9 @@ impl CallScorer {
         match self {
             Self::Traits(scorer) => scorer.check(),
             Self::Templates(scorer) => scorer.check(bands),
-            Self::Kernel(scorer) => scorer.check(bands),
+            Self::Retired(scorer) => scorer.check(bands),
             Self::Network(scorer) => scorer.check(bands),
-        }
-    }
-
-    /// The weight that it has unless held-out calls speak for another.
-    pub(super) fn usual_weight(&self) -> f64 {
-        match self {
-            Self::Traits(_) => 0.3,
-            Self::Templates(_) => 12.0,
-            Self::Kernel(_) => 6.0,
-            Self::Network(_) => 0.5,
+            Self::Local => Ok(()),
         }
     }
 
@@ -95,8 +105,9 @@ impl CallScorer {
         match self {
             Self::Traits(scorer) => scorer.score(&call.traits),
             Self::Templates(scorer) => scorer.correlation(heard, &call.candidate.frames).into(),
-            Self::Kernel(scorer) => scorer.score(call),
+            Self::Retired(scorer) => scorer.score(call),
             Self::Network(scorer) => scorer.score(call),
+            Self::Local => call.local.into(),
         }
     }
 }

@@ -332,6 +332,7 @@ mod tests {
             traits: std::array::from_fn(|_| rng.around(0.5)),
             peak_db: 20.0,
             log_length: 0.2,
+            local: 0.0,
         });
         let network = NetworkScorer {
             bands: 0..8,

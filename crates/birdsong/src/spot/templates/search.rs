@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::grid::{CoarseSpectrogram, Grid};
 use super::{Template, Templates};
 use crate::sound::frame_buffer::FrameBuffer;
+use crate::spot::local::Gate;
 
 /// How many of the templates search, and by how many bands they are moved up and down.
 const SEARCHERS: usize = 6;
@@ -45,24 +46,35 @@ impl TemplateSearch {
     }
 
     /// Goes on through the frames heard, and returns the candidates that are certain.
-    pub fn advance(&mut self, heard: &FrameBuffer) -> Vec<Range<u64>> {
+    pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Vec<Range<u64>> {
         let end = (heard.frames().end / self.grid.step).saturating_sub(self.reach + 1);
-        self.correlate(heard, end);
+        let end = end.min(gate.known() / self.grid.step);
+        self.correlate(heard, gate, end);
         self.peaks(heard, end.saturating_sub(self.reach))
     }
 
     /// Goes on to the last frame heard, and returns the remaining candidates.
-    pub fn finish(&mut self, heard: &FrameBuffer) -> Vec<Range<u64>> {
+    pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Vec<Range<u64>> {
         let end = heard.frames().end / self.grid.step;
-        self.correlate(heard, end);
+        self.correlate(heard, gate, end);
         self.peaks(heard, end)
     }
 
-    fn correlate(&mut self, heard: &FrameBuffer, end: u64) {
-        let (first, reach) = (self.trace.frames().end, self.reach as usize);
-        if end <= first {
-            return;
+    /// Extends the trace to the step `end`. Where the gate is shut, nothing correlates.
+    fn correlate(&mut self, heard: &FrameBuffer, gate: Gate<'_>, end: u64) {
+        let frames = self.grid.step;
+        let is_open = |step: u64| gate.is_open(step * frames..step * frames + 1);
+        let steps = Vec::from_iter((self.trace.frames().end..end).map(is_open));
+        for run in steps.chunk_by(|one, next| one == next) {
+            match run[0] {
+                true => self.correlate_all(heard, self.trace.frames().end + run.len() as u64),
+                false => self.trace.extend(vec![0.0; 2 * run.len()]),
+            }
         }
+    }
+
+    fn correlate_all(&mut self, heard: &FrameBuffer, end: u64) {
+        let (first, reach) = (self.trace.frames().end, self.reach as usize);
         let steps = first as i64 - reach as i64..(end + self.reach) as i64;
         let spectrogram = CoarseSpectrogram::new(&self.grid, self.grid.read(heard, steps));
         for step in reach..reach + (end - first) as usize {

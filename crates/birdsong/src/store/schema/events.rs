@@ -1,6 +1,9 @@
 //! The forms of a transcriber and a spotter.
 
-use serde_json::Value;
+use std::any::Any;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
 
 use super::values::Flat;
 use crate::sound::bands::Bands;
@@ -8,14 +11,15 @@ use crate::spot::Spotter;
 use crate::spot::class::{Class, Fusion};
 use crate::spot::expectation::{EventRate, Expectation};
 use crate::spot::finder::{Finder, FinderCosts};
+use crate::spot::local::LocalScorer;
 use crate::spot::rescoring::{EmbeddingScorer, Rescoring};
 use crate::spot::scorers::CallScorer;
-use crate::spot::scorers::kernel::KernelScorer;
 use crate::spot::scorers::network::{Layer, NetworkScorer};
 use crate::spot::scorers::traits::{Exemplar, TraitScorer};
 use crate::spot::templates::grid::Grid;
 use crate::spot::templates::{Template, Templates};
 use crate::store::document::{Read, Reader, Stored, Writer, record};
+use crate::store::retired::kernel::KernelScorer;
 use crate::transcribe;
 use crate::transcribe::features::FeatureSettings;
 use crate::transcribe::novelty::Novelty;
@@ -26,7 +30,8 @@ record!(transcribe::Model as "transcriber" 3 {
 record!(Novelty as "novelty" 2 { whitening, means, spreads, tolerance });
 record!(FeatureSettings { mel, depth_db, cepstra } => Self::check);
 
-record!(Spotter as "spotter" 2 { front_end, bands, classes, threshold, rescoring, training } => Self::check);
+record!(Spotter as "spotter" 3 { front_end, bands, classes, local, threshold, rescoring, training } => Self::check);
+record!(LocalScorer as "shared local patches" 1 { dictionaries, ridge, leaders });
 record!(Rescoring as "rescoring" 1 { network, centre, promising_from, scorers });
 record!(EmbeddingScorer { direction, midpoint, width, fall, rise } => Self::check);
 record!(Class {
@@ -68,8 +73,14 @@ impl Stored for CallScorer {
         match self {
             Self::Traits(scorer) => scorer.write(out),
             Self::Templates(scorer) => scorer.write(out),
-            Self::Kernel(scorer) => scorer.write(out),
+            Self::Retired(scorer) => {
+                match (scorer.as_ref() as &dyn Any).downcast_ref::<KernelScorer>() {
+                    Some(kernel) => kernel.write(out),
+                    None => out.unsupported(),
+                }
+            }
             Self::Network(scorer) => scorer.write(out),
+            Self::Local => json!({ "part": "local score", "version": 1 }),
         }
     }
 
@@ -77,9 +88,9 @@ impl Stored for CallScorer {
         match from.get::<String>("part")?.as_str() {
             "traits" => Stored::read(from).map(Self::Traits),
             "call templates" => Stored::read(from).map(Self::Templates),
-            "patch kernel" => Stored::read(from).map(Self::Kernel),
+            "patch kernel" => Ok(Self::Retired(Arc::new(KernelScorer::read(from)?))),
             "patch network" => Stored::read(from).map(Self::Network),
-            _ => Err(from.unknown_part()?),
+            _ => from.expect_part("local score", 1).map(|()| Self::Local),
         }
     }
 }

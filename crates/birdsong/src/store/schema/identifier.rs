@@ -11,7 +11,7 @@ use crate::features::cepstra::Cepstra;
 use crate::features::denoising::Denoising;
 use crate::features::dictionary::Whitening;
 use crate::features::local::shape::LocalShape;
-use crate::features::local::{LocalDictionary, LocalEncoder};
+use crate::features::local::{LocalDictionaries, LocalDictionary, LocalEncoder};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
 use crate::identify::Identifier;
@@ -102,7 +102,7 @@ record!(Whitening { projection, centre });
 record!(Shape { cell_bands, cell_frames, cells, stride, min_strength } => Self::check);
 
 record!(LocalPatchesModel as "local" 1 { encoder, widths, ridge } => Self::check);
-record!(LocalEncoder { spectrogram, denoising, dictionaries, regions, step_frames, chance_similarity } => Self::check);
+record!(LocalDictionaries { dictionaries, regions, step_frames, chance_similarity } => Self::check);
 record!(LocalDictionary {
     shape,
     whitening,
@@ -214,6 +214,23 @@ impl Stored for Network {
 
     fn read(from: Reader<'_>) -> Read<Self> {
         Stored::read(from).map(Self::missing)
+    }
+}
+
+impl Stored for LocalEncoder {
+    fn write(&self, out: &mut Writer) -> Value {
+        let mut fields = self.patches.write(out);
+        fields["spectrogram"] = self.spectrogram.write(out);
+        fields["denoising"] = self.denoising.write(out);
+        fields
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        Ok(Self {
+            spectrogram: from.get("spectrogram")?,
+            denoising: from.get("denoising")?,
+            patches: Stored::read(from)?,
+        })
     }
 }
 

@@ -94,6 +94,16 @@ impl<T: Stored> Stored for Vec<T> {
     }
 }
 
+impl<T: Stored> Stored for Arc<T> {
+    fn write(&self, out: &mut Writer) -> Value {
+        self.as_ref().write(out)
+    }
+
+    fn read(from: Reader<'_>) -> Read<Self> {
+        T::read(from).map(Self::new)
+    }
+}
+
 impl<T: Stored> Stored for Arc<[T]> {
     fn write(&self, out: &mut Writer) -> Value {
         list(self, out)

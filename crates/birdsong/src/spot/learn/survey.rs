@@ -1,0 +1,151 @@
+//! All the sound that the classes learn from and are tried on: the user's, and a simulation.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use super::calls::MarkedCalls;
+use super::folds::Folds;
+use super::local::LocalFits;
+use super::scenes::Scene;
+use super::searched::Truth;
+use crate::augment::survey::{Simulated, Simulator, white_noise};
+use crate::corpus::annotated::Annotated;
+use crate::error::Result;
+use crate::parallel;
+use crate::progress::Progress;
+use crate::sound::bands::{BIRD_FRAME_RATE, Bands};
+use crate::sound::frame_buffer::FrameBuffer;
+use crate::spot::local::{LocalScorer, Trace};
+
+/// A simulated scene has at least this many frames: 10 s for a bird.
+const SCENE_FRAMES: usize = 1250;
+/// The shares of the simulation: other sounds to learn from and to be tried on, and calls.
+const LEARNED_SHARE: f32 = 0.4;
+const TRIED_SHARE: f32 = 0.3;
+const CALLS_SHARE: f32 = 0.3;
+/// Beyond so many classes, each gets less of the simulation for its own scorers. The shared scorer
+/// then knows more, and theirs add less.
+const FEW_CLASSES: f32 = 3.0;
+
+pub(super) struct Survey<'a> {
+    pub recordings: &'a [Annotated],
+    pub bands: &'a Bands,
+    pub folds: Folds,
+    /// For each class.
+    pub marked: Vec<MarkedCalls>,
+    /// Each with its trace, from discriminants that have not learned from it.
+    pub recorded: Vec<(Scene<'a>, Trace)>,
+    /// Other sounds, drawn near each class in turn. All classes share them.
+    pub generated: Vec<(FrameBuffer, Trace)>,
+    /// So many of those are learned from, and the rest are tests.
+    pub generated_to_learn: usize,
+    /// What a class has of the simulation for its own calls and scorers.
+    pub minutes_per_class: f32,
+    noise: DMatrix<f32>,
+}
+
+impl<'a> Survey<'a> {
+    /// Also trains the scorer that the classes share.
+    pub fn new(
+        recordings: &'a [Annotated],
+        scenes: Vec<Scene<'a>>,
+        labels: &[String],
+        folds: Folds,
+        minutes: f32,
+        bands: &'a Bands,
+        progress: Progress<'_>,
+    ) -> Result<(Self, LocalScorer)> {
+        let gather =
+            |class: usize| MarkedCalls::gather(&scenes, class, &labels[class], &folds, bands);
+        let mut survey = Self {
+            marked: parallel::map_indices(labels.len(), gather)?,
+            minutes_per_class: minutes * (FEW_CLASSES / labels.len() as f32).min(1.0).sqrt(),
+            noise: white_noise(bands)?,
+            recorded: Vec::new(),
+            generated: Vec::new(),
+            generated_to_learn: 0,
+            recordings,
+            bands,
+            folds,
+        };
+        let [learned, tried] = [LEARNED_SHARE, TRIED_SHARE]
+            .map(|share| survey.scene_count(share * minutes, 0..labels.len()));
+        let generated = parallel::map_indices(learned + tried, |index| {
+            progress.check()?;
+            let (simulator, frames) = survey.simulator(index % labels.len());
+            Ok(simulator.other_sounds(frames, index as u64))
+        })?;
+
+        let local = LocalFits::train(
+            recordings,
+            &scenes,
+            &generated[..learned],
+            labels.len(),
+            &survey.folds,
+            progress,
+        )?;
+        let traces = parallel::map(&scenes, |scene| {
+            progress.check()?;
+            Ok(local.trace(&scene.heard, |frames| {
+                survey.folds.at(scene.recording, frames)
+            }))
+        })?;
+        survey.recorded = scenes.into_iter().zip(traces).collect();
+        let traces = parallel::map(&generated, |heard| Ok(local.trace(heard, |_| None)))?;
+        survey.generated = generated.into_iter().zip(traces).collect();
+        survey.generated_to_learn = learned;
+        Ok((survey, local.scorer))
+    }
+
+    pub fn truth(&self, scene: &Scene<'_>, class: usize, frames: &Range<u64>) -> Truth {
+        Truth::of(
+            frames,
+            class,
+            scene,
+            self.recordings[scene.recording].unmarked(),
+        )
+    }
+
+    /// What `keep` makes of each scene of a class's pasted calls. Each recording has its turn,
+    /// however few its marks.
+    pub fn with_pasted_calls<T: Send>(
+        &self,
+        class: usize,
+        keep: impl Fn(&Simulated) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let ((simulator, frames), recordings) =
+            (self.simulator(class), self.marked[class].by_recording());
+        let count = self.scene_count(CALLS_SHARE * self.minutes_per_class, class..class + 1);
+        parallel::map_indices(count, |index| {
+            let chosen = &recordings[index * recordings.len().div_ceil(count) % recordings.len()];
+            keep(&simulator.calls(frames, index as u64, chosen))
+        })
+    }
+
+    /// With the frames of one of its scenes.
+    fn simulator(&self, class: usize) -> (Simulator<'_>, usize) {
+        let MarkedCalls {
+            outline, specimens, ..
+        } = &self.marked[class];
+        let simulator = Simulator {
+            bands: self.bands,
+            weights: &outline.finder.weights,
+            specimens,
+            noise: &self.noise,
+        };
+        let frames =
+            (6 * outline.finder.median_frames as usize).max(3 * outline.longest_frames as usize);
+        (simulator, frames.max(SCENE_FRAMES))
+    }
+
+    /// How many scenes of these classes, taken in turn, make up so many minutes.
+    fn scene_count(&self, minutes: f32, classes: Range<usize>) -> usize {
+        // Long calls need more sound to give enough examples, but get no more than thrice as much.
+        let counted = classes
+            .clone()
+            .map(|class| SCENE_FRAMES.max(self.simulator(class).1 / 3));
+        let frames = counted.sum::<usize>() / classes.len();
+        (minutes * 60.0 * BIRD_FRAME_RATE as f32 / frames as f32).ceil() as usize
+    }
+}
