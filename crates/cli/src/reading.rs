@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use birdsong::batch::Searched;
 use birdsong::io::{RecordingPath, find_recordings};
-use birdsong::{Corpus, CorpusOptions, FrontEnd, Layout, LoadReport, Recording, Source};
+use birdsong::{Corpus, CorpusOptions, FrontEnd, Layout, LoadReport, Recording, Source, Task};
 
 use crate::failure::WrongUsage;
 use crate::{Console, Outcome};
@@ -70,6 +70,7 @@ impl Console {
     pub(crate) fn read_corpus(
         &self,
         folder: &Path,
+        task: Task,
         layout: Layout,
         options: &CorpusOptions,
     ) -> Outcome<Corpus> {
@@ -77,6 +78,10 @@ impl Console {
         let corpus = layout.read(folder, options, self.progress(), &mut report);
         self.warn(report.warnings);
         self.fail_each(report.failures);
-        Ok(corpus?)
+        let mut corpus = corpus?;
+        if task == Task::Spot {
+            self.warn(corpus.mark_cut_out_calls()?);
+        }
+        Ok(corpus)
     }
 }

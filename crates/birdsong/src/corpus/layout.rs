@@ -21,9 +21,10 @@ pub enum Layout {
 
 impl Layout {
     /// How `folder` is read for a task by default. An identifier takes labels only if there are
-    /// label files, and no sub-folder holds recordings but those that `options` set aside.
+    /// label files, and no sub-folder holds recordings but those that `options` set aside. A
+    /// spotter takes sub-folders only if there is no label file: they then hold cut-out calls.
     pub fn of(folder: impl AsRef<Path>, task: Task, options: &CorpusOptions) -> Self {
-        if task != Task::Identify {
+        if task == Task::Transcribe {
             return Self::Labels;
         }
         let set_aside = [&options.background, &options.unlabelled];
@@ -39,7 +40,12 @@ impl Layout {
         let has_labels = |file: &RecordingPath| {
             !matches!(finder.labels_for(&file.path, f64::INFINITY), Ok(None))
         };
-        if !files.iter().any(is_in_a_class) && files.iter().any(has_labels) {
+        let by_label = match (task, files.iter().any(is_in_a_class)) {
+            (Task::Identify, true) => false,
+            (Task::Spot, false) => true,
+            _ => files.iter().any(has_labels),
+        };
+        if by_label {
             Self::Labels
         } else {
             Self::Folders

@@ -32,7 +32,7 @@ pub(crate) fn index_marks(
         *totals.entry(&mark.label).or_default() += 1;
     }
     if totals.is_empty() {
-        let needed = "no recording has a marked sound: put a label file beside each, such as dawn.txt beside dawn.wav";
+        let needed = "no recording has a marked sound: put a label file beside each, such as dawn.txt beside dawn.wav, or to spot, put cut-out calls in a sub-folder for each class";
         return Err(Error::NotEnoughData(needed.into()));
     }
     check_label_count(totals.len())?;

@@ -134,3 +134,30 @@ fn claims(rival: &Scored, own: &Scored) -> bool {
         && 2 * shared_frames(rival.frames(), own.frames()) > own.frames().end - own.frames().start
         && rival.band.zip(own.band).is_some_and(covers)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_loses_to_a_likelier_class_only_where_both_are_one_sound() {
+        let call = |class, frames, (low_hz, high_hz), score| Scored {
+            class,
+            candidate: Candidate::marked(frames),
+            score,
+            peak_db: 20.0,
+            band: Some(Band { low_hz, high_hz }),
+        };
+        let calls = vec![
+            call(0, 10..40, (2e3, 3e3), 3f64.ln()),
+            call(1, 12..40, (2e3, 3.2e3), 2f64.ln()),
+            call(2, 14..40, (6e3, 8e3), 0.5),
+            call(3, 35..70, (2e3, 3e3), 0.5),
+        ];
+        let calls = Competition::new().push(calls, u64::MAX);
+        // Odds of 2 against other sound's 1 and the first class's 3.
+        for (call, expected) in calls.iter().zip([3f64.ln(), 0.5f64.ln(), 0.5, 0.5]) {
+            approx::assert_abs_diff_eq!(call.score, expected, epsilon = 1e-12);
+        }
+    }
+}

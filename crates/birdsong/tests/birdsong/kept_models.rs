@@ -76,7 +76,7 @@ fn kept_spotters_give_the_pinned_candidates() {
     let events =
         |path: &Path| events_of(&Spotter::load(path).unwrap().with_threshold(-100.0).unwrap());
     assert_pinned("spot", &VERSIONS, events);
-    for name in ["spot-survey", "spot-default"] {
+    for name in ["spot-survey", "spot-default", "spot-local"] {
         assert_pinned(name, &VERSIONS[1..], events);
     }
 }

@@ -258,3 +258,49 @@ fn a_network_moves_the_scores_of_promising_calls_and_not_their_edges() {
     let deaf = spotter(Some(BandPowers::altered("1", |_| vec![1.0; 4])));
     assert_eq!(deaf.detect(&survey, RATE).unwrap(), before);
 }
+
+#[test]
+fn a_spotter_expects_what_it_does_with_its_network_also_in_a_high_band() {
+    let recording = |bird, noise| {
+        let (samples, marks) = song(bird, 4, noise);
+        // Noise keeps the scores within the network's reach of the threshold.
+        let hiss = song(bird, 4, noise)
+            .0
+            .into_iter()
+            .zip(song(bird, 4, noise + 9).0)
+            .map(|(one, other)| one - other);
+        let samples = Vec::from_iter(
+            samples
+                .iter()
+                .zip(hiss)
+                .map(|(sample, hiss)| sample + 40.0 * hiss),
+        );
+        let marks = if bird == 0 { marks } else { Vec::new() };
+        Annotated::from_samples("dusk", samples, RATE, marks).unwrap()
+    };
+    // Only the network hears the overtone that tells the unreviewed bird from the marked one.
+    let recordings = [recording(0, 1), recording(0, 2), recording(2, 3)];
+    let overtones = Network::new(BandPowers::altered("1", |powers| powers[24..].to_vec())).unwrap();
+    let train = |network, front_end| {
+        let settings = SpotterSettings {
+            simulated_minutes: 2.0,
+            network,
+            front_end,
+            ..SpotterSettings::default()
+        };
+        Spotter::train(&recordings, &settings, Progress::SILENT).unwrap()
+    };
+    let [alone, helped] = [None, Some(overtones)].map(|network| {
+        train(network, FrontEnd::default())
+            .expectation("call")
+            .unwrap()
+    });
+    assert_eq!((alone.unreviewed.events, helped.unreviewed.events), (4, 0));
+    assert_eq!(helped.generated.per_hour(), None);
+
+    let high = train(
+        Some(BandPowers::network()),
+        FrontEnd::band(11_500.0, 15_500.0).unwrap(),
+    );
+    assert_eq!(high.detect(&song(0, 4, 9).0, RATE).unwrap().len(), 4);
+}

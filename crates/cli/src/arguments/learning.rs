@@ -27,7 +27,8 @@ pub struct LearningArgs {
     /// recordings. Training takes several times as long
     #[arg(long, conflicts_with = "systems")]
     search: bool,
-    /// To identify: what names the classes [default: folders, if any holds recordings]
+    /// What names the classes [default: to identify, folders if any holds recordings; to spot,
+    /// folders of cut-out calls if there is no label file]
     #[arg(long, value_name = "FROM")]
     classes: Option<Classes>,
     /// Weigh the systems equally, and not by how well each does on left-out recordings
@@ -43,8 +44,7 @@ pub struct LearningArgs {
     /// are learned
     #[arg(long, value_name = "DIR")]
     pub unlabelled: Option<PathBuf>,
-    /// For --task spot: the minutes of survey to simulate for each class, from 2 to 120. Training
-    /// takes time in proportion [default: 24]
+    /// For --task spot: the minutes of survey to simulate, from 2 to 120 [default: 24]
     #[arg(long, value_name = "MINUTES")]
     pub simulate: Option<f32>,
     /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
@@ -157,7 +157,7 @@ impl LearningArgs {
             return Err(WrongUsage(why.into()).into());
         }
         let layout = self.layout(folder)?;
-        let corpus = console.read_corpus(folder, layout, &self.corpus_options()?)?;
+        let corpus = console.read_corpus(folder, task, layout, &self.corpus_options()?)?;
         let names_a_class = |label: &String| {
             (corpus.classes().iter())
                 .any(|class| label == class || label.starts_with(&format!("{class}=")))
@@ -174,12 +174,12 @@ impl LearningArgs {
         Ok(corpus)
     }
 
-    /// How a folder is laid out. Only an identifier has the choice.
+    /// How a folder is laid out. A transcriber has no choice.
     pub fn layout(&self, folder: &Path) -> Outcome<Layout> {
         match (self.task(), self.classes) {
             (task, None) => Ok(Layout::of(folder, task, &self.corpus_options()?)),
             (_, Some(Classes::Labels)) => Ok(Layout::Labels),
-            (Task::Identify, Some(Classes::Folders)) => Ok(Layout::Folders),
+            (Task::Identify | Task::Spot, Some(Classes::Folders)) => Ok(Layout::Folders),
             (task, Some(Classes::Folders)) => {
                 Err(WrongUsage(format!("--classes folders does not go with --task {task}")).into())
             }

@@ -66,7 +66,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
                 ..CorpusOptions::default()
             };
             label(
-                &console.read_corpus(&folder, Layout::Folders, &options)?,
+                &console.read_corpus(
+                    &folder,
+                    birdsong::Task::Identify,
+                    Layout::Folders,
+                    &options,
+                )?,
                 format,
                 console,
             )

@@ -275,9 +275,12 @@ impl Evaluation<'_> {
             unlabelled: None,
             ..learning.corpus_options()?
         };
-        let test = self
-            .console
-            .read_corpus(folder, learning.layout(folder)?, &options)?;
+        let test = self.console.read_corpus(
+            folder,
+            learning.task(),
+            learning.layout(folder)?,
+            &options,
+        )?;
         let tested = test.classes();
         let is_trained = |class: &String| match learning.task() {
             Task::Identify => paired_class(trained, class).is_some(),

@@ -13,8 +13,8 @@ use crate::{Console, Outcome, duplicates, print};
 
 /// Trains a model on a folder of recordings.
 ///
-/// Put a label file beside each recording, or, to identify, give each class a sub-folder.
-/// A file that cannot be read is named and left out, and
+/// Put a label file beside each recording, or give each class a sub-folder: of recordings to
+/// identify, or of cut-out calls to spot. A file that cannot be read is named and left out, and
 /// the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,11 +14,7 @@ pub fn lines(spotter: &Spotter) -> Vec<String> {
         };
         lines.push(format!("{label}: {}", recall(&expected)));
         let rates = [
-            (
-                expected.absent,
-                "false alarm",
-                "absent sound that it learned from",
-            ),
+            (expected.absent, "false alarm", "absent sound"),
             (
                 expected.unreviewed,
                 "unmarked event",

@@ -16,21 +16,16 @@ use crate::spot::class::Fusion;
 
 /// The mean and deviation of the prior on the weights of the traits, the templates, the network and
 /// the local patches, and of that on the offset.
-const WEIGHT_PRIORS: [(f64, f64); 4] = [(0.25, 0.1), (6.0, 3.0), (0.5, 0.2), (2.5, 1.0)];
-const OFFSET_PRIOR: (f64, f64) = (-4.0, 2.0);
+const WEIGHT_PRIORS: [(f64, f64); 4] = [(0.25, 0.1), (8.0, 3.0), (0.5, 0.2), (2.5, 1.0)];
+const OFFSET_PRIOR: (f64, f64) = (-4.5, 2.0);
 /// The same for the slope and the offset that correct the sum for rivals and company.
 const CORRECTION_PRIORS: [(f64, f64); 2] = [(1.0, 0.2), (0.0, 1.0)];
 /// How far a score moves to those of the sounds around it, if the local patches have no say. They
 /// hear those sounds themselves.
 const COMPANY_WEIGHT: f64 = 0.6;
-/// A survey is taken to hold this many calls of a class an hour...
+/// A survey is taken to hold this many calls of a class an hour, among the user's other sounds and
+/// the generated ones, each as frequent as in training.
 const CALLS_PER_HOUR: f64 = 120.0;
-/// ...among the user's other sounds, and among generated ones that are this many times sparser
-/// than in the simulation.
-const GENERATED_SPARSENESS: f64 = 1.5;
-/// The user's other sounds count as if this much quiet had been heard too, since a few minutes say
-/// little of a rate.
-const QUIET_HOURS: f64 = 0.15;
 
 /// The fusion before any test.
 pub(super) fn prior() -> Fusion {
@@ -110,8 +105,8 @@ fn counted(
             .map(|trial| trial.frames);
         frames.sum::<u64>() as f64 / BIRD_FRAME_RATE / 3600.0
     };
-    let generated_hours = GENERATED_SPARSENESS * hours(&|trial| trial.scene.is_none());
-    let recorded_hours = QUIET_HOURS + hours(&lacks_class);
+    let generated_hours = hours(&|trial| trial.scene.is_none());
+    let recorded_hours = hours(&lacks_class);
 
     // The calls of one recording repeat each other, so together they are one test.
     let mut calls = HashMap::<_, f64>::new();
@@ -119,12 +114,14 @@ fn counted(
         *calls.entry((trial.class, recording(trial))).or_default() += 1.0;
     }
     let survey_hours = calls.len() as f64 / CALLS_PER_HOUR;
+    // However short the sound that it came from, one sound is one test at most.
+    let of_recorded = (survey_hours / recorded_hours).min(1.0);
     let test = |(trial, truth, features): (&Trial, Truth, Vec<f64>)| {
         let count = match truth {
             Truth::Call => calls[&(trial.class, recording(trial))].recip(),
             Truth::Other if trial.scene.is_none() => survey_hours / generated_hours,
-            Truth::Other => survey_hours / recorded_hours,
-            Truth::Unreviewed if lacks_class(trial) => survey_hours / recorded_hours,
+            Truth::Other => of_recorded,
+            Truth::Unreviewed if lacks_class(trial) => of_recorded,
             Truth::Unreviewed | Truth::Unclear => return None,
         };
         Some(Choice::yes_or_no(&features, truth == Truth::Call, count))

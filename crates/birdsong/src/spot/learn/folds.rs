@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use birdsong_io::Presence;
+
 use crate::corpus::annotated::Annotated;
 use crate::corpus::folds::{Member, split};
 use crate::corpus::marked_frames::{Mark, frames_of};
-use crate::sample::even_sample;
+use crate::sample::{even_indices, even_sample};
 use crate::spot::verdicts::Reviewed;
 
 const MAX_FOLDS: usize = 3;
@@ -15,15 +17,15 @@ const MAX_FOLDS: usize = 3;
 /// recordings. Only the one recording of a class is cut, into runs of calls.
 ///
 /// Verdicts are held out singly. They are a sample of the survey that is searched next, so each
-/// stands to the others as a call that was not reviewed stands to all.
+/// stands to the others as a call that was not reviewed stands to all. Rejected rows and absent
+/// sound are spread over the folds likewise, since the user expects more of the same.
 #[derive(Debug)]
 pub(super) struct Folds {
     /// Zero if nothing can be held out.
     pub count: usize,
     /// For each recording, the first frame and the fold of each of its parts.
     parts: Vec<Vec<(u64, Option<usize>)>>,
-    /// For each recording, the frames at which its verdicts start.
-    verdicts: Vec<BTreeSet<u64>>,
+    has_verdicts: Vec<bool>,
 }
 
 impl Folds {
@@ -43,15 +45,29 @@ impl Folds {
                 groups.insert(recordings[index].group().ok_or(index));
             }
         }
-        let mut verdicts = vec![BTreeSet::new(); recordings.len()];
-        for one in reviewed {
-            verdicts[one.recording].insert(frames_of(&one.segment, frame_rate).start);
-        }
+        let mut has_verdicts = vec![false; recordings.len()];
+        reviewed
+            .iter()
+            .for_each(|one| has_verdicts[one.recording] = true);
 
         let (mut parts, mut names, mut group_classes) = (Vec::new(), Vec::new(), BTreeMap::new());
         for (index, own) in marks.iter().enumerate() {
-            let mut starts =
-                BTreeSet::from_iter(verdicts[index].iter().copied().skip(1).chain([0]));
+            let whole = &recordings[index];
+            let rows = whole
+                .other_rows()
+                .iter()
+                .filter(|row| row.presence == Presence::Absent);
+            let yeses = whole.marks().iter().filter(|_| has_verdicts[index]);
+            let mut starts = BTreeSet::from_iter(
+                rows.chain(yeses)
+                    .map(|row| frames_of(row, frame_rate).start),
+            );
+            starts.pop_first();
+            starts.insert(0);
+            if whole.unmarked() == Presence::Absent {
+                let frames = (whole.seconds() * frame_rate) as usize;
+                starts.extend(even_indices(frames, MAX_FOLDS).map(|frame| frame as u64));
+            }
             for (&class, _) in places
                 .iter()
                 .filter(|(_, (files, _))| files.iter().eq([&index]))
@@ -107,7 +123,7 @@ impl Folds {
         Self {
             count: folds.len(),
             parts: by_recording,
-            verdicts,
+            has_verdicts,
         }
     }
 
@@ -118,7 +134,7 @@ impl Folds {
     }
 
     pub fn has_verdicts(&self, recording: usize) -> bool {
-        !self.verdicts[recording].is_empty()
+        self.has_verdicts[recording]
     }
 
     /// Whether a recording lies in one fold.
