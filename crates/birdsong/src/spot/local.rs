@@ -84,6 +84,8 @@ pub(super) fn over_noise(
     for (column, frame) in columns.zip(heard.each(first..frames.end as u64)) {
         column.copy_from_slice(&frame[..bands]);
         quiet.divide(column, &frame[bands..]);
+        // After digital silence the noise is all but zero.
+        column.iter_mut().for_each(|ratio| *ratio = ratio.min(1e12));
     }
     ratios
 }

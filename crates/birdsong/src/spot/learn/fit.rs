@@ -46,12 +46,14 @@ pub(super) fn train(class: usize, survey: &Survey<'_>) -> Result<(Vec<CallScorer
         class,
     };
     let recorded = parallel::map(&survey.recorded, |(scene, trace)| {
+        survey.progress.check()?;
         let fold = |frames: &_| survey.folds.at(scene.recording, frames);
         searcher.find(&scene.heard, gate(trace), |frames| {
             (survey.truth(scene, class, frames), fold(frames))
         })
     })?;
     let generated = parallel::map(&survey.generated, |(heard, trace)| {
+        survey.progress.check()?;
         searcher.find(heard, gate(trace), |_| (Truth::Other, None))
     })?;
     let pasted = survey.with_pasted_calls(class, |scene| searcher.among_pasted(scene))?;
@@ -149,6 +151,7 @@ struct ScorerTrainer<'a> {
 impl<'a> ScorerTrainer<'a> {
     /// The scorers, from all that is not of the fold `without`, in the order of the calibration's weights.
     fn scorers(&self, without: Option<usize>) -> Result<Vec<CallScorer>> {
+        self.survey.progress.check()?;
         let kept = |all: &[&'a Found], truth: Truth| {
             let kept = all
                 .iter()

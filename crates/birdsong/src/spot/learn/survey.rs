@@ -32,6 +32,7 @@ pub(super) struct Survey<'a> {
     pub recordings: &'a [Annotated],
     pub bands: &'a Bands,
     pub folds: Folds,
+    pub progress: Progress<'a>,
     /// For each class.
     pub marked: Vec<MarkedCalls>,
     /// Each with its trace, from discriminants that have not learned from it.
@@ -54,7 +55,7 @@ impl<'a> Survey<'a> {
         folds: Folds,
         minutes: f32,
         bands: &'a Bands,
-        progress: Progress<'_>,
+        progress: Progress<'a>,
     ) -> Result<(Self, LocalScorer)> {
         let gather =
             |class: usize| MarkedCalls::gather(&scenes, class, &labels[class], &folds, bands);
@@ -68,6 +69,7 @@ impl<'a> Survey<'a> {
             recordings,
             bands,
             folds,
+            progress,
         };
         let [learned, tried] = [LEARNED_SHARE, TRIED_SHARE]
             .map(|share| survey.scene_count(share * minutes, 0..labels.len()));
@@ -118,6 +120,7 @@ impl<'a> Survey<'a> {
             (self.simulator(class), self.marked[class].by_recording());
         let count = self.scene_count(CALLS_SHARE * self.minutes_per_class, class..class + 1);
         parallel::map_indices(count, |index| {
+            self.progress.check()?;
             let chosen = &recordings[index * recordings.len().div_ceil(count) % recordings.len()];
             keep(&simulator.calls(frames, index as u64, chosen))
         })
