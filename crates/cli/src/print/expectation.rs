@@ -13,6 +13,11 @@ pub fn lines(spotter: &Spotter) -> Vec<String> {
             continue;
         };
         lines.push(format!("{label}: {}", recall(&expected)));
+        lines.extend(
+            spotter
+                .band(label)
+                .map(|band| format!("  sought from {:.0} to {:.0} Hz", band.low_hz, band.high_hz)),
+        );
         let rates = [
             (expected.absent, "false alarm", "absent sound"),
             (

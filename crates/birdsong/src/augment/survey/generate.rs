@@ -1,4 +1,4 @@
-//! Invents the songs of other birds, from whistles, stacks, trills and rasps.
+//! Invents other birds: whistles, stacks, trills, rasps and songs.
 //!
 //! They are drawn straight into the spectrogram, which is far quicker than making samples.
 
@@ -39,8 +39,35 @@ struct Timbre {
 }
 
 impl Generator<'_> {
+    /// The next sound: one call, a bout or a song.
+    pub fn phrase(&self, rng: &mut Rng) -> Sound {
+        match rng.chance(0.4) {
+            true => self.calls(rng),
+            false => self.song(rng),
+        }
+    }
+
+    /// One call, of one note or a few, that may be repeated.
+    fn calls(&self, rng: &mut Rng) -> Sound {
+        let (timbre, hz, frames) = (timbre(rng), self.pitch(rng), self.length(rng));
+        let parts = 1 + rng.below(3) * rng.below(2) + (frames / 100.0) as usize;
+        let mut call = Sequence::default();
+        for _ in 0..parts {
+            let own_hz = hz * rng.around(0.12).exp2();
+            let own_frames = frames / parts as f32 * rng.uniform(0.5..1.3);
+            let note = self.note(rng, timbre, own_hz, own_frames);
+            call.add(&note, rng.around(3.0), frames * rng.uniform(0.0..0.15));
+        }
+        let (call, mut bout) = (call.finish(self.bands), Sequence::default());
+        let gap = rng.log_uniform(4.0..100.0);
+        for _ in 0..1 + rng.below(5) * rng.below(2) {
+            bout.add(&call, rng.around(2.0), gap * rng.uniform(0.8..1.2));
+        }
+        bout.finish(self.bands)
+    }
+
     /// Different notes in a row, some of them repeated as a trill or a motif.
-    pub fn song(&self, rng: &mut Rng) -> Sound {
+    fn song(&self, rng: &mut Rng) -> Sound {
         let (voice, hz) = (timbre(rng), self.pitch(rng));
         let (range, gap) = (rng.uniform(0.1..0.5), rng.log_uniform(1.5..16.0));
         let usual_frames = self.length(rng).min(rng.log_uniform(6.0..50.0));

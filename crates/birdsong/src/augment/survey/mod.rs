@@ -143,7 +143,7 @@ impl Simulator<'_> {
                 let change = another_species(rng, specimen);
                 specimen.sound.altered(&change, self.bands)
             } else {
-                windowed(&generator.song(rng))
+                windowed(&generator.phrase(rng))
             };
             let level_db = rng.uniform(5.0..loudest_db);
             mix.add(&sound, now, level_db, &Reverberation::new(rng));
