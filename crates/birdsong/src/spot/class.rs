@@ -32,6 +32,8 @@ pub(crate) struct Class {
 pub(crate) struct Fusion {
     /// One for each scorer.
     pub weights: Vec<f64>,
+    /// Two candidates are one sound if they overlap by more than this share of the shorter.
+    pub rival_share: f64,
     /// How far a fused score moves to those of the sounds around it, from 0 to 1.
     pub company_weight: f64,
     /// The fused score that is reported as zero.
@@ -64,6 +66,7 @@ impl Class {
             scorer.check(bands)?;
             check_range("a scorer's weight", weight, 0.0..=1e3)?;
         }
+        check_range("the overlap of rivals", fusion.rival_share, 0.0..=1.0)?;
         check_range("the company's weight", fusion.company_weight, 0.0..=1.0)?;
         check_range("a class's threshold", fusion.threshold, -1e3..=1e3)?;
         check_range("the unit of a class's scores", fusion.unit, 1e-3..=1e3)

@@ -6,6 +6,7 @@ use std::ops::Range;
 use birdsong_io::Band;
 
 use super::candidates::Candidate;
+use super::class::Fusion;
 use super::neighbours::{Neighbourhood, Placed, shared_frames};
 use crate::learn::logistic::log_sum_exp;
 
@@ -38,15 +39,16 @@ impl Placed for Scored {
 #[derive(Debug)]
 pub(super) struct Decision {
     company_weight: f64,
+    rival_share: f64,
     rivals: Neighbourhood<Scored>,
     company: Neighbourhood<Scored>,
 }
 
 impl Decision {
-    /// A score moves by `company_weight` of the way to the mean score of the sounds around it.
-    pub fn new(company_weight: f64) -> Self {
+    pub fn new(fusion: &Fusion) -> Self {
         Self {
-            company_weight,
+            company_weight: fusion.company_weight,
+            rival_share: fusion.rival_share,
             rivals: Neighbourhood::new(0, 0),
             company: Neighbourhood::new(BEFORE_FRAMES, AFTER_FRAMES),
         }
@@ -61,7 +63,10 @@ impl Decision {
     /// are now certain to stay, with their final scores.
     pub fn push(&mut self, scored: Vec<Scored>, settled: u64) -> Vec<Scored> {
         let winners = self.rivals.push(scored, settled, |own, others| {
-            (!others.iter().any(|other| beats(other, own))).then(|| own.clone())
+            (!others
+                .iter()
+                .any(|other| beats(other, own, self.rival_share)))
+            .then(|| own.clone())
         });
         self.company
             .push(winners, self.rivals.settled(), |own, others| {
@@ -74,11 +79,11 @@ impl Decision {
 }
 
 /// Whether two candidates are one sound, and the first is the better. The decoder's never are.
-fn beats(winner: &Scored, loser: &Scored) -> bool {
+fn beats(winner: &Scored, loser: &Scored, rival_share: f64) -> bool {
     let (a, b) = (winner.frames(), loser.frames());
     let shorter = (a.end - a.start).min(b.end - b.start);
     !(winner.candidate.is_decoded && loser.candidate.is_decoded)
-        && 2 * shared_frames(a, b) > shorter
+        && shared_frames(a, b) as f64 > rival_share * shorter as f64
         && (winner.score, a.start, a.end) > (loser.score, b.start, b.end)
 }
 

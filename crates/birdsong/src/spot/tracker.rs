@@ -46,7 +46,7 @@ impl CallTracker {
         let track = |class: &Class| {
             Ok(ClassTracker {
                 search: class.search(origin)?,
-                decision: Decision::new(class.fusion.company_weight),
+                decision: Decision::new(&class.fusion),
             })
         };
         Ok(Self {

@@ -24,6 +24,9 @@ pub(super) fn migrate(value: &mut Value) {
     if value["part"] == "embeddings" && value["version"] == 1 {
         (value["version"], value["knows_other_sound"]) = (2.into(), true.into());
     }
+    if value["part"] == "call fusion" && value["version"] == 1 {
+        (value["version"], value["rival_share"]) = (2.into(), 0.5.into());
+    }
     if value["part"] == "identifier" && value["version"] == 1 {
         steadiness_joins_the_fusion(value);
     }

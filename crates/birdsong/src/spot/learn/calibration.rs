@@ -23,6 +23,8 @@ const CORRECTION_PRIORS: [(f64, f64); 2] = [(1.0, 0.2), (0.0, 1.0)];
 /// How far a score moves to those of the sounds around it, if the local patches have no say. They
 /// hear those sounds themselves.
 const COMPANY_WEIGHT: f64 = 0.6;
+/// This is low enough that a template which is one note out does not report a call twice.
+const RIVAL_SHARE: f64 = 0.2;
 /// A survey is taken to hold this many calls of a class an hour, among the user's other sounds and
 /// the generated ones, each as frequent as in training.
 const CALLS_PER_HOUR: f64 = 120.0;
@@ -73,6 +75,7 @@ fn fusion_of(weights: Vec<f64>, offset: f64) -> Fusion {
     let says = Vec::from_iter(says);
     Fusion {
         company_weight: COMPANY_WEIGHT * (1.0 - says[3] / says.iter().sum::<f64>()),
+        rival_share: RIVAL_SHARE,
         weights,
         threshold: -offset,
         unit: 1.0,

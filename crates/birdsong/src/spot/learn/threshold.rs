@@ -7,14 +7,12 @@ use crate::learn::logistic::{self, Choice};
 use crate::sort::sort_descending;
 use crate::spot::verdicts::Aim;
 
-/// The mean and deviation of the priors on the log odds of a call: their rise with each point of
-/// score, and their value at a score of zero.
-const SLOPE_PRIOR: (f64, f64) = (0.8, 0.4);
-const OFFSET_PRIOR: (f64, f64) = (0.5, 2.0);
+/// The mean and deviation of the priors on the curve's slope and offset. They take the scores for
+/// the log odds that they are meant to be, so that one yes among the lowest rows, which stands for
+/// many missed calls, cannot drag the threshold down to where false alarms rise fast.
+const SLOPE_PRIOR: (f64, f64) = (1.0, 0.2);
+const OFFSET_PRIOR: (f64, f64) = (0.0, 1.0);
 const MIN_SLOPE: f64 = 0.2;
-/// The best F1 is taken to be at least this. One yes among the lowest rows stands for so many
-/// missed calls that it would drag the threshold down, and false alarms rise fast there.
-const MIN_F1: f64 = 2.0 / 3.0;
 
 /// A verdict, with the reported score that scorers which had not learned from it gave its sound.
 #[derive(Clone, Copy, Debug)]
@@ -31,12 +29,6 @@ pub(super) struct OperatingPoint {
     pub threshold: f64,
     pub precision: f64,
     pub recall: f64,
-}
-
-impl OperatingPoint {
-    fn f1(&self) -> f64 {
-        2.0 / (self.precision.recip() + self.recall.recip())
-    }
 }
 
 /// `None` unless there are both yeses and noes.
@@ -69,8 +61,9 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
         }
     }));
     let threshold = match aim {
-        // A detection raises F1 if it is likelier to be a call than half of the best F1.
-        Aim::BestF1 => score_of(points.iter().map(OperatingPoint::f1).fold(MIN_F1, f64::max) / 2.0),
+        // In theory the best F1 lies a little lower, but the finished scorers have learned more than
+        // those that were tried, and score all like sounds higher.
+        Aim::BestF1 => score_of(0.5),
         Aim::Precision(wanted) => {
             let enough = points.iter().filter(|point| point.precision >= wanted);
             (enough.map(|point| point.threshold)).fold(score_of(wanted), f64::min)

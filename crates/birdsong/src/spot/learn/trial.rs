@@ -70,7 +70,7 @@ impl Trial {
             let score = fusion.reported(event.score);
             (Scored { score, ..event }, self.answers[index].truth)
         };
-        let events = Decision::new(fusion.company_weight).push(scored.collect(), u64::MAX);
+        let events = Decision::new(fusion).push(scored.collect(), u64::MAX);
         events.into_iter().map(with_truth).collect()
     }
 }

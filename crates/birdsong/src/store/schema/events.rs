@@ -43,7 +43,7 @@ record!(Class {
     gives_bands,
     expectation
 });
-record!(Fusion as "call fusion" 1 { weights, company_weight, threshold, unit });
+record!(Fusion as "call fusion" 2 { weights, rival_share, company_weight, threshold, unit });
 record!(Expectation {
     held_out_calls,
     held_out_found,
