@@ -32,8 +32,8 @@ def train(
 
     Args:
         data: A folder, as the command takes it. Or a mapping from each class to its
-            sounds. Or pairs of a sound and its marks, each a start and an end in seconds
-            and a label.
+            sounds, which to spot are cut-out calls. Or pairs of a sound and its marks,
+            each a start and an end in seconds and a label.
         task: What the model is for.
         rate: The rate of the sounds that are arrays.
         background: Sound that holds none of the classes; with a folder, a folder.
@@ -44,7 +44,7 @@ def train(
         tier: Their TextGrid tier or table column.
         systems: To identify, the systems to fuse. Default: "patches" and "local".
         search: To identify, also try the slower systems, and keep those that help.
-        simulate: To spot, the minutes of survey to simulate for each class.
+        simulate: To spot, the minutes of survey to simulate.
         progress: True, or a function of a stage's name, its units done and their total.
     """
     systems, is_folder = _listed(systems), _sound.is_path(data)

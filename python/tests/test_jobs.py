@@ -138,6 +138,16 @@ def test_transcribe_whole_and_as_a_stream():
         stream.push(samples)
 
 
+def test_spot_after_training_on_a_cut_out_call():
+    clip, _ = song(["rise"], 0, gap=0.3)
+    model = birdsong.train({"rise": [clip]}, "spot", rate=RATE, simulate=4)
+    samples, marks = song(["rise", "fall", "rise"], 9, gap=1.5)
+    assert_finds(model.spot(samples, RATE), marks[::2])
+    noise = np.random.default_rng(1).normal(0, 0.01, RATE)
+    with pytest.warns(UserWarning, match="too faint"):
+        birdsong.train({"rise": [clip, noise]}, "spot", rate=RATE, simulate=2)
+
+
 def test_spot_after_training_on_label_files(tmp_path):
     samples, marks = song(["rise"] * 5, 0, gap=1.5)
     birdsong.write_wav(tmp_path / "dusk.wav", samples, RATE)

@@ -31,7 +31,12 @@ impl Settings {
         Ok(self.task.parse()?)
     }
 
-    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Trained> {
+    fn train(
+        &self,
+        corpus: &mut Corpus,
+        progress: Progress<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Trained> {
         let front_end = front_end(self.band)?;
         Ok(Trained(match self.task()? {
             Task::Identify if corpus.front_end() != front_end => {
@@ -53,6 +58,7 @@ impl Settings {
                     ..SpotterSettings::default()
                 };
                 settings.simulated_minutes = self.simulate.unwrap_or(settings.simulated_minutes);
+                warnings.extend(corpus.mark_cut_out_calls()?);
                 Model::Spotter(settings.train(corpus, progress)?)
             }
         }))
@@ -106,10 +112,8 @@ pub fn train_on_folder(
     let (mut report, mut notes) = (LoadReport::default(), Notes::default());
     let trained = run_job(py, &progress, |progress| {
         let layout = Layout::of(&folder.path, settings.task()?, &options);
-        settings.train(
-            &layout.read(&folder.path, &options, progress, &mut report)?,
-            progress,
-        )
+        let mut corpus = layout.read(&folder.path, &options, progress, &mut report)?;
+        settings.train(&mut corpus, progress, &mut report.warnings)
     });
     notes.warn(report.warnings);
     (report.failures.into_iter()).for_each(|error| notes.fail(error));
@@ -165,9 +169,11 @@ pub fn train_on_sounds(
     settings: Settings,
     progress: Callback,
 ) -> Outcome {
-    let mut notes = Notes::default();
+    let (mut notes, mut warnings) = (Notes::default(), Vec::new());
     let trained = run_job(py, &progress, |progress| {
-        settings.train(&sounds.corpus(&settings, progress, &mut notes)?, progress)
+        let mut corpus = sounds.corpus(&settings, progress, &mut notes)?;
+        settings.train(&mut corpus, progress, &mut warnings)
     });
+    notes.warn(warnings);
     outcome(trained, notes)
 }

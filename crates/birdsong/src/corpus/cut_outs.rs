@@ -129,7 +129,9 @@ fn call_in(clip: &Recording, label: &str, bands: &Bands) -> Result<(Segment, f32
     );
 
     // A call that fills the clip raises its quiet level, but not the noise floor.
-    let noise = |band: usize| quiet[band].min(decibels(mel.noise[(band, 0)]) + NOISE_DB / 2.0);
+    let lowest = levels.min();
+    let floor = |band: usize| (decibels(mel.noise[(band, 0)]) + NOISE_DB / 2.0).max(lowest);
+    let noise = |band: usize| quiet[band].min(floor(band));
     let over_noise = |frame: usize| {
         let each = own.iter().map(|&band| levels[(band, frame)] - noise(band));
         each.fold(0.0, f32::max)

@@ -261,25 +261,18 @@ fn a_network_moves_the_scores_of_promising_calls_and_not_their_edges() {
 
 #[test]
 fn a_spotter_expects_what_it_does_with_its_network_also_in_a_high_band() {
-    let recording = |bird, noise| {
-        let (samples, marks) = song(bird, 4, noise);
-        // Noise keeps the scores within the network's reach of the threshold.
-        let hiss = song(bird, 4, noise)
-            .0
-            .into_iter()
-            .zip(song(bird, 4, noise + 9).0)
-            .map(|(one, other)| one - other);
-        let samples = Vec::from_iter(
-            samples
-                .iter()
-                .zip(hiss)
-                .map(|(sample, hiss)| sample + 40.0 * hiss),
-        );
-        let marks = if bird == 0 { marks } else { Vec::new() };
+    let marked = [1, 2].map(|noise| {
+        let (samples, marks) = song(0, 4, noise);
         Annotated::from_samples("dusk", samples, RATE, marks).unwrap()
-    };
-    // Only the network hears the overtone that tells the unreviewed bird from the marked one.
-    let recordings = [recording(0, 1), recording(0, 2), recording(2, 3)];
+    });
+    // Only the network hears that this is another bird. It fades into the noise, so that some of its
+    // scores lie just over the threshold.
+    let (near, hiss) = (song(2, 12, 3).0, song(2, 12, 4).0);
+    let fading = near.iter().zip(hiss).enumerate();
+    let fading =
+        fading.map(|(at, (one, other))| one + 6.0 * at as f32 / RATE as f32 * (one - other));
+    let survey = Annotated::from_samples("survey", Vec::from_iter(fading), RATE, Vec::new());
+    let recordings = [&marked[..], &[survey.unwrap()]].concat();
     let overtones = Network::new(BandPowers::altered("1", |powers| powers[24..].to_vec())).unwrap();
     let train = |network, front_end| {
         let settings = SpotterSettings {
@@ -295,7 +288,11 @@ fn a_spotter_expects_what_it_does_with_its_network_also_in_a_high_band() {
             .expectation("call")
             .unwrap()
     });
-    assert_eq!((alone.unreviewed.events, helped.unreviewed.events), (4, 0));
+    assert!(
+        helped.unreviewed.events < alone.unreviewed.events,
+        "{helped:?} {alone:?}"
+    );
+    assert_eq!(helped.recall(), Some(1.0));
     assert_eq!(helped.generated.per_hour(), None);
 
     let high = train(
