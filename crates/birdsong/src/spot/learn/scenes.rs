@@ -188,15 +188,13 @@ fn scenes<'a>(
         return Ok(Vec::new());
     }
     let mut copier = RangeCopier::new(2 * bands.count(), wanted.clone());
-    recording.open(settings.front_end)?.spectra(
-        bands.mel,
-        wanted.into_iter(),
-        &mut |first, mel| {
+    recording
+        .open(settings.front_end)?
+        .spectra(bands.mel, wanted, &mut |first, mel| {
             copier.skip_to(first);
             copier.push(&stacked(mel));
             Ok(())
-        },
-    )?;
+        })?;
     let heard = copier
         .finish()
         .into_iter()
