@@ -52,7 +52,7 @@ struct Lesson<'a> {
 struct Window {
     shares: Shares,
     fold: Option<usize>,
-    /// Whether it is from a survey's recording, of which nobody has marked all the calls.
+    /// Whether it lies between a recording's verdicts, where most calls are not marked.
     is_unreviewed: bool,
     /// How likely it is to be drawn, beside the others of its classes.
     weight: f64,
@@ -86,7 +86,13 @@ impl LocalFits {
 
         let copies =
             (1..COPIES.len()).flat_map(|copy| with_calls.iter().map(move |scene| (scene, copy)));
-        let recorded = scenes.iter().map(|scene| (scene, 0)).chain(copies);
+        // Unlabelled sound would crowd out the generated birds, and count its own calls against them.
+        let is_known = |scene: &&Scene<'_>| !recordings[scene.recording].is_unreviewed();
+        let recorded = scenes
+            .iter()
+            .filter(is_known)
+            .map(|scene| (scene, 0))
+            .chain(copies);
         let mut lessons = Vec::from_iter(recorded.map(|(scene, copy)| Lesson {
             heard: &scene.heard,
             scene: Some(scene),
@@ -97,11 +103,7 @@ impl LocalFits {
             scene: None,
             copy: 0,
         }));
-        let windows = Vec::from_iter(
-            lessons
-                .iter()
-                .map(|lesson| lesson.windows(recordings, folds)),
-        );
+        let windows = Vec::from_iter(lessons.iter().map(|lesson| lesson.windows(folds)));
         let drawn = draw(windows, classes);
         let stage = progress.stage("local patches: describing", lessons.len());
         let values = parallel::map_indices(lessons.len(), |index| {
@@ -161,11 +163,9 @@ impl LocalFits {
 
 impl Lesson<'_> {
     /// All its windows, block by block.
-    fn windows(&self, recordings: &[Annotated], folds: &Folds) -> Vec<Window> {
+    fn windows(&self, folds: &Folds) -> Vec<Window> {
         let heard = self.heard.frames();
-        let is_of_survey = self.scene.is_some_and(|scene| {
-            recordings[scene.recording].is_unreviewed() || folds.has_verdicts(scene.recording)
-        });
+        let is_of_survey = (self.scene).is_some_and(|scene| folds.has_verdicts(scene.recording));
         let window = |(place, frames): (usize, Range<u64>)| {
             let (mut shares, length) = (BTreeMap::new(), (frames.end - frames.start) as f32);
             for mark in self.scene.iter().flat_map(|scene| &scene.marks) {
