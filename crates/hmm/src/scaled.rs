@@ -3,9 +3,9 @@
 //! Shared with `birdsong-duration`, and outside this crate's promise of stability.
 //!
 //! The exponent is a whole number held in an `f64`, since AVX2 has no maximum of 64-bit integers.
-//! Products and sums leave the mantissa as it falls. They stay exact while it is within 2^±100 of
-//! 1, so one `normalised()` a frame is enough. Zero has a mantissa of 0 and an exponent near
-//! [`ZERO_EXPONENT`], and so never sets the scale of a sum.
+//! Products and sums do not normalise the mantissa. They keep full precision while it is between
+//! 2^-100 and 2^100, so one `normalised()` for each frame is enough. Zero has a mantissa of 0 and
+//! an exponent near [`ZERO_EXPONENT`], so it is never the largest exponent in a sum.
 //!
 //! [`Lanes`] and [`WideLanes`] must be used inside a `#[simd]` function.
 
@@ -16,6 +16,7 @@ use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*, u64x4};
 use fearless_simd_macros::simd;
 
 use crate::vector::Vector;
+use crate::{Result, check};
 
 /// The number of values in [`Lanes`].
 pub const LANES: usize = 4;
@@ -24,7 +25,8 @@ pub const ZERO_EXPONENT: f64 = -1e290;
 /// Logarithms at or below this are taken as the logarithm of zero.
 pub const MIN_LOG: f64 = -1e250;
 
-/// A term this many bits below another is negligible; going no lower avoids denormals.
+/// A term this many bits below the largest of a sum is negligible. Scaling it no further down
+/// avoids slow denormal numbers.
 const NEGLIGIBLE_BITS: f64 = -400.0;
 /// Adding 2^52 leaves a small whole number in the low bits.
 pub(crate) const TWO_52: f64 = 4_503_599_627_370_496.0;
@@ -33,6 +35,13 @@ const FRACTION: u64 = (1 << 52) - 1;
 /// ln 2 in two parts, the first with enough trailing zeros for its multiples to be exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
+
+/// Refuses a log-likelihood so large that the exponents of α and β are inexact, and would not
+/// cancel in a posterior.
+pub fn check_magnitude(log: f64) -> Result<()> {
+    let allowed = "within ±1e15 for posteriors; some frame is extremely unlikely in every state";
+    check::range("the log-likelihood", log, log.abs() <= 1e15, allowed)
+}
 
 /// One non-negative number.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +58,7 @@ fn power_of_two(exponent: f64) -> f64 {
     f64::from_bits((exponent + (TWO_52 + BIAS)).to_bits() << 52)
 }
 
-/// One instruction, where `f64::max` spends more on NaN.
+/// The larger of two numbers, in one instruction. `f64::max` takes more, to handle NaN.
 #[inline(always)]
 pub(crate) fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
@@ -132,7 +141,7 @@ impl Scaled {
         }
     }
 
-    /// The mantissa that this value has under a common `exponent`, no smaller than its own.
+    /// The mantissa of this value when it is written with `exponent`, which is at least its own.
     #[inline(always)]
     pub fn aligned(self, exponent: f64) -> f64 {
         self.mantissa * power_of_two(larger(self.exponent - exponent, NEGLIGIBLE_BITS))
@@ -192,7 +201,8 @@ macro_rules! lanes {
                 self.exponent.write(exponents, at);
             }
 
-            /// The mantissas that these values have under `exponent`, no smaller than their own.
+            /// The mantissas of these values when they are written with `exponent`, which is at
+            /// least their own.
             #[inline(always)]
             pub fn aligned(self, exponent: $vector<S>) -> $vector<S> {
                 self.mantissa * powers_of_two((self.exponent - exponent).max(NEGLIGIBLE_BITS))
@@ -255,7 +265,8 @@ fn powers_of_two<S: Simd, V: Vector<S>>(exponent: V) -> V {
 /// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
 #[inline(always)]
 fn exp_near_zero<S: Simd, V: Vector<S>>(r: V) -> V {
-    // Estrin's scheme: terms in pairs, and pairs of pairs, so that few operations wait for others.
+    // Estrin's scheme sums the terms in pairs, and then pairs of pairs, which shortens the chain of
+    // dependent operations.
     let pair = |factorial: f64, next: f64| r.mul_add(1.0 / next, 1.0 / factorial);
     let square = r * r;
     let fourth = square * square;
@@ -272,14 +283,15 @@ pub(crate) fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
     // The sum rounds to a whole number, which lands in its low bits.
     let biased = log.mul_add(LOG2_E, TWO_52 + BIAS);
     let exponent = biased - (TWO_52 + BIAS);
-    // This loses no more than the rounding of `log` has.
+    // One part of ln 2 is enough here: the error is no larger than the rounding error of `log`
+    // itself.
     let r = exponent.mul_add(-LN_2, log);
     let power = V::from_bits(biased.to_bits() << 52u32);
     let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
     matters.select(exp_near_zero(r) * power, V::splat(log.token(), 0.0))
 }
 
-/// The logarithm of a positive, normal number.
+/// The logarithm of a positive, normal number under 1e308.
 ///
 /// With x = 2^k m and m within √2 of 1, ln m = 2 atanh(s) for s = (m − 1) / (m + 1), whose series
 /// up to s^21 is right to 1e-17.
@@ -316,7 +328,7 @@ impl<S: Simd> Lanes<S> {
         .normalised()
     }
 
-    /// These values, and then some others.
+    /// These four values followed by four others.
     #[inline(always)]
     pub fn beside(self, other: Self) -> WideLanes<S> {
         WideLanes {

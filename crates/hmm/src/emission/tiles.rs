@@ -1,10 +1,10 @@
-//! The vector kernels of diagonal Gaussians, which work on tiles of eight.
+//! The vector kernels of diagonal Gaussians, which work on *tiles* of eight Gaussians.
 //!
-//! log N(x) = c − ½ Σ (x − μ)² / σ². With s = 1 / (σ√2) and z = x s − μ s this is c − Σ z²: two
-//! fused multiply-adds per dimension. The matrix product with [x, x²] costs the same, but cancels
-//! badly when the mean is large beside σ. As in a matrix product, a tile of Gaussians meets
-//! several frames at once, so that the sums stay in registers. Where μ s is so large that its own
-//! rounding shows, z = (x − μ) s is worth a third operation.
+//! log N(x) = c − ½ Σ (x − μ)² / σ². With s = 1 / (σ√2) and z = x s − μ s this is c − Σ z², which
+//! takes two fused multiply-adds for each dimension. The usual matrix product with [x, x²] costs
+//! the same, but loses digits when the mean is much larger than σ. Each tile is scored on several
+//! frames at once, so that the sums stay in registers. If μ s is so large that its rounding error
+//! matters, z is computed as (x − μ) s, which takes a third operation.
 
 use std::f64::consts::TAU;
 
@@ -20,12 +20,13 @@ use crate::vector::{Vector, WIDEST};
 pub(crate) const TILE: usize = WIDEST;
 /// Frames that stay in the first-level cache while every tile passes over them.
 const BLOCK: usize = 64;
-/// A share of a frame too small to move any estimate.
+/// A frame with a weight this small changes no estimate, and is skipped.
 pub(super) const NEGLIGIBLE_WEIGHT: f64 = 1e-20;
 
 /// Up to this size, the rounding of μ s moves z by about 1e-11 at most.
 const MAX_SHIFT: f64 = 1e5;
-/// A block this many times heavier than the one that gave a Gaussian its origin gives it a new one.
+/// A Gaussian takes a new origin from a block that weighs this many times more than the block of
+/// its present origin.
 const ORIGIN_RATIO: f64 = 1e3;
 
 type Tile = [f64; TILE];
@@ -102,7 +103,7 @@ impl Tiles {
         self.constants.len() * TileSums::len(self.dimensions) * TILE
     }
 
-    /// What the sums say about one dimension of one Gaussian.
+    /// The weighted moments of one dimension of one Gaussian.
     pub(super) fn moments(&self, sums: &[f64], dimension: usize, gaussian: usize) -> Moments {
         let tile = &sums[gaussian / TILE * TileSums::len(self.dimensions) * TILE..];
         let sum = |row: usize| tile[row * TILE + gaussian % TILE];
@@ -117,7 +118,8 @@ impl Tiles {
         }
     }
 
-    /// Adds `other` to `sums`, both of the right length. Each Gaussian keeps the heavier origin.
+    /// Adds `other` to `sums`. Both have [`statistic_count`](Self::statistic_count) values. Each
+    /// Gaussian keeps the origin that came from the block of more weight.
     pub(super) fn merge(&self, sums: &mut [f64], other: &mut [f64]) {
         let length = TileSums::len(self.dimensions);
         let ours = sums.as_chunks_mut().0.chunks_exact_mut(length);
@@ -155,8 +157,9 @@ impl Tiles {
 
 /// The statistics of one tile.
 ///
-/// Deviations are taken from an origin: one of the heaviest frames that the Gaussian has had. So
-/// no digits cancel, however far the frames lie from zero or from the present mean.
+/// The sums are of deviations from an *origin*, which is a frame that has a large weight in the
+/// Gaussian. The variance then loses no digits to cancellation, however far the frames lie from
+/// zero or from the present mean.
 struct TileSums<'a> {
     weight: &'a mut Tile,
     /// The weight of the block that the origin came from.
@@ -198,7 +201,8 @@ impl<'a> TileSums<'a> {
         }
     }
 
-    /// Takes new origins from a block, for those of four Gaussians that it weighs far more with.
+    /// Gives a new origin to each of four Gaussians for which this block weighs far more than the
+    /// block of its present origin.
     #[cold]
     fn choose_origins<S: Simd>(
         &mut self,
@@ -231,8 +235,8 @@ fn columns<'a>(frames: &'a Frames<'_>, block: usize) -> [&'a [f64]; BLOCK] {
     columns
 }
 
-/// A vector `V` is a tile, or its first half if that holds all the Gaussians. It meets `GROUP`
-/// frames at once, as many as AVX2 has registers for.
+/// Scores all the frames. A vector `V` is a tile, or its first half if that holds all the
+/// Gaussians. `GROUP` frames are scored at once, which is as many as AVX2 has registers for.
 #[simd]
 fn score<S: Simd, V: Vector<S>, const GROUP: usize, const SHIFTS_FIRST: bool>(
     simd: S,
@@ -245,12 +249,12 @@ fn score<S: Simd, V: Vector<S>, const GROUP: usize, const SHIFTS_FIRST: bool>(
     } = *tiles;
     let (length, all) = (frames.ncols(), contiguous(*frames).unwrap_or_default());
     for block in (0..length).step_by(BLOCK) {
-        // A vector is stored whole, even if its Gaussians do not fill it. Going from the last tile
-        // to the first, what spills into the next frame is overwritten.
+        // A vector is stored whole even if its Gaussians do not fill it, and the rest spills into
+        // the next frame. The tiles go from last to first, so that the spill is overwritten.
         for (tile, constants) in tiles.constants.iter().enumerate().rev() {
             let parameters = &tiles.scales_and_shifts[tile * dimensions..][..dimensions];
             let (mut first, end) = (block, length.min(block + BLOCK));
-            // Whole groups that lie side by side need few checks of bounds.
+            // The fast loop, for whole groups of contiguous frames, needs few bounds checks.
             while first < end
                 && let Some(values) = all.get(first * dimensions..)
                 && let Some(values) = values.get(..GROUP * dimensions)
@@ -321,7 +325,8 @@ fn accumulate<S: Simd>(
     for (block, weights) in weights.chunks(BLOCK * count).enumerate() {
         let columns = columns(frames, block);
         for first in (0..count).step_by(LANES) {
-            // Most Gaussians have no share in most frames.
+            // Most Gaussians have a negligible weight in most frames, so only the other frames are
+            // listed.
             let (mut used, mut total) = (0, zero);
             for (weights, &values) in weights.chunks_exact(count).zip(&columns) {
                 let weight = match weights[first..].first_chunk::<LANES>() {
@@ -356,7 +361,8 @@ fn accumulate<S: Simd>(
     }
 }
 
-/// Does `AT_ONCE` dimensions at a time after the first `done`, and returns how many are then done.
+/// Accumulates the dimensions in groups of `AT_ONCE`. It skips the first `done`, and returns how
+/// many are done afterwards.
 #[inline(always)]
 fn add_moments<S: Simd, const AT_ONCE: usize>(
     simd: S,

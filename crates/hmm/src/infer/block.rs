@@ -19,7 +19,7 @@ pub(crate) struct Label {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Block {
     pub len: usize,
-    /// The values from one frame to the next.
+    /// The number of values that each frame has.
     stride: usize,
     /// Whether a frame's values are in the order of the states, and so need no gathering.
     in_order: bool,
@@ -39,7 +39,7 @@ impl Block {
     ) -> Result<()> {
         (self.len, self.stride, self.in_order) =
             (frames.len(), source.emission_count(), plan.untied);
-        // The slack lets the last vector of the last frame be loaded whole.
+        // The extra values let the last frame be read in whole vectors.
         let size = self.len * self.stride;
         self.logs.resize(size + WIDEST, 0.0);
         self.logs[size..].fill(0.0);
@@ -57,8 +57,8 @@ impl Block {
         self.logs.capacity()
     }
 
-    /// The log-likelihoods in the order of the states, and how far apart the frames are. A frame
-    /// may be read in whole vectors; what lies beyond its states means nothing.
+    /// The log-likelihoods in the order of the states, and the stride from one frame to the next. A
+    /// frame may be read in whole vectors, but the values past its last state are arbitrary.
     pub(super) fn by_state(&mut self, plan: &Plan) -> (&mut [f64], usize) {
         if !self.in_order {
             self.untie(plan);
@@ -66,7 +66,7 @@ impl Block {
         (&mut self.logs, self.stride)
     }
 
-    /// Gives each state a value of its own.
+    /// Copies the value of each emission to all the states that are tied to it.
     fn untie(&mut self, plan: &Plan) {
         let mut untied = Vec::with_capacity(self.len * plan.padded());
         for logs in self.logs.chunks_exact(self.stride).take(self.len) {
@@ -94,7 +94,7 @@ impl Block {
         }
     }
 
-    /// Prepares [`likelihoods`](Self::likelihoods).
+    /// Converts the logarithms to mantissas and exponents, for [`likelihoods`](Self::likelihoods).
     pub(super) fn exponentiate(&mut self) {
         self.mantissas.resize(self.logs.len(), 0.0);
         self.exponents.resize(self.logs.len(), 0.0);

@@ -1,5 +1,5 @@
-//! Memory that a thread keeps from one sequence to the next, since a short sequence takes about as
-//! long to allocate for as to sweep.
+//! Memory that a thread reuses from one sequence to the next. For a short sequence, allocating
+//! takes about as long as the algorithm.
 
 use std::cell::Cell;
 
@@ -13,13 +13,14 @@ thread_local! {
     static SPARE: Cell<Option<Box<Buffers>>> = const { Cell::new(None) };
 }
 
-/// Each holds whatever the last sequence left there.
+/// The buffers are not cleared between sequences.
 #[derive(Default)]
 pub(super) struct Buffers {
     pub block: Block,
     /// The rows of the forward sweep.
     pub forward: Cells,
-    /// The rows that the backward sweep carries, and its counts of cells.
+    /// The rows of the backward sweep, and the expected count of each cell of the transition
+    /// matrix.
     pub backward: Cells,
     /// For each frame of a segment, its likelihoods and then α, both up to a factor.
     pub table: Vec<f64>,
@@ -34,13 +35,8 @@ impl Buffers {
             .flatten()
             .unwrap_or_default();
         let result = work(&mut buffers);
-        let Self {
-            block,
-            forward,
-            backward,
-            table,
-        } = &*buffers;
-        if block.size() + forward.len() + backward.len() + table.capacity() <= MAX_KEPT {
+        let rows = buffers.forward.len() + buffers.backward.len();
+        if buffers.block.size() + rows + buffers.table.capacity() <= MAX_KEPT {
             // A thread that is ending keeps nothing.
             let _ = SPARE.try_with(|spare| spare.set(Some(buffers)));
         }

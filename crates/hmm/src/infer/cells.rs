@@ -22,7 +22,7 @@ impl Cells {
         Self { values, start }
     }
 
-    /// The first `count` cells, after growing if need be. Their values mean nothing.
+    /// The first `count` cells, with arbitrary values. The table grows if it is too small.
     #[inline]
     pub(super) fn at_least(&mut self, count: usize) -> &mut [f64] {
         if self.len() < count {
@@ -135,7 +135,7 @@ pub(super) fn tile_product<S: Simd, V: Vector<S>, R: Semiring>(
     values: &[f64],
     tile: &[f64],
 ) -> V {
-    // Even and odd rows apart, to halve the chain of dependent operations.
+    // Even and odd rows are summed separately, which halves the chain of dependent operations.
     let mut sums = [V::splat(simd, 0.0); 2];
     for row in 0..V::LEN {
         let (value, cells) = (
@@ -150,7 +150,8 @@ pub(super) fn tile_product<S: Simd, V: Vector<S>, R: Semiring>(
     R::add(sums[0], sums[1])
 }
 
-/// What adding and multiplying mean.
+/// The two operations of a matrix product, so that one product serves both the forward and the
+/// Viterbi algorithm.
 pub(super) trait Semiring {
     fn add<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
     fn multiply<S: Simd, V: Vector<S>>(a: V, b: V) -> V;
@@ -161,7 +162,7 @@ pub(super) trait Semiring {
     }
 }
 
-/// Plain probabilities, over all paths.
+/// Sums and products of probabilities, as in the forward algorithm.
 pub(super) struct SumProduct;
 
 impl Semiring for SumProduct {
@@ -181,7 +182,7 @@ impl Semiring for SumProduct {
     }
 }
 
-/// Logarithms, on the best path.
+/// Maxima and sums of logarithms, as in the Viterbi algorithm.
 pub(super) struct MaxPlus;
 
 impl Semiring for MaxPlus {

@@ -9,12 +9,14 @@ use super::trellis::{Keep, Paths, Trellis};
 use crate::parallel::pieces;
 use crate::{Error, LogLikelihoods, Result, Topology, check, vector};
 
-/// A frame with a log-likelihood beyond this could cost the exponents their last digits.
+/// A log-likelihood beyond this could make the exponents too large to be exact. Such a frame is
+/// first shifted so that its likeliest state scores 0.
 const MAX_ORDINARY_LOG: f64 = 1e9;
-/// Values read at once. The exponents of a block of ordinary frames stay whole numbers.
+/// The number of values that are read at once. It is small enough for the exponents to stay exact
+/// over a block.
 const BLOCK_VALUES: usize = 1 << 14;
 
-/// The forward pass of a topology, standing between two frames.
+/// The state of the forward algorithm after the frames so far.
 #[derive(Clone, Debug)]
 pub(crate) struct Forward {
     topology: Arc<Topology>,
@@ -80,7 +82,7 @@ impl Forward {
         Ok(())
     }
 
-    /// Among a frame's log-likelihoods, that of the state which will lead after it.
+    /// The log-likelihood of a frame in the state that will be the likeliest after that frame.
     fn leading_log(&self, logs: &[f64]) -> Result<f64> {
         let (plan, mut ahead) = (self.topology.plan(), self.clone());
         ahead.skip()?;
@@ -92,7 +94,7 @@ impl Forward {
         Ok(if log.is_finite() { log } else { 0.0 })
     }
 
-    /// Passes a frame that says nothing.
+    /// Advances over a missing frame, which has the likelihood 1 in every state.
     pub fn skip(&mut self) -> Result<()> {
         let width = self.topology.emission_count();
         self.take(&vec![0.0; width], width)

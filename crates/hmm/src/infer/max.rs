@@ -1,7 +1,7 @@
 //! The steps of the Viterbi algorithm, on rows of plain logarithms.
 //!
-//! No back pointers are kept. Tracing back finds the best way into one state per frame again,
-//! which costs far less than recording it for every state.
+//! No back pointers are kept. The traceback recomputes the best predecessor of one state for each
+//! frame, which costs far less than recording it for every state.
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -32,7 +32,7 @@ fn inflow(arcs: &IncomingArcs, row: &[f64]) -> f64 {
     })
 }
 
-/// Fills in null states.
+/// Computes the null states of a row from its emitting states, in topological order.
 #[inline(always)]
 pub(super) fn close(nulls: &[IncomingArcs], row: &mut [f64]) {
     for arcs in nulls {
@@ -95,33 +95,19 @@ fn step<S: Simd>(
                     .iter()
                     .zip(pass.logs.row(band, padded));
                 for ((from, log), best) in ways.zip(bests.as_chunks_mut::<LANES>().0) {
-                    store(
-                        load(simd, best, 0).max(load(simd, from, 0) + load(simd, log, 0)),
-                        best,
-                        0,
-                    );
+                    let score = load(simd, from, 0) + load(simd, log, 0);
+                    store(load(simd, best, 0).max(score), best, 0);
                 }
             }
         }
     }
-    for arcs in if at_origin {
-        &pass.entries
-    } else {
-        &pass.sparse
-    } {
+    for arcs in pass.single_links(at_origin) {
         after[arcs.target] = larger(after[arcs.target], inflow(arcs, before));
     }
-    for (vector, best) in after[plan.first..][..padded]
-        .as_chunks_mut::<LANES>()
-        .0
-        .iter_mut()
-        .enumerate()
-    {
-        store(
-            load(simd, best, 0) + block.logs(simd, plan, t, vector * LANES),
-            best,
-            0,
-        );
+    let (bests, _) = after[plan.first..][..padded].as_chunks_mut::<LANES>();
+    for (vector, best) in bests.iter_mut().enumerate() {
+        let logs = block.logs(simd, plan, t, vector * LANES);
+        store(load(simd, best, 0) + logs, best, 0);
     }
     close(&pass.inner_nulls, after);
 }

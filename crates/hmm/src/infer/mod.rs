@@ -1,7 +1,9 @@
 //! Scoring and decoding: the algorithms that need only a topology and log-likelihoods.
 //!
-//! These are the fast kernels. [`crate::textbook`] has the same algorithms in plain form. The
-//! [`planner`] chooses among them.
+//! These are the fast kernels, and [`crate::textbook`] has the same algorithms in plain form.
+//! [`plan`] lays a topology out in memory, and [`planner`] chooses a kernel for it. [`sum`] and
+//! [`max`] work on any topology, [`mixing`] is the forward-backward algorithm for a densely
+//! connected one, and [`pointers`] is Viterbi for a few states.
 
 mod block;
 mod buffers;
@@ -34,7 +36,7 @@ pub use planner::Kernel;
 pub use ranked::{Way, ranked};
 pub(crate) use smooth::smooth;
 
-/// What all the frames of a sequence say about the path that produced them.
+/// The posterior probabilities of states and arcs, given all the frames of a sequence.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Posteriors {
@@ -54,7 +56,8 @@ impl Topology {
         log_likelihood(self, source)
     }
 
-    /// The most probable path. An outlier costs the frames after it no precision.
+    /// The most probable path. A huge score at one frame does not affect the precision with which
+    /// the other frames are decoded.
     pub fn viterbi(&self, source: &impl LogLikelihoods) -> Result<Path> {
         viterbi(self, source, &[])
     }
@@ -120,32 +123,21 @@ impl Topology {
     /// one, given that the state emits it. Null states have −∞.
     pub fn backward(&self, source: &impl LogLikelihoods) -> Result<DMatrix<f64>> {
         let mut table = self.table(source, f64::NEG_INFINITY)?;
-        smooth_scaled(
-            self,
-            source,
-            &[],
-            &mut vec![0.0; self.arcs().len()],
-            &mut |block| {
-                for (frame, betas) in block
-                    .frames
-                    .clone()
-                    .zip(block.betas.chunks_exact(2 * block.plan.width))
-                {
-                    self.write_logs(betas, &mut table, frame);
-                }
-            },
-        )?;
+        let mut arc_counts = vec![0.0; self.arcs().len()];
+        smooth_scaled(self, source, &[], &mut arc_counts, &mut |block| {
+            let rows = block.betas.chunks_exact(2 * block.plan.width);
+            for (frame, betas) in block.frames.clone().zip(rows) {
+                self.write_logs(betas, &mut table, frame);
+            }
+        })?;
         Ok(table)
     }
 
     fn table(&self, source: &dyn LogLikelihoods, value: f64) -> Result<DMatrix<f64>> {
-        check::table(self.state_count(), source.frame_count())?;
         let (states, frames) = (self.state_count(), source.frame_count());
-        Ok(DMatrix::from_vec(
-            states,
-            frames,
-            vec![value; states * frames],
-        ))
+        check::table(states, frames)?;
+        let values = vec![value; states * frames];
+        Ok(DMatrix::from_vec(states, frames, values))
     }
 
     fn write_logs(&self, row: &[f64], table: &mut DMatrix<f64>, frame: usize) {
@@ -187,10 +179,6 @@ fn each<T: Send>(
     sources: &[impl LogLikelihoods + Sync],
     job: &(dyn Fn(&dyn LogLikelihoods) -> Result<T> + Sync),
 ) -> Result<Vec<T>> {
-    check::each(
-        sources
-            .par_iter()
-            .map(|source| job(source))
-            .collect::<Vec<_>>(),
-    )
+    let results: Vec<_> = sources.par_iter().map(|source| job(source)).collect();
+    check::each(results)
 }

@@ -9,13 +9,13 @@ use super::block::Label;
 use super::buffers::Buffers;
 use super::plan::Link;
 use super::ranked::{Way, ranked};
+use super::sum;
 use super::trellis::{Keep, Paths, Trellis};
-use super::{smooth, sum};
-use crate::scaled::{Scaled, larger};
+use crate::scaled::{Scaled, check_magnitude, larger};
 use crate::source::{Scorable, exact_search};
 use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check, vector};
 
-/// One way through a model.
+/// A path through a model.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Path {
@@ -28,7 +28,7 @@ pub struct Path {
 }
 
 impl Path {
-    /// Each stay in one state, with its frames.
+    /// Each run of consecutive frames in one state: the state and the range of frames.
     pub fn runs(&self) -> impl Iterator<Item = (StateId, Range<usize>)> {
         self.states.chunk_by(PartialEq::eq).scan(0, |end, run| {
             *end += run.len();
@@ -111,7 +111,7 @@ impl Trellis<'_> {
     }
 }
 
-/// The first of the highest-scoring options, unless all are impossible.
+/// The option with the highest score, or the first of several, unless all are impossible.
 #[inline(always)]
 fn best<T>(options: impl Iterator<Item = (f64, T)>) -> Option<(f64, T)> {
     let (mut top, mut chosen) = (f64::NEG_INFINITY, None);
@@ -138,17 +138,7 @@ fn best_path(topology: &Topology, source: &dyn LogLikelihoods, labels: &[Label])
             small.best_path(topology, source, labels, &mut buffers.block)
         });
     }
-    trace(Trellis::new(
-        topology,
-        source,
-        labels,
-        Paths::Best,
-        Keep::Checkpoints,
-    )?)
-}
-
-/// Finishes a sweep for the best path, and follows that path back.
-fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
+    let mut trellis = Trellis::new(topology, source, labels, Paths::Best, Keep::Checkpoints)?;
     trellis.finish()?;
     let (log_probability, mut place) = best(trellis.finishes()).ok_or(trellis.impossible())?;
     let mut arcs = Vec::with_capacity(place.frames + 1);
@@ -156,7 +146,8 @@ fn trace(mut trellis: Trellis<'_>) -> Result<Path> {
         if trellis.frames_before(place) < trellis.frames.start {
             trellis.retreat()?;
         }
-        // A stay has a loop of its own, in which no step waits for the result of the one before.
+        // A run of self-loops has an inner loop of its own. The state is known there, so the
+        // processor can overlap the steps.
         place = loop {
             let (_, link) = best(trellis.ways_into(place)).ok_or_else(|| trellis.impossible())?;
             arcs.push(ArcId::new(link.arc));
@@ -191,18 +182,11 @@ fn ranked_paths(
         ways.extend(trellis.ways_into(place).map(way));
         Ok(())
     };
-    let found = ranked(
-        trellis.finishes().collect(),
-        &mut ways,
-        count,
-        trellis.frame_count(),
-    )?;
+    let finishes = trellis.finishes().collect();
+    let found = ranked(finishes, &mut ways, count, trellis.frame_count())?;
     let path = |(score, arcs): (f64, Vec<usize>)| {
-        Path::from_reversed(
-            topology,
-            score,
-            arcs.into_iter().rev().map(ArcId::new).collect(),
-        )
+        let arcs = arcs.into_iter().rev().map(ArcId::new);
+        Path::from_reversed(topology, score, arcs.collect())
     };
     Ok(found.into_iter().map(path).collect())
 }
@@ -229,7 +213,7 @@ pub(super) fn sample_paths(
     check::paths(count, source.frame_count())?;
     let mut trellis = Trellis::new(topology, source, &[], Paths::All, Keep::Everything)?;
     let log_likelihood = trellis.likelihood()?.ln();
-    smooth::check_magnitude(log_likelihood)?;
+    check_magnitude(log_likelihood)?;
     let alpha = |place: Place| sum::get(trellis.row(place.frames), place.slot);
     let finishes: Vec<(Scaled, Place)> = trellis
         .finishes()

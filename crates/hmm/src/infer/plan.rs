@@ -16,7 +16,7 @@ use crate::scaled::{LANES, Scaled};
 use crate::vector::WIDEST;
 use crate::{StateId, Topology};
 
-/// An arc between slots, in the direction of a pass.
+/// An arc between two slots. In the backward pass its source and its target are swapped.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Link {
     pub source: usize,
@@ -25,7 +25,7 @@ pub(super) struct Link {
     pub arc: usize,
 }
 
-/// Links into one slot.
+/// The links into one slot.
 #[derive(Clone, Debug)]
 pub(super) struct IncomingArcs {
     pub target: usize,
@@ -37,37 +37,53 @@ pub(super) struct IncomingArcs {
 pub(super) enum Shape {
     /// A row for each source, padding included.
     Dense,
-    /// A row for each diagonal, given by the slot that leads to the first emitting state.
+    /// A row for each diagonal. Each number is the source slot of that diagonal's first cell, whose
+    /// target is the first emitting state.
     Bands(Vec<usize>),
 }
 
-/// The arcs as one direction of travel needs them. Backward is forward on the reversed graph.
+/// The arcs, laid out for the forward or for the backward pass. The backward pass is the forward
+/// pass on the reversed graph.
 #[derive(Clone, Debug)]
 pub(super) struct Pass {
     /// The slot in which all paths begin.
     pub origin: usize,
     pub shape: Shape,
-    /// The cells: plain probabilities if dense, and otherwise their mantissas.
+    /// The arc probabilities of the cells: plain numbers if dense, and otherwise mantissas, which
+    /// go with `exponents`.
     pub weights: Cells,
     pub exponents: Cells,
     /// The logarithms of the cells, tiled if dense.
     pub logs: Cells,
-    /// If dense, the weights tiled.
+    /// If dense, the weights [in tiles](Cells::tiled).
     pub tiles: Cells,
-    /// Each filled cell, and its arc.
+    /// The index of each cell that holds an arc, and the index of that arc.
     pub cells: Vec<(usize, usize)>,
     /// 1 for each emitting state that a cell leads to, and otherwise 0.
     pub reached: Vec<f64>,
-    /// The links into emitting states that the cells leave out, for all frames but the first.
+    /// The links into emitting states that have no cell. They apply at every frame but the first.
     pub sparse: Vec<IncomingArcs>,
     /// The links from null into emitting states, for the first frame.
     pub entries: Vec<IncomingArcs>,
-    /// The null states that can lie between two frames, in order.
+    /// The links into the null states that can lie between two frames, in topological order.
     pub inner_nulls: Vec<IncomingArcs>,
-    /// All null states in order, for before the first frame and after the last.
+    /// The links into all null states, in topological order. They apply before the first frame and
+    /// after the last.
     pub all_nulls: Vec<IncomingArcs>,
     /// Every link into each slot.
     pub incoming: Vec<Vec<Link>>,
+}
+
+impl Pass {
+    /// The links into emitting states that have no cell, at the first frame of the pass or later.
+    #[inline(always)]
+    pub fn single_links(&self, is_first: bool) -> &[IncomingArcs] {
+        if is_first {
+            &self.entries
+        } else {
+            &self.sparse
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +102,7 @@ pub(crate) struct Plan {
     pub(super) width: usize,
     /// The slot of each node of the graph.
     pub(super) slots: Vec<usize>,
-    /// The diagonals to vectorise, as target less source; none if dense.
+    /// The diagonals to vectorise, as target minus source, or `None` if the matrix is dense.
     offsets: Option<Vec<isize>>,
     passes: [OnceLock<Pass>; 2],
     pub(super) mixing: OnceLock<Option<MixingPlan>>,
@@ -277,7 +293,8 @@ impl Plan {
         }
     }
 
-    /// Marks the emitting states, and the null states on a way from one to another.
+    /// Marks the emitting states, and the null states that lie on a path between two emitting
+    /// states.
     fn inner_slots(&self, incoming: &[Vec<Link>], nulls: &[usize]) -> Vec<bool> {
         let mut follows = vec![false; self.width];
         follows[self.emitting()].fill(true);
@@ -300,7 +317,8 @@ impl Plan {
     }
 }
 
-/// The vector kernels flush denormals, so an arc that small is followed on its own.
+/// The vector kernels treat denormal numbers as zero, so an arc that unlikely gets no cell and is
+/// handled as a single link.
 fn fits_a_cell(probability: f64) -> bool {
     probability >= f64::MIN_POSITIVE
 }

@@ -8,25 +8,27 @@ use super::pointers::SmallModel;
 use crate::Topology;
 use crate::vector::WIDEST;
 
-/// The farthest diagonal that is vectorised. Every row is padded by its distance.
+/// The largest distance from the main diagonal at which a diagonal is vectorised. Every row is
+/// padded by that distance.
 const MAX_BAND_OFFSET: usize = 32;
-/// A diagonal pays when at least one in this many of its cells is an arc.
+/// A diagonal is worth vectorising if at least one in this many of its cells is an arc.
 const BAND_FILL: usize = 6;
-/// A matrix pays when at least one in this many of its cells is an arc.
+/// A dense matrix is worth using if at least one in this many of its cells is an arc.
 const DENSE_FILL: usize = 4;
 
-/// About the logarithm of the least normal number.
+/// About the logarithm of the smallest normal `f64`. A less likely arc gets no cell in the matrix.
 const MIN_CELL_LOG: f64 = -708.0;
 
 /// How a topology sums over paths. Every kernel is exact, and they differ only in speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kernel {
-    /// A matrix product in plain numbers, which is safe because every state leads to every state
-    /// with a probability of at least 2⁻¹⁵⁰.
+    /// A matrix product with one scale factor for each frame. That is safe because every state
+    /// leads to every state with a probability of at least 2⁻¹⁵⁰.
     Plain,
-    /// The same for a matrix with some zero or tiny arcs. It proves on each sequence that they do no
-    /// harm, and otherwise gives way to [`Dense`](Self::Dense).
+    /// The same for a matrix with some zero or tiny arcs. A second pass over each sequence checks
+    /// that scaling lost no path that matters, and if it may have, [`Dense`](Self::Dense) runs
+    /// instead.
     CheckedPlain,
     /// A matrix product with an exponent for each state. Null states are followed one by one.
     Dense,
@@ -36,13 +38,15 @@ pub enum Kernel {
     Sparse,
 }
 
-/// The diagonals to vectorise, as target less source, given how many arcs lie on each. There are
-/// none if the arcs go into a matrix.
+/// Chooses the diagonals of the transition matrix to vectorise, or `None` for a dense matrix. A
+/// diagonal is named by its target state minus its source state, and `arcs` counts the arcs on
+/// each.
 pub(super) fn diagonals(states: usize, mut arcs: BTreeMap<isize, usize>) -> Option<Vec<isize>> {
     let (filled, cells) = (arcs.values().sum::<usize>(), states.saturating_pow(2));
-    // A few states that can be returned to gain more from plain numbers than from their bands.
-    let circles = states <= WIDEST && arcs.contains_key(&-1) && arcs.contains_key(&1);
-    if filled >= cells || ((arcs.len() > 3 || circles) && filled * DENSE_FILL >= cells) {
+    // A small model with arcs in both directions is faster as a dense matrix, which allows plain
+    // scaling, than as bands.
+    let goes_both_ways = states <= WIDEST && arcs.contains_key(&-1) && arcs.contains_key(&1);
+    if filled >= cells || ((arcs.len() > 3 || goes_both_ways) && filled * DENSE_FILL >= cells) {
         return None;
     }
     arcs.retain(|offset, arcs| {
@@ -71,10 +75,12 @@ impl Topology {
         }
     }
 
-    /// The kernel in plain numbers, if every arc between frames is a cell of a matrix.
+    /// The kernel with one scale factor for each frame, if every arc between two frames is a cell
+    /// of the dense matrix.
     pub(super) fn plain_kernel(&self, frames: usize) -> Option<&MixingPlan> {
         let plan: &Plan = self.plan();
-        // A denormal arc has no cell, but is raised like a zero.
+        // A denormal arc has no cell, so that kernel treats it as it does an arc of probability
+        // zero.
         let is_tiny =
             |link: &Link| plan.emitting().contains(&link.source) && link.log < MIN_CELL_LOG;
         let others = || {

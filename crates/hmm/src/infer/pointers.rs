@@ -1,19 +1,19 @@
 //! Viterbi with back pointers, for a model whose states fit one vector.
 //!
-//! The scores stay in a register, and all the pointers of a frame share one word: byte n holds
-//! bit n of each state's pointer. So a frame takes less memory than its part of the path does, and
-//! no checkpoints are needed.
+//! The scores stay in a register, and all the back pointers of a frame are packed into one `u32`:
+//! byte n holds bit n of each state's pointer. The pointers then take less memory than the path
+//! that is returned, so no checkpoints are needed.
 
 use fearless_simd::{Level, dispatch, f64x2, f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Path;
 use super::block::{Block, Label};
-use super::trellis::{Keep, Lengths};
+use super::trellis::{Keep, Layout};
 use crate::vector::{Vector, WIDEST, highest};
 use crate::{ArcId, Error, LogLikelihoods, Result, StateId, Topology};
 
-/// The best arc between some state and each of the others.
+/// The likeliest arc from one state to each state, or from each state to the end.
 #[derive(Clone, Copy, Debug)]
 struct BestArcs {
     logs: [f64; WIDEST],
@@ -24,7 +24,7 @@ struct BestArcs {
 #[derive(Clone, Debug)]
 pub(super) struct SmallModel {
     entries: BestArcs,
-    /// From each state.
+    /// The arcs out of each state.
     rows: [BestArcs; WIDEST],
     exits: Option<BestArcs>,
 }
@@ -64,10 +64,10 @@ impl SmallModel {
         block: &mut Block,
     ) -> Result<Path> {
         let (plan, frames) = (topology.plan(), source.frame_count());
-        let lengths = Lengths::new(topology, source, 1, Keep::Last)?;
+        let layout = Layout::new(topology, source, 1, Keep::Last)?;
         let mut pointers = vec![0; frames];
         let mut scores = self.entries.logs;
-        for frames in lengths.segments() {
+        for frames in layout.segments() {
             block.read(plan, source, frames.clone(), labels)?;
             let (logs, stride) = block.by_state(plan);
             let skipped = usize::from(frames.start == 0);
@@ -90,7 +90,7 @@ impl SmallModel {
         if log_probability == f64::NEG_INFINITY {
             return Err(Error::Impossible { frames });
         }
-        // Newer processors shift by a variable in one step.
+        // Dispatching lets newer processors use their single instruction for a variable shift.
         Ok(dispatch!(Level::new(), _ => match plan.states.len() {
             ..=2 => self.trace::<1>(pointers, last, log_probability),
             3 | 4 => self.trace::<2>(pointers, last, log_probability),
@@ -134,8 +134,8 @@ fn add(scores: &mut [f64; WIDEST], logs: &[f64]) {
     }
 }
 
-/// Takes in a frame for each word of `pointers`. Lanes beyond the last state stay at −∞, and
-/// so do all but the first `ROWS` rows.
+/// Advances by one frame for each word of `pointers`, and writes that word. `ROWS` is at least the
+/// number of states. The lanes past the last state stay at −∞.
 #[simd]
 fn advance<S: Simd, V: Vector<S>, const ROWS: usize>(
     simd: S,
@@ -151,7 +151,8 @@ fn advance<S: Simd, V: Vector<S>, const ROWS: usize>(
         for (from, way) in ways[..ROWS].iter_mut().enumerate() {
             way.0 = V::read(simd, &model.rows[from].logs, 0) + best[from];
         }
-        // A knockout between neighbours, in which the first wins a tie.
+        // The maximum is found in rounds that compare neighbours in pairs, and the first of a pair
+        // wins a tie. Round n gives bit n of the pointer.
         for round in 0..V::LEN.ilog2() as usize {
             for pair in 0..V::LEN >> (round + 1) {
                 let (first, second) = (ways[2 * pair], ways[2 * pair + 1]);

@@ -1,21 +1,21 @@
-//! The n best paths through any lattice whose best scores are known.
+//! The n best paths through any lattice, given the Viterbi score of each of its nodes (*places*).
 
 use std::collections::VecDeque;
 
 use crate::{Result, check};
 
-/// A step into a place: the score of the best path that ends with it, a number that names it, and
-/// the place that it leaves.
+/// An edge into a place: the score of the best path that ends with this edge, a number that
+/// identifies the edge, and the place that it comes from.
 pub type Way<P> = (f64, usize, P);
 
-/// Appends the ways into a place, of which the origin has none.
+/// Appends all the edges into a place. The place where paths begin has none.
 pub type Ways<'a, P> = dyn FnMut(P, &mut Vec<Way<P>>) -> Result<()> + 'a;
 
-/// A path not yet traced. Seen from the end, it shares some steps with a path already found, takes
-/// another step, and goes the best way from there.
+/// A candidate path. Read from the end, it shares some edges with a path already found, takes one
+/// different edge, and follows the best path from there to the beginning.
 struct Detour<P> {
     score: f64,
-    /// The path that it leaves, how many steps it shares, and the step that it takes instead.
+    /// The index of that earlier path, the number of edges shared with it, and the different edge.
     turn: Option<(usize, usize, usize)>,
     place: P,
 }
@@ -34,10 +34,10 @@ fn offer<P>(waiting: &mut VecDeque<Detour<P>>, detour: Detour<P>, wanted: usize)
     }
 }
 
-/// The score and the steps of the `count` best paths through so many frames. `finishes` has the
-/// places where a path may stop, each with its best score.
+/// The score and the edges of each of the `count` best paths through `frames` frames. `finishes`
+/// lists the places where a path may end, each with its Viterbi score.
 ///
-/// Every path is a detour from exactly one that scores no less, so the best detour still waiting
+/// Every path is a detour from exactly one path that scores at least as well, so the best candidate
 /// is always the next best path.
 pub fn ranked<P: Copy>(
     finishes: Vec<(f64, P)>,
@@ -49,23 +49,13 @@ pub fn ranked<P: Copy>(
     check::paths(count, frames)?;
     let (mut waiting, mut ways) = (VecDeque::new(), Vec::new());
     for (score, place) in finishes {
-        offer(
-            &mut waiting,
-            Detour {
-                score,
-                turn: None,
-                place,
-            },
-            count,
-        );
+        let turn = None;
+        offer(&mut waiting, Detour { score, turn, place }, count);
     }
     let mut found: Vec<(f64, Vec<usize>)> = Vec::new();
-    while let Some(Detour {
-        score,
-        turn,
-        mut place,
-    }) = waiting.pop_back()
-    {
+    while let Some(detour) = waiting.pop_back() {
+        let (score, turn, mut place) = (detour.score, detour.turn, detour.place);
+        let wanted = count - found.len() - 1;
         let mut steps = turn.map_or(Vec::new(), |(path, shared, step)| {
             [&found[path].1[..shared], &[step]].concat()
         });
@@ -79,15 +69,9 @@ pub fn ranked<P: Copy>(
                 break;
             };
             for &(other, step, place) in ways.iter().filter(|way| way.1 != taken) {
-                let (score, turn) = (
-                    score - (top - other),
-                    Some((found.len(), steps.len(), step)),
-                );
-                offer(
-                    &mut waiting,
-                    Detour { score, turn, place },
-                    count - found.len() - 1,
-                );
+                let score = score - (top - other);
+                let turn = Some((found.len(), steps.len(), step));
+                offer(&mut waiting, Detour { score, turn, place }, wanted);
             }
             steps.push(taken);
             place = before;

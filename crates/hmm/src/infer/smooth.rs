@@ -1,7 +1,8 @@
 //! The backward sweep, and the posteriors of states and arcs that it yields.
 //!
-//! Let v be the backward row after the next frame has been emitted. With L the likelihood, a state
-//! has the posterior α(i) β(i) / L, and an arc α(from) a v(to) / L, whether its ends emit or not.
+//! Let v be β at the next frame times that frame's likelihoods, and L the likelihood of the
+//! sequence. A state then has the posterior α(i) β(i) / L, and an arc of probability a has α(from)
+//! a v(to) / L. The same formula holds for arcs into and out of null states.
 
 use std::ops::Range;
 
@@ -12,8 +13,8 @@ use super::block::Label;
 use super::plan::{Link, Pass, Plan, Shape};
 use super::sum::{self, SAFE_BITS, get, get_lanes, set, set_lanes};
 use super::trellis::{Keep, Paths, Trellis};
-use crate::scaled::{LANES, Lanes, Scaled, load, store};
-use crate::{LogLikelihoods, Result, Topology, check};
+use crate::scaled::{LANES, Lanes, Scaled, check_magnitude, load, store};
+use crate::{LogLikelihoods, Result, Topology};
 
 /// The results for one block of frames.
 pub(crate) struct Smoothed<'a> {
@@ -63,8 +64,9 @@ impl Smoothed<'_> {
     }
 }
 
-/// Runs forward and backward, adds the expected uses of each arc to `arc_counts`, and returns the
-/// log-likelihood. `visit` sees the blocks from last to first, and only if there is a path.
+/// Runs the forward and backward algorithms, adds the expected count of each arc to `arc_counts`,
+/// and returns the log-likelihood. `visit` gets the blocks from last to first, and is not called
+/// for an impossible sequence.
 pub(crate) fn smooth(
     topology: &Topology,
     source: &dyn LogLikelihoods,
@@ -78,17 +80,6 @@ pub(crate) fn smooth(
         return Ok(log_likelihood);
     }
     smooth_scaled(topology, source, labels, arc_counts, visit)
-}
-
-/// Beyond this, exponents are no longer exact and their differences mean nothing.
-pub(super) fn check_magnitude(log_likelihood: f64) -> Result<()> {
-    let allowed = "within ±1e15 for posteriors; some frame is absurdly far from every state";
-    check::range(
-        "the log-likelihood",
-        log_likelihood,
-        log_likelihood.abs() <= 1e15,
-        allowed,
-    )
 }
 
 /// As [`smooth`], with an exponent for each state.
@@ -116,13 +107,7 @@ pub(super) fn smooth_scaled(
         posteriors: Vec::new(),
         arc_counts,
     };
-    count_boundary(
-        pass,
-        trellis.row(trellis.frame_count()),
-        &sweep.later,
-        sweep.inverse,
-        sweep.arc_counts,
-    );
+    sweep.count_boundary(trellis.row(trellis.frame_count()));
     if trellis.frame_count() == 0 {
         return Ok(likelihood.ln());
     }
@@ -140,13 +125,7 @@ pub(super) fn smooth_scaled(
         }
     }
     sum::close(&pass.all_nulls, &mut sweep.later);
-    count_boundary(
-        pass,
-        trellis.row(0),
-        &sweep.later,
-        sweep.inverse,
-        sweep.arc_counts,
-    );
+    sweep.count_boundary(trellis.row(0));
     for &(cell, arc) in &pass.cells {
         sweep.arc_counts[arc] +=
             sweep.cell_counts[cell] + sweep.unweighted[cell] * pass.weights[cell];
@@ -157,8 +136,9 @@ pub(super) fn smooth_scaled(
 struct Backward<'a> {
     plan: &'a Plan,
     pass: &'a Pass,
+    /// One over the likelihood of the sequence.
     inverse: Scaled,
-    /// The row v.
+    /// The row v of the later frame.
     later: Vec<f64>,
     earlier: Vec<f64>,
     aligned: [Vec<f64>; 2],
@@ -169,8 +149,15 @@ struct Backward<'a> {
     arc_counts: &'a mut [f64],
 }
 
-/// Counts the arcs taken before the first frame or after the last, given rows for the targets and
-/// the sources of a pass's links.
+impl Backward<'_> {
+    fn count_boundary(&mut self, alphas: &[f64]) {
+        let counts = &mut *self.arc_counts;
+        count_boundary(self.pass, alphas, &self.later, self.inverse, counts);
+    }
+}
+
+/// Counts the arcs that are taken before the first frame or after the last. `targets` and `sources`
+/// are the rows that hold the values at the two ends of the pass's links.
 pub(super) fn count_boundary(
     pass: &Pass,
     targets: &[f64],
@@ -179,12 +166,8 @@ pub(super) fn count_boundary(
     arc_counts: &mut [f64],
 ) {
     for arcs in pass.entries.iter().chain(&pass.all_nulls) {
-        count_links(
-            &arcs.links,
-            get(targets, arcs.target) * inverse,
-            sources,
-            arc_counts,
-        );
+        let share = get(targets, arcs.target) * inverse;
+        count_links(&arcs.links, share, sources, arc_counts);
     }
 }
 
@@ -197,7 +180,7 @@ fn count_links(links: &[Link], share: Scaled, later: &[f64], arc_counts: &mut [f
     }
 }
 
-/// Goes back over one segment, and leaves β in the table where α was.
+/// Runs the backward algorithm over one segment, and overwrites α in the table with β.
 #[simd]
 fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis<'_>) {
     let (plan, pass) = (sweep.plan, sweep.pass);
@@ -210,20 +193,9 @@ fn sweep_block<S: Simd>(simd: S, sweep: &mut Backward<'_>, trellis: &mut Trellis
         if t != last {
             count_arcs(simd, sweep, row);
         }
-        let sparse = if t == last {
-            &pass.entries
-        } else {
-            &pass.sparse
-        };
-        sum::transit(
-            simd,
-            plan,
-            pass,
-            sparse,
-            &sweep.later,
-            &mut sweep.earlier,
-            &mut sweep.aligned[0],
-        );
+        let sparse = pass.single_links(t == last);
+        let (earlier, aligned) = (&mut sweep.earlier, &mut sweep.aligned[0]);
+        sum::transit(simd, plan, pass, sparse, &sweep.later, earlier, aligned);
         if t == last {
             sweep.later = sum::blank_row(plan);
             if trellis.topology.is_open_ended() {
@@ -248,12 +220,8 @@ fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
     let (plan, pass, later) = (sweep.plan, sweep.pass, sweep.later.as_slice());
     let padded = plan.padded();
     for arcs in pass.sparse.iter().chain(&pass.inner_nulls) {
-        count_links(
-            &arcs.links,
-            get(alphas, arcs.target) * sweep.inverse,
-            later,
-            sweep.arc_counts,
-        );
+        let share = get(alphas, arcs.target) * sweep.inverse;
+        count_links(&arcs.links, share, later, sweep.arc_counts);
     }
     if let Shape::Dense = pass.shape {
         let [from, to] = &mut sweep.aligned;
@@ -269,11 +237,8 @@ fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
                     .as_chunks_mut::<LANES>()
                     .0;
                 for (counts, from) in counts.iter_mut().zip(from.as_chunks::<LANES>().0) {
-                    store(
-                        load(simd, from, 0).mul_add(to * scale, load(simd, counts, 0)),
-                        counts,
-                        0,
-                    );
+                    let sum = load(simd, from, 0).mul_add(to * scale, load(simd, counts, 0));
+                    store(sum, counts, 0);
                 }
             }
             return;
@@ -292,11 +257,8 @@ fn count_arcs<S: Simd>(simd: S, sweep: &mut Backward<'_>, alphas: &[f64]) {
                     Lanes { mantissa, exponent } * get_lanes(simd, later, sources[row] + at)
                 }
             };
-            store(
-                load(simd, &sweep.cell_counts, cell) + (share * onward).to_f64(),
-                &mut sweep.cell_counts,
-                cell,
-            );
+            let sum = load(simd, &sweep.cell_counts, cell) + (share * onward).to_f64();
+            store(sum, &mut sweep.cell_counts, cell);
         }
     }
 }

@@ -12,8 +12,8 @@ use super::cells::SumProduct;
 use super::plan::{IncomingArcs, Pass, Plan, Shape};
 use crate::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT, larger, load, store};
 
-/// Aligning to a common exponent is wrong by at most 2^-400 a term. That is nothing beside a sum
-/// of at least 2^-`SAFE_BITS`.
+/// Bringing values to a common exponent adds an error of at most 2^-400 to each, relative to the
+/// largest. That is negligible in a sum of at least 2^-`SAFE_BITS`.
 pub(super) const SAFE_BITS: f64 = 300.0;
 const SAFE_SUM: f64 = f64::from_bits((1023 - SAFE_BITS as u64) << 52);
 
@@ -58,7 +58,7 @@ fn vectors(
         .zip(exponents[slot..][..count].as_chunks().0)
 }
 
-/// The same of the emitting states, for writing.
+/// The mantissas and exponents of the emitting states, a vector at a time, for writing.
 #[inline(always)]
 fn emitting_mut<'a>(
     plan: &Plan,
@@ -106,7 +106,8 @@ pub(super) fn total(plan: &Plan, row: &[f64]) -> Scaled {
         .normalised()
 }
 
-/// `start` plus what flows along some arcs. Finding the exponent first keeps the terms independent.
+/// `start` plus the probability that arrives along some arcs. The common exponent is found first,
+/// so that no term has to wait for the one before it.
 #[inline(always)]
 fn inflow(arcs: &IncomingArcs, row: &[f64], start: Scaled) -> Scaled {
     let terms = || {
@@ -123,19 +124,17 @@ fn inflow(arcs: &IncomingArcs, row: &[f64], start: Scaled) -> Scaled {
     }
 }
 
-/// Fills in null states.
+/// Computes the null states of a row from its emitting states, in topological order.
 #[inline(always)]
 pub(super) fn close(nulls: &[IncomingArcs], row: &mut [f64]) {
     for arcs in nulls {
-        set(
-            row,
-            arcs.target,
-            inflow(arcs, row, Scaled::ZERO).normalised(),
-        );
+        let sum = inflow(arcs, row, Scaled::ZERO);
+        set(row, arcs.target, sum.normalised());
     }
 }
 
-/// Puts the emitting states of `row` under their largest exponent, and returns it.
+/// Writes the emitting states of `row` as plain numbers relative to their largest exponent, and
+/// returns that exponent.
 #[inline(always)]
 pub(super) fn align<S: Simd>(simd: S, plan: &Plan, row: &[f64], aligned: &mut [f64]) -> f64 {
     let mut top = f64x4::splat(simd, ZERO_EXPONENT);
@@ -144,16 +143,14 @@ pub(super) fn align<S: Simd>(simd: S, plan: &Plan, row: &[f64], aligned: &mut [f
     }
     let top = top.reduce_max();
     for at in (0..plan.padded()).step_by(LANES) {
-        store(
-            get_lanes(simd, row, plan.first + at).aligned(f64x4::splat(simd, top)),
-            aligned,
-            at,
-        );
+        let values = get_lanes(simd, row, plan.first + at);
+        store(values.aligned(f64x4::splat(simd, top)), aligned, at);
     }
     top
 }
 
-/// Moves from `before` into the emitting states of `after`, short of emitting.
+/// Applies the transitions from `before` to the emitting states of `after`, but not yet the
+/// emissions.
 #[simd]
 pub(super) fn transit<S: Simd>(
     simd: S,
@@ -166,8 +163,8 @@ pub(super) fn transit<S: Simd>(
 ) {
     let padded = plan.padded();
     match &pass.shape {
-        // A plain product under one exponent. A sum that comes out tiny may owe its value to
-        // states that were rounded away, and is done again in full.
+        // A plain matrix product under one common exponent. A tiny sum may consist of terms that
+        // this rounded off, so it is computed again with an exponent for each term.
         Shape::Dense => {
             let exponent = f64x4::splat(simd, align(simd, plan, before, aligned));
             pass.tiles
@@ -201,10 +198,7 @@ pub(super) fn transit<S: Simd>(
                     .zip(weights)
                     .zip(emitting_mut(plan, after))
                 {
-                    let weight = Lanes {
-                        mantissa: load(simd, weight.0, 0),
-                        exponent: load(simd, weight.1, 0),
-                    };
+                    let weight = Lanes::load(simd, weight.0, weight.1, 0);
                     let term = Lanes::load(simd, from.0, from.1, 0) * weight;
                     let sum = if band == 0 {
                         term
@@ -217,14 +211,12 @@ pub(super) fn transit<S: Simd>(
         }
     }
     for arcs in sparse {
-        set(
-            after,
-            arcs.target,
-            inflow(arcs, before, get(after, arcs.target)),
-        );
+        let sum = inflow(arcs, before, get(after, arcs.target));
+        set(after, arcs.target, sum);
     }
 }
 
+/// One vector of the matrix product, with an exponent for each term.
 #[simd]
 #[inline(never)]
 fn exact_column<S: Simd>(
@@ -244,7 +236,8 @@ fn exact_column<S: Simd>(
     sum
 }
 
-/// Emits frame `t` of the block from every emitting state, and passes on to the null states.
+/// Multiplies each emitting state by its likelihood of frame `t` of the block, and then computes
+/// the null states.
 #[inline(always)]
 pub(super) fn emit<S: Simd>(
     simd: S,
@@ -276,11 +269,7 @@ pub(super) fn advance<S: Simd>(
     let length = 2 * plan.width;
     for t in 0..block.len {
         let (before, after) = table[t * length..(t + 2) * length].split_at_mut(length);
-        let sparse = if at_origin && t == 0 {
-            &pass.entries
-        } else {
-            &pass.sparse
-        };
+        let sparse = pass.single_links(at_origin && t == 0);
         transit(simd, plan, pass, sparse, before, after, &mut aligned);
         emit(simd, plan, pass, block, t, after);
     }

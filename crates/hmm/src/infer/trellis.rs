@@ -1,6 +1,7 @@
-//! A forward sweep in segments, which can be gone over again from the back.
+//! The forward or Viterbi table, computed one segment of frames at a time.
 //!
-//! Only the row before each segment is kept, so memory grows with the square root of the length.
+//! Only the row before each segment is kept, as a checkpoint from which the backward sweep or the
+//! traceback recomputes that segment. Memory so grows with the square root of the length.
 
 use std::ops::Range;
 
@@ -13,11 +14,11 @@ use crate::parallel::pieces;
 use crate::scaled::Scaled;
 use crate::{Error, LogLikelihoods, Result, Topology, check};
 
-/// Values in a block that is used once: they fit the second-level cache.
+/// The number of values in a block, chosen to fit the second-level cache.
 const CACHED_VALUES: usize = 1 << 14;
-/// Frames in a block at most: those of a small model then fit the first-level cache.
+/// The most frames in a block. Those of a small model then fit the first-level cache.
 const MAX_BLOCK: usize = 512;
-/// Values up to which a sequence is kept whole, rather than swept twice.
+/// A table of up to this many values is kept whole, and needs no checkpoints.
 const KEPT_VALUES: usize = 1 << 22;
 
 /// What a row holds.
@@ -40,27 +41,14 @@ pub(super) enum Keep {
 /// How a sequence is cut: into segments whose rows are in memory together, and those into blocks
 /// that are scored together.
 #[derive(Clone, Copy)]
-pub(super) struct Lengths {
+pub(super) struct Layout {
     frames: usize,
     pub segment: usize,
     pub block: usize,
     pub keep: Keep,
 }
 
-impl Lengths {
-    /// Whether the source has the frames and the emissions that the topology needs.
-    pub(super) fn check(topology: &Topology, source: &dyn LogLikelihoods) -> Result<()> {
-        if source.frame_count() == 0 && !has_empty_path(topology) {
-            return Err(Error::Empty("frames"));
-        }
-        check::index(
-            "emission",
-            topology.emission_count() - 1,
-            source.emission_count(),
-        )?;
-        check::limit("emissions", source.emission_count(), Topology::MAX_STATES)
-    }
-
+impl Layout {
     /// Checks the source, and plans for keeping `per_frame` values of each frame in a segment.
     pub(super) fn new(
         topology: &Topology,
@@ -68,11 +56,16 @@ impl Lengths {
         per_frame: usize,
         keep: Keep,
     ) -> Result<Self> {
-        Self::check(topology, source)?;
-        let frames = source.frame_count();
-        // A dense matrix is read again for each block, to count its arcs.
+        let (frames, emissions) = (source.frame_count(), source.emission_count());
+        if frames == 0 && !has_empty_path(topology) {
+            return Err(Error::Empty("frames"));
+        }
+        check::index("emission", topology.emission_count() - 1, emissions)?;
+        check::limit("emissions", emissions, Topology::MAX_STATES)?;
+        // Counting the arcs of a dense matrix has a fixed cost for each block, so its blocks are
+        // longer.
         let least = if topology.plan().is_dense() { 64 } else { 16 };
-        let block = (CACHED_VALUES / (per_frame + source.emission_count())).clamp(least, MAX_BLOCK);
+        let block = (CACHED_VALUES / (per_frame + emissions)).clamp(least, MAX_BLOCK);
         let segment = match keep {
             Keep::Last => block.min(frames),
             Keep::Checkpoints if frames > KEPT_VALUES / per_frame => {
@@ -117,7 +110,7 @@ pub(super) struct Trellis<'a> {
     source: &'a dyn LogLikelihoods,
     labels: &'a [Label],
     paths: Paths,
-    lengths: Lengths,
+    layout: Layout,
     blank: Vec<f64>,
     checkpoints: Vec<f64>,
     /// The frames of the present segment.
@@ -147,8 +140,8 @@ impl<'a> Trellis<'a> {
         } else {
             0
         };
-        let lengths = Lengths::new(topology, source, blank.len() + likelihoods, keep)?;
-        let mut table = Vec::with_capacity(blank.len() * (lengths.segment + 1));
+        let layout = Layout::new(topology, source, blank.len() + likelihoods, keep)?;
+        let mut table = Vec::with_capacity(blank.len() * (layout.segment + 1));
         table.extend(origin);
         let (checkpoints, block) = Default::default();
         Ok(Self {
@@ -158,7 +151,7 @@ impl<'a> Trellis<'a> {
             source,
             labels,
             paths,
-            lengths,
+            layout,
             blank,
             checkpoints,
             frames: 0..0,
@@ -183,7 +176,7 @@ impl<'a> Trellis<'a> {
         first..first + self.blank.len()
     }
 
-    /// Goes on from `row`, the last of an earlier sweep, rather than from the start.
+    /// Starts from `row`, the last row of an earlier sweep, in place of the topology's start.
     pub(super) fn resume(&mut self, row: &[f64]) {
         self.table[..row.len()].copy_from_slice(row);
     }
@@ -194,7 +187,7 @@ impl<'a> Trellis<'a> {
             return Ok(false);
         }
         let last = self.span(self.frames.end);
-        if self.lengths.keep == Keep::Checkpoints {
+        if self.layout.keep == Keep::Checkpoints {
             self.checkpoints
                 .extend_from_slice(&self.table[last.clone()]);
         }
@@ -204,27 +197,23 @@ impl<'a> Trellis<'a> {
 
     /// Moves to the segment before, if there is one.
     pub(super) fn retreat(&mut self) -> Result<bool> {
-        let Some(start) = self.frames.start.checked_sub(self.lengths.segment) else {
+        let Some(start) = self.frames.start.checked_sub(self.layout.segment) else {
             return Ok(false);
         };
-        // Closing the last row set null states that no step writes.
+        // `finish` wrote null states in the last row that no step overwrites, so they must be
+        // cleared.
         let last = self.span(self.frames.end);
         self.table[last].copy_from_slice(&self.blank);
         let length = self.blank.len();
         self.table[..length]
-            .copy_from_slice(&self.checkpoints[start / self.lengths.segment * length..][..length]);
+            .copy_from_slice(&self.checkpoints[start / self.layout.segment * length..][..length]);
         self.compute(start).map(|()| true)
     }
 
     fn compute(&mut self, start: usize) -> Result<()> {
-        self.frames = start..(start + self.lengths.segment).min(self.frame_count());
-        let Self {
-            plan,
-            pass,
-            block,
-            table,
-            ..
-        } = self;
+        self.frames = start..(start + self.layout.segment).min(self.frame_count());
+        let (plan, pass) = (self.plan, self.pass);
+        let (block, table) = (&mut self.block, &mut self.table);
         match self.paths {
             Paths::All => {
                 block.read(plan, self.source, self.frames.clone(), self.labels)?;
@@ -236,7 +225,7 @@ impl<'a> Trellis<'a> {
                 dispatch!(Level::new(), simd => sum::advance(simd, plan, pass, block, at_origin, table));
             }
             Paths::Best => {
-                for frames in self.lengths.blocks(self.frames.clone()) {
+                for frames in self.layout.blocks(self.frames.clone()) {
                     // Growing by a block at a time writes each row while it is in the cache.
                     table.resize((frames.end - start + 1) * plan.width, f64::NEG_INFINITY);
                     let table = &mut table[(frames.start - start) * plan.width..];

@@ -1,9 +1,9 @@
 //! The algorithms as a textbook gives them, to be read. [`Topology`]'s own methods give the same
 //! results many times faster, and are tested against these.
 //!
-//! Begin with [`Trellis`], which has the tutorial's formulas as loops over arrays. The functions here
-//! carry them over to log space and to any topology. `scores` is a matrix of log-likelihoods, with a row for each emission and a column for
-//! each frame.
+//! Begin with [`Trellis`], which has the tutorial's formulas as loops over arrays. The functions
+//! here do the same in log space and for any topology. `scores` is a matrix of log-likelihoods,
+//! with a row for each emission and a column for each frame.
 //!
 //! A path takes one arc after another. An arc into an emitting state also emits the next frame,
 //! and an arc into a null state takes no time. So tables are indexed by the number of frames
@@ -118,7 +118,8 @@ fn alphas(topology: &Topology, scores: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     Ok(alpha)
 }
 
-/// β(place): the probability of going on from there to a stop, with the frames that are left.
+/// β(place): the probability of the remaining frames and of then stopping, given that a path is
+/// there.
 fn betas(topology: &Topology, scores: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     let mut beta = blank_table(topology, scores)?;
     for stop in stops(topology, scores.ncols()) {
@@ -158,7 +159,7 @@ pub fn backward(topology: &Topology, scores: &DMatrix<f64>) -> Result<DMatrix<f6
     Ok(by_frame(topology, &betas(topology, scores)?))
 }
 
-/// The sum of α over the stops, as [`Topology::log_likelihood`] gives it.
+/// The sum of α over the states where a path may stop, as [`Topology::log_likelihood`] gives it.
 pub fn log_likelihood(topology: &Topology, scores: &DMatrix<f64>) -> Result<f64> {
     let alpha = alphas(topology, scores)?;
     let stops = stops(topology, scores.ncols()).into_iter();
@@ -170,8 +171,8 @@ pub fn log_likelihood(topology: &Topology, scores: &DMatrix<f64>) -> Result<f64>
 
 /// The forward algorithm with a maximum for its sum, and a pointer back along the best step.
 ///
-/// A huge score would round those of the other frames away, so the search then runs again with
-/// each frame's scores taken relative to the path that it found.
+/// A huge score at one frame would hide the others in its rounding error. If the best path has one,
+/// the search runs again with each frame's scores taken relative to that path.
 pub fn viterbi(topology: &Topology, scores: &DMatrix<f64>) -> Result<Path> {
     let search = |source: &dyn LogLikelihoods| Ok([best_path(topology, &read_all(source)?)?]);
     check::index("emission", topology.emission_count() - 1, scores.nrows())?;

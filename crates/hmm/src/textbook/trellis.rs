@@ -139,6 +139,18 @@ impl<const N: usize> Trellis<N> {
         }
         Ok((gamma[0], a))
     }
+
+    /// Σₜ γ(t, j) `value(t)` / Σₜ γ(t, j), which re-estimates the emission of state j.
+    ///
+    /// If `value(t)` is 1 where frame t is the symbol v and 0 elsewhere, this is b′(j, v). With
+    /// x(t) it is a Gaussian's μ′(j), and with (x(t) − μ′(j))² its σ′²(j). It is an error if no path
+    /// visits j.
+    pub fn weighted_mean(&self, j: usize, value: impl Fn(usize) -> f64) -> Result<f64> {
+        check::index("state", j, N)?;
+        let gamma = self.gamma()?;
+        let sum: f64 = (0..gamma.len()).map(|t| gamma[t][j] * value(t)).sum();
+        Ok(sum / representable((0..gamma.len()).map(|t| gamma[t][j]).sum())?)
+    }
 }
 
 fn representable(probability: f64) -> Result<f64> {

@@ -42,8 +42,8 @@ fn the_trellis_has_the_numbers_that_the_tutorial_works_out() {
         trellis.reestimated().unwrap().1.concat(),
         &[0.510, 0.490, 0.013, 0.987],
     );
-    let loud = gamma[1][0] + gamma[2][0];
-    rounded(vec![loud / (gamma[0][0] + loud)], &[0.425]);
+    let is_loud = |t: usize| f64::from(t > 0);
+    rounded(vec![trellis.weighted_mean(0, is_loud).unwrap()], &[0.425]);
 }
 
 #[test]
@@ -51,5 +51,7 @@ fn underflow_and_bad_input_are_errors() {
     let likelihood = |pairs| bird(&[SOFT, LOUD].repeat(pairs)).unwrap().likelihood();
     assert!(likelihood(300).is_ok() && likelihood(500).is_err());
     assert!(bird(&[]).is_err() && bird(&[[f64::NAN, 1.0]]).is_err());
+    let unvisited = bird(&[SOFT]).unwrap().weighted_mean(1, |_| 1.0);
+    assert!(unvisited.is_err());
     assert!(Trellis::new([0.5], [[1.0]], &[[1.0]]).is_err());
 }

@@ -1,14 +1,16 @@
-//! Forward and backward in plain numbers, for topologies that prove this safe.
+//! The forward and backward algorithms with one scale factor for each frame, for topologies that
+//! *mix* well enough for this to be safe.
 //!
-//! Let every state lead to every state with a probability of at least ε = 2^-150. Whatever the
-//! last frame was, each state is then predicted with at least ε times the weight of the best. A
-//! likelihood 2^-400 below its frame's best can so never matter, and one scale serves all states.
+//! Suppose that every state leads to every state with a probability of at least ε = 2^-150.
+//! Whatever the previous frame was, each state is then predicted with at least ε times the
+//! probability of the likeliest. A state whose likelihood is 2^-400 times the frame's best can then
+//! never matter, so nothing is lost when it underflows.
 //!
-//! When α is scaled up, so are that frame's likelihoods. The sum of α β is then the same at every
-//! frame, and the backward sweep has nothing to scale and nothing to divide.
+//! When α is rescaled, that frame's likelihoods are multiplied by the same factor. The sum of α β
+//! is then the same at every frame, so the backward sweep needs no scaling and no division.
 //!
-//! The ways in and out may have zeros. They are folded, as logarithms, into the likelihoods of the
-//! first and the last frame.
+//! The initial and the final probabilities may be zero. Their logarithms are added to the
+//! log-likelihoods of the first and of the last frame.
 //!
 //! If some arcs are smaller than ε, they are raised to it. The likelihood L(ε) is then a polynomial
 //! in ε with no negative coefficient, so L(ε) − L(0) ≤ 2^-50 (L(2^50 ε) − L(0)). A second forward
@@ -18,6 +20,7 @@
 mod narrow;
 mod sweeps;
 mod wide;
+mod workspace;
 
 use super::block::Label;
 use super::buffers::Buffers;
@@ -30,20 +33,21 @@ use crate::scaled::{LANES, Scaled};
 use crate::{LogLikelihoods, Result, Topology};
 use sweeps::Sweeps;
 
-/// ε.
+/// ε, the least transition probability.
 const MIN_TRANSITION: f64 = f64::from_bits((1023 - 150) << 52);
-/// What the probe has for ε.
+/// The least transition probability in the probe.
 const PROBE_TRANSITION: f64 = f64::from_bits((1023 - 100) << 52);
 
-/// The ways into the first frame, or out of the last.
+/// The initial probabilities, or the final ones.
 #[derive(Clone, Debug)]
 struct Boundary {
-    /// For each state, the probability of beginning there, or of ending from there.
-    ways: Vec<Scaled>,
+    /// For each state, the probability of starting in it, or of going from it to the end.
+    probabilities: Vec<Scaled>,
     logs: Vec<f64>,
-    /// The row of the null states beyond the frame.
+    /// The values of the null states before the first frame, or after the last.
     origin: Vec<f64>,
-    /// If no way passes a null state or runs beside another, each way's state and arc.
+    /// The state and the arc of each probability, if each is a single arc from the start or to the
+    /// end.
     direct: Option<Vec<(usize, usize)>>,
 }
 
@@ -52,9 +56,10 @@ struct Boundary {
 pub(super) struct MixingPlan {
     /// The length of a row.
     width: usize,
-    /// The first frame's, and unless the topology is open-ended the last one's.
+    /// The initial probabilities, and unless the topology is open-ended, the final ones.
     boundaries: Vec<Boundary>,
-    /// If arcs have to be raised, the tiles of the forward sweep, the backward sweep and the probe.
+    /// If some arcs are below ε, the raised matrices of the forward sweep, the backward sweep and
+    /// the probe, in tiles.
     raised: Option<[Cells; 3]>,
 }
 
@@ -80,16 +85,19 @@ impl MixingPlan {
             });
         let exit = (!topology.is_open_ended()).then(|| plan.backward(topology));
         let boundary = |pass: &Pass| {
-            let ways = sum::entries(plan, pass);
+            let probabilities = sum::entries(plan, pass);
             let direct = |arcs: &IncomingArcs| match arcs.links[..] {
                 [link] if link.source == pass.origin => Some((arcs.target - plan.first, link.arc)),
                 _ => None,
             };
             Boundary {
                 direct: pass.entries.iter().map(direct).collect(),
-                logs: ways.iter().map(|way| way.ln()).collect(),
+                logs: probabilities
+                    .iter()
+                    .map(|probability| probability.ln())
+                    .collect(),
                 origin: sum::origin_row(plan, pass),
-                ways,
+                probabilities,
             }
         };
         Self {
@@ -107,7 +115,8 @@ impl MixingPlan {
         self.raised.is_some()
     }
 
-    /// The log-likelihood of a sequence that has at least one frame, unless the probe objects.
+    /// The log-likelihood of a sequence of at least one frame, or `None` if the probe finds that
+    /// the raised arcs matter.
     pub(super) fn log_likelihood(
         &self,
         topology: &Topology,
@@ -133,7 +142,7 @@ impl MixingPlan {
         })
     }
 
-    /// The number and the frame of each boundary of a sequence.
+    /// The index of each of the `boundaries`, and the frame at which it applies.
     fn ends(&self, frames: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
         [0, frames - 1]
             .into_iter()
@@ -141,23 +150,33 @@ impl MixingPlan {
             .take(self.boundaries.len())
     }
 
-    /// Folds the ways through a boundary into its frame's log-likelihoods.
-    fn add_ways<'a>(&self, end: usize, logs: impl IntoIterator<Item = &'a mut f64>) {
+    /// Adds the logarithms of the initial (0) or final (1) probabilities to a frame's
+    /// log-likelihoods.
+    fn add_boundary<'a>(&self, end: usize, logs: impl IntoIterator<Item = &'a mut f64>) {
         let pairs = logs.into_iter().zip(&self.boundaries[end].logs);
-        pairs.for_each(|(log, way)| *log += way);
+        pairs.for_each(|(log, probability)| *log += probability);
     }
 
-    /// Shares the posteriors of the first (0) or last (1) frame among the arcs beyond it.
-    fn count_end(&self, topology: &Topology, end: usize, posteriors: &[f64], counts: &mut [f64]) {
+    /// Counts the arcs before the first frame (0) or after the last (1), from that frame's
+    /// posteriors.
+    fn count_boundary_arcs(
+        &self,
+        topology: &Topology,
+        end: usize,
+        posteriors: &[f64],
+        counts: &mut [f64],
+    ) {
         let (plan, boundary) = (topology.plan(), &self.boundaries[end]);
         if let Some(direct) = &boundary.direct {
             return (direct.iter()).for_each(|&(state, arc)| counts[arc] += posteriors[state]);
         }
         let passes = [plan.forward(topology), plan.backward(topology)];
         let mut row = sum::blank_row(plan);
-        for ((slot, way), &posterior) in plan.emitting().zip(&boundary.ways).zip(posteriors) {
-            if !way.is_zero() {
-                sum::set(&mut row, slot, Scaled::new(posterior) * way.recip());
+        for ((slot, probability), &posterior) in
+            plan.emitting().zip(&boundary.probabilities).zip(posteriors)
+        {
+            if !probability.is_zero() {
+                sum::set(&mut row, slot, Scaled::new(posterior) * probability.recip());
             }
         }
         sum::close(&passes[1 - end].all_nulls, &mut row);

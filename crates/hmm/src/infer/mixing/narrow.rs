@@ -1,24 +1,26 @@
 //! The sweeps of [`wide`](super::wide), for a model of `N` states, up to four.
 //!
-//! Such a model waits for each frame's result, not for arithmetic. Plain numbers are then quicker
-//! than a vector, whose lanes would have to be exchanged at every frame, and rows need no padding.
+//! With so few states the limit is latency, since each frame needs the result of the one before.
+//! Scalar arithmetic is then faster than a vector, whose lanes would have to be shuffled at every
+//! frame, and rows need no padding.
 
 use std::array::from_fn;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::sweeps::{MIN_PEAK, Workspace, rescaling};
+use super::workspace::{MIN_PEAK, Workspace, rescaling};
 use crate::scaled::{LANES, larger};
 
-/// The corner of a table with rows of [`LANES`].
+/// The top left `N` × `N` corner of a table whose rows have [`LANES`] cells.
 #[inline(always)]
 fn corner<const N: usize>(table: &[f64]) -> [[f64; N]; N] {
     from_fn(|row| from_fn(|column| table[row * LANES + column]))
 }
 
-/// out(j) = Σ_i row(i) × likelihoods(i) × weights(i, j). With two states the likelihoods go into
-/// the weights, which need not wait for the row. With more, that would be too many products.
+/// out(j) = Σ_i row(i) × likelihoods(i) × weights(i, j). With two states the likelihoods are
+/// multiplied into the weights first, which does not have to wait for the row. With more states
+/// that would take too many multiplications.
 #[inline(always)]
 fn step<const N: usize>(row: [f64; N], likelihoods: [f64; N], weights: &[[f64; N]; N]) -> [f64; N] {
     let term = |from: usize, to: usize| match N {

@@ -5,23 +5,23 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::{Buffers, MixingPlan, narrow, wide};
+use super::workspace::{Workspace, begin};
+use super::{MixingPlan, narrow, wide};
 use crate::infer::block::{Block, Label};
+use crate::infer::buffers::Buffers;
 use crate::infer::cells::Cells;
-use crate::infer::smooth::{Smoothed, check_magnitude};
-use crate::infer::trellis::{Keep, Lengths};
-use crate::scaled::{LANES, MIN_LOG, Scaled};
+use crate::infer::smooth::Smoothed;
+use crate::infer::trellis::{Keep, Layout};
+use crate::scaled::{LANES, MIN_LOG, check_magnitude};
 use crate::vector::{self, WIDEST};
 use crate::{Error, LogLikelihoods, Result, Topology};
 
-/// A row is scaled up when all of it falls below 2^-100.
-pub(super) const MIN_PEAK: f64 = f64::from_bits((1023 - 100) << 52);
-/// If the probe finds no more than this many times the likelihood, raised arcs carry at most
-/// [`MIN_POSTERIOR`] of the paths.
+/// If the probe's likelihood is at most this many times the sweep's, the paths through raised arcs
+/// have a posterior of at most [`MIN_POSTERIOR`].
 const MAX_PROBE_RATIO: f64 = 1.01;
 const MIN_POSTERIOR: f64 = 1e-17;
 
-/// Calls the kernel of this name that suits rows of some width.
+/// Calls the [`narrow`] or the [`wide`] kernel of this name, depending on the width of a row.
 macro_rules! for_width {
     ($width:expr, $kernel:ident($($argument:expr),*)) => {
         dispatch!(Level::new(), simd => match $width {
@@ -35,68 +35,23 @@ macro_rules! for_width {
     };
 }
 
-/// The power of two that brings a row's peak up to about 1. `exponent` makes up for it.
-#[inline(always)]
-pub(super) fn rescaling(peak: f64, exponent: &mut f64) -> f64 {
-    let scale = Scaled {
-        mantissa: 1.0,
-        ..Scaled::new(peak)
-    };
-    *exponent += scale.exponent;
-    scale.recip().to_f64()
-}
-
-/// What a kernel works in, over one block.
-pub(super) struct Workspace<'a> {
-    /// The number of the block's first frame.
-    pub first: usize,
-    /// At the latest frame, α, or going backward β times the likelihoods.
-    pub emitted: &'a mut [f64],
-    /// As much of that row's product with the matrix as the kernel has worked out.
-    pub carried: &'a mut [f64],
-    /// A row for each frame: the likelihoods, or going backward the posteriors.
-    pub rows: &'a mut [f64],
-}
-
-impl<'a> Workspace<'a> {
-    /// `ends` holds `emitted` and then `carried`.
-    #[inline]
-    fn new(first: usize, ends: &'a mut [f64], rows: &'a mut [f64]) -> Self {
-        let (emitted, carried) = ends.split_at_mut(ends.len() / 2);
-        Self {
-            first,
-            emitted,
-            carried,
-            rows,
-        }
-    }
-}
-
-/// Sets the two rows that a sweep begins with: nothing is emitted, and all states weigh the same.
-#[inline]
-fn begin(ends: &mut [f64]) {
-    let workspace = Workspace::new(0, ends, &mut []);
-    workspace.emitted.fill(0.0);
-    workspace.carried.fill(1.0);
-}
-
-/// The sequence has at least one frame.
+/// The forward and backward sweeps over one sequence of at least one frame.
 pub(super) struct Sweeps<'a> {
     topology: &'a Topology,
     mixing: &'a MixingPlan,
     source: &'a dyn LogLikelihoods,
     labels: &'a [Label],
-    lengths: Lengths,
+    layout: Layout,
     block: &'a mut Block,
     table: &'a mut Vec<f64>,
     /// The memory of the forward [`Workspace`].
     ends: &'a mut [f64],
     rows: &'a mut [f64],
-    /// For the backward sweep's `ends`, and its counts of cells.
+    /// Memory for the backward sweep's `ends`, and for the expected count of each cell.
     backward: &'a mut Cells,
-    /// `ends`, as each segment but the last began.
+    /// A copy of `ends` from the beginning of each segment but the last.
     checkpoints: Vec<f64>,
-    /// The `ends` of the probe while it runs, and how many more powers of two it has left out.
+    /// While the probe runs, its `ends`, and its scaling exponent minus that of the main sweep.
     probe: Option<(Vec<f64>, f64)>,
 }
 
@@ -110,45 +65,38 @@ impl<'a> Sweeps<'a> {
         keep: Keep,
         buffers: &'a mut Buffers,
     ) -> Result<Self> {
-        let (
-            width,
-            Buffers {
-                block,
-                forward,
-                backward,
-                table,
-            },
-        ) = (mixing.width, buffers);
-        let lengths = Lengths::new(topology, source, 2 * width, keep)?;
-        let memory = forward.at_least(width * (lengths.block.min(lengths.segment) + 2));
+        let (width, table) = (mixing.width, &mut buffers.table);
+        let layout = Layout::new(topology, source, 2 * width, keep)?;
+        let size = width * (layout.block.min(layout.segment) + 2);
+        let memory = buffers.forward.at_least(size);
         let (ends, rows) = memory.split_at_mut(2 * width);
         begin(ends);
         let probe = mixing.is_checked().then(|| (ends.to_vec(), 0.0));
         table.clear();
         if keep != Keep::Last {
-            table.reserve(2 * width * lengths.segment);
+            table.reserve(2 * width * layout.segment);
         }
         Ok(Self {
             topology,
             mixing,
             source,
             labels,
-            lengths,
-            block,
+            layout,
+            block: &mut buffers.block,
             table,
             ends,
             rows,
-            backward,
+            backward: &mut buffers.backward,
             checkpoints: Vec::new(),
             probe,
         })
     }
 
-    /// Sweeps to the last frame, unless the probe objects.
+    /// Runs the forward sweep. Returns `None` if the probe finds that the raised arcs matter.
     pub(super) fn log_likelihood(&mut self) -> Result<Option<f64>> {
         let mut log_scale = 0.0;
-        for segment in self.lengths.segments() {
-            if self.lengths.keep == Keep::Checkpoints && segment.end < self.source.frame_count() {
+        for segment in self.layout.segments() {
+            if self.layout.keep == Keep::Checkpoints && segment.end < self.source.frame_count() {
                 self.checkpoints.extend_from_slice(self.ends);
             }
             let Some(factor) = self.advance(segment)? else {
@@ -164,26 +112,27 @@ impl<'a> Sweeps<'a> {
         vector::sum(&self.ends[..self.mixing.width])
     }
 
-    /// The boundaries that lie in some frames: each one's number, and its place among them.
+    /// The index of each boundary that applies within `frames`, and its offset from their start.
     fn boundaries_in(&self, frames: Range<usize>) -> impl Iterator<Item = (usize, usize)> + use<> {
         (self.mixing.ends(self.source.frame_count()))
             .filter(move |(_, t)| (frames.start..frames.end).contains(t))
             .map(move |(end, t)| (end, t - frames.start))
     }
 
-    /// Sweeps over a segment, and returns the logarithm of the factor left out of α.
+    /// Runs the forward sweep over one segment. Returns the logarithm of the factor that was taken
+    /// out of α, or `None` if the probe finds that the raised arcs matter.
     fn advance(&mut self, segment: Range<usize>) -> Result<Option<f64>> {
         let (plan, width) = (self.topology.plan(), self.mixing.width);
         let (raised, mut log_scale) = (self.mixing.raised.as_ref(), 0.0);
         let weights = raised.map_or(&plan.forward(self.topology).tiles, |tiles| &tiles[0]);
         self.table.clear();
-        for frames in self.lengths.blocks(segment) {
+        for frames in self.layout.blocks(segment) {
             let boundaries = self.boundaries_in(frames.clone());
             self.block
                 .read(plan, self.source, frames.clone(), self.labels)?;
             let (logs, stride) = self.block.by_state(plan);
             for (end, t) in boundaries {
-                self.mixing.add_ways(end, &mut logs[t * stride..]);
+                self.mixing.add_boundary(end, &mut logs[t * stride..]);
             }
             let (states, rows) = (plan.states.len(), &mut self.rows[..frames.len() * width]);
             let peaks = for_width!(width, subtract_peaks(logs, stride, states, rows));
@@ -194,7 +143,7 @@ impl<'a> Sweeps<'a> {
             }
             vector::exp_in_place(rows);
             let workspace = Workspace::new(frames.start, self.ends, rows);
-            let table = (self.lengths.keep != Keep::Last).then_some(&mut *self.table);
+            let table = (self.layout.keep != Keep::Last).then_some(&mut *self.table);
             let exponent = for_width!(width, forward(weights, workspace, table));
             log_scale += peaks + LN_2 * exponent;
             if let (Some([.., weights]), Some((ends, lead))) = (raised, &mut self.probe) {
@@ -209,7 +158,7 @@ impl<'a> Sweeps<'a> {
         Ok(Some(log_scale))
     }
 
-    /// Sweeps forward and back.
+    /// Runs the forward and then the backward sweep.
     pub(super) fn smooth(
         mut self,
         arc_counts: &mut [f64],
@@ -233,7 +182,7 @@ impl<'a> Sweeps<'a> {
         counts.fill(0.0);
         // The sum of α β. Dividing by it at every block keeps rounding errors from adding up.
         let mut total = self.alpha_sum();
-        for (index, segment) in self.lengths.segments().enumerate().rev() {
+        for (index, segment) in self.layout.segments().enumerate().rev() {
             if let Some(checkpoint) = self
                 .checkpoints
                 .get(2 * width * index..2 * width * (index + 1))
@@ -241,7 +190,7 @@ impl<'a> Sweeps<'a> {
                 self.ends.copy_from_slice(checkpoint);
                 self.advance(segment.clone())?;
             }
-            for frames in self.lengths.blocks(segment.clone()).rev() {
+            for frames in self.layout.blocks(segment.clone()).rev() {
                 let boundaries = self.boundaries_in(frames.clone());
                 let table = &self.table[2 * width * (frames.start - segment.start)..]
                     [..2 * width * frames.len()];
@@ -251,7 +200,7 @@ impl<'a> Sweeps<'a> {
                 for_width!(width, backward(tiles, workspace, table, counts));
                 total = vector::sum(&posteriors[..width]);
                 if self.mixing.is_checked() {
-                    // An impossible state must not keep what the raised arcs gave it.
+                    // The raised arcs give an impossible state a tiny posterior, which must be 0.
                     for posterior in &mut *posteriors {
                         *posterior = if *posterior < MIN_POSTERIOR {
                             0.0
@@ -261,8 +210,12 @@ impl<'a> Sweeps<'a> {
                     }
                 }
                 for (end, t) in boundaries {
-                    self.mixing
-                        .count_end(self.topology, end, &posteriors[t * width..], arc_counts);
+                    self.mixing.count_boundary_arcs(
+                        self.topology,
+                        end,
+                        &posteriors[t * width..],
+                        arc_counts,
+                    );
                 }
                 visit(&Smoothed {
                     frames,

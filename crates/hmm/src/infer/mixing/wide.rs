@@ -1,17 +1,17 @@
 //! The sweeps of a model whose rows are whole vectors.
 //!
-//! `ONE` tells a kernel that a row is one vector: its loops then vanish, and the row stays in
-//! registers from frame to frame.
+//! The parameter `ONE` says that a row is a single vector. The compiler then removes the loops over
+//! vectors, and keeps the row in registers from frame to frame.
 
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::{DMatrixView, DMatrixViewMut, Dyn};
 
-use super::sweeps::{MIN_PEAK, Workspace, rescaling};
+use super::workspace::{MIN_PEAK, Workspace, rescaling};
 use crate::infer::cells::{Cells, SumProduct, tile_product};
 use crate::vector::{Vector, WIDEST};
 
-/// A matrix of up to so many vectors a side stays in the first-level cache.
+/// A matrix whose side is at most this many vectors fits the first-level cache.
 const MAX_CACHED_BANDS: usize = 8;
 
 /// Where each vector of a row begins.
@@ -20,8 +20,8 @@ fn vectors(width: usize) -> impl Iterator<Item = usize> {
     (0..width / WIDEST).map(|vector| vector * WIDEST)
 }
 
-/// Copies each frame's logarithms less their largest, with −∞ for padding. Returns the sum of the
-/// largest.
+/// Copies each frame's log-likelihoods minus their maximum, padded with −∞. Returns the sum of the
+/// maxima.
 #[simd]
 pub(super) fn subtract_peaks<S: Simd, const ONE: bool>(
     simd: S,
@@ -60,13 +60,13 @@ pub(super) fn subtract_peaks<S: Simd, const ONE: bool>(
     total
 }
 
-/// The rows that a sweep takes from frame to frame.
+/// The rows that a sweep carries from one frame to the next.
 struct Rows<'a> {
     /// The latest frame's row: α, or going backward β times the likelihoods.
     emitted: &'a mut [f64],
-    /// Its product with the triangle of the matrix that was read last.
+    /// The product of `emitted` with the triangle of the matrix that the last step read.
     carried: &'a mut [f64],
-    /// Zeros, between steps.
+    /// Scratch space for the next `carried`. It is all zeros between steps.
     ahead: &'a mut [f64],
 }
 
@@ -99,8 +99,8 @@ impl Rows<'_> {
         carried.copy_from_slice(second);
     }
 
-    /// Adds the whole product of `emitted` to `carried`, `COLUMNS` vectors at a time after the first
-    /// `done`, and returns how many are then done.
+    /// Adds the product of `emitted` with the whole matrix to `carried`, in groups of `COLUMNS`
+    /// vectors. It skips the first `done` vectors, and returns how many are done afterwards.
     #[inline(always)]
     fn multiply<S: Simd, const COLUMNS: usize>(
         &mut self,
@@ -110,7 +110,8 @@ impl Rows<'_> {
     ) -> usize {
         let bands = self.emitted.as_chunks::<WIDEST>().0;
         while done + COLUMNS <= bands.len() {
-            // Even and odd rows apart, so that few sums wait for others.
+            // Even and odd rows are summed separately, which halves the chain of dependent
+            // operations.
             let mut sums = [[f64x8::splat(simd, 0.0); COLUMNS]; 2];
             for (band, values) in bands.iter().enumerate() {
                 let tiles = &tiles[band * bands.len() + done..][..COLUMNS];
@@ -129,13 +130,15 @@ impl Rows<'_> {
         done
     }
 
-    /// Takes in one frame, and shows `visit` each vector of the prediction for it.
+    /// Advances by one frame. `visit` gets each vector of the row after the transitions and before
+    /// the likelihoods.
     ///
-    /// A large matrix takes longer to fetch than to multiply, so a step reads only one triangle of
-    /// it, and uses each tile for two frames. Going down the bands, a band's part of the prediction
-    /// is whole once the tiles above it are in. That part of the new row is then known, and goes
-    /// through the rest of the band beside the old one. The next step goes up, through the other
-    /// triangle, which is all that the new row has yet to meet.
+    /// Fetching a large matrix from memory takes longer than multiplying by it. So a step reads
+    /// only one triangle of the matrix, and uses each tile for two frames. On even frames it goes
+    /// down the bands of tiles. When it gets to a band, all the tiles above the diagonal have been
+    /// added to that band's part of the new row, so that part is complete. Both the old and the new
+    /// row are then multiplied by the rest of the band. On odd frames it goes up through the other
+    /// triangle, which is exactly what the new row still needs.
     #[inline(always)]
     fn step<S: Simd>(
         &mut self,
@@ -192,8 +195,9 @@ impl Rows<'_> {
     }
 }
 
-/// Returns the power of two that is left out of α. It appends to `table`, so that the memory is
-/// written once, while the recursion waits anyway.
+/// Runs the forward algorithm over a block, and returns the power of two that was taken out of α.
+/// It appends the likelihoods and α of each frame to `table`, which costs little while the
+/// recursion waits for its previous step.
 #[simd]
 pub(super) fn forward<S: Simd, const ONE: bool>(
     simd: S,
@@ -246,7 +250,7 @@ pub(super) fn backward<S: Simd, const ONE: bool>(
     table: &[f64],
     counts: &mut [f64],
 ) {
-    // Long rows are counted after the sweep, by one matrix product.
+    // With long rows, the arcs are counted after the sweep, by one matrix product.
     let mut onwards = vec![0.0; if ONE { 0 } else { workspace.rows.len() }];
     Rows::with::<ONE>(
         workspace.emitted,
