@@ -26,7 +26,8 @@ use crate::{
 /// The segments in a workload's chain, unless a [`Size`] says otherwise.
 pub const SEGMENTS: usize = 4;
 
-/// A stack's work grows with the square of the mean, and takes minutes at this one.
+/// The longest mean. A stack's work grows with the square of the mean, and takes minutes at this
+/// one.
 const MAX_MEAN: f64 = 10_000.0;
 
 /// The limits of a [`Size`], and of its states times its frames.
@@ -34,7 +35,8 @@ const MAX_SEGMENTS: f64 = 1000.0;
 const MAX_FRAMES: f64 = 1e7;
 const MAX_MILLIONS_OF_CELLS: usize = 20_000;
 
-/// Runs are timed together until they take so many milliseconds, beside which the clock is quick.
+/// Runs are timed in batches of at least this many milliseconds, so that reading the clock costs
+/// little in comparison.
 const BATCH_MS: f64 = 0.1;
 
 /// A job is repeated for this many milliseconds, and its best time counts.
@@ -61,30 +63,22 @@ impl Job {
 pub struct Size {
     /// The segments in its chain, up to 1000.
     pub segments: usize,
-    /// The frames in its sequence, up to ten million. The chain then repeats until it is cut off.
-    /// Without a number, it is gone through once.
+    /// The frames in its sequence, up to ten million. The chain then repeats until the sequence
+    /// ends. With `None`, the sequence passes through the chain once.
     pub frames: Option<usize>,
 }
 
 impl Size {
     /// Whether it is within the limits.
     pub fn check(self) -> Result<()> {
-        in_range(
-            "the number of segments",
-            self.segments as f64,
-            1.0..=MAX_SEGMENTS,
-        )?;
-        in_range(
-            "the number of frames",
-            self.frames.unwrap_or(1) as f64,
-            1.0..=MAX_FRAMES,
-        )
-        .map(drop)
+        let (segments, frames) = (self.segments as f64, self.frames.unwrap_or(1) as f64);
+        in_range("the number of segments", segments, 1.0..=MAX_SEGMENTS)?;
+        in_range("the number of frames", frames, 1.0..=MAX_FRAMES).map(drop)
     }
 }
 
-/// A chain of equal durations with two-dimensional Gaussian emissions, and one
-/// sequence in which each lasts its mean.
+/// A chain of segments with equal durations and two-dimensional Gaussian emissions, and one
+/// sequence in which each segment lasts its mean duration.
 #[derive(Debug, Clone)]
 pub struct Workload {
     mean: f64,
@@ -115,7 +109,7 @@ pub struct Cost {
     pub mean: f64,
     /// The σ asked for, in frames.
     pub sigma: f64,
-    /// The nearest duration that the family has.
+    /// The member of the family that is nearest to that mean and σ.
     pub duration: Duration,
     /// The total variation distance, from 0 to 1, between that duration and the Gaussian, or the
     /// lengths that it was fitted to.
@@ -132,7 +126,8 @@ pub struct Cost {
     pub frames: usize,
     /// The times on the segment kernels.
     pub kernels: Times,
-    /// The times as a plain topology. There, Viterbi on a compound ignores its durations.
+    /// The times when the model is expanded into a plain topology. Viterbi on that topology takes
+    /// the best path through CSDM's sub-states, and so ignores the shape of its durations.
     pub topology: Times,
 }
 
@@ -151,15 +146,17 @@ impl Workload {
         if let Shape::ExtendedCsdm { states, enter, .. } = *duration.shape()
             && enter > 1.0 - 1e-9
         {
-            // That is plain CSDM again, with no skips to measure. One more state brings them back.
+            // This extended CSDM equals plain CSDM, and has no skips to measure. With one more
+            // state it has.
             duration = Duration::extended_csdm(mean, Sigma(sigma), states + 1).unwrap_or(duration);
         }
         let distance = distance(&duration, mean, sigma)?;
         Self::of(duration, [mean, sigma, distance], size)
     }
 
-    /// The workload for a duration that was fitted to some lengths. Its chain always repeats, since
-    /// the lengths of a histogram may not add up to the sequence's.
+    /// The workload for a duration that was fitted to some lengths. Its chain always repeats,
+    /// because no combination of a histogram's lengths may add up to exactly the length of the
+    /// sequence.
     pub fn fitted(fit: &DurationFit, lengths: &Lengths, size: Size) -> Result<Self> {
         let mean = in_range("the mean length", lengths.mean(), 1.0..=MAX_MEAN)?;
         let frames = size
@@ -252,7 +249,7 @@ impl Workload {
         })
     }
 
-    /// Times every job both ways.
+    /// Times every job, on the segment kernels and on the plain topology.
     pub fn measure(&self) -> Result<Cost> {
         let (topology, duration) = (self.plain.topology(), &self.model.segments()[0].duration);
         Ok(Cost {
@@ -271,7 +268,8 @@ impl Workload {
     }
 }
 
-/// The seconds that this thread has run, or where the system does not say, those that have passed.
+/// The processor time of this thread, in seconds. Where the system does not provide that, it is the
+/// elapsed time.
 #[doc(hidden)]
 pub fn processor_seconds() -> f64 {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
@@ -287,10 +285,11 @@ pub fn processor_seconds() -> f64 {
     }
 }
 
-/// The milliseconds of the quickest run, in about `budget` of them.
+/// Repeats `run` for about `budget` milliseconds, and returns its shortest time.
 fn least_ms(run: &dyn Fn() -> Result<f64>, budget: f64) -> Result<f64> {
     let (mut best, mut spent, mut runs) = (f64::INFINITY, 0.0, 1);
-    // A model's first run also lays it out, which only a slow job can afford to count.
+    // The first run includes compiling the model for the kernels. So there is a second run, unless
+    // the job is so slow that this hardly adds to it.
     while spent < budget || (spent == best && best < 10.0 * budget) {
         let start = processor_seconds();
         (0..runs).try_for_each(|_| black_box(run()).map(drop))?;
@@ -310,9 +309,11 @@ fn times(run: impl Fn(Job) -> Result<f64>) -> Result<Times> {
     })
 }
 
-/// The mean, in frames, from which a job takes less time with CSDM than with a Ferguson stack on this
-/// machine, if σ is this share of the mean. Means are tried from 1024 frames down, each about 0.7
-/// times the one before, until CSDM no longer saves a tenth.
+/// The mean duration, in frames, from which a job takes less time with CSDM than with a Ferguson
+/// stack on this machine, if σ is `share` times the mean.
+///
+/// Means are tried from 1024 frames down, each about 0.7 times the one before, for as long as CSDM
+/// saves at least a tenth of the time. The result is `None` if it does not at 1024.
 pub fn break_even(job: Job, share: f64, segments: usize) -> Result<Option<usize>> {
     in_range("σ as a share of the mean", share, 0.0..=f64::MAX)?;
     // The kernels take four segments at once, so more would slow both models alike.
@@ -335,8 +336,8 @@ pub fn break_even(job: Job, share: f64, segments: usize) -> Result<Option<usize>
     Ok(shortest)
 }
 
-/// The total variation distance from a Gaussian sampled at one frame and more: one minus the
-/// probability that the two share.
+/// The total variation distance from a Gaussian that is sampled at 1, 2, 3, … frames. That is one
+/// minus the overlap of the two pmfs.
 ///
 /// ```
 /// # use birdsong_duration::{Duration, Sigma, cost::distance};

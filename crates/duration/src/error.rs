@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use birdsong_hmm::Allowed;
 pub use birdsong_hmm::{Error, Result};
 
-/// Passes `value` if it is in `range`, which NaN never is.
+/// Returns `value` if it is in `range`, which NaN never is.
 pub(crate) fn in_range(what: &'static str, value: f64, range: RangeInclusive<f64>) -> Result<f64> {
     if range.contains(&value) {
         return Ok(value);
@@ -18,7 +18,7 @@ pub(crate) fn in_range(what: &'static str, value: f64, range: RangeInclusive<f64
     })
 }
 
-/// Passes `count` if it does not exceed `limit`.
+/// Checks that `count` does not exceed `limit`.
 pub(crate) fn at_most(what: &'static str, count: usize, limit: usize) -> Result<()> {
     if count > limit {
         return Err(Error::TooLarge {

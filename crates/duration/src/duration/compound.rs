@@ -15,8 +15,9 @@ impl Compound {
         self.states as f64 * (-self.enter).ln_1p()
     }
 
-    /// The share of the chain's paths that count: without a skip, those that take a frame.
-    pub fn kept(&self) -> f64 {
+    /// The constant that normalises the pmf: 1 if a skip is allowed, and otherwise the probability
+    /// of entering at least one sub-state.
+    pub fn normaliser(&self) -> f64 {
         if self.skip {
             1.0
         } else {
@@ -41,9 +42,9 @@ impl Compound {
         let (n, leave) = (self.states as f64, 1.0 - self_loop);
         let mean = n * enter / leave;
         let variance = mean * (1.0 - enter + self_loop) / leave;
-        let kept = self.kept();
-        let lost = (mean / kept).powi(2) * (1.0 - kept);
-        (mean / kept, (variance / kept - lost).max(0.0))
+        let normaliser = self.normaliser();
+        let lost = (mean / normaliser).powi(2) * (1.0 - normaliser);
+        (mean / normaliser, (variance / normaliser - lost).max(0.0))
     }
 
     /// The log-probability of lasting `frames` frames.
@@ -78,7 +79,8 @@ impl Compound {
         self.log_entered(peak) + paths + log_power(self_loop, d - peak) + sum.ln()
     }
 
-    /// The log-probability that a visit enters `count` sub-states, which is not zero.
+    /// The log-probability that a visit enters exactly `count` sub-states, where `count` is at
+    /// least 1.
     pub fn log_sub_states(&self, count: u64) -> f64 {
         if !(self.shortest()..=self.states as u64).contains(&count) {
             return f64::NEG_INFINITY;
@@ -86,23 +88,23 @@ impl Compound {
         self.log_entered(count) - log_power(1.0 - self.self_loop, count)
     }
 
-    /// The log-probability that a visit which gets so far is in its `count`th sub-state at its
-    /// `age`th frame.
+    /// The log-probability that a visit is in its `count`th sub-state at its `age`th frame, given
+    /// that it enters at least `count` of them.
     pub fn log_in_sub_state(&self, count: u64, age: u64) -> f64 {
         log_choose(age - 1, count - 1)
             + log_power(self.self_loop, age - count)
             + log_power(1.0 - self.self_loop, count - 1)
     }
 
-    /// The log-probability of entering `count` sub-states, [`shortest`](Self::shortest) or more,
-    /// and of leaving each at once.
+    /// The log-probability of entering exactly `count` sub-states and spending one frame in each.
+    /// `count` is at least [`shortest`](Self::shortest).
     pub fn log_entered(&self, count: u64) -> f64 {
         let Self {
             self_loop, enter, ..
         } = *self;
         let n = self.states as u64;
         let share = if enter < 1.0 {
-            log_power(1.0 - enter, n - count) - self.kept().ln()
+            log_power(1.0 - enter, n - count) - self.normaliser().ln()
         } else {
             0.0
         };
@@ -110,7 +112,8 @@ impl Compound {
     }
 }
 
-/// The first of `low..high` that passes a test which stays true once it is, or else `high`.
+/// Binary search for the first number in `low..high` that passes `test`, or `high` if none does.
+/// All numbers after one that passes must pass too.
 pub(crate) fn first_true(mut low: u64, mut high: u64, test: impl Fn(u64) -> bool) -> u64 {
     while low < high {
         let middle = low + (high - low) / 2;

@@ -1,4 +1,4 @@
-//! What Baum-Welch expects of the visits to one segment.
+//! The expected counts of the visits to one segment, from the E-step of Baum-Welch.
 //!
 //! A censored visit counts with the whole length that it is expected to have had, so that the
 //! M-step is that of complete data.
@@ -13,12 +13,13 @@ pub(crate) struct DurationCounts {
     pub visits: f64,
     /// The sum of their lengths.
     pub frames: f64,
-    /// The sum of their squared lengths. Gathered only with the lengths.
+    /// The sum of their squared lengths. It is 0 unless the E-step was asked for lengths.
     pub squares: f64,
-    /// Visits by the weights of a stack that learns from them; otherwise empty.
+    /// For a stack that is fitted to a histogram, the visits of 0, 1, 2, … frames, with a bin for
+    /// each of its weights. It is empty for other durations.
     pub histogram: Vec<f64>,
-    /// The visits that a sequence began inside. A long visit is likelier to be met so, which gives
-    /// each of these the probability pmf(length) / mean.
+    /// The number of visits that a sequence began inside. A sequence is likelier to begin inside a
+    /// long visit, so each of these has the probability pmf(length) / mean.
     pub length_biased: f64,
 }
 
@@ -33,7 +34,8 @@ impl DurationCounts {
         }
     }
 
-    /// What one visit is expected to add to counts with a histogram of `bins`.
+    /// The expected counts of one visit that is drawn from `duration`, with a histogram of `bins`
+    /// bins.
     pub fn of_one_visit(duration: &Duration, bins: usize) -> Self {
         let structure = duration.structure();
         let (mean, variance) = structure.moments();
@@ -57,7 +59,7 @@ impl DurationCounts {
         self.frames / self.visits
     }
 
-    /// The σ of the visits, less about what length bias adds to it.
+    /// The σ of the visits, approximately corrected for length bias.
     pub fn sigma(&self) -> f64 {
         let variance = (self.squares / self.visits - self.mean().powi(2)).max(0.0);
         if self.length_biased == 0.0 {
@@ -68,7 +70,7 @@ impl DurationCounts {
         (variance / (1.0 + biased * (2.0 - biased) * variance / self.mean().powi(2))).sqrt()
     }
 
-    /// The frames that visits in the histogram's last bin lasted beyond it.
+    /// The total number of frames by which the visits in the last bin outlasted that bin's length.
     pub fn tail_frames(&self) -> f64 {
         let counted: f64 = self
             .histogram
@@ -77,7 +79,7 @@ impl DurationCounts {
             .map(|(k, count)| k as f64 * count)
             .sum();
         let beyond = self.frames - counted;
-        // Frames are summed from occupancies, which are only so exact.
+        // `frames` is a sum of occupancies, so a tiny difference is rounding error.
         if beyond > 1e-9 * self.frames {
             beyond
         } else {
@@ -85,21 +87,17 @@ impl DurationCounts {
         }
     }
 
-    /// Each length above zero that matters, with its count. The last bin is at its mean.
+    /// Each length above zero whose count is not negligible, with that count. The last bin is given
+    /// its mean length.
     pub fn lengths(&self) -> Vec<(usize, f64)> {
         let last = self.histogram.len() - 1;
         let bins = self.histogram.iter().copied().enumerate().skip(1);
+        let beyond = |k: usize, count: f64| match k == last {
+            true => (self.tail_frames() / count).round() as usize,
+            false => 0,
+        };
         bins.filter(|&(_, count)| count > 1e-12 * self.visits)
-            .map(|(k, count)| {
-                (
-                    if k == last {
-                        k + (self.tail_frames() / count).round() as usize
-                    } else {
-                        k
-                    },
-                    count,
-                )
-            })
+            .map(|(k, count)| (k + beyond(k, count), count))
             .collect()
     }
 }

@@ -8,7 +8,7 @@ use crate::error::{Result, in_range};
 /// A Gaussian stack ends this many σ above its mean.
 const GAUSSIAN_CUT: f64 = 4.0;
 
-/// The relative room given to a request that is on a limit but for rounding.
+/// The relative tolerance for a request that is outside a limit only by rounding error.
 const SLACK: f64 = 1e-12;
 
 /// How much a duration varies, in a form that says which measure it is.
@@ -82,10 +82,10 @@ impl Family {
 impl Duration {
     /// The member of `family` with this mean that comes nearest to this spread.
     ///
-    /// A σ that the family cannot reach is no error here: ask [`sigma`](Self::sigma) what was
-    /// achieved. Extended CSDM gets the fewest states that reach it. Ferguson is a Gaussian stack,
-    /// moved and widened to make up for its cut at one frame, or a
-    /// [negative binomial](Self::negative_binomial) if no bell is wide enough.
+    /// A σ that the family cannot reach is not an error here, and [`sigma`](Self::sigma) says what
+    /// was achieved. Extended CSDM gets the fewest states that reach it. Ferguson is a Gaussian
+    /// stack, shifted and widened to make up for being truncated below one frame, or a [negative
+    /// binomial](Self::negative_binomial) if no such stack is wide enough.
     pub fn nearest(family: Family, mean_frames: f64, spread: Spread) -> Result<Self> {
         let mean = check_mean(mean_frames, 1.0)?;
         let (sigma, variance) = (spread.sigma()?, spread.variance()?);
@@ -284,7 +284,8 @@ fn states_for(mean: f64, variance: f64) -> f64 {
     mean * mean / (variance + mean)
 }
 
-/// Eq. 2.13 while there are fewer states than frames; beyond that, the variance of a binomial.
+/// The least variance of extended CSDM. With fewer states than frames it is that of plain CSDM (eq.
+/// 2.13), and with more it is that of a binomial.
 fn least_variance(mean: f64, states: f64) -> f64 {
     (mean * (mean - states) / states).abs()
 }

@@ -13,11 +13,11 @@ use crate::{DurationTraining, Result, Training};
 /// Tilting a pmf multiplies the probability of k frames by θᵏ. This is the largest |ln θ| tried.
 const MAX_TILT: f64 = 40.0;
 
-/// A segment that is always skipped keeps this mean, and so remains a duration.
+/// The least mean, so that a segment which is always skipped still has a valid duration.
 const MIN_MEAN: f64 = 1e-9;
 
-/// A tail loop of exactly 0 is no parameter, so training stops short of that. The list of parameters,
-/// which constraints refer to by position, then keeps its length.
+/// Training keeps a tail loop above 0. A loop of exactly 0 would drop out of the list of
+/// parameters, and constraints refer to that list by position.
 const MIN_TAIL_LOOP: f64 = 1e-100;
 
 impl Duration {
@@ -42,15 +42,16 @@ impl Duration {
             };
             return parametric::refitted(distribution, states, counts, refit);
         }
-        let (has_sigma, mean) = (self.has_sigma(), self.unbiased_mean(counts));
-        // The floor never raises a σ, which could lower the likelihood.
+        let (by_moments, mean) = (self.is_fitted_by_moments(), self.unbiased_mean(counts));
+        // The floor is at most the present σ, since raising σ could lower the likelihood.
         let floor = training.min_sigma.min(self.sigma());
         let attempt = match step {
-            Step::Exact if has_sigma || !free => None,
+            Step::Exact if by_moments || !free => None,
             _ if free => self.refitted(counts, mean, counts.sigma().max(floor)).ok(),
-            _ => self.moved(mean).ok(),
+            _ => self.with_mean(mean).ok(),
         };
-        // Moments that would need too many states, or a mean under one frame, still have a tilt.
+        // If those moments need too many states, or a mean under one frame, the present pmf is
+        // tilted instead.
         let duration = attempt.map_or_else(|| self.tilted(mean), Ok)?;
         if let Shape::Csdm { states, .. } = duration.0
             && free
@@ -61,10 +62,11 @@ impl Duration {
             let least_mean = (n + (n * n + 4.0 * n * floor * floor).sqrt()) / 2.0;
             return Ok((Self::csdm_with_states(least_mean, states)?, true));
         }
-        Ok((duration, free && has_sigma && counts.sigma() < floor))
+        Ok((duration, free && by_moments && counts.sigma() < floor))
     }
 
-    /// The log-likelihood of the counted visits up to a constant, if the counts tell it.
+    /// The log-likelihood of the counted visits, up to a constant. It is `None` for extended CSDM,
+    /// for which the counts are not sufficient statistics.
     pub(crate) fn log_likelihood(&self, counts: &DurationCounts) -> Option<f64> {
         let looped = |states: usize, self_loop: f64| {
             let moves = states as f64 * counts.visits;
@@ -97,11 +99,12 @@ impl Duration {
     }
 
     /// Whether it is fitted by its mean and σ, rather than by maximum likelihood.
-    fn has_sigma(&self) -> bool {
+    fn is_fitted_by_moments(&self) -> bool {
         !self.has_histogram() && !matches!(self.0, Shape::SelfLoop { .. })
     }
 
-    /// The mean of the best tilt. A length-biased visit is expected to last variance / mean more.
+    /// The mean of the maximum likelihood tilt. It corrects for length-biased visits, which are
+    /// expected to last variance / mean frames longer than others.
     fn unbiased_mean(&self, counts: &DurationCounts) -> f64 {
         if counts.length_biased == 0.0 {
             return counts.mean();
@@ -114,18 +117,19 @@ impl Duration {
         })
     }
 
-    /// What the expected log-probability of a visit drawn from `prior` gains when this duration is
-    /// replaced by `new`.
+    /// The increase in the expected log-probability of a visit that is drawn from `prior`, when
+    /// this duration is replaced by `new`.
     pub(crate) fn log_prior_gain(&self, new: &Self, prior: &Self, step: Step) -> f64 {
         let (before, after) = (self.structure(), new.structure());
         if let (false, Structure::Stack(before), Structure::Stack(after)) =
-            (self.has_sigma(), &before, &after)
+            (self.is_fitted_by_moments(), &before, &after)
         {
             let visit = DurationCounts::of_one_visit(prior, self.states().max(new.states()) + 1);
             return after.log_likelihood(&visit) - before.log_likelihood(&visit);
         }
-        // An exact step is a tilt, whose gain is linear in the length. So the prior's mean decides
-        // it, even if the states have changed since and some of its lengths have become impossible.
+        // An exact M-step is a tilt, which changes the log-probability by a linear function of the
+        // length. So only the prior's mean matters, even if the number of states has changed and
+        // made some of the prior's lengths impossible.
         let (mean, variance) = prior.structure().moments();
         let near = self.mean() as u64;
         let gain = |frames: u64| after.log_pmf(frames) - before.log_pmf(frames);
@@ -133,7 +137,7 @@ impl Duration {
         if step == Step::Exact && linear.is_finite() {
             return linear;
         }
-        // Other steps match moments, and are judged as Gaussians would be.
+        // Other M-steps match moments, so both durations are approximated by Gaussians.
         let gaussian = |(own_mean, own_variance): (f64, f64)| {
             let own_variance = own_variance.max(MIN_SPREAD);
             -0.5 * (own_variance.ln() + (variance + (mean - own_mean).powi(2)) / own_variance)
@@ -147,11 +151,14 @@ impl Duration {
             Shape::Parametric {
                 ref distribution, ..
             } => parametric::restarted(distribution, mean),
-            // A tilt to the very edge of a stack would leave it only one length.
+            // Tilting the mean all the way to the last state would put all the probability on one
+            // length.
             Shape::Ferguson { tail_loop: 0.0, .. } => {
                 self.tilted((mean.min(self.states() as f64) * 3.0 + self.mean()) / 4.0)
             }
-            _ if self.has_sigma() => self.refitted(&DurationCounts::default(), mean, mean / 2.0),
+            _ if self.is_fitted_by_moments() => {
+                self.refitted(&DurationCounts::default(), mean, mean / 2.0)
+            }
             _ => self.tilted(mean),
         }
     }
@@ -172,7 +179,8 @@ impl Duration {
         centred(mean, spread, states)
     }
 
-    /// The pmf times θᵏ, with the θ that gives this mean, or the nearest mean that it can have.
+    /// Exponential tilting: the probability of k frames is multiplied by θᵏ, with the θ that gives
+    /// this mean, or the nearest mean that is possible.
     ///
     /// Every shape but the parametric keeps its form and its states under such a tilt, and the mean
     /// is the tilt's sufficient statistic, so this is an exact M-step.
@@ -196,7 +204,7 @@ impl Duration {
             Shape::Ferguson {
                 ref weights,
                 tail_loop,
-            } => solve(mean, tilts(tail_loop), |tilt| {
+            } => bisect_for_mean(mean, tilts(tail_loop), |tilt| {
                 let tilted_loop = tilt_loop(tail_loop, tilt);
                 let mut logs: Vec<f64> = weights
                     .iter()
@@ -213,7 +221,7 @@ impl Duration {
                 self_loop,
                 enter,
                 skip,
-            } => solve(mean, tilts(self_loop), |tilt| {
+            } => bisect_for_mean(mean, tilts(self_loop), |tilt| {
                 let tilted_loop = tilt_loop(self_loop, tilt);
                 let entered = enter * tilt.exp() * (1.0 - self_loop) / (1.0 - tilted_loop);
                 let enter = (entered / (entered + (1.0 - enter))).max(MIN_ENTER);
@@ -227,8 +235,9 @@ impl Duration {
         }
     }
 
-    /// As [`tilted`](Self::tilted), but the cut of a Gaussian stack moves with its mean.
-    fn moved(&self, mean: f64) -> Result<Self> {
+    /// As [`tilted`](Self::tilted), but a Gaussian stack also gets the number of states that suits
+    /// its new mean.
+    fn with_mean(&self, mean: f64) -> Result<Self> {
         match self.0 {
             Shape::Gaussian { spread, .. } => centred(mean, spread, gaussian_states(mean, spread)),
             _ => self.tilted(mean),
@@ -265,8 +274,9 @@ impl Duration {
 
 /// The tail loop that fits best, when each expected frame of the tail has this cost.
 ///
-/// Length-biased visits add −ln mean to the likelihood. Its tangent at the present mean is a lower
-/// bound that charges for each frame, and raising that bound raises the likelihood.
+/// Each length-biased visit adds −ln mean to the log-likelihood. The tangent of that term at the
+/// present mean is a lower bound, and is a cost for each expected frame. Maximising the bound
+/// raises the likelihood.
 fn best_tail_loop(counts: &DurationCounts, present: f64, cost: f64) -> f64 {
     let (loops, leaves) = (
         counts.tail_frames(),
@@ -292,14 +302,8 @@ fn best_weights(counts: &DurationCounts, tail_loop: f64, cost: f64) -> Vec<f64> 
     else {
         return counts.histogram.clone();
     };
-    let length = |k: usize| {
-        k as f64
-            + if k == last {
-                tail_loop / (1.0 - tail_loop)
-            } else {
-                0.0
-            }
-    };
+    let tail_frames = tail_loop / (1.0 - tail_loop);
+    let length = |k: usize| k as f64 + if k == last { tail_frames } else { 0.0 };
     let weights = |multiplier: f64| {
         let bins = counts.histogram.iter().enumerate();
         bins.map(move |(k, count)| {
@@ -315,7 +319,7 @@ fn best_weights(counts: &DurationCounts, tail_loop: f64, cost: f64) -> Vec<f64> 
 /// The Gaussian stack whose mean, rather than whose peak, is `mean`.
 fn centred(mean: f64, spread: f64, states: usize) -> Result<Duration> {
     let reach = 1.0 + MAX_TILT * spread * spread;
-    solve(mean, (-reach, states as f64 + reach), |centre| {
+    bisect_for_mean(mean, (-reach, states as f64 + reach), |centre| {
         Duration::new(Shape::Gaussian {
             centre,
             spread,
@@ -325,7 +329,7 @@ fn centred(mean: f64, spread: f64, states: usize) -> Result<Duration> {
 }
 
 /// Bisects for the duration with this mean, among those whose mean rises with a parameter.
-fn solve(
+fn bisect_for_mean(
     mean: f64,
     (mut low, mut high): (f64, f64),
     duration: impl Fn(f64) -> Result<Duration>,

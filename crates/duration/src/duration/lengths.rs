@@ -8,8 +8,8 @@ use super::design::gaussian_states;
 use super::{Duration, MAX_DURATION_STATES, Shape, Spread, first_true};
 use crate::error::{Error, Result, in_range};
 
-/// Extended CSDM takes more states only while that gains so many nats.
-const WORTHWHILE: f64 = 0.1;
+/// Extended CSDM gets more states only if that raises the log-likelihood by this many nats.
+const MIN_GAIN: f64 = 0.1;
 
 /// The lengths of some whole visits, in frames.
 ///
@@ -38,7 +38,8 @@ pub struct DurationFit {
     pub duration: Duration,
     /// The total log-likelihood of the lengths.
     pub log_likelihood: f64,
-    /// How many parameters were free. The histogram has one for each frame that it spans.
+    /// How many parameters were free. For the histogram that is the longest length minus the
+    /// shortest.
     pub parameter_count: usize,
     /// The Bayesian information criterion. Lower is better.
     pub bic: f64,
@@ -104,13 +105,13 @@ impl Lengths {
         self.shares()
             .for_each(|(length, share)| histogram[length] = share);
         let states = gaussian_states(mean, sigma).clamp(longest, MAX_DURATION_STATES);
-        let bell = Duration::new(Shape::Gaussian {
+        let gaussian = Duration::new(Shape::Gaussian {
             centre: mean,
             spread: sigma,
             states,
         });
         let overdispersed = Spread::Variance((sigma * sigma).max(1.01 * (mean - 1.0)));
-        let climbed = |start: Result<Duration>| Ok(self.climbed(start?));
+        let optimised = |start: Result<Duration>| Ok(self.optimised(start?));
         let kinds = [
             ("selfloop", 1, Duration::self_loop(mean)),
             (
@@ -120,15 +121,19 @@ impl Lengths {
             ),
             ("csdm", 2, self.csdm()),
             ("extended_csdm", 3, self.extended_csdm()),
-            ("gaussian", 2, climbed(bell)),
+            ("gaussian", 2, optimised(gaussian)),
             ("poisson", 1, Duration::poisson(mean)),
             (
                 "negative_binomial",
                 2,
-                climbed(Duration::negative_binomial(mean, overdispersed)),
+                optimised(Duration::negative_binomial(mean, overdispersed)),
             ),
-            ("gamma", 2, climbed(Duration::gamma(mean, spread))),
-            ("log_normal", 2, climbed(Duration::log_normal(mean, spread))),
+            ("gamma", 2, optimised(Duration::gamma(mean, spread))),
+            (
+                "log_normal",
+                2,
+                optimised(Duration::log_normal(mean, spread)),
+            ),
         ];
         let fit = |(name, parameter_count, duration): (_, usize, Result<Duration>)| {
             let duration = duration.ok()?;
@@ -153,28 +158,29 @@ impl Lengths {
         [self.shares().next(), self.shares().next_back()].map(|end| end.map_or(1, |end| end.0))
     }
 
-    fn climbed(&self, start: Duration) -> Duration {
+    fn optimised(&self, start: Duration) -> Duration {
         maximised(start, &|duration| self.log_likelihood(duration))
     }
 
-    /// For any number of states the best mean is that of the lengths. No visit is shorter than its
-    /// states are many.
+    /// The best CSDM. Its mean is that of the lengths for any number of states, so only that number
+    /// is searched. It cannot exceed the shortest length.
     fn csdm(&self) -> Result<Duration> {
         let with = |states: u64| Duration::csdm_with_states(self.mean(), states as usize);
-        let height =
+        let log_likelihood =
             |states| with(states).map_or(f64::NEG_INFINITY, |own| self.log_likelihood(&own));
         with(first_true(1, self.range()[0] as u64, |states| {
-            height(states + 1) <= height(states)
+            log_likelihood(states + 1) <= log_likelihood(states)
         }))
     }
 
-    /// It starts from plain CSDM, and moves the number of states in ever smaller steps.
+    /// The best extended CSDM. The search starts from plain CSDM, and changes the number of states
+    /// in ever smaller steps.
     fn extended_csdm(&self) -> Result<Duration> {
         let (mean, variance, plain) = (self.mean(), self.sigma().powi(2), self.csdm()?);
         let with = |states: usize| {
             let least = (mean * mean / states as f64 - mean).abs();
             let spread = Spread::Variance(variance.max(1.02 * least + 0.01));
-            let own = self.climbed(
+            let own = self.optimised(
                 Duration::extended_csdm(mean, spread, states)
                     .ok()?
                     .without_skip(),
@@ -194,23 +200,17 @@ impl Lengths {
         );
         let by_moments = (mean * mean / (variance + mean)).ceil() as usize;
         let mut step = by_moments.max(states);
-        let mut tried = vec![states, by_moments];
+        let mut candidates = vec![states, by_moments];
         while step > 0 {
             let before = best.1.states();
-            for found in tried.into_iter().filter_map(with) {
-                let price = if found.1.states() > best.1.states() {
-                    WORTHWHILE
-                } else {
-                    0.0
-                };
-                best = if found.0 > best.0 + price {
-                    found
-                } else {
-                    best
-                };
+            for found in candidates.into_iter().filter_map(with) {
+                let is_larger = found.1.states() > best.1.states();
+                if found.0 > best.0 + if is_larger { MIN_GAIN } else { 0.0 } {
+                    best = found;
+                }
             }
             step /= if best.1.states() == before { 2 } else { 1 };
-            tried = vec![best.1.states().saturating_sub(step), best.1.states() + step];
+            candidates = vec![best.1.states().saturating_sub(step), best.1.states() + step];
         }
         Ok(best.1)
     }

@@ -30,7 +30,7 @@ pub const MAX_MEAN_FRAMES: f64 = 1e9;
 /// The self-loop probability whose mean is [`MAX_MEAN_FRAMES`].
 const MAX_SELF_LOOP: f64 = 1.0 - 1.0 / MAX_MEAN_FRAMES;
 
-/// Below this, entering a sub-state is so rare that the moments lose their digits.
+/// The least probability of entering a sub-state. Below it, the moments lose their precision.
 const MIN_ENTER: f64 = 1e-12;
 
 /// A Gaussian this narrow already puts all its weight on the nearest frame.
@@ -113,7 +113,7 @@ pub enum Shape {
 )]
 pub struct Duration(Shape);
 
-/// The two structures that every shape comes down to.
+/// What a shape is computed as: a Ferguson stack, or a *compound*, which is plain or extended CSDM.
 #[derive(Debug, Clone)]
 pub(crate) enum Structure {
     Stack(Stack),
@@ -151,22 +151,16 @@ impl Duration {
                 self_loop, enter, ..
             } => {
                 check_loop(self_loop)?;
-                in_range(
-                    "the probability of entering a sub-state",
-                    enter,
-                    MIN_ENTER..=1.0,
-                )?;
+                let what = "the probability of entering a sub-state";
+                in_range(what, enter, MIN_ENTER..=1.0)?;
             }
             Shape::Parametric {
                 ref distribution,
                 states,
             } => {
                 parametric::check(distribution)?;
-                in_range(
-                    "the number of states",
-                    states as f64,
-                    2.0..=MAX_DURATION_STATES as f64,
-                )?;
+                let possible = 2.0..=MAX_DURATION_STATES as f64;
+                in_range("the number of states", states as f64, possible)?;
             }
         }
         let duration = Self(shape);
@@ -246,7 +240,7 @@ impl Duration {
         self
     }
 
-    /// Whether training counts its visits length by length.
+    /// Whether training needs a histogram of the lengths of its visits, and not only their moments.
     pub(crate) fn has_histogram(&self) -> bool {
         matches!(self.0, Shape::Ferguson { .. } | Shape::Parametric { .. })
     }
@@ -255,23 +249,13 @@ impl Duration {
     pub(crate) fn log_skip(&self) -> f64 {
         match self.0 {
             Shape::Ferguson { ref weights, .. } => weights[0].ln(),
-            Shape::ExtendedCsdm {
-                states,
-                self_loop,
-                enter,
-                skip,
-            } => Compound {
-                states,
-                self_loop,
-                enter,
-                skip,
-            }
-            .log_pmf(0),
+            Shape::ExtendedCsdm { .. } => self.structure().log_pmf(0),
             _ => f64::NEG_INFINITY,
         }
     }
 
-    /// The structure that the kernels run: a compound that never loops is a stack of its size.
+    /// The structure that the kernels run. They divide by a compound's self-loop probability, so
+    /// one whose sub-states never loop runs as a stack.
     pub(crate) fn kernel_structure(&self) -> Structure {
         match self.structure() {
             Structure::Compound(compound) if compound.self_loop < f64::MIN_POSITIVE => {
@@ -361,12 +345,8 @@ impl Structure {
 
 fn check_states(states: usize) -> Result<()> {
     at_most("states in one duration", states, MAX_DURATION_STATES)?;
-    in_range(
-        "the number of states",
-        states as f64,
-        1.0..=MAX_DURATION_STATES as f64,
-    )
-    .map(drop)
+    let possible = 1.0..=MAX_DURATION_STATES as f64;
+    in_range("the number of states", states as f64, possible).map(drop)
 }
 
 impl TryFrom<Shape> for Duration {

@@ -4,8 +4,8 @@ use birdsong_hmm::{ParameterMap, Parameters, Result};
 
 use super::{Duration, Shape, parametric};
 
-/// The number of states of plain CSDM counts as a parameter, since it sets the variance. Where a
-/// stack is cut does not.
+/// The number of states of plain CSDM counts as a parameter, since it sets the variance. The number
+/// of states of a stack does not.
 impl Parameters for Duration {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let mut shape = self.0.clone();

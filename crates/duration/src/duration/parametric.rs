@@ -2,20 +2,23 @@
 
 use birdsong_hmm::{Distribution, Family, ParameterMap, Parameters};
 
+use super::design::check_mean;
 use super::{
     Duration, DurationCounts, MAX_DURATION_STATES, MAX_MEAN_FRAMES, MAX_SELF_LOOP, Shape, Spread,
     Stack, first_true, stack,
 };
-use crate::error::{Result, in_range};
+use crate::error::{Error, Result, in_range};
 
 /// A stack ends where this little probability is left, and has a geometric tail from there.
 const NEGLIGIBLE_TAIL: f64 = 1e-12;
-/// A heavy tail turns geometric sooner: at this many times the mean.
+/// A stack has at most this many times as many states as its mean, even if its tail is heavy.
 const MAX_MEANS: f64 = 50.0;
-/// No more than this may be left for the tail when the states run out.
+/// The most probability that may lie in the geometric tail of a stack that has the most states
+/// allowed.
 const MAX_TAIL: f64 = 1e-3;
-/// The range of a size or a shape, and the least mean beyond one frame.
+/// The range of a negative binomial's size, and of a gamma distribution's shape.
 const SHAPES: (f64, f64) = (1e-3, 1e8);
+/// The least mean of the distribution, so that its logarithm is finite.
 const MIN_EXCESS: f64 = 1e-9;
 
 fn is_count(distribution: &Distribution) -> bool {
@@ -30,7 +33,7 @@ pub(super) fn check(distribution: &Distribution) -> Result<()> {
         && !matches!(distribution.family(), Family::Gamma | Family::LogNormal)
     {
         let reason = "a parametric duration is Poisson, negative binomial, gamma or log-normal";
-        return Err(birdsong_hmm::Error::Unsupported(reason));
+        return Err(Error::Unsupported(reason));
     }
     distribution.check()?;
     in_range(
@@ -46,16 +49,18 @@ fn tails(distribution: &Distribution, frames: usize) -> [f64; 2] {
     distribution.tails(frames as f64 - f64::from(is_count(distribution)))
 }
 
-/// The logarithm of the pmf, as a function that is quickest on one length after another.
+/// The logarithm of the pmf, as a function that is fastest when it is called on consecutive
+/// lengths.
 fn log_pmf(distribution: &Distribution) -> impl FnMut(usize) -> f64 {
-    /// A count's recurrence starts afresh this often, so that its rounding does not add up.
-    const ANCHOR: usize = 32;
+    /// The recurrence of a count distribution restarts from the exact value this often, so that
+    /// rounding errors do not add up.
+    const RESTART: usize = 32;
     let (log_density, mut last) = (distribution.log_density(), None::<(usize, [f64; 2])>);
     move |frames| {
         let before = last.filter(|last| last.0 + 1 == frames).map(|last| last.1);
         if is_count(distribution) {
             let count = frames as f64 - 1.0;
-            let log = match (before.filter(|_| frames % ANCHOR != 0), *distribution) {
+            let log = match (before.filter(|_| frames % RESTART != 0), *distribution) {
                 (Some([log, _]), Distribution::NegativeBinomial { mean, size }) => {
                     log + ((count - 1.0 + size) * mean / (count * (mean + size))).ln()
                 }
@@ -68,7 +73,7 @@ fn log_pmf(distribution: &Distribution) -> impl FnMut(usize) -> f64 {
         let before = before.unwrap_or_else(|| tails(distribution, frames - 1));
         let at = tails(distribution, frames);
         last = Some((frames, at));
-        // The difference of the smaller tails keeps its digits.
+        // Subtracting in the smaller tail avoids cancellation.
         let pmf = if at[0] < before[1] {
             at[0] - before[0]
         } else {
@@ -94,8 +99,8 @@ impl Stack {
     }
 }
 
-/// The member of a family with this mean and variance, before it is made a duration. Poisson
-/// heeds only the mean.
+/// The distribution of this family that has this mean and variance, before it is shifted or rounded
+/// to a duration. Poisson ignores the variance.
 fn with_moments(family: Family, mean: f64, variance: f64) -> Distribution {
     let mean = mean.max(MIN_EXCESS);
     let shape = |variance: f64| (mean * mean / variance.max(0.0)).clamp(SHAPES.0, SHAPES.1);
@@ -119,6 +124,13 @@ fn with_moments(family: Family, mean: f64, variance: f64) -> Distribution {
     }
 }
 
+fn with_states(distribution: Distribution, states: usize) -> Result<Duration> {
+    Duration::new(Shape::Parametric {
+        distribution,
+        states,
+    })
+}
+
 impl Duration {
     /// One frame more than a Poisson or a negative binomial count, or a gamma or a log-normal time
     /// rounded up to whole frames.
@@ -137,22 +149,19 @@ impl Duration {
                 0.0..=MAX_TAIL,
             )?;
         }
-        Self::new(Shape::Parametric {
-            distribution,
-            states: states as usize,
-        })
+        with_states(distribution, states as usize)
     }
 
-    /// One frame more than a Poisson count, whose rate is so `mean_frames` − 1.
+    /// One frame more than a Poisson count with the rate `mean_frames` − 1.
     pub fn poisson(mean_frames: f64) -> Result<Self> {
-        let mean = super::design::check_mean(mean_frames, 1.0)?;
+        let mean = check_mean(mean_frames, 1.0)?;
         Self::parametric(Distribution::Poisson { rate: mean - 1.0 })
     }
 
     /// One frame more than a negative binomial count. The variance is at least `mean_frames` − 1,
     /// and σ at most about five times the mean.
     pub fn negative_binomial(mean_frames: f64, spread: Spread) -> Result<Self> {
-        let excess = super::design::check_mean(mean_frames, 1.0)? - 1.0;
+        let excess = check_mean(mean_frames, 1.0)? - 1.0;
         let possible = excess..=excess + excess * excess / SHAPES.0;
         let what = "the variance of a negative binomial duration with this mean";
         let variance = in_range(what, spread.variance()?, possible)?;
@@ -162,8 +171,8 @@ impl Duration {
         Ok(duration)
     }
 
-    /// A gamma time rounded up to whole frames, which then has this mean and this spread, as
-    /// nearly as whole frames allow.
+    /// A gamma time that is rounded up to whole frames. The rounded duration has this mean and this
+    /// spread, as nearly as whole frames allow.
     ///
     /// ```
     /// use birdsong_duration::{Duration, Sigma};
@@ -181,13 +190,10 @@ impl Duration {
         Self::rounded_up(Family::LogNormal, mean_frames, spread)
     }
 
-    /// Rounding up adds about half a frame, and a twelfth to the variance. The rest is corrected
-    /// by looking at what was achieved.
+    /// Rounding up adds about half a frame to the mean, and a twelfth to the variance. The
+    /// remaining error is removed by fixed-point iteration.
     fn rounded_up(family: Family, mean_frames: f64, spread: Spread) -> Result<Self> {
-        let (mean, variance) = (
-            super::design::check_mean(mean_frames, 1.0)?,
-            spread.variance()?,
-        );
+        let (mean, variance) = (check_mean(mean_frames, 1.0)?, spread.variance()?);
         let (lowest, highest) = (
             (variance - 0.25).max(variance / 4.0).max(0.01),
             4.0 * variance + 0.01,
@@ -202,7 +208,8 @@ impl Duration {
                 break;
             }
             own_variance = (own_variance + variance - achieved.1).clamp(lowest, highest);
-            // A curve narrower than a frame moves the mean faster than it moves itself.
+            // If the density is narrower than a frame, the rounded mean changes faster than the
+            // density's own, so the step is damped.
             let gain = (2.5 * own_variance.sqrt()).min(1.0);
             own_mean = (own_mean + gain * (mean - achieved.0)).max(own_mean / 2.0);
             duration = Self::parametric(with_moments(family, own_mean, own_variance))?;
@@ -218,17 +225,15 @@ pub(super) fn map_parameters(
     states: usize,
     map: &mut ParameterMap<'_>,
 ) -> Result<Duration> {
-    // The stack grows if it has to, but not for a small step, so that slopes are smooth.
+    // The stack grows if too much probability would lie in its tail. A small change keeps its size,
+    // so that finite differences are smooth.
     let left = |distribution: &Distribution| tails(distribution, states - 1)[1];
     let duration = |new: Distribution| match new != *distribution
         && left(&new) > 1e-9
         && left(&new) > 2.0 * left(distribution)
     {
         true => Duration::parametric(new),
-        false => Duration::new(Shape::Parametric {
-            distribution: new,
-            states,
-        }),
+        false => with_states(new, states),
     };
     let (name, shape) = match *distribution {
         Distribution::Gamma { shape, .. } => ("shape", shape),
@@ -252,7 +257,8 @@ pub(super) fn map_parameters(
         },
     };
     in_range("the mean duration in frames", mean, 1.0..=MAX_MEAN_FRAMES)?;
-    // The secant method. The two means move together, unless the curve is narrower than a frame.
+    // The secant method finds the distribution's mean from the duration's. The slope is about 1,
+    // unless the density is narrower than a frame.
     let (mut own, mut slope, mut last) = (distribution.mean() + (mean - present), 1.0, None);
     for _ in 0..30 {
         check(&member(own))?;
@@ -265,7 +271,7 @@ pub(super) fn map_parameters(
         }
         own -= excess / slope;
     }
-    Err(birdsong_hmm::Error::Unsupported(
+    Err(Error::Unsupported(
         "no duration of this shape has that mean",
     ))
 }
@@ -294,7 +300,8 @@ fn coordinates(distribution: &Distribution) -> [f64; 2] {
     }
 }
 
-/// The inverse of [`coordinates`], kept in range, with a time's σ about `min_sigma` at least.
+/// The inverse of [`coordinates`], with the parameters clamped to their ranges. The σ of a gamma or
+/// a log-normal time is at least about `min_sigma`.
 fn at_coordinates(family: Family, [first, second]: [f64; 2], min_sigma: f64) -> Distribution {
     let (mean, shape) = (first.exp().clamp(MIN_EXCESS, MAX_MEAN_FRAMES), second.exp());
     match family {
@@ -316,26 +323,31 @@ fn at_coordinates(family: Family, [first, second]: [f64; 2], min_sigma: f64) -> 
     }
 }
 
-/// Climbs by Newton's method along each of the first `free` coordinates in turn, and never falls.
-fn climb(
-    (mut point, mut height): ([f64; 2], f64),
+/// Raises `objective` from a point and its value there, by up to three rounds of Newton's method
+/// along each of the first `free` coordinates.
+///
+/// This runs in every M-step, which only has to improve the fit, and each evaluation computes a
+/// whole pmf. It takes far fewer of them than the BFGS of `birdsong-hmm`, which has to find its own
+/// scales and runs to convergence.
+fn newton_steps(
+    (mut point, mut value): ([f64; 2], f64),
     free: usize,
     objective: &dyn Fn([f64; 2]) -> f64,
 ) -> [f64; 2] {
     const DIFFERENCE: f64 = 1e-4;
-    /// After a round that gains fewer nats, the next would gain far fewer still.
-    const SETTLED: f64 = 0.5;
+    /// A round that gains fewer nats is the last, since Newton's method converges fast.
+    const MIN_GAIN: f64 = 0.5;
     let mut before = f64::NEG_INFINITY;
     for axis in (0..free).cycle().take(3 * free) {
-        if axis == 0 && height - std::mem::replace(&mut before, height) < SETTLED {
+        if axis == 0 && value - std::mem::replace(&mut before, value) < MIN_GAIN {
             break;
         }
         let moved = |step: f64| {
             std::array::from_fn(|index| point[index] + if index == axis { step } else { 0.0 })
         };
         let (up, down) = (
-            objective(moved(DIFFERENCE)) - height,
-            objective(moved(-DIFFERENCE)) - height,
+            objective(moved(DIFFERENCE)) - value,
+            objective(moved(-DIFFERENCE)) - value,
         );
         let newton = DIFFERENCE * (up - down) / (2.0 * (up + down).abs());
         let steps = std::iter::successors(Some(newton.clamp(-1.0, 1.0)), |step| Some(step / 4.0));
@@ -344,9 +356,9 @@ fn climb(
             .take(6)
             .map(moved)
             .map(|to| (to, objective(to)));
-        (point, height) = trials
-            .find(|trial| trial.1 > height)
-            .unwrap_or((point, height));
+        (point, value) = trials
+            .find(|trial| trial.1 > value)
+            .unwrap_or((point, value));
     }
     point
 }
@@ -356,12 +368,12 @@ fn climb(
 pub(crate) struct Refit {
     /// Whether the shape changes, and not only the mean.
     pub free: bool,
-    /// Whether the stack may end elsewhere. If not, the likelihood cannot fall.
+    /// Whether the number of states may change. If it may not, the likelihood cannot fall.
     pub resize: bool,
     pub min_sigma: f64,
 }
 
-/// The duration of this family that explains the counts best, and whether its σ was floored.
+/// The maximum likelihood duration of this family for the counts, and whether its σ was floored.
 pub(super) fn refitted(
     old: &Distribution,
     states: usize,
@@ -374,7 +386,8 @@ pub(super) fn refitted(
     } else {
         1
     };
-    // The floor never raises a σ, which could lower the likelihood.
+    // The floor is halved until it is below the present σ, since raising σ could lower the
+    // likelihood.
     let allows_old = |sigma: &f64| {
         (coordinates(&at_coordinates(family, start, *sigma))[1] - start[1]).abs() < 1e-9
     };
@@ -412,32 +425,13 @@ pub(super) fn refitted(
         by_moments[0],
         if free == 2 { by_moments[1] } else { start[1] },
     ];
-    let [by_moments, start] = [by_moments, start].map(|point| (point, objective(point)));
-    let point = climb(
-        if by_moments.1 > start.1 {
-            by_moments
-        } else {
-            start
-        },
-        free,
-        &objective,
-    );
+    let [new, old] = [by_moments, start].map(|point| (point, objective(point)));
+    let point = newton_steps(if new.1 > old.1 { new } else { old }, free, &objective);
     let distribution = at_coordinates(family, point, min_sigma);
     let floored = distribution != at_coordinates(family, point, 0.0);
-    let resized = refit
-        .resize
-        .then(|| Duration::parametric(distribution).ok())
-        .flatten();
-    Ok((
-        resized.map_or_else(
-            || {
-                Duration::new(Shape::Parametric {
-                    distribution,
-                    states,
-                })
-            },
-            Ok,
-        )?,
-        floored,
-    ))
+    let resized = refit.resize.then(|| Duration::parametric(distribution));
+    match resized {
+        Some(Ok(duration)) => Ok((duration, floored)),
+        _ => Ok((with_states(distribution, states)?, floored)),
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::DurationCounts;
 
-/// In comparing fits, a probability that underflows counts as this, so that sums stay finite.
+/// When fits are compared, a log-probability is at least this, so that sums stay finite.
 pub(super) const MIN_LOG: f64 = -1e3;
 
 /// Weights α₀ to αₙ and the loop of the nth state (thesis eq. 2.12).
@@ -14,7 +14,8 @@ pub(crate) struct Stack {
 
 impl Stack {
     pub fn gaussian(centre: f64, spread: f64, states: usize) -> Self {
-        // Relative to the highest sample, so that one survives however far off the centre is.
+        // The samples are taken relative to the highest, so that they cannot all underflow however
+        // far away the centre is.
         let peak = centre.round().clamp(1.0, states as f64);
         let sample =
             |k: f64| ((peak - k) * (k + peak - 2.0 * centre) / (2.0 * spread * spread)).exp();
@@ -50,7 +51,8 @@ impl Stack {
         self.pmf(n).ln() + (frames - n) as f64 * self.tail_loop.ln()
     }
 
-    /// The log-likelihood of visits whose histogram is at least as long as the weights.
+    /// The log-likelihood of the counted visits. Their histogram has at least as many bins as the
+    /// stack has weights.
     pub fn log_likelihood(&self, counts: &DurationCounts) -> f64 {
         let bins = counts.histogram.iter().enumerate();
         let counted: f64 = bins
@@ -79,7 +81,7 @@ impl Stack {
     }
 }
 
-/// Scales weights to add up to one, dropping those too small to keep their digits.
+/// Scales weights to add up to one, and sets denormal ones to zero.
 pub(super) fn normalise(weights: &mut [f64]) {
     let sum: f64 = weights.iter().sum();
     for weight in weights {

@@ -1,4 +1,5 @@
-//! A visit that is still going on: which sub-state it is in, and how much of it is left.
+//! Unfinished visits, for censoring and for sampling: which sub-state one is in, and how long it
+//! will go on.
 
 use birdsong_hmm::rand::{Rng, RngExt};
 use birdsong_hmm::textbook::log_add;
@@ -17,11 +18,11 @@ pub(crate) struct SubStates {
     pub stay: Vec<f64>,
 }
 
-/// The frames R that a visit has yet to last.
+/// The moments of R, the number of frames that a visit has yet to last.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Remainder {
     pub mean: f64,
-    /// The expected R(R + 1)/2.
+    /// The expectation of the triangular number R(R + 1)/2.
     pub triangle: f64,
 }
 
@@ -73,7 +74,7 @@ impl SubStates {
         }
     }
 
-    /// What is left of a visit that has just emitted a frame from each sub-state.
+    /// For each sub-state, the remainder of a visit that has just emitted a frame there.
     pub fn remainders(&self) -> Vec<Remainder> {
         let mut all = vec![Remainder::default(); self.stay.len()];
         let mut next = Remainder::default();

@@ -107,7 +107,8 @@ impl SegmentModelBuilder {
         })
     }
 
-    /// The point at which paths leave a node. They enter it at its own index.
+    /// The point of the graph at which paths leave a node. They enter it at the point of its own
+    /// [`index`](Self::index).
     pub(crate) fn exit_point(&self, node: Node) -> usize {
         match node {
             Node::Segment(index) => self.node_count() + index,

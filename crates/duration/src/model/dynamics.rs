@@ -9,7 +9,8 @@ use crate::{
     Censoring, Node, Posteriors, Result, SegmentModel, Segmentation, Statistics, Visit, textbook,
 };
 
-/// A state that a start never leaves gets this mean, so that its stack stays small. EM lengthens it.
+/// The longest mean duration that a fit starts from. It keeps the stack small for a state that the
+/// initial segmentation never leaves, and EM can lengthen it.
 const MAX_RESTARTED_MEAN: f64 = 2000.0;
 
 /// A hidden semi-Markov model. It has the methods of [`Model`], with visits to
@@ -117,8 +118,8 @@ impl Dynamics for SegmentModel {
         })
     }
 
-    /// Each segment becomes a state that loops. That is possible if they have an emission each,
-    /// and a sequence may be cut off anywhere.
+    /// Each segment becomes a state with a self-loop. That needs each segment to have an emission
+    /// of its own, and a model whose sequences may end anywhere.
     fn plain_hmm(&self) -> Option<Topology> {
         let (count, segments) = (self.segments().len(), self.segments().iter());
         let is_untied = segments.map(|segment| segment.emission).eq(0..count);
@@ -139,7 +140,7 @@ impl Dynamics for SegmentModel {
         Some(arcs + durations.sum::<Option<f64>>()?)
     }
 
-    /// The first frame is any frame of a visit, to each segment by its share of the frames.
+    /// The first visit is censored, and each segment starts with its long-run share of the frames.
     fn stationary(&self) -> Result<Self> {
         let chain = self
             .embedded_chain()?

@@ -6,7 +6,8 @@ use super::{Node, SegmentModel};
 use crate::duration::{Compound, Stack, Structure};
 use crate::{Duration, Error, Result, Shape, Visit};
 
-/// An arc this unlikely takes nothing from its neighbours, and scales every path alike.
+/// The probability of an added arc to the end. It is too small to disturb the sum of the other
+/// arcs, and since every path takes one such arc, it changes no posterior.
 const NEGLIGIBLE: f64 = 1e-100;
 
 /// The two layouts of a Ferguson stack, which give the same durations.
@@ -57,7 +58,8 @@ impl SegmentModel {
         Ok(self.write_out(form, false)?.0)
     }
 
-    /// The expansion for a sequence that goes on, whatever the rule for where it stops.
+    /// The expansion for filtering a sequence that has not ended, where it does not matter how the
+    /// last visit is censored.
     pub(crate) fn running_expansion(&self) -> Result<Expansion> {
         Ok(self.write_out(StackForm::default(), false)?.0)
     }
@@ -148,7 +150,8 @@ impl SegmentModel {
         for &(_, exit) in ends.iter().filter(|_| stops) {
             builder.arc(exit, StateId::END, NEGLIGIBLE);
         }
-        // An impossible arc could close a cycle of null states; one to the end keeps that end.
+        // Arcs of probability zero are left out, since they could close a cycle of null states. One
+        // to the end stays, or else the topology would become open-ended.
         for arc in self
             .arcs()
             .iter()
@@ -292,7 +295,7 @@ impl Writer<'_> {
             ..
         } = *compound;
         let extended = enter < 1.0;
-        // Where a path stands once it is past each sub-state.
+        // For each sub-state, the state that a path goes to when it leaves or passes it.
         let mut past: Vec<StateId> = if extended {
             states[1..].iter().map(|_| self.builder.null()).collect()
         } else {
@@ -311,8 +314,9 @@ impl Writer<'_> {
         let mut entries = Vec::new();
         for (index, &state) in states.iter().enumerate() {
             if !skip {
-                // Choosing the first sub-state to enter leaves no way round them all.
-                let first = enter * (1.0 - enter).powf(index as f64) / compound.kept();
+                // Without a skip, the entry leads straight to the first sub-state that is entered,
+                // so no path can pass them all.
+                let first = enter * (1.0 - enter).powf(index as f64) / compound.normaliser();
                 self.possible_arc(self.entry, state, first);
             }
             if skip || index > 0 {

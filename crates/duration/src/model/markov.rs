@@ -12,14 +12,15 @@ use crate::{Result, Visit};
 /// The most frames that are drawn.
 const MAX_SAMPLED_FRAMES: usize = 1 << 29;
 
-/// An impossible arc between junctions could close a cycle of null states.
-fn is_chained(arc: &SegmentArc) -> bool {
+/// Whether an arc belongs to the embedded chain. An arc of probability zero between two junctions
+/// does not, since it could close a cycle of null states.
+pub(crate) fn is_chained(arc: &SegmentArc) -> bool {
     arc.probability > 0.0 || !matches!((arc.from, arc.to), (Node::Junction(_), Node::Junction(_)))
 }
 
 impl SegmentModel {
-    /// The topology in which each visit is one frame. Its states are the segments and then the
-    /// junctions, and its arcs are those that [`is_chained`] keeps, in order.
+    /// The embedded Markov chain, in which each visit is one frame. Its states are the segments and
+    /// then the junctions, and its arcs are those that [`is_chained`] keeps, in order.
     pub(crate) fn embedded_chain(&self) -> Result<Topology> {
         let mut builder = Topology::builder();
         self.segments()
@@ -37,8 +38,8 @@ impl SegmentModel {
         builder.build()
     }
 
-    /// The parts with the probabilities of a changed [`embedded_chain`](Self::embedded_chain), which
-    /// may have more arcs from the start.
+    /// A builder for this model with the arc probabilities of `chain`. That is a changed
+    /// [`embedded_chain`](Self::embedded_chain), which may have extra arcs from the start.
     pub(crate) fn parts_with_chain(&self, chain: &Topology) -> SegmentModelBuilder {
         let (mut parts, mut new) = (self.parts.clone(), chain.arcs().iter());
         for (arc, new) in parts

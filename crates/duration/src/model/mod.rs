@@ -14,7 +14,8 @@ use birdsong_hmm::Topology;
 pub use builder::SegmentModelBuilder;
 pub use dynamics::Hsmm;
 pub use expand::{Expansion, StackForm};
-pub(crate) use network::{Direction, Network, Tap};
+pub(crate) use markov::is_chained;
+pub(crate) use network::{Direction, Network, Term};
 
 use crate::duration::{SUM_TOLERANCE, Structure};
 use crate::error::{at_most, in_range};
@@ -115,7 +116,7 @@ impl SegmentModel {
     pub fn ergodic(durations: impl IntoIterator<Item = Duration>) -> Result<Self> {
         let durations: Vec<Duration> = durations.into_iter().take(Self::MAX_STATES + 1).collect();
         let count = durations.len();
-        at_most("arcs", count * count, Topology::MAX_ARCS)?;
+        at_most("arcs", count.saturating_mul(count), Topology::MAX_ARCS)?;
         let share = |from, to| {
             if count == 1 {
                 1.0
@@ -132,7 +133,7 @@ impl SegmentModel {
     fn from_chain(chain: &Topology, durations: Vec<Duration>) -> Result<Self> {
         let (expected, found) = (chain.state_count(), durations.len());
         if expected != found {
-            return Err(birdsong_hmm::Error::Mismatch {
+            return Err(Error::Mismatch {
                 what: "durations",
                 expected,
                 found,
@@ -184,7 +185,7 @@ impl SegmentModel {
         .build()
     }
 
-    /// The points of the graph, each before those that it leads to in no time.
+    /// The points of the [graph](network::Graph) in topological order.
     pub(crate) fn point_order(&self) -> &[usize] {
         &self.graph.order
     }
@@ -222,7 +223,7 @@ impl SegmentModel {
                 "this censoring needs durations that cannot be skipped (see `Duration::without_skip`)",
             ));
         }
-        // Models that mean the same are equal.
+        // The default censoring is stored as `None`, so that equivalent models compare equal.
         parts.censoring =
             Some(censoring).filter(|_| censoring.first || censoring.last != open_ended);
         for (node, sum) in parts.nodes().zip(sums) {

@@ -1,16 +1,18 @@
 //! What happens between two frames: from the segments that end to those that begin.
 //!
-//! Arcs, junctions and skips take no time, so at each boundary they are a small feed-forward
-//! network. Its inputs are the exits of the segments' kernels and its outputs are their entries.
+//! Arcs, junctions and skips take no time, so at each boundary between two frames they form a small
+//! acyclic network. Its inputs are the probabilities that leave the segments, and its outputs are
+//! those that enter them.
 
 use super::{Node, SegmentModel, SegmentModelBuilder};
 use crate::{Error, Result};
 
-/// The steps that take no time, between *points*: the nodes, then each segment's exit.
+/// The steps that take no time. They join *points*: one for each node, and then one for the exit of
+/// each segment.
 #[derive(Debug, Clone)]
 pub(super) struct Graph {
     steps: Vec<Step>,
-    /// The points, each before those that it has a step to.
+    /// The points in topological order.
     pub order: Vec<usize>,
 }
 
@@ -53,24 +55,24 @@ impl Graph {
             .collect();
         steps.sort_by_key(|step| step.to);
 
-        // A depth-first search against the steps, which finishes a point after its sources.
+        // A topological sort, by a depth-first search that follows the steps backwards.
         let points = parts.node_count() + parts.segments.len();
         let first_step = |point: usize| steps.partition_point(|step| step.to < point);
         let (mut begun, mut finished) = (vec![false; points], vec![false; points]);
-        let (mut order, mut trail) = (Vec::with_capacity(points), Vec::new());
+        let (mut order, mut stack) = (Vec::with_capacity(points), Vec::new());
         for root in 0..points {
             if !std::mem::replace(&mut begun[root], true) {
-                trail.push((root, first_step(root)));
+                stack.push((root, first_step(root)));
             }
-            while let Some((point, next)) = trail.pop() {
+            while let Some((point, next)) = stack.pop() {
                 let Some(step) = steps.get(next).filter(|step| step.to == point) else {
                     finished[point] = true;
                     order.push(point);
                     continue;
                 };
-                trail.push((point, next + 1));
+                stack.push((point, next + 1));
                 if !std::mem::replace(&mut begun[step.from], true) {
-                    trail.push((step.from, first_step(step.from)));
+                    stack.push((step.from, first_step(step.from)));
                 } else if !finished[step.from] {
                     let node = parts.nodes().nth(step.from % parts.node_count());
                     return Err(Error::EmptyLoop(node.unwrap_or(Node::Start)));
@@ -83,7 +85,7 @@ impl Graph {
 
 /// One of a network's values, times a weight.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Tap<W> {
+pub(crate) struct Term<W> {
     pub value: usize,
     pub weight: W,
 }
@@ -97,20 +99,21 @@ pub(crate) enum Direction {
 
 /// A graph compiled for one direction, with weights of type `W`.
 ///
-/// Its values are the exit of each of the kernels' *slots*, then the origin (where paths begin),
-/// then the sums. A point with one way in is no sum but a tap on an earlier value.
+/// Its values are the exit of each *slot* (a lane of the kernels, which holds one segment), then
+/// the origin (where paths begin), and then the sums. A point that only one step leads to needs no
+/// sum, and is a [`Term`] of an earlier value.
 #[derive(Debug, Clone)]
 pub(crate) struct Network<W> {
     /// The index of the origin, which is also the number of slots.
     pub origin: usize,
     /// The terms of each sum, which name only earlier values.
-    pub sums: Vec<Vec<Tap<W>>>,
+    pub sums: Vec<Vec<Term<W>>>,
     /// What enters each slot.
-    pub entries: Vec<Tap<W>>,
-    /// What has come all the way.
-    pub destination: Tap<W>,
-    /// What reaches each arc: its source going forward, its target going backward.
-    pub arcs: Vec<Tap<W>>,
+    pub entries: Vec<Term<W>>,
+    /// The probability of the paths that have reached the end, or going backward the start.
+    pub destination: Term<W>,
+    /// For each arc, the value at its source going forward, and at its target going backward.
+    pub arcs: Vec<Term<W>>,
 }
 
 impl<W: Copy> Network<W> {
@@ -137,14 +140,14 @@ impl<W: Copy> Network<W> {
         let origin = slots.len();
         // If the last visit is censored, no path comes through the end.
         if forward || !model.censoring().last {
-            terms[first].push(Tap {
+            terms[first].push(Term {
                 value: origin,
                 weight: 0.0,
             });
         }
         for (slot, segment) in slots.iter().enumerate() {
             if let Some(segment) = *segment {
-                terms[ends(segment).1].push(Tap {
+                terms[ends(segment).1].push(Term {
                     value: slot,
                     weight: 0.0,
                 });
@@ -156,15 +159,15 @@ impl<W: Copy> Network<W> {
             sources[to].push((from, step.log_probability));
         }
 
-        let nothing = Tap {
+        let nothing = Term {
             value: origin,
             weight: f64::NEG_INFINITY,
         };
-        let convert = |tap: Tap<f64>| Tap {
-            value: tap.value,
-            weight: weight(tap.weight),
+        let convert = |term: Term<f64>| Term {
+            value: term.value,
+            weight: weight(term.weight),
         };
-        let mut taps = vec![nothing; graph.order.len()];
+        let mut point_values = vec![nothing; graph.order.len()];
         let mut sums = Vec::new();
         let mut order = graph.order.clone();
         if !forward {
@@ -172,14 +175,14 @@ impl<W: Copy> Network<W> {
         }
         for point in order {
             let mut terms = std::mem::take(&mut terms[point]);
-            let arriving = sources[point].iter().map(|&(from, log)| Tap {
-                weight: taps[from].weight + log,
-                ..taps[from]
+            let arriving = sources[point].iter().map(|&(from, log)| Term {
+                weight: point_values[from].weight + log,
+                ..point_values[from]
             });
             terms.extend(arriving);
-            taps[point] = if terms.len() > 1 {
+            point_values[point] = if terms.len() > 1 {
                 sums.push(terms.into_iter().map(convert).collect());
-                Tap {
+                Term {
                     value: origin + sums.len(),
                     weight: 0.0,
                 }
@@ -187,7 +190,8 @@ impl<W: Copy> Network<W> {
                 terms.pop().unwrap_or(nothing)
             };
         }
-        let entry = |slot: &Option<usize>| slot.map_or(nothing, |segment| taps[ends(segment).0]);
+        let entry =
+            |slot: &Option<usize>| slot.map_or(nothing, |segment| point_values[ends(segment).0]);
         let arc_points = parts
             .arcs
             .iter()
@@ -196,8 +200,10 @@ impl<W: Copy> Network<W> {
             origin,
             sums,
             entries: slots.iter().map(entry).map(convert).collect(),
-            destination: convert(taps[last]),
-            arcs: arc_points.map(|(near, _)| convert(taps[near])).collect(),
+            destination: convert(point_values[last]),
+            arcs: arc_points
+                .map(|(near, _)| convert(point_values[near]))
+                .collect(),
         }
     }
 

@@ -9,13 +9,14 @@
 //!   moving on 1 − α, but k is the number of moves, so the rows can leave out ((1−α)/α)ᵏ⁺¹:
 //!   row(k) ← (row(k) + row(k−1)) · αb.
 //!
-//! The exit is the dot product of the rows with fixed taps. For a stack these are the pmf. Plain
-//! CSDM has one, on its last row. Extended CSDM is the same chain with a binomial number of
-//! sub-states, so it taps every row, and needs no null states.
+//! What leaves the segment is the dot product of the rows with fixed *exit weights*. For a stack
+//! these are the pmf. Plain CSDM has only one, on its last row. Extended CSDM is the same chain
+//! with a binomial number of sub-states, so it has one on every row, and needs no null states.
 //!
-//! A tall stack works only on its *live* rows. Two visits to a segment meet the same frames from
-//! now on, so only the pmf can change their ratio. Once an old visit is so far behind a younger one
-//! that no length can make up for it, it is dropped.
+//! A stack computes only its *live* rows. Two visits to one segment are multiplied by the same
+//! likelihoods from now on, so only the pmf can change their ratio. An old visit is dropped once it
+//! is so much less likely than a younger one that no ratio of the pmf can make up for it. The
+//! result is exact to rounding.
 
 use std::ops::Range;
 
@@ -24,7 +25,8 @@ use fearless_simd::{f64x4, prelude::*};
 
 use crate::duration::Structure;
 
-/// A visit that is sure to stay so many bits behind another is lost in that one's rounding.
+/// A visit that will always be this many bits less likely than another is below that one's rounding
+/// error.
 const NEGLIGIBLE_BITS: f64 = 72.0;
 
 /// One row of a bank, in one cache line.
@@ -82,15 +84,17 @@ impl Row {
 #[derive(Debug)]
 pub(super) struct Bank {
     pub is_stack: bool,
-    /// Its place among all the rows. A lane with fewer states has zeros for taps on the rest.
+    /// The range of its rows among those of all banks. A lane with fewer states has exit weights of
+    /// zero on the other rows.
     pub rows: Range<usize>,
     emissions: [usize; LANES],
     /// A stack's tail loop, or a compound's α.
     self_loop: Row,
-    /// The taps of the last rows. Those of the rows before are zero.
-    pub taps: Vec<Row>,
-    /// For each row of a stack, the most bits that an older visit can gain on one that is there.
-    leeways: Vec<[f64; LANES]>,
+    /// The exit weights of the last rows. Those of the earlier rows are zero.
+    pub exit_weights: Vec<Row>,
+    /// For each row of a stack, the most bits that an older visit can still gain on the visit in
+    /// that row.
+    max_gains: Vec<[f64; LANES]>,
 }
 
 impl Bank {
@@ -104,12 +108,12 @@ impl Bank {
                     .map_or(Scaled::ZERO, |(_, structure)| value(structure))
             })
         };
-        let mut taps: Vec<Row> = (1..=height)
-            .map(|count| each(&|structure| tap(structure, count)))
+        let mut exit_weights: Vec<Row> = (1..=height)
+            .map(|count| each(&|structure| exit_weight(structure, count)))
             .collect();
-        let leeways = leeways(&taps, members);
-        taps.drain(
-            ..taps
+        let max_gains = max_gains(&exit_weights, members);
+        exit_weights.drain(
+            ..exit_weights
                 .iter()
                 .take_while(|row| row.mantissa == [0.0; LANES])
                 .count(),
@@ -124,8 +128,8 @@ impl Bank {
                 Structure::Stack(stack) => Scaled::new(stack.tail_loop),
                 Structure::Compound(compound) => Scaled::new(compound.self_loop),
             }),
-            taps,
-            leeways,
+            exit_weights,
+            max_gains,
         }
     }
 
@@ -150,7 +154,8 @@ impl Bank {
     ) {
         let self_loop = self.self_loop.load(simd);
         let Some(last) = rows.last() else { return };
-        // From the last row down, each read afresh: one carried round the loop costs shuffles.
+        // The rows go from last to first. Each is loaded again, because carrying one from iteration
+        // to iteration would cost shuffles.
         if self.is_stack {
             let looped = last.load(simd) * self_loop;
             let before = if rows.len() > 1 {
@@ -184,61 +189,64 @@ impl Bank {
         }
     }
 
-    /// The number of the first row that has a tap.
+    /// The index of the first row that has an exit weight.
     #[inline(always)]
-    pub fn first_tap(&self) -> usize {
-        self.rows.len() - self.taps.len()
+    pub fn first_exit(&self) -> usize {
+        self.rows.len() - self.exit_weights.len()
     }
 
-    /// Those of the live rows that have taps.
+    /// Those of the live rows that have exit weights.
     #[inline(always)]
-    pub fn tapped<'a>(&self, rows: &'a [Row]) -> &'a [Row] {
-        &rows[self.first_tap().min(rows.len())..]
+    pub fn exit_rows<'a>(&self, rows: &'a [Row]) -> &'a [Row] {
+        &rows[self.first_exit().min(rows.len())..]
     }
 
     /// Normalises the live rows, clears the oldest of a stack if they can no longer matter, and
     /// returns how many are left.
     #[inline(always)]
-    pub fn tidy<S: Simd>(&self, simd: S, rows: &mut [Row]) -> usize {
+    pub fn normalise_and_prune<S: Simd>(&self, simd: S, rows: &mut [Row]) -> usize {
         if !self.is_stack {
             for row in &mut *rows {
                 row.store(row.load(simd).normalised());
             }
             return rows.len();
         }
-        // Zero has ZERO_EXPONENT, and so is never above the bar.
-        let (mut bar, mut live) = (f64x4::splat(simd, ZERO_EXPONENT), 0);
-        for (index, (row, leeway)) in rows.iter_mut().zip(&self.leeways).enumerate() {
+        // A row is live if its exponent is above the threshold that the younger rows set. That of
+        // zero is `ZERO_EXPONENT`, which never is.
+        let (mut threshold, mut live) = (f64x4::splat(simd, ZERO_EXPONENT), 0);
+        for (index, (row, max_gain)) in rows.iter_mut().zip(&self.max_gains).enumerate() {
             let value = row.load(simd).normalised();
             row.store(value);
-            live = if value.exponent.simd_gt(bar).any_true() {
+            live = if value.exponent.simd_gt(threshold).any_true() {
                 index + 1
             } else {
                 live
             };
-            bar = bar.max(value.exponent - f64x4::load_array_ref(simd, leeway) - NEGLIGIBLE_BITS);
+            threshold = threshold
+                .max(value.exponent - f64x4::load_array_ref(simd, max_gain) - NEGLIGIBLE_BITS);
         }
         rows[live..].fill(Row::ZERO);
         live
     }
 
-    /// What leaves the segments now. Finding the exponent first keeps the sum a plain one.
+    /// The probability that leaves each segment at this boundary. The largest exponent is found
+    /// first, so that the mantissas can be added as plain numbers.
     #[inline(always)]
     pub fn exit<S: Simd>(&self, simd: S, rows: &[Row]) -> Lanes<S> {
-        let (rows, zero) = (self.tapped(rows), Lanes::splat(simd, Scaled::ZERO));
-        let ((pairs, odd), (tap_pairs, _)) = (rows.as_chunks(), self.taps.as_chunks());
+        let (rows, zero) = (self.exit_rows(rows), Lanes::splat(simd, Scaled::ZERO));
+        let ((pairs, odd), (weight_pairs, _)) = (rows.as_chunks(), self.exit_weights.as_chunks());
         let mut sum = match odd.first() {
-            Some(row) => row.load(simd) * self.taps[rows.len() - 1].load(simd),
+            Some(row) => row.load(simd) * self.exit_weights[rows.len() - 1].load(simd),
             None => zero,
         };
         if !pairs.is_empty() {
-            let (terms, mut sums) = (pairs.iter().zip(tap_pairs), zero.beside(zero));
-            for (rows, taps) in terms.clone() {
-                let term = Row::load_pair(rows, simd) * Row::load_pair(taps, simd);
+            let (terms, mut sums) = (pairs.iter().zip(weight_pairs), zero.beside(zero));
+            for (rows, exit_weights) in terms.clone() {
+                let term = Row::load_pair(rows, simd) * Row::load_pair(exit_weights, simd);
                 sums.exponent = sums.exponent.max(term.exponent);
             }
-            for (rows, taps) in terms {
-                let term = Row::load_pair(rows, simd) * Row::load_pair(taps, simd);
+            for (rows, exit_weights) in terms {
+                let term = Row::load_pair(rows, simd) * Row::load_pair(exit_weights, simd);
                 sums.mantissa += term.aligned(sums.exponent);
             }
             let [low, high] = sums.halves();
@@ -248,23 +256,25 @@ impl Bank {
     }
 }
 
-/// For each row and lane, the largest ratio of a tap to an earlier one from that row on, in bits.
-/// Beyond the last row a pmf only falls.
-fn leeways(taps: &[Row], members: &[Option<(usize, Structure)>]) -> Vec<[f64; LANES]> {
-    let mut leeways = vec![[0.0; LANES]; taps.len()];
+/// For each row and lane, the largest ratio of an exit weight to an earlier one, among the weights
+/// from that row on, in bits. A pmf only falls beyond the last row, so its tail need not be looked
+/// at.
+fn max_gains(exit_weights: &[Row], members: &[Option<(usize, Structure)>]) -> Vec<[f64; LANES]> {
+    let mut max_gains = vec![[0.0; LANES]; exit_weights.len()];
     for lane in (0..LANES).filter(|&lane| members[lane].is_some()) {
         let (mut highest, mut most) = (ZERO_EXPONENT, 0.0f64);
-        for (leeways, tap) in leeways.iter_mut().zip(taps).rev() {
-            // A mantissa is worth up to another bit, and a zero before a tap has no bound at all.
-            most = most.max(highest - tap.exponent[lane] + 1.0);
-            (leeways[lane], highest) = (most, highest.max(tap.exponent[lane]));
+        for (max_gains, weight) in max_gains.iter_mut().zip(exit_weights).rev() {
+            // The mantissas can add up to one more bit. A zero before a positive weight gives a
+            // huge ratio, so nothing is dropped there.
+            most = most.max(highest - weight.exponent[lane] + 1.0);
+            (max_gains[lane], highest) = (most, highest.max(weight.exponent[lane]));
         }
     }
-    leeways
+    max_gains
 }
 
-/// The tap on the `count`th row.
-fn tap(structure: &Structure, count: usize) -> Scaled {
+/// The exit weight of the `count`th row.
+fn exit_weight(structure: &Structure, count: usize) -> Scaled {
     let count = count as u64;
     match structure {
         Structure::Stack(stack) => Scaled::from_ln(stack.log_pmf(count as usize)),

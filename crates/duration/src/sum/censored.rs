@@ -1,17 +1,18 @@
-//! Visits that a sequence begins or ends inside, on the kernels' own rows.
+//! Censored visits in the forward and backward passes: those that a sequence begins or ends inside.
 //!
-//! A pass that *closes* inside a visit weighs each row by the probability of getting that far,
-//! where an exit weighs it by that of ending there. A pass that *opens* inside one starts with the
-//! rows that visits of every age would have left, had their frames all had likelihood 1. Forward
-//! opens at the first frame and closes at the last, and backward the other way round.
+//! A pass *opens* at its first frame and *closes* at its last, so the backward pass opens at the
+//! end of the sequence. To close inside a visit, each row is weighted by the probability of lasting
+//! at least that long, in place of that of ending there. To open inside a visit, the rows start
+//! with what visits of every age would have left there if all their earlier frames had the
+//! likelihood 1.
 
 use birdsong_hmm::scaled::{LANES, Scaled};
 
 use super::bank::{Bank, Row};
 use super::{Pass, Plan};
 use crate::duration::{Structure, SubStates};
-use crate::model::{Direction, Tap};
-use crate::{Censoring, Result};
+use crate::model::{Direction, Term};
+use crate::{Censoring, Error, Result};
 
 /// What a model with censoring adds to its plan.
 #[derive(Debug)]
@@ -20,7 +21,7 @@ pub(super) struct CensoringPlan {
     /// Each slot that holds a segment.
     pub slots: Vec<CensoredSlot>,
     /// For each direction, what enters each slot with its first frame, if it opens inside a visit.
-    openings: [Option<Vec<Tap<Scaled>>>; 2],
+    openings: [Option<Vec<Term<Scaled>>>; 2],
 }
 
 #[derive(Debug)]
@@ -28,7 +29,8 @@ pub(super) struct CensoredSlot {
     pub slot: usize,
     pub chain: SubStates,
     inverse_mean: Scaled,
-    /// For each row, what turns its value into the probability of a visit that is still there.
+    /// For each row, the factor that turns its value into the probability of a visit that is still
+    /// in that sub-state.
     alive: Vec<Scaled>,
     /// For each row, its value after an entry of 1 at every earlier frame.
     aged: Vec<Scaled>,
@@ -58,7 +60,7 @@ impl CensoredSlot {
         }
     }
 
-    /// This slot's lane of some rows, each weighed by the probability of getting that far.
+    /// This slot's lane of each row, weighted by the probability that a visit lasts that long.
     pub fn survivors<'a>(
         &'a self,
         plan: &Plan,
@@ -77,31 +79,28 @@ impl CensoredSlot {
 }
 
 impl CensoringPlan {
-    /// For a plan that has none yet.
+    /// `plan` must have no censoring yet.
     pub fn new(plan: &Plan, structures: &[Structure], censoring: Censoring) -> Self {
-        let cut = |(slot, segment): (usize, &Option<usize>)| {
-            Some(CensoredSlot::new(
-                slot,
-                &structures[(*segment)?],
-                &plan.banks[slot / LANES],
-            ))
-        };
-        let slots: Vec<CensoredSlot> = plan.slots.iter().enumerate().filter_map(cut).collect();
-        let opening = |weight: &dyn Fn(&CensoredSlot) -> Scaled| {
-            let mut entries = vec![
-                Tap {
-                    value: plan.slots.len(),
-                    weight: Scaled::ZERO
-                };
-                plan.slots.len()
-            ];
+        let mut slots = Vec::new();
+        for (slot, &segment) in plan.slots.iter().enumerate() {
+            let bank = &plan.banks[slot / LANES];
             slots
-                .iter()
-                .for_each(|cut| entries[cut.slot].weight = weight(cut).normalised());
+                .extend(segment.map(|segment| CensoredSlot::new(slot, &structures[segment], bank)));
+        }
+        let opening = |weight: &dyn Fn(&CensoredSlot) -> Scaled| {
+            let nothing = Term {
+                value: plan.slots.len(),
+                weight: Scaled::ZERO,
+            };
+            let mut entries = vec![nothing; plan.slots.len()];
+            for visit in &slots {
+                entries[visit.slot].weight = weight(visit).normalised();
+            }
             entries
         };
         let start = Pass::new(plan, Direction::Forward).values;
-        let first = opening(&|cut| plan.forward.entries[cut.slot].of(&start) * cut.inverse_mean);
+        let first =
+            opening(&|visit| plan.forward.entries[visit.slot].of(&start) * visit.inverse_mean);
         let openings = [
             censoring.first.then_some(first),
             censoring.last.then(|| opening(&|_| Scaled::ONE)),
@@ -114,7 +113,7 @@ impl CensoringPlan {
     }
 
     /// What enters each slot with the first frame of a pass that opens inside a visit.
-    pub fn opening(&self, direction: Direction) -> Option<&[Tap<Scaled>]> {
+    pub fn opening(&self, direction: Direction) -> Option<&[Term<Scaled>]> {
         self.openings[direction as usize].as_deref()
     }
 
@@ -129,43 +128,44 @@ impl CensoringPlan {
 impl<'a> Pass<'a> {
     /// Fills the rows with the visits that began before the sequence, if there may be any.
     pub(super) fn open(&mut self, plan: &'a Plan, direction: Direction) {
-        let Some((cuts, opening)) = plan
-            .cuts
-            .as_ref()
-            .and_then(|cuts| Some((cuts, cuts.opening(direction)?)))
-        else {
+        let Some(censored) = &plan.censored else {
+            return;
+        };
+        let Some(opening) = censored.opening(direction) else {
             return;
         };
         self.entries = opening;
-        for cut in &cuts.slots {
-            let rows = &mut self.rows[plan.banks[cut.slot / LANES].rows.clone()];
-            for (row, &aged) in rows.iter_mut().zip(&cut.aged) {
+        for visit in &censored.slots {
+            let rows = &mut self.rows[plan.banks[visit.slot / LANES].rows.clone()];
+            for (row, &aged) in rows.iter_mut().zip(&visit.aged) {
                 row.set_lane(
-                    cut.slot % LANES,
-                    (aged * opening[cut.slot].weight).normalised(),
+                    visit.slot % LANES,
+                    (aged * opening[visit.slot].weight).normalised(),
                 );
             }
         }
     }
 
-    /// The probability of the whole sequence, which the pass has gone through. It is not zero.
+    /// The probability of the sequence, once the pass has taken all its frames. Zero is an error.
     pub(super) fn close(&mut self, plan: &Plan, direction: Direction) -> Result<Scaled> {
-        if plan.cuts.is_some() && self.frames == 0 {
-            return Err(birdsong_hmm::Error::Empty("frames"));
+        if plan.censored.is_some() && self.frames == 0 {
+            return Err(Error::Empty("frames"));
         }
         let total = match plan
-            .cuts
+            .censored
             .as_ref()
-            .filter(|cuts| cuts.closes_inside(direction))
+            .filter(|censored| censored.closes_inside(direction))
         {
-            Some(cuts) if direction == Direction::Forward => cuts
-                .slots
-                .iter()
-                .fold(Scaled::ZERO, |sum, cut| sum + cut.total(plan, &self.rows)),
-            // The arcs out of the start are still to come, and are counted from these values.
-            Some(cuts) => {
-                for cut in &cuts.slots {
-                    self.values[cut.slot] = cut.total(plan, &self.rows) * cut.inverse_mean;
+            Some(censored) if direction == Direction::Forward => {
+                censored.slots.iter().fold(Scaled::ZERO, |sum, visit| {
+                    sum + visit.total(plan, &self.rows)
+                })
+            }
+            // The backward pass has yet to follow the arcs out of the start. Their counts are later
+            // read from these values.
+            Some(censored) => {
+                for visit in &censored.slots {
+                    self.values[visit.slot] = visit.total(plan, &self.rows) * visit.inverse_mean;
                 }
                 self.route(Scaled::ZERO);
                 self.network.destination.of(&self.values)
@@ -173,7 +173,7 @@ impl<'a> Pass<'a> {
             None => self.network.destination.of(&self.values),
         };
         if total.is_zero() {
-            return Err(crate::Error::Impossible {
+            return Err(Error::Impossible {
                 frames: self.frames,
             });
         }

@@ -1,4 +1,4 @@
-//! How long the visits to each segment are, beyond their mean.
+//! The expected counts of the lengths of visits, for training more than their mean.
 
 use birdsong_hmm::scaled::{LANES, Lanes, Scaled};
 use fearless_simd::{f64x4, prelude::*};
@@ -6,11 +6,15 @@ use fearless_simd::{f64x4, prelude::*};
 use super::bank::Row;
 use super::censored::CensoredSlot;
 use super::{Pass, Plan};
+use crate::Duration;
+use crate::duration::DurationCounts;
 
-/// Follows a forward pass, and weighs each visit that ends by what comes after it.
+/// Runs beside a forward pass, and weights each visit that ends by the backward probability of the
+/// frames after it.
 ///
-/// A stack's rows are ages, which gives a histogram. A compound's are not, so two more copies of
-/// its rows run beside them, in which a visit of age a counts a times and a(a+1)/2 times.
+/// The rows of a stack are the ages of visits, so they give a histogram. The rows of a compound are
+/// not, so only the second moment is gathered. For that, two more copies of the rows are advanced,
+/// in which a visit of age a is weighted by a and by the triangular number T(a) = a(a+1)/2.
 pub(super) struct LengthCounts {
     by_age: Vec<Row>,
     by_triangle: Vec<Row>,
@@ -19,22 +23,17 @@ pub(super) struct LengthCounts {
     sums: Vec<[f64; LANES]>,
 }
 
-/// What is known of the visits to one slot.
-pub(super) enum Measured {
-    /// Visits of 1, 2, … frames. The last count includes longer ones.
-    Histogram(Vec<f64>),
-    /// The sum of L(L+1)/2.
-    Triangles(f64),
-}
-
 impl LengthCounts {
     /// For a pass that has yet to take a frame. Its rows may hold visits that began earlier.
     pub fn new(plan: &Plan, pass: &Pass<'_>) -> Self {
         let (mut by_age, mut by_triangle) = (pass.rows.clone(), pass.rows.clone());
-        for cut in plan.cuts.iter().flat_map(|cuts| &cuts.slots) {
-            let (rows, lane) = (plan.banks[cut.slot / LANES].rows.clone(), cut.slot % LANES);
+        for visit in plan.censored.iter().flat_map(|censored| &censored.slots) {
+            let (rows, lane) = (
+                plan.banks[visit.slot / LANES].rows.clone(),
+                visit.slot % LANES,
+            );
             // The age of a visit in a compound's kth row is a sum of k geometric times.
-            for (count, (row, stay)) in (1..).zip(rows.zip(&cut.chain.stay)) {
+            for (count, (row, stay)) in (1..).zip(rows.zip(&visit.chain.stay)) {
                 let mean = f64::from(count) / (1.0 - stay);
                 let triangle = mean * (stay / (1.0 - stay) + mean + 1.0) / 2.0;
                 by_age[row].set_lane(lane, pass.rows[row].lane(lane) * Scaled::new(mean));
@@ -50,10 +49,17 @@ impl LengthCounts {
 
     /// Counts the visits to a slot that the sequence ends inside, with the whole lengths that they
     /// are expected to have. `scale` is one over the probability of the sequence.
-    pub fn complete(&mut self, plan: &Plan, cut: &CensoredSlot, pass: &Pass<'_>, scale: Scaled) {
-        let (bank, lane) = (&plan.banks[cut.slot / LANES], cut.slot % LANES);
+    pub fn add_censored(
+        &mut self,
+        plan: &Plan,
+        visit: &CensoredSlot,
+        pass: &Pass<'_>,
+        scale: Scaled,
+    ) {
+        let (bank, lane) = (&plan.banks[visit.slot / LANES], visit.slot % LANES);
         let shares = |rows: &[Row]| -> Vec<f64> {
-            cut.survivors(plan, rows)
+            visit
+                .survivors(plan, rows)
                 .map(|alive| (alive * scale).to_f64())
                 .collect()
         };
@@ -61,14 +67,14 @@ impl LengthCounts {
         if bank.is_stack {
             let mut alive = 0.0;
             for (age, (sums, visits)) in sums.iter_mut().zip(visits).enumerate() {
-                sums[lane] += (alive + visits) * (1.0 - cut.chain.goes_on(age));
-                alive = (alive + visits) * cut.chain.goes_on(age);
+                sums[lane] += (alive + visits) * (1.0 - visit.chain.goes_on(age));
+                alive = (alive + visits) * visit.chain.goes_on(age);
             }
             return;
         }
-        // With a frames seen and R to come, the triangle is T(a) + a R + T(R).
+        // For a visit with a frames seen and R still to come, T(a + R) = T(a) + a R + T(R).
         let (ages, triangles) = (shares(&self.by_age), shares(&self.by_triangle));
-        for (row, rest) in cut.chain.remainders().iter().enumerate() {
+        for (row, rest) in visit.chain.remainders().iter().enumerate() {
             sums[0][lane] += triangles[row] + ages[row] * rest.mean + visits[row] * rest.triangle;
         }
     }
@@ -90,9 +96,13 @@ impl LengthCounts {
             let after = Row::from_fn(|lane| after(index * LANES + lane)).load(simd);
             let rows = &pass.rows[bank.rows.start..][..pass.live[index]];
             if bank.is_stack {
-                let sums = &mut self.sums[bank.rows.start + bank.first_tap()..bank.rows.end];
-                for ((sums, row), tap) in sums.iter_mut().zip(bank.tapped(rows)).zip(&bank.taps) {
-                    add(sums, row.load(simd) * tap.load(simd) * after);
+                let sums = &mut self.sums[bank.rows.start + bank.first_exit()..bank.rows.end];
+                for ((sums, row), weight) in sums
+                    .iter_mut()
+                    .zip(bank.exit_rows(rows))
+                    .zip(&bank.exit_weights)
+                {
+                    add(sums, row.load(simd) * weight.load(simd) * after);
                 }
                 continue;
             }
@@ -116,13 +126,26 @@ impl LengthCounts {
         }
     }
 
-    pub fn measured(&self, plan: &Plan, slot: usize) -> Measured {
+    /// Fills in the squares and the histogram of a slot's `counts`, which has its frames already.
+    pub fn fill(
+        &self,
+        counts: &mut DurationCounts,
+        plan: &Plan,
+        slot: usize,
+        duration: &Duration,
+        skips: f64,
+    ) {
         let (bank, lane) = (&plan.banks[slot / LANES], slot % LANES);
-        let sums = &self.sums[bank.rows.clone()];
-        if bank.is_stack {
-            Measured::Histogram(sums.iter().map(|row| row[lane]).collect())
-        } else {
-            Measured::Triangles(sums[0][lane])
+        let sums = Vec::from_iter(self.sums[bank.rows.clone()].iter().map(|row| row[lane]));
+        if !bank.is_stack {
+            counts.squares = (2.0 * sums[0] - counts.frames).max(0.0);
+            return;
+        }
+        let bins = (1..).map(f64::from).zip(&sums);
+        counts.squares = bins.map(|(length, count)| count * length * length).sum();
+        if duration.has_histogram() {
+            let (shorter, tail) = sums.split_at(duration.states() - 1);
+            counts.histogram = [&[skips], shorter, &[tail.iter().sum()]].concat();
         }
     }
 }

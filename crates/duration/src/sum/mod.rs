@@ -21,10 +21,10 @@ pub(crate) use smooth::Wanted;
 
 use crate::blocks::Blocks;
 use crate::lanes::{padded, stacks_and_compounds};
-use crate::model::{Direction, Network, Tap};
+use crate::model::{Direction, Network, Term};
 use crate::{Result, SegmentModel};
 
-/// A mantissa gains under three bits a frame, so this keeps it well within 2^±100.
+/// A mantissa grows by less than three bits a frame, so this keeps it well within 2^±100.
 const FRAMES_BETWEEN_NORMALISING: usize = 16;
 
 /// A model laid out for the kernels.
@@ -35,7 +35,7 @@ pub(crate) struct Plan {
     slots: Vec<Option<usize>>,
     forward: Network<Scaled>,
     backward: Network<Scaled>,
-    cuts: Option<CensoringPlan>,
+    censored: Option<CensoringPlan>,
 }
 
 impl Plan {
@@ -55,22 +55,22 @@ impl Plan {
         let network = |direction| Network::new(model, direction, &slots, Scaled::from_ln);
         let mut plan = Self {
             banks,
-            cuts: None,
+            censored: None,
             forward: network(Direction::Forward),
             backward: network(Direction::Backward),
             slots,
         };
         let censoring = model.censoring();
         if censoring.first || censoring.last {
-            plan.cuts = Some(CensoringPlan::new(&plan, &structures, censoring));
+            plan.censored = Some(CensoringPlan::new(&plan, &structures, censoring));
         }
         plan
     }
 
-    /// The bytes of a pass's rows and of their taps.
+    /// The memory, in bytes, of the rows of one pass and of their exit weights.
     pub fn bytes(&self) -> usize {
-        let taps = self.banks.iter().map(|bank| bank.taps.len());
-        (self.row_count() + taps.sum::<usize>()) * size_of::<Row>()
+        let exit_weights = self.banks.iter().map(|bank| bank.exit_weights.len());
+        (self.row_count() + exit_weights.sum::<usize>()) * size_of::<Row>()
     }
 
     fn row_count(&self) -> usize {
@@ -78,20 +78,21 @@ impl Plan {
     }
 }
 
-impl Tap<Scaled> {
+impl Term<Scaled> {
     #[inline(always)]
     fn of(&self, values: &[Scaled]) -> Scaled {
         values[self.value] * self.weight
     }
 }
 
-/// A pass through a sequence in one direction, standing between two frames.
+/// The state of a forward or a backward pass, between two frames.
 #[derive(Clone)]
 struct Pass<'a> {
     banks: &'a [Bank],
     network: &'a Network<Scaled>,
-    /// What enters each slot with the next frame: the network's entries, but for an opening.
-    entries: &'a [Tap<Scaled>],
+    /// What enters each slot with the next frame. These are the network's entries, except at the
+    /// first frame of a pass that begins inside a censored visit.
+    entries: &'a [Term<Scaled>],
     rows: Vec<Row>,
     /// For each bank, how many of its rows are live. The others are zero.
     live: Vec<usize>,
@@ -121,7 +122,7 @@ impl<'a> Pass<'a> {
         pass
     }
 
-    /// Brings the sums up to date with the exits.
+    /// Computes the network's sums from the exits of the segments.
     #[inline(always)]
     fn route(&mut self, origin: Scaled) {
         self.values[self.network.origin] = origin;
@@ -146,7 +147,7 @@ impl<'a> Pass<'a> {
                 &mut self.rows[bank.rows.start..bank.rows.end.min(bank.rows.start + *live + 1)];
             bank.advance(simd, rows, entry, bank.likelihoods(simd, frame));
             *live = if is_due {
-                bank.tidy(simd, rows)
+                bank.normalise_and_prune(simd, rows)
             } else {
                 rows.len()
             };
@@ -160,20 +161,21 @@ impl<'a> Pass<'a> {
         self.route(Scaled::ZERO);
     }
 
-    /// Passes `frames`, and appends the values after each to `trail` if there is one.
+    /// Advances over `frames`, and appends the network's values after each frame to `stored`, if
+    /// that is given.
     fn run<L: LogLikelihoods + ?Sized>(
         &mut self,
         blocks: &Blocks<'_, L>,
         frames: Range<usize>,
         direction: Direction,
-        mut trail: Option<&mut Vec<Scaled>>,
+        mut stored: Option<&mut Vec<Scaled>>,
     ) -> Result<()> {
         let mut buffer = Vec::new();
         let mut rest = blocks.split(frames);
         while let Some(block) = direction.next(&mut rest) {
             let logs = blocks.read(block, &mut buffer)?;
-            let trail = trail.as_deref_mut();
-            dispatch!(Level::new(), simd => run_block(simd, self, logs, blocks.width, direction, trail));
+            let stored = stored.as_deref_mut();
+            dispatch!(Level::new(), simd => run_block(simd, self, logs, blocks.width, direction, stored));
         }
         Ok(())
     }
@@ -196,13 +198,13 @@ fn run_block<S: Simd>(
     logs: &[f64],
     width: usize,
     direction: Direction,
-    mut trail: Option<&mut Vec<Scaled>>,
+    mut stored: Option<&mut Vec<Scaled>>,
 ) {
     let mut frames = logs.chunks_exact(width);
     while let Some(frame) = direction.next(&mut frames) {
         pass.step(simd, frame);
-        if let Some(trail) = &mut trail {
-            trail.extend_from_slice(&pass.values);
+        if let Some(stored) = &mut stored {
+            stored.extend_from_slice(&pass.values);
         }
     }
 }

@@ -1,40 +1,38 @@
 //! Posteriors and expected counts, from a backward and a forward pass.
 //!
-//! Only the network's values are stored, never the rows: where the two passes meet they give the
-//! probability that a segment begins or ends at each boundary, and a segment is occupied by the
-//! visits that have begun and not yet ended. On a long sequence the backward pass leaves
-//! checkpoints, and is run again one span at a time as the forward pass gets there.
+//! Only the network's values are stored, and never the rows. The product of a forward and a
+//! backward value is the probability that a visit begins or ends at a boundary. A segment's
+//! occupancy is then the visits that have begun minus those that have ended. On a long sequence the
+//! backward pass keeps only checkpoints, and is run again from each when the forward pass gets to
+//! its span of frames.
 
 use std::ops::Range;
 
 use birdsong_hmm::LogLikelihoods;
 use birdsong_hmm::internal::pieces;
-use birdsong_hmm::scaled::Scaled;
+use birdsong_hmm::scaled::{Scaled, check_magnitude};
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use nalgebra::DMatrix;
 
-use super::lengths::{LengthCounts, Measured};
+use super::lengths::LengthCounts;
 use super::{Pass, Plan, Row};
 use crate::blocks::Blocks;
 use crate::duration::DurationCounts;
-use crate::error::{at_most, in_range};
+use crate::error::at_most;
 use crate::model::Direction;
 use crate::{Node, Result, SegmentModel};
 
-/// Backward values are kept whole up to this size.
-const TRAIL_BYTES: usize = 32 << 20;
+/// Up to this many bytes, all the backward values are kept, and no checkpoints are needed.
+const STORED_BYTES: usize = 32 << 20;
 
 /// An occupancy is a difference, so less than this may be rounding error.
 const NEGLIGIBLE_OCCUPANCY: f64 = 1e-11;
 
-/// Past this, exponents are no longer whole numbers and the two passes do not cancel.
-const MAX_LOG_LIKELIHOOD: f64 = 1e15;
-
 /// The most cells in a table of posteriors.
 const MAX_CELLS: usize = 1 << 29;
 
-/// Where a sequence's frames belong, given all of them.
+/// The posterior probabilities of the segments, given all the frames of a sequence.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Posteriors {
@@ -46,14 +44,14 @@ pub struct Posteriors {
     pub visits: Vec<f64>,
 }
 
-/// The counts that cost extra time.
+/// Which optional counts the E-step gathers. Each costs extra time.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Wanted {
     pub arcs: bool,
     pub lengths: bool,
 }
 
-/// What is expected of the paths through one sequence.
+/// The expected counts of one sequence.
 pub(crate) struct Expectations {
     pub log_likelihood: f64,
     pub durations: Vec<DurationCounts>,
@@ -70,7 +68,8 @@ struct Tally {
     occupancy: f64,
     begun: f64,
     ended: f64,
-    /// The segment's only way out, if it has one and arcs are wanted. Each visit that ends takes it.
+    /// The segment's only outgoing arc, if it has just one and arcs are wanted. Its count is the
+    /// number of visits that end.
     only_arc: Option<usize>,
     skipped: f64,
     frames: f64,
@@ -78,7 +77,7 @@ struct Tally {
     inside: f64,
 }
 
-/// The forward pass, meeting the backward values.
+/// A forward pass that combines its values with the stored backward values.
 struct Smoother<'a> {
     plan: &'a Plan,
     pass: Pass<'a>,
@@ -93,16 +92,16 @@ struct Smoother<'a> {
 impl<'a> Smoother<'a> {
     fn new(model: &'a SegmentModel, total: Scaled, wanted: Wanted) -> Self {
         let (plan, scale) = (model.sum_plan(), total.recip());
-        let mut ways_out = vec![(0, 0); model.segments().len()];
+        let mut arcs_out = vec![(0, 0); model.segments().len()];
         for (index, arc) in model.arcs().iter().enumerate() {
             if let Node::Segment(from) = arc.from {
-                ways_out[from] = (ways_out[from].0 + 1, index);
+                arcs_out[from] = (arcs_out[from].0 + 1, index);
             }
         }
         let stops_anywhere = model.is_open_ended() && !model.censoring().last;
         let only_arc = |from: Node| match from {
-            Node::Segment(from) if wanted.arcs && !stops_anywhere && ways_out[from].0 == 1 => {
-                Some(ways_out[from].1)
+            Node::Segment(from) if wanted.arcs && !stops_anywhere && arcs_out[from].0 == 1 => {
+                Some(arcs_out[from].1)
             }
             _ => None,
         };
@@ -139,20 +138,17 @@ impl<'a> Smoother<'a> {
         }
     }
 
-    /// Counts what happens at the boundary where the pass stands, given its backward values.
+    /// Counts the visits that begin and end, and the arcs that are taken, at the present boundary.
+    /// `betas` are the backward values there.
     #[inline(always)]
-    fn meet(&mut self, behind: &[Scaled]) {
-        let (
-            ahead,
-            Plan {
-                forward, backward, ..
-            },
-        ) = (&self.pass.values, self.plan);
+    fn count_boundary(&mut self, betas: &[Scaled]) {
+        let (alphas, forward, backward) =
+            (&self.pass.values, &self.plan.forward, &self.plan.backward);
         for tally in &mut self.tallies {
-            let before = forward.entries[tally.slot].of(ahead) * self.scale;
-            let after = backward.entries[tally.slot].of(behind);
-            let begins = (before * behind[tally.slot]).to_f64();
-            let ends = (ahead[tally.slot] * self.scale * after).to_f64();
+            let before = forward.entries[tally.slot].of(alphas) * self.scale;
+            let after = backward.entries[tally.slot].of(betas);
+            let begins = (before * betas[tally.slot]).to_f64();
+            let ends = (alphas[tally.slot] * self.scale * after).to_f64();
             tally.occupancy += begins - ends;
             tally.begun += begins;
             tally.ended += ends;
@@ -162,18 +158,21 @@ impl<'a> Smoother<'a> {
         }
         for (arc, weight, count) in &mut self.arcs {
             *count +=
-                (forward.arcs[*arc].of(ahead) * *weight * backward.arcs[*arc].of(behind)).to_f64();
+                (forward.arcs[*arc].of(alphas) * *weight * backward.arcs[*arc].of(betas)).to_f64();
         }
     }
 
     /// Adds the frames that censored visits are expected to have had outside the sequence. Both
-    /// passes have gone through it, and each closes inside the visit at its far end.
-    fn complete(&mut self, backward: &Pass<'_>) {
-        let Some(cuts) = &self.plan.cuts else { return };
-        for (cut, tally) in cuts.slots.iter().zip(&mut self.tallies) {
-            let remainders = cut.chain.remainders();
+    /// passes must have finished. The forward pass then holds the last visit, and the backward pass
+    /// the first.
+    fn add_censored(&mut self, backward: &Pass<'_>) {
+        let Some(censored) = &self.plan.censored else {
+            return;
+        };
+        for (visit, tally) in censored.slots.iter().zip(&mut self.tallies) {
+            let remainders = visit.chain.remainders();
             let unseen = |pass: &Pass<'_>, scale: Scaled| {
-                let shares = cut
+                let shares = visit
                     .survivors(self.plan, &pass.rows)
                     .map(|alive| (alive * scale).to_f64());
                 shares
@@ -182,15 +181,15 @@ impl<'a> Smoother<'a> {
                         (visits + share, frames + share * rest.mean)
                     })
             };
-            if let Some(opening) = cuts.opening(Direction::Forward) {
-                let (visits, frames) = unseen(backward, opening[cut.slot].weight * self.scale);
+            if let Some(opening) = censored.opening(Direction::Forward) {
+                let (visits, frames) = unseen(backward, opening[visit.slot].weight * self.scale);
                 tally.inside = visits;
                 tally.frames += frames;
             }
-            if cuts.closes_inside(Direction::Forward) {
+            if censored.closes_inside(Direction::Forward) {
                 tally.frames += unseen(&self.pass, self.scale).1;
                 if let Some(lengths) = &mut self.lengths {
-                    lengths.complete(self.plan, cut, &self.pass, self.scale);
+                    lengths.add_censored(self.plan, visit, &self.pass, self.scale);
                 }
             }
         }
@@ -202,28 +201,9 @@ impl<'a> Smoother<'a> {
             let counts = &mut durations[tally.segment];
             counts.visits = tally.begun + tally.skipped;
             (counts.frames, counts.length_biased) = (tally.frames, tally.inside);
-            match self
-                .lengths
-                .as_ref()
-                .map(|lengths| lengths.measured(self.plan, tally.slot))
-            {
-                None => {}
-                Some(Measured::Triangles(sum)) => {
-                    counts.squares = (2.0 * sum - tally.frames).max(0.0)
-                }
-                Some(Measured::Histogram(visits)) => {
-                    let lengths = (1..).map(f64::from);
-                    counts.squares = lengths
-                        .zip(&visits)
-                        .map(|(length, count)| count * length * length)
-                        .sum();
-                    let duration = &model.segments()[tally.segment].duration;
-                    if duration.has_histogram() {
-                        let (shorter, tail) = visits.split_at(duration.states() - 1);
-                        counts.histogram =
-                            [&[tally.skipped], shorter, &[tail.iter().sum()]].concat();
-                    }
-                }
+            if let Some(lengths) = &self.lengths {
+                let duration = &model.segments()[tally.segment].duration;
+                lengths.fill(counts, self.plan, tally.slot, duration, tally.skipped);
             }
         }
         let mut arcs = vec![0.0; model.arcs().len()];
@@ -241,15 +221,15 @@ impl<'a> Smoother<'a> {
     }
 }
 
-/// Passes the frames in `logs`, and writes each one's occupancies. `trail` ends with the backward
-/// values after the first frame, and loses a boundary for each.
+/// Advances over the frames in `logs`, and writes the occupancies of each. `stored` ends with the
+/// backward values after the first of these frames, and each frame removes its own.
 #[simd]
 fn smooth_block<S: Simd>(
     simd: S,
     smoother: &mut Smoother<'_>,
     logs: &[f64],
     width: usize,
-    trail: &mut Vec<Scaled>,
+    stored: &mut Vec<Scaled>,
     occupancy: &mut [f64],
 ) {
     let (backward, scale) = (&smoother.plan.backward, smoother.scale);
@@ -265,15 +245,15 @@ fn smooth_block<S: Simd>(
             occupancy[tally.segment] = share;
         }
         smoother.pass.step(simd, frame);
-        let kept = trail.len() - backward.value_count();
-        let behind = &trail[kept..];
-        smoother.meet(behind);
+        let kept = stored.len() - backward.value_count();
+        let betas = &stored[kept..];
+        smoother.count_boundary(betas);
         if let Some(lengths) = &mut smoother.lengths {
             lengths.step(simd, &smoother.pass, frame, |slot| {
-                backward.entries[slot].of(behind) * scale
+                backward.entries[slot].of(betas) * scale
             });
         }
-        trail.truncate(kept);
+        stored.truncate(kept);
     }
 }
 
@@ -311,7 +291,7 @@ impl SegmentModel {
         wanted: Wanted,
         each_block: impl FnMut(Range<usize>, &[f64]),
     ) -> Result<Expectations> {
-        // The span that makes the checkpoints and one span's values equally large, if that is more.
+        // Memory is least when all the checkpoints together are as large as the values of one span.
         let plan = self.sum_plan();
         let boundary = plan.backward.value_count() * size_of::<Scaled>();
         let checkpoint = boundary + plan.row_count() * size_of::<Row>();
@@ -322,7 +302,7 @@ impl SegmentModel {
         self.expect_in_spans(
             source,
             wanted,
-            balanced.max(TRAIL_BYTES / boundary).max(1),
+            balanced.max(STORED_BYTES / boundary).max(1),
             each_block,
         )
     }
@@ -343,40 +323,37 @@ impl SegmentModel {
             backward.run(&blocks, span.clone(), Direction::Backward, None)?;
         }
         let first = spans.first().cloned().unwrap_or(0..0);
-        let mut trail = Vec::with_capacity((first.len() + 1) * backward.values.len());
-        // Leaves the values at the end of each of the span's frames, the first frame's last.
-        let retrace = |pass: &mut Pass<'_>, span: Range<usize>, trail: &mut Vec<Scaled>| {
-            trail.extend_from_slice(&pass.values);
-            pass.run(&blocks, span, Direction::Backward, Some(trail))
-                .map(|()| trail.truncate(trail.len() - pass.values.len()))
+        let mut stored = Vec::with_capacity((first.len() + 1) * backward.values.len());
+        // Runs the backward pass over a span, and stores its values after each frame, from the last
+        // frame to the first.
+        let run_and_store = |pass: &mut Pass<'_>, span: Range<usize>, stored: &mut Vec<Scaled>| {
+            stored.extend_from_slice(&pass.values);
+            pass.run(&blocks, span, Direction::Backward, Some(stored))
+                .map(|()| stored.truncate(stored.len() - pass.values.len()))
         };
-        retrace(&mut backward, first, &mut trail)?;
+        run_and_store(&mut backward, first, &mut stored)?;
         let total = backward.close(self.sum_plan(), Direction::Backward)?;
-        in_range(
-            "the log-likelihood",
-            total.ln(),
-            -MAX_LOG_LIKELIHOOD..=MAX_LOG_LIKELIHOOD,
-        )?;
+        check_magnitude(total.ln())?;
 
         let mut smoother = Smoother::new(self, total, wanted);
-        smoother.meet(&backward.values);
+        smoother.count_boundary(&backward.values);
         let (mut buffer, mut occupancy) = (Vec::new(), Vec::new());
         for (index, span) in spans.into_iter().enumerate() {
             if index > 0
                 && let Some(mut checkpoint) = checkpoints.pop()
             {
-                retrace(&mut checkpoint, span.clone(), &mut trail)?;
+                run_and_store(&mut checkpoint, span.clone(), &mut stored)?;
             }
             for block in blocks.split(span) {
                 let logs = blocks.read(block.clone(), &mut buffer)?;
                 occupancy.resize(block.len() * self.segments().len(), 0.0);
                 dispatch!(Level::new(), simd => {
-                    smooth_block(simd, &mut smoother, logs, blocks.width, &mut trail, &mut occupancy)
+                    smooth_block(simd, &mut smoother, logs, blocks.width, &mut stored, &mut occupancy)
                 });
                 each_block(block, &occupancy);
             }
         }
-        smoother.complete(&backward);
+        smoother.add_censored(&backward);
         Ok(smoother.finish(self))
     }
 }

@@ -1,10 +1,10 @@
 //! The algorithms as a textbook gives them, to be read. [`SegmentModel`]'s own methods give the same
 //! results, and are tested against these.
 //!
-//! Begin with [`recurrences`], which has the tutorial's formulas for Ferguson stacks and CSDM as loops
-//! over arrays. The functions here take any model, and work in log space, straight from each pmf. Every
-//! visit from every frame to every later one is tried, so time and memory grow with the square of
-//! the length. `scores` has a row for each emission and a column for each frame.
+//! Begin with [`recurrences`], which has the tutorial's formulas for Ferguson stacks and CSDM as
+//! loops over arrays. The functions here take any model, and work in log space, straight from each
+//! pmf. They try every visit from every frame to every later one, so time and memory grow with the
+//! square of the length. `scores` has a row for each emission and a column for each frame.
 //!
 //! ```
 //! use birdsong_duration::{Duration, SegmentModel, hmm::nalgebra::DMatrix, textbook};
@@ -24,21 +24,23 @@ use nalgebra::DMatrix;
 
 use crate::blocks::Blocks;
 use crate::error::at_most;
+use crate::model::is_chained;
 use crate::{Duration, Error, Hsmm, Node, Posteriors, Result, SegmentModel, Segmentation, Visit};
 
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
 /// The most steps, and the most lengths in a pmf.
 const MAX_STEPS: usize = 1 << 24;
 
-/// A point after some number of frames: its row and its column in a table. The points are the way
-/// into each segment, the junctions, the start, the end, and then the way out of each segment.
+/// A point of the graph after some number of frames: its row and its column in a table. The points
+/// are the entry of each segment, the junctions, the start, the end, and then the exit of each
+/// segment.
 type Place = (usize, usize);
 
 /// What a path does to get from one place to the next.
 #[derive(Clone, Copy)]
 enum Action {
     Arc(usize),
-    /// A visit, of which this many ends are hidden: 0, 1 or 2. With no frames it is a skip.
+    /// A visit, and how many of its two ends are censored. A visit of no frames is a skip.
     Visit(Visit, usize),
     /// Stopping where a visit does, in a model with no arc to its end.
     Stop,
@@ -51,7 +53,7 @@ struct Step {
     log: f64,
 }
 
-/// The pmf, far enough beyond `frames` for the rest not to count.
+/// The pmf, up to a length beyond `frames` from which the rest is negligible.
 fn pmf(duration: &Duration, frames: usize) -> Result<Vec<f64>> {
     // From here on a pmf only falls.
     let falling = frames
@@ -68,8 +70,8 @@ fn pmf(duration: &Duration, frames: usize) -> Result<Vec<f64>> {
     Ok(pmf)
 }
 
-/// Each whole length that a visit may have had, with its probability times the number of ways in
-/// which it can lie over the frames that were seen.
+/// Each true length that a visit may have had, with its probability times the number of positions
+/// in which a visit of that length covers the frames that were seen.
 fn whole_lengths(
     pmf: &[f64],
     visit: Visit,
@@ -291,8 +293,8 @@ pub fn viterbi(model: &SegmentModel, scores: &DMatrix<f64>) -> Result<Segmentati
 /// The `count` likeliest segmentations, best first. Those that differ only in their junctions or
 /// their skips count as different.
 ///
-/// A huge score would round those of the other frames away, so the search then runs again with
-/// each frame's scores taken relative to the best path.
+/// A huge score at one frame would hide the others in its rounding error. If the best path has one,
+/// the search runs again with each frame's scores taken relative to that path.
 pub fn best_paths(
     model: &SegmentModel,
     scores: &DMatrix<f64>,
@@ -303,7 +305,7 @@ pub fn best_paths(
     exact_search(scores, &search, &|best| best.emissions(model))
 }
 
-/// What is expected of the paths through one sequence.
+/// The expected counts of one sequence.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Expectations {
@@ -401,14 +403,11 @@ pub fn baum_welch<'a, E: Trainable + Clone>(
         emissions.accumulate(&mut accumulator, frames, weights.as_slice());
     }
     emissions.update(&accumulator, &Update::default())?;
-    let possible = model
-        .arcs()
-        .iter()
-        .zip(arc_counts)
-        .filter(|(arc, _)| arc.probability > 0.0);
+    let counts = model.arcs().iter().zip(arc_counts);
+    let counts = counts.filter_map(|(arc, count)| is_chained(arc).then_some(count));
     let chain = model
         .embedded_chain()?
-        .reestimated(&possible.map(|(_, count)| count).collect::<Vec<_>>())?;
+        .reestimated(&Vec::from_iter(counts))?;
     // A segment that no path spends a frame in keeps its duration.
     let learned = |index: usize, old: &Duration| {
         Duration::ferguson(&lengths[index], 0.0).or_else(|_| Ok(old.clone()))

@@ -72,7 +72,7 @@ impl Learn for SegmentModel {
         prior: &Self,
         step: Step,
     ) -> Result<Proposal<Self>> {
-        let (model, durations, log_prior_gain) = self.stepped(counts, training, prior, step)?;
+        let (model, durations, log_prior_gain) = self.m_step(counts, training, prior, step)?;
         let mut proposal = Proposal {
             log_prior_gain,
             ..Proposal::exact(model)

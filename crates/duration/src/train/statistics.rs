@@ -106,7 +106,7 @@ impl Statistics {
         }
     }
 
-    /// They may have come from another machine.
+    /// Checks the values, since the statistics may have been loaded from a file.
     fn check_counts(&self) -> Result<()> {
         let sums = self.durations.iter().flat_map(|d| {
             [&d.visits, &d.frames, &d.squares, &d.length_biased]
@@ -134,16 +134,12 @@ impl SegmentModel {
     }
 
     fn empty_counts(&self, wanted: Wanted) -> Statistics {
-        let counts = |duration: &Duration| DurationCounts {
-            histogram: vec![
-                0.0;
-                if wanted.lengths && duration.has_histogram() {
-                    duration.states() + 1
-                } else {
-                    0
-                }
-            ],
-            ..DurationCounts::default()
+        let counts = |duration: &Duration| {
+            let mut counts = DurationCounts::default();
+            if wanted.lengths && duration.has_histogram() {
+                counts.histogram = vec![0.0; duration.states() + 1];
+            }
+            counts
         };
         Statistics {
             log_likelihood: 0.0,
@@ -179,8 +175,9 @@ impl SegmentModel {
         )
     }
 
-    /// As [`accumulate`](Self::accumulate), with shares of `width` emissions. `reader` is this model
-    /// with the emissions that `source` has.
+    /// As [`accumulate`](Self::accumulate), where `each_block` gets `width` weights for each frame.
+    /// The E-step runs on `reader`. That is this model, or a copy with an emission for each segment
+    /// if labels have given each segment a row of `source`.
     pub(super) fn count(
         &self,
         reader: &Self,
@@ -227,7 +224,7 @@ impl SegmentModel {
         statistics: &Statistics,
         training: &Training,
     ) -> Result<(Self, DurationReport)> {
-        let (model, report, _) = self.stepped(statistics, training, self, Step::Approximate)?;
+        let (model, report, _) = self.m_step(statistics, training, self, Step::Approximate)?;
         Ok((model, report))
     }
 
@@ -240,8 +237,9 @@ impl SegmentModel {
         }
     }
 
-    /// The new model, its report, and what the logarithm of the prior gains.
-    pub(super) fn stepped(
+    /// The M-step. Returns the new model, its report, and the increase in the logarithm of the
+    /// prior.
+    pub(super) fn m_step(
         &self,
         counts: &Statistics,
         training: &Training,

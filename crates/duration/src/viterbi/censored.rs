@@ -1,13 +1,13 @@
 //! The best first and last visit of a sequence that begins or ends inside one.
 //!
-//! Each is weighed by the probability of lasting at least as long as it is seen. The first has a
-//! known start and the last a known end, so each needs only one more token for a segment.
+//! Each is weighted by its *survival*: the probability of lasting at least as long as is seen. The
+//! first visit has a known start and the last a known end, so each needs only one more token for
+//! each segment.
 
 use birdsong_hmm::textbook::log_add;
 
 use super::Plan;
-use super::history::Tag;
-use super::trellis::Survivor;
+use super::history::{Survivor, Tag};
 use crate::duration::{Structure, SubStates};
 
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
@@ -33,8 +33,8 @@ impl CensoredSegment {
         }
     }
 
-    /// The logarithm of the sum of the survivals from `frames` on: all the ways for one visit to
-    /// cover a sequence of that length.
+    /// The log-weight of one visit that is censored at both ends of a sequence of this length. It
+    /// is the sum of the survivals from `frames` on.
     fn log_covering(&self, frames: u64) -> f64 {
         let alive = self.structure.log_alive(&self.chain, frames).into_iter();
         let ways = alive
@@ -53,14 +53,14 @@ struct Survivals {
 
 impl Survivals {
     /// `frames` is at least 1.
-    fn get(&mut self, law: &CensoredSegment, frames: u64) -> f64 {
+    fn get(&mut self, segment: &CensoredSegment, frames: u64) -> f64 {
         let first = (frames - 1) / CHUNK * CHUNK + 1;
         if self.first != first {
-            let beyond = law.structure.log_alive(&law.chain, first + CHUNK);
+            let beyond = segment.structure.log_alive(&segment.chain, first + CHUNK);
             let mut survival = beyond.into_iter().fold(IMPOSSIBLE, log_add);
             self.logs.resize(CHUNK as usize, 0.0);
             for (index, log) in self.logs.iter_mut().enumerate().rev() {
-                survival = log_add(survival, law.structure.log_pmf(first + index as u64));
+                survival = log_add(survival, segment.structure.log_pmf(first + index as u64));
                 *log = survival;
             }
             self.first = first;
@@ -76,8 +76,8 @@ struct Token {
     survivals: Survivals,
 }
 
-/// For each segment, the visit that the sequence began inside, with its duration still to pay,
-/// and the best one that it ends inside, with its duration paid.
+/// For each segment, the visit that the sequence began inside, and the best visit that it ends
+/// inside. The score of the last includes its survival, and that of the first does not yet.
 #[derive(Debug, Clone)]
 pub(super) struct CensoredVisits {
     first: Vec<Token>,
@@ -93,7 +93,7 @@ impl CensoredVisits {
             tag: 0,
             survivals: Survivals::default(),
         };
-        let tokens = vec![none; plan.cuts.len()];
+        let tokens = vec![none; plan.censored.len()];
         Self {
             first: tokens.clone(),
             last: tokens,
@@ -101,18 +101,19 @@ impl CensoredVisits {
         }
     }
 
-    /// Lets the first visits end at boundary `now`, where they beat the slots' other exits.
+    /// Ends each censored first visit at boundary `now`, if that scores better than the slot's
+    /// other exit.
     #[inline(never)]
     pub fn end_first(&mut self, plan: &Plan, now: u64, scores: &mut [f64], tags: &mut [u32]) {
-        for (law, token) in plan
-            .cuts
+        for (segment, token) in plan
+            .censored
             .iter()
             .zip(&mut self.first)
             .filter(|(_, token)| token.score > IMPOSSIBLE)
         {
-            let score = token.score + token.survivals.get(law, now);
-            if score > scores[law.slot] {
-                (scores[law.slot], tags[law.slot]) = (score, token.tag as u32);
+            let score = token.score + token.survivals.get(segment, now);
+            if score > scores[segment.slot] {
+                (scores[segment.slot], tags[segment.slot]) = (score, token.tag as u32);
             }
         }
     }
@@ -122,25 +123,30 @@ impl CensoredVisits {
     #[inline(never)]
     pub fn advance(&mut self, plan: &Plan, now: u64, tag: Tag, values: &mut [f64], frame: &[f64]) {
         let opens_inside = now == 0 && plan.censoring.first;
-        for ((law, first), last) in plan.cuts.iter().zip(&mut self.first).zip(&mut self.last) {
-            let entry = plan.network.entries[law.slot];
+        for ((segment, first), last) in plan
+            .censored
+            .iter()
+            .zip(&mut self.first)
+            .zip(&mut self.last)
+        {
+            let entry = plan.network.entries[segment.slot];
             let mut score = values[entry.value] + entry.weight;
             if opens_inside {
-                score -= law.structure.moments().0.ln();
+                score -= segment.structure.moments().0.ln();
                 (first.score, first.tag) = (score, tag);
             }
             if let Some(length) = self.length.filter(|_| score > last.score) {
                 score += if opens_inside {
-                    law.log_covering(length)
+                    segment.log_covering(length)
                 } else {
-                    last.survivals.get(law, length - now)
+                    last.survivals.get(segment, length - now)
                 };
                 if score > last.score {
                     (last.score, last.tag) = (score, tag);
                 }
             }
-            first.score += frame[law.emission];
-            last.score += frame[law.emission];
+            first.score += frame[segment.emission];
+            last.score += frame[segment.emission];
         }
         if opens_inside {
             values.fill(IMPOSSIBLE);
@@ -153,20 +159,25 @@ impl CensoredVisits {
         now: u64,
         visit: &mut impl FnMut(Survivor<'_>),
     ) {
-        for ((law, first), last) in plan.cuts.iter().zip(&mut self.first).zip(&mut self.last) {
-            let unpaid = if first.score > IMPOSSIBLE {
-                first.survivals.get(law, now)
+        for ((segment, first), last) in plan
+            .censored
+            .iter()
+            .zip(&mut self.first)
+            .zip(&mut self.last)
+        {
+            let survival = if first.score > IMPOSSIBLE {
+                first.survivals.get(segment, now)
             } else {
                 0.0
             };
-            for (token, unpaid) in [(first, unpaid), (last, 0.0)] {
-                let prospect = token.score + unpaid;
-                if prospect > IMPOSSIBLE {
+            for (token, survival) in [(first, survival), (last, 0.0)] {
+                let best_case = token.score + survival;
+                if best_case > IMPOSSIBLE {
                     visit(Survivor {
-                        slot: law.slot,
+                        slot: segment.slot,
                         score: &mut token.score,
                         tag: &mut token.tag,
-                        prospect,
+                        best_case,
                     });
                 } else {
                     token.score = IMPOSSIBLE;
@@ -178,10 +189,10 @@ impl CensoredVisits {
     /// The score, the slot and the tag of the best last visit, if the length was known.
     pub fn best_last(&self, plan: &Plan) -> Option<(f64, usize, Tag)> {
         let visits = plan
-            .cuts
+            .censored
             .iter()
             .zip(&self.last)
-            .map(|(law, token)| (token.score, law.slot, token.tag));
+            .map(|(segment, token)| (token.score, segment.slot, token.tag));
         self.length.and(visits.max_by(|a, b| a.0.total_cmp(&b.0)))
     }
 }

@@ -1,4 +1,4 @@
-//! The best way into each point where arcs meet, four points at a time.
+//! The best predecessor of each point where arcs meet, four points at a time.
 
 use std::collections::BTreeMap;
 
@@ -7,12 +7,14 @@ use fearless_simd::{f64x4, prelude::*, u64x4};
 
 use crate::model::Network;
 
-/// Up to four neighbouring sums of a network, none of which feeds another.
+/// Up to four consecutive sums of a network, none of which depends on another. For Viterbi each sum
+/// is a maximum.
 ///
-/// Each source is read once for all four, which makes a bigram a small dense product.
+/// Each source is read once for all four, so a full transition matrix costs a small dense matrix
+/// product.
 #[derive(Debug)]
 pub(super) struct Choices {
-    /// The value of the first, and how many there are.
+    /// The index of the first among the network's values, and how many there are.
     pub first: usize,
     pub count: usize,
     sources: Vec<(usize, [f64; LANES])>,

@@ -1,28 +1,29 @@
 //! The best duration of a compound, with no bound on its length.
 //!
-//! Viterbi over sub-states would pick one of a duration's many paths, so this weighs each possible
-//! start by the compound's whole pmf. That pmf is log-concave from one frame on: the negative
-//! binomial is, and so is a binomial mixture of them. Hence a later start that once overtakes an
-//! earlier one stays ahead of it, and the starts that will ever lead form a queue. Each is added
-//! and removed once, whatever the number of sub-states.
+//! Viterbi over the sub-states would pick just one of the many paths of each length, so this
+//! weights each possible start of a visit by the compound's pmf. That pmf is log-concave from one
+//! frame on, because a negative binomial is, and so is a binomial mixture of them. A later start
+//! that once overtakes an earlier one therefore stays ahead of it, and the starts that will ever be
+//! the best form a queue. Each is added and removed once, whatever the number of sub-states.
 
 use std::collections::VecDeque;
 
 use super::history::Tag;
 use crate::duration::{Compound, first_true};
 
-/// The most durations whose probability is looked up rather than worked out: for one compound,
-/// and for all of a model's.
+/// The most entries in the lookup tables of the pmf: for one compound, and for all those of a
+/// model.
 const MAX_TABLE: usize = 1 << 16;
 const MAX_TABLES: usize = 1 << 22;
 
-/// A start that would take the lead later than this many frames from now never does.
+/// A start that would take more than this many frames to become the best is dropped.
 const HORIZON: u64 = 1 << 34;
 
 /// A lead that could never exceed this many nats is rounding error.
 const TIE: f64 = 1e-10;
 
-/// The emissions that a queue shares are spread over its members before they cost them digits.
+/// The largest sum of emissions that a queue keeps for all its starts together. Beyond it the sum
+/// is added to each start, so that it costs their scores no precision.
 const MAX_SHARED: f64 = 1e4;
 
 /// One compound segment.
@@ -61,8 +62,9 @@ impl CompoundSegment {
         }
     }
 
-    /// The best score with which a visit could end, now or later, but for the frames to come.
-    pub fn prospect(&self, start: &Start, now: u64) -> f64 {
+    /// The score of a visit with the likeliest duration that it can still have, not counting the
+    /// emissions of later frames.
+    pub fn best_case(&self, start: &Start, now: u64) -> f64 {
         start.score + self.log_pmf((now - start.frame).max(self.mode))
     }
 }
@@ -71,7 +73,8 @@ impl CompoundSegment {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Start {
     frame: u64,
-    /// Its entry and its emissions, less those that the queue shares.
+    /// The score of the path up to this visit plus the visit's emissions, minus the queue's
+    /// `shared` sum.
     pub score: f64,
     pub tag: Tag,
     /// The first boundary at which it beats the start before it.
@@ -88,10 +91,10 @@ pub(super) struct Queue {
 impl Queue {
     /// The best visit that ends at boundary `now`.
     #[inline]
-    pub fn exit(&self, law: &CompoundSegment, now: u64) -> (f64, Tag) {
+    pub fn exit(&self, segment: &CompoundSegment, now: u64) -> (f64, Tag) {
         match self.starts.front() {
             Some(start) => (
-                start.score + self.shared + law.log_pmf(now - start.frame),
+                start.score + self.shared + segment.log_pmf(now - start.frame),
                 start.tag,
             ),
             None => (f64::NEG_INFINITY, 0),
@@ -101,16 +104,16 @@ impl Queue {
     /// Takes frame `now`. A visit that begins with it scores `entry` and gets `tag`.
     pub fn advance(
         &mut self,
-        law: &CompoundSegment,
+        segment: &CompoundSegment,
         now: u64,
         entry: f64,
         tag: Tag,
         emission: f64,
     ) {
         if entry > f64::NEG_INFINITY {
-            let leads_from = now + law.compound.shortest();
+            let leads_from = now + segment.compound.shortest();
             self.insert(
-                law,
+                segment,
                 Start {
                     frame: now,
                     score: entry - self.shared,
@@ -132,16 +135,18 @@ impl Queue {
         }
     }
 
-    fn insert(&mut self, law: &CompoundSegment, mut new: Start) {
+    fn insert(&mut self, segment: &CompoundSegment, mut new: Start) {
         let earliest = new.leads_from;
         while let Some(old) = self.starts.back() {
             let margin = new.score - old.score;
-            // In the end each frame of age costs ln α, and the lead approaches this from below.
-            if margin - (new.frame - old.frame) as f64 * law.log_self_loop <= TIE {
+            // Far out in the tail, each further frame multiplies the pmf by α. The lead of the new
+            // start rises towards this limit, so if the limit is not positive it never leads.
+            if margin - (new.frame - old.frame) as f64 * segment.log_self_loop <= TIE {
                 return;
             }
-            let beats =
-                |end: u64| margin + law.log_pmf(end - new.frame) >= law.log_pmf(end - old.frame);
+            let beats = |end: u64| {
+                margin + segment.log_pmf(end - new.frame) >= segment.log_pmf(end - old.frame)
+            };
             let from = old.leads_from.max(new.frame + 1);
             if from >= earliest && beats(from) {
                 self.starts.pop_back();
@@ -161,7 +166,8 @@ impl Queue {
         self.starts.push_back(new);
     }
 
-    /// The starts, each with its whole score. Those left at −∞ are dropped by the next call.
+    /// Adds `shared` to the score of every start, and returns the starts. Any that the caller sets
+    /// to −∞ are dropped by the next call.
     pub fn unshare(&mut self) -> &mut VecDeque<Start> {
         let shared = std::mem::take(&mut self.shared);
         self.starts.retain_mut(|start| {

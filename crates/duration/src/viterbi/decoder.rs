@@ -17,16 +17,18 @@ const CHECK_INTERVAL: u64 = 256;
 /// The most cells in the table of frames since the last check.
 const MAX_TABLE_CELLS: usize = 1 << 22;
 
-/// With no bound on the delay, a tree of more links than this is pruned only once it has doubled.
+/// If the delay is unbounded, a tree of more links than this is pruned only each time it doubles,
+/// so that the total time stays linear.
 const SMALL_TREE: usize = 1 << 16;
 
 /// Segment Viterbi on a stream of any length, made by
 /// [`SegmentModel::decoder`](crate::SegmentModel::decoder).
 ///
-/// It hands out a visit once every surviving path holds it, so the visits are those of the best
-/// path through the whole stream. Only if paths still disagree after the greatest delay does it
-/// side with the one that leads. Memory depends on the model and that delay alone, scores are
-/// renormalised as it goes, and the sizes of the blocks change nothing.
+/// It returns a visit as soon as all the surviving paths contain it, so the visits are those of the
+/// best path through the whole stream. Only if paths still disagree after the maximum delay does it
+/// force a decision, in favour of the path that scores best so far. Its memory depends only on the
+/// model and that delay. Scores are renormalised as it goes, and the result does not depend on how
+/// the stream is cut into blocks.
 ///
 /// ```
 /// use birdsong_duration::{Duration, Node, SegmentModel, Sigma, Visit};
@@ -55,7 +57,7 @@ pub struct Decoder {
     history: History,
     max_delay: u64,
     interval: u64,
-    /// What has been taken off every score.
+    /// The total that renormalising has subtracted from every score.
     offset: f64,
     /// Visits that are decided and not yet handed out.
     decided: Vec<Visit>,
@@ -84,8 +86,9 @@ impl Decoder {
         .with_check_interval(CHECK_INTERVAL)
     }
 
-    /// Looks for agreement every `frames` frames rather than every 256, but at least four times
-    /// within the greatest delay. Fewer frames hand visits out sooner and cost more time.
+    /// Checks whether the surviving paths agree every `frames` frames in place of every 256, but at
+    /// least four times within the maximum delay. A shorter interval returns visits sooner and
+    /// costs more time.
     #[must_use]
     pub fn with_check_interval(mut self, frames: u64) -> Self {
         let fits = MAX_TABLE_CELLS / self.plan.network.value_count();
@@ -111,7 +114,8 @@ impl Decoder {
         self.trellis.now
     }
 
-    /// The visit after those handed out, as far as it is certain: it ends at `end` or later.
+    /// The visit that follows those already returned, as far as it is certain: it ends at `end` or
+    /// later.
     pub fn open_visit(&self) -> Option<Visit> {
         self.open
     }
@@ -132,11 +136,8 @@ impl Decoder {
     /// [`finish_anywhere`](Self::finish_anywhere) if no path ends here. If the model's last visit
     /// is censored, the two are the same.
     pub fn finish(&self) -> Result<Segmentation> {
-        if let Some((score, slot, tag)) = self
-            .trellis
-            .cuts
-            .as_ref()
-            .and_then(|cuts| cuts.best_last(&self.plan))
+        if let Some(censored) = &self.trellis.censored
+            && let Some((score, slot, tag)) = censored.best_last(&self.plan)
         {
             return self.conclude(self.history.clone(), score, Some((slot, tag)));
         }
@@ -157,19 +158,15 @@ impl Decoder {
     /// As [`finish`](Self::finish), for a stream that was cut off: the path may stop in any
     /// segment, and its last visit is scored by the likeliest duration that it could still have.
     pub fn finish_anywhere(&self) -> Result<Segmentation> {
-        let (mut best, mut last) = (
-            if self.frames() == 0 {
-                0.0
-            } else {
-                f64::NEG_INFINITY
-            },
-            None,
-        );
+        if self.frames() == 0 {
+            return self.conclude(self.history.clone(), 0.0, None);
+        }
+        let (mut best, mut last) = (f64::NEG_INFINITY, None);
         self.trellis
             .clone()
             .for_each_survivor(&self.plan, |survivor| {
-                if survivor.prospect > best {
-                    (best, last) = (survivor.prospect, Some((survivor.slot, *survivor.tag)));
+                if survivor.best_case > best {
+                    (best, last) = (survivor.best_case, Some((survivor.slot, *survivor.tag)));
                 }
             });
         self.conclude(self.history.clone(), best, last)
@@ -203,12 +200,7 @@ impl Decoder {
             let room = due.saturating_sub(self.frames()) as usize;
             let frames;
             (frames, logs) = logs.split_at(logs.len().min(room * width));
-            let Self {
-                plan,
-                trellis,
-                history,
-                ..
-            } = self;
+            let (plan, trellis, history) = (&self.plan, &mut self.trellis, &mut self.history);
             dispatch!(Level::new(), simd => advance(simd, trellis, plan, history, frames, width));
             if self.frames() >= due {
                 self.check()?;
@@ -219,17 +211,12 @@ impl Decoder {
 
     /// Moves the table into the tree, renormalises, and decides what can or must be decided.
     fn check(&mut self) -> Result<()> {
-        let Self {
-            plan,
-            trellis,
-            history,
-            ..
-        } = self;
+        let (plan, trellis, history) = (&self.plan, &mut self.trellis, &mut self.history);
         let (mut best, mut leader) = (f64::NEG_INFINITY, 0);
         trellis.for_each_survivor(plan, |survivor| {
             *survivor.tag = history.link(plan, survivor.slot, *survivor.tag);
-            if survivor.prospect > best {
-                (best, leader) = (survivor.prospect, *survivor.tag);
+            if survivor.best_case > best {
+                (best, leader) = (survivor.best_case, *survivor.tag);
             }
         });
         history.restart_table(trellis.now);
@@ -239,13 +226,14 @@ impl Decoder {
             });
         }
         self.offset += best;
-        // What is left undecided now may wait until the frame before the next check.
+        // Frames before the horizon must be decided now, or they would exceed the maximum delay
+        // before the next check.
         let horizon = (trellis.now + self.interval - 1).saturating_sub(self.max_delay);
         let agrees = (horizon > self.open.map_or(0, |visit| visit.end))
             .then(|| history.agreement_with(leader, horizon));
-        let put_off = self.max_delay == u64::MAX
+        let postpone_pruning = self.max_delay == u64::MAX
             && (SMALL_TREE..2 * self.links_after_pruning).contains(&history.link_count());
-        if put_off {
+        if postpone_pruning {
             trellis.for_each_survivor(plan, |survivor| *survivor.score -= best);
             return Ok(());
         }

@@ -1,17 +1,29 @@
-//! Where the surviving paths came from.
+//! The back pointers of the surviving paths.
 //!
-//! The frames since the last check are kept as a table, which is cheap to write. At a check, the
-//! few cells that survivors still lead back to become links of a tree and the table is emptied.
-//! The trunk of the tree is what all survivors agree on.
+//! The back pointers since the decoder's last check are kept in a table, which is cheap to write.
+//! At a check, the few cells that surviving paths still lead back to become the links of a tree,
+//! and the table is emptied. The trunk of the tree is the part of the path that all survivors
+//! share.
 
 use super::{Plan, Visit};
 
-/// Names the beginning of a visit: a row of the table, or [`LINK`] plus the index of a link.
-/// It fits in 32 bits, and is wider only to share a vector mask with a score.
+/// A back pointer to the beginning of a visit: a row of the table, or [`LINK`] plus the index of a
+/// link. It fits in 32 bits, and has 64 only so that one vector mask can select both it and its
+/// score.
 pub(super) type Tag = u64;
 
 const LINK: Tag = 1 << 31;
 const NONE: u32 = u32::MAX;
+
+/// An unfinished visit, which is the end of a surviving path. Setting its score to −∞ drops it.
+pub(super) struct Survivor<'a> {
+    pub slot: usize,
+    pub score: &'a mut f64,
+    pub tag: &'a mut Tag,
+    /// Its score including the log-probability of the likeliest duration that it can still have.
+    /// This makes the visits to different segments comparable.
+    pub best_case: f64,
+}
 
 /// The beginning of a visit. It ends where the next one on the path begins.
 #[derive(Debug, Clone, Copy)]
@@ -34,7 +46,8 @@ pub(super) struct History {
     made: Vec<u32>,
     touched: Vec<usize>,
     links: Vec<Link>,
-    /// For each link, the survivors whose paths hold it; later, its new index.
+    /// For each link, the number of survivors whose paths contain it. After pruning it is the
+    /// link's new index.
     counts: Vec<u32>,
 }
 
@@ -56,7 +69,8 @@ impl History {
         }
     }
 
-    /// Gives a visit to `slot`, and those before it, links that outlive the table.
+    /// Copies a visit to `slot` and the visits before it from the table into the tree, and returns
+    /// the tag of its link.
     #[inline]
     pub fn link(&mut self, plan: &Plan, mut slot: usize, mut tag: Tag) -> Tag {
         let slots = plan.network.origin;
@@ -127,9 +141,9 @@ impl History {
         self.counts[index(survivor)] += 1;
     }
 
-    /// Moves the finished visits that every counted survivor shares to `decided`, and drops the
-    /// links that none needs. Returns the visit that they share next, as far as they share it.
-    /// Every tag must then be [renumbered](Self::renumbered).
+    /// Moves the finished visits that all counted survivors share to `decided`, and drops the links
+    /// that none of them needs. Returns the next visit, ending at the last frame that they all
+    /// agree on. Every tag must then be [renumbered](Self::renumbered).
     pub fn prune(&mut self, plan: &Plan, now: u64, decided: &mut Vec<Visit>) -> Option<Visit> {
         let survivors: u32 = self.counts.iter().sum();
         let mut fork = None;

@@ -23,7 +23,7 @@ use stacks::StackBank;
 use crate::duration::Structure;
 use crate::lanes::{padded, stacks_and_compounds};
 use crate::model::{Direction, Network};
-use crate::{Censoring, Result, SegmentModel};
+use crate::{Censoring, Error, Result, SegmentModel};
 
 /// One stay in a segment, of one frame or more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,8 +75,8 @@ pub(crate) struct Plan {
     choices: Vec<Choices>,
     emission_count: usize,
     censoring: Censoring,
-    /// Each segment again, if there is any censoring.
-    cuts: Vec<CensoredSegment>,
+    /// The data that each segment needs for censoring. It is empty if no visit is censored.
+    censored: Vec<CensoredSegment>,
 }
 
 impl Plan {
@@ -99,7 +99,7 @@ impl Plan {
         slots.extend(compound_segments.into_iter().map(Some));
         let network = Network::new(model, Direction::Forward, &slots, |log| log);
         let censoring = model.censoring();
-        let cut = |(slot, segment): (usize, &Option<usize>)| {
+        let censored = |(slot, segment): (usize, &Option<usize>)| {
             let segment = segment.filter(|_| censoring.first || censoring.last)?;
             Some(CensoredSegment::new(
                 slot,
@@ -109,7 +109,7 @@ impl Plan {
         };
         Self {
             censoring,
-            cuts: slots.iter().enumerate().filter_map(cut).collect(),
+            censored: slots.iter().enumerate().filter_map(censored).collect(),
             banks: stacks.chunks(LANES).map(StackBank::new).collect(),
             compounds,
             segments: slots.iter().map(|slot| slot.unwrap_or(0)).collect(),
@@ -123,9 +123,9 @@ impl Plan {
 impl SegmentModel {
     /// The likeliest segments and their boundaries.
     ///
-    /// Each visit is weighed by its duration's pmf, however long it is. For CSDM that sums the
+    /// Each visit is weighted by its duration's pmf, however long it is. For CSDM that sums the
     /// paths through the sub-states, which Viterbi on the [expansion](Self::expand) does not. A
-    /// censored visit is weighed by all the lengths that it may have had.
+    /// censored visit is weighted by the sum over all the lengths that it may have had.
     pub fn viterbi(&self, source: &(impl LogLikelihoods + ?Sized)) -> Result<Segmentation> {
         let search = |source: &dyn LogLikelihoods| Ok([self.best_visits(source)?]);
         exact_search(&source, &search, &|best| best.emissions(self)).map(|[best]| best)
@@ -133,8 +133,8 @@ impl SegmentModel {
 
     fn best_visits(&self, source: &dyn LogLikelihoods) -> Result<Segmentation> {
         let (plan, length) = (self.viterbi_plan(), source.frame_count() as u64);
-        if length == 0 && !plan.cuts.is_empty() {
-            return Err(birdsong_hmm::Error::Empty("frames"));
+        if length == 0 && !plan.censored.is_empty() {
+            return Err(Error::Empty("frames"));
         }
         let mut decoder = Decoder::new(plan.clone(), u64::MAX, Some(length));
         let mut visits = decoder.push(source)?;

@@ -1,7 +1,8 @@
 //! The best duration of a stack, four segments at a time.
 //!
-//! Row r holds the best visit that will end r frames from now, its duration already paid for. A
-//! frame moves each row one nearer to the exit, unless a visit that begins now does better there.
+//! Row r holds the best visit that will end r frames from now, and its score already includes the
+//! log-probability of its duration. Each frame moves every visit one row nearer to the exit, unless
+//! a visit that begins now scores better in that row.
 
 use birdsong_hmm::scaled::LANES;
 use fearless_simd::{f64x4, prelude::*, u64x4};

@@ -7,33 +7,25 @@ use fearless_simd_macros::simd;
 use super::Plan;
 use super::censored::CensoredVisits;
 use super::compounds::Queue;
-use super::history::{History, Tag};
+use super::history::{History, Survivor};
 use super::stacks::Tokens;
 
 #[derive(Debug, Clone)]
 pub(super) struct Trellis {
     rows: Vec<Tokens>,
     queues: Vec<Queue>,
-    pub cuts: Option<Box<CensoredVisits>>,
-    /// The network's values at the boundary last routed.
+    pub censored: Option<Box<CensoredVisits>>,
+    /// The network's values at the last boundary that [`route`](Self::route) was called for.
     pub values: Vec<f64>,
     /// The frames taken so far.
     pub now: u64,
 }
 
-/// A visit in progress. Setting its score to −∞ ends it.
-pub(super) struct Survivor<'a> {
-    pub slot: usize,
-    pub score: &'a mut f64,
-    pub tag: &'a mut Tag,
-    /// Its score with its likeliest duration paid for, to compare with any other's.
-    pub prospect: f64,
-}
-
 impl Trellis {
     pub fn new(plan: &Plan, length: Option<u64>) -> Self {
         Self {
-            cuts: (!plan.cuts.is_empty()).then(|| Box::new(CensoredVisits::new(plan, length))),
+            censored: (!plan.censored.is_empty())
+                .then(|| Box::new(CensoredVisits::new(plan, length))),
             rows: vec![Tokens::NONE; plan.banks.iter().map(|bank| bank.log_pmf.len()).sum()],
             queues: vec![Queue::default(); plan.compounds.len()],
             values: vec![f64::NEG_INFINITY; plan.network.value_count()],
@@ -59,14 +51,15 @@ impl Trellis {
                 .extend_from_slice(&tokens.tags.map(|tag| tag as u32));
             first_row += bank.log_pmf.len();
         }
-        for ((law, queue), exit) in plan.compounds.iter().zip(&self.queues).zip(compound_exits) {
-            let (score, tag) = queue.exit(law, self.now);
+        for ((segment, queue), exit) in plan.compounds.iter().zip(&self.queues).zip(compound_exits)
+        {
+            let (score, tag) = queue.exit(segment, self.now);
             *exit = score;
             history.exits.push(tag as u32);
         }
-        if let Some(cuts) = &mut self.cuts {
+        if let Some(censored) = &mut self.censored {
             let row = history.exits.len() - origin;
-            cuts.end_first(plan, self.now, &mut self.values, &mut history.exits[row..]);
+            censored.end_first(plan, self.now, &mut self.values, &mut history.exits[row..]);
         }
         self.values[origin] = if self.now == 0 {
             0.0
@@ -85,8 +78,8 @@ impl Trellis {
     }
 
     pub fn for_each_survivor(&mut self, plan: &Plan, mut visit: impl FnMut(Survivor<'_>)) {
-        if let Some(cuts) = &mut self.cuts {
-            cuts.for_each_survivor(plan, self.now, &mut visit);
+        if let Some(censored) = &mut self.censored {
+            censored.for_each_survivor(plan, self.now, &mut visit);
         }
         let mut rows = self.rows.iter_mut();
         for (index, bank) in plan.banks.iter().enumerate() {
@@ -95,7 +88,7 @@ impl Trellis {
                     if *score > f64::NEG_INFINITY {
                         visit(Survivor {
                             slot: index * LANES + lane,
-                            prospect: *score,
+                            best_case: *score,
                             score,
                             tag,
                         });
@@ -103,13 +96,13 @@ impl Trellis {
                 }
             }
         }
-        for (index, (law, queue)) in plan.compounds.iter().zip(&mut self.queues).enumerate() {
+        for (index, (segment, queue)) in plan.compounds.iter().zip(&mut self.queues).enumerate() {
             let slot = plan.banks.len() * LANES + index;
             for start in queue.unshare() {
-                let prospect = law.prospect(start, self.now);
+                let best_case = segment.best_case(start, self.now);
                 visit(Survivor {
                     slot,
-                    prospect,
+                    best_case,
                     score: &mut start.score,
                     tag: &mut start.tag,
                 });
@@ -132,8 +125,8 @@ pub(super) fn advance<S: Simd>(
     for frame in logs.chunks_exact(width) {
         trellis.route(simd, plan, history);
         let tag = trellis.now - history.first_frame;
-        if let Some(cuts) = &mut trellis.cuts {
-            cuts.advance(plan, trellis.now, tag, &mut trellis.values, frame);
+        if let Some(censored) = &mut trellis.censored {
+            censored.advance(plan, trellis.now, tag, &mut trellis.values, frame);
         }
         let values = trellis.values.as_slice();
         let mut rest = trellis.rows.as_mut_slice();
@@ -150,14 +143,14 @@ pub(super) fn advance<S: Simd>(
             (rows, rest) = rest.split_at_mut(bank.log_pmf.len());
             bank.advance(simd, rows, entry, u64x4::splat(simd, tag), frame);
         }
-        for ((law, queue), entry) in plan
+        for ((segment, queue), entry) in plan
             .compounds
             .iter()
             .zip(&mut trellis.queues)
             .zip(compound_entries)
         {
             let entry = values[entry.value] + entry.weight;
-            queue.advance(law, trellis.now, entry, tag, frame[law.emission]);
+            queue.advance(segment, trellis.now, entry, tag, frame[segment.emission]);
         }
         trellis.now += 1;
     }

@@ -2,7 +2,7 @@
 
 use approx::assert_relative_eq;
 use birdsong_duration::{
-    Censoring, Duration, Family, Hsmm, SegmentModel, Sigma, Training, Visit, textbook,
+    Censoring, Duration, Family, Hsmm, Node, SegmentModel, Sigma, Training, Visit, textbook,
 };
 use birdsong_hmm::{
     DiagonalGaussians, Distribution, Emissions, Fitting, Hmm, Parameters, Topology, frames,
@@ -195,6 +195,31 @@ fn an_iteration_equals_the_textbook() {
             .collect()
     };
     assert_relative_eq!(&values(&hsmm)[..], &values(&expected)[..], epsilon = 1e-9);
+}
+
+#[test]
+fn the_textbook_trains_a_model_with_an_impossible_arc() {
+    let mut builder = SegmentModel::builder();
+    let flat = Duration::ferguson(&[0.0, 1.0, 1.0], 0.0).unwrap();
+    let [low, high] = [0, 1].map(|emission| builder.segment(emission, flat.clone()));
+    builder
+        .arc(Node::Start, high, 0.0)
+        .arc(Node::Start, low, 1.0);
+    builder
+        .arc(low, high, 1.0)
+        .arc(high, low, 0.5)
+        .arc(high, Node::End, 0.5);
+    let hsmm = Hsmm::new(builder.build().unwrap(), levels(&[0.0, 30.0], 1.0)).unwrap();
+    // The high segment is left three times, and the last of them is for the end.
+    let frames = DMatrix::from_row_slice(1, 6, &[0.0, 30.0, 1.0, 31.0, -1.0, 29.0]);
+    let trained = textbook::baum_welch(&hsmm, [&frames]).unwrap();
+    let arcs = trained.segment_model().arcs().iter();
+    let found = Vec::from_iter(arcs.map(|arc| arc.probability));
+    assert_relative_eq!(
+        &found[..],
+        &[0.0, 1.0, 1.0, 2.0 / 3.0, 1.0 / 3.0][..],
+        epsilon = 1e-12
+    );
 }
 
 #[test]
