@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range};
 
 use crate::{
     RunningPeak,
-    error::{Result, check_length, check_range, checked_serde},
+    error::{Result, check_length, check_peak_seconds, check_range, checked_serde},
 };
 
 /// What counts as a vocalisation.
@@ -49,19 +49,11 @@ impl Default for ActivitySettings {
 }
 
 impl ActivitySettings {
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
-        check_range("the activity's range in dB", self.range_db, 0.0..=300.0)?;
-        check_range(
-            "the running peak's reach in seconds",
-            self.peak_seconds,
-            0.0..=3600.0,
-        )?;
-        check_range(
-            "the least signal-to-noise ratio in dB",
-            self.min_snr_db,
-            -300.0..=300.0,
-        )?;
+        check_range("the activity range in dB", self.range_db, 0.0..=300.0)?;
+        check_peak_seconds(self.peak_seconds, 3600.0)?;
+        check_range("the minimum SNR in dB", self.min_snr_db, -300.0..=300.0)?;
         check_range(
             "the longest gap in seconds",
             self.max_gap_seconds,
@@ -74,8 +66,8 @@ impl ActivitySettings {
         )
     }
 
-    /// The frames of each sound in a whole recording, from levels such as those of
-    /// [`MelFrames`](crate::MelFrames), at `frame_rate` frames a second.
+    /// The range of frames of each sound in a whole recording. The levels may be those of
+    /// [`MelFrames`](crate::MelFrames), and come at `frame_rate` frames a second.
     pub fn detect(
         &self,
         level_db: &[f32],
@@ -147,13 +139,16 @@ struct Sounds {
     settings: ActivitySettings,
     max_gap: usize,
     min_length: usize,
-    /// The level and signal-to-noise ratio of the frames that wait for their peak.
+    /// The level and signal-to-noise ratio of the frames whose running peak is not yet known.
     waiting: VecDeque<(f32, f32)>,
     frame: usize,
+    /// The sound that has started and not yet ended.
     open: Option<Range<usize>>,
 }
 
 impl Sounds {
+    /// Classifies the oldest waiting frame, given the peak around it. Returns a sound if that ends
+    /// one.
     fn decide(&mut self, peak_db: f32) -> Option<Range<usize>> {
         let (level_db, snr_db) = self.waiting.pop_front()?;
         let frame = self.frame;

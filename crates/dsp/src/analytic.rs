@@ -46,11 +46,13 @@ impl AnalyticSignal {
             values.push(Complex64::from(sample));
         }
         let length = values.len();
-        // This is compiled into its caller, and the vector planners are most of `rustfft`'s code.
+        // This function is generic, so each calling crate compiles the planner. The scalar one is
+        // used because the SIMD planners are most of `rustfft`'s code.
         let mut planner = FftPlannerScalar::new();
         planner.plan_fft_forward(length).process(&mut values);
         for (bin, value) in values.iter_mut().enumerate() {
-            // Zero and half the sampling rate are their own mirror images.
+            // Positive frequencies are doubled and negative ones dropped. The DC and Nyquist bins
+            // are both at once, and stay as they are.
             let gain = match 2 * bin {
                 twice if twice == 0 || twice == length => 1.0,
                 twice if twice < length => 2.0,
@@ -85,7 +87,8 @@ impl AnalyticSignal {
         self.values.iter().scan(0.0, unwrap).collect()
     }
 
-    /// The instantaneous frequency: the step in phase into each sample. The first repeats the second.
+    /// The instantaneous frequency: the difference between each sample's phase and the previous
+    /// one's. The first value repeats the second.
     pub fn frequency_hz(&self, sample_rate: u32) -> Vec<f32> {
         let (phase, hz_per_radian) = (self.phase(), f64::from(sample_rate) / TAU);
         let step = |sample: usize| phase.get(sample).map_or(0.0, |now| now - phase[sample - 1]);
@@ -114,8 +117,8 @@ impl AnalyticSignal {
 /// The analytic signal of a stream, by an FIR Hilbert filter whose delay is compensated:
 /// output n belongs to sample n.
 ///
-/// With `radius` taps on either side it is right to 0.1% from 1.5 × rate / `radius` hertz up to
-/// that far below half the sampling rate.
+/// With `radius` taps on either side, it is accurate to 0.1% except within 1.5 × rate / `radius`
+/// hertz of zero and of half the sampling rate.
 ///
 /// ```
 /// let tone: Vec<f32> = (0..1000).map(|n| (0.7 * n as f32).cos()).collect();
@@ -132,7 +135,8 @@ pub struct HilbertFilter {
 }
 
 impl HilbertFilter {
-    /// A filter that answers `radius` samples late, from 2 to 65,536.
+    /// A filter whose output comes `radius` samples after its input. The radius is from 2 to
+    /// 65,536.
     pub fn new(radius: usize) -> Result<Self> {
         check_count("the Hilbert filter's radius", radius, 2..=1 << 16)?;
         let ideal = |lag: i32| {

@@ -55,7 +55,7 @@ impl CepstraSettings {
         self.coefficients * if self.delta_radius > 0 { 2 } else { 1 }
     }
 
-    /// Refuses settings that cannot be run on so many bands.
+    /// Returns an error if a setting is out of range for a spectrogram of `bands` bands.
     pub fn check(&self, bands: usize) -> Result<()> {
         check_count("the number of cepstra", self.coefficients, 1..=bands)?;
         check_count("the deltas' radius", self.delta_radius, 0..=100)?;
@@ -75,13 +75,13 @@ impl CepstraSettings {
 #[derive(Debug, Clone)]
 pub struct CepstraStream {
     settings: CepstraSettings,
-    /// A column for each coefficient.
+    /// The DCT basis, with a column for each coefficient.
     cosines: DMatrix<f32>,
     deltas: Deltas,
 }
 
 impl CepstraStream {
-    /// For a log spectrogram of so many bands.
+    /// A stream for a log spectrogram of `bands` bands.
     pub fn new(settings: CepstraSettings, bands: usize) -> Result<Self> {
         settings.check(bands)?;
         let (count, radius) = (settings.coefficients, settings.delta_radius);
@@ -121,8 +121,9 @@ fn projected(cosines: &DMatrix<f32>, levels: &DMatrix<f32>) -> DMatrix<f32> {
     columns(cosines.ncols(), values)
 }
 
-/// Appends each frame's product with each column of `basis`. A general matrix product would round
-/// differently for different numbers of frames, and so make a stream depend on its blocks.
+/// Appends the dot product of each frame with each column of `basis`. A general matrix product
+/// rounds differently for different numbers of frames, which would make the result depend on how a
+/// stream is cut into blocks.
 #[simd]
 pub(crate) fn project<S: Simd>(
     _: S,

@@ -68,7 +68,8 @@ impl Deltas {
     }
 }
 
-/// Extends frames of `width` values by the slopes of their last `rows` values.
+/// One order of deltas. It takes frames of `width` values, and appends to each the slopes of its
+/// last `rows` values.
 #[derive(Debug, Clone)]
 struct Stage {
     width: usize,

@@ -1,13 +1,15 @@
-//! The echo that a sound leaves behind it in each band.
+//! A model of reverberation: exponential decay of the power in each band.
 
 use crate::error::{Result, check_range};
 
 /// How an [`Echo`] builds up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Attack {
-    /// As slowly as it dies away: the echo to expect, which can be subtracted.
+    /// It rises as slowly as it decays. This estimates the echo's power, so that it can be
+    /// subtracted.
     Gradual,
-    /// At once: the most that an echo can be, which a new sound has to exceed.
+    /// It rises at once. This is an upper bound on the echo's power, so anything above it is a new
+    /// sound.
     Instant,
 }
 
@@ -40,8 +42,8 @@ impl Echo {
         })
     }
 
-    /// Takes a frame's power in each band, and returns the echo's. Keep the powers above some
-    /// floor, or the echo fades into the slow denormal numbers.
+    /// Takes a frame's power in each band, and returns the echo's. Keep the powers above a small
+    /// floor, or the echo decays into denormal numbers, which are slow to compute with.
     pub fn push(&mut self, power: impl IntoIterator<Item = f32>) -> &[f32] {
         let (decay, bands) = (self.decay, self.power.iter_mut().zip(power));
         match self.attack {

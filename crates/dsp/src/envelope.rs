@@ -5,15 +5,15 @@ use std::f32::consts::FRAC_PI_2;
 use num_complex::Complex32;
 
 use crate::{
-    Decimator, HilbertFilter, MAX_WINDOW,
-    error::{Result, check_count, check_sample_rate, check_samples, checked_serde},
+    Decimator, HilbertFilter,
+    error::{Result, check_hop, check_sample_rate, check_samples, checked_serde},
 };
 
 /// How the amplitude of a signal is measured. Both give a sinusoid's amplitude.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum VolumeMeasure {
-    /// The magnitude of the analytic signal, right for sounds above 150 Hz.
+    /// The magnitude of the analytic signal. It is accurate for sounds above 150 Hz.
     #[default]
     Analytic,
     /// The absolute value, times π / 2. It ripples at twice the pitch unless low-pass filtered.
@@ -57,10 +57,10 @@ impl EnvelopeSettings {
         }
     }
 
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         check_sample_rate(self.sample_rate)?;
-        check_count("the hop in samples", self.hop, 1..=MAX_WINDOW)
+        check_hop(self.hop)
     }
 
     /// The envelope of a whole signal.
@@ -129,7 +129,7 @@ fn magnitudes(analytic: &[Complex32]) -> Vec<f32> {
         .collect()
 }
 
-/// The low-pass filter rings below zero beside a sharp onset.
+/// Clips negative values, which the low-pass filter's ringing gives beside a sharp onset.
 fn without_undershoot(mut volume: Vec<f32>) -> Vec<f32> {
     volume.iter_mut().for_each(|value| *value = value.max(0.0));
     volume

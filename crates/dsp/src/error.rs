@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 /// The largest magnitude of a sample. Sums of squares stay finite in `f32` below it.
 pub const MAX_SAMPLE: f32 = 1e12;
+/// The longest window, transform and hop, in samples.
+pub const MAX_WINDOW: usize = 1 << 18;
 /// The highest sampling rate, in hertz.
 pub const MAX_SAMPLE_RATE: u32 = 2_000_000;
 
@@ -95,6 +97,15 @@ pub(crate) fn check_sample_rate(sample_rate: u32) -> Result<()> {
     )
 }
 
+pub(crate) fn check_hop(hop: usize) -> Result<()> {
+    check_count("the hop in samples", hop, 1..=MAX_WINDOW)
+}
+
+/// Checks how far a running maximum looks to either side.
+pub(crate) fn check_peak_seconds(seconds: f32, max: f64) -> Result<()> {
+    check_range("the running peak's radius in seconds", seconds, 0.0..=max)
+}
+
 pub(crate) fn check_length(name: &'static str, found: usize, expected: usize) -> Result<()> {
     if found == expected {
         return Ok(());
@@ -109,7 +120,8 @@ pub(crate) fn check_length(name: &'static str, found: usize, expected: usize) ->
 /// Checks a block whose first sample is number `start` of its stream.
 pub(crate) fn check_samples(samples: &[f32], start: u64) -> Result<()> {
     let usable = |sample: f32| sample.abs() <= MAX_SAMPLE;
-    // With no early exit the common case vectorises.
+    // A fold has no early exit, so the compiler vectorises it. The search below runs only if it
+    // finds a bad sample.
     if samples
         .iter()
         .fold(true, |all, &sample| all & usable(sample))

@@ -5,8 +5,7 @@ use std::f64::consts::PI;
 use num_complex::Complex64;
 
 use crate::{
-    MAX_WINDOW,
-    error::{Result, check_count},
+    error::{Result, check_hop},
     framer::Framer,
     math::dot,
 };
@@ -32,10 +31,10 @@ pub struct Decimator {
 }
 
 impl Decimator {
-    /// With `low_pass`, what would alias is first removed by a filter that spans six hops on
-    /// either side and passes half the amplitude at 0.4 times the new rate.
+    /// With `low_pass`, an anti-aliasing filter comes first. It is a windowed sinc that spans six
+    /// hops on either side, and is 6 dB down at 0.4 times the new rate.
     pub fn new(hop: usize, low_pass: bool) -> Result<Self> {
-        check_count("the hop in samples", hop, 1..=MAX_WINDOW)?;
+        check_hop(hop)?;
         let radius = if low_pass { 6 * hop } else { 0 };
         let tap = |lag: i32| {
             let angle = 0.8 * PI * f64::from(lag) / hop as f64;
@@ -66,7 +65,7 @@ impl Decimator {
         Ok(self.feed(values))
     }
 
-    /// [`push`](Self::push) for values known to be usable.
+    /// [`push`](Self::push) for values that have already been checked.
     pub(crate) fn feed(&mut self, values: &[f32]) -> Vec<f32> {
         let mut kept = Vec::new();
         self.framer
@@ -83,7 +82,7 @@ impl Decimator {
     }
 }
 
-/// Where the poles of a Butterworth filter of `N` sections lie.
+/// The angles of the poles of a Butterworth filter of `N` second-order sections.
 fn pole_angles<const N: usize>() -> [f64; N] {
     std::array::from_fn(|pole| PI * (2 * pole + 1) as f64 / (4 * N) as f64)
 }
@@ -101,8 +100,8 @@ impl Biquad {
         a: [0.0; 2],
     };
 
-    /// A sixth-order Chebyshev low-pass with 0.1 dB of ripple, steep enough to part a fundamental
-    /// from its second harmonic. The cutoff is a share of the sampling rate.
+    /// A sixth-order Chebyshev low-pass with 0.1 dB of ripple, steep enough to separate a
+    /// fundamental from its second harmonic. The cutoff is a fraction of the sampling rate.
     pub(crate) fn low_pass(cutoff: f64) -> [Self; 3] {
         if cutoff >= 0.49 {
             return [Self::PASS; 3];
@@ -125,7 +124,7 @@ impl Biquad {
         [first, second, third, fourth, fifth]
     }
 
-    /// The section whose analogue poles are `-pole` and its conjugate.
+    /// The bilinear transform of the analogue section whose poles are `-pole` and its conjugate.
     fn bilinear(numerator: [f64; 3], pole: Complex64) -> Self {
         let (damping, square) = (2.0 * pole.re, pole.norm_sqr());
         let scale = (1.0 + damping + square).recip();
@@ -138,7 +137,7 @@ impl Biquad {
         }
     }
 
-    /// The group delay in samples, at a share of the sampling rate.
+    /// The group delay in samples, at a `frequency` given as a fraction of the sampling rate.
     pub(crate) fn delay(&self, frequency: f64) -> f64 {
         let z = Complex64::cis(-2.0 * PI * frequency);
         let delay_of =
@@ -147,12 +146,15 @@ impl Biquad {
     }
 }
 
-/// States under this size are flushed to zero, so that silence breeds no slow denormals...
+/// Filter states smaller than this are set to zero. In silence they would otherwise decay into
+/// denormal numbers, which are slow.
 const NEGLIGIBLE: f64 = 1e-40;
-/// ...once in this many samples, in which they cannot decay that far.
+/// How often that is done, in samples. A state cannot decay from [`NEGLIGIBLE`] to a denormal in
+/// this time.
 pub(crate) const FLUSH_PERIOD: u64 = 32;
 
-/// A second-order section for each of `N` signals.
+/// `N` independent second-order sections, in transposed direct form II, laid out to run in SIMD
+/// lanes.
 #[derive(Debug, Clone)]
 pub(crate) struct Section<const N: usize> {
     b: [[f64; N]; 3],

@@ -38,7 +38,7 @@ impl Fourier {
             return Vec::new();
         }
         spectrum.resize(length / 2 + 1, Complex32::ZERO);
-        // Real samples have no phase at zero or at half the sampling rate.
+        // The spectrum of real samples is real in its DC and Nyquist bins.
         spectrum[0].im = 0.0;
         if length.is_multiple_of(2) {
             spectrum[length / 2].im = 0.0;

@@ -39,7 +39,7 @@ impl Framer {
         check_samples(samples, self.samples)
     }
 
-    /// [`push`](Self::push) for samples known to be usable.
+    /// [`push`](Self::push) for samples that have already been checked.
     pub(crate) fn feed(&mut self, samples: &[f32], mut sink: impl FnMut(&[f32])) {
         for piece in samples.chunks(PIECE) {
             self.samples += piece.len() as u64;

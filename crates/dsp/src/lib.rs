@@ -1,8 +1,8 @@
 //! Pitch tracking, spectra, cepstra and synthesis for bird song.
 //!
 //! Use this crate to turn the samples of a field recording into features: a pitch track that
-//! follows the loudest bird through wind and insects, a spectrogram with its background taken
-//! away, or plain MFCCs. It reads no files and has no opinion on what the features are for.
+//! follows the loudest bird through wind and insects, a spectrogram with its background subtracted,
+//! or plain MFCCs. It reads no files.
 //!
 //! ```
 //! use birdsong_dsp::{PitchSettings, VOICED_COST, synthesise};
@@ -38,7 +38,7 @@
 //!
 //! Samples are `f32`, and matrices have a column per frame. Frame k is centred on sample k × hop,
 //! with every filter's delay compensated. A stream has `push` and `finish`, runs in constant
-//! memory, and gives the same bits however its input is cut into blocks.
+//! memory, and gives identical results however its input is cut into blocks.
 //!
 //! Settings have public fields and are checked when they are used. With the feature `serde` they
 //! can be saved, and are checked on loading too.
@@ -75,7 +75,7 @@ pub use cepstra::{
 pub use deltas::{Deltas, with_deltas};
 pub use echo::{Attack, Echo};
 pub use envelope::{Envelope, EnvelopeSettings, VolumeMeasure};
-pub use error::{Error, MAX_SAMPLE, MAX_SAMPLE_RATE, Result};
+pub use error::{Error, MAX_SAMPLE, MAX_SAMPLE_RATE, MAX_WINDOW, Result};
 pub use filter::Decimator;
 pub use fourier::Fourier;
 pub use log_mel::{LogMel, LogMelSettings, MelFrames};
@@ -84,7 +84,7 @@ pub use mfcc::{Mfcc, MfccSettings};
 pub use noise::{FlooredStft, NOISE_SECONDS, Spectrum};
 pub use peak::RunningPeak;
 pub use pitch::{PitchMethod, PitchSettings, PitchTracker, Tracks, VOICED_COST, VOLUME_FLOOR_DB};
-pub use stft::{MAX_WINDOW, Stft, StftSettings, Taper};
+pub use stft::{Stft, StftSettings, Taper};
 pub use synthesis::{Synthesiser, synthesise};
 
 #[cfg(doctest)]

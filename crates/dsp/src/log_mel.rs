@@ -4,7 +4,7 @@ use nalgebra::DMatrix;
 
 use crate::{
     Band, FlooredStft, MelFilterbank, MelScale, NOISE_SECONDS, RunningPeak, Spectrum, StftSettings,
-    error::{Result, check_range, checked_serde},
+    error::{Result, check_peak_seconds, check_range, checked_serde},
     math::{TINY_POWER, decibels, larger, largest, sum, sum_of_ratios},
     stft::columns,
 };
@@ -34,15 +34,16 @@ pub struct LogMelSettings {
     pub band: Band,
     /// The number of bands.
     pub bands: usize,
-    /// Their spacing.
+    /// How the bands are spaced.
     pub scale: MelScale,
-    /// The span of the noise floor.
+    /// The length of the window over which the noise floor is estimated; see [`FlooredStft`].
     pub noise_seconds: f32,
-    /// How many times a band's mean noise is subtracted. Zero subtracts none.
+    /// The over-subtraction factor: each band's mean noise is multiplied by this and then
+    /// subtracted. Zero subtracts none.
     pub noise_factor: f32,
     /// How far the running peak looks to either side.
     pub peak_seconds: f32,
-    /// How far under the running peak the spectrogram is floored.
+    /// Levels more than this many dB under the running peak are raised to that floor.
     pub floor_db: f32,
 }
 checked_serde!(LogMelSettings);
@@ -63,19 +64,15 @@ impl LogMelSettings {
         }
     }
 
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         FlooredStft::check(&self.stft, self.noise_seconds)?;
         MelFilterbank::check(&self.stft, self.band, self.bands)?;
         check_range("the noise factor", self.noise_factor, 0.0..=100.0)?;
-        check_range(
-            "the running peak's reach in seconds",
-            self.peak_seconds,
-            0.0..=120.0,
-        )?;
+        check_peak_seconds(self.peak_seconds, 120.0)?;
         let waiting = self.stft.frames_in(self.peak_seconds) as f64 * self.bands as f64;
         check_range(
-            "the number of bands × frames in the running peak's reach",
+            "the number of bands × frames in the running peak's radius",
             waiting,
             0.0..=1e8,
         )?;
@@ -103,7 +100,8 @@ pub struct MelFrames {
     pub noise: DMatrix<f32>,
     /// Each frame's noise-subtracted power over all bands, in dB relative to a mean square of one.
     pub level_db: Vec<f32>,
-    /// The running peak of the strongest noise-subtracted band, in the same unit: `log_mel`'s zero.
+    /// The running peak of the strongest noise-subtracted band, in the same unit. It is the level
+    /// that `log_mel` is relative to.
     pub peak_db: Vec<f32>,
     /// Each frame's ratio of power to noise, averaged over the bands, in dB: near 0 in the background.
     pub snr_db: Vec<f32>,
@@ -149,7 +147,7 @@ pub struct LogMel {
 }
 
 impl LogMel {
-    /// Plans the spectrogram.
+    /// Checks the settings and starts a stream.
     pub fn new(settings: LogMelSettings) -> Result<Self> {
         settings.check()?;
         Ok(Self {
@@ -194,13 +192,15 @@ impl LogMel {
     }
 }
 
-/// Frames not yet handed out. The first `peaks.len()` of them are complete.
+/// Frames that have not been returned yet. The first `peaks.len()` of them have their running peak,
+/// and so are complete.
 #[derive(Debug, Clone)]
 struct Pending {
     settings: LogMelSettings,
     filterbank: MelFilterbank,
     band_power: Vec<f32>,
     band_noise: Vec<f32>,
+    /// The power after noise subtraction.
     clean: Vec<f32>,
     power: Vec<f32>,
     noise: Vec<f32>,

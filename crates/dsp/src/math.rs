@@ -1,12 +1,12 @@
 //! Small numeric kernels, written so that the compiler vectorises them.
 
-/// The smallest power told apart from silence. It keeps ratios and logarithms finite.
+/// Powers are raised to at least this, which keeps their ratios and logarithms finite.
 pub(crate) const TINY_POWER: f32 = 1e-30;
 
 /// How many values the kernels handle at once. Fixed, so that sums round alike on every CPU.
 pub(crate) const LANES: usize = 8;
 
-/// A power ratio in decibels, right to about 1e-5 dB and never below -300.
+/// A power ratio in decibels, accurate to about 1e-5 dB and never below -300.
 #[inline(always)]
 pub(crate) fn decibels(power: f32) -> f32 {
     // Split into 2^exponent × mantissa with the mantissa in [√½, √2), where the
@@ -20,24 +20,24 @@ pub(crate) fn decibels(power: f32) -> f32 {
     (ln + exponent as f32 * std::f32::consts::LN_2) * (10.0 * std::f32::consts::LOG10_E)
 }
 
-/// The power ratio of so many decibels.
+/// The power ratio that `db` decibels stand for.
 pub(crate) fn from_decibels(db: f32) -> f32 {
     10f32.powf(db / 10.0)
 }
 
-/// `f32::max` without its care for NaN: one instruction.
+/// `f32::max` without its handling of NaN, so that it compiles to one instruction.
 #[inline(always)]
 pub(crate) fn larger(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
-/// `f32::min` without its care for NaN: one instruction.
+/// `f32::min` without its handling of NaN, so that it compiles to one instruction.
 #[inline(always)]
 pub(crate) fn smaller(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-/// From index n on, a mask that keeps the last n lanes.
+/// The [`LANES`] values from index n are a mask that keeps the last n lanes.
 const TAIL_MASKS: [u32; 2 * LANES] = [0, 0, 0, 0, 0, 0, 0, 0, !0, !0, !0, !0, !0, !0, !0, !0];
 
 /// Combines `term(a[i], b[i])` over two equally long slices, a lane at a time.
@@ -54,7 +54,8 @@ fn reduce(
             .zip(b)
             .fold(0.0, |total, (&a, &b)| combine(total, term(a, b)));
     };
-    // The last chunk, less its overlap with the whole ones, takes the place of a scalar tail.
+    // The values left over after the whole chunks need no scalar loop: take the last full vector,
+    // and mask out the lanes that the whole chunks also cover.
     let tail = &TAIL_MASKS[a.len() % LANES..][..LANES];
     let mut lanes = [0.0; LANES];
     for lane in 0..LANES {
@@ -70,7 +71,8 @@ fn reduce(
             lanes[lane] = combine(lanes[lane], term(a[lane], b[lane]));
         }
     }
-    // If it sees how the lanes are joined, the compiler splits the loop above into pairs of lanes.
+    // `black_box` hides the final reduction from the compiler, which would otherwise vectorise the
+    // loop above only two lanes wide.
     let [l0, l1, l2, l3, l4, l5, l6, l7] = std::hint::black_box(lanes);
     let even = combine(combine(l0, l4), combine(l2, l6));
     let odd = combine(combine(l1, l5), combine(l3, l7));
@@ -102,7 +104,8 @@ pub(crate) fn largest(values: &[f32]) -> f32 {
 /// The index of the first of the largest values, none of which is negative.
 #[inline(always)]
 pub(crate) fn index_of_largest(values: &[f32]) -> usize {
-    // Integers order as such floats do, and the compiler may reorder their reductions.
+    // Floats that are not negative sort as their bit patterns do, and the compiler vectorises a
+    // maximum of integers but not one of floats.
     let top = values.iter().fold(0, |top, value| value.to_bits().max(top));
     let places = values.iter().enumerate().map(|(index, value)| {
         if value.to_bits() == top {
@@ -112,6 +115,23 @@ pub(crate) fn index_of_largest(values: &[f32]) -> usize {
         }
     });
     places.fold(values.len().saturating_sub(1) as u32, u32::min) as usize
+}
+
+/// The position of a spectral peak in fractional bins, by parabolic interpolation of the levels in
+/// dB of `bin` and its two neighbours.
+#[inline(always)]
+pub(crate) fn interpolate_peak(power: &[f32], bin: usize) -> f32 {
+    let Some(&[before, at, after]) = bin
+        .checked_sub(1)
+        .and_then(|first| power.get(first..first + 3))
+    else {
+        return bin as f32;
+    };
+    let [before, at, after] = [decibels(before), decibels(at), decibels(after)];
+    let curvature = 2.0 * at - before - after;
+    // If the three levels have no maximum, the result is one bin towards the higher side.
+    let offset = 0.5 * (after - before) / curvature.max(1e-6);
+    bin as f32 + offset.clamp(-1.0, 1.0)
 }
 
 /// The whole number of samples nearest to a duration, and at least one.

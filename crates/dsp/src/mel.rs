@@ -41,7 +41,8 @@ impl MelScale {
     }
 }
 
-/// Above 1 kHz, 27 steps of 200/3 span a ratio of 6.4.
+/// The factor on ln(f / 1 kHz) in the logarithmic part of Slaney's scale. There 27 mels span a
+/// frequency ratio of 6.4, and below 1 kHz one mel is 200/3 Hz.
 fn slaney_knee() -> f64 {
     1800.0 / 6.4f64.ln()
 }

@@ -41,7 +41,7 @@ pub struct MfccSettings {
     pub band: Band,
     /// The number of mel bands.
     pub bands: usize,
-    /// Their spacing.
+    /// How the bands are spaced.
     pub scale: MelScale,
     /// The number of coefficients, counting c₀.
     pub coefficients: usize,
@@ -51,23 +51,17 @@ checked_serde!(MfccSettings);
 impl MfccSettings {
     /// 20 coefficients, on the frames and bands of [`LogMelSettings::new`](crate::LogMelSettings::new).
     pub fn new(sample_rate: u32) -> Self {
-        let crate::LogMelSettings {
-            stft,
-            band,
-            bands,
-            scale,
-            ..
-        } = crate::LogMelSettings::new(sample_rate);
+        let mel = crate::LogMelSettings::new(sample_rate);
         Self {
-            stft,
-            band,
-            bands,
-            scale,
+            stft: mel.stft,
+            band: mel.band,
+            bands: mel.bands,
+            scale: mel.scale,
             coefficients: 20,
         }
     }
 
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         MelFilterbank::check(&self.stft, self.band, self.bands)?;
         check_count("the number of cepstra", self.coefficients, 1..=self.bands)
@@ -93,7 +87,7 @@ pub struct Mfcc {
 }
 
 impl Mfcc {
-    /// Plans the transform.
+    /// Checks the settings and starts a stream.
     pub fn new(settings: MfccSettings) -> Result<Self> {
         settings.check()?;
         let filterbank = MelFilterbank::new(
@@ -137,9 +131,10 @@ impl Mfcc {
 struct Transform {
     level: Level,
     filterbank: MelFilterbank,
-    /// They give each filter an area of one, and undo the spectrum's normalisation.
+    /// A factor for each band, which gives its filter an area of one and undoes the STFT's
+    /// normalisation, to match librosa.
     gains: Vec<f32>,
-    /// A column per coefficient.
+    /// The DCT basis, with a column per coefficient.
     cosines: DMatrix<f32>,
     bands: Vec<f32>,
     ready: Vec<f32>,

@@ -1,8 +1,10 @@
 //! The running noise floor of a spectrogram.
 //!
-//! The floor is a percentile of percentiles: the 30th of each bin within blocks of about half a
-//! second, then the 30th of those over the span. Both are found by sorting networks that run on
-//! all bins at once, and both are corrected so that steady noise reads as its mean power.
+//! The floor is a percentile of percentiles. The frames are cut into blocks of about half a second,
+//! and a few frames of each, called probes, give the 30th percentile of each bin. The floor is the
+//! 30th percentile of those values over the blocks of a longer window, called the span. Both are
+//! found by sorting networks that run on all bins at once, and both are corrected for bias, so that
+//! the floor of stationary noise is its mean power.
 
 use std::collections::VecDeque;
 
@@ -19,25 +21,29 @@ use crate::{
 pub const NOISE_SECONDS: f32 = 10.0;
 
 const PERCENTILE: f32 = 0.3;
-/// How many of a block's frames are sorted.
+/// The number of probes in a block.
 const PROBES: usize = 32;
-/// The most spectrum values that may wait for their floor: 1 GiB.
+/// The most spectrum values that may be buffered until their floor is known: 1 GiB.
 const MAX_WAITING: usize = 1 << 28;
 /// The floor is kept within 90 dB of its highest bin, so that an empty band does not look loud.
-const DEPTH: f32 = 1e-9;
-/// A sound that fills a recording this short may well be one call...
+const MIN_RELATIVE_FLOOR: f32 = 1e-9;
+/// In a recording up to this long, a sound that lasts throughout may be one call, so spectral peaks
+/// are kept out of the floor.
 const CALL_SECONDS: f32 = 3.0;
-/// ...and one that fills this much is background.
+/// In a recording this long, a sound that lasts throughout is background. Between the two lengths,
+/// peaks enter the floor gradually.
 const BACKGROUND_SECONDS: f32 = 8.0;
-/// A call is taken to leave some frequency free within a range this wide.
+/// Spectral peaks narrower than this may be a call.
 const CALL_WIDTH_HZ: f32 = 4000.0;
 
 /// A steady tone, with its vibrato, is narrower than this.
 const TONE_WIDTH_HZ: f32 = 1000.0;
-/// How far above the valleys beside it a bin of noise may be by chance.
+/// By chance, the floor of noise in one bin may be this many times that of the spectral valleys
+/// beside it.
 const HEADROOM: f32 = 4.0;
-/// A bin holds a steady tone if it has this many times the power that its flutter accounts for.
-const STEADY: f32 = 20.0;
+/// A bin holds a steady tone if its floor is this many times the noise power that its fluctuation
+/// implies.
+const STEADY_TONE_RATIO: f32 = 20.0;
 
 /// One frame of a [`FlooredStft`].
 #[derive(Debug, Clone, Copy)]
@@ -47,7 +53,7 @@ pub struct Spectrum<'a> {
     pub power: &'a [f32],
     /// The mean power of the background in each bin. Always above zero.
     pub noise: &'a [f32],
-    /// The same without steady tones, such as a whistle that never ends.
+    /// `noise` without its steady tones, such as a whistle that never ends.
     pub(crate) toneless_noise: &'a [f32],
     /// Whether `noise` may differ from the previous frame's. It does about twice a second.
     pub noise_changed: bool,
@@ -55,10 +61,10 @@ pub struct Spectrum<'a> {
 
 /// An [`Stft`] whose spectra come with the background noise around them.
 ///
-/// The background is what sounds for more than 70% of the span around a frame: with the default
-/// of [`NOISE_SECONDS`], a hum or an insect is background and a whistle of six seconds is not.
-/// Where a recording is too short to tell, peaks in the spectrum are kept out of the floor.
-/// Digital silence is passed over, and the floor scales with the recording's level.
+/// The background is what sounds for more than 70% of the span, the window of time around a frame.
+/// With the default of [`NOISE_SECONDS`], a hum or an insect is background and a whistle of six
+/// seconds is not. In a recording that is too short to tell them apart, spectral peaks are kept out
+/// of the floor. Digital silence is ignored, and the floor scales with the recording's level.
 ///
 /// Frames come out half a span late, and the first ones a whole span late.
 #[derive(Debug, Clone)]
@@ -77,8 +83,9 @@ impl FlooredStft {
         })
     }
 
-    /// The frames from one change of the floor to the next. A transform that starts a multiple of
-    /// this many frames late gives the same frames, once a span has passed.
+    /// The number of frames between updates of the floor. A transform that starts a multiple of
+    /// this many frames into a recording gives the same frames as one from its start, once a span
+    /// has passed. The settings must have passed [`StftSettings::check`].
     pub fn block_frames(settings: &StftSettings) -> usize {
         layout(settings, NOISE_SECONDS).0 * PROBES
     }
@@ -112,7 +119,8 @@ impl FlooredStft {
     }
 }
 
-/// The frames between probes, which should be nearly independent, and the odd number of blocks in a span.
+/// Returns the number of frames from one probe to the next, chosen so that probes are nearly
+/// independent, and the number of blocks in a span, which is odd.
 fn layout(settings: &StftSettings, span_seconds: f32) -> (usize, usize) {
     let stride = settings
         .frames_in(0.016)
@@ -123,37 +131,34 @@ fn layout(settings: &StftSettings, span_seconds: f32) -> (usize, usize) {
     )
 }
 
-/// What one block says about the noise.
-#[derive(Debug, Clone)]
-struct Estimate {
+/// The noise in each bin, as estimated from one block.
+#[derive(Debug, Clone, Default)]
+struct BlockEstimate {
     noise: Vec<f32>,
-    /// The power of the noise that would make the amplitude vary as much as it does. A steady tone adds nothing to it.
-    flutter: Vec<f32>,
+    /// The noise power that would make the amplitude vary as much as it does. A steady tone raises
+    /// `noise` but not this.
+    fluctuation: Vec<f32>,
     /// How many probes were not digital silence.
     probes: usize,
 }
 
-impl Estimate {
-    /// From rows of `bins` powers whose columns are sorted.
+impl BlockEstimate {
+    /// From a table with a row of `bins` powers for each probe, in which each column is sorted.
     fn new(sorted: &[f32], bins: usize) -> Self {
         let probes = sorted.len() / bins;
         if probes == 0 {
-            return Self {
-                noise: Vec::new(),
-                flutter: Vec::new(),
-                probes,
-            };
+            return Self::default();
         }
         let at = |rank: usize| {
-            let expected = exponential_rank(rank, probes).0;
+            let expected = exponential_order_statistic(rank, probes).0;
             (&sorted[rank * bins..][..bins], expected)
         };
-        let (powers, expected) = at(rank_among(probes));
+        let (powers, expected) = at(percentile_rank(probes));
         let ((lows, expected_low), (highs, expected_high)) =
             (at(probes / 8), at(probes - 1 - probes / 8));
         let expected_range = expected_high.sqrt() - expected_low.sqrt();
-        let flutter = lows.iter().zip(highs).map(|(low, high)| {
-            // A handful of probes can agree by chance.
+        let fluctuation = lows.iter().zip(highs).map(|(low, high)| {
+            // A few probes can be alike by chance, and would make noise look like a tone.
             if probes < 8 {
                 f32::INFINITY
             } else {
@@ -162,7 +167,7 @@ impl Estimate {
         });
         Self {
             noise: powers.iter().map(|power| power / expected).collect(),
-            flutter: flutter.collect(),
+            fluctuation: fluctuation.collect(),
             probes,
         }
     }
@@ -180,9 +185,9 @@ struct NoiseFloor {
     lobe_bins: usize,
     /// The spectra of the block being filled.
     filling: Vec<f32>,
-    /// Full blocks that wait for their floor.
+    /// Full blocks whose floor is not yet known.
     waiting: VecDeque<Vec<f32>>,
-    estimates: VecDeque<Estimate>,
+    estimates: VecDeque<BlockEstimate>,
     rows: Vec<f32>,
 }
 
@@ -233,7 +238,8 @@ impl NoiseFloor {
         let block = std::mem::take(&mut self.filling);
         self.rows.clear();
         for (index, group) in block.chunks(self.stride * self.bins).enumerate() {
-            // An irregular choice within each stride cannot fall in step with a trill.
+            // The probe's place within each stride is pseudo-random, so that the probes cannot keep
+            // in step with a trill.
             let choice = ((index as u32).wrapping_mul(0x9E37_79B9) >> 16) as usize
                 % (group.len() / self.bins);
             let probe = &group[choice * self.bins..][..self.bins];
@@ -243,11 +249,11 @@ impl NoiseFloor {
         }
         self.sort(self.bins);
         self.estimates
-            .push_back(Estimate::new(&self.rows, self.bins));
+            .push_back(BlockEstimate::new(&self.rows, self.bins));
         self.waiting.push_back(block);
     }
 
-    /// Hands on all but the newest `keep` blocks, under the floor of the present span.
+    /// Passes all but the newest `keep` blocks to `sink`, with the floor of the current span.
     fn release(&mut self, keep: usize, sink: &mut impl FnMut(Spectrum<'_>)) {
         let [noise, toneless] = self.floors();
         let mut noise_changed = true;
@@ -266,7 +272,7 @@ impl NoiseFloor {
         }
     }
 
-    /// The floor of the present span, with and without its steady tones.
+    /// The floor of the current span, with and without its steady tones.
     fn floors(&mut self) -> [Vec<f32>; 2] {
         let fullest = self
             .estimates
@@ -281,17 +287,17 @@ impl NoiseFloor {
             .filter(|estimate| 2 * estimate.probes > fullest)
         {
             self.rows
-                .extend(estimate.noise.iter().chain(&estimate.flutter));
+                .extend(estimate.noise.iter().chain(&estimate.fluctuation));
         }
         let count = self.sort(2 * self.bins);
         if count == 0 {
             return [vec![TINY_POWER; self.bins], vec![TINY_POWER; self.bins]];
         }
-        let (mean, deviation) = exponential_rank(rank_among(fullest), fullest);
-        let scale = gamma_rank(rank_among(count), count, deviation / mean).recip();
+        let (mean, deviation) = exponential_order_statistic(percentile_rank(fullest), fullest);
+        let scale = gamma_order_statistic(percentile_rank(count), count, deviation / mean).recip();
         let row =
             |rank: usize| self.rows[2 * rank * self.bins..][..2 * self.bins].split_at(self.bins);
-        let rough: Vec<f32> = row(rank_among(count))
+        let rough: Vec<f32> = row(percentile_rank(count))
             .0
             .iter()
             .map(|noise| noise * scale)
@@ -304,13 +310,14 @@ impl NoiseFloor {
             &without_peaks(&rough, self.tone_radius_bins),
             HEADROOM,
         );
-        // Low tones lie too close to hum and to each other to show as peaks, but their power is steady.
+        // Low tones lie too close to hum and to each other to show as spectral peaks, so they are
+        // recognised by how little their power fluctuates.
         let steady = rough
             .iter()
             .zip(row(count / 2).1)
-            .map(|(&noise, &flutter)| {
-                if STEADY * flutter < noise {
-                    flutter
+            .map(|(&noise, &fluctuation)| {
+                if STEADY_TONE_RATIO * fluctuation < noise {
+                    fluctuation
                 } else {
                     f32::INFINITY
                 }
@@ -318,20 +325,20 @@ impl NoiseFloor {
         cap(&mut toneless, &running_minimum(steady, self.lobe_bins), 1.0);
 
         let probes: usize = self.estimates.iter().map(|estimate| estimate.probes).sum();
-        let heard_seconds = probes as f32 * self.probe_seconds;
-        // A user's short span is as good as it gets once it is full.
+        let sounding_seconds = probes as f32 * self.probe_seconds;
+        // If the user chose a short span and it is full, waiting longer would tell no more.
         let span_is_full = probes >= self.span_blocks * PROBES;
-        if heard_seconds < BACKGROUND_SECONDS && !span_is_full {
-            let trust = from_decibels(6.0 * (heard_seconds - CALL_SECONDS).max(0.0));
+        if sounding_seconds < BACKGROUND_SECONDS && !span_is_full {
+            let allowance = from_decibels(6.0 * (sounding_seconds - CALL_SECONDS).max(0.0));
             cap(
                 &mut noise,
                 &without_peaks(&rough, self.call_radius_bins),
-                HEADROOM * trust,
+                HEADROOM * allowance,
             );
-            cap(&mut noise, &toneless, trust);
+            cap(&mut noise, &toneless, allowance);
             cap(&mut toneless, &noise, 1.0);
         }
-        let lowest = larger(DEPTH * largest(&noise), TINY_POWER);
+        let lowest = larger(MIN_RELATIVE_FLOOR * largest(&noise), TINY_POWER);
         [noise, toneless].map(|floor| {
             floor
                 .into_iter()
@@ -353,13 +360,13 @@ fn cap(values: &mut [f32], limits: &[f32], factor: f32) {
     }
 }
 
-fn rank_among(count: usize) -> usize {
+fn percentile_rank(count: usize) -> usize {
     (PERCENTILE * count as f32) as usize
 }
 
-/// The mean and deviation of the value at `rank` among `count` draws from a unit exponential,
-/// which is how the power of noise in a bin is distributed.
-fn exponential_rank(rank: usize, count: usize) -> (f32, f32) {
+/// The mean and standard deviation of the order statistic at `rank` among `count` draws from a unit
+/// exponential. The power of Gaussian noise in a bin has that distribution.
+fn exponential_order_statistic(rank: usize, count: usize) -> (f32, f32) {
     let steps = (0..=rank).map(|below| ((count - below) as f32).recip());
     (
         steps.clone().sum(),
@@ -367,8 +374,9 @@ fn exponential_rank(rank: usize, count: usize) -> (f32, f32) {
     )
 }
 
-/// Roughly the value at `rank` among `count` gamma draws of mean one (Wilson and Hilferty's cube).
-fn gamma_rank(rank: usize, count: usize, deviation: f32) -> f32 {
+/// The approximate order statistic at `rank` among `count` gamma draws with a mean of one and this
+/// standard deviation, by the Wilson-Hilferty transformation.
+fn gamma_order_statistic(rank: usize, count: usize, deviation: f32) -> f32 {
     let normal_score = ((rank + 1) as f32 / (count - rank) as f32).ln() / 1.6;
     (1.0 - deviation * deviation / 9.0 + normal_score * deviation / 3.0).powi(3)
 }
@@ -385,7 +393,8 @@ fn sort_rows<S: Simd>(_: S, table: &mut [f32], width: usize) {
             for row in (0..count - distance).filter(|row| row & bit == wanted) {
                 let (low, high) = table[row * width..].split_at_mut(distance * width);
                 for (low, high) in low[..width].iter_mut().zip(high) {
-                    // Powers order as their bits do. On floats the compiler would use slow masked stores.
+                    // Powers are not negative, so they sort as their bit patterns do. On floats the
+                    // compiler would use slow masked stores.
                     let (a, b) = (low.to_bits(), high.to_bits());
                     (*low, *high) = (f32::from_bits(a.min(b)), f32::from_bits(a.max(b)));
                 }
@@ -396,7 +405,8 @@ fn sort_rows<S: Simd>(_: S, table: &mut [f32], width: usize) {
     }
 }
 
-/// Averages each bin with its neighbours. The end bins, which are distributed differently, stay.
+/// Averages each bin with its neighbours. The DC and Nyquist bins have another distribution, and
+/// stay as they are.
 fn smooth(values: &[f32]) -> Vec<f32> {
     let mut smoothed = values.to_vec();
     for (out, near) in smoothed[1..].iter_mut().zip(values.windows(3)) {

@@ -12,12 +12,13 @@ use std::collections::VecDeque;
 pub struct RunningPeak {
     radius: u64,
     pushed: u64,
-    /// The frames that no later frame exceeds, oldest and so largest first.
+    /// A monotonic queue of the frames that no later frame exceeds. The oldest is first, and is the
+    /// largest.
     candidates: VecDeque<(u64, f32)>,
 }
 
 impl RunningPeak {
-    /// A running maximum that answers `radius` frames late.
+    /// A running maximum whose output comes `radius` frames after its input.
     pub fn new(radius: usize) -> Self {
         Self {
             radius: radius as u64,
@@ -52,14 +53,14 @@ impl RunningPeak {
         Some(self.peak_around(frame))
     }
 
-    /// The peaks around the frames not yet answered.
+    /// Ends the stream, and returns the peaks around the last `radius` frames.
     pub fn finish(mut self) -> impl Iterator<Item = f32> {
         (self.pushed.saturating_sub(self.radius)..self.pushed)
             .map(move |frame| self.peak_around(frame))
     }
 
     fn peak_around(&mut self, frame: u64) -> f32 {
-        // The newest value is always in reach, so a candidate remains.
+        // The newest value is always within the window, so the queue never empties.
         while self.candidates[0].0 < frame.saturating_sub(self.radius) {
             self.candidates.pop_front();
         }

@@ -10,19 +10,16 @@ use realfft::{RealFftPlanner, RealToComplex};
 
 use crate::{
     Band,
-    error::{Result, check_count, check_sample_rate, checked_serde},
+    error::{MAX_WINDOW, Result, check_count, check_hop, check_sample_rate, checked_serde},
     framer::Framer,
     math::samples_in,
 };
-
-/// The longest window, transform and hop, in samples.
-pub const MAX_WINDOW: usize = 1 << 18;
 
 /// The taper applied to each frame, in its periodic form.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Taper {
-    /// Leaks least far from a loud sound.
+    /// Its side lobes fall fastest, so a loud sound leaks least into distant bins.
     #[default]
     Hann,
     /// Customary for speech.
@@ -91,11 +88,11 @@ impl StftSettings {
         )
     }
 
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         check_sample_rate(self.sample_rate)?;
         check_count("the window in samples", self.window, 4..=MAX_WINDOW)?;
-        check_count("the hop in samples", self.hop, 1..=MAX_WINDOW)?;
+        check_hop(self.hop)?;
         check_count(
             "the FFT size",
             self.fft_size,
@@ -174,7 +171,7 @@ pub struct Stft {
 }
 
 impl Stft {
-    /// Plans the transform.
+    /// Checks the settings and plans the FFT.
     pub fn new(settings: StftSettings) -> Result<Self> {
         settings.check()?;
         Ok(Self {
@@ -231,7 +228,8 @@ impl Periodogram {
     }
 }
 
-/// The factor from a squared Fourier coefficient to our power.
+/// The factor on squared Fourier coefficients that makes a one-sided spectrum sum to the frame's
+/// mean square.
 pub(crate) fn power_scale(settings: &StftSettings) -> f32 {
     let taper = settings.taper.weights(settings.window);
     let energy: f64 = taper.iter().map(|&weight| f64::from(weight).powi(2)).sum();

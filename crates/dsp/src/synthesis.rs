@@ -36,7 +36,7 @@ pub fn synthesise(
 pub struct Synthesiser {
     sample_rate: f64,
     samples_per_frame: f64,
-    /// In turns.
+    /// In cycles, not radians.
     phase: f64,
     frames: u64,
     samples: u64,
@@ -53,7 +53,7 @@ impl Synthesiser {
         Ok(Self {
             sample_rate,
             samples_per_frame: sample_rate / frame_rate,
-            // A quarter turn back makes the cosine a sine.
+            // Starting a quarter of a cycle back turns the cosine into a sine.
             phase: -0.25,
             frames: 0,
             samples: 0,
@@ -88,9 +88,10 @@ impl Synthesiser {
         samples
     }
 
+    /// Appends the samples from the latest frame up to the `next`, interpolating pitch and volume.
     fn glide_to(&mut self, next: [f64; 2], samples: &mut Vec<f32>) {
         let previous = self.latest.replace(next).unwrap_or(next);
-        // The margin keeps a rounded frame rate from adding a sample.
+        // The 1e-4 keeps rounding error in the frame rate from adding a sample.
         let end = (self.frames as f64 * self.samples_per_frame - 1e-4).ceil() as u64;
         for sample in self.samples..end {
             let share = sample as f64 / self.samples_per_frame + 1.0 - self.frames as f64;

@@ -1,55 +1,57 @@
 //! Adaptive least squares (thesis §2.2) on the noise-subtracted spectrum.
 //!
-//! A sinusoid is fitted in each wide band, and the band with the most energy for its cost wins.
-//! The fit is then repeated in a narrow band around that band's peak, where noise and other birds
-//! cannot bias it. In place of the thesis's rectifier, whose harmonics alias, a weak fundamental is
-//! looked for directly, at whole fractions of the pitch.
+//! A sinusoid is fitted in each wide band, and the band with the highest ratio of energy to cost is
+//! chosen. The fit is then repeated in a narrow band around that band's peak, where noise and other
+//! birds cannot bias it. The thesis restores a weak fundamental with a rectifier, whose harmonics
+//! alias. Here it is looked for directly, at the subharmonics f/2, f/3 and so on.
 
 use std::{f32::consts::TAU, ops::Range};
 
 use super::{
     Estimate,
     foreground::{Foreground, Layer},
-    peaks::interpolate,
     prony::{Fit, MAX_COST, Sums, wide_bands},
     stack::StackFinder,
 };
 use crate::{
     Band, StftSettings,
-    math::{dot, from_decibels, sum},
+    math::{dot, from_decibels, interpolate_peak, sum},
 };
 
 /// Added to each band's cost, so that among clear whistles the loudest wins and not the purest.
 const COST_OFFSET: f32 = 0.05;
-/// The narrow band reaches this share of the pitch to either side, which holds a fast sweep.
-const NARROW: f32 = 0.12;
-/// The highest harmonic that may be the strongest.
+/// The narrow band extends this fraction of the pitch to either side, which is wide enough for a
+/// fast sweep.
+const NARROW_HALF_WIDTH: f32 = 0.12;
+/// The strongest partial may be any harmonic up to this one.
 const MAX_HARMONIC: usize = 5;
-/// What noise costs on average, and so does a stack whose comb fits no better than chance.
+/// The mean cost of noise. A harmonic stack whose comb fits no better than chance gets it too.
 pub(super) const NOISE_COST: f32 = 0.2;
 
-/// What sets a weak fundamental apart from a patch of noise or of a harsh call.
-struct Evidence {
-    /// Its least power, as a multiple of what the settings allow.
+/// The tests that tell a weak fundamental from a patch of noise or part of a harsh call. They are
+/// strict for a new fundamental, and looser for one that the previous frame had.
+struct FundamentalThresholds {
+    /// Its minimum power, as a multiple of the minimum that `fundamental_db` sets.
     level: f32,
-    /// The least share of its narrow band that is above the floor.
+    /// The minimum fraction of the power in its narrow band that is above the noise floor.
     above_noise: f32,
-    /// Its least share of what lies within half the way to the next harmonics.
-    alone: f32,
-    /// How far it may lie from its whole fraction, as a share of its frequency.
+    /// The minimum fraction of the surrounding power that is in its narrow band. The surroundings
+    /// extend almost halfway to the next harmonic.
+    isolation: f32,
+    /// How far it may be from the exact subharmonic, as a fraction of its frequency.
     mistuning: f32,
 }
 
-const TO_FIND: Evidence = Evidence {
+const TO_ACQUIRE: FundamentalThresholds = FundamentalThresholds {
     level: 1.0,
     above_noise: 0.6,
-    alone: 0.85,
+    isolation: 0.85,
     mistuning: 0.012,
 };
-const TO_KEEP: Evidence = Evidence {
+const TO_KEEP: FundamentalThresholds = FundamentalThresholds {
     level: 0.25,
     above_noise: 0.2,
-    alone: 0.4,
+    isolation: 0.4,
     mistuning: 0.05,
 };
 
@@ -59,13 +61,14 @@ pub(super) struct Als {
     bands: Vec<Range<usize>>,
     /// 1 - cos ω at each bin, and its square.
     versines: [Vec<f32>; 2],
-    /// The variance by which the window spreads a tone, in squared radians per sample.
-    blur: f32,
+    /// The variance of the window's own spectrum, which widens every tone, in (radians per
+    /// sample)².
+    window_variance: f32,
     bins_per_radian: f32,
     bin_hz: f32,
-    /// The least reach of the narrow band, in bins: the window's main lobe.
+    /// The minimum half-width of the narrow band in bins, which is that of the window's main lobe.
     lobe: f32,
-    /// The least power of a fundamental, as a share of the strongest harmonic's.
+    /// The minimum power of a fundamental, as a fraction of the strongest harmonic's.
     fundamental_share: f32,
     /// The lowest pitch, and the previous frame's, in bins.
     lowest: f32,
@@ -87,7 +90,7 @@ impl Als {
                     .map(|bin| versine(bin).powi(order))
                     .collect()
             }),
-            blur: (TAU / stft.window as f32).powi(2) / 3.0,
+            window_variance: (TAU / stft.window as f32).powi(2) / 3.0,
             bins_per_radian,
             bin_hz: stft.bin_hz(),
             lobe: 2.0 * stft.fft_size as f32 / stft.window as f32,
@@ -105,13 +108,13 @@ impl Als {
         self.estimate_from(frame, frame.layer().strongest(band))
     }
 
-    /// A finder for the stacks whose partials this window can part.
+    /// A finder for harmonic stacks whose partials this window can resolve.
     pub(super) fn stack_finder(&self) -> StackFinder {
         StackFinder::new(self.lowest.max(2.0 * self.lobe))
     }
 
-    /// As [`estimate`](Self::estimate), but a stack gives its fundamental however weak that is,
-    /// and the background is never voiced.
+    /// As [`estimate`](Self::estimate), but a harmonic stack gives its fundamental however weak
+    /// that is, and a frame of background always has the cost of noise or more.
     #[inline(always)]
     pub(super) fn estimate_with(
         &mut self,
@@ -148,8 +151,9 @@ impl Als {
         self.at(&frame.layer().recorded, self.previous)
     }
 
-    /// A pitch given in bins, with the cost of the best wide band that holds it. The cost is of the
-    /// sound as recorded: what subtraction leaves of noise is sparse, and would look like a tone.
+    /// The estimate for a pitch given in bins, with the lowest cost among the wide bands that
+    /// contain it. The cost is measured before noise subtraction, because the residue of subtracted
+    /// noise is sparse and would look like a tone.
     #[inline(always)]
     pub(super) fn at(&self, recorded: &[f32], bin: f32) -> Estimate {
         let mut cost = MAX_COST;
@@ -159,7 +163,8 @@ impl Als {
             .filter(|band| band.contains(&((bin + 0.5) as usize)))
         {
             if let Some(fit) = self.fit(recorded, band.clone()) {
-                // A band that is sure of another frequency says little for this one.
+                // Add a penalty for the distance between this pitch and the frequency that the band
+                // fitted.
                 let miss = (fit.frequency * self.bins_per_radian - bin) / bin.max(1.0);
                 cost = cost.min((fit.cost * fit.cost + 0.5 * miss * miss).sqrt());
             }
@@ -174,13 +179,14 @@ impl Als {
     fn fit(&self, power: &[f32], bins: Range<usize>) -> Option<Fit> {
         let power = &power[bins.clone()];
         let first = dot(power, &self.versines[0][bins.clone()]);
-        Sums([sum(power), first, dot(power, &self.versines[1][bins])]).fit(self.blur)
+        Sums([sum(power), first, dot(power, &self.versines[1][bins])]).fit(self.window_variance)
     }
 
     #[inline(always)]
     fn best_band(&self, frame: &Foreground) -> Option<Range<usize>> {
         let mut best = (0.0, None);
-        // The wide bands at the top usually hold the most, and then the rest need no fit.
+        // The top bands usually have the most energy. Trying them first lets most of the others be
+        // ruled out without a fit.
         for band in self.bands.iter().rev() {
             let energy = sum(&frame.layer().salience[band.clone()]);
             if energy / COST_OFFSET > best.0
@@ -195,7 +201,7 @@ impl Als {
 
     #[inline(always)]
     fn narrow_band(&self, frame: &Foreground, bin: f32) -> Range<usize> {
-        let reach = (NARROW * bin).max(self.lobe);
+        let reach = (NARROW_HALF_WIDTH * bin).max(self.lobe);
         let end = frame.power.len().min((bin + reach + 1.0) as usize);
         ((bin - reach + 0.999) as usize).min(end)..end
     }
@@ -203,10 +209,11 @@ impl Als {
     /// The frequency, in bins, of the sinusoid near a bin.
     #[inline(always)]
     fn refine(&self, frame: &Foreground, layer: &Layer, mut bin: f32) -> f32 {
-        if NARROW * bin < self.lobe {
-            // So low, the narrow band would be the window's own lobe. Its top is then the better
-            // guide, because hum and the gate distort its sides.
-            return interpolate(&frame.power, (bin + 0.5) as usize);
+        if NARROW_HALF_WIDTH * bin < self.lobe {
+            // At so low a pitch the narrow band is just the window's main lobe. Hum and the noise
+            // gate distort the lobe's sides, so the position of its peak is more accurate than a
+            // fit.
+            return interpolate_peak(&frame.power, (bin + 0.5) as usize);
         }
         let mut fitted = 0..0;
         for _ in 0..2 {
@@ -220,13 +227,15 @@ impl Als {
         bin
     }
 
-    /// The lowest whole fraction of a frequency at which a sinusoid stands clear, or the frequency itself.
+    /// The lowest subharmonic of `strongest` at which there is a clear sinusoid, or else
+    /// `strongest` itself.
     #[inline(always)]
     fn fundamental(&self, frame: &Foreground, strongest: f32) -> f32 {
         if self.fundamental_share >= 1.0 {
             return strongest;
         }
-        // A long call's fundamental wavers least, so it is the first harmonic to sink into the floor.
+        // A long call's fundamental varies least in frequency, so it is the first harmonic to be
+        // absorbed into the noise floor. Look for it above the floor without steady tones.
         let layer = &frame.with_tones;
         let loudest = sum(&layer.salience[self.narrow_band(frame, strongest)]);
         for harmonic in (2..=MAX_HARMONIC).rev() {
@@ -235,18 +244,18 @@ impl Als {
                 continue;
             }
             // Hysteresis keeps a fundamental near a threshold from flickering by an octave.
-            let held = (expected - self.previous).abs() < 0.5 * NARROW * expected;
-            let evidence = if held { &TO_KEEP } else { &TO_FIND };
+            let held = (expected - self.previous).abs() < 0.5 * NARROW_HALF_WIDTH * expected;
+            let thresholds = if held { &TO_KEEP } else { &TO_ACQUIRE };
             let near = self.narrow_band(frame, expected);
             let near = near.start.max(frame.bins.start).min(near.end)..near.end;
             let energy = sum(&layer.salience[near.clone()]);
-            if energy <= evidence.level * self.fundamental_share * loudest {
+            if energy <= thresholds.level * self.fundamental_share * loudest {
                 continue;
             }
             let surroundings = frame.around(expected as usize, (0.45 * expected) as usize);
-            let tolerance = evidence.mistuning * expected.max(5.0 * self.lobe);
-            if energy > evidence.above_noise * sum(&layer.recorded[near])
-                && energy > evidence.alone * sum(&layer.salience[surroundings])
+            let tolerance = thresholds.mistuning * expected.max(5.0 * self.lobe);
+            if energy > thresholds.above_noise * sum(&layer.recorded[near])
+                && energy > thresholds.isolation * sum(&layer.salience[surroundings])
                 && (self.refine(frame, layer, expected) - expected).abs() < tolerance
             {
                 return expected;

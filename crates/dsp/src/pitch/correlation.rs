@@ -22,7 +22,8 @@ struct Peak {
 pub(super) struct Correlation {
     band: Band,
     sample_rate: u32,
-    /// They keep out what is not in the band, such as hum, which would lift every lag's correlation.
+    /// A band-pass filter. Sound outside the band, such as hum, would raise the correlation at
+    /// every lag.
     filters: [Section<1>; 5],
     framer: Framer,
     samples: u64,
@@ -71,7 +72,8 @@ fn estimate(frame: &[f32], band: Band, sample_rate: u32) -> Estimate {
         .saturating_add(2)
         .min(frame.len() / 2);
     let correlations: Vec<f32> = (0..=longest).map(|lag| correlation(frame, lag)).collect();
-    // Noise ripples the correlation, so each stretch above zero gives one peak, but for the one at no lag.
+    // Noise adds small local maxima, so take only the highest point of each run of positive
+    // correlations. The run at lag zero is skipped.
     let lags: Vec<usize> = (0..longest).collect();
     let peaks: Vec<Peak> = lags
         .split(|&lag| correlations[lag] <= 0.0)
@@ -96,7 +98,7 @@ fn estimate(frame: &[f32], band: Band, sample_rate: u32) -> Estimate {
             cost: MAX_COST,
         };
     };
-    // A bird's period is a few samples long, and is measured more finely over several of them.
+    // A bird's period is only a few samples long, so refine it from the peaks at its multiples.
     let mut period = first.lag;
     for peak in good {
         let periods = (peak.lag / period).round();
@@ -119,7 +121,8 @@ fn correlation(frame: &[f32], lag: usize) -> f32 {
     dot(early, late) / (dot(early, early).sqrt() * dot(late, late).sqrt()).max(TINY_POWER)
 }
 
-/// The top of the cosine through three values. Unlike a parabola it is exact for a whistle of any pitch.
+/// The peak of the cosine through three values. Unlike parabolic interpolation, this is exact for a
+/// sinusoid of any frequency.
 fn interpolate(lag: usize, [before, at, after]: [f32; 3]) -> Peak {
     let step = ((before + after) / (2.0 * at))
         .clamp(-0.99, 0.999_999)

@@ -47,7 +47,7 @@ impl Estimator {
         matches!(self, Self::Filterbank(_))
     }
 
-    /// Takes samples that are known to be usable.
+    /// Takes samples that have already been checked.
     pub(super) fn push_samples(&mut self, samples: &[f32], sink: &mut dyn FnMut(Estimate)) {
         match self {
             Self::Filterbank(bank) => bank.push(samples, sink),

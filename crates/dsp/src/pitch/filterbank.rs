@@ -16,7 +16,7 @@ use crate::{
     math::LANES,
 };
 
-/// A band competes if it has this share of the strongest band's energy.
+/// A band is considered only if it has this fraction of the strongest band's energy.
 const MIN_SHARE: f64 = 0.01;
 /// Only bands below this, and below an eighth of the sampling rate, are fed the rectified signal.
 const RECTIFIER_HZ: f64 = 1500.0;
@@ -33,14 +33,14 @@ struct Design {
     delay: usize,
 }
 
-/// The bands of one vector.
+/// The bands that run together in one SIMD vector.
 #[derive(Debug, Clone)]
 struct Group {
     designs: [Design; LANES],
     sections: [Section<LANES>; 5],
     /// The last two outputs, newest first.
     previous: [[f64; LANES]; 2],
-    /// Σ x², Σ x d and Σ d² after each pole.
+    /// Σ x², Σ x d and Σ d² (see `prony`), after each stage of smoothing.
     sums: [[[f64; LANES]; 3]; POLES],
 }
 
@@ -53,12 +53,12 @@ pub(super) struct FilterbankAls {
     groups: Vec<Group>,
     /// The low-pass before the rectifier, which keeps its harmonics from aliasing.
     low_pass: [Section<1>; 3],
-    /// A ring of the latest samples, plain and rectified. Quick bands read further back in it, so
-    /// that all bands are `filter_delay` late.
+    /// A ring buffer of the latest samples, plain and rectified. A band whose filters have a short
+    /// delay reads further back in it, so that every band's output is `filter_delay` samples late.
     history: Vec<[f64; 2]>,
     filter_delay: usize,
     smoothing: f64,
-    /// From a sample to its estimate.
+    /// The total delay from a sample to its estimate, in samples.
     delay: u64,
     samples: u64,
 }
@@ -99,7 +99,8 @@ impl FilterbankAls {
                 sums: Default::default(),
             }
         });
-        // Together the poles spread as widely as the square of a Hann window: by 0.14 of its length.
+        // The smoothing window gets the standard deviation of a squared Hann window, which is 0.14
+        // of its length.
         let pole_delay = 0.14 * window / (POLES as f64).sqrt();
         Self {
             level: Level::new(),
@@ -171,7 +172,8 @@ impl FilterbankAls {
         }
     }
 
-    /// The fit of least cost, among the bands that hold some energy and their own frequency.
+    /// The fit of lowest cost, among the bands that have enough energy and whose fitted frequency
+    /// lies within them.
     fn estimate(&self) -> Estimate {
         let bands = self.groups.iter().flat_map(|group| {
             (0..LANES).map(|lane| {

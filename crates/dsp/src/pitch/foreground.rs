@@ -1,4 +1,5 @@
-//! What is left of a spectrum once the background is taken away.
+//! Spectral subtraction for the pitch tracker: the part of each spectrum that is above the noise
+//! floor.
 
 use std::ops::Range;
 
@@ -8,39 +9,42 @@ use crate::{
 };
 
 /// Half the width of a Hann window's main lobe, in bins, rounded up.
-const LOBE: usize = 3;
-/// A bin counts once its power is this many times its mean noise...
+const LOBE_BINS: usize = 3;
+/// The noise gate: a bin counts as signal once its power is this many times its mean noise.
 const GATE: f32 = 2.5;
-/// ...or up to this many where the noise is far above the band's median, since wind comes in gusts.
-const GUSTY_GATE: f32 = 12.0;
-/// Noise up to this many times the band's median is ordinary.
+/// The gate rises up to this where the noise is far above the band's median. Such noise is usually
+/// wind, which comes in gusts.
+const MAX_GATE: f32 = 12.0;
+/// Noise up to this many times the band's median does not raise the gate.
 const ORDINARY_NOISE: f32 = 4.0;
-/// Under this level above the floor, a frame holds only background.
+/// A frame whose signal-to-noise ratio is under this holds only background.
 const BACKGROUND_DB: f32 = 6.0;
 /// A bin of the floor holds a steady tone if it is this many times the floor without tones.
-const TONE: f32 = 4.0;
-/// Steady tones with less than this share of the sound are hum.
-const CLEAR_TONE: f32 = 0.75;
+const TONE_RATIO: f32 = 4.0;
+/// A steady tone is voiced only if it has this fraction of the band's power. Weaker ones are hum.
+const MIN_TONE_SHARE: f32 = 0.75;
 
 /// One frame's tracks, apart from pitch and cost.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Levels {
     /// The noise-subtracted power in the band.
     pub(super) power: f32,
-    /// The same with the steady tones left in, if they are what the pitch follows.
-    pub(super) heard_power: f32,
+    /// The same, but including steady tones in a frame whose pitch follows one.
+    pub(super) power_with_tones: f32,
     pub(super) snr_db: f32,
     pub(super) spread_hz: f32,
 }
 
-/// A spectrum set against one floor. It is indexed by bin, and reaches a lobe beyond the band.
+/// A spectrum with one noise floor subtracted. It is indexed by bin, and extends one main lobe
+/// beyond the band.
 #[derive(Debug, Clone)]
 pub(super) struct Layer {
     /// The power above the floor.
     pub(super) clean: Vec<f32>,
-    /// `clean`, discounted where the floor is high. This is what sounds compete on.
+    /// `clean`, weighted down where the floor is high. The pitch follows the sound for which this
+    /// is largest.
     pub(super) salience: Vec<f32>,
-    /// The power as recorded, with the same discount.
+    /// The power before subtraction, with the same weights.
     pub(super) recorded: Vec<f32>,
     gate: Vec<f32>,
     discount: Vec<f32>,
@@ -48,13 +52,12 @@ pub(super) struct Layer {
 
 impl Layer {
     fn new(bins: usize) -> Self {
-        let [clean, salience, recorded, gate, discount] = std::array::from_fn(|_| vec![0.0; bins]);
         Self {
-            clean,
-            salience,
-            recorded,
-            gate,
-            discount,
+            clean: vec![0.0; bins],
+            salience: vec![0.0; bins],
+            recorded: vec![0.0; bins],
+            gate: vec![0.0; bins],
+            discount: vec![0.0; bins],
         }
     }
 
@@ -65,7 +68,7 @@ impl Layer {
             .1;
         for ((gate, discount), &noise) in self.gate.iter_mut().zip(&mut self.discount).zip(floor) {
             let excess = larger(noise / (ORDINARY_NOISE * median), 1.0).sqrt();
-            *gate = noise * (GATE * excess.sqrt()).min(GUSTY_GATE);
+            *gate = noise * (GATE * excess.sqrt()).min(MAX_GATE);
             *discount = excess.recip();
         }
     }
@@ -73,7 +76,8 @@ impl Layer {
     #[inline(always)]
     fn set_power(&mut self, power: &[f32]) {
         for ((clean, &power), &gate) in self.clean.iter_mut().zip(power).zip(&self.gate) {
-            // Unlike plain subtraction this leaves a sound well above the gate its whole power.
+            // A Wiener-like gain. Unlike plain subtraction, it leaves a sound that is well above
+            // the gate its whole power.
             let share = gate / larger(power, gate);
             *clean = power * (1.0 - share * share);
         }
@@ -81,7 +85,7 @@ impl Layer {
         multiply(&mut self.recorded, power, &self.discount);
     }
 
-    /// The most salient of some bins.
+    /// The bin with the highest salience in a range.
     #[inline(always)]
     pub(super) fn strongest(&self, bins: Range<usize>) -> usize {
         bins.start + index_of_largest(&self.salience[bins])
@@ -95,23 +99,23 @@ pub(super) struct Foreground {
     pub(super) bins: Range<usize>,
     /// The power as recorded.
     pub(super) power: Vec<f32>,
-    /// What is above the noise floor.
+    /// The spectrum above the whole noise floor, in which steady tones count as noise.
     transient: Layer,
-    /// What is above the floor without its steady tones.
+    /// The spectrum above the floor without steady tones, so that those tones remain in it.
     pub(super) with_tones: Layer,
     /// Which bins are near a steady tone. Empty unless such tones are most of the background.
     near_tone: Vec<bool>,
     follows_tone: bool,
-    /// Whether nothing stands out of the floor, not even a clear steady tone.
+    /// Whether the frame has neither a sound above the floor nor a clear steady tone.
     pub(super) is_background: bool,
-    /// Each bin's number, and its square.
+    /// Each bin's index and its square, for the spectrum's centroid and spread.
     ramps: [Vec<f32>; 2],
 }
 
 impl Foreground {
     pub(super) fn new(stft: &StftSettings, band: Band) -> Self {
         let bins = stft.bins_in(band);
-        let length = stft.bins().min(bins.end + LOBE);
+        let length = stft.bins().min(bins.end + LOBE_BINS);
         Self {
             bin_hz: stft.bin_hz(),
             bins,
@@ -125,7 +129,7 @@ impl Foreground {
         }
     }
 
-    /// Where to look for the pitch.
+    /// The layer in which to look for this frame's pitch.
     pub(super) fn layer(&self) -> &Layer {
         if self.follows_tone {
             &self.with_tones
@@ -146,10 +150,11 @@ impl Foreground {
         self.with_tones.set_power(spectrum.power);
 
         let peak = self.transient.strongest(bins.clone());
-        let near = self.around(peak, (peak / 6).max(2 * LOBE));
+        let near = self.around(peak, (peak / 6).max(2 * LOBE_BINS));
         let ratio = sum_of_ratios(&spectrum.power[near.clone()], &spectrum.noise[near.clone()]);
         let snr_db = larger(decibels(ratio / near.len() as f32), 0.0);
-        // With nothing above the floor but a tone's own wavering, that tone is the best pitch there is.
+        // If all that exceeds the floor is a steady tone's own fluctuation, the pitch follows that
+        // tone.
         self.follows_tone = self
             .near_tone
             .get(peak)
@@ -157,20 +162,20 @@ impl Foreground {
 
         let salience = &self.layer().salience[bins.clone()];
         let total = larger(sum(salience), TINY_POWER);
-        let is_clear_tone =
-            self.follows_tone && total > CLEAR_TONE * sum(&self.with_tones.recorded[bins.clone()]);
+        let is_clear_tone = self.follows_tone
+            && total > MIN_TONE_SHARE * sum(&self.with_tones.recorded[bins.clone()]);
         let mean = dot(salience, &self.ramps[0][bins.clone()]) / total;
         let square = dot(salience, &self.ramps[1][bins.clone()]) / total;
         self.is_background = snr_db < BACKGROUND_DB && !is_clear_tone;
         Levels {
             power: sum(&self.transient.clean[bins.clone()]),
-            heard_power: sum(&self.layer().clean[bins]),
+            power_with_tones: sum(&self.layer().clean[bins]),
             snr_db,
             spread_hz: larger(square - mean * mean, 0.0).sqrt() * self.bin_hz,
         }
     }
 
-    /// The band's bins within `radius` of one.
+    /// The bins within `radius` of `bin` that are in the band.
     pub(super) fn around(&self, bin: usize, radius: usize) -> Range<usize> {
         let end = self.bins.end.min(bin + radius + 1);
         self.bins.start.max(bin.saturating_sub(radius)).min(end)..end
@@ -179,7 +184,7 @@ impl Foreground {
     fn set_floors(&mut self, noise: &[f32], toneless: &[f32]) {
         self.transient.set_floor(noise, self.bins.clone());
         self.with_tones.set_floor(toneless, self.bins.clone());
-        let is_tone = |bin: usize| noise[bin] > TONE * toneless[bin];
+        let is_tone = |bin: usize| noise[bin] > TONE_RATIO * toneless[bin];
         let tones: f32 = self
             .bins
             .clone()
@@ -188,7 +193,7 @@ impl Foreground {
             .sum();
         self.near_tone = if tones > 0.6 * sum(&noise[self.bins.clone()]) {
             (0..self.bins.end)
-                .map(|bin| self.around(bin, LOBE).any(is_tone))
+                .map(|bin| self.around(bin, LOBE_BINS).any(is_tone))
                 .collect()
         } else {
             Vec::new()

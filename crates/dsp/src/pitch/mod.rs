@@ -17,7 +17,7 @@ pub use settings::{PitchMethod, PitchSettings};
 pub use tracker::PitchTracker;
 pub use tracks::{Tracks, VOICED_COST, VOLUME_FLOOR_DB};
 
-/// One frame's pitch, and how far to trust it.
+/// One frame's pitch and its cost, which is low if the pitch is reliable.
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Estimate {
     pitch_hz: f32,

@@ -2,23 +2,24 @@
 
 use std::{collections::VecDeque, ops::Range};
 
-use super::{Estimate, als::Als, foreground::Foreground, peaks::interpolate};
+use super::{Estimate, als::Als, foreground::Foreground};
 use crate::{
     StftSettings,
-    math::{TINY_POWER, decibels, largest},
+    math::{TINY_POWER, decibels, interpolate_peak, largest},
 };
 
-/// A frame pays for being under its own peak, but by no more than this many dB.
+/// A bin's score is its level in dB relative to the frame's peak, limited to this far below.
 const MAX_LOSS_DB: f32 = 20.0;
-/// What moving by an octave costs, in dB × seconds: 25 dB for one frame of 5 ms.
+/// The penalty for moving by an octave, in dB × seconds. It equals being 25 dB under the peak for
+/// one frame of 5 ms.
 const OCTAVE_COST: f32 = 0.125;
-/// The path through a frame is settled after looking at least this far ahead.
+/// A frame's pitch is decided once the search is at least this far past it.
 const LOOK_AHEAD_SECONDS: f32 = 0.25;
 
 #[derive(Debug, Clone)]
 struct Step {
     /// For each state, the state before it on its best path.
-    came_from: Vec<usize>,
+    backpointers: Vec<usize>,
     power: Vec<f32>,
     recorded: Vec<f32>,
 }
@@ -50,8 +51,9 @@ impl SmoothPath {
     }
 
     pub(super) fn push(&mut self, frame: &Foreground, als: &Als, sink: &mut dyn FnMut(Estimate)) {
-        // Costs add up along the way, so one sweep up and one down find every state's best origin.
-        let mut came_from: Vec<usize> = (0..self.scores.len()).collect();
+        // The penalty for a jump is the sum of those for its single steps, so one sweep up and one
+        // down find every state's best predecessor, as in a distance transform.
+        let mut backpointers: Vec<usize> = (0..self.scores.len()).collect();
         let pairs = (1..self.scores.len()).map(|upper| (upper - 1, upper));
         for (from, to) in pairs
             .clone()
@@ -59,19 +61,19 @@ impl SmoothPath {
         {
             let moved = self.scores[from] - self.move_costs[from.min(to)];
             if moved > self.scores[to] {
-                (self.scores[to], came_from[to]) = (moved, came_from[from]);
+                (self.scores[to], backpointers[to]) = (moved, backpointers[from]);
             }
         }
         let salience = &frame.layer().salience[self.bins.clone()];
         let (peak, lead) = (
             largest(salience).max(TINY_POWER),
-            self.scores[self.leader()],
+            self.scores[self.best_state()],
         );
         for (score, salience) in self.scores.iter_mut().zip(salience) {
             *score += decibels(salience / peak).max(-MAX_LOSS_DB) - lead;
         }
         self.steps.push_back(Step {
-            came_from,
+            backpointers,
             power: frame.power.clone(),
             recorded: frame.layer().recorded.clone(),
         });
@@ -84,21 +86,27 @@ impl SmoothPath {
         self.settle(self.steps.len(), als, sink);
     }
 
-    fn leader(&self) -> usize {
+    fn best_state(&self) -> usize {
         (0..self.scores.len())
             .max_by(|&a, &b| self.scores[a].total_cmp(&self.scores[b]))
             .unwrap_or(0)
     }
 
-    /// Traces the best path back, and hands on its oldest `count` frames.
+    /// Traces the best path back, and passes its oldest `count` frames to `sink`.
     fn settle(&mut self, count: usize, als: &Als, sink: &mut dyn FnMut(Estimate)) {
-        let back =
-            |state: &mut usize, step: &Step| Some(std::mem::replace(state, step.came_from[*state]));
-        let states: Vec<usize> = self.steps.iter().rev().scan(self.leader(), back).collect();
+        let back = |state: &mut usize, step: &Step| {
+            Some(std::mem::replace(state, step.backpointers[*state]))
+        };
+        let states: Vec<usize> = self
+            .steps
+            .iter()
+            .rev()
+            .scan(self.best_state(), back)
+            .collect();
         for (step, state) in self.steps.drain(..count).zip(states.iter().rev()) {
             sink(als.at(
                 &step.recorded,
-                interpolate(&step.power, self.bins.start + state),
+                interpolate_peak(&step.power, self.bins.start + state),
             ));
         }
     }

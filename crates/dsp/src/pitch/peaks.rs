@@ -1,44 +1,30 @@
 //! The pitch from the periodogram's peaks: the highest, or the harmonic product (thesis §4.2.2).
 
 use super::{Estimate, als::Als, foreground::Foreground};
-use crate::math::{TINY_POWER, decibels, largest};
+use crate::math::{TINY_POWER, decibels, interpolate_peak, largest};
 
 /// How many harmonics are multiplied.
 const HARMONICS: usize = 6;
 /// A harmonic this much weaker than the strongest counts as missing, so that it cannot zero the product.
-const MISSING: f32 = 0.03;
-/// Each harmonic counts this much less than the one before, so that a whistle is its own fundamental.
+const MISSING_LEVEL: f32 = 0.03;
+/// Each harmonic has this fraction of the previous one's weight, so that a pure tone is not taken
+/// for a harmonic of a lower pitch.
 const DECAY: f32 = 0.85;
-
-/// The top of the parabola through a bin's level and its neighbours', in bins.
-#[inline(always)]
-pub(super) fn interpolate(power: &[f32], bin: usize) -> f32 {
-    let Some(&[before, at, after]) = bin
-        .checked_sub(1)
-        .and_then(|first| power.get(first..first + 3))
-    else {
-        return bin as f32;
-    };
-    let [before, at, after] = [decibels(before), decibels(at), decibels(after)];
-    let curvature = 2.0 * at - before - after;
-    // On a slope with no top, this goes a whole bin uphill.
-    let offset = 0.5 * (after - before) / curvature.max(1e-6);
-    bin as f32 + offset.clamp(-1.0, 1.0)
-}
 
 pub(super) fn highest(frame: &Foreground, als: &Als) -> Estimate {
     als.at(
         &frame.layer().recorded,
-        interpolate(&frame.power, frame.layer().strongest(frame.bins.clone())),
+        interpolate_peak(&frame.power, frame.layer().strongest(frame.bins.clone())),
     )
 }
 
-/// The strongest partial is some harmonic, so the product is taken only at its whole fractions,
-/// which also gives the pitch that partial's precision.
+/// The harmonic product spectrum, evaluated only at the subharmonics of the strongest partial,
+/// since that partial must be one of the harmonics. The pitch is then as precise as that partial's
+/// frequency.
 pub(super) fn harmonic_product(frame: &Foreground, als: &Als) -> Estimate {
     let peak = frame.layer().strongest(frame.bins.clone());
-    let strongest = interpolate(&frame.power, peak);
-    let missing = (MISSING * frame.layer().salience[peak]).max(TINY_POWER);
+    let strongest = interpolate_peak(&frame.power, peak);
+    let missing = (MISSING_LEVEL * frame.layer().salience[peak]).max(TINY_POWER);
     let log_product = |pitch: f32| -> f32 {
         let factors = (1..=HARMONICS).map(|harmonic| {
             let below = (pitch * harmonic as f32) as usize;
@@ -59,7 +45,8 @@ pub(super) fn harmonic_product(frame: &Foreground, als: &Als) -> Estimate {
             best = (product, pitch);
         }
     }
-    // A missing fundamental has no band of its own to be judged in.
+    // A missing fundamental has no energy to measure a cost on, so the strongest partial's cost may
+    // stand for it.
     let cost = als
         .at(&frame.layer().recorded, best.1)
         .cost

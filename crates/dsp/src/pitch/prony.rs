@@ -13,7 +13,7 @@
 
 use crate::{Band, math::TINY_POWER};
 
-/// The cost of a frame that says nothing about the pitch.
+/// The cost of a frame that has no evidence of a pitch.
 pub(super) const MAX_COST: f32 = 1.0;
 
 /// The sums Σ x², Σ x d and Σ d².
@@ -29,25 +29,27 @@ pub(super) struct Fit {
 }
 
 impl Sums {
-    /// The fit, if there is any signal. `blur` is the variance, in squared radians per sample,
-    /// that a window has spread the spectrum by; its effect is taken out.
-    pub(super) fn fit(self, blur: f32) -> Option<Fit> {
+    /// The fit, if there is any signal. It is corrected for `window_variance`, by which the
+    /// analysis window has widened the spectrum, in (radians per sample)².
+    pub(super) fn fit(self, window_variance: f32) -> Option<Fit> {
         let [energy, first, second] = self.0;
         if energy <= TINY_POWER {
             return None;
         }
         let mean = first / energy;
-        let versine = ((mean - 0.5 * blur) / (1.0 - 0.5 * blur)).clamp(1e-12, 2.0 - 1e-6);
+        let versine = ((mean - 0.5 * window_variance) / (1.0 - 0.5 * window_variance))
+            .clamp(1e-12, 2.0 - 1e-6);
         let frequency = 2.0 * (0.5 * versine).sqrt().asin();
         let sine_squared = versine * (2.0 - versine);
-        let variance = (second / energy - mean * mean) / sine_squared - blur;
+        let variance = (second / energy - mean * mean) / sine_squared - window_variance;
         let cost = ((0.5 * variance.max(0.0)).sqrt() / frequency).min(MAX_COST);
         Some(Fit { frequency, cost })
     }
 }
 
-/// The thesis's bands that serve a range of pitches, cut to it: 3:1 wide, with lower edges at
-/// 25 Hz times the powers of √2. From 50 to 9600 Hz these are its fifteen.
+/// The thesis's bands that overlap a range of pitches, cut to that range. Each is 3:1 wide, and
+/// their lower edges are 25 Hz times the powers of √2. From 50 to 9600 Hz these are the thesis's
+/// fifteen.
 pub(super) fn wide_bands(range: Band) -> Vec<[f32; 2]> {
     let mut bands = Vec::new();
     for step in -6.. {
@@ -59,7 +61,8 @@ pub(super) fn wide_bands(range: Band) -> Vec<[f32; 2]> {
             bands.push([low.max(range.low_hz()), 3.0 * low]);
         }
     }
-    // The last band is moved down and not cut, because noise costs too little in a narrow band.
+    // The last band is shifted down and keeps its width, because in a narrow band noise has the low
+    // cost of a tone.
     bands.push([(range.high_hz() / 3.0).max(range.low_hz()), range.high_hz()]);
     bands
 }

@@ -1,9 +1,8 @@
 //! The pitch tracker's settings.
 
-use super::{PitchTracker, Tracks};
 use crate::{
     Band, FlooredStft, MAX_WINDOW, NOISE_SECONDS, StftSettings, Taper,
-    error::{Result, check_count, check_range, check_sample_rate, checked_serde},
+    error::{Result, check_hop, check_peak_seconds, check_range, check_sample_rate, checked_serde},
     math::samples_in,
 };
 
@@ -24,10 +23,11 @@ pub enum PitchMethod {
     /// The lag at which neighbouring windows of the signal as recorded agree best. Its cost is one
     /// minus their correlation.
     CrossCorrelation,
-    /// The highest peak of the noise-subtracted periodogram under this taper, which the other
-    /// tracks then share.
+    /// The highest peak of the noise-subtracted periodogram. The taper is used for the other tracks
+    /// too.
     Peak(Taper),
-    /// The path through the periodogram that best trades height against jumps.
+    /// The best path through the periodogram, by dynamic programming with a penalty on jumps in
+    /// pitch.
     SmoothPath,
     /// The harmonic product spectrum, for calls whose fundamental is weak or missing. The band must
     /// hold the harmonics too.
@@ -64,7 +64,7 @@ impl PitchMethod {
     }
 }
 
-/// The settings of a [`PitchTracker`].
+/// The settings of a [`PitchTracker`](crate::PitchTracker).
 ///
 /// ```
 /// use birdsong_dsp::{PitchSettings, synthesise};
@@ -88,21 +88,23 @@ pub struct PitchSettings {
     pub sample_rate: u32,
     /// Samples from one frame to the next. One gives a pitch for every sample.
     pub hop: usize,
-    /// The length of sound behind each estimate. It should hold three periods of the lowest pitch.
+    /// The length of the analysis window. It should hold three periods of the lowest pitch.
     pub window_seconds: f32,
     /// Where the pitch is sought and the volume measured, cut to what the sampling rate allows.
     pub band: Band,
     /// How the pitch is found.
     pub method: PitchMethod,
-    /// How many dB weaker than the strongest harmonic a lone fundamental may be, for
-    /// [`PitchMethod::Als`] and the default. Zero follows the strongest harmonic, even in a stack.
+    /// How many dB weaker than the strongest harmonic a fundamental may be and still be taken as
+    /// the pitch, for [`PitchMethod::Als`] and the default. The default also finds weaker ones from
+    /// the spacing of a stack's harmonics. With zero, both follow the strongest harmonic.
     pub fundamental_db: f32,
-    /// Whether a tone that lasts so long that it is background has a `volume` while nothing else
-    /// sounds. Off in the presets, because in the field it is an insect.
+    /// Whether a tone that lasts long enough to be background still counts in `volume` while
+    /// nothing else sounds. It is off in the presets, because in the field such a tone is an
+    /// insect.
     pub steady_tones: bool,
-    /// The span of the noise floor; see [`FlooredStft`].
+    /// The length of the window over which the noise floor is estimated; see [`FlooredStft`].
     pub noise_seconds: f32,
-    /// How far the running maximum behind `volume_db` looks to either side.
+    /// `volume_db` is relative to the maximum within this many seconds on either side.
     pub peak_seconds: f32,
 }
 checked_serde!(PitchSettings);
@@ -135,10 +137,10 @@ impl PitchSettings {
         }
     }
 
-    /// Refuses settings that cannot be run.
+    /// Returns an error if a setting is out of range.
     pub fn check(&self) -> Result<()> {
         check_sample_rate(self.sample_rate)?;
-        check_count("the hop in samples", self.hop, 1..=MAX_WINDOW)?;
+        check_hop(self.hop)?;
         let rate = f64::from(self.sample_rate);
         check_range(
             "the window in seconds",
@@ -146,16 +148,8 @@ impl PitchSettings {
             16.0 / rate..=MAX_WINDOW as f64 / rate,
         )?;
         self.band.cut_to(self.sample_rate)?;
-        check_range(
-            "the fundamental's depth in dB",
-            self.fundamental_db,
-            0.0..=60.0,
-        )?;
-        check_range(
-            "the running peak's reach in seconds",
-            self.peak_seconds,
-            0.0..=120.0,
-        )?;
+        check_range("fundamental_db", self.fundamental_db, 0.0..=60.0)?;
+        check_peak_seconds(self.peak_seconds, 120.0)?;
         FlooredStft::check(&self.stft(), self.noise_seconds)
     }
 
@@ -169,16 +163,9 @@ impl PitchSettings {
         frame as f64 * self.hop as f64 / f64::from(self.sample_rate)
     }
 
-    /// The tracks of a whole signal.
-    pub fn analyse(&self, samples: &[f32]) -> Result<Tracks> {
-        let mut tracker = PitchTracker::new(*self)?;
-        let mut tracks = tracker.push(samples)?;
-        tracks.append(&tracker.finish());
-        Ok(tracks)
-    }
-
-    /// The transform behind the tracks. Spectra closer than a sixteenth of a window tell nothing
-    /// new, so its hop may be a multiple of the tracks'.
+    /// The STFT from which the tracks are computed. Spectra less than a sixteenth of a window apart
+    /// are nearly the same, so its hop may be a multiple of the tracks' hop, and the frames between
+    /// are interpolated.
     pub(super) fn stft(&self) -> StftSettings {
         let window = samples_in(self.window_seconds.into(), self.sample_rate);
         let mut stft = StftSettings::new(

@@ -1,39 +1,43 @@
 //! The fundamental of a harmonic stack, from the spacing of its partials.
 //!
-//! The fundamental of a finch's stack is often too weak to be seen. But the strongest partial is
-//! some harmonic, so each whole fraction of it is tried as a comb on the spectrum's peaks. Peaks
-//! and not bins are scored, since a sweep smears the upper harmonics without moving their tops.
+//! A stack is a call with many harmonics, such as a zebra finch's, and its fundamental is often too
+//! weak to be seen. But the strongest partial is one of the harmonics, so each of its subharmonics
+//! is tried as the spacing of a comb, whose teeth are matched to the spectrum's peaks. Peaks are
+//! scored and not bins, because a sweep widens the upper harmonics without moving their peaks.
 
-use super::{foreground::Foreground, peaks::interpolate};
-use crate::math::{larger, largest};
+use super::foreground::Foreground;
+use crate::math::{interpolate_peak, larger, largest};
 
-/// A peak counts down to this share of the strongest one's power, just above the window's side lobes.
+/// A peak needs this fraction of the strongest one's power, which is just above the window's side
+/// lobes.
 const MIN_SHARE: f32 = 1.2e-3;
-/// It must keep this share of its power through the gate, as noise seldom does.
+/// A peak must keep this fraction of its power through the noise gate, which noise seldom does.
 const MIN_CLEAN: f32 = 0.75;
-/// The highest harmonic that may be the strongest.
+/// The strongest partial may be any harmonic up to this one.
 const MAX_HARMONIC: usize = 16;
 /// A peak is a harmonic if it lies within this share of the spacing from a tooth of the comb.
 const IN_TUNE: f32 = 0.08;
-/// How many harmonics must follow the one below them. Two birds' whistles fit some comb by chance,
-/// but not on neighbouring teeth.
+/// The minimum number of pairs of consecutive harmonics. Two birds' whistles fit some comb by
+/// chance, but not on neighbouring teeth.
 const MIN_NEIGHBOURS: u32 = 2;
-/// The higher the strongest harmonic, the more combs could fit by chance, so the number of
-/// neighbours must also be this share of its number.
+/// The number of such pairs must also be this fraction of the strongest partial's harmonic number,
+/// because the finer the comb, the more easily it fits by chance.
 const MIN_FILLED: f32 = 0.6;
-/// The least ratio of the highest harmonic to the lowest. A buzz, or a sweep and its echo, has
-/// peaks at even steps too, but only near its own pitch.
+/// The minimum ratio of the highest harmonic to the lowest. A buzz, or a sweep and its echo, has
+/// evenly spaced peaks too, but only near its own pitch.
 const MIN_RANGE: u32 = 2;
-/// The least fit of a new stack, and of one that goes on from the previous frame.
-const FIT_TO_FIND: f32 = 0.65;
+/// The minimum fit of a new stack, and of one that continues from the previous frame.
+const FIT_TO_ACQUIRE: f32 = 0.65;
 const FIT_TO_KEEP: f32 = 0.2;
-/// A stack goes on if its fundamental is within this share of the previous pitch.
+/// A stack continues if its fundamental is within this fraction of the previous pitch.
 const MAX_STEP: f32 = 0.08;
-/// How much better a finer comb must fit, since it fits whatever a coarser one does.
+/// A finer comb must fit better by this much, since it has all the teeth of a coarser one. A comb
+/// that continues the previous pitch gets it as a bonus.
 const MARGIN: f32 = 0.08;
 
-/// A partial is no fundamental if so many peaks lie well below it, each with this share of its
-/// weight, which is 12 dB less. Another bird's whistle and its harmonics are fewer.
+/// A partial is not a fundamental if there are `MANY_PEAKS` peaks under `WELL_BELOW` times its
+/// frequency, each with `STRONG_WEIGHT` times its weight (12 dB less). Another bird's whistle and
+/// its harmonics would make fewer.
 const MANY_PEAKS: usize = 4;
 const STRONG_WEIGHT: f32 = 0.125;
 const WELL_BELOW: f32 = 0.7;
@@ -49,13 +53,14 @@ pub(super) struct Stack {
 #[derive(Debug, Clone, Copy)]
 struct Peak {
     bin: f32,
-    /// Between its amplitude and its power: the noise of a harsh stack has many weak peaks.
+    /// Its power to the exponent 3/4. With amplitude as the weight, the many weak noise peaks of a
+    /// harsh stack would count for too much.
     weight: f32,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct StackFinder {
-    /// The least fundamental, in bins.
+    /// The lowest fundamental allowed, in bins.
     lowest: f32,
     peaks: Vec<Peak>,
 }
@@ -78,37 +83,37 @@ impl StackFinder {
         previous: f32,
     ) -> Option<Stack> {
         self.find_peaks(frame, strongest)?;
-        let strongest = interpolate(&frame.power, strongest);
+        let strongest = interpolate_peak(&frame.power, strongest);
         let total: f32 = self.peaks.iter().map(|peak| peak.weight).sum();
         let (mut best, mut to_beat) = (None, f32::MIN);
         for harmonic in 1..=MAX_HARMONIC.min((strongest / self.lowest) as usize) {
             let spacing = strongest / harmonic as f32;
             let fit = self.fit(spacing) / total;
-            let goes_on = (spacing - previous).abs() < MAX_STEP * spacing;
-            let merit = fit + if goes_on { MARGIN } else { 0.0 };
+            let continues = (spacing - previous).abs() < MAX_STEP * spacing;
+            let merit = fit + if continues { MARGIN } else { 0.0 };
             if merit > to_beat {
                 to_beat = merit + MARGIN;
-                best = Some((harmonic, fit, goes_on));
+                best = Some((harmonic, fit, continues));
             }
         }
-        let (harmonic, fit, goes_on) = best?;
+        let (harmonic, fit, continues) = best?;
         let (teeth, fundamental) = self.harmonics(strongest / harmonic as f32);
-        let is_stack = if goes_on {
+        let is_stack = if continues {
             fit > FIT_TO_KEEP && neighbours(teeth) > 0
         } else {
-            fit > FIT_TO_FIND && is_series(teeth, harmonic)
+            fit > FIT_TO_ACQUIRE && is_series(teeth, harmonic)
         };
         is_stack.then_some(Stack { fundamental, fit })
     }
 
-    /// Whether the frame that was last searched has a crowd of partials under a pitch, in bins. That
-    /// is then an upper formant of a stack that is too rough for any comb.
+    /// Whether the frame that was last searched has many strong partials below `pitch`, in bins. If
+    /// so, `pitch` is an upper formant of a stack that is too noisy to fit any comb.
     #[inline(always)]
     pub(super) fn is_crowded_below(&self, pitch: f32) -> bool {
-        let parted = self
+        let split = self
             .peaks
             .partition_point(|peak| peak.bin < WELL_BELOW * pitch);
-        let (below, rest) = self.peaks.split_at(parted);
+        let (below, rest) = self.peaks.split_at(split);
         let least = STRONG_WEIGHT * rest.iter().map(|peak| peak.weight).fold(0.0, f32::max);
         below.iter().filter(|peak| peak.weight >= least).count() >= MANY_PEAKS
     }
@@ -129,7 +134,8 @@ impl StackFinder {
             return None;
         }
         for first in bins.clone().step_by(u64::BITS as usize) {
-            // Marking without a branch is quicker, since noise rises and falls at random.
+            // Collect the peaks in a bit mask. That is quicker than a branch for each bin, which
+            // noise makes unpredictable.
             let run = first..bins.end.min(first + u64::BITS as usize);
             let [before, at, after] =
                 [first - 1, first, first + 1].map(|from| &frame.power[from..][..run.len()]);
@@ -144,7 +150,7 @@ impl StackFinder {
                 let index = marks.trailing_zeros() as usize;
                 marks &= marks - 1;
                 self.peaks.push(Peak {
-                    bin: interpolate(&frame.power, first + index),
+                    bin: interpolate_peak(&frame.power, first + index),
                     weight: (salience[index] * salience[index].sqrt()).sqrt(),
                 });
             }
@@ -152,7 +158,8 @@ impl StackFinder {
         (self.peaks.len() > MIN_NEIGHBOURS as usize).then_some(())
     }
 
-    /// The sum of the weights, each times a wave that is 1 on a tooth and -1 between two.
+    /// The sum of the peaks' weights, each multiplied by a cosine-like function that is 1 on a
+    /// tooth and -1 halfway between two.
     #[inline(always)]
     fn fit(&self, spacing: f32) -> f32 {
         let term = |peak: &Peak| {
@@ -162,7 +169,8 @@ impl StackFinder {
         self.peaks.iter().map(term).sum()
     }
 
-    /// A bit for each tooth that has a peak on it, and the least-squares fundamental of those.
+    /// A bit mask of the teeth that have a peak on them, and the least-squares fundamental of those
+    /// peaks.
     #[inline(always)]
     fn harmonics(&self, spacing: f32) -> (u64, f32) {
         let (mut teeth, mut products, mut squares) = (0, 0.0, 0.0);
@@ -178,12 +186,13 @@ impl StackFinder {
     }
 }
 
-/// How many of these teeth follow the one below them.
+/// The number of pairs of consecutive teeth in a mask.
 fn neighbours(teeth: u64) -> u32 {
     (teeth & (teeth >> 1)).count_ones()
 }
 
-/// Whether peaks on these teeth, with the strongest on tooth `strongest`, are more than chance.
+/// Whether peaks on these teeth, with the strongest on tooth `strongest`, are unlikely to fit the
+/// comb by chance.
 fn is_series(teeth: u64, strongest: usize) -> bool {
     neighbours(teeth) >= MIN_NEIGHBOURS
         && neighbours(teeth) as f32 >= MIN_FILLED * strongest as f32

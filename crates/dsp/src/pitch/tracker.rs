@@ -44,7 +44,7 @@ pub struct PitchTracker {
 }
 
 impl PitchTracker {
-    /// Plans the tracker.
+    /// Checks the settings and starts a stream.
     pub fn new(settings: PitchSettings) -> Result<Self> {
         settings.check()?;
         let stft = settings.stft();
@@ -104,6 +104,16 @@ impl PitchTracker {
     }
 }
 
+impl PitchSettings {
+    /// The tracks of a whole signal.
+    pub fn analyse(&self, samples: &[f32]) -> Result<Tracks> {
+        let mut tracker = PitchTracker::new(*self)?;
+        let mut tracks = tracker.push(samples)?;
+        tracks.append(&tracker.finish());
+        Ok(tracks)
+    }
+}
+
 #[derive(Debug, Clone)]
 struct Analysis {
     settings: PitchSettings,
@@ -111,9 +121,9 @@ struct Analysis {
     level: Level,
     foreground: Foreground,
     estimator: Estimator,
-    /// Frames that wait for the running peak.
+    /// Frames whose running peak is not yet known.
     waiting: VecDeque<Levels>,
-    /// Volume, level above the noise, spread, and volume in dB.
+    /// The tracks `volume`, `snr_db`, `spread_hz` and `volume_db`.
     levels: Queue<4>,
     /// Pitch and cost.
     estimates: Queue<2>,
@@ -140,7 +150,7 @@ impl Analysis {
     fn complete(&mut self, peak_power: f32) {
         let Some(Levels {
             power,
-            heard_power,
+            power_with_tones,
             snr_db,
             spread_hz,
         }) = self.waiting.pop_front()
@@ -148,13 +158,13 @@ impl Analysis {
             return;
         };
         let volume_db = decibels(power / peak_power.max(TINY_POWER)).clamp(VOLUME_FLOOR_DB, 0.0);
-        let heard = if self.settings.steady_tones {
-            heard_power
+        let volume_power = if self.settings.steady_tones {
+            power_with_tones
         } else {
             power
         };
         self.levels
-            .push([(2.0 * heard).sqrt(), snr_db, spread_hz, volume_db]);
+            .push([(2.0 * volume_power).sqrt(), snr_db, spread_hz, volume_db]);
     }
 
     fn take(&mut self, most: usize) -> Tracks {
@@ -165,7 +175,8 @@ impl Analysis {
         let (low, high) = (self.band.low_hz().max(1.0), self.band.high_hz());
         let is_strict = self.settings.method == PitchMethod::HarmonicAls;
         for (hz, cost) in pitch_hz.iter_mut().zip(&mut cost) {
-            // A tone just outside the band spills into it, and would pass for one at the edge.
+            // A tone just outside the band leaks into it, and would look like a voiced pitch at the
+            // band's edge.
             if is_strict && !(low..=high).contains(hz) {
                 *cost = cost.max(NOISE_COST);
             }
@@ -182,7 +193,8 @@ impl Analysis {
     }
 }
 
-/// Tracks on their way out, with `steps` frames interpolated from each row pushed to the next.
+/// `N` tracks that have not been returned yet. Each row that is pushed adds `steps` frames,
+/// interpolated linearly from the row before.
 #[derive(Debug, Clone)]
 struct Queue<const N: usize> {
     steps: usize,

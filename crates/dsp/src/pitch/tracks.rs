@@ -16,15 +16,15 @@ pub struct Tracks {
     pub pitch_hz: Vec<f32>,
     /// The noise-subtracted volume in the band, as the amplitude of a sinusoid of the same power.
     pub volume: Vec<f32>,
-    /// How far to trust the pitch, from 0 to 1. For ALS it is the uncertainty Δμ of eq. 2.6: under
-    /// 0.05 for a clear whistle and about 0.2 for noise. See [`VOICED_COST`].
+    /// The uncertainty of the pitch, from 0 (certain) to 1. For ALS it is Δμ of eq. 2.6: under 0.05
+    /// for a clear whistle and about 0.2 for noise. See [`VOICED_COST`].
     pub cost: Vec<f32>,
     /// The level above the noise floor in dB, in the half octave around the strongest sound.
     /// Background alone gives 0 to about 5.
     pub snr_db: Vec<f32>,
     /// The standard deviation of the noise-subtracted spectrum, in hertz (§5.1.4).
     pub spread_hz: Vec<f32>,
-    /// The volume in dB under its running maximum, from [`VOLUME_FLOOR_DB`] to 0.
+    /// The volume in dB relative to its running maximum, from [`VOLUME_FLOOR_DB`] to 0.
     pub volume_db: Vec<f32>,
 }
 
