@@ -4,11 +4,12 @@ use crate::error::require;
 use crate::{Counts, Error, LinearSvm, RankNormaliser, Result, SparseVector, SvmSettings};
 
 const MAX_WEIGHTS: usize = 1 << 28;
-/// With every negative, the SVMs' time would grow as classes × examples.
+/// The most negative examples that one class trains against. With all of them, training time would
+/// grow as classes × examples.
 const MAX_NEGATIVES: usize = 1000;
 
-/// Tells classes apart by their n-grams (Graciarena et al., §4): frequencies, then ranks, then a
-/// linear SVM for each class against the others and the background.
+/// Classifies sequences by their n-grams (Graciarena et al., §4). Counts become frequencies, which
+/// are rank-normalised, and a linear SVM scores each class against the others and the background.
 ///
 /// The crate's front page has an example.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +26,9 @@ impl Classifier {
     }
 
     /// Learns classes numbered from zero. An example with no class, or with no n-grams, is
-    /// background and counts against them all, so a class with only such examples accepts nothing.
-    /// Of more than 1000 negatives, a class trains against those most like it.
+    /// background: it is a negative example for every class. A class that has only empty examples
+    /// therefore scores low on everything. If a class has more than 1000 negative examples, it
+    /// trains against the 1000 that are most like it.
     ///
     /// # Errors
     ///
@@ -36,7 +38,8 @@ impl Classifier {
         examples: impl IntoIterator<Item = (&'a Counts, Option<usize>)>,
         settings: SvmSettings,
     ) -> Result<Self> {
-        // The empty example keeps silence out of every class, and gives a lone class a negative.
+        // An empty background example is added, so that silence scores low in every class and a
+        // single class has a negative example.
         let (frequencies, labels): (Vec<Counts>, Vec<Option<usize>>) = examples
             .into_iter()
             .map(|(counts, class)| (counts.frequencies(), class))
@@ -63,17 +66,12 @@ impl Classifier {
             let is_own = |(counts, label): (&Counts, &Option<usize>)| {
                 *label == Some(class) && !counts.is_empty()
             };
-            let sides: Vec<_> = vectors
+            let examples: Vec<_> = vectors
                 .iter()
                 .zip(frequencies.iter().zip(&labels).map(is_own))
                 .collect();
-            Ok(settings
-                .train(&with_hardest_negatives(
-                    sides,
-                    ranks.ngrams().len(),
-                    MAX_NEGATIVES,
-                ))?
-                .svm)
+            let examples = with_hardest_negatives(examples, ranks.ngrams().len(), MAX_NEGATIVES);
+            Ok(settings.train(&examples)?.svm)
         };
         let machines = (0..=last)
             .into_par_iter()
@@ -102,33 +100,40 @@ impl Classifier {
     }
 }
 
-/// Keeps the positives, the `max_negatives` nearest to their sum, and one empty negative. Those
-/// farther off seldom become support vectors.
+/// Keeps the positive examples, one empty negative, and the `max_negatives` negatives with the
+/// largest dot product with the sum of the positives. The others seldom become support vectors.
 fn with_hardest_negatives(
-    sides: Vec<(&SparseVector, bool)>,
+    examples: Vec<(&SparseVector, bool)>,
     dimensions: usize,
     max_negatives: usize,
 ) -> Vec<(&SparseVector, bool)> {
-    if sides.iter().filter(|side| !side.1).count() <= max_negatives {
-        return sides;
+    if examples.iter().filter(|example| !example.1).count() <= max_negatives {
+        return examples;
     }
-    let (mut kept, negatives): (Vec<_>, Vec<_>) = sides.into_iter().partition(|side| side.1);
+    let (mut kept, negatives): (Vec<_>, Vec<_>) =
+        examples.into_iter().partition(|example| example.1);
     let mut sum = vec![0.0f32; dimensions];
-    for (feature, value) in kept.iter().flat_map(|side| side.0.iter()) {
+    for (feature, value) in kept.iter().flat_map(|example| example.0.iter()) {
         sum[feature] += value;
     }
-    kept.extend(negatives.iter().find(|side| side.0.iter().len() == 0));
+    kept.extend(negatives.iter().find(|example| example.0.iter().len() == 0));
     let mut ranked: Vec<_> = negatives
         .into_iter()
-        .map(|side| (side.0.dot(&sum), side))
+        .map(|example| (example.0.dot(&sum), example))
         .collect();
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
-    kept.extend(ranked.into_iter().take(max_negatives).map(|(_, side)| side));
+    kept.extend(
+        ranked
+            .into_iter()
+            .take(max_negatives)
+            .map(|(_, example)| example),
+    );
     kept
 }
 
-/// The ranks at unit length, shared equally between the orders. Otherwise the many long n-grams
-/// would drown the short ones, and a longer sequence would have larger scores.
+/// The feature vector: the ranks, scaled to unit length with an equal norm for each n-gram order.
+/// Otherwise the many long n-grams would outweigh the short ones, and a longer sequence would have
+/// larger scores.
 fn vector(ranks: &RankNormaliser, frequencies: &Counts) -> SparseVector {
     let mut vector = ranks.transform(frequencies);
     let order = |entry: &(u32, f32)| ranks.ngrams()[entry.0 as usize].order();
@@ -153,10 +158,10 @@ mod tests {
         let vector = |entries: &[(usize, f32)]| SparseVector::new(entries.iter().copied()).unwrap();
         let (own, far, empty) = (vector(&[(0, 1.0)]), vector(&[(1, 1.0)]), vector(&[]));
         let near = vector(&[(0, 0.6), (1, 0.8)]);
-        let sides = vec![(&far, false), (&own, true), (&near, false), (&empty, false)];
-        assert_eq!(with_hardest_negatives(sides.clone(), 2, 3), sides);
+        let examples = vec![(&far, false), (&own, true), (&near, false), (&empty, false)];
+        assert_eq!(with_hardest_negatives(examples.clone(), 2, 3), examples);
         assert_eq!(
-            with_hardest_negatives(sides, 2, 1),
+            with_hardest_negatives(examples, 2, 1),
             [(&own, true), (&empty, false), (&near, false)]
         );
     }

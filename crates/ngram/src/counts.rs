@@ -65,7 +65,7 @@ impl Counts {
         self.entries.is_empty()
     }
 
-    /// Each count as a share of all those of its order.
+    /// Each count divided by the total count of the n-grams of its order.
     #[must_use]
     pub fn frequencies(&self) -> Self {
         let mut entries = self.entries.clone();

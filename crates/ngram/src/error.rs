@@ -37,7 +37,7 @@ pub enum Error {
     Hmm(#[from] birdsong_hmm::Error),
 }
 
-/// Passes if `valid`, and otherwise describes the value.
+/// Returns an error that describes the value, unless it is `valid`.
 pub(crate) fn require(
     valid: bool,
     name: &'static str,
@@ -53,6 +53,11 @@ pub(crate) fn require(
             allowed,
         })
     }
+}
+
+pub(crate) fn check_fraction(name: &'static str, value: f64) -> Result<()> {
+    let valid = value > 0.0 && value <= 1.0;
+    require(valid, name, value, "above 0 and at most 1")
 }
 
 pub(crate) fn consistent(valid: bool, fault: &'static str) -> Result<()> {

@@ -18,7 +18,8 @@ pub struct Link {
     pub symbol: u32,
 }
 
-/// Many readings of one sequence: links, each with the probability that the true path takes it.
+/// Alternative transcriptions of one sequence, as an acyclic graph of links. Each link has its
+/// posterior probability: that of the true path taking it.
 ///
 /// ```
 /// use birdsong_ngram::{Lattice, Link, Ngram};
@@ -62,18 +63,13 @@ impl Lattice {
         let Some(last) = links.iter().map(|(link, _)| link.end).max() else {
             return Ok(Self::default());
         };
-        let forward = log_sums(
-            links[0].0.start,
-            links
-                .iter()
-                .map(|(link, weight)| (link.start, link.end, *weight)),
-        );
+        let steps = links
+            .iter()
+            .map(|&(link, weight)| (link.start, link.end, weight));
+        let forward = log_sums(links[0].0.start, steps.clone());
         let backward = log_sums(
             last,
-            links
-                .iter()
-                .rev()
-                .map(|(link, weight)| (link.end, link.start, *weight)),
+            steps.rev().map(|(from, to, weight)| (to, from, weight)),
         );
         let total = *forward.get(&last).ok_or(Error::NoPath)?;
         links.retain_mut(|(link, weight)| {
@@ -91,7 +87,8 @@ impl Lattice {
         &self.links
     }
 
-    /// The mean count over all paths of each n-gram of one to `max_order` symbols.
+    /// The expected count of each n-gram of one to `max_order` symbols: its mean over all paths,
+    /// weighted by their probabilities.
     ///
     /// An n-gram is not counted at a place where its posterior probability is below
     /// `min_posterior`, which keeps the counts sparse. With zero they are exact, and may take
@@ -103,8 +100,8 @@ impl Lattice {
     pub fn expected_counts(&self, max_order: usize, min_posterior: f64) -> Result<Counts> {
         check_order(max_order)?;
         check_min_posterior(min_posterior)?;
-        // Given that the path passes a node, what came before says nothing of what follows. So
-        // the posterior of a history and then a link is P(history | node) × P(link).
+        // Given that the path passes through a node, what came before is independent of what
+        // follows. So the posterior of a history followed by a link is P(history | node) × P(link).
         let mut arrivals: BTreeMap<usize, Arrivals> = BTreeMap::new();
         let (mut counts, mut symbols) = (Vec::new(), Vec::new());
         let mut pool_at = 1 << 16;
@@ -146,13 +143,14 @@ impl Lattice {
 pub(crate) fn check_min_posterior(value: f64) -> Result<()> {
     require(
         (0.0..=1.0).contains(&value),
-        "the least posterior",
+        "the minimum posterior",
         value,
         "from 0 to 1",
     )
 }
 
-/// What has reached a node so far.
+/// The posterior of a node and of the n-grams that end at it, summed over the links into it that
+/// have been visited.
 #[derive(Default)]
 struct Arrivals {
     posterior: f64,
@@ -174,7 +172,8 @@ impl Arrivals {
     }
 }
 
-/// Each history followed by a symbol, for as long as that is likely enough.
+/// Each history followed by `symbol`, with their joint posterior, down to `min_posterior`. The
+/// histories must be sorted with the likeliest first.
 fn extended(
     histories: &[(Ngram, f64)],
     symbol: u32,

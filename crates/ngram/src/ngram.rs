@@ -18,7 +18,8 @@ const BITS: usize = 21;
 /// assert_eq!((ngram.order(), ngram.to_string()), (3, "7 0 3".to_owned()));
 /// # Ok::<(), birdsong_ngram::Error>(())
 /// ```
-// Each symbol is stored plus one, and the last in the lowest bits.
+// Each symbol takes `BITS` bits, with the last symbol lowest. One is added to it, so that zero
+// means no symbol.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(
     feature = "serde",

@@ -56,7 +56,8 @@ impl SparseVector {
             Some(&weight) => weight.into() * f64::from(value),
             None => 0.0,
         };
-        // Separate sums do not wait for one another, and this is most of an SVM's training.
+        // Four independent sums hide the latency of addition. Most of an SVM's training time is
+        // spent here.
         let (groups, rest) = self.entries.as_chunks::<4>();
         let mut sums = [0.0; 4];
         for group in groups {

@@ -20,7 +20,7 @@ pub struct SvmSettings {
     /// Training ends when no margin is further than this from its optimality condition. By
     /// default 0.001.
     pub tolerance: f64,
-    /// Or after this many passes over the examples. By default 1000.
+    /// Training also ends after this many passes over the examples. By default 1000.
     pub max_epochs: usize,
 }
 

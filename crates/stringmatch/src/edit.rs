@@ -32,7 +32,8 @@ use crate::{Error, Match};
 /// The largest [`EditCosts::max_run`].
 pub const MAX_RUN: usize = u8::MAX as usize;
 
-/// What each edit costs. A function of two slices is the costs of plain edits, with no runs.
+/// What each edit costs. Any function of two slices implements it, without fragmentation or
+/// consolidation.
 pub trait EditCosts<A, B = A> {
     /// The cost of replacing `from` with `to`: not negative, and infinite to forbid the edit.
     ///
@@ -52,8 +53,8 @@ pub trait EditCosts<A, B = A> {
 
     /// The cost, except that one above `limit` may be given as any number above `limit`.
     ///
-    /// An edit that costs more than that cannot be the best, so a dear cost function can give up
-    /// early here.
+    /// An edit that costs more than that cannot be the best, so an expensive cost function can stop
+    /// early.
     fn cost_up_to(&self, from: &[A], to: &[B], _limit: f64) -> f64 {
         self.cost(from, to)
     }
@@ -78,7 +79,7 @@ impl Levenshtein {
     /// ```
     pub fn distance<A: PartialEq>(a: &[A], b: &[A]) -> usize {
         let (rows, columns) = (a.len() as isize, b.len() as isize);
-        // The furthest row on each diagonal, from `-edits` to `edits`, that so many edits reach.
+        // For each diagonal from `-edits` to `edits`, the furthest row that this many edits reach.
         let mut reach: Vec<isize> = Vec::new();
         for edits in 0.. {
             let before = |diagonal: isize| {
@@ -266,7 +267,8 @@ fn sweep<A, B>(
 ) -> Result<Vec<Cell>, Error> {
     let max_run = costs.max_run();
     check_max_run(max_run)?;
-    // Deletion and insertion come first: they are usually cheap to ask, and prune the rest.
+    // Deletion and insertion come first, because their costs are usually quick to compute and give
+    // a limit that prunes the other edits.
     let runs = (2..=max_run).flat_map(|run| [(1, run), (run, 1)]);
     let steps: Vec<_> = [(1, 0), (0, 1), (1, 1)].into_iter().chain(runs).collect();
 

@@ -64,7 +64,7 @@ pub enum Error {
     },
 }
 
-/// Passes if `valid`, and otherwise describes the value.
+/// Returns an error that describes the value, unless it is `valid`.
 pub(crate) fn require(
     valid: bool,
     name: &'static str,

@@ -99,7 +99,8 @@ impl NoteModels {
                 symbol: (run[0] % notes) as u32,
             }
         };
-        // Within a note the index never falls, and from a last state to a first it always does.
+        // State indices never decrease within a note, and always decrease from one note's last
+        // state to the next note's first.
         Ok(states.chunk_by(|a, b| a <= b).map(link).collect())
     }
 

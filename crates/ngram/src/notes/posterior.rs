@@ -8,18 +8,20 @@
 //! a·u(t+1, s) / (a·u(t+1, s) + (1 − a)·u(t+1, next))
 //! ```
 //!
-//! A forward pass then carries the probability of each start through its note's three states, and
-//! what flows out at each frame is the posterior of one link.
+//! A forward pass then follows the probability of each note and start frame through the note's
+//! three states. The probability that leaves the last state at a frame is the posterior of the link
+//! that ends there.
 
 use birdsong_hmm::{Emissions, Frames, LogLikelihoods};
 
 use super::{NoteModels, STATES, entry_probability};
-use crate::error::require;
+use crate::error::{check_fraction, require};
 use crate::lattice::check_min_posterior;
 use crate::{Lattice, Link, Result};
 
-/// The most that one frame counts against a state, in nats after scaling. Every state reaches
-/// every other within five frames, so with this floor one scale factor a frame loses no path.
+/// A state's scaled log-likelihood is floored this many nats below the frame's best. Every state
+/// can reach every other within five frames, so with this floor one scale factor for each frame is
+/// enough to keep any path from underflowing.
 const MAX_PENALTY: f64 = 80.0;
 
 const MAX_CELLS: usize = 1 << 28;
@@ -51,13 +53,7 @@ impl LatticeSettings {
     ///
     /// If either is not from 0 to 1, or the scale is 0.
     pub fn check(&self) -> Result<()> {
-        let scale = self.acoustic_scale;
-        require(
-            scale > 0.0 && scale <= 1.0,
-            "the acoustic scale",
-            scale,
-            "above 0 and at most 1",
-        )?;
+        check_fraction("the acoustic scale", self.acoustic_scale)?;
         check_min_posterior(self.min_posterior)
     }
 }
@@ -66,7 +62,7 @@ impl NoteModels {
     /// The notes that the frames may hold, with their posterior probabilities over all paths
     /// through the loop. Fewer than three frames hold none.
     ///
-    /// No frame counts more than 80 nats, after scaling, against any state.
+    /// A state's log-likelihood, after scaling, is floored 80 nats below the best in its frame.
     ///
     /// # Errors
     ///
@@ -98,24 +94,26 @@ impl NoteModels {
         Ok(Lattice { links })
     }
 
-    /// Turns log-likelihoods into u, with a scale factor for each frame.
+    /// The backward pass. It replaces the log-likelihoods with u, scaled by a factor for each
+    /// frame.
     fn backward(&self, table: &mut [f64], acoustic_scale: f64) {
-        let mut ahead = Ahead::new(self);
+        let mut ahead = BackwardStep::new(self);
         for row in table.chunks_exact_mut(self.self_loops.len()).rev() {
             let best = row.iter().copied().fold(f64::MIN, f64::max);
             let scale = ahead.total.iter().sum::<f64>().recip();
             for (cell, total) in row.iter_mut().zip(&ahead.total) {
                 *cell = (acoustic_scale * (*cell - best)).max(-MAX_PENALTY).exp() * (total * scale);
             }
-            ahead.look(Some(row));
+            ahead.update(Some(row));
         }
     }
 
     fn forward(&self, table: &[f64], min_posterior: f64) -> Vec<(Link, f64)> {
         let (notes, width) = (self.notes(), self.self_loops.len());
         let least = min_posterior.max(f64::MIN_POSITIVE);
-        let mut ahead = Ahead::new(self);
-        // The unpruned posterior of each state. Starts come from it, so pruning never compounds.
+        let mut ahead = BackwardStep::new(self);
+        // The posterior of each state, without pruning. The probability of starting a note is taken
+        // from it, so that the errors of pruning do not accumulate.
         let mut occupancy = vec![[0.0; STATES]; notes];
         let mut boundary = 1.0;
         let mut open: Vec<(usize, usize, [f64; STATES])> = Vec::new();
@@ -131,11 +129,12 @@ impl NoteModels {
                 }
             }
 
-            ahead.look(table[frame * width..].chunks_exact(width).nth(1));
+            ahead.update(table[frame * width..].chunks_exact(width).nth(1));
             for (stay, (part, total)) in stays.iter_mut().zip(ahead.stay.iter().zip(&ahead.total)) {
                 *stay = part / total.max(f64::MIN_POSITIVE);
             }
-            // Moves one note's states on by a frame, and returns what leaves the last.
+            // Advances one note's states by a frame, and returns the probability that leaves its
+            // last state.
             let advance = |note: usize, states: &mut [f64; STATES]| {
                 let mut moving = 0.0;
                 for (state, mass) in states.iter_mut().enumerate() {
@@ -152,14 +151,8 @@ impl NoteModels {
             open.retain_mut(|(start, note, states)| {
                 let posterior = advance(*note, states);
                 if posterior >= least {
-                    links.push((
-                        Link {
-                            start: *start,
-                            end: frame + 1,
-                            symbol: *note as u32,
-                        },
-                        posterior,
-                    ));
+                    let (start, end, symbol) = (*start, frame + 1, *note as u32);
+                    links.push((Link { start, end, symbol }, posterior));
                 }
                 states.iter().sum::<f64>() >= least
             });
@@ -168,17 +161,18 @@ impl NoteModels {
     }
 }
 
-/// For each state, the likelihood of the frames after this one.
-struct Ahead<'a> {
+/// One step of the backward recurrence: for each state, the likelihood of the frames after the
+/// current one.
+struct BackwardStep<'a> {
     models: &'a NoteModels,
-    /// By way of its self-loop.
+    /// The part that takes the state's self-loop.
     stay: Vec<f64>,
-    /// By either arc.
+    /// The sum over the self-loop and the arc to the next state.
     total: Vec<f64>,
 }
 
-impl<'a> Ahead<'a> {
-    /// As seen from the last frame.
+impl<'a> BackwardStep<'a> {
+    /// The values at the last frame, where a path must leave the last state of a note.
     fn new(models: &'a NoteModels) -> Self {
         let zeros = vec![0.0; models.self_loops.len()];
         let mut ahead = Self {
@@ -186,12 +180,12 @@ impl<'a> Ahead<'a> {
             stay: zeros.clone(),
             total: zeros,
         };
-        ahead.look(None);
+        ahead.update(None);
         ahead
     }
 
     /// Takes the next frame's u, if there is a next frame.
-    fn look(&mut self, next: Option<&[f64]>) {
+    fn update(&mut self, next: Option<&[f64]>) {
         let (notes, loops) = (self.models.notes(), &self.models.self_loops);
         let (inner, last) = self.total.split_at_mut(loops.len() - notes);
         if let Some(next) = next {

@@ -3,14 +3,15 @@ use maybe_rayon::prelude::*;
 use nalgebra::DMatrix;
 
 use super::{MIN_TRANSITION, NoteModels, STATES, check_notes};
-use crate::error::{consistent, require};
+use crate::error::{check_fraction, consistent, require};
 use crate::{Error, Result};
 
 /// The codebook is fitted to at most this many frames for each note.
 const FRAMES_PER_CENTRE: usize = 400;
-/// Runs of one code are often under three frames, which would leave a note no way to last longer.
+/// The lowest self-loop probability that training gives. Runs of one code are often under three
+/// frames, and the estimate from them would be zero, so that the note could never last longer.
 const MIN_SELF_LOOP: f64 = 0.1;
-/// Frames whose statistics are gathered at once.
+/// The number of frames whose statistics are accumulated at once.
 const BLOCK: usize = 256;
 
 /// Learns [`NoteModels`] from sequences of frames, with no labels.
@@ -25,7 +26,8 @@ pub struct NoteTraining {
     pub notes: usize,
     /// How many times the models are estimated. By default the paper's 2.
     pub passes: usize,
-    /// No variance falls below this share of its dimension's. By default 0.1.
+    /// No state's variance falls below this fraction of the variance of all frames in that
+    /// dimension. By default 0.1.
     pub variance_floor: f64,
     /// Seeds the codebook.
     pub seed: u64,
@@ -42,32 +44,30 @@ impl Default for NoteTraining {
     }
 }
 
-/// Some of one frame, given to a state.
-struct Share {
+/// A frame assigned to a state, with a weight of at most one.
+struct Assignment {
     frame: usize,
     state: usize,
     weight: f64,
 }
 
-/// The frames of one sequence shared out among states, in order of time.
+/// The assignment of one sequence's frames to states, in order of time.
+#[derive(Default)]
 struct Alignment {
-    shares: Vec<Share>,
-    /// The state of each stay.
+    assignments: Vec<Assignment>,
+    /// A state for each time that one is entered.
     visits: Vec<usize>,
 }
 
 impl Alignment {
     /// Gives each state a third of each run of its code, even of a run of one frame.
     fn of_codes(codes: &[usize], notes: usize) -> Self {
-        let mut alignment = Self {
-            shares: Vec::new(),
-            visits: Vec::new(),
-        };
+        let mut alignment = Self::default();
         let mut start = 0;
         for run in codes.chunk_by(|a, b| a == b) {
             alignment
-                .shares
-                .extend((0..STATES * run.len()).map(|third| Share {
+                .assignments
+                .extend((0..STATES * run.len()).map(|third| Assignment {
                     frame: start + third / STATES,
                     state: third / run.len() * notes + run[0],
                     weight: 1.0 / STATES as f64,
@@ -82,10 +82,10 @@ impl Alignment {
 
     fn of_states(states: &[usize]) -> Self {
         Self {
-            shares: states
+            assignments: states
                 .iter()
                 .enumerate()
-                .map(|(frame, &state)| Share {
+                .map(|(frame, &state)| Assignment {
                     frame,
                     state,
                     weight: 1.0,
@@ -109,19 +109,10 @@ impl NoteTraining {
         sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
     ) -> Result<NoteModels> {
         check_notes(self.notes)?;
-        require(
-            (1..=100).contains(&self.passes),
-            "the number of passes",
-            self.passes as f64,
-            "from 1 to 100",
-        )?;
-        let floor = self.variance_floor;
-        require(
-            floor > 0.0 && floor <= 1.0,
-            "the variance floor",
-            floor,
-            "above 0 and at most 1",
-        )?;
+        let (passes, floor) = (self.passes as f64, self.variance_floor);
+        let valid = (1..=100).contains(&self.passes);
+        require(valid, "the number of passes", passes, "from 1 to 100")?;
+        check_fraction("the variance floor", floor)?;
         let sequences: Vec<Frames<'a>> = sequences
             .into_iter()
             .map(Into::into)
@@ -136,8 +127,9 @@ impl NoteTraining {
 
         let centres = codebook.centres();
         let shape = (centres.nrows(), STATES * self.notes);
-        // A dimension that never changes gets the same variance in every state, and so no say.
-        // Taken from the first frame, its values have no rounding error to pass for a variance.
+        // A constant dimension gets a variance of one in every state, and so does not affect
+        // decoding. Subtracting the first frame makes its values exactly zero, so that rounding
+        // error is not mistaken for a variance.
         let deviation = |row, frame| sample[(row, frame)] - sample[(row, 0)];
         let spread = DMatrix::from_fn(sample.nrows(), sample.ncols(), deviation)
             .column_variance()
@@ -205,7 +197,7 @@ fn estimate(
         let alignment = align(frames)?;
         let mut statistics = gaussians.accumulator();
         for block in alignment
-            .shares
+            .assignments
             .chunk_by(|a, b| a.frame / BLOCK == b.frame / BLOCK)
         {
             let first = block[0].frame;
@@ -220,19 +212,17 @@ fn estimate(
     };
 
     let mut statistics = gaussians.accumulator();
-    // One imagined visit of two frames gives an unused state a self-loop of a half.
+    // A prior of one visit of two frames gives an unused state a self-loop of a half.
     let (mut frames, mut visits) = (vec![2.0; states], vec![1.0; states]);
     for batch in sequences.chunks(64) {
         for (part, alignment) in batch.par_iter().map(gather).collect::<Result<Vec<_>>>()? {
             gaussians.merge(&mut statistics, part)?;
-            alignment
-                .shares
-                .iter()
-                .for_each(|share| frames[share.state] += share.weight);
-            alignment
-                .visits
-                .iter()
-                .for_each(|&state| visits[state] += 1.0);
+            for share in alignment.assignments {
+                frames[share.state] += share.weight;
+            }
+            for state in alignment.visits {
+                visits[state] += 1.0;
+            }
         }
     }
     gaussians.update(&statistics, update)?;

@@ -7,13 +7,13 @@ use super::{Constraint, align};
 use crate::Error;
 use crate::error::require;
 
-/// DTW barycentre averaging: a sequence as long as `start`, whose distances to the others, by
-/// [`squared`] costs, have a locally least sum.
+/// DTW barycentre averaging (DBA). It returns a sequence as long as `start` that locally minimises
+/// the sum of its distances to the `sequences`, with [`squared`] costs.
 ///
 /// Each round aligns the average with every sequence, on all cores, and moves each of its items to
-/// the mean of their partners. No round raises the sum. It stops when a round changes nothing, or
-/// after `max_rounds`. A good start is the sequence with the least sum in the
-/// [`distance_matrix`](super::distance_matrix).
+/// the mean of the items aligned with it. No round raises the sum. It stops when a round changes
+/// nothing, or after `max_rounds`. A good start is the medoid: the sequence whose row of the
+/// [`distance_matrix`](super::distance_matrix) has the smallest sum.
 ///
 /// ```
 /// use birdsong_stringmatch::dtw::{self, Constraint};

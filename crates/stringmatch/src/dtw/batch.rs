@@ -1,7 +1,7 @@
-//! The distances from one sequence to several, each in a lane of its own.
+//! The distances from one sequence to several others, each of which has its own SIMD lane.
 //!
-//! No lane waits for another, so a plain sweep by rows fills whole vectors, however short the
-//! sequences or narrow the band.
+//! The lanes are independent, so the ordinary row-by-row recurrence uses whole vectors, however
+//! short the sequences or narrow the band.
 
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
@@ -9,7 +9,8 @@ use fearless_simd_macros::simd;
 use super::{Constraint, Reach};
 use crate::Error;
 
-/// Sequences in a batch: two vectors, so that one is worked on while the other's sum is awaited.
+/// The number of sequences in a batch. Two vectors hide the latency of the additions, each of which
+/// depends on the one before.
 pub(super) const LANES: usize = VECTORS * VECTOR;
 const VECTORS: usize = 2;
 const VECTOR: usize = 8;
@@ -18,7 +19,8 @@ const MIN_LANES: usize = 4;
 
 pub(super) struct Batch<'a, T> {
     sequences: &'a [&'a [T]],
-    /// Each position's item from every sequence. The last item and the last sequence fill gaps.
+    /// For each position, the item of every sequence. Short sequences are padded with their last
+    /// item, and unused lanes repeat the last sequence.
     columns: Vec<[T; LANES]>,
 }
 
@@ -80,7 +82,7 @@ fn sweep<S: Simd, T, F: Fn(&T, &T) -> f64>(
     // Column j is at index j + 1, after the corner that paths start from.
     let mut row = vec![[infinite; VECTORS]; batch.columns.len() + 1];
     row[0] = [zero; VECTORS];
-    let mut faults = zero;
+    let mut invalid_costs = zero;
     for (index, item) in first.iter().enumerate() {
         let columns = widest.columns(index, batch.columns.len());
         let mut corner = std::mem::replace(&mut row[columns.start], [infinite; VECTORS]);
@@ -98,17 +100,17 @@ fn sweep<S: Simd, T, F: Fn(&T, &T) -> f64>(
                 let inside = lag.simd_ge(part(simd, &earliest, vector))
                     & lag.simd_le(part(simd, &latest, vector));
                 let local = inside.select(part(simd, &costs, vector), infinite);
-                faults = local.simd_ge(zero).select(faults, infinite);
+                invalid_costs = local.simd_ge(zero).select(invalid_costs, infinite);
                 left[vector] = local + cell[vector].min(corner[vector]).min(left[vector]);
             }
             corner = std::mem::replace(cell, left);
             lowest = lowest.min(left[0].min(left[1]));
             lag += 1.0;
         }
-        if faults.reduce_max() > 0.0 {
+        if invalid_costs.reduce_max() > 0.0 {
             return Err(Error::InvalidCost);
         }
-        // Every path crosses this row, and costs no less after it.
+        // Abandon early: every path crosses this row, and its cost cannot fall afterwards.
         if lowest.reduce_min() > cutoff {
             return Ok([f64::INFINITY; LANES]);
         }

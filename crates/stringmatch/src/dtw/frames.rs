@@ -3,16 +3,17 @@
 use nalgebra::DMatrix;
 
 use super::matches::best_matches;
-use super::rows::{Costs, Start, Table};
-use super::{Alignment, Constraint};
+use super::rows::{Costs, Table};
+use super::{Alignment, Constraint, Start};
 use crate::{Error, Match};
 
-/// Frames whose distances to one template frame stay in registers together.
+/// The distances from one template frame to this many frames are computed together, in registers.
 const BLOCK: usize = 32;
 
 /// A sequence of frames laid out for [`search`](super::search) by Euclidean distance.
 ///
-/// It takes the distances to many frames at once, which a cost function of one pair cannot.
+/// It computes the distances to many frames at once, which is faster than calling a cost function
+/// for each pair.
 ///
 /// ```
 /// use birdsong_stringmatch::dtw::{Constraint, FrameSearch};

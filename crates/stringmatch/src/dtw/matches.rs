@@ -1,24 +1,26 @@
 //! The stretches of a long sequence that are nearest to a template.
 //!
-//! A sweep finds the distance of the best match that ends at each item. Once a match is taken,
-//! those distances still hold before it. After it they are lower bounds, and are found again only
-//! if they could win.
+//! This is subsequence DTW. One pass finds, for each item, the distance of the best match that ends
+//! there. Once a match is taken, the distances before it are still exact. Those after it are only
+//! lower bounds, since their paths may overlap the match, and are recomputed only if they could be
+//! the next best.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::Constraint;
-use super::rows::{Costs, Start, Table, Window};
+use super::rows::{Costs, Table, Window};
+use super::{Constraint, Start};
 use crate::{Error, Match};
 
-/// Sums of the same costs, taken forwards and backwards, differ by less than this share.
+/// The relative rounding error allowed between sums of the same costs taken forwards and backwards.
 const ROUNDING: f64 = 1e-12;
 
-/// Items between matches, in the order of the best match that they may hold.
+/// The items `start..end` that lie between matches. Gaps sort by the distance of their best match,
+/// which ends at item `last`, or by a lower bound on it unless `is_exact`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Gap {
-    /// The bits of the distance, which sort as it does.
+    /// The distance's bit pattern, which sorts as the distance does and is `Ord`.
     distance: u64,
     last: usize,
     start: usize,
@@ -78,8 +80,8 @@ pub(super) fn best_matches(
     Ok(matches)
 }
 
-/// Where the best match that ends with `within` begins. It runs backwards over ever more items,
-/// until it meets the match's distance.
+/// The first item of the best match that ends at the last item of `within`. It runs DTW backwards
+/// over a window that doubles until it finds a path with the match's distance.
 fn find_start(
     costs: &impl Costs,
     constraint: Constraint,

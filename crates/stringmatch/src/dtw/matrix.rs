@@ -53,7 +53,7 @@ pub fn distance_matrix_with_progress<T: Clone + Sync>(
         count as f64,
         "at most 16,384",
     )?;
-    // A batch takes as long as its longest sequence, so like lengths go together.
+    // A batch takes as long as its longest sequence, so sort by length.
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by_key(|&index| sequences[index].as_ref().len());
     let sorted: Vec<&[T]> = order

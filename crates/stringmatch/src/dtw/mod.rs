@@ -24,7 +24,7 @@ pub use frames::FrameSearch;
 pub use matrix::{distance_matrix, distance_matrix_with_progress};
 pub use neighbours::{Neighbour, nearest};
 pub use point::{Point, squared};
-use rows::{Pairs, Start, Table};
+use rows::{Pairs, Table};
 
 /// How far a path may stretch time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -35,10 +35,10 @@ pub enum Constraint {
     Unconstrained,
     /// The second sequence runs at between half and twice the speed of the first (§2.4.2).
     ///
-    /// Each step advances the first by one item, and the second by none, one or two, but never
-    /// by none twice running. Every path thus has one pair for each item of the first sequence.
+    /// Each step advances the first by one item, and the second by none, one or two, but never by
+    /// none twice in a row. Every path thus has one pair for each item of the first sequence.
     FactorOfTwo,
-    /// Unconstrained steps, with paired positions at most this far apart.
+    /// The Sakoe-Chiba band: unconstrained steps, with paired positions at most this far apart.
     Band(usize),
     /// A band that is wider on one side by the difference in length, so that it joins any two
     /// sequences. This is tslearn's Sakoe-Chiba radius, and one less than dtaidistance's window.
@@ -62,7 +62,7 @@ impl Constraint {
         }
     }
 
-    /// For sequences of these lengths.
+    /// The band that the constraint gives for sequences of these lengths.
     fn reach(self, first: usize, second: usize) -> Reach {
         match self {
             Self::Unconstrained | Self::FactorOfTwo => Reach::ANY,
@@ -78,7 +78,8 @@ impl Constraint {
     }
 }
 
-/// How far a position in the second sequence may be from its partner's in the first.
+/// A band around the diagonal: how far a position in the second sequence may be behind or ahead of
+/// the position in the first that it is paired with.
 #[derive(Clone, Copy)]
 struct Reach {
     behind: usize,
@@ -98,11 +99,18 @@ impl Reach {
         }
     }
 
-    /// The partners that one position may have in a second sequence of this length.
+    /// The columns within the band in one row, for a second sequence of this length.
     #[inline]
     fn columns(self, row: usize, length: usize) -> Range<usize> {
         row.saturating_sub(self.behind)..row.saturating_add(self.ahead).min(length - 1) + 1
     }
+}
+
+/// Where in the first row a path may begin.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Corner,
+    Anywhere,
 }
 
 /// A cheapest path and its distance.
@@ -135,11 +143,7 @@ pub fn distance<A, B>(
 ) -> Result<f64, Error> {
     constraint.check_lengths(first.len(), second.len())?;
     let last_row = if constraint == Constraint::FactorOfTwo {
-        let pairs = Pairs {
-            first,
-            second,
-            cost,
-        };
+        let pairs = Pairs::new(first, second, cost);
         Table::new(&pairs, constraint, Start::Corner).last_row()?
     } else {
         let reach = constraint.reach(first.len(), second.len());
@@ -163,11 +167,7 @@ pub fn align<A, B>(
     cost: impl Fn(&A, &B) -> f64,
 ) -> Result<Alignment, Error> {
     constraint.check_lengths(first.len(), second.len())?;
-    let pairs = Pairs {
-        first,
-        second,
-        cost,
-    };
+    let pairs = Pairs::new(first, second, cost);
     Table::new(&pairs, constraint, Start::Corner).align()
 }
 
@@ -187,8 +187,8 @@ pub fn search<A, B>(
     Ok(best_matches(template, sequence, 1, constraint, cost)?.remove(0))
 }
 
-/// Up to `count` stretches that do not overlap. Each is what [`search`] finds among the items that
-/// those before it have left.
+/// Up to `count` stretches that do not overlap, best first. Each is what [`search`] finds among the
+/// items that the better matches have not used.
 ///
 /// ```
 /// use birdsong_stringmatch::dtw::{self, Constraint};
@@ -209,11 +209,7 @@ pub fn best_matches<A, B>(
     constraint: Constraint,
     cost: impl Fn(&A, &B) -> f64,
 ) -> Result<Vec<Match>, Error> {
-    let pairs = Pairs {
-        first: template,
-        second: sequence,
-        cost,
-    };
+    let pairs = Pairs::new(template, sequence, cost);
     matches::best_matches(&pairs, constraint, count)
 }
 
@@ -245,7 +241,7 @@ pub fn search_path<A, B>(
     Ok(alignment)
 }
 
-/// One instruction, unlike `f64::min`, which also has to order NaN.
+/// `f64::min` without its handling of NaN, so that it compiles to one instruction.
 #[inline(always)]
 fn least(x: f64, y: f64) -> f64 {
     if x < y { x } else { y }

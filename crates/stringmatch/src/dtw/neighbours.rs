@@ -1,4 +1,4 @@
-//! The sequences nearest to a query, without the distance to most of the others.
+//! Exact nearest-neighbour search, which skips most candidates by a lower bound.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,7 +10,7 @@ use crate::Error;
 /// One of the sequences nearest to a query.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
-    /// Its place among the candidates.
+    /// Its index among the candidates.
     pub index: usize,
     /// The distance from the query to it.
     pub distance: f64,
@@ -19,8 +19,9 @@ pub struct Neighbour {
 /// The `count` candidates nearest to `query` by [`squared`] costs, or all if there are fewer.
 /// They come nearest first, and in their own order if equally near.
 ///
-/// The result is exact. Candidates are tried in the order of Keogh's lower bound until it rules out
-/// the rest, and abandoned once they cannot win. The narrower the band, the more that saves.
+/// The result is exact. Candidates are tried in the order of their LB_Keogh lower bound until it
+/// rules out the rest, and abandoned early once they cannot be among the nearest. The narrower the
+/// band, the more that saves.
 ///
 /// ```
 /// use birdsong_stringmatch::dtw::{self, Constraint};
@@ -46,12 +47,12 @@ pub fn nearest<P: Point>(
     let (mut waiting, mut best) = (&bounds[..], Vec::<Neighbour>::new());
     while let Some(last) = count.checked_sub(1) {
         let cutoff = best.get(last).map_or(f64::INFINITY, |last| last.distance);
-        let hopeful = waiting.partition_point(|bound| bound.distance <= cutoff);
-        if hopeful == 0 {
+        let unpruned = waiting.partition_point(|bound| bound.distance <= cutoff);
+        if unpruned == 0 {
             break;
         }
         let tried;
-        (tried, waiting) = waiting.split_at(hopeful.min(LANES));
+        (tried, waiting) = waiting.split_at(unpruned.min(LANES));
         let sequences: Vec<&[P]> = tried
             .iter()
             .map(|bound| candidates[bound.index].as_ref())
@@ -73,10 +74,10 @@ fn sort(neighbours: &mut [Neighbour]) {
     });
 }
 
-/// Checks the sequences, and gives each candidate a distance that its own cannot be less than.
+/// Checks the sequences, and returns LB_Keogh, a lower bound on the distance, for each candidate.
 ///
-/// Each item of a candidate is paired with some item of the query within reach. So it costs at
-/// least its distance from the box around those.
+/// Each item of a candidate is paired with some item of the query within the band. So it costs at
+/// least its distance from the bounding box of those items, which is the query's envelope.
 fn lower_bounds<P: Point>(
     query: &[P],
     candidates: &[impl AsRef<[P]>],
@@ -89,7 +90,7 @@ fn lower_bounds<P: Point>(
         point::check(candidate)?;
         constraint.check_lengths(query.len(), length)?;
         let mut distance = 0.0;
-        // Within a factor of two, a path may skip items.
+        // A path within a factor of two may skip items, so its only bound is zero.
         if constraint != Constraint::FactorOfTwo {
             let reach = constraint.reach(length, query.len());
             let [lows, highs] = envelopes.entry(length).or_insert_with(|| {
@@ -117,7 +118,8 @@ fn clamp<P: Point>(mut point: P, low: &P, high: &P) -> P {
     point
 }
 
-/// For each of `length` positions and each coordinate, the value that `beats` all within reach.
+/// One side of the query's envelope: for each of `length` positions and each coordinate, the
+/// minimum or the maximum within the band, as `beats` orders them.
 fn running_extremes<P: Point>(
     query: &[P],
     length: usize,
@@ -127,24 +129,24 @@ fn running_extremes<P: Point>(
     let mut extremes = vec![query[0]; length];
     for axis in 0..query[0].coordinates().len() {
         let value = |index: usize| &query[index].coordinates()[axis];
-        // The items within reach that no later one has beaten. The first is the extreme.
-        let (mut unbeaten, mut seen) = (VecDeque::new(), 0);
+        // The items within the band that no later one beats. The first is the extreme.
+        let (mut monotonic_queue, mut seen) = (VecDeque::new(), 0);
         for (position, extreme) in extremes.iter_mut().enumerate() {
             let window = reach.columns(position, query.len());
             for new in seen..window.end {
-                while unbeaten
+                while monotonic_queue
                     .back()
                     .is_some_and(|&old| beats(value(new), value(old)))
                 {
-                    unbeaten.pop_back();
+                    monotonic_queue.pop_back();
                 }
-                unbeaten.push_back(new);
+                monotonic_queue.push_back(new);
             }
             seen = window.end;
-            while unbeaten[0] < window.start {
-                unbeaten.pop_front();
+            while monotonic_queue[0] < window.start {
+                monotonic_queue.pop_front();
             }
-            extreme.coordinates_mut()[axis] = *value(unbeaten[0]);
+            extreme.coordinates_mut()[axis] = *value(monotonic_queue[0]);
         }
     }
     extremes

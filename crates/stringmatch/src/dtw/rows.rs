@@ -1,7 +1,9 @@
 //! The table of distances, one row at a time: paths, searches and the factor-of-two constraint.
 //!
-//! The thesis keeps one route to each cell, and so loses the best path when that route has just
-//! held its column (§2.4.2). Two values for each cell make the constraint exact:
+//! Under the factor-of-two constraint, a path may not stay in its column twice in a row. The thesis
+//! keeps only the best path to each cell, and so can miss the optimum when that path has just
+//! stayed (§2.4.2). Two values for each cell make the search exact: `best` over all paths, and
+//! `moved` over those whose last step changed column.
 //!
 //! ```text
 //! moved(i, j) = d(i, j) + min(best(i-1, j-1), best(i-1, j-2))
@@ -13,7 +15,7 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::{Alignment, Constraint, Reach, least, wavefront};
+use super::{Alignment, Constraint, Reach, Start, least, wavefront};
 use crate::Error;
 use crate::error::{finite_distance, within_cell_limit};
 
@@ -21,7 +23,8 @@ use crate::error::{finite_distance, within_cell_limit};
 pub(super) trait Costs: Sized {
     fn shape(&self) -> (usize, usize);
 
-    /// Writes the costs of one row from `first_column` on. Inline it, so that it is vectorised.
+    /// Writes the costs of one row from `first_column` on. Implementations must be inlined, so that
+    /// they are compiled with the caller's SIMD features.
     fn fill(&self, row: usize, first_column: usize, costs: &mut [f64]);
 
     /// For each of `columns`, the distance of the best match that ends there and lies within them.
@@ -47,10 +50,21 @@ fn end_distances_by_rows(
     Table::new(&window, constraint, Start::Anywhere).last_row()
 }
 
+/// Two sequences and the cost of pairing an item of each.
 pub(super) struct Pairs<'a, A, B, F> {
-    pub first: &'a [A],
-    pub second: &'a [B],
-    pub cost: F,
+    first: &'a [A],
+    second: &'a [B],
+    cost: F,
+}
+
+impl<'a, A, B, F> Pairs<'a, A, B, F> {
+    pub fn new(first: &'a [A], second: &'a [B], cost: F) -> Self {
+        Self {
+            first,
+            second,
+            cost,
+        }
+    }
 }
 
 impl<A, B, F: Fn(&A, &B) -> f64> Costs for Pairs<'_, A, B, F> {
@@ -79,7 +93,7 @@ impl<A, B, F: Fn(&A, &B) -> f64> Costs for Pairs<'_, A, B, F> {
     }
 }
 
-/// Some columns of other costs.
+/// A range of the columns of another table of costs.
 pub(super) struct Window<'a, C> {
     pub costs: &'a C,
     pub columns: Range<usize>,
@@ -109,20 +123,13 @@ impl<C: Costs> Costs for Window<'_, C> {
     }
 }
 
-/// Where in the first row a path may begin.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Start {
-    Corner,
-    Anywhere,
-}
-
 /// Infinite cells before a row's first column, so that steps need no test for the edge.
-const GUARDS: usize = 2;
+const SENTINELS: usize = 2;
 
 #[derive(Clone, Default)]
 struct Row {
     first_column: usize,
-    /// Guards, the columns, and one more guard.
+    /// [`SENTINELS`] infinite cells, then the row's columns, then one more infinite cell.
     best: Vec<f64>,
     /// Laid out as `best`, and empty unless the constraint is a factor of two.
     moved: Vec<f64>,
@@ -130,25 +137,25 @@ struct Row {
 
 impl Row {
     fn cells(&self) -> &[f64] {
-        &self.best[GUARDS..self.best.len() - 1]
+        &self.best[SENTINELS..self.best.len() - 1]
     }
 
     /// The distance `back` columns before `column`, which is at most one past the row's end.
     fn best(&self, column: usize, back: usize) -> f64 {
-        self.best[column - self.first_column + GUARDS - back]
+        self.best[column - self.first_column + SENTINELS - back]
     }
 
     fn moved(&self, column: usize) -> f64 {
-        self.moved[column - self.first_column + GUARDS]
+        self.moved[column - self.first_column + SENTINELS]
     }
 }
 
-/// Sizes a row for `width` columns and returns them.
+/// Resizes a row to `width` columns plus sentinels, and returns the columns.
 #[inline(always)]
-fn guarded(row: &mut Vec<f64>, width: usize) -> &mut [f64] {
-    row.resize(GUARDS + width + 1, f64::INFINITY);
-    row[GUARDS + width] = f64::INFINITY;
-    &mut row[GUARDS..GUARDS + width]
+fn with_sentinels(row: &mut Vec<f64>, width: usize) -> &mut [f64] {
+    row.resize(SENTINELS + width + 1, f64::INFINITY);
+    row[SENTINELS + width] = f64::INFINITY;
+    &mut row[SENTINELS..SENTINELS + width]
 }
 
 pub(super) struct Table<'a, C> {
@@ -190,7 +197,8 @@ impl<'a, C: Costs> Table<'a, C> {
         dispatch!(Level::new(), simd => compute_row(simd, self, index, above, row))
     }
 
-    /// Keeps every √n-th row, then walks back, recomputing the rows between two of those.
+    /// Finds the path by checkpointing: it keeps every √n-th row, and while tracing back recomputes
+    /// the rows between two of those.
     pub fn align(&self) -> Result<Alignment, Error> {
         let (rows, columns) = self.costs.shape();
         let stride = rows.isqrt();
@@ -221,14 +229,8 @@ impl<'a, C: Costs> Table<'a, C> {
                 (i, j) = if self.constraint == Constraint::FactorOfTwo {
                     just_held = !just_held && row.best(j, 0) < row.moved(j);
                     let skipped = above.best(j, 2) < above.best(j, 1);
-                    (
-                        i - 1,
-                        if just_held {
-                            j
-                        } else {
-                            j - 1 - usize::from(skipped)
-                        },
-                    )
+                    let advance = usize::from(!just_held) * (1 + usize::from(skipped));
+                    (i - 1, j - advance)
                 } else {
                     let (corner, up, left) = (above.best(j, 1), above.best(j, 0), row.best(j, 1));
                     if corner <= least(up, left) {
@@ -258,7 +260,7 @@ fn compute_row<S: Simd, C: Costs>(
 ) -> Result<(), Error> {
     let columns = table.reach().columns(index, table.costs.shape().1);
     row.first_column = columns.start;
-    let cells = guarded(&mut row.best, columns.len());
+    let cells = with_sentinels(&mut row.best, columns.len());
     table.costs.fill(index, row.first_column, cells);
     if !cells
         .iter()
@@ -268,7 +270,7 @@ fn compute_row<S: Simd, C: Costs>(
     }
 
     if table.constraint == Constraint::FactorOfTwo {
-        let moved = guarded(&mut row.moved, cells.len());
+        let moved = with_sentinels(&mut row.moved, cells.len());
         if index == 0 {
             if table.start == Start::Corner {
                 cells[1..].fill(f64::INFINITY);
@@ -280,13 +282,13 @@ fn compute_row<S: Simd, C: Costs>(
             .best
             .iter()
             .zip(&above.best[1..])
-            .zip(&above.moved[GUARDS..]);
+            .zip(&above.moved[SENTINELS..]);
         for ((cell, moved), ((&skip, &step), &hold)) in cells.iter_mut().zip(moved).zip(sources) {
             *moved = *cell + least(skip, step);
             *cell = least(*moved, *cell + hold);
         }
     } else if index > 0 {
-        let corners = &above.best[GUARDS - 1 + row.first_column - above.first_column..];
+        let corners = &above.best[SENTINELS - 1 + row.first_column - above.first_column..];
         let mut left = f64::INFINITY;
         for (cell, (&corner, &up)) in cells.iter_mut().zip(corners.iter().zip(&corners[1..])) {
             left = *cell + least(least(corner, up), left);

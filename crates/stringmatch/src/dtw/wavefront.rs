@@ -1,18 +1,17 @@
 //! Distances alone, one anti-diagonal at a time.
 //!
-//! In `D(i, j) = d(i, j) + min(D(i-1, j), D(i-1, j-1), D(i, j-1))` each cell waits for its left
-//! neighbour, so a row cannot be vectorised. The cells with `i + j = k` need only the diagonals
-//! `k - 1` and `k - 2`, and can.
+//! In `D(i, j) = d(i, j) + min(D(i-1, j), D(i-1, j-1), D(i, j-1))` each cell depends on its left
+//! neighbour, so a row cannot be vectorised. The cells with `i + j = k` depend only on the
+//! anti-diagonals `k - 1` and `k - 2`, so an anti-diagonal can be.
 
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::rows::Start;
-use super::{Reach, least};
+use super::{Reach, Start, least};
 use crate::Error;
 
-/// The cells of the last row that lie within reach. Neither sequence is empty, and the last pair
-/// is within reach.
+/// The cells of the last row that lie within the band. Neither sequence may be empty, and the band
+/// must contain the last pair.
 pub(super) fn last_row<A, B>(
     first: &[A],
     second: &[B],
@@ -33,10 +32,10 @@ fn sweep<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
     cost: &F,
 ) -> Result<Vec<f64>, Error> {
     let (rows, columns) = (first.len(), second.len());
-    // Row i is at index i + 1, which leaves room for an infinite guard at each end.
+    // Row i is at index i + 1, which leaves room for an infinite sentinel at each end.
     let [mut older, mut previous, mut current] = [(); 3].map(|()| vec![f64::INFINITY; rows + 2]);
     older[0] = 0.0;
-    let (mut last, mut faults) = (
+    let (mut last, mut invalid_costs) = (
         Vec::with_capacity(reach.columns(rows - 1, columns).len()),
         0,
     );
@@ -51,7 +50,8 @@ fn sweep<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
         if start == Start::Anywhere {
             previous[0] = 0.0;
         }
-        // Slices of one known length, and plain indices, are what the vectoriser needs.
+        // The compiler vectorises the loop only over slices of one known length, with plain
+        // indices.
         let length = end - low;
         let items = &first[low..][..length];
         let partners = &second[diagonal + 1 - end..][..length];
@@ -60,7 +60,7 @@ fn sweep<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
         let cells = &mut current[low + 1..][..length];
         for k in 0..length {
             let local = cost(&items[k], &partners[length - 1 - k]);
-            faults += u64::from(local.is_nan() | (local < 0.0));
+            invalid_costs += u64::from(local.is_nan() | (local < 0.0));
             cells[k] = local + least(least(above[k], left[k]), corner[k]);
         }
         if end == rows && length > 0 {
@@ -71,7 +71,7 @@ fn sweep<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
         std::mem::swap(&mut older, &mut previous);
         std::mem::swap(&mut previous, &mut current);
     }
-    if faults == 0 {
+    if invalid_costs == 0 {
         Ok(last)
     } else {
         Err(Error::InvalidCost)

@@ -1,16 +1,16 @@
 //! The clipped absolute difference between note shapes, at the best lag (§5.2.3).
 //!
-//! Summing every frame at every lag is what made this too slow for the thesis. Here each lag
-//! first gets a lower bound in closed form, and frames are summed only for the lags that might
-//! still win. Between two notes whose difference is not clipped the bound is exact, so one lag is
-//! summed. The result is always that of the full search.
+//! Summing every frame at every lag made this measure too slow for the thesis. Here each lag first
+//! gets a lower bound in closed form, and frames are summed only for the lags that the bound does
+//! not rule out. Between two notes whose difference is not clipped the bound is exact, so only one
+//! lag is summed. The result is always that of the full search.
 
-use super::overlap::{Overlap, Slide};
+use super::overlap::{Overlap, RunPair};
 
 /// A lag that could win only by rounding error is not worth summing.
 const ROUNDING: f64 = 1e-10;
 
-pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
+pub(super) fn distance(slide: &RunPair<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
     let bound_at = |lag| {
         let mut bound = 0.0;
         let mismatched = slide.visit(lag, |overlap| {
@@ -31,24 +31,25 @@ pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64, limit: f64) -> 
         (mismatched, clipped.sum::<f64>() / mismatch_octaves)
     };
 
-    let Some((least_bound, favourite)) = slide.cheapest(limit + ROUNDING, |lag, _| bound_at(lag))
+    let Some((least_bound, best_bound_lag)) =
+        slide.cheapest(limit + ROUNDING, |lag, _| bound_at(lag))
     else {
         return f64::INFINITY;
     };
-    let (mismatched, shape) = sum_at(favourite);
+    let (mismatched, shape) = sum_at(best_bound_lag);
     let cost = mismatched as f64 + shape;
     if cost <= least_bound + ROUNDING {
         return cost;
     }
-    let rival = slide.cheapest(cost.min(limit), |lag, to_beat| match bound_at(lag) {
+    let better = slide.cheapest(cost.min(limit), |lag, to_beat| match bound_at(lag) {
         (mismatched, bound)
-            if lag == favourite || mismatched as f64 + bound > to_beat + ROUNDING =>
+            if lag == best_bound_lag || mismatched as f64 + bound > to_beat + ROUNDING =>
         {
             (mismatched, f64::INFINITY)
         }
         _ => sum_at(lag),
     });
-    rival.map_or(cost, |(cost, _)| cost)
+    better.map_or(cost, |(cost, _)| cost)
 }
 
 fn median(values: &mut [f64]) -> f64 {
@@ -64,11 +65,12 @@ fn median(values: &mut [f64]) -> f64 {
     }
 }
 
-/// The least that one overlap can cost, whatever offset is taken off it.
+/// A lower bound on the cost of one overlap, whatever pitch offset is subtracted from it.
 ///
-/// The absolute differences from the median sum to the upper half of the values less the lower
-/// half. On a parabola one half is the window of frames nearest the vertex, and sums over windows
-/// have a closed form. Clipping at c leaves at least c/r of a difference that is at most r.
+/// The sum of absolute differences from the median is the sum of the upper half of the values minus
+/// that of the lower half. On a parabola one of those halves is the window of frames nearest the
+/// vertex, and a sum over a window has a closed form. Clipping at c keeps at least the fraction c/r
+/// of any difference up to r.
 fn lower_bound(&Overlap { frames, difference }: &Overlap, mismatch_octaves: f64) -> f64 {
     let n = frames as f64;
     let vertex = -difference.linear / (2.0 * difference.quadratic);

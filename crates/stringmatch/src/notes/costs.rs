@@ -1,5 +1,7 @@
+//! The costs of edits between notes, and the comparison of two tunes.
+
 use super::note::{sounding_frames, total_frames};
-use super::overlap::Slide;
+use super::overlap::RunPair;
 use super::{Note, absolute, mean_pitch, squared};
 use crate::Error;
 use crate::edit::{self, Edit, EditCosts, Trace};
@@ -13,11 +15,13 @@ use crate::error::require;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Measure {
-    /// The difference in length. A rest does not stand in for a note: that costs both lengths.
+    /// The difference in length. Replacing a note with a rest, or the reverse, costs the sum of
+    /// their lengths.
     Rhythm,
-    /// The sum over frames of the absolute difference in pitch, less its median, and clipped.
+    /// The sum over frames of the absolute difference in pitch, after subtracting the median
+    /// difference. Each frame's term is clipped at one mismatched frame.
     Absolute,
-    /// The integral of the squared difference in pitch, less its mean.
+    /// The integral of the squared difference in pitch, after subtracting the mean difference.
     Squared,
 }
 
@@ -95,7 +99,7 @@ impl NoteCosts {
         })
     }
 
-    /// Sets how many notes and rests may stand for one.
+    /// Sets how many notes and rests one note may be split into, or joined from.
     ///
     /// # Errors
     ///
@@ -105,7 +109,8 @@ impl NoteCosts {
         Ok(Self { max_run, ..self })
     }
 
-    /// The comparison of §6.1: a trace that ignores absolute pitch, then the pitch along it.
+    /// The comparison of §6.1. It finds the cheapest edits without regard to absolute pitch, and
+    /// then measures the difference in pitch across each edit.
     ///
     /// # Errors
     ///
@@ -149,7 +154,7 @@ impl EditCosts<Note> for NoteCosts {
             Measure::Absolute => absolute::distance,
             Measure::Squared => squared::distance,
         };
-        let slide = Slide::new(from, to);
+        let slide = RunPair::new(from, to);
         if slide.least_mismatch as f64 > limit {
             return f64::INFINITY;
         }

@@ -41,12 +41,12 @@ impl Parabola {
         self.at(length / 2.0) + self.quadratic * length * length / 12.0
     }
 
-    /// The weighted least-squares fit to points of time, value and weight: a line through two
-    /// points, a level through one, and `None` with no weight at all.
+    /// The weighted least-squares fit to points given as `[time, value, weight]`. Two points give a
+    /// line, one gives a constant, and a total weight of zero gives `None`.
     ///
-    /// It projects on 1, u and u² − skew·u − variance, where u is time less its mean. These are
-    /// orthogonal under the weights, so there is no ill-conditioned system to solve, and a term
-    /// that the points cannot determine is simply left out.
+    /// It projects on the polynomials 1, u and u² − skew·u − variance, where u is time minus its
+    /// mean. These are orthogonal under the weights, so there is no ill-conditioned system to
+    /// solve, and a term that the points cannot determine is left out.
     pub(super) fn fit(points: &[[f64; 3]]) -> Option<Self> {
         let total: f64 = points.iter().map(|[.., weight]| weight).sum();
         if total <= 0.0 {

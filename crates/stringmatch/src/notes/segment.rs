@@ -77,10 +77,10 @@ impl Segmenter {
 
     /// The tune from the first note to the last, with rests between notes. Silence has no notes.
     ///
-    /// `volume` is an amplitude, and notes give theirs as a share of the loudest frame's. `cost`
-    /// is the doubt in each pitch estimate: pass zeros if the tracker gives none. A pitch that
-    /// is not a positive number marks an unvoiced frame. A note of two frames is fitted with a
-    /// line, and a note of one is level.
+    /// `volume` is an amplitude, and each note's volume is a fraction of the loudest frame's.
+    /// `cost` is the uncertainty of each pitch estimate: pass zeros if the tracker gives none. A
+    /// pitch that is not a positive number marks an unvoiced frame. A note of two frames is fitted
+    /// with a line, and a note of one with a constant.
     ///
     /// # Errors
     ///
@@ -133,8 +133,9 @@ impl Segmenter {
     }
 
     fn fit(&self, frames: &[Frame]) -> Result<Note, Error> {
-        // Scaling each equation by its volume weighs its squared error by the energy. The pitch
-        // in a merged gap is not to be trusted, however loud the gap is.
+        // The weight is the squared volume, as if each frame's equation were multiplied by its
+        // volume. The frames of a merged gap are left out, because their pitch is unreliable
+        // however loud they are.
         let points: Vec<[f64; 3]> = frames
             .iter()
             .enumerate()

@@ -1,25 +1,26 @@
 //! The squared error between note shapes, in closed form (§5.2.3).
 //!
-//! About the middle of n frames, write the difference in pitch as `A·u² + B·u + C`. Less its
-//! mean, its square integrates to `A²·n⁵/180 + B²·n³/12`. That is the thesis's integral at the
-//! best offset k, without its large terms that cancel. Several overlaps share one offset, which
-//! adds the spread of their means.
+//! Write the difference in pitch over n frames as `A·u² + B·u + C`, where u is the time from their
+//! middle. After subtracting its mean, its square integrates to `A²·n⁵/180 + B²·n³/12`. That is the
+//! thesis's integral at the best offset k, without its large terms that cancel. Several overlaps
+//! share one offset, which adds the weighted variance of their means.
 
-use super::overlap::{Overlap, Slide};
+use super::overlap::{Overlap, RunPair};
 
-pub(super) fn distance(slide: &Slide<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
-    let price = |lag, _| at_lag(slide, lag, mismatch_octaves);
+pub(super) fn distance(slide: &RunPair<'_>, mismatch_octaves: f64, limit: f64) -> f64 {
+    let cost_at = |lag, _| at_lag(slide, lag, mismatch_octaves);
     if let Some(lag) = lag_between_single_notes(slide) {
-        let (mismatched, shape) = price(lag, limit);
+        let (mismatched, shape) = cost_at(lag, limit);
         return mismatched as f64 + shape;
     }
     slide
-        .cheapest(limit, price)
+        .cheapest(limit, cost_at)
         .map_or(f64::INFINITY, |(cost, _)| cost)
 }
 
-/// Between two notes only B depends on the lag, and linearly, so the best lag is nearest its root.
-fn lag_between_single_notes(slide: &Slide<'_>) -> Option<usize> {
+/// Between two single notes only B depends on the lag, and does so linearly, so the best lag is the
+/// one nearest to where B is zero.
+fn lag_between_single_notes(slide: &RunPair<'_>) -> Option<usize> {
     let ([short], [long]) = (slide.short, slide.long) else {
         return None;
     };
@@ -31,10 +32,10 @@ fn lag_between_single_notes(slide: &Slide<'_>) -> Option<usize> {
         .linear;
     // The cast takes a negative root to 0, and also the NaN of two parallel lines.
     let root = -slope / (2.0 * long_pitch.quadratic);
-    Some((root.round() as usize).min(slide.slack))
+    Some((root.round() as usize).min(slide.max_lag))
 }
 
-fn at_lag(slide: &Slide<'_>, lag: usize, mismatch_octaves: f64) -> (usize, f64) {
+fn at_lag(slide: &RunPair<'_>, lag: usize, mismatch_octaves: f64) -> (usize, f64) {
     let (mut seen, mut offset, mut error) = (0.0, 0.0, 0.0);
     let mismatched = slide.visit(lag, |Overlap { frames, difference }| {
         let n = frames as f64;
