@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 pub use error::{Error, Fault};
 
-/// Protocol Buffers, and so ONNX, allow no more.
+/// The largest file that Protocol Buffers, and so ONNX, allow.
 const MAX_BYTES: u64 = 2 << 30;
 /// The window of a network that takes any length.
 const FREE_WINDOW_SECONDS: f64 = 3.0;
@@ -27,7 +27,8 @@ const USUAL_OUTPUTS: [&str; 2] = ["embedding", "embeddings"];
 pub struct OnnxSettings {
     /// The rate of the sound that the network was trained on.
     pub sample_rate: u32,
-    /// By default the length of its input, or 3 s if that is free.
+    /// The length of a window. By default that of the network's input, or 3 s if it takes any
+    /// length.
     pub window_seconds: Option<f64>,
     /// The output that is the embedding. By default the one named `embedding` or `embeddings`.
     pub output: Option<String>,
@@ -104,7 +105,7 @@ impl OnnxNetwork {
         }
         let session = Session::builder(environment()?)?
             .with_intra_threads(rayon::current_num_threads())?
-            // Waiting threads would take the cores that decode and score.
+            // Threads that spin while idle would take the cores that decode and score audio.
             .with_intra_op_spinning(false)?
             .with_log_level(LogLevel::Fatal)?
             .commit_from_memory(&bytes)?;
@@ -179,7 +180,7 @@ fn window_samples(session: &Session, settings: &OnnxSettings) -> Result<usize, F
         [kind] if kind.tensor_type() == Some(TensorElementType::Float32) => kind.tensor_shape(),
         _ => None,
     };
-    // A free length is negative.
+    // ONNX Runtime reports a dynamic dimension as negative.
     let Some(&[..=1, length]) = shape.map(|shape| &shape[..]) else {
         let described = Vec::from_iter(kinds.iter().map(ToString::to_string));
         return Err(Fault::Input(format!("[{}]", described.join(", "))));

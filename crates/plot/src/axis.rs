@@ -2,10 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-/// Rates beyond this are drawn at it, far off any probit axis.
+/// Rates closer than this to 0 or 1 are clamped, which still puts them far off any probit axis.
 const PROBIT_LIMIT: f64 = 1e-9;
 /// Values beyond this are left out, so that no range overflows.
 const MAX_VALUE: f64 = 1e300;
+/// Points are clamped to this many axis lengths outside the chart, beyond which they cannot be
+/// drawn accurately.
+const MAX_OVERSHOOT: f64 = 50.0;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Scale {
@@ -43,7 +46,8 @@ impl Axis {
         Self::new(label, Scale::Log)
     }
 
-    /// The axis of a DET curve. It takes rates from 0 to 1, and shows 0.5 to 80 as percentages.
+    /// The axis of a DET curve. It takes rates from 0 to 1, labels them as percentages, and by
+    /// default shows 0.5% to 80%.
     pub fn probit(label: impl Into<String>) -> Self {
         Self::new(label, Scale::Probit).range(0.005..=0.8)
     }
@@ -97,7 +101,7 @@ impl Axis {
         self.range
     }
 
-    /// A value in the space where the axis is even, or NaN if it has no place there.
+    /// A value transformed to the scale on which the axis is linear, or NaN if it cannot be shown.
     fn warp(&self, value: f64) -> f64 {
         let warped = match self.scale {
             Scale::Linear { .. } | Scale::Mirrored | Scale::Categories(_) => value,
@@ -111,8 +115,9 @@ impl Axis {
         }
     }
 
-    /// Settles the range: the one given, or that of `values` with `padding` of it on each side.
-    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>, padding: f64) -> Ruler<'_> {
+    /// Fixes the range. Unless one was given, it is that of `values`, extended at each end by the
+    /// fraction `padding`.
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>, padding: f64) -> FittedAxis<'_> {
         let (low, high) = match self.range {
             Some((low, high)) => (self.warp(low), self.warp(high)),
             None => {
@@ -127,7 +132,7 @@ impl Axis {
                 (low - margin, high + margin)
             }
         };
-        Ruler {
+        FittedAxis {
             axis: self,
             low,
             high,
@@ -143,9 +148,9 @@ pub(crate) fn extent(values: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
         .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
-/// An axis whose range is settled.
+/// An axis whose range is fixed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ruler<'a> {
+pub(crate) struct FittedAxis<'a> {
     pub axis: &'a Axis,
     low: f64,
     high: f64,
@@ -158,13 +163,13 @@ pub(crate) struct Tick {
     pub text: String,
 }
 
-impl Ruler<'_> {
+impl FittedAxis<'_> {
     /// Where a value falls, from 0 to 1 within the range, or NaN if it cannot be drawn.
     pub fn fraction(&self, value: f64) -> f64 {
         (self.axis.warp(value) - self.low) / (self.high - self.low)
     }
 
-    /// Round values within the range, about `room` at most.
+    /// Ticks at round values within the range. There are at most about `room` of them.
     pub fn ticks(&self, room: usize) -> Vec<Tick> {
         let room = room.max(2);
         let labelled: Vec<(f64, String)> = match &self.axis.scale {
@@ -205,6 +210,35 @@ impl Ruler<'_> {
     }
 }
 
+/// The rectangle within a chart's axes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Area<'a> {
+    pub x: FittedAxis<'a>,
+    pub y: FittedAxis<'a>,
+    pub width: f32,
+    pub height: f32,
+}
+
+impl Area<'_> {
+    pub fn x_pixel(&self, value: f64) -> f32 {
+        self.x.fraction(value).clamp(-MAX_OVERSHOOT, MAX_OVERSHOOT) as f32 * self.width
+    }
+
+    pub fn y_pixel(&self, value: f64) -> f32 {
+        self.down(self.y.fraction(value).clamp(-MAX_OVERSHOOT, MAX_OVERSHOOT))
+    }
+
+    /// Pixels from the top to a fraction of the vertical axis.
+    pub fn down(&self, fraction: f64) -> f32 {
+        let from_top = if self.y.axis.category_count().is_some() {
+            fraction
+        } else {
+            1.0 - fraction
+        };
+        from_top as f32 * self.height
+    }
+}
+
 /// Multiples of 1, 2 or 5 times a power of ten.
 fn even_ticks(low: f64, high: f64, room: usize) -> Vec<(f64, String)> {
     let least = (high - low) / room as f64;
@@ -218,21 +252,14 @@ fn even_ticks(low: f64, high: f64, room: usize) -> Vec<(f64, String)> {
     let is_plain = decimals <= 6 && low.abs().max(high.abs()) < 1e7;
     let first = (low / step - 1e-6).ceil();
     let values = (0..=room + 1).map(|index| (first + index as f64) * step);
-    values
-        .map(|value| {
-            (
-                value,
-                if is_plain {
-                    with_minus(format!("{value:.decimals$}"))
-                } else {
-                    short_number(value)
-                },
-            )
-        })
-        .collect()
+    let text = |value: f64| match is_plain {
+        true => with_minus(format!("{value:.decimals$}")),
+        false => short_number(value),
+    };
+    values.map(|value| (value, text(value))).collect()
 }
 
-/// `low` and `high` are powers of ten.
+/// `low` and `high` are base-10 logarithms.
 fn log_ticks(low: f64, high: f64, room: usize) -> Vec<(f64, String)> {
     let decades = high - low;
     if decades < 1.0 {
@@ -253,7 +280,7 @@ fn log_ticks(low: f64, high: f64, room: usize) -> Vec<(f64, String)> {
         .collect()
 }
 
-/// A number without the noise in its last digits.
+/// A number to ten significant digits, which hides rounding error.
 pub(crate) fn short_number(value: f64) -> String {
     let rounded: f64 = format!("{value:.9e}").parse().unwrap_or(value);
     let is_plain = rounded == 0.0 || (1e-4..1e6).contains(&rounded.abs());

@@ -8,7 +8,8 @@ use crate::figure::write_png;
 use crate::raster::Raster;
 use crate::sound::window_at;
 
-/// The transform is padded until it gives about this many rows, or is four windows long.
+/// The FFT is zero-padded until it gives about this many rows, but to no more than about four
+/// windows.
 const MIN_ROWS: f64 = 96.0;
 
 /// The bytes of a grey PNG file that spans all of `samples` and the frequencies up to `high_hz`,
@@ -29,7 +30,7 @@ pub fn bare_spectrogram(
 ) -> Result<Vec<u8>> {
     let rate = f64::from(sample_rate);
     let drawn_rate = (2.0 * high_hz).max(rate / 100.0).min(rate);
-    let window = (window_at(drawn_rate) as f64 * rate / drawn_rate) as usize;
+    let window = ((window_at(drawn_rate) as f64 * rate / drawn_rate) as usize).max(1);
     let hop = (samples.len() / columns.max(1)).clamp(1, window);
     let mut settings = StftSettings::new(sample_rate, window, hop);
     let wanted = (2.0 * MIN_ROWS * rate / drawn_rate) as usize;

@@ -73,7 +73,7 @@ impl Text {
         }
     }
 
-    /// The outlines, around the anchor.
+    /// The outlines of the glyphs, with the anchor at the origin.
     fn outline(&self, anchor: Anchor) -> Option<Path> {
         let x = match anchor {
             Anchor::Start => 0.0,
@@ -186,21 +186,17 @@ impl Canvas {
     }
 
     pub fn outline(&mut self, (left, top): Point, (right, bottom): Point, colour: Color) {
-        self.line(
-            &[
-                (left, top),
-                (right, top),
-                (right, bottom),
-                (left, bottom),
-                (left, top),
-            ],
-            2.0,
-            false,
-            colour,
-        );
+        let corners = [
+            (left, top),
+            (right, top),
+            (right, bottom),
+            (left, bottom),
+            (left, top),
+        ];
+        self.line(&corners, 2.0, false, colour);
     }
 
-    /// One canvas with both, each in the middle of its width.
+    /// A canvas with this one above `lower`, both centred horizontally.
     pub fn above(&self, lower: &Self) -> Self {
         let (width, top) = (self.0.width().max(lower.0.width()), self.0.height());
         let mut both = Self::new(width as f32, (top + lower.0.height()) as f32);
@@ -253,7 +249,7 @@ impl Canvas {
     }
 
     /// Black text that reads upwards.
-    pub fn upright_text(&mut self, text: &Text, (x, y): Point, anchor: Anchor) {
+    pub fn vertical_text(&mut self, text: &Text, (x, y): Point, anchor: Anchor) {
         self.fill_path(
             text.outline(anchor),
             Transform::from_rotate(-90.0).post_translate(x, y),

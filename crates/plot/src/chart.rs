@@ -1,13 +1,12 @@
 //! What one panel of a figure shows.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
 
 use birdsong_io::Segment;
 use nalgebra::DMatrix;
 
 use crate::raster::Raster;
-use crate::{Axis, Figure, Result, Series};
+use crate::{Axis, Series};
 
 /// One panel: two axes, perhaps a spectrogram or a heat map, and series and spans over it.
 #[derive(Clone, Debug)]
@@ -103,16 +102,6 @@ impl Chart {
     pub fn y_range(mut self, range: RangeInclusive<f64>) -> Self {
         self.y = self.y.range(range);
         self
-    }
-
-    /// Saves it as a figure of its own.
-    pub fn save(self, path: impl AsRef<Path>) -> Result<()> {
-        if self.x.label == Axis::time().label {
-            Figure::stack([self])
-        } else {
-            Figure::grid([self], 1)
-        }
-        .save(path)
     }
 
     pub(crate) fn x_values(&self) -> impl Iterator<Item = f64> {

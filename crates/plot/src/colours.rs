@@ -1,11 +1,6 @@
-//! Colours, and which name gets which.
-
-use std::collections::{BTreeSet, HashMap};
+//! The palette, and the colour ramps of spectrograms and heat maps.
 
 use tiny_skia::Color;
-
-use crate::series::Shape;
-use crate::{Chart, Series};
 
 /// The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 const PALETTE: [u32; 12] = [
@@ -45,46 +40,7 @@ pub(crate) fn faded(mut colour: Color, opacity: f32) -> Color {
     colour
 }
 
-/// The colours of one figure.
-#[derive(Debug)]
-pub(crate) struct Colours<'a>(HashMap<&'a str, usize>);
-
-impl<'a> Colours<'a> {
-    /// Series get colours in their order. Span labels get them in alphabetical order, so that
-    /// recordings with the same labels look alike.
-    pub fn of(charts: &'a [Chart]) -> Self {
-        let series = charts
-            .iter()
-            .flat_map(|chart| &chart.series)
-            .filter_map(|series| series.name.as_deref());
-        let labels: BTreeSet<&str> = charts
-            .iter()
-            .flat_map(|chart| &chart.spans)
-            .map(|span| span.label.as_str())
-            .collect();
-        let mut numbers = HashMap::new();
-        for name in series.chain(labels) {
-            let next = numbers.len();
-            numbers.entry(name).or_insert(next);
-        }
-        Self(numbers)
-    }
-
-    pub fn named(&self, name: &str) -> Color {
-        numbered(self.0.get(name).copied().unwrap_or(0))
-    }
-
-    pub fn series(&self, series: &Series, chart: &Chart) -> Color {
-        match (series.colour, &series.name) {
-            (Some(number), _) => numbered(number),
-            (None, Some(name)) => self.named(name),
-            (None, None) if chart.raster.is_some() && series.shape != Shape::Trace => numbered(0),
-            (None, None) => grey(0.2),
-        }
-    }
-}
-
-fn numbered(number: usize) -> Color {
+pub(crate) fn numbered(number: usize) -> Color {
     let [_, red, green, blue] = PALETTE[number % PALETTE.len()].to_be_bytes();
     Color::from_rgba8(red, green, blue, 255)
 }

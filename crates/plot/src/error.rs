@@ -1,6 +1,6 @@
 //! Why a chart cannot be made or saved.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The result of making a chart of sound, or of saving a figure.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,4 +36,11 @@ pub enum Error {
     /// The picture would take the place of this recording.
     #[error("{}: is a recording, and was left as it is", .0.display())]
     WouldReplaceRecording(PathBuf),
+}
+
+impl Error {
+    pub(crate) fn in_recording(path: &Path, cause: birdsong_dsp::Error) -> Self {
+        let path = path.to_owned();
+        Self::Recording { path, cause }
+    }
 }

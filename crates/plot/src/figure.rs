@@ -7,15 +7,14 @@ use std::path::Path;
 use birdsong_io::{Overwrite, is_audio_file, write_atomically};
 use tiny_skia::Color;
 
-use crate::axis::{Ruler, extent};
+use crate::axis::{Area, FittedAxis, extent};
 use crate::canvas::{Anchor, Canvas, Text};
-use crate::colours::Colours;
-use crate::frame::{CATEGORY_PITCH, Frame, Margins};
-use crate::marks::Area;
+use crate::marks::Colours;
+use crate::panel::{CATEGORY_SPACING, Margins, Panel};
 use crate::{Axis, Chart, Error, Result};
 
 const STACK_WIDTH: f32 = 1600.0;
-/// What the charts of a row share, if there are four or more.
+/// The total width of the charts in a row of four or more.
 const GRID_WIDTH: f32 = 1320.0;
 const TITLE_SIZE: f32 = 30.0;
 const MAX_CHARTS: usize = 64;
@@ -24,12 +23,14 @@ const MAX_SIDE: f32 = 4000.0;
 const PADDING: f64 = 0.05;
 /// The text chunk that names the program in every picture.
 const SOFTWARE: &[u8] = b"Software\0birdsong";
-/// Where its text lies: after the signature, the header chunk and its own length and type.
+/// Where that text starts in the file: after the PNG signature, the header chunk, and its own
+/// chunk's length and type.
 const SOFTWARE_OFFSET: usize = 8 + 25 + 8;
 
-/// Whether the file is a picture as [`Figure::save`] wrote it, which can be drawn again.
+/// Whether the file is a picture that [`Figure::save`] wrote and nobody has edited, so that it is
+/// safe to replace.
 ///
-/// An image editor drops or moves the mark that this looks for.
+/// This looks for a text chunk at a fixed place, which an image editor drops or moves.
 pub fn is_saved_figure(path: impl AsRef<Path>) -> bool {
     let mut start = [0; SOFTWARE_OFFSET + SOFTWARE.len()];
     let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
@@ -143,12 +144,12 @@ impl Figure {
 
     fn draw_charts(&self) -> Canvas {
         let shared_axis = self.shared_axis();
-        let frames =
-            self.frames(shared_axis.fit(self.charts.iter().flat_map(Chart::x_values), 0.0));
-        let columns = self.columns.unwrap_or(1).min(frames.len());
-        let in_column = |column| room_for(frames.iter().skip(column).step_by(columns));
+        let panels =
+            self.panels(shared_axis.fit(self.charts.iter().flat_map(Chart::x_values), 0.0));
+        let columns = self.columns.unwrap_or(1).min(panels.len());
+        let in_column = |column| room_for(panels.iter().skip(column).step_by(columns));
         let by_column: Vec<_> = (0..columns).map(in_column).collect();
-        let by_row: Vec<_> = frames
+        let by_row: Vec<_> = panels
             .chunks(columns)
             .map(|row| room_for(row.iter()))
             .collect();
@@ -175,10 +176,10 @@ impl Figure {
             Color::BLACK,
         );
         let colours = Colours::of(&self.charts);
-        for (row, (vertical, _, height)) in frames.chunks(columns).zip(by_row) {
+        for (row, (vertical, _, height)) in panels.chunks(columns).zip(by_row) {
             let mut x = 0.0;
-            for (frame, (horizontal, width, _)) in row.iter().zip(&by_column) {
-                frame.draw(
+            for (panel, (horizontal, width, _)) in row.iter().zip(&by_column) {
+                panel.draw(
                     &mut canvas,
                     (x + horizontal.left, y + vertical.top),
                     horizontal.left,
@@ -203,13 +204,13 @@ impl Figure {
         }
     }
 
-    fn frames<'a>(&'a self, shared_x: Ruler<'a>) -> Vec<Frame<'a>> {
-        let frame = |(index, chart): (usize, &'a Chart)| {
+    fn panels<'a>(&'a self, shared_x: FittedAxis<'a>) -> Vec<Panel<'a>> {
+        let panel = |(index, chart): (usize, &'a Chart)| {
             let y = chart.y.fit(chart.y_values(), PADDING);
             let is_picture = chart.raster.is_some();
             // Many categories make a chart larger, until the figure would be unwieldy.
             let side = |axis: &Axis, least: f32| {
-                let needed = axis.category_count().unwrap_or(0) as f32 * (CATEGORY_PITCH + 4.0);
+                let needed = axis.category_count().unwrap_or(0) as f32 * (CATEGORY_SPACING + 4.0);
                 needed
                     .min(MAX_SIDE / (self.charts.len() as f32).sqrt())
                     .max(least)
@@ -230,7 +231,7 @@ impl Figure {
                     width: STACK_WIDTH,
                     height,
                 };
-                return Frame::new(chart, area, index + 1 == self.charts.len());
+                return Panel::new(chart, area, index + 1 == self.charts.len());
             }
             let width = match (self.columns, self.charts.len()) {
                 (Some(columns @ 4..), _) => (GRID_WIDTH / columns as f32).max(240.0).round(),
@@ -244,7 +245,7 @@ impl Figure {
                     .is_some_and(|range| chart.y.given_range() == Some(range));
             let height = if is_square { width } else { 0.72 * width };
             let x = chart.x.fit(chart.x_values(), PADDING);
-            Frame::new(
+            Panel::new(
                 chart,
                 Area {
                     x,
@@ -255,16 +256,28 @@ impl Figure {
                 true,
             )
         };
-        self.charts.iter().enumerate().map(frame).collect()
+        self.charts.iter().enumerate().map(panel).collect()
     }
 }
 
-/// The margins, width and height that suit all the frames of a row or a column, in whole pixels.
-fn room_for<'a>(frames: impl Iterator<Item = &'a Frame<'a>>) -> (Margins, f32, f32) {
-    frames.fold(
+impl Chart {
+    /// Saves it as a figure of its own.
+    pub fn save(self, path: impl AsRef<Path>) -> Result<()> {
+        if self.x.label == Axis::time().label {
+            Figure::stack([self])
+        } else {
+            Figure::grid([self], 1)
+        }
+        .save(path)
+    }
+}
+
+/// The margins, width and height that suit all the panels of a row or a column, in whole pixels.
+fn room_for<'a>(panels: impl Iterator<Item = &'a Panel<'a>>) -> (Margins, f32, f32) {
+    panels.fold(
         (Margins::default(), 0.0, 0.0),
-        |(room, width, height), frame| {
-            let needed = frame.margins();
+        |(room, width, height), panel| {
+            let needed = panel.margins();
             let margins = Margins {
                 left: room.left.max(needed.left.ceil()),
                 right: room.right.max(needed.right.ceil()),
@@ -273,8 +286,8 @@ fn room_for<'a>(frames: impl Iterator<Item = &'a Frame<'a>>) -> (Margins, f32, f
             };
             (
                 margins,
-                frame.area.width.max(width),
-                frame.area.height.max(height),
+                panel.area.width.max(width),
+                panel.area.height.max(height),
             )
         },
     )

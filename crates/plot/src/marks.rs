@@ -1,10 +1,12 @@
 //! What is drawn within a chart's axes: series and labelled spans.
 
+use std::collections::{BTreeSet, HashMap};
+
 use tiny_skia::Color;
 
-use crate::axis::Ruler;
+use crate::axis::Area;
 use crate::canvas::{Anchor, Canvas, Point, Text};
-use crate::colours::{Colours, faded};
+use crate::colours::{faded, grey, numbered};
 use crate::series::Shape;
 use crate::{Chart, Series};
 
@@ -12,35 +14,43 @@ const LINE_WIDTH: f32 = 3.0;
 const SPAN_TEXT_SIZE: f32 = 22.0;
 /// Rows that span labels may take up before the rest are left out.
 const LABEL_ROWS: usize = 3;
-/// How far outside the axes, in their own lengths, a point can be drawn accurately.
-const REACH: f64 = 50.0;
 
-/// The rectangle within a chart's axes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Area<'a> {
-    pub x: Ruler<'a>,
-    pub y: Ruler<'a>,
-    pub width: f32,
-    pub height: f32,
-}
+/// The colours of one figure.
+#[derive(Debug)]
+pub(crate) struct Colours<'a>(HashMap<&'a str, usize>);
 
-impl Area<'_> {
-    pub fn x_pixel(&self, value: f64) -> f32 {
-        self.x.fraction(value).clamp(-REACH, REACH) as f32 * self.width
+impl<'a> Colours<'a> {
+    /// Series get colours in their order. Span labels get them in alphabetical order, so that
+    /// recordings with the same labels look alike.
+    pub fn of(charts: &'a [Chart]) -> Self {
+        let series = charts
+            .iter()
+            .flat_map(|chart| &chart.series)
+            .filter_map(|series| series.name.as_deref());
+        let labels: BTreeSet<&str> = charts
+            .iter()
+            .flat_map(|chart| &chart.spans)
+            .map(|span| span.label.as_str())
+            .collect();
+        let mut numbers = HashMap::new();
+        for name in series.chain(labels) {
+            let next = numbers.len();
+            numbers.entry(name).or_insert(next);
+        }
+        Self(numbers)
     }
 
-    pub fn y_pixel(&self, value: f64) -> f32 {
-        self.down(self.y.fraction(value).clamp(-REACH, REACH))
+    pub fn named(&self, name: &str) -> Color {
+        numbered(self.0.get(name).copied().unwrap_or(0))
     }
 
-    /// Pixels from the top to a fraction of the vertical axis.
-    pub fn down(&self, fraction: f64) -> f32 {
-        let from_top = if self.y.axis.category_count().is_some() {
-            fraction
-        } else {
-            1.0 - fraction
-        };
-        from_top as f32 * self.height
+    pub fn series(&self, series: &Series, chart: &Chart) -> Color {
+        match (series.colour, &series.name) {
+            (Some(number), _) => numbered(number),
+            (None, Some(name)) => self.named(name),
+            (None, None) if chart.raster.is_some() && series.shape != Shape::Trace => numbered(0),
+            (None, None) => grey(0.2),
+        }
     }
 }
 
@@ -104,7 +114,8 @@ fn dot_radius(series: &Series) -> Option<f32> {
         .then_some(if series.points.len() > 100 { 2.5 } else { 6.0 })
 }
 
-/// Of the points in one column of pixels, only the ends and the extremes can be seen.
+/// Keeps the first, last, highest and lowest of the points in each column of pixels, since the
+/// others cannot be seen.
 fn thinned(points: &[Point]) -> Vec<Point> {
     let mut kept = Vec::new();
     for column in points.chunk_by(|a, b| a.0.floor() == b.0.floor()) {
@@ -154,7 +165,8 @@ pub(crate) fn draw_spans(
         let text = Text::within(&span.label, SPAN_TEXT_SIZE, area.width / 3.0);
         let centred = (left.max(0.0) + right.min(area.width) - text.width) / 2.0;
         let start = centred.min(area.width - text.width - 4.0).max(4.0);
-        // A crowded label that repeats its neighbour adds nothing to the colour.
+        // A label that would overlap a neighbour with the same text is left out, since the colour
+        // already identifies it.
         let row = row_ends
             .iter()
             .position(|&(end, label)| end + 4.0 <= start || label == span.label);

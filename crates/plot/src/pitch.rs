@@ -4,9 +4,9 @@ use birdsong_dsp::{PitchSettings, Tracks, VOICED_COST};
 
 use crate::{Axis, Chart, Figure, Series};
 
-/// Several for each pixel of a figure.
+/// The most points that are kept: several for each pixel of a figure's width.
 const MAX_POINTS: usize = 8000;
-/// The top of the cost axis: twice what noise costs.
+/// The top of the cost axis, which is twice the cost of noise.
 const SHOWN_COST: f32 = 0.4;
 
 #[derive(Debug, Clone, Copy)]
@@ -33,9 +33,9 @@ struct Point {
 #[derive(Debug, Clone)]
 pub struct PitchPlot {
     settings: PitchSettings,
-    /// The loudest frame of every `frames_each`.
+    /// The loudest frame of every `frames_per_cell`.
     points: Vec<Point>,
-    frames_each: usize,
+    frames_per_cell: usize,
     frames: usize,
 }
 
@@ -45,7 +45,7 @@ impl PitchPlot {
         Self {
             settings,
             points: Vec::new(),
-            frames_each: 1,
+            frames_per_cell: 1,
             frames: 0,
         }
     }
@@ -56,13 +56,13 @@ impl PitchPlot {
         for ((&pitch_hz, &volume), &cost) in
             tracks.pitch_hz.iter().zip(&tracks.volume).zip(&tracks.cost)
         {
-            if self.frames == MAX_POINTS * self.frames_each {
+            if self.frames == MAX_POINTS * self.frames_per_cell {
                 self.points = self
                     .points
                     .chunks(2)
                     .map(|pair| louder(pair[0], pair[1]))
                     .collect();
-                self.frames_each *= 2;
+                self.frames_per_cell *= 2;
             }
             let point = Point {
                 frame: self.frames,
@@ -70,7 +70,7 @@ impl PitchPlot {
                 volume,
                 cost,
             };
-            match self.points.get_mut(self.frames / self.frames_each) {
+            match self.points.get_mut(self.frames / self.frames_per_cell) {
                 Some(kept) => *kept = louder(*kept, point),
                 None => self.points.push(point),
             }

@@ -6,24 +6,23 @@ use nalgebra::DMatrix;
 use tiny_skia::Color;
 
 use crate::Axis;
-use crate::axis::{extent, short_number};
+use crate::axis::{Area, extent, short_number};
 use crate::canvas::{Anchor, Canvas, Text};
 use crate::colours::{self, Ramp};
-use crate::marks::Area;
 
-/// The least and the most contrast of a spectrogram, in decibels.
+/// The smallest and the largest dynamic range of a spectrogram, in decibels.
 const CONTRAST_DB: (f32, f32) = (30.0, 70.0);
 /// Wind and traffic lie under this frequency, and are often far louder than any bird.
 const RUMBLE_HZ: f64 = 250.0;
 /// A frequency's background is the level that it is under for this share of the time.
 const BACKGROUND_SHARE: f32 = 0.35;
-/// The least and the most level over the background that is black.
+/// The lowest and the highest level above the background that may be chosen as black.
 const OVER_BACKGROUND_DB: (f32, f32) = (18.0, 45.0);
 /// Noise reaches this far over its background, and is left white.
-const FLUTTER_DB: f64 = 3.0;
+const NOISE_MARGIN_DB: f64 = 3.0;
 const CELL_TEXT_SIZE: f32 = 19.0;
 
-/// The level that this share of them are under, or zero if there are none.
+/// The quantile of the levels at `share`, or zero if there are none.
 fn quantile(mut levels: Vec<f32>, share: f32) -> f32 {
     match (share * levels.len() as f32) as usize {
         rank if rank < levels.len() => *levels.select_nth_unstable_by(rank, f32::total_cmp).1,
@@ -51,7 +50,7 @@ impl Raster {
         quantity: String,
     ) -> Self {
         let (low, high) = extent(values.iter().map(|&value| value.into())).unwrap_or((0.0, 1.0));
-        // White always means nothing, or less.
+        // The scale always includes zero, so a positive value is never drawn as white.
         let low = low.min(0.0);
         let high = if low < high { high } else { high.max(1.0) };
         let scale = Axis::linear(quantity).range(low..=high);
@@ -65,8 +64,8 @@ impl Raster {
         }
     }
 
-    /// Shades powers in decibels below the loudest above the rumble, with the typical background
-    /// nearly white.
+    /// Shades powers in decibels, relative to the loudest point above [`RUMBLE_HZ`]. The range is
+    /// chosen so that the median level is nearly white.
     pub fn spectrogram(mut powers: DMatrix<f32>, x_edges: (f64, f64), y_edges: (f64, f64)) -> Self {
         let rumble_share = ((RUMBLE_HZ - y_edges.0) / (y_edges.1 - y_edges.0)).min(0.25);
         let rumble_rows = (rumble_share * powers.nrows() as f64).ceil() as usize;
@@ -89,7 +88,8 @@ impl Raster {
         }
     }
 
-    /// Takes from each row of a spectrogram its background, or the quietest that can be seen.
+    /// Subtracts from each row of a spectrogram its background level, or the lowest level that can
+    /// be shown if that is higher.
     pub fn subtract_background(&mut self) {
         for mut row in self.values.row_iter_mut() {
             let background = quantile(row.iter().copied().collect(), BACKGROUND_SHARE);
@@ -98,7 +98,7 @@ impl Raster {
         let peak = self.values.iter().copied().fold(0.0, f32::max);
         let black = peak.clamp(OVER_BACKGROUND_DB.0, OVER_BACKGROUND_DB.1);
         self.scale =
-            Axis::linear("Level over the background (dB)").range(FLUTTER_DB..=black.into());
+            Axis::linear("Level over the background (dB)").range(NOISE_MARGIN_DB..=black.into());
     }
 
     /// A byte for each value, from white to black, row by row from the top.
@@ -134,13 +134,7 @@ impl Raster {
                 colours::grey(0.8)
             })
         });
-        if area
-            .x
-            .axis
-            .category_count()
-            .and(area.y.axis.category_count())
-            .is_some()
-        {
+        if area.x.axis.category_count().is_some() && area.y.axis.category_count().is_some() {
             self.write_values(canvas, area);
         }
     }

@@ -13,7 +13,7 @@ use crate::{Axis, Chart, Error, Result, Series};
 
 /// At least one column for each pixel of a figure.
 const MIN_COLUMNS: usize = 1600;
-/// Short enough to part the notes of a trill.
+/// Short enough to resolve the notes of a trill.
 const WINDOW_SECONDS: f64 = 0.0107;
 
 pub(crate) fn window_at(sample_rate: f64) -> usize {
@@ -34,13 +34,11 @@ impl Chart {
     /// A spectrogram of a whole file of any length, in constant memory.
     pub fn spectrogram_of_file(path: impl AsRef<Path>, options: AudioOptions) -> Result<Self> {
         let path = path.as_ref();
-        let refused = |cause| Error::Recording {
-            path: path.to_owned(),
-            cause,
-        };
+        let refused = |cause| Error::in_recording(path, cause);
         let mut reader = AudioReader::open(path, options)?;
         let rate = reader.sample_rate();
-        // The length only sets the detail, and a wrong one must not make the work endless.
+        // The stated length only sets the hop. It is taken as at least a second, since a wrongly
+        // short one would give a tiny hop for a long file.
         let seconds = reader.source().duration().unwrap_or(f64::INFINITY).max(1.0);
         let mut spectrogram =
             Spectrogram::new(rate, (seconds * f64::from(rate)) as usize).map_err(refused)?;
@@ -58,10 +56,7 @@ impl Chart {
         stretches: &[Range<f64>],
     ) -> Result<Vec<Self>> {
         let path = path.as_ref();
-        let refused = |cause| Error::Recording {
-            path: path.to_owned(),
-            cause,
-        };
+        let refused = |cause| Error::in_recording(path, cause);
         let mut reader = AudioReader::open(path, options)?;
         let (rate, mut parts) = (reader.sample_rate(), Vec::new());
         for stretch in stretches {
@@ -73,14 +68,8 @@ impl Chart {
                 samples,
             ));
         }
-        let (mut now, last) = (
-            0,
-            parts
-                .iter()
-                .map(|(_, samples)| samples.end)
-                .max()
-                .unwrap_or(0),
-        );
+        let ends = parts.iter().map(|(_, samples)| samples.end);
+        let (mut now, last) = (0, ends.max().unwrap_or(0));
         while now < last
             && let Some(block) = reader.next_block()?
         {
@@ -147,7 +136,7 @@ impl Spectrogram {
             bins: settings.bins(),
             powers: Vec::new(),
             frames: 0,
-            frames_each: 1,
+            frames_per_cell: 1,
         };
         Ok(Self {
             settings,
@@ -175,7 +164,7 @@ impl Spectrogram {
         let first = start - settings.time_of(1) / 2.0;
         let times = (
             first,
-            first + settings.time_of(powers.ncols() * columns.frames_each),
+            first + settings.time_of(powers.ncols() * columns.frames_per_cell),
         );
         let (rate, half_bin) = (
             f64::from(settings.sample_rate),
@@ -197,7 +186,7 @@ struct Columns {
     bins: usize,
     powers: Vec<f32>,
     frames: usize,
-    frames_each: usize,
+    frames_per_cell: usize,
 }
 
 impl Columns {
@@ -206,7 +195,7 @@ impl Columns {
     }
 
     fn push(&mut self, spectrum: &[f32]) {
-        if self.frames == 2 * MIN_COLUMNS * self.frames_each {
+        if self.frames == 2 * MIN_COLUMNS * self.frames_per_cell {
             let pairs = self
                 .powers
                 .chunks(2 * self.bins)
@@ -214,9 +203,9 @@ impl Columns {
             self.powers = pairs
                 .flat_map(|(left, right)| left.iter().zip(right).map(|(a, b)| a.max(*b)))
                 .collect();
-            self.frames_each *= 2;
+            self.frames_per_cell *= 2;
         }
-        let start = self.frames / self.frames_each * self.bins;
+        let start = self.frames / self.frames_per_cell * self.bins;
         self.powers.resize(start + self.bins, 0.0);
         for (pooled, power) in self.powers[start..].iter_mut().zip(spectrum) {
             *pooled = pooled.max(*power);

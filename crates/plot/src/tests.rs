@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tiny_skia::Pixmap;
 
+use crate::axis::Area;
 use crate::canvas::{Canvas, Text};
-use crate::marks::{Area, draw_series};
+use crate::marks::draw_series;
 use crate::*;
 
 fn tick_texts(axis: &Axis, values: &[f64], room: usize) -> Vec<String> {
@@ -73,9 +74,9 @@ fn ticks_are_round_numbers_in_the_unit_shown() {
 #[test]
 fn a_probit_axis_is_even_in_standard_deviations() {
     let axis = Axis::probit("").range(0.02275..=0.97725);
-    let ruler = axis.fit(std::iter::empty(), 0.0);
+    let fitted = axis.fit(std::iter::empty(), 0.0);
     for (rate, fraction) in [(0.15866, 0.25), (0.5, 0.5), (0.84134, 0.75)] {
-        assert!((ruler.fraction(rate) - fraction).abs() < 1e-3, "{rate}");
+        assert!((fitted.fraction(rate) - fraction).abs() < 1e-3, "{rate}");
     }
 }
 
@@ -126,6 +127,12 @@ fn steps_hold_their_value_and_nan_leaves_a_gap() {
         [inked_rows(300), inked_rows(500), inked_rows(900)],
         [vec![49, 50], vec![], vec![79, 80]]
     );
+}
+
+#[test]
+fn a_bare_spectrogram_refuses_a_rate_of_zero() {
+    let refusal = bare_spectrogram(&[0.0; 100], 0, 4000.0, 10);
+    assert!(matches!(refusal, Err(Error::Dsp(_))));
 }
 
 #[test]

@@ -1,13 +1,13 @@
-//! What stands around a chart's data: ticks, labels, legend and scale of shades.
+//! The layout of one chart, and what surrounds its data: ticks, labels, legend and colour bar.
 
 use std::collections::HashSet;
 
 use tiny_skia::Color;
 
-use crate::axis::{Ruler, Tick};
+use crate::axis::{Area, FittedAxis, Tick};
 use crate::canvas::{Anchor, Canvas, Point, Text};
-use crate::colours::{Colours, grey};
-use crate::marks::{Area, draw_key, draw_series, draw_spans};
+use crate::colours::grey;
+use crate::marks::{Colours, draw_key, draw_series, draw_spans};
 use crate::raster::Raster;
 use crate::{Chart, Series};
 
@@ -22,7 +22,7 @@ const KEY_WIDTH: f32 = 44.0;
 const BAR_WIDTH: f32 = 22.0;
 const MAX_LEGEND_ENTRIES: usize = 48;
 /// The least room that a category's name needs along its axis.
-pub(crate) const CATEGORY_PITCH: f32 = 26.0;
+pub(crate) const CATEGORY_SPACING: f32 = 26.0;
 
 /// Room that is needed on each side of an [`Area`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,16 +37,16 @@ pub(crate) struct Margins {
 struct Ticks(Vec<(f64, Text)>);
 
 impl Ticks {
-    fn along(ruler: Ruler<'_>, length: f32, pitch: f32) -> Self {
-        let pitch = if ruler.axis.category_count().is_some() {
-            CATEGORY_PITCH
+    fn along(fitted: FittedAxis<'_>, length: f32, spacing: f32) -> Self {
+        let spacing = if fitted.axis.category_count().is_some() {
+            CATEGORY_SPACING
         } else {
-            pitch
+            spacing
         };
         let measure = |tick: Tick| (tick.at, Text::within(&tick.text, TICK_SIZE, MAX_NAME_WIDTH));
         Self(
-            ruler
-                .ticks((length / pitch) as usize)
+            fitted
+                .ticks((length / spacing) as usize)
                 .into_iter()
                 .map(measure)
                 .collect(),
@@ -69,21 +69,21 @@ impl Ticks {
 }
 
 /// A chart, laid out.
-pub(crate) struct Frame<'a> {
+pub(crate) struct Panel<'a> {
     chart: &'a Chart,
     pub area: Area<'a>,
     /// In a stack, only the lowest chart labels the shared axis.
     labels_x: bool,
     x_ticks: Ticks,
     y_ticks: Ticks,
-    shade_ticks: Option<Ticks>,
-    /// Each entry with its offset and its row.
+    colour_bar_ticks: Option<Ticks>,
+    /// Each entry of the legend, with its horizontal offset and its row.
     legend: Vec<(&'a Series, Text, f32, usize)>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Panel<'a> {
     pub fn new(chart: &'a Chart, area: Area<'a>, labels_x: bool) -> Self {
-        let shade_ticks = |raster: &Raster| {
+        let colour_bar_ticks = |raster: &Raster| {
             Ticks::along(raster.scale.fit(std::iter::empty(), 0.0), area.height, 70.0)
         };
         Self {
@@ -92,7 +92,7 @@ impl<'a> Frame<'a> {
             labels_x,
             x_ticks: Ticks::along(area.x, area.width, 95.0),
             y_ticks: Ticks::along(area.y, area.height, 42.0),
-            shade_ticks: chart.raster.as_ref().map(shade_ticks),
+            colour_bar_ticks: chart.raster.as_ref().map(colour_bar_ticks),
             legend: flow_legend(chart, area.width),
         }
     }
@@ -107,7 +107,7 @@ impl<'a> Frame<'a> {
         Margins {
             left: beside(&self.y_ticks),
             right: self
-                .shade_ticks
+                .colour_bar_ticks
                 .as_ref()
                 .map_or(3.0 * GAP, |ticks| GAP + BAR_WIDTH + beside(ticks)),
             top: GAP + title + self.legend_rows() as f32 * LINE,
@@ -120,7 +120,8 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Draws the chart with its area's top left at `corner`, and its vertical label `left` of that.
+    /// Draws the chart with the top left of its area at `corner`. `left` is the width of the left
+    /// margin, at whose outer edge the vertical axis is labelled.
     pub fn draw(&self, canvas: &mut Canvas, corner: Point, left: f32, colours: &Colours<'_>) {
         let (x, y) = corner;
         canvas.paste(&self.draw_area(colours), corner);
@@ -138,7 +139,7 @@ impl<'a> Frame<'a> {
             &self.chart.y.label,
             (x - left + GAP + LABEL_SIZE / 2.0, y),
         );
-        self.draw_shades(canvas, (x + self.area.width + GAP, y));
+        self.draw_colour_bar(canvas, (x + self.area.width + GAP, y));
 
         let legend_top = y - self.legend_rows() as f32 * LINE;
         for (series, text, offset, row) in &self.legend {
@@ -188,12 +189,12 @@ impl<'a> Frame<'a> {
     }
 
     fn draw_x_axis(&self, canvas: &mut Canvas, (left, y): Point) {
-        let is_upright = self.x_ticks.would_collide(self.area.width);
+        let is_vertical = self.x_ticks.would_collide(self.area.width);
         for (at, text) in &self.x_ticks.0 {
             let x = (left + *at as f32 * self.area.width).round();
             canvas.fill((x - 1.0, y), (x + 1.0, y + TICK_LENGTH), Color::BLACK);
-            if self.labels_x && is_upright {
-                canvas.upright_text(text, (x, y + GAP), Anchor::End);
+            if self.labels_x && is_vertical {
+                canvas.vertical_text(text, (x, y + GAP), Anchor::End);
             } else if self.labels_x {
                 canvas.text(
                     text,
@@ -213,8 +214,8 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn draw_shades(&self, canvas: &mut Canvas, (x, y): Point) {
-        let (Some(raster), Some(ticks)) = (&self.chart.raster, &self.shade_ticks) else {
+    fn draw_colour_bar(&self, canvas: &mut Canvas, (x, y): Point) {
+        let (Some(raster), Some(ticks)) = (&self.chart.raster, &self.colour_bar_ticks) else {
             return;
         };
         let (right, height) = (x + BAR_WIDTH, self.area.height);
@@ -237,7 +238,7 @@ impl<'a> Frame<'a> {
         let room = self.area.height + GAP;
         let size = LABEL_SIZE
             * (0.99 * room / Text::new(label, LABEL_SIZE).width.max(1.0)).clamp(0.7, 1.0);
-        canvas.upright_text(
+        canvas.vertical_text(
             &Text::within(label, size, room),
             (x, top + self.area.height / 2.0),
             Anchor::Middle,
