@@ -66,13 +66,13 @@ fn replace(
     };
     let folder = path.parent().unwrap_or(&path);
     fs::create_dir_all(folder)?;
-    // Made by hand, because `tempfile` would let only the owner read it.
+    // The file is opened with `create_new`, because `tempfile` would let only its owner read it.
     let draft = tempfile::Builder::new()
         .prefix(".birdsong-")
         .suffix(".part")
         .make_in(folder, |draft| File::create_new(draft))?;
     if let Some(old) = existing {
-        // Memory cards have no permissions to set.
+        // A failure is ignored, because the file systems of memory cards have no permissions.
         draft.as_file().set_permissions(old.permissions()).ok();
     }
     fill(draft.as_file())?;

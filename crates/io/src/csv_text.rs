@@ -1,4 +1,4 @@
-//! Keeping people's text as text in CSV.
+//! Quoting CSV cells, and escaping text that a spreadsheet would run as a formula.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ use std::borrow::Cow;
 ///
 /// [`read_labels`]: crate::read_labels
 pub fn csv_cell(text: &str) -> Cow<'_, str> {
-    let cell: Cow<'_, str> = if needs_guard(text) {
+    let cell: Cow<'_, str> = if needs_escape(text) {
         format!("'{text}").into()
     } else {
         text.into()
@@ -31,14 +31,15 @@ pub fn csv_cell(text: &str) -> Cow<'_, str> {
 }
 
 /// Removes the apostrophe that [`csv_cell`] adds.
-pub(crate) fn unguard(cell: &str) -> &str {
+pub(crate) fn unescape(cell: &str) -> &str {
     cell.strip_prefix('\'')
-        .filter(|text| needs_guard(text))
+        .filter(|text| needs_escape(text))
         .unwrap_or(cell)
 }
 
-/// Text that only looks guarded is guarded too, so that [`unguard`] is exact.
-fn needs_guard(text: &str) -> bool {
+/// Text that already starts with an apostrophe before a formula is escaped too, so that
+/// [`unescape`] restores any text exactly.
+fn needs_escape(text: &str) -> bool {
     let text = text.trim_start_matches(|c: char| c == '\'' || c.is_whitespace());
     text.starts_with(['=', '+', '-', '@']) && text.len() > 1 && text.parse::<f64>().is_err()
 }

@@ -86,18 +86,18 @@ pub enum ErrorKind {
     /// The decoder gave up, for this reason.
     #[error("cannot decode the audio: {0}")]
     Undecodable(String),
-    /// The sound goes on, but cannot be followed.
+    /// Part of the recording was read, but the rest cannot be.
     #[error("cannot be read past {seconds:.3} s: {cause}")]
     UnreadableAfter {
         /// How much could be read.
         seconds: f64,
-        /// What stands in the way.
+        /// Why the rest cannot be read.
         cause: String,
     },
     /// The file holds no sample.
     #[error("the recording is empty")]
     EmptyRecording,
-    /// The sample rate is absurd.
+    /// The sample rate is outside the supported range.
     #[error(transparent)]
     SampleRate(#[from] RateError),
     /// A sample is not a number, infinite or absurdly large.

@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::{Error, ErrorKind, Result};
 
-/// Unsupported formats are listed too, so that they are refused aloud rather than passed over.
+/// Unsupported formats are listed too, so that they give an error and are not silently skipped.
 const AUDIO_EXTENSIONS: &[&str] = &[
     "3gp", "aac", "ac3", "aif", "aifc", "aiff", "amr", "ape", "au", "bwf", "caf", "flac", "m4a",
     "m4b", "mka", "mkv", "mov", "mp2", "mp3", "mp4", "oga", "ogg", "opus", "rf64", "spx", "w4v",
@@ -77,7 +77,8 @@ fn search(root: &Path, found: &mut FoundRecordings) {
             Err(fault) => {
                 let path = fault.path().unwrap_or(root).to_owned();
                 let passed_over = fault.depth() > 0 && is_hidden(&path);
-                // A loop has no I/O error, and hides nothing that is not found anyway.
+                // A loop of links has no I/O error. It is ignored, since the search finds its files
+                // anyway.
                 if let Some(cause) = fault.into_io_error().filter(|_| !passed_over) {
                     found.errors.push(Error::new(path, cause));
                 }

@@ -88,7 +88,7 @@ pub enum WarningKind {
         /// Those that were not.
         others: Vec<String>,
     },
-    /// No column holds labels, unless one of these numbers them.
+    /// No column of labels was found, though one of these columns of whole numbers may be it.
     #[error("the labels are empty; choose the column to take them from one of {0:?}")]
     NoLabelColumn(Vec<String>),
     /// This column of 1 and 0 is not understood, and might have been meant to reject rows.

@@ -93,7 +93,7 @@ impl<R: Read> Read for Expanded<R> {
     }
 }
 
-/// How many silent blocks a block stands for, unless it is sound.
+/// The number of silent blocks that a marker block stands for, or `None` if it is ordinary sound.
 fn silent_blocks(block: &[u8]) -> Option<u64> {
     let (bits, rest) = block.split_at_checked(COUNT_LEN)?;
     let count = bits.rchunks(2).try_fold(0, |count, sample| match sample {

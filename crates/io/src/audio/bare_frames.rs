@@ -1,8 +1,8 @@
 //! Cutting MP3 and raw AAC into packets.
 //!
-//! These are bare series of frames with no timestamps. Symphonia's readers step over damage
-//! without a word, which would move everything after it. Here the bytes between frames tell how
-//! many were lost: exactly at a constant bit rate.
+//! These formats are plain series of frames, with no container and no timestamps. Symphonia's
+//! readers skip damage silently, which would shift everything after it in time. Here the number of
+//! lost frames is estimated from the bytes skipped, which is exact at a constant bit rate.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -15,22 +15,23 @@ use super::file_part::FilePart;
 use super::signatures::{is_container, tag_len};
 use crate::ErrorKind;
 
-/// Holds the longest frame and the header after it.
+/// Enough bytes for the longest frame and the header after it.
 const LOOKAHEAD_LEN: usize = 1 << 14;
-/// Any bytes hold a chance frame or two, but not this many in a row.
+/// A stream must start with this many frames in a row. Any data may contain one or two by chance.
 const MIN_FRAMES: u64 = 4;
 /// An encoder's padding lies within this many frames of the end.
 const MAX_PADDING_FRAMES: usize = 8;
-/// The odd stray byte is not damage.
+/// Up to this many stray bytes between frames do not count as damage.
 const MAX_STRAY_LEN: u64 = 16;
-/// Small tags of many kinds can follow the last frame.
+/// Up to this many bytes after the last frame do not count as damage, since small tags of many
+/// kinds can follow it.
 const MAX_TRAILER_LEN: u64 = 8192;
 
-/// What a frame says of itself.
+/// The header of an MP3 or ADTS frame.
 #[derive(Clone, Copy)]
 struct Header {
     len: usize,
-    /// The bytes at the start that the codec does not want.
+    /// The number of bytes at the start of the frame that are not passed to the codec.
     prefix_len: usize,
     samples: u64,
     /// The bits that give the codec, the rate and the number of channels.
@@ -90,7 +91,7 @@ pub(super) fn starts_with_frames(bytes: &[u8]) -> bool {
     })
 }
 
-/// Whether an MP3 frame holds the encoder's notes on a file, and no sound.
+/// Whether an MP3 frame is a Xing, Info or VBRI header, which holds no sound.
 fn is_info_frame(frame: &[u8]) -> bool {
     let notes = frame.iter().skip(6).take(32).position(|&byte| byte != 0);
     notes.is_some_and(|zeros| {
@@ -120,7 +121,7 @@ pub(super) struct BareFrames {
     has_ended: bool,
     /// Where in `file` a stream of another layout starts.
     pub next_stream: Option<u64>,
-    /// Whether much that is not frames follows the last one.
+    /// Whether more than [`MAX_TRAILER_LEN`] unreadable bytes follow the last frame.
     pub has_lost_end: bool,
 }
 
@@ -151,7 +152,8 @@ impl BareFrames {
         let Some(mut packet) = self.queue.pop_front() else {
             return Ok(None);
         };
-        // Editors keep the padding within joined files, so labels made in them count it.
+        // The padding is trimmed only at the end of the file. Editors keep it between joined files,
+        // so the times of labels made in them include it.
         if let Some(padding) = &self.padding
             && self.has_ended
             && self.next_stream.is_none()
@@ -198,7 +200,8 @@ impl BareFrames {
         Ok(true)
     }
 
-    /// Moves to the stream's next frame, if any, and counts the bytes on the way that are no tag.
+    /// Moves to the stream's next frame, if any, and counts the skipped bytes that are not part of
+    /// a tag.
     fn find_frame(&mut self) -> io::Result<(Option<Header>, u64)> {
         let (mut skipped, mut follows_tag) = (0, false);
         loop {

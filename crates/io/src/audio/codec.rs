@@ -3,7 +3,7 @@
 use symphonia::core::codecs::audio::{
     AudioCodecId, AudioCodecParameters, AudioDecoder, well_known as codecs,
 };
-use symphonia::core::errors::Error as Fault;
+use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::packet::Packet;
 
 use crate::ErrorKind;
@@ -27,7 +27,7 @@ impl Codec {
         }
         let decoder = registry.make_audio_decoder(params, &Default::default());
         decoder.map(Self::Symphonia).map_err(|fault| match fault {
-            Fault::Unsupported(_) if params.codec == codecs::CODEC_ID_AAC => {
+            SymphoniaError::Unsupported(_) if params.codec == codecs::CODEC_ID_AAC => {
                 ErrorKind::UnsupportedCodec("AAC with more than two channels, or not AAC-LC".into())
             }
             fault => ErrorKind::Undecodable(fault.to_string()),
@@ -60,7 +60,7 @@ impl Codec {
 fn unsupported(codec: AudioCodecId) -> ErrorKind {
     let name = match codec {
         codecs::CODEC_ID_SPEEX => "Speex",
-        // Nothing records MP1, but quiet raw samples look like it.
+        // No recorder writes MP1, but quiet raw samples can be mistaken for it.
         codecs::CODEC_ID_MP1 => return ErrorKind::NotAudio,
         codecs::CODEC_ID_MP2 => "MP2",
         codecs::CODEC_ID_AC3 | codecs::CODEC_ID_EAC3 => "AC-3",

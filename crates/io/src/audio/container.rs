@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
-use symphonia::core::errors::Error as Fault;
+use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::formats::probe::Hint;
 use symphonia::core::formats::{FormatId, FormatReader, Track, TrackType, well_known as formats};
 use symphonia::core::io::{MediaSource, MediaSourceStream, ReadBytes, ReadOnlySource};
@@ -18,16 +18,15 @@ use super::bare_frames::{BareFrames, starts_with_frames};
 use super::codec::Codec;
 use super::file_part::{FilePart, read_at};
 use super::signatures::{self, SIGNATURE_LEN, id3v2_len, is_container};
-use super::wav_repair::{self, RepairedWav};
-use super::wav_stream::{self, Input};
-use super::{audiomoth, flac_tail, mp4};
+use super::wav_format::{ChannelSplitter, Input, RepairedWav};
+use super::{audiomoth, flac_tail, mp4, wav_repair, wav_stream};
 use crate::ErrorKind;
 
-/// An MP4 file's length may count more of the last packet than the codec gives.
+/// An MP4 file may state a length up to this many frames more than its last packet decodes to.
 const MAX_MP4_SHORTFALL: u64 = 4096;
 /// Enough for a codec's header and a recorder's comment.
 const HEADER_LEN: usize = 1024;
-/// Two frames of MP3 or AAC.
+/// Enough bytes for two frames of MP3 or AAC.
 const FRAME_PAIR_LEN: usize = 1 << 14;
 
 /// One stream's packets, with what is needed to put them at their right times.
@@ -35,12 +34,14 @@ pub(super) struct Container {
     path: PathBuf,
     format: FormatId,
     packets: Packets,
-    /// No later than where the last packet starts in the file, or where a WAV file's samples end.
+    /// A lower bound on the position of the last packet in the file. For WAV, it is where the
+    /// samples end.
     min_position: u64,
     last_packet: Option<Packet>,
     /// Whether the reader ran on into another stream.
     has_restarted: bool,
-    is_live: bool,
+    /// Whether it comes from a pipe or the like, and has no file behind it.
+    pub is_live: bool,
     /// For a seekable WAV file, its first byte and the frame that it was opened at.
     seekable_from: Option<(u64, u64)>,
     pub is_triggered: bool,
@@ -52,16 +53,16 @@ pub(super) struct Container {
     pub lead_in: u64,
     /// The frames after the lead-in, as stated or estimated.
     pub frames: Option<u64>,
-    /// With fewer frames after the lead-in, the stream was cut off.
+    /// The stream counts as cut off if it gives fewer frames than this after the lead-in.
     pub min_frames: u64,
     pub is_cut_off: bool,
     pub sizes_were_wrong: bool,
-    pub splitter: Option<wav_repair::ChannelSplitter>,
+    pub splitter: Option<ChannelSplitter>,
 }
 
 enum Packets {
     Demuxed(Box<dyn FormatReader>),
-    /// With the place in the file where they start.
+    /// MP3 or raw AAC frames, and their position in the file.
     Bare(BareFrames, u64),
     Ended,
 }
@@ -86,12 +87,13 @@ impl Container {
         }
         let header = read_at(path, start, HEADER_LEN)?;
         let part = || FilePart::open(path, bytes.clone());
-        // Readers that can seek look at the end first, and give up if it is missing.
+        // A reader that can seek looks at the end of the file first, and fails if that is missing.
+        // So try again without seeking.
         let reader = probe(Box::new(part()?))
             .or_else(|fault| probe(Box::new(ReadOnlySource::new(part()?))).map_err(|_| fault))
             .map_err(|fault| match fault {
-                Fault::Unsupported(_) if !is_container(&signature) => ErrorKind::NotAudio,
-                _ if has_free_opus_channels(&header) => {
+                SymphoniaError::Unsupported(_) if !is_container(&signature) => ErrorKind::NotAudio,
+                _ if has_unmapped_opus_channels(&header) => {
                     ErrorKind::UnsupportedCodec("this layout of Opus channels".into())
                 }
                 fault => explain(fault),
@@ -142,7 +144,8 @@ impl Container {
         place.map(open).transpose()
     }
 
-    /// Whether a packet states its frames, and decodes alike without the packets before it.
+    /// Whether each packet states its length and can be decoded without the packets before it, so
+    /// that packets can be skipped.
     pub fn has_independent_packets(&self) -> bool {
         let is_plain = matches!(
             self.format,
@@ -187,13 +190,15 @@ impl Container {
         })
     }
 
-    /// Takes over from Symphonia's reader, which has read the encoder's notes in the first frame.
+    /// Replaces Symphonia's reader with [`BareFrames`], once it has read the Xing or LAME header in
+    /// the first frame.
     fn read_as_bare_frames(&mut self, bytes: Range<u64>, is_first: bool) -> io::Result<()> {
         let Packets::Demuxed(reader) = std::mem::replace(&mut self.packets, Packets::Ended) else {
             return Ok(());
         };
         let start = bytes.start + reader.into_inner().pos();
-        // Only an encoder that states its delay states a length that is not a guess.
+        // The length is exact only if the encoder also stated its delay. Otherwise it is
+        // Symphonia's estimate.
         let stated = self.track.delay.zip(self.frames);
         self.min_frames = stated.map_or(0, |(_, frames)| frames);
         if is_first {
@@ -267,8 +272,10 @@ impl Container {
                 Ok(Some(packet)) if !packet.data.is_empty() => return Ok(Some(packet)),
                 Ok(Some(_)) if self.format != formats::FORMAT_ID_WAVE => continue,
                 Ok(_) => {}
-                Err(Fault::ResetRequired) => self.has_restarted = true,
-                Err(Fault::IoError(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(SymphoniaError::ResetRequired) => self.has_restarted = true,
+                Err(SymphoniaError::IoError(cause))
+                    if cause.kind() == io::ErrorKind::UnexpectedEof =>
+                {
                     // A browser or a phone writes WebM with no length and no mark at its end.
                     let is_live = self.format == formats::FORMAT_ID_MKV
                         && reader.media_info().duration.is_none();
@@ -291,12 +298,13 @@ impl Container {
         Ok(flac_tail::first_frame(&bytes, start, &mut self.codec))
     }
 
-    /// No reader tells its place in the file, so the packet is looked up.
+    /// Symphonia's readers do not report their position, so the file is searched for the last
+    /// packet's first bytes.
     fn last_packet_position(&self) -> io::Result<u64> {
         let Some(last) = &self.last_packet else {
             return Ok(self.min_position);
         };
-        // Ogg may cut a packet in two, but never this early.
+        // Ogg may split a packet between two pages, but not within its first bytes.
         let first_bytes = &last.data[..last.data.len().min(SIGNATURE_LEN)];
         let found = signatures::find(&self.path, self.min_position, |bytes| {
             bytes.starts_with(first_bytes)
@@ -349,7 +357,7 @@ fn audio_track(reader: &dyn FormatReader) -> Option<(&Track, &AudioCodecParamete
     Some((track, track.codec_params.as_ref()?.audio()?))
 }
 
-fn probe(source: Box<dyn MediaSource>) -> Result<Box<dyn FormatReader>, Fault> {
+fn probe(source: Box<dyn MediaSource>) -> Result<Box<dyn FormatReader>, SymphoniaError> {
     let stream = MediaSourceStream::new(source, Default::default());
     symphonia::default::get_probe().probe(
         &Hint::new(),
@@ -359,19 +367,19 @@ fn probe(source: Box<dyn MediaSource>) -> Result<Box<dyn FormatReader>, Fault> {
     )
 }
 
-fn explain(fault: Fault) -> ErrorKind {
+fn explain(fault: SymphoniaError) -> ErrorKind {
     match fault {
-        Fault::IoError(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+        SymphoniaError::IoError(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
             ErrorKind::Undecodable("the file ends before any sound is found".into())
         }
-        Fault::IoError(cause) => cause.into(),
+        SymphoniaError::IoError(cause) => cause.into(),
         fault => ErrorKind::Undecodable(fault.to_string()),
     }
 }
 
-/// Whether a header is that of Opus with channels that stand for no loudspeakers, which the reader
-/// of Ogg passes over. Its mapping family is then above 1.
-fn has_free_opus_channels(header: &[u8]) -> bool {
+/// Whether this is an Opus header with a channel mapping family above 1, whose channels have no
+/// loudspeaker positions. Symphonia's Ogg reader skips such streams.
+fn has_unmapped_opus_channels(header: &[u8]) -> bool {
     header
         .windows(19)
         .any(|head| head.starts_with(b"OpusHead") && head[18] > 1)

@@ -1,7 +1,7 @@
 //! From a file's streams to mono samples at the file's own rate, each at its right time.
 //!
-//! One rule holds for every format. When a stream ends, the rest of the file is searched for
-//! another, which is followed. If sound is left that cannot be read, that is an error with its time.
+//! Every format is handled alike: when a stream ends, the rest of the file is searched for another,
+//! and decoding continues there. If sound is left that cannot be read, the error gives its time.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -11,23 +11,48 @@ use super::container::Container;
 use super::mixer::Mixer;
 use super::resampler::check_rate;
 use super::stream::{Decoded, MAX_PACKET_FRAMES, Stream};
-use super::wav_stream::Input;
-use crate::{AudioInfo, ErrorKind, WarningKind};
+use super::wav_format::Input;
+use crate::{ErrorKind, WarningKind};
 
-/// Float files are sometimes scaled like 32-bit integers. Far beyond that, powers overflow.
+/// The largest sample accepted. Float files are sometimes scaled like 32-bit integers, but far
+/// beyond that, powers overflow.
 const MAX_LEVEL: f32 = 1e10;
-/// More lost sound than this means that the timestamps are damaged, and would take ages to fill.
+/// More lost sound than this means that the timestamps are damaged, and filling it with silence
+/// would take very long.
 const MAX_LOST_SECONDS: u64 = 3600;
 const SILENCE_BLOCK: u64 = 4096;
 /// Editors and encoders may end a recording with this much digital silence.
 const MAX_MARGIN_SECONDS: f64 = 1.0;
 
+/// A recording as its file stores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct AudioInfo {
+    /// Frames per second.
+    pub sample_rate: u32,
+    /// The number of channels.
+    pub channels: usize,
+    /// The length that the file states, if any. For some MP3 files it is an estimate, for joined
+    /// files it is the first one's, and a damaged file can state anything. Use it to show
+    /// progress and not to allocate.
+    pub frames: Option<u64>,
+}
+
+impl AudioInfo {
+    /// The stated length in seconds.
+    pub fn duration(&self) -> Option<f64> {
+        self.frames
+            .map(|frames| frames as f64 / f64::from(self.sample_rate))
+    }
+}
+
 /// Decodes one file, in the order of its packets.
 pub(super) struct Decoder {
     path: PathBuf,
-    /// `None` after the last.
+    /// The current stream, or `None` after the last.
     stream: Option<Stream>,
-    pub channel: Option<usize>,
+    channel: Option<usize>,
+    is_live: bool,
     mixer: Mixer,
     pub info: AudioInfo,
     /// The last packet's samples by channel, if they are still to be given.
@@ -36,8 +61,8 @@ pub(super) struct Decoder {
     gap: u64,
     frames_decoded: u64,
     pub frames_given: u64,
-    /// The last sample, and the frame from which all have had its value.
-    steady: (f32, u64),
+    /// The value of the last sample, and the frame since which every sample has had that value.
+    constant_run: (f32, u64),
     is_triggered: bool,
     is_converted_trigger: bool,
     sizes_were_wrong: bool,
@@ -57,10 +82,20 @@ impl Decoder {
         if metadata.len() == 0 {
             return Err(ErrorKind::EmptyRecording);
         }
-        Self::new(path, contain_panics(|| Container::open(path, 0))?, channel)
+        Self::new(path, catch_panics(|| Container::open(path, 0))?, channel)
     }
 
-    /// The same for a WAV stream that is not a file.
+    /// Goes back to the start of the file. A stream that is not a file cannot.
+    pub fn rewind(&mut self) -> Result<(), ErrorKind> {
+        if self.is_live {
+            let why = "a stream cannot seek backwards";
+            return Err(io::Error::new(io::ErrorKind::NotSeekable, why).into());
+        }
+        *self = Self::open(&self.path, self.channel)?;
+        Ok(())
+    }
+
+    /// As [`open`](Self::open), for a WAV stream that is not a file.
     pub fn of_live_wav(
         name: &Path,
         input: Input,
@@ -68,7 +103,7 @@ impl Decoder {
     ) -> Result<Self, ErrorKind> {
         Self::new(
             name,
-            contain_panics(|| Container::of_live_wav(name, input))?,
+            catch_panics(|| Container::of_live_wav(name, input))?,
             channel,
         )
     }
@@ -77,6 +112,7 @@ impl Decoder {
         let mut decoder = Self {
             path: path.to_owned(),
             channel,
+            is_live: container.is_live,
             mixer: Mixer::default(),
             info: AudioInfo {
                 sample_rate: 0,
@@ -87,7 +123,7 @@ impl Decoder {
             gap: 0,
             frames_decoded: 0,
             frames_given: 0,
-            steady: (0.0, 0),
+            constant_run: (0.0, 0),
             is_triggered: container.is_triggered,
             is_converted_trigger: container.is_converted_trigger,
             sizes_were_wrong: container.sizes_were_wrong,
@@ -95,7 +131,7 @@ impl Decoder {
             damage: None,
             stream: Some(Stream::new(container)),
         };
-        if !contain_panics(|| decoder.decode_packet())? {
+        if !catch_panics(|| decoder.decode_packet())? {
             return Err(if decoder.is_cut_off {
                 ErrorKind::Undecodable("the file is damaged or cut off before any sound".into())
             } else {
@@ -109,7 +145,7 @@ impl Decoder {
     /// Appends any samples that are ready to `output`, and returns whether more may come.
     pub fn read(&mut self, output: &mut Vec<f32>) -> Result<bool, ErrorKind> {
         let has_more = self.decoded_len() > 0
-            || contain_panics(|| self.decode_packet()).map_err(|cause| self.with_time(cause))?;
+            || catch_panics(|| self.decode_packet()).map_err(|cause| self.with_time(cause))?;
         let start = output.len();
         if !has_more || self.gap > 0 {
             self.mixer.flush(output);
@@ -131,8 +167,8 @@ impl Decoder {
         self.check_levels(&output[start..])?;
         if let samples @ [.., last] = &output[start..] {
             let change = samples.iter().rposition(|sample| sample != last);
-            if change.is_some() || *last != self.steady.0 {
-                self.steady = (
+            if change.is_some() || *last != self.constant_run.0 {
+                self.constant_run = (
                     *last,
                     self.frames_given + change.map_or(0, |at| at as u64 + 1),
                 );
@@ -142,26 +178,31 @@ impl Decoder {
         Ok(has_more)
     }
 
-    /// Gets nearer to `frame` without decoding, if it is far ahead and the format allows that.
-    pub fn approach(&mut self, frame: u64) -> Result<(), ErrorKind> {
+    /// Skips most of the way to `frame` without decoding, if it is far ahead and the format allows
+    /// that.
+    pub fn skip_towards(&mut self, frame: u64) -> Result<(), ErrorKind> {
         let ahead = frame.saturating_sub(self.frames_decoded);
         let Some(stream) = self.stream.as_mut().filter(|_| ahead > MAX_PACKET_FRAMES) else {
             return Ok(());
         };
-        let skipped = contain_panics(|| stream.skip(ahead))?;
+        let skipped = catch_panics(|| stream.skip(ahead))?;
         if skipped > 0 {
             self.frames_decoded += skipped;
             (self.frames_given, self.gap) = (self.frames_decoded, 0);
-            self.steady.1 = self.frames_given;
+            self.constant_run.1 = self.frames_given;
             self.planes.iter_mut().for_each(Vec::clear);
             self.mixer = Mixer::default();
         }
         Ok(())
     }
 
-    /// The digital silence that the samples so far end in, if it is more than a margin.
+    /// A warning if the samples so far are all digital silence, or end in more of it than an editor
+    /// would add.
     pub fn silence(&self) -> Option<WarningKind> {
-        let (from, all) = (self.seconds(self.steady.1), self.seconds(self.frames_given));
+        let (from, all) = (
+            self.seconds(self.constant_run.1),
+            self.seconds(self.frames_given),
+        );
         let is_long = all - from > MAX_MARGIN_SECONDS && !self.is_triggered;
         (from == 0.0 || is_long).then_some(WarningKind::Silence { from })
     }
@@ -210,7 +251,7 @@ impl Decoder {
     fn decode_packet(&mut self) -> Result<bool, ErrorKind> {
         while let Some(stream) = &mut self.stream {
             if let Some(Decoded { sample_rate, gap }) = stream.decode(&mut self.planes)? {
-                self.settle_rate(sample_rate)?;
+                self.set_rate(sample_rate)?;
                 self.add_gap(gap)?;
                 self.frames_decoded += self.decoded_len() as u64;
                 return Ok(true);
@@ -226,7 +267,7 @@ impl Decoder {
         Ok(false)
     }
 
-    fn settle_rate(&mut self, rate: u32) -> Result<(), ErrorKind> {
+    fn set_rate(&mut self, rate: u32) -> Result<(), ErrorKind> {
         check_rate(rate)?;
         let old = self.info.sample_rate;
         if old != 0 && old != rate {
@@ -252,7 +293,7 @@ impl Decoder {
 
     fn check_levels(&self, samples: &[f32]) -> Result<(), ErrorKind> {
         let is_sound = |sample: &f32| sample.abs() <= MAX_LEVEL;
-        // Counting has no early exit, so it vectorises.
+        // Counting has no early exit, so the compiler vectorises it.
         if samples.iter().filter(|sample| is_sound(sample)).count() == samples.len() {
             return Ok(());
         }
@@ -264,8 +305,9 @@ impl Decoder {
     }
 }
 
-/// One damaged file must not end a batch, even if it trips an assertion in a codec.
-fn contain_panics<T>(work: impl FnOnce() -> Result<T, ErrorKind>) -> Result<T, ErrorKind> {
+/// Turns a panic into an error. A damaged file may fail an assertion in a codec, and must not end a
+/// batch.
+fn catch_panics<T>(work: impl FnOnce() -> Result<T, ErrorKind>) -> Result<T, ErrorKind> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(ErrorKind::Undecodable("the file is damaged".into())))
 }

@@ -14,7 +14,7 @@ use super::codec::Codec;
 pub(super) const MAX_FRAME_LEN: usize = (1 << 21) + 1024;
 const CHECKSUM_LEN: usize = 2;
 
-/// The whole and undamaged frame that `bytes` begin, if there is one.
+/// The complete and undamaged frame at the start of `bytes`, if there is one.
 pub(super) fn first_frame(bytes: &[u8], start: Timestamp, codec: &mut Codec) -> Option<Packet> {
     let packet = |len: usize| Packet::new(0, start, Duration::ZERO, &bytes[..len]);
     let mut decodes = |len| codec.decode(&packet(len), &mut Vec::new()).is_some();

@@ -9,9 +9,11 @@ use std::f32::consts::TAU;
 const BLOCK_SECONDS: f32 = 0.1;
 /// A change of polarity is faded, so that it does not click.
 const FADE_SECONDS: f32 = 0.005;
-/// Wind and rumble lie below this. They are often louder than the bird, and must not decide.
+/// Polarity is judged above this frequency, because wind and rumble lie below it and are often
+/// louder than the bird.
 const HIGH_PASS_HZ: f32 = 300.0;
-/// Unrelated noise stays above this correlation.
+/// A channel is inverted when its correlation falls below the first of these, which unrelated noise
+/// does not reach, and restored when it rises above the second.
 const INVERT_BELOW: f32 = -0.3;
 const RESTORE_ABOVE: f32 = 0.1;
 
@@ -26,7 +28,7 @@ pub(super) struct Mixer {
 
 #[derive(Clone, Default)]
 struct Channel {
-    /// The start of a block.
+    /// Samples that do not yet fill a block.
     pending: Vec<f32>,
     /// 1 or -1, once a block has been mixed.
     polarity: Option<f32>,

@@ -20,12 +20,14 @@ mod resampler;
 mod signatures;
 mod stream;
 mod wav_chunks;
+mod wav_format;
 mod wav_repair;
 mod wav_stream;
 mod writer;
 
+pub use decoder::AudioInfo;
 pub(crate) use file_part::read_at;
-pub use reader::{Audio, AudioInfo, AudioOptions, AudioReader, read_audio};
+pub use reader::{Audio, AudioOptions, AudioReader, read_audio};
 pub use resampler::{RateError, Resampler, SAMPLE_RATES, resample};
 pub(crate) use wav_chunks::read_wav_chunk;
 pub use writer::{wav_bytes, write_wav};

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use symphonia::core::formats::FormatReader;
 
-/// Encoders need a few packets. A longer edit is something else.
+/// An encoder's lead-in is a few packets long. A longer edit is a real cut, and is ignored.
 const MAX_LEAD_IN: u64 = 16_384;
 const BOX_HEADER_LEN: u64 = 8;
 const MAX_BOXES: usize = 256;
 
-/// Where the file that starts a range of bytes ends: before any that is joined on.
+/// The end of the MP4 file at the start of `bytes`, which is where any appended MP4 file begins.
 pub(super) fn end(file: &File, bytes: Range<u64>) -> u64 {
     let next_file = boxes(file, bytes.clone(), b"ftyp").nth(1);
     next_file.map_or(bytes.end, |contents| contents.start - BOX_HEADER_LEN)

@@ -7,8 +7,8 @@ use crate::ErrorKind;
 
 /// Opus counts time at this rate, whatever it was recorded at.
 const OPUS_RATE: u32 = 48_000;
-/// For three to eight channels, where Opus has each channel of a WAV or FLAC file. It keeps the
-/// order of Vorbis, with the centre second and the low frequencies last.
+/// For three to eight channels, the Opus channel that goes to each WAV channel. Opus uses the order
+/// of Vorbis, with the centre second and the low-frequency channel last.
 const ORDERS: [&[usize]; 6] = [
     &[0, 2, 1],
     &[0, 1, 2, 3],
@@ -32,20 +32,7 @@ impl Opus {
     pub fn new(header: &[u8]) -> Result<Self, ErrorKind> {
         let damaged = || ErrorKind::Undecodable("the Opus header is damaged".into());
         let (fixed, mapping) = header.split_first_chunk::<19>().ok_or_else(damaged)?;
-        let [
-            ..,
-            version,
-            channels,
-            skip_0,
-            skip_1,
-            _,
-            _,
-            _,
-            _,
-            gain_0,
-            gain_1,
-            family,
-        ] = *fixed;
+        let (version, channels, family) = (fixed[8], fixed[9], fixed[18]);
         // MP4 has the same fields, big-endian, as version 0.
         let field = if version == 0 {
             u16::from_be_bytes
@@ -55,16 +42,17 @@ impl Opus {
         let unsupported = || ErrorKind::UnsupportedCodec("this layout of Opus channels".into());
         let decoder = OpusMSDecoder::new(OPUS_RATE as i32, channels.into(), family)
             .map_err(|_| unsupported())?;
-        // The decoder takes no table, and assumes the usual one.
+        // The decoder assumes the standard channel mapping table, so a file with another is
+        // refused.
         let layout = decoder.layout();
         let streams = [layout.nb_streams as u8, layout.nb_coupled_streams as u8];
         if family != 0 && !mapping.starts_with(&[&streams[..], &layout.mapping].concat()) {
             return Err(unsupported());
         }
-        let gain_db = f32::from(field([gain_0, gain_1]) as i16) / 256.0;
+        let gain_db = f32::from(field([fixed[16], fixed[17]]) as i16) / 256.0;
         Ok(Self {
             decoder,
-            pre_skip: field([skip_0, skip_1]),
+            pre_skip: field([fixed[10], fixed[11]]),
             gain: 10f32.powf(gain_db / 20.0),
             order: if family == 1 && (3..=8).contains(&channels) {
                 ORDERS[usize::from(channels) - 3]

@@ -1,13 +1,13 @@
 //! WAV samples that are stored in more bytes than their bits need.
 //!
-//! The format puts a sample in the high bytes, but ALSA's `S24_LE` puts it in the low ones under
-//! the same header. Only the bytes tell which.
+//! The WAV format puts a sample in the high bytes, but ALSA's `S24_LE` puts it in the low ones
+//! under the same header. The two can be told apart only by looking at the samples.
 
 use std::io::{self, Cursor, Read};
 
 const SAMPLES_PER_READ: usize = 1 << 14;
 
-/// Which of the bytes that store a sample are the sample.
+/// Where a sample lies among the bytes that store it.
 #[derive(Clone, Copy)]
 pub(super) struct Padding {
     stored_len: usize,
@@ -16,8 +16,8 @@ pub(super) struct Padding {
 }
 
 impl Padding {
-    /// Reads until one end proves not to be padding. `None` means that neither is, and so the
-    /// header's block size is wrong.
+    /// Reads samples until the bytes at one end turn out not to be padding. `None` means that
+    /// neither end is padding, so the header's block size is wrong.
     pub fn detect(
         mut samples: impl Read,
         sample_len: usize,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::decoder::Decoder;
+use super::decoder::{AudioInfo, Decoder};
 use super::resampler::resampled_len;
 use crate::{Error, ErrorKind, Resampler, Result, Warning};
 
@@ -33,33 +33,11 @@ impl AudioOptions {
     }
 }
 
-/// A recording as its file stores it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct AudioInfo {
-    /// Frames per second.
-    pub sample_rate: u32,
-    /// The number of channels.
-    pub channels: usize,
-    /// The length that the file states, if any. For some MP3 files it is an estimate, for joined
-    /// files it is the first one's, and a damaged file can state anything. Use it to show
-    /// progress and not to allocate.
-    pub frames: Option<u64>,
-}
-
-impl AudioInfo {
-    /// The stated length in seconds.
-    pub fn duration(&self) -> Option<f64> {
-        self.frames
-            .map(|frames| frames as f64 / f64::from(self.sample_rate))
-    }
-}
-
 /// A whole recording in memory.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Audio {
-    /// Mono samples, finite and never none, with full scale at ±1.
+    /// Mono samples, with full scale at ±1. They are finite, and there is at least one.
     pub samples: Vec<f32>,
     /// The rate of `samples`, in hertz.
     pub sample_rate: u32,
@@ -141,7 +119,8 @@ impl AudioReader {
     }
 
     /// Reads a WAV stream of unknown length, as `arecord`, `sox` and `ffmpeg` write it to a pipe.
-    /// `name` stands in messages. If it ends within a sample, only that sample is left out.
+    /// `name` is used only in messages. If the stream ends within a sample, only that sample is
+    /// left out.
     ///
     /// ```no_run
     /// let mut live = birdsong_io::AudioReader::from_wav_stream("-", std::io::stdin(), Default::default())?;
@@ -221,21 +200,22 @@ impl AudioReader {
     /// Makes the next block start at the file's sample nearest to `seconds`. Past the end there are
     /// no more blocks.
     ///
-    /// Plain WAV is not read up to there, and FLAC is not decoded. Any other format is, from its
-    /// start if the time has passed, so visit several times in order.
+    /// Plain WAV seeks directly, and FLAC skips its packets without decoding them. Any other format
+    /// is decoded up to that time, and from the start of the file when seeking backwards, so visit
+    /// several times in ascending order. For a WAV stream, seeking backwards is an error.
     pub fn seek(&mut self, seconds: f64) -> Result<()> {
         let fail = |kind: ErrorKind| Error::new(&self.path, kind);
         let (decoder, decoded) = (&mut self.decoder, &mut self.decoded);
         let frame = (seconds * f64::from(decoder.info.sample_rate)).round() as u64;
         self.resampler = None;
         if frame < decoder.frames_given - decoded.len() as u64 {
-            *decoder = Decoder::open(&self.path, decoder.channel).map_err(fail)?;
+            decoder.rewind().map_err(fail)?;
             decoded.clear();
         }
         let mut has_more = true;
         while has_more && decoder.frames_given <= frame {
             decoded.clear();
-            decoder.approach(frame).map_err(fail)?;
+            decoder.skip_towards(frame).map_err(fail)?;
             has_more = decoder.read(decoded).map_err(fail)?;
         }
         let kept = decoder.frames_given.saturating_sub(frame) as usize;

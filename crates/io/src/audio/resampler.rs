@@ -8,7 +8,8 @@ use rubato::{Fft, FixedSync, Resampler as _};
 /// The sample rates, in hertz, that are read, written and converted.
 pub const SAMPLE_RATES: RangeInclusive<u32> = 1_000..=2_000_000;
 
-/// The filter's least length at the lower rate, which keeps 90% of the band untouched.
+/// The filter's minimum length in samples at the lower rate, which keeps the passband flat up to
+/// 90% of the Nyquist frequency.
 const MIN_FILTER_LEN: usize = 512;
 
 /// A sample rate outside [`SAMPLE_RATES`].
@@ -144,7 +145,9 @@ fn design_filter(from_hz: usize, to_hz: usize) -> Fft<f32> {
     while rest != 0 {
         (common_hz, rest) = (rest, common_hz % rest);
     }
-    // The delay is half a chunk, so an even number of periods makes it whole at both rates.
+    // A period is the shortest time that is a whole number of samples at both rates. The delay is
+    // half a chunk, so with an even number of periods in a chunk it is a whole number of samples
+    // too.
     let periods = MIN_FILTER_LEN
         .div_ceil(from_hz.min(to_hz) / common_hz)
         .next_power_of_two()

@@ -1,4 +1,4 @@
-//! Telling streams and tags by their first bytes.
+//! Recognising streams and tags by their first bytes.
 
 use std::io;
 use std::path::Path;
@@ -9,8 +9,8 @@ use super::file_part::read_at;
 pub(super) const SIGNATURE_LEN: usize = 64;
 const SEARCH_BLOCK_LEN: usize = 1 << 18;
 
-/// Formats that have no reader here. Left to itself, the probe would search them for something
-/// like an MP3 frame.
+/// Formats that have no reader here. They are refused first, because Symphonia's probe would search
+/// them for something like an MP3 frame.
 const UNSUPPORTED: [(&[u8], &str); 9] = [
     (b"\x30\x26\xb2\x75", "WMA"),
     (b"#!AMR", "AMR"),
@@ -40,7 +40,8 @@ pub(super) fn is_wav(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn is_mp4(bytes: &[u8]) -> bool {
-    // The brands leave out pictures, which use the same boxes and can be cover art.
+    // Only audio and video brands count, because HEIF pictures use the same boxes and may be
+    // embedded as cover art.
     bytes.starts_with(&[0; 3])
         && bytes.get(4..8) == Some(b"ftyp")
         && matches!(
@@ -49,7 +50,8 @@ pub(super) fn is_mp4(bytes: &[u8]) -> bool {
         )
 }
 
-/// Whether bytes begin a container. Each test is too long for sound to pass by chance.
+/// Whether bytes begin a container. Each signature is long enough that audio data does not match it
+/// by chance.
 pub(super) fn is_container(bytes: &[u8]) -> bool {
     match bytes {
         [b'f', b'L', b'a', b'C', 0 | 0x80, 0, 0, 34, ..] => true,

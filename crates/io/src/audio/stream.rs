@@ -6,14 +6,15 @@ use symphonia::core::units::Timestamp;
 use super::container::Container;
 use crate::ErrorKind;
 
-/// Timestamps that were rounded, or read from a phone's clock, stray by less than this.
+/// Timestamps that were rounded, or read from a phone's clock, are wrong by less than this.
 const MAX_JITTER_SECONDS: f64 = 0.1;
-/// A cut spoils the last packet. If more than this will not decode, there is sound we cannot read.
+/// Truncation spoils the last packet. If more than this many at the end do not decode, there is
+/// sound that cannot be read, which is an error.
 const MAX_LOST_PACKETS_AT_END: u64 = 4;
 /// The longest packet of WAV or FLAC.
 pub(super) const MAX_PACKET_FRAMES: u64 = 1 << 17;
 
-/// What is known of the samples that [`Stream::decode`] gave.
+/// The rate of the samples that [`Stream::decode`] gave, and the gap before them.
 pub(super) struct Decoded {
     pub sample_rate: u32,
     /// The frames that were lost before them.
@@ -96,7 +97,7 @@ impl Stream {
         Ok(skipped)
     }
 
-    /// Whether the stream, which has ended, did so too soon.
+    /// Whether the stream ended too soon. Call this after its last packet.
     pub fn is_cut_off(&self) -> bool {
         let container = &self.container;
         let is_short = self.position.saturating_sub(container.lead_in) < container.min_frames;
@@ -110,6 +111,8 @@ impl Stream {
         lead_in.min(frames)
     }
 
+    /// The number of frames lost before a packet: how far its timestamp is ahead of the frames
+    /// decoded so far.
     fn gap_before(&mut self, packet: &Packet, sample_rate: u32) -> u64 {
         let follows_loss = std::mem::take(&mut self.lost_packets) > 0;
         let container = &self.container;

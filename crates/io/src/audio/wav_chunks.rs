@@ -50,7 +50,8 @@ pub(super) fn find_chunk(
             return Ok(Some((position, len)));
         }
         position = position.saturating_add(len).min(reader.get_ref().len());
-        // An odd chunk should be padded, but not every writer knows.
+        // A chunk of odd length should be followed by a padding byte, but some writers leave it
+        // out.
         if len % 2 == 1 && chunk_at(reader, position)?.is_none_or(|(id, _)| !is_chunk_id(id)) {
             position += 1;
         }

@@ -1,18 +1,15 @@
 //! A WAV stream that can be read only once, such as a recorder's pipe.
 //!
-//! Its writer cannot go back to fill in the sizes. FFmpeg states the largest that fits, and others
-//! state 2 GiB and then go on, with or without a new header. So the stated end is only the place
-//! where a header may follow.
+//! Its writer cannot go back to fill in the sizes. FFmpeg states the largest size that fits, and
+//! others state 2 GiB and then keep writing, with or without a new header. So the stated size does
+//! not end the stream. It only marks where a new header may come.
 
 use std::io::{self, Cursor, Read};
 
-use super::padded_samples::{Padding, Unpadded};
 use super::signatures::is_wav;
 use super::wav_chunks::UNKNOWN_SIZE;
-use super::wav_repair::{Format, MAX_FORMAT_LEN, RepairedWav};
+use super::wav_format::{Format, Input, MAX_FORMAT_LEN, RepairedWav};
 use crate::ErrorKind;
-
-pub(super) type Input = Box<dyn Read + Send + Sync>;
 
 const READ_LEN: usize = 1 << 16;
 /// `RIFF`, a size and `WAVE`.
@@ -36,20 +33,13 @@ pub(super) fn open(input: Input) -> Result<RepairedWav, ErrorKind> {
         });
     }
     stream.format = stream.read_header()?;
-    let format = Format::read(stream.format.clone())?;
-    let mut padding = None;
-    stream.block_len = format.block_len as usize;
-    if let Some((sample_len, stored_len)) = format.padded_lens {
+    let mut format = Format::read(stream.format.clone())?;
+    if format.padded_lens.is_some() {
         stream.fill(READ_LEN)?;
-        padding = Padding::detect(&stream.pending[..], sample_len, stored_len)?;
-        if padding.is_some() {
-            stream.block_len = stream.block_len / sample_len * stored_len;
-        }
+        format.detect_padding(&stream.pending[..])?;
     }
-    Ok(format.with_samples(match padding {
-        Some(padding) => Box::new(Unpadded::new(stream, padding)),
-        None => Box::new(stream),
-    }))
+    stream.block_len = format.block_len as usize;
+    Ok(format.with_samples(Box::new(stream)))
 }
 
 struct WavStream {
@@ -95,7 +85,7 @@ impl WavStream {
         Ok(())
     }
 
-    /// Whether a WAV header starts so many bytes on.
+    /// Whether a WAV header starts `offset` bytes ahead.
     fn starts_at(&mut self, offset: usize) -> io::Result<bool> {
         Ok(self.fill(offset + OPENING_LEN)? && is_wav(&self.pending[offset..]))
     }
@@ -124,7 +114,8 @@ impl WavStream {
         }
     }
 
-    /// Goes past the stated end, before which less than a block is left.
+    /// Moves past the stated end of the samples, skipping any metadata and new header there. Less
+    /// than one block is left before that end.
     fn pass_stated_end(&mut self) -> io::Result<()> {
         let mut rest = self.samples_left;
         if self.trailer_len > 0 {

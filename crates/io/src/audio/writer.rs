@@ -14,7 +14,7 @@ pub fn write_wav(path: impl AsRef<Path>, samples: &[f32], sample_rate: u32) -> R
     write_atomically(path, Overwrite::Allow, |out| out.write_all(&bytes))
 }
 
-/// The bytes that [`write_wav`] writes. `name` stands in messages.
+/// The bytes that [`write_wav`] writes. `name` is used only in messages.
 pub fn wav_bytes(name: impl AsRef<Path>, samples: &[f32], sample_rate: u32) -> Result<Vec<u8>> {
     let path = name.as_ref();
     check_rate(sample_rate).map_err(|cause| Error::new(path, cause))?;

@@ -15,15 +15,15 @@ use crate::audio::{read_at, read_wav_chunk};
 use crate::{Error, Result};
 pub use names::TimeFormat;
 
-/// An AudioMoth whose clock was never set counts from 1970.
+/// The years that are believed. An AudioMoth whose clock was never set counts from 1970.
 const YEARS: RangeInclusive<i16> = 1971..=2099;
 const MAX_METADATA_LEN: usize = 1 << 16;
-/// After a description, an originator and a reference.
+/// Where a `bext` chunk has its date and time, after the description, originator and reference.
 const BEXT_TIME: Range<usize> = 320..338;
-/// A recorder may name a file a moment before it starts to record.
+/// Times this close agree, since a recorder may name a file a moment before it starts to record.
 const SAME_TIME_SECONDS: f64 = 5.0;
 const MAX_ZONE_SECONDS: f64 = 14.0 * 3600.0 + SAME_TIME_SECONDS;
-/// No recorder's file is longer.
+/// The longest recording that a second time in a file's name can be the end of.
 const MAX_SECONDS: f64 = 48.0 * 3600.0;
 
 /// A date and a time of day as a clock showed them. It reads and prints as ISO 8601.
@@ -63,7 +63,7 @@ pub enum ClockError {
     Format(String),
 }
 
-/// All that a file says of when it was recorded.
+/// When a file was recorded, as far as its name and metadata tell.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -77,17 +77,19 @@ pub enum ClockError {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Clock {
-    /// When it starts: by its GUANO metadata, an AudioMoth's comment, its name or its `bext` chunk,
-    /// in that order. The file's own date is not used, as copying changes it.
+    /// When the recording starts. It is taken from the first of these that gives a time: GUANO
+    /// metadata, an AudioMoth's comment, the file's name, and the `bext` chunk. The file's
+    /// modification time is not used, as copying changes it.
     pub start: Option<ClockTime>,
-    /// Why that may be wrong, if the file also says otherwise.
+    /// A message if the file gives conflicting times, so that `start` may be wrong.
     pub doubt: Option<String>,
-    /// How many seconds of the file one second on the clock took. Bat detectors slow sound down.
+    /// The time expansion factor: the seconds of the file for each second of real time. It is above
+    /// 1 for bat detectors that slow sound down.
     pub time_expansion: f64,
 }
 
 impl Clock {
-    /// Reads a file's name and metadata. Where the name has the `format`, it goes before the rest.
+    /// Reads a file's name and metadata. If the name matches `format`, that time takes precedence.
     pub fn read(path: impl AsRef<Path>, format: Option<&TimeFormat>) -> Result<Self> {
         let path = path.as_ref();
         let named = |cause| Error::new(path, cause);
@@ -107,7 +109,8 @@ impl Clock {
         let in_name = names::times_in(&path.file_stem().unwrap_or_default().to_string_lossy());
         let agree = |stated: &ClockTime, named: &ClockTime| {
             let lag = named.seconds_since(*stated).abs();
-            // GUANO may be in UTC where the name is in local time.
+            // GUANO may be in UTC where the name is in local time, so the two may differ by any
+            // multiple of 15 minutes.
             let may_be_zones = of_guano.is_some()
                 && stated.offset.is_some()
                 && named.offset.is_none()
@@ -150,7 +153,7 @@ impl Clock {
                 )
             }
             (None, None, [first, ..]) => (Some(*first), None),
-            // An editor stamps this when it saves a file, so it comes last.
+            // Editors write the time of saving into `bext`, so it is the last resort.
             (None, None, []) => (from_bext(&chunk(b"bext")?).filter(is_set), None),
         };
         let expansion = guano_field(&guano, "TE").and_then(|text| text.parse().ok());
@@ -170,7 +173,7 @@ impl ClockTime {
         Ok(Clock::read(path, None)?.start)
     }
 
-    /// The first time in a file's name, which need not exist.
+    /// The first time in a file's name. The file need not exist.
     pub fn in_name(path: impl AsRef<Path>) -> Option<Self> {
         names::times_in(&path.as_ref().file_stem()?.to_string_lossy())
             .into_iter()
@@ -184,7 +187,7 @@ impl ClockTime {
         self.local.duration_since(earlier.local).as_secs_f64() - f64::from(shift)
     }
 
-    /// The time so many `seconds` later on the same clock, to the millisecond.
+    /// The time `seconds` later on the same clock, to the millisecond.
     #[must_use]
     pub fn after(self, seconds: f64) -> Self {
         let duration = SignedDuration::from_millis((seconds * 1e3).round() as i64);
@@ -194,8 +197,8 @@ impl ClockTime {
         }
     }
 
-    /// With the offset that `zone` had then, unless it has one already. In an hour that the zone
-    /// skipped or repeated, the clock is taken not to have been changed yet.
+    /// This time with the UTC offset that `zone` had then, unless it has an offset already. In an
+    /// hour that daylight saving skipped or repeated, it gets the offset from before the change.
     #[must_use]
     pub fn assuming(self, zone: &TimeZone) -> Self {
         let (AmbiguousOffset::Unambiguous { offset: assumed }
@@ -224,7 +227,8 @@ impl ClockTime {
 
 impl fmt::Display for ClockTime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // R and pandas want every time of a column in one form.
+        // Milliseconds are always written, because R and pandas need every time in a column to have
+        // the same form.
         write!(f, "{:.3}", self.local)?;
         self.offset.map_or(Ok(()), |offset| {
             let sign = if offset.is_negative() { '-' } else { '+' };

@@ -11,7 +11,7 @@ use super::{ClockError, ClockTime, YEARS, parse_offset};
 
 /// How to read the time from file names, in `strftime` notation, such as `%y%m%d_%H%M`.
 ///
-/// It may match anywhere in a name, and with `/` in it, takes in the folders above.
+/// It may match anywhere in a name. Each `/` in it makes one more parent folder part of the name.
 ///
 /// ```
 /// use birdsong_io::TimeFormat;
@@ -27,7 +27,8 @@ pub struct TimeFormat(String);
 impl FromStr for TimeFormat {
     type Err = ClockError;
 
-    /// The pattern must give back the date and the hour of a time that it has written.
+    /// A pattern is valid if a time that is formatted with it parses back to the same date and
+    /// hour.
     fn from_str(pattern: &str) -> Result<Self, ClockError> {
         let (format, time) = (Self(pattern.into()), date(2024, 11, 23).at(19, 0, 0, 0));
         let written = || {
@@ -83,15 +84,17 @@ fn numbers(text: &str) -> impl Iterator<Item = usize> {
     digits.filter(|&at| !text[..at].ends_with(is_digit))
 }
 
-/// Each year, month and day in a name that an hour, a minute and a second follow.
+/// Every time in a name that is written as year, month and day, followed by hour, minute and
+/// second.
 pub(super) fn times_in(name: &str) -> Vec<ClockTime> {
     numbers(name)
         .filter_map(|at| at_start_of(&name[at..]))
         .collect()
 }
 
-/// Three numbers, what stands between them, and the text after them. Serial numbers and counters
-/// can fill the fields too, but not with even separators.
+/// Parses three numbers, such as a date or a time, and returns them with their separator and the
+/// text after them. The two separators must match, which rules out most serial numbers and
+/// counters.
 fn three_fields(mut rest: &str, first_width: usize) -> Option<([i16; 3], Option<char>, &str)> {
     let (mut fields, mut separators) = ([0; 3], [None; 3]);
     for (index, width) in [first_width, 2, 2].into_iter().enumerate() {
@@ -107,8 +110,8 @@ fn three_fields(mut rest: &str, first_width: usize) -> Option<([i16; 3], Option<
             after,
         );
     }
-    let is_even = separators[1] == separators[2] || separators[1..] == [Some('h'), Some('m')];
-    is_even.then_some((fields, separators[1], rest))
+    let is_consistent = separators[1] == separators[2] || separators[1..] == [Some('h'), Some('m')];
+    is_consistent.then_some((fields, separators[1], rest))
 }
 
 fn at_start_of(text: &str) -> Option<ClockTime> {
@@ -119,20 +122,21 @@ fn at_start_of(text: &str) -> Option<ClockTime> {
     numbers(rest).find_map(|at| time_after(date, separator.is_some(), &rest[..at], &rest[at..]))
 }
 
-/// The time that `text` starts with, if the `gap` since the date leaves no doubt that it is one.
-fn time_after(date: Date, is_date_parted: bool, gap: &str, text: &str) -> Option<ClockTime> {
+/// The time of day at the start of `text`. `gap` is the text between the date and it, which decides
+/// whether the digits are a time or some other number.
+fn time_after(date: Date, has_date_separators: bool, gap: &str, text: &str) -> Option<ClockTime> {
     let short_hour = || three_fields(text, 1).filter(|(_, separator, _)| separator.is_some());
     let ([mut hour, minute, second], separator, mut rest) =
         three_fields(text, 2).or_else(short_hour)?;
     let longest_number = gap.split(|c| !is_digit(c)).map(str::len).max().unwrap_or(0);
     let is_time = match separator {
-        _ if gap.is_empty() => !is_date_parted && separator.is_none(),
+        _ if gap.is_empty() => !has_date_separators && separator.is_none(),
         // A Song Meter writes `$` when its clock follows GPS.
         _ if gap == "T" || !gap.contains(char::is_alphanumeric) => true,
         // After words, six digits are as likely a counter.
         None => false,
         Some(':' | 'h') => longest_number <= 4,
-        Some(_) => is_date_parted && longest_number == 0,
+        Some(_) => has_date_separators && longest_number == 0,
     };
 
     let mut nanosecond = 0;
@@ -140,7 +144,8 @@ fn time_after(date: Date, is_date_parted: bool, gap: &str, text: &str) -> Option
     let (digits, after) =
         fraction.split_at(fraction.find(|c| !is_digit(c)).unwrap_or(fraction.len()));
     if !digits.is_empty() {
-        // Milliseconds may follow with no mark, but only in ISO 8601's form.
+        // Milliseconds may follow with no decimal point, but only if a `T` separates the date from
+        // the time.
         if fraction == rest && !(digits.len() == 3 && gap == "T") {
             return None;
         }
@@ -164,7 +169,7 @@ fn time_after(date: Date, is_date_parted: bool, gap: &str, text: &str) -> Option
     })
 }
 
-/// As in `Z`, `_UTC`, `+10`, `_-0400` or `-03:30`.
+/// The UTC offset at the start of `text`, as in `Z`, `_UTC`, `+10`, `_-0400` or `-03:30`.
 fn zone_at_start_of(text: &str, gap: &str) -> Option<Offset> {
     let text = text.trim_start_matches(['_', ' ']);
     let zone = text.split(['_', ' ', '.']).next().unwrap_or_default();
@@ -172,15 +177,16 @@ fn zone_at_start_of(text: &str, gap: &str) -> Option<Offset> {
     if zone == "Z" || zone.starts_with("Z-") || zone == "UTC" {
         return Some(Offset::UTC);
     }
-    // A counter or a latitude may follow a sign too, but no zone is minutes from a whole hour.
+    // A sign may also start a counter or a latitude. Real offsets are multiples of 15 minutes, and
+    // none is under an hour except zero.
     let is_counter =
         offset == zone && zone.starts_with('-') && (gap == "-" || (gap != "T" && zone.len() < 5));
     let is_zone = offset.len() > 2 || (offset.len() == 2 && offset != zone);
-    let is_kept = |seconds: i32| seconds % 900 == 0 && !(1..3600).contains(&seconds.abs());
+    let is_real_zone = |seconds: i32| seconds % 900 == 0 && !(1..3600).contains(&seconds.abs());
     // A latitude has decimals.
     let is_decimal = text[zone.len()..]
         .strip_prefix('.')
         .is_some_and(|rest| rest.starts_with(is_digit));
     parse_offset(offset)
-        .filter(|offset| is_zone && !is_counter && !is_decimal && is_kept(offset.seconds()))
+        .filter(|offset| is_zone && !is_counter && !is_decimal && is_real_zone(offset.seconds()))
 }

@@ -4,12 +4,12 @@
 //! score in a fourth column.
 
 use super::columns::Columns;
-use super::numbers::{Numbers, is_time, parse_score};
+use super::numbers::{DecimalMarks, is_time, parse_score};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
-use super::{Band, Fault, Parsed, Segment, sonic_visualiser, table};
+use super::{Band, ParseError, Parsed, Segment, sonic_visualiser, table};
 use crate::ErrorKind;
 
-pub(super) fn parse(text: &str) -> Result<Parsed, Fault> {
+pub(super) fn parse(text: &str) -> Result<Parsed, ParseError> {
     if text
         .chars()
         .all(|c| c.is_whitespace() || matches!(c, ',' | ';'))
@@ -22,14 +22,15 @@ pub(super) fn parse(text: &str) -> Result<Parsed, Fault> {
     {
         return table::parse_body(&columns, rows, None);
     }
-    let numbers = Numbers::learn(rows.iter().flat_map(|row| {
+    let numbers = DecimalMarks::learn(rows.iter().flat_map(|row| {
         let first = usize::from(is_band_row(row));
         [row.cell(first), row.cell(first + 1)]
     }));
     let mut segments: Vec<Segment> = Vec::new();
     for row in rows.iter().filter(|row| !row.is_comment()) {
         if is_band_row(row) {
-            let orphan = || Fault::malformed(row.line, "a frequency row has no label above it");
+            let orphan =
+                || ParseError::malformed(row.line, "a frequency row has no label above it");
             let band = Band::marked(
                 numbers.frequency(row, 1, 1.0)?,
                 numbers.frequency(row, 2, 1.0)?,
@@ -49,11 +50,11 @@ fn is_band_row(row: &Row) -> bool {
     row.cell(0) == "\\"
 }
 
-fn segment(row: &Row, numbers: Numbers, delimiter: u8) -> Result<Segment, Fault> {
+fn segment(row: &Row, numbers: DecimalMarks, delimiter: u8) -> Result<Segment, ParseError> {
     let score = parse_score(row.cell(3));
     if delimiter == b',' && row.width() > 3 + usize::from(score.is_some()) {
         let why = "more cells than start, end, label and score; quote any cell that holds a comma";
-        return Err(Fault::malformed(row.line, why));
+        return Err(ParseError::malformed(row.line, why));
     }
     let (start, end) = (numbers.time(row, 0, "start")?, numbers.time(row, 1, "end")?);
     Ok(Segment {
@@ -64,7 +65,7 @@ fn segment(row: &Row, numbers: Numbers, delimiter: u8) -> Result<Segment, Fault>
 }
 
 /// The delimiter, and the rows from the first label on.
-fn split(text: &str) -> Result<(u8, Vec<Row>), Fault> {
+fn split(text: &str) -> Result<(u8, Vec<Row>), ParseError> {
     let first_label = |delimiter| Some((first_label_row(text, delimiter)?, delimiter));
     if let Some((titles, delimiter)) = DELIMITERS.into_iter().find_map(first_label) {
         return Ok((
@@ -74,7 +75,8 @@ fn split(text: &str) -> Result<(u8, Vec<Row>), Fault> {
                 .collect::<Result<_, _>>()?,
         ));
     }
-    // Typed by hand, with spaces. Prose can start with two numbers too, but hardly with decimals.
+    // Try labels that were typed with spaces between the cells. The times must have decimals, since
+    // prose can also start with two whole numbers.
     let tabbed: String = text.lines().map(spaces_to_tabs).collect();
     let rows: Vec<Row> = rows(&tabbed, b'\t').collect::<Result<_, _>>()?;
     let has_decimal_times = |row: &Row| {
@@ -91,7 +93,8 @@ fn split(text: &str) -> Result<(u8, Vec<Row>), Fault> {
     Err(ErrorKind::NotLabels.into())
 }
 
-/// How many titles stand above the first label, if the text splits into labels at `delimiter`.
+/// The number of title rows above the first label, or `None` if splitting at `delimiter` does not
+/// give labels.
 fn first_label_row(text: &str, delimiter: u8) -> Option<usize> {
     let rows: Vec<Row> = rows(text, delimiter)
         .take(MAX_TITLE_ROWS)

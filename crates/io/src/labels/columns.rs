@@ -2,101 +2,44 @@
 
 use super::rows::Row;
 
-// Names are in lower case without punctuation or unit, and the best come first.
+// Names are in lower case without punctuation or unit. If a table has several from one list, the
+// earliest in the list is used.
+#[rustfmt::skip]
 const START: &[&str] = &[
-    "begintime",
-    "starttime",
-    "start",
-    "begin",
-    "onset",
-    "onsets",
-    "onsettime",
-    "timestart",
-    "tmin",
-    "mint",
-    "xmin",
+    "begintime", "starttime", "start", "begin", "onset", "onsets", "onsettime", "timestart", "tmin",
+    "mint", "xmin",
 ];
+#[rustfmt::skip]
 const END: &[&str] = &[
-    "endtime",
-    "end",
-    "stoptime",
-    "stop",
-    "offset",
-    "offsets",
-    "offsettime",
-    "timeend",
-    "tmax",
-    "maxt",
-    "xmax",
+    "endtime", "end", "stoptime", "stop", "offset", "offsets", "offsettime", "timeend", "tmax",
+    "maxt", "xmax",
 ];
 const DURATION: &[&str] = &["deltatime", "duration"];
+#[rustfmt::skip]
 const LOW: &[&str] = &[
-    "lowfreq",
-    "lowfrequency",
-    "low",
-    "bottomfreq",
-    "minfreq",
-    "freqlow",
-    "freqmin",
-    "fmin",
-    "minf",
-    "lowf",
-    "minfrequency",
-    "extentstart",
+    "lowfreq", "lowfrequency", "low", "bottomfreq", "minfreq", "freqlow", "freqmin", "fmin", "minf",
+    "lowf", "minfrequency", "extentstart",
 ];
+#[rustfmt::skip]
 const HIGH: &[&str] = &[
-    "highfreq",
-    "highfrequency",
-    "high",
-    "topfreq",
-    "maxfreq",
-    "freqhigh",
-    "freqmax",
-    "fmax",
-    "maxf",
-    "highf",
-    "maxfrequency",
-    "extentend",
+    "highfreq", "highfrequency", "high", "topfreq", "maxfreq", "freqhigh", "freqmax", "fmax",
+    "maxf", "highf", "maxfrequency", "extentend",
 ];
 const SCORE: &[&str] = &["score", "scores", "confidence", "probability", "prob"];
+#[rustfmt::skip]
 pub(super) const RECORDING: &[&str] = &[
-    "beginfile",
-    "beginpath",
-    "file",
-    "files",
-    "filename",
-    "soundfile",
-    "soundfiles",
-    "audiofile",
-    "audiofilename",
-    "audiopath",
-    "notatedpath",
-    "filepath",
-    "path",
-    "recording",
-    "infile",
+    "beginfile", "beginpath", "file", "files", "filename", "soundfile", "soundfiles", "audiofile",
+    "audiofilename", "audiopath", "notatedpath", "filepath", "path", "recording", "infile",
 ];
 /// Other columns that hold neither labels nor verdicts.
+#[rustfmt::skip]
 const BOOKKEEPING: &[&str] = &[
-    "selection",
-    "selec",
-    "view",
-    "channel",
-    "mix",
-    "autoband",
-    "endfile",
-    "endpath",
-    "annotpath",
-    "annotationfile",
-    "indir",
-    "folder",
-    "index",
-    "unnamed0",
-    "value",
-    "level",
+    "selection", "selec", "view", "channel", "mix", "autoband", "endfile", "endpath", "annotpath",
+    "annotationfile", "indir", "folder", "index", "unnamed0", "value", "level",
 ];
 
-/// Tools whose tables mean something else by a common title.
+/// The tools whose tables need special handling, because they use a common column title in another
+/// sense.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Dialect {
     Common,
@@ -126,7 +69,7 @@ impl Dialect {
 
 /// A column of numbers, with the factor that makes them seconds or hertz.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Measure {
+pub(super) struct NumericColumn {
     pub column: usize,
     pub scale: f64,
 }
@@ -134,8 +77,8 @@ pub(super) struct Measure {
 /// How a table gives the end of a segment.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum End {
-    Time(Measure),
-    Duration(Measure),
+    Time(NumericColumn),
+    Duration(NumericColumn),
 }
 
 /// A table's header.
@@ -144,12 +87,13 @@ pub(super) struct Columns {
     pub header: Row,
     names: Vec<String>,
     pub dialect: Dialect,
-    pub start: Measure,
+    pub start: NumericColumn,
     pub end: End,
-    /// Raven counts `start` through a sequence of files, and this within one.
-    pub file_offset: Option<Measure>,
-    pub low: Option<Measure>,
-    pub high: Option<Measure>,
+    /// Raven's `File Offset`. In a sequence of files, `start` counts from the first file's start,
+    /// and this from the start of the row's own file.
+    pub file_offset: Option<NumericColumn>,
+    pub low: Option<NumericColumn>,
+    pub high: Option<NumericColumn>,
     pub score: Option<usize>,
     pub recording: Option<usize>,
 }
@@ -164,7 +108,7 @@ impl Columns {
                 .find_map(|known| names.iter().position(|name| name == known))
         };
         let measure = |known| {
-            find(known).map(|column| Measure {
+            find(known).map(|column| NumericColumn {
                 column,
                 scale: scales[column],
             })
@@ -174,7 +118,8 @@ impl Columns {
         let (start, end) = match measure(START) {
             _ if dialect == Dialect::Kaleidoscope => (measure(&["offset"])?, duration?),
             Some(start) => (start, measure(END).map(End::Time).or(duration)?),
-            // Sonic Visualiser's regions. In other tables, a time is the time of day.
+            // `time` is a start only beside `value`, as in Sonic Visualiser's regions. In other
+            // tables it is the time of day.
             None => (find(&["value"]).and(measure(&["time"]))?, duration?),
         };
         // Kaleidoscope's frequencies are those of the peak, in a unit that it does not state.
@@ -211,7 +156,7 @@ impl Columns {
         self.names.iter().position(|found| found == name)
     }
 
-    /// The columns whose decimal marks matter.
+    /// The columns of times and frequencies, from which the decimal mark is inferred.
     pub fn measures(&self) -> impl Iterator<Item = usize> {
         let (End::Time(end) | End::Duration(end)) = self.end;
         [
@@ -226,8 +171,8 @@ impl Columns {
         .map(|measure| measure.column)
     }
 
-    /// The columns that say nothing of where a segment is, and so may say what it is.
-    pub fn unexplained(&self) -> impl Iterator<Item = usize> {
+    /// The columns that have no known role, and so may hold labels or verdicts.
+    pub fn unassigned(&self) -> impl Iterator<Item = usize> {
         (0..self.names.len()).filter(|&column| {
             ![BOOKKEEPING, RECORDING, SCORE, DURATION]
                 .iter()

@@ -1,4 +1,4 @@
-//! Tables that say one thing about each recording, such as who made it.
+//! Tables with one value for each recording, such as its recordist.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -38,7 +38,8 @@ impl FileTable {
         read(path.as_ref(), file_and_value, &wanted, portable).map(Self)
     }
 
-    /// The value in the row that gives the longest end of the recording's path.
+    /// The value for a recording. Among the rows whose file is a suffix of its path, the longest
+    /// wins.
     pub fn get(&self, recording: impl AsRef<Path>) -> Option<&str> {
         let name = portable(&std::path::absolute(recording).ok()?.to_string_lossy());
         let starts = std::iter::once(0).chain(name.match_indices('/').map(|(at, _)| at + 1));

@@ -7,13 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::foreign::has_foreign_extension;
 use super::naming::{
-    closeness, folded, has_label_extension, named_after, recording_key, split_name,
+    folded, has_label_extension, key_of, named_after, path_similarity, recording_key, split_name,
 };
 use super::reader::read_rows;
 use crate::recordings::{is_audio_file, is_hidden};
-use crate::{
-    AudioReader, Error, ErrorKind, LabelOptions, Labels, Result, Segment, Warning, WarningKind,
-};
+use crate::{Error, ErrorKind, LabelOptions, Labels, Result, Segment, Warning, WarningKind};
 
 /// Two exports of the same labels may be rounded differently.
 const SAME_TIME_SECONDS: f64 = 1e-3;
@@ -55,9 +53,10 @@ impl LabelFinder {
 
     /// The segments of a recording that lasts `duration` seconds, in order of time.
     ///
-    /// `None` means that nobody has labelled it, and no segments that somebody found nothing.
-    /// Two label files that differ are an error. Segments are held to the length as by
-    /// [`Labels::fit_to`]; if it is not known yet, pass infinity and call that later.
+    /// `None` means that the recording has no label file. An empty list of segments means that
+    /// somebody reviewed it and marked nothing. Two label files that differ are an error. Segments
+    /// are checked against `duration` as by [`Labels::fit_to`]; if it is not known yet, pass
+    /// infinity and call that later.
     pub fn labels_for(&self, recording: impl AsRef<Path>, duration: f64) -> Result<Option<Labels>> {
         let recording = recording.as_ref();
         let folder = self.folder(recording.parent().unwrap_or(recording))?;
@@ -78,8 +77,9 @@ impl LabelFinder {
         Ok(Some(labels))
     }
 
-    /// Files that were passed over in the folders seen so far and may have been meant as labels:
-    /// notes named like a label file, and labels that fit no recording. Show these after a job.
+    /// Warnings of ignored files that may have been meant as labels, in the folders seen so far:
+    /// other text with the name of a label file, and labels that match no recording. Show these
+    /// after a job.
     pub fn warnings(&self) -> Vec<Warning> {
         let folders = self.folders.lock().unwrap_or_else(PoisonError::into_inner);
         folders
@@ -126,7 +126,7 @@ impl Folder {
                     .collect()
             })
             .map_err(|cause| Error::new(listed, cause))?;
-        // A broken link stays in, to be reported if it was to be a label file.
+        // A broken link is kept, so that it is reported if it has the name of a label file.
         files.retain(|file| {
             !is_hidden(file) && fs::metadata(file).map_or(true, |found| found.is_file())
         });
@@ -165,7 +165,8 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Files a label file under the recording that it is named after and those that it names.
+    /// Indexes a label file under its `owner`, the recording that it is named after, and under each
+    /// recording that its rows name.
     fn add(&mut self, file: PathBuf, owner: Option<&String>, options: &LabelOptions) {
         let mut pass_over = |line, why: String| {
             self.warnings
@@ -178,7 +179,7 @@ impl Folder {
                 }
                 return;
             }
-            // Its owner meets the error again, as its own.
+            // The error is reported later, when the owner's labels are asked for.
             Err(_) if owner.is_some() => {}
             Err(fault) => pass_over(fault.line(), fault.kind().to_string()),
             Ok(Labels {
@@ -234,7 +235,8 @@ impl Folder {
     /// The rows for a recording in a file that is named after it.
     fn own_rows(&self, mut labels: Labels, recording: &Path, key: &str) -> Result<Labels> {
         let keys: HashSet<String> = labels.segments.iter().filter_map(key_of).collect();
-        // A table of one recording that is not here was renamed together with it.
+        // If the rows name just one recording and it is not in this folder, assume that the
+        // recording and the table were renamed together.
         if keys.len() <= 1
             && keys
                 .iter()
@@ -261,11 +263,8 @@ fn name_and_stem(file: &Path) -> [String; 2] {
         .map(|part| part.unwrap_or_default().to_string_lossy().into_owned())
 }
 
-fn key_of(segment: &Segment) -> Option<String> {
-    segment.recording.as_deref().map(recording_key)
-}
-
-/// Recorders at different sites write the same file names, so the folders must tell them apart.
+/// Keeps the rows whose path best matches the recording's. Recorders at different sites write the
+/// same file names, so only the folders tell them apart.
 fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
     let absolute = std::path::absolute(recording).map_err(|cause| Error::new(recording, cause))?;
     let mut names: Vec<_> = labels
@@ -275,9 +274,9 @@ fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
         .collect();
     names.sort();
     names.dedup();
-    names.sort_by_cached_key(|name| closeness(name, &absolute));
+    names.sort_by_cached_key(|name| path_similarity(name, &absolute));
     if let [.., second, best] = &names[..] {
-        if closeness(second, &absolute) == closeness(best, &absolute) {
+        if path_similarity(second, &absolute) == path_similarity(best, &absolute) {
             let why = format!(
                 "either {second:?} or {best:?} could be {}",
                 recording.display()
@@ -303,8 +302,9 @@ fn closest_rows(mut labels: Labels, recording: &Path) -> Result<Labels> {
 }
 
 impl Labels {
-    /// Of several label files of one `recording`, the one that says the most. It is an error if they
-    /// mark different segments.
+    /// Chooses among several label files of one `recording`, and sorts its segments. It prefers the
+    /// file with the most absent or unreviewed rows, and then the most bands. It is an error if
+    /// they mark different segments.
     pub fn agreed(mut candidates: Vec<Labels>, recording: &Path) -> Result<Option<Labels>> {
         for labels in &mut candidates {
             labels.segments.sort_by(|a, b| {
@@ -316,7 +316,7 @@ impl Labels {
         }
         let candidates: Vec<Labels> = candidates
             .into_iter()
-            .map(Labels::with_other_rows_apart)
+            .map(Labels::split_other_rows)
             .collect();
         let same = |a: &Segment, b: &Segment| {
             a.label == b.label
@@ -347,20 +347,4 @@ impl Labels {
         let shortest = named_after(&self.path).pop();
         self.path.with_file_name(shortest.unwrap_or_default())
     }
-}
-
-/// The lowest sample rate of the recordings that stand beside a label file and that it is named
-/// after or that `segments` name, if any can be opened.
-pub(super) fn sample_rate_beside(label_file: &Path, segments: &[Segment]) -> Option<u32> {
-    let own_keys = named_after(label_file)
-        .into_iter()
-        .map(|name| recording_key(&name));
-    let keys: HashSet<String> = segments.iter().filter_map(key_of).chain(own_keys).collect();
-    let folder = std::path::absolute(label_file).ok()?.parent()?.to_owned();
-    let files = fs::read_dir(folder).ok()?.flatten();
-    files
-        .filter(|file| keys.contains(&recording_key(&file.file_name().to_string_lossy())))
-        .filter_map(|file| AudioReader::open(file.path(), Default::default()).ok())
-        .map(|reader| reader.sample_rate())
-        .min()
 }

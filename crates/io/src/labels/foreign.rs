@@ -1,4 +1,4 @@
-//! Naming the formats that hold labels and have no reader here.
+//! Recognising label formats that are not supported, so that the error can name them.
 
 use std::path::Path;
 

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::naming::{closeness, folded, has_label_extension, named_after, recording_key};
+use super::naming::{folded, has_label_extension, named_after, path_similarity, recording_key};
 use crate::{Error, ErrorKind, RecordingPath, Result, Segment};
 
-/// Says which recording a row is about, though the table was made on another computer.
+/// Finds the recording that a row refers to, even if the table holds paths from another computer.
 ///
 /// ```
 /// use birdsong_io::{RecordingIndex, RecordingPath, Segment};
@@ -41,19 +41,20 @@ impl RecordingIndex {
         has_label_extension(path)
     }
 
-    /// Whether a row's path ends in the folder of a recording. `None` if it names no folder.
+    /// Whether the folder in a row's path has the same name as the recording's folder. `None` if
+    /// the row names no folder.
     pub fn is_in_folder_of(row: &Segment, recording: &Path) -> Option<bool> {
         let named = row.recording_path.as_ref().or(row.recording.as_ref())?;
         let absolute = std::path::absolute(recording).ok()?;
         named
             .contains(['/', '\\'])
-            .then(|| closeness(named, &absolute).0 > 0)
+            .then(|| path_similarity(named, &absolute).0 > 0)
     }
 
     /// The index of the recording that `row` names, or else that its `table` is named after.
     ///
-    /// Among recordings of one name it is that with the most folders in common with the row's
-    /// path, and then with the table's. A tie is an error.
+    /// Among recordings with the same name, it chooses the one with the most folders in common with
+    /// the row's path, and then with the table's path. A tie is an error.
     pub fn find(&self, table: impl AsRef<Path>, row: &Segment) -> Result<Option<usize>> {
         let table = table.as_ref();
         let named = row.recording_path.as_ref().or(row.recording.as_ref());
@@ -65,16 +66,20 @@ impl RecordingIndex {
                     .map(|name| recording_key(&folded(name))),
             ),
         };
-        let Some(namesakes) = keys.iter().find_map(|key| self.by_key.get(key)) else {
+        let Some(candidates) = keys.iter().find_map(|key| self.by_key.get(key)) else {
             return Ok(None);
         };
         let own = std::path::absolute(table).map_err(|cause| Error::new(table, cause))?;
         let fit = |(_, path): &(usize, PathBuf)| {
-            let (folders, is_exact) = named.map_or((0, false), |name| closeness(name, path));
-            (folders, closeness(&own.to_string_lossy(), path).0, is_exact)
+            let (folders, is_exact) = named.map_or((0, false), |name| path_similarity(name, path));
+            (
+                folders,
+                path_similarity(&own.to_string_lossy(), path).0,
+                is_exact,
+            )
         };
-        let best = namesakes.iter().map(fit).max();
-        match Vec::from_iter(namesakes.iter().filter(|one| Some(fit(one)) == best))[..] {
+        let best = candidates.iter().map(fit).max();
+        match Vec::from_iter(candidates.iter().filter(|one| Some(fit(one)) == best))[..] {
             [(_, first), (_, second), ..] => {
                 let why = format!(
                     "its rows could be those of {} or of {}",

@@ -7,51 +7,27 @@ use super::naming::has_label_extension;
 use super::numbers::{is_any_of, is_digits, is_fraction, is_missing, parse_number};
 use super::rows::Row;
 use super::verdicts::{self, VerdictColumn, filled_cells, is_pos_neg_unk};
-use super::{Fault, Presence, position_of};
+use super::{ParseError, Presence, position_of};
 use crate::recordings::has_audio_extension;
 use crate::{ErrorKind, WarningKind};
 
-// Names are in lower case without punctuation, and the best come first.
+// Names are in lower case without punctuation. If a table has several, the earliest in the list is
+// used.
+#[rustfmt::skip]
 const LABEL: &[&str] = &[
-    "label",
-    "labels",
-    "annotation",
-    "annotations",
-    "predictedcategory",
-    "commonname",
-    "species",
-    "speciesname",
-    "speciescode",
-    "scientificname",
-    "class",
-    "calltype",
-    "syllable",
-    "elm",
-    "element",
-    "eventlabel",
-    "category",
-    "tag",
-    "tags",
-    "cluster",
-    "name",
-    "text",
-    "type",
+    "label", "labels", "annotation", "annotations", "predictedcategory", "commonname", "species",
+    "speciesname", "speciescode", "scientificname", "class", "calltype", "syllable", "elm",
+    "element", "eventlabel", "category", "tag", "tags", "cluster", "name", "text", "type",
 ];
 /// BirdNET gives one label in three spellings.
 const SPECIES_NAMES: &[&str] = &["commonname", "speciescode", "scientificname"];
 /// Text that is not a label.
 const OTHER_TEXT: &[&str] = &["", "notes", "comment", "comments", "remarks"];
-/// A title that ends in one of these, as `Song Type` does, may number its labels.
+/// A column whose title ends in one of these, as `Song Type` does, holds labels even if they are
+/// numbers.
+#[rustfmt::skip]
 const LABEL_ENDINGS: &[&str] = &[
-    "type",
-    "types",
-    "class",
-    "label",
-    "category",
-    "cluster",
-    "syllable",
-    "species",
-    "annotation",
+    "type", "types", "class", "label", "category", "cluster", "syllable", "species", "annotation",
     "variant",
 ];
 
@@ -60,7 +36,8 @@ const LABEL_ENDINGS: &[&str] = &[
 pub(super) enum LabelColumns {
     /// The cells of a column, if there is one.
     One(Option<usize>),
-    /// The titles of columns whose cells say whether that class is present.
+    /// A column for each class. Its title is the label, and its cells say whether that class is
+    /// present.
     PerClass(Vec<usize>),
     /// A person's identification, or else Kaleidoscope's.
     Kaleidoscope {
@@ -75,7 +52,7 @@ impl LabelColumns {
         columns: &Columns,
         wanted: Option<&str>,
         rows: &[Row],
-    ) -> Result<(Self, Option<WarningKind>), Fault> {
+    ) -> Result<(Self, Option<WarningKind>), ParseError> {
         if let Some(wanted) = wanted {
             let titles: Vec<&str> = columns.header.cells.iter().collect();
             return Ok((Self::from_one(position_of(wanted, &titles)?, rows), None));
@@ -101,10 +78,13 @@ impl LabelColumns {
         }
     }
 
-    /// Raven lets people name their own columns.
-    fn by_content(columns: &Columns, rows: &[Row]) -> Result<(Self, Option<WarningKind>), Fault> {
+    /// Chooses by the cells when no title is known, as when people name their own columns in Raven.
+    fn by_content(
+        columns: &Columns,
+        rows: &[Row],
+    ) -> Result<(Self, Option<WarningKind>), ParseError> {
         let candidates: Vec<usize> = columns
-            .unexplained()
+            .unassigned()
             .filter(|&column| !OTHER_TEXT.contains(&columns.name(column)))
             .filter(|&column| VerdictColumn::titled(columns, column, rows).is_none())
             .collect();
@@ -115,7 +95,8 @@ impl LabelColumns {
                 .filter(|&column| holds(column))
                 .collect()
         };
-        // A class that is never certain has only UNK, and Q is the title where there is one class.
+        // In DCASE's tables, a class's column may hold only UNK, and a table of one class titles it
+        // Q.
         let is_undecided = |column| {
             let mut cells = filled_cells(column, rows).peekable();
             cells.peek().is_some() && cells.all(|cell| is_any_of(cell, &["unk"]))
@@ -155,7 +136,7 @@ impl LabelColumns {
             [] if is_clip_table && are_all(&|cell| parse_number(cell).is_some()) => {
                 let why = "this seems to be a table of scores for every clip, not of calls; \
                            turn the scores into 1 and 0, or add a column named label";
-                Err(Fault::malformed(columns.header.line, why))
+                Err(ParseError::malformed(columns.header.line, why))
             }
             [] => {
                 let numbered = such_that(&|column| repeats_whole_numbers(column, rows));
@@ -176,12 +157,12 @@ impl LabelColumns {
         }
     }
 
-    /// Each label that a row speaks of, and what it says.
+    /// Each label in a row, with whether it is present.
     pub fn read<'a>(
         &self,
         row: &'a Row,
         header: &'a Row,
-    ) -> Result<Vec<(&'a str, Presence)>, Fault> {
+    ) -> Result<Vec<(&'a str, Presence)>, ParseError> {
         Ok(match *self {
             Self::One(column) => vec![(row.optional_cell(column), Presence::Present)],
             Self::PerClass(ref columns) => {
@@ -195,7 +176,8 @@ impl LabelColumns {
                         VerdictColumn::plain(column).presence(row, header)?,
                     ));
                 }
-                // A call of one class is not background for being no other's.
+                // A row in which some class is or may be present is not background, so its absent
+                // classes are dropped.
                 if classes
                     .iter()
                     .any(|&(_, presence)| presence != Presence::Absent)
@@ -227,7 +209,7 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
         .iter()
         .flat_map(|known| {
             columns
-                .unexplained()
+                .unassigned()
                 .filter(move |&column| columns.name(column) == *known)
         })
         .filter(|&column| rows.iter().any(|row| !row.cell(column).is_empty()))
@@ -235,7 +217,7 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
     let chosen = *known.first()?;
     let is_species_name = |column| SPECIES_NAMES.contains(&columns.name(column));
     known.retain(|&other| other != chosen && !(is_species_name(chosen) && is_species_name(other)));
-    // Where it has no label, another column may have one.
+    // Also warn of columns that have words in the rows where the chosen one is empty.
     let unlabelled = Vec::from_iter(rows.iter().filter(|row| row.cell(chosen).is_empty()));
     let fills_gaps = |&other: &usize| {
         !OTHER_TEXT.contains(&columns.name(other))
@@ -245,7 +227,7 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
     };
     let others = Vec::from_iter(
         columns
-            .unexplained()
+            .unassigned()
             .filter(|other| !known.contains(other))
             .filter(fills_gaps),
     );
@@ -257,7 +239,8 @@ fn by_known_title(columns: &Columns, rows: &[Row]) -> Option<(usize, Option<Warn
     Some((chosen, warning))
 }
 
-/// Measurements with the odd word among them are not labels, and nor are yes, no and files' names.
+/// Whether a column has more words than decimal numbers. Yes, no and file names do not count as
+/// words.
 fn holds_words(column: usize, rows: &[Row]) -> bool {
     let is_word = |cell: &str| {
         cell.starts_with(char::is_alphabetic)

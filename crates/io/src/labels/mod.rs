@@ -2,6 +2,7 @@
 
 mod audacity;
 mod columns;
+mod extra_columns;
 mod file_table;
 mod finder;
 mod foreign;
@@ -35,7 +36,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{Error, ErrorKind, WarningKind};
 
-/// What a parser made of a text.
+/// The segments and warnings that a parser found.
 #[derive(Debug, Default)]
 struct Parsed {
     segments: Vec<Segment>,
@@ -44,12 +45,12 @@ struct Parsed {
 
 /// A parser's failure, before it is tied to a file.
 #[derive(Debug)]
-struct Fault {
+struct ParseError {
     line: Option<usize>,
     kind: ErrorKind,
 }
 
-impl Fault {
+impl ParseError {
     fn in_file(self, path: &Path) -> Error {
         Error::new(path, self.kind).at_line(self.line)
     }
@@ -62,15 +63,17 @@ impl Fault {
     }
 }
 
-impl From<ErrorKind> for Fault {
+impl From<ErrorKind> for ParseError {
     fn from(kind: ErrorKind) -> Self {
         Self { line: None, kind }
     }
 }
 
-/// One spelling for texts that look the same: accents composed, and no-break spaces plain.
+/// Normalises text so that strings which look the same are equal: it applies Unicode NFC, and
+/// replaces no-break spaces with plain ones.
 ///
-/// Labels are read in this spelling, so bring a folder's name to it before comparing the two.
+/// Labels are normalised when they are read, so normalise a folder's name before comparing it with
+/// one.
 pub fn normalised(text: &str) -> String {
     text.nfc()
         .map(|c| if c == '\u{a0}' { ' ' } else { c })
@@ -83,7 +86,7 @@ fn excerpt(text: &str) -> String {
 }
 
 /// Finds the tier or column that the user named: exactly, or else in any letter case.
-fn position_of(wanted: &str, names: &[impl AsRef<str>]) -> Result<usize, Fault> {
+fn position_of(wanted: &str, names: &[impl AsRef<str>]) -> Result<usize, ParseError> {
     let names = || names.iter().map(AsRef::as_ref);
     names()
         .position(|name| name == wanted)

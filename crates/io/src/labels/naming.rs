@@ -2,22 +2,15 @@
 
 use std::path::Path;
 
+use crate::Segment;
 use crate::recordings::{has_audio_extension, has_extension};
 
 const EXTENSIONS: [&str; 4] = ["txt", "csv", "tsv", "textgrid"];
-/// What tools and people put between a recording's name and the extension, less punctuation.
+/// What may stand between a recording's name and its label file's extension, without punctuation.
+#[rustfmt::skip]
 const INFIXES: [&str; 11] = [
-    "",
-    "label",
-    "labels",
-    "labeltrack",
-    "annotation",
-    "annotations",
-    "audacity",
-    "raven",
-    "selections",
-    "birdnetresults",
-    "birdnetselectiontable",
+    "", "label", "labels", "labeltrack", "annotation", "annotations", "audacity", "raven",
+    "selections", "birdnetresults", "birdnetselectiontable",
 ];
 
 pub(super) fn has_label_extension(path: &Path) -> bool {
@@ -49,8 +42,9 @@ pub(super) fn split_name(name: &str) -> (&str, &str) {
     name.rsplit_once(['/', '\\']).unwrap_or(("", name))
 }
 
-/// What a recording's names in tables and on disk have in common, though it may have been moved
-/// from another system or converted: the last part, in lower case, less its extension.
+/// The key by which names in tables are matched to recordings on disk: the file's name in lower
+/// case, without its folders or its audio extension. It survives moving the file to another system
+/// and converting its format.
 pub(super) fn recording_key(name: &str) -> String {
     let (_, file) = split_name(name);
     let stem = file
@@ -60,14 +54,19 @@ pub(super) fn recording_key(name: &str) -> String {
     folded(stem)
 }
 
-/// A name as a file system that ignores case and the spelling of accents sees it.
+/// The [`recording_key`] of the recording that a segment names.
+pub(super) fn key_of(segment: &Segment) -> Option<String> {
+    segment.recording.as_deref().map(recording_key)
+}
+
+/// A name in lower case and Unicode NFC, for comparing as a case-insensitive file system does.
 pub(super) fn folded(name: &str) -> String {
     super::normalised(name).to_lowercase()
 }
 
-/// How well a table's name for a recording fits its path: the number of folders that agree,
-/// from the inside out, and then whether the file's name is exactly the same.
-pub(super) fn closeness(name: &str, recording: &Path) -> (usize, bool) {
+/// How well a table's name for a recording matches its path: the number of parent folders that
+/// agree, counted from the innermost, and then whether the file's name is exactly the same.
+pub(super) fn path_similarity(name: &str, recording: &Path) -> (usize, bool) {
     let mut parts = name
         .rsplit(['/', '\\'])
         .zip(recording.iter().rev())

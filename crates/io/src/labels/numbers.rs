@@ -3,23 +3,26 @@
 //! Either decimal mark is read. Thousands separators are not: a number that may have one is refused.
 
 use super::rows::Row;
-use super::{Fault, excerpt};
+use super::{ParseError, excerpt};
 
 const AMBIGUOUS: &str =
     "could be a decimal or thousands; use one decimal mark throughout, and no thousands separator";
-/// A limit under this with three decimals, such as `2,000`, more likely has a thousands separator.
+/// A frequency such as `2,000` that would be under this if read as a decimal more likely has a
+/// thousands separator.
 const MIN_LIKELY_HZ: f64 = 100.0;
 
-/// The decimal marks that a file's numbers prove it to use. They settle what `1,234` means.
+/// The decimal marks that a file's unambiguous numbers use. They decide what a number such as
+/// `1,234` means.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Numbers {
+pub(super) struct DecimalMarks {
     point: bool,
     comma: bool,
-    /// Whether some time is a whole number in the hundreds, as those before `1,234` would be.
+    /// Whether some time is a whole number from 100 to 999, which suggests that `1,234` in the same
+    /// column is over a thousand.
     hundreds: bool,
 }
 
-impl Numbers {
+impl DecimalMarks {
     pub fn learn<'a>(cells: impl Iterator<Item = &'a str>) -> Self {
         let mut numbers = Self::default();
         for cell in cells.filter(|cell| !could_be_thousands(cell) && is_time(cell)) {
@@ -29,7 +32,8 @@ impl Numbers {
         numbers
     }
 
-    /// Takes note of the cells that are times, and not frequencies.
+    /// Also looks for whole numbers in the hundreds, in cells that must be times and not
+    /// frequencies.
     pub fn with_times<'a>(self, mut cells: impl Iterator<Item = &'a str>) -> Self {
         let hundreds = cells.any(|cell| cell.len() == 3 && is_digits(cell));
         Self { hundreds, ..self }
@@ -45,26 +49,28 @@ impl Numbers {
             }
     }
 
-    /// Whether the other numbers also all have the other mark, or suggest thousands.
+    /// Whether `cell` is unproven, and the other numbers use the other decimal mark or suggest a
+    /// thousands separator.
     fn is_ambiguous(self, cell: &str) -> bool {
         self.is_unproven(cell) && (self.point || self.comma || self.hundreds && cell.contains(','))
     }
 
     /// The time in a column, which `what` names for the user.
-    pub fn time(self, row: &Row, column: usize, what: &str) -> Result<f64, Fault> {
+    pub fn time(self, row: &Row, column: usize, what: &str) -> Result<f64, ParseError> {
         let cell = row.cell(column);
         match parse_time(cell) {
             Some(_) if self.is_ambiguous(cell) => Err(bad_cell(row, column, what, AMBIGUOUS)),
             Some(time) => Ok(time),
-            None if cell.is_empty() => {
-                Err(Fault::malformed(row.line, format!("the {what} is missing")))
-            }
+            None if cell.is_empty() => Err(ParseError::malformed(
+                row.line,
+                format!("the {what} is missing"),
+            )),
             None => Err(unreadable(row, column, what, "is not a time in seconds")),
         }
     }
 
     /// The number in a column, if the cell holds one.
-    pub fn number(self, row: &Row, column: usize, what: &str) -> Result<Option<f64>, Fault> {
+    pub fn number(self, row: &Row, column: usize, what: &str) -> Result<Option<f64>, ParseError> {
         let cell = row.cell(column);
         match parse_number(cell) {
             Some(_) if self.is_ambiguous(cell) => Err(bad_cell(row, column, what, AMBIGUOUS)),
@@ -74,7 +80,12 @@ impl Numbers {
     }
 
     /// The frequency in a column whose unit is `unit_hz`, if the cell holds one.
-    pub fn frequency(self, row: &Row, column: usize, unit_hz: f64) -> Result<Option<f64>, Fault> {
+    pub fn frequency(
+        self,
+        row: &Row,
+        column: usize,
+        unit_hz: f64,
+    ) -> Result<Option<f64>, ParseError> {
         let value = self.number(row, column, "frequency")?;
         match value.map(|value| value * unit_hz) {
             Some(hz) if self.is_unproven(row.cell(column)) && hz < MIN_LIKELY_HZ => {
@@ -85,14 +96,14 @@ impl Numbers {
     }
 }
 
-fn bad_cell(row: &Row, column: usize, what: &str, why: &str) -> Fault {
-    Fault::malformed(
+fn bad_cell(row: &Row, column: usize, what: &str, why: &str) -> ParseError {
+    ParseError::malformed(
         row.line,
         format!("the {what} {} {why}", excerpt(row.cell(column))),
     )
 }
 
-fn unreadable(row: &Row, column: usize, what: &str, why: &str) -> Fault {
+fn unreadable(row: &Row, column: usize, what: &str, why: &str) -> ParseError {
     let is_grouped = is_grouped(row.cell(column));
     let why = if is_grouped {
         "seems to have a thousands separator; save it without"

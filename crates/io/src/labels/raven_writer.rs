@@ -5,13 +5,14 @@
 
 use std::io::{self, Write};
 
+use super::extra_columns::{ExtraColumns, or_empty, verdict};
 use super::rows::tab_cell;
-use super::writer::{ExtraColumns, or_empty, verdict};
 use super::{Band, Segment};
 
-/// In the column `Mix`: the segment is not of the one channel that the row names.
+/// The value of the column `Mix` for a segment of all channels, whose row has to name channel 1.
 pub(super) const ALL_CHANNELS: &str = "all channels";
-/// Raven is reported to refuse a band that the recording lacks. Nearly every one has this.
+/// The top of a filled-in band when the recording's rate is unknown. Raven is reported to refuse a
+/// band above the Nyquist frequency, and nearly every recording reaches this one.
 const HIGH_HZ_IF_RATE_IS_UNKNOWN: f64 = 4000.0;
 
 pub(super) fn write_header(out: &mut impl Write, extra: ExtraColumns) -> io::Result<()> {
@@ -47,7 +48,8 @@ pub(super) fn write_row(
     let (start, end) = (segment.start + shift, segment.end + shift);
     let channel = segment.channel.unwrap_or(1);
     let Band { low_hz, high_hz } = drawn.band;
-    // Debug keeps the point in a whole number, without which crowsetta refuses the table.
+    // The `Debug` format writes a whole number with a decimal point, without which crowsetta
+    // refuses the table.
     write!(
         out,
         "{number}\tSpectrogram 1\t{channel}\t{start:.6}\t{end:.6}\t{low_hz:?}\t{high_hz:?}\t"
@@ -87,7 +89,8 @@ pub(super) fn write_row(
 /// The band of a selection's box.
 pub(super) struct DrawnBand {
     band: Band,
-    /// The limits that nobody marked: `2000 to 4000`, `to 4000` or nothing.
+    /// The cell `Auto Band (Hz)`, with the limits that were filled in: `2000 to 4000`, `to 4000` or
+    /// nothing.
     filled_in: String,
 }
 
@@ -133,7 +136,8 @@ impl DrawnBand {
     }
 }
 
-/// A row's limits, less those that were filled in. If somebody has moved the box, it is all marked.
+/// A row's frequency limits, without those that were filled in when it was written. If somebody has
+/// moved the box since, both limits count as marked.
 pub(super) fn marked_limits(limits: [Option<f64>; 2], filled_in: &str) -> [Option<f64>; 2] {
     let Some((low, high)) = filled_in.split_once("to") else {
         return limits;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::text::read_text;
-use super::{Fault, LabelFormat, Parsed, audacity, normalised, table, textgrid, writer};
-use crate::{Error, ErrorKind, Overwrite, Presence, Result, Segment, Warning, WarningKind};
+use super::{ParseError, Parsed, audacity, normalised, table, textgrid};
+use crate::{Error, ErrorKind, Presence, Result, Segment, Warning, WarningKind};
 
 const MAX_FILE_MIB: u64 = 128;
 /// Programs disagree by this much on the length of an MP3 or M4A file.
@@ -33,7 +33,7 @@ pub struct Labels {
 }
 
 impl Labels {
-    /// Holds the segments to a recording that lasts `duration` seconds.
+    /// Checks the segments against a recording that lasts `duration` seconds.
     ///
     /// One that starts past the end is an error. One that runs over the end is cut there, with a
     /// warning unless a codec's padding explains it.
@@ -60,25 +60,8 @@ impl Labels {
         Ok(())
     }
 
-    /// Writes these labels to another file, as [`write_labels`](crate::write_labels) does.
-    ///
-    /// The other rows are written too, except in Audacity's format, where they would become marks.
-    pub fn write(
-        &self,
-        path: impl AsRef<Path>,
-        format: LabelFormat,
-        overwrite: Overwrite,
-    ) -> Result<()> {
-        let mut rows = self.segments.clone();
-        if format != LabelFormat::Audacity && !self.other_rows.is_empty() {
-            rows.extend_from_slice(&self.other_rows);
-            rows.sort_by_key(|row| row.line);
-        }
-        writer::write_converted(path.as_ref(), &self.path, &rows, format, overwrite)
-    }
-
     /// Moves the rows that are not marks out of `segments`.
-    pub(super) fn with_other_rows_apart(mut self) -> Self {
+    pub(super) fn split_other_rows(mut self) -> Self {
         let is_other = |row: &mut Segment| row.presence != Presence::Present;
         self.other_rows
             .extend(self.segments.extract_if(.., is_other));
@@ -102,10 +85,10 @@ impl Labels {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn read_labels(path: impl AsRef<Path>, options: &LabelOptions) -> Result<Labels> {
-    read_rows(path.as_ref(), options).map(Labels::with_other_rows_apart)
+    read_rows(path.as_ref(), options).map(Labels::split_other_rows)
 }
 
-/// Labels with every row still in `segments`.
+/// As [`read_labels`], but absent and unreviewed rows are still in `segments`.
 pub(super) fn read_rows(path: &Path, options: &LabelOptions) -> Result<Labels> {
     let Parsed { segments, warnings } = read_text(path, MAX_FILE_MIB)
         .and_then(|text| parse(&text, options.tier_or_column.as_deref()))
@@ -121,7 +104,7 @@ pub(super) fn read_rows(path: &Path, options: &LabelOptions) -> Result<Labels> {
     })
 }
 
-fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
+fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, ParseError> {
     let mut parsed = if textgrid::is_textgrid(text) {
         textgrid::parse(text, tier_or_column)?
     } else if let Some(parsed) = table::parse(text, tier_or_column)? {
@@ -133,7 +116,7 @@ fn parse(text: &str, tier_or_column: Option<&str>) -> Result<Parsed, Fault> {
         if !segment.label.is_ascii() {
             segment.label = normalised(&segment.label);
         }
-        segment.check().map_err(|kind| Fault {
+        segment.check().map_err(|kind| ParseError {
             line: segment.line,
             kind,
         })?;

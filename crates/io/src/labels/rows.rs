@@ -2,16 +2,18 @@
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::Fault;
-use crate::csv_text::{quote, unguard, unquote};
+use super::ParseError;
+use crate::csv_text::{quote, unescape, unquote};
 
-/// In the order to try them: the earlier are the less likely inside a cell.
+/// The delimiters in the order in which they are tried. The earlier ones are less likely to occur
+/// inside a cell.
 pub(super) const DELIMITERS: [u8; 4] = *b"\t;,|";
 /// How many rows of titles may stand above the labels.
 pub(super) const MAX_TITLE_ROWS: usize = 100;
 
-/// Audacity and Raven have no quoting, so what would end a cell is written as its Unicode picture.
-const PICTURES: [(&str, &str); 3] = [("\t", "␉"), ("\n", "␊"), ("\r", "␍")];
+/// Audacity and Raven have no quoting, so a tab or a line break in a cell is written as its symbol
+/// from Unicode's Control Pictures block.
+const CONTROL_PICTURES: [(&str, &str); 3] = [("\t", "␉"), ("\n", "␊"), ("\r", "␍")];
 
 /// A row with at least one cell that is not empty.
 #[derive(Debug)]
@@ -42,11 +44,11 @@ impl Row {
                 .count()
     }
 
-    /// Refuses a row whose cells have slipped out from under the header.
-    pub fn check_width(&self, header: &Self) -> Result<(), Fault> {
+    /// Refuses a row that has more cells than the header.
+    pub fn check_width(&self, header: &Self) -> Result<(), ParseError> {
         if self.width() > header.cells.len() {
             let why = "more cells than the header has; quote any cell that holds the separator";
-            return Err(Fault::malformed(self.line, why));
+            return Err(ParseError::malformed(self.line, why));
         }
         Ok(())
     }
@@ -64,16 +66,23 @@ impl Row {
 /// Splits a text, passing over empty rows.
 ///
 /// In tab-separated text a label may open a quote and never close it, so cells end at each tab.
-pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
+pub(super) fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, ParseError>> {
     split(text, delimiter, delimiter == b'\t')
 }
 
 /// Splits a text in which quoted cells may hold the delimiter and line breaks.
-pub(super) fn quoted_rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Fault>> {
+pub(super) fn quoted_rows(
+    text: &str,
+    delimiter: u8,
+) -> impl Iterator<Item = Result<Row, ParseError>> {
     split(text, delimiter, false)
 }
 
-fn split(text: &str, delimiter: u8, is_tabbed: bool) -> impl Iterator<Item = Result<Row, Fault>> {
+fn split(
+    text: &str,
+    delimiter: u8,
+    is_tabbed: bool,
+) -> impl Iterator<Item = Result<Row, ParseError>> {
     let mut reader = ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
@@ -87,7 +96,7 @@ fn split(text: &str, delimiter: u8, is_tabbed: bool) -> impl Iterator<Item = Res
             match reader.read_record(&mut record) {
                 Ok(true) => {}
                 Ok(false) => return None,
-                Err(cause) => return Some(Err(Fault::malformed(line, cause.to_string()))),
+                Err(cause) => return Some(Err(ParseError::malformed(line, cause.to_string()))),
             }
             let end = reader.position().byte() as usize;
             let source = text[start..end].trim_start_matches(['\r', '\n']);
@@ -97,7 +106,7 @@ fn split(text: &str, delimiter: u8, is_tabbed: bool) -> impl Iterator<Item = Res
                 && source.trim_end().contains(['\r', '\n'])
                 && source.matches('"').count() % 2 == 1
             {
-                return Some(Err(Fault::malformed(
+                return Some(Err(ParseError::malformed(
                     line,
                     "a quotation mark is never closed",
                 )));
@@ -107,7 +116,7 @@ fn split(text: &str, delimiter: u8, is_tabbed: bool) -> impl Iterator<Item = Res
                 if is_tabbed && cell.contains(['"', '␉', '␊', '␍']) {
                     cells.push_field(&from_tab_cell(cell));
                 } else {
-                    cells.push_field(if is_tabbed { cell } else { unguard(cell) });
+                    cells.push_field(if is_tabbed { cell } else { unescape(cell) });
                 }
             }
             if !cells.as_slice().is_empty() {
@@ -124,12 +133,13 @@ pub(super) fn count_line_ends(text: &str) -> usize {
 
 /// Text as one cell of a tab-separated file.
 pub(super) fn tab_cell(text: &str) -> String {
-    let cell = PICTURES
+    let cell = CONTROL_PICTURES
         .iter()
         .fold(text.to_owned(), |cell, (control, picture)| {
             cell.replace(control, picture)
         });
-    // Spreadsheets and pandas would run an open quote on through the rows below.
+    // Spreadsheets and pandas would read an unclosed quotation mark as continuing through the rows
+    // below.
     if cell.starts_with('"') {
         quote(&cell)
     } else {
@@ -139,7 +149,9 @@ pub(super) fn tab_cell(text: &str) -> String {
 
 fn from_tab_cell(cell: &str) -> String {
     let text = unquote(cell).map_or_else(|| cell.to_owned(), |inner| inner.trim().to_owned());
-    PICTURES.iter().fold(text, |text, (control, picture)| {
-        text.replace(picture, control)
-    })
+    CONTROL_PICTURES
+        .iter()
+        .fold(text, |text, (control, picture)| {
+            text.replace(picture, control)
+        })
 }

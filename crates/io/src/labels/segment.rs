@@ -24,7 +24,8 @@ pub enum Presence {
 }
 
 impl Presence {
-    /// Two verdicts on one sound: a rejection wins, and then a doubt.
+    /// Combines two verdicts on one sound. `Absent` overrides `Unreviewed`, which overrides
+    /// `Present`.
     pub(super) fn and(self, other: Self) -> Self {
         match (self, other) {
             (Self::Present, _) | (_, Self::Absent) => other,
@@ -57,11 +58,12 @@ pub struct Segment {
     pub channel: Option<usize>,
     /// A detector's score or confidence.
     pub score: Option<f64>,
-    /// The recording, as a label file with a column for it names it.
+    /// The recording's name, if the label file has a column for it.
     pub recording: Option<String>,
     /// The recording's path, if the file gives one beside its name.
     pub recording_path: Option<String>,
-    /// Seconds from the start of a sequence of recordings, as Raven opens them, to that of this one.
+    /// Raven can open several recordings as one sequence. This is the time in seconds at which this
+    /// segment's recording starts in that sequence, and otherwise zero.
     pub recording_start: f64,
     /// The line of the label file that it was read from, counted from 1.
     pub line: Option<usize>,
@@ -116,7 +118,8 @@ impl Segment {
 }
 
 impl Band {
-    /// The top of a band that has none: the highest frequency that any recording holds.
+    /// The `high_hz` of a band with no upper limit: the Nyquist frequency of the highest supported
+    /// rate.
     pub const NO_LIMIT_HZ: f64 = (*SAMPLE_RATES.end() / 2) as f64;
 
     /// Whether the top of the band was marked. Audacity can mark the bottom alone.

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::columns::words;
-use super::numbers::{Numbers, is_missing, is_time};
+use super::numbers::{DecimalMarks, is_missing, is_time};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, rows};
 use super::text::{read_text, text_of};
 use super::verdicts::VerdictColumn;
-use super::{Fault, Presence};
+use super::{ParseError, Presence};
 use crate::{Error, ErrorKind, Result};
 
 const MAX_FILE_MIB: u64 = 1024;
-/// So many rows show which decimal mark a table uses.
+/// The decimal mark is inferred from this many rows.
 const SAMPLED_ROWS: usize = 1000;
 
 /// A table of up to 1 GiB, saved in any of the ways that a table of labels may be.
@@ -37,7 +37,7 @@ pub struct Sheet {
     delimiter: u8,
     pub(super) header: Row,
     names: Vec<String>,
-    numbers: Numbers,
+    numbers: DecimalMarks,
 }
 
 /// A row of a [`Sheet`]. Its errors name the file and the line.
@@ -54,23 +54,21 @@ impl Sheet {
         Self::with_columns(path, read_text(path, MAX_FILE_MIB), required)
     }
 
-    /// The same from the bytes of a file. `name` stands in messages.
+    /// As [`read`](Self::read), from the bytes of a file. `name` is used only in messages.
     pub fn from_bytes(name: impl AsRef<Path>, bytes: &[u8], required: &[&str]) -> Result<Self> {
         Self::with_columns(name.as_ref(), text_of(bytes), required)
     }
 
-    /// Reads a table for one column, and returns that column's name with it. It is the first of
-    /// `names` that the table has. With `or_only`, a table of one column of numbers will do too,
+    /// Reads a table that has one of the columns `names`, and returns it with the first of those
+    /// names that it has. With `or_only`, a table with a single column of numbers is accepted too,
     /// under any header or none.
     pub fn read_column(
         path: impl AsRef<Path>,
         names: &[&str],
         or_only: bool,
     ) -> Result<(Self, String)> {
-        let (path, names) = (
-            path.as_ref(),
-            Vec::from_iter(names.iter().map(|name| words(name).join("_"))),
-        );
+        let path = path.as_ref();
+        let names = Vec::from_iter(names.iter().map(|name| words(name).join("_")));
         let text = read_text(path, MAX_FILE_MIB).map_err(|fault| fault.in_file(path))?;
         let column = |found: &[String]| {
             let is_once = |name: &&String| found.iter().filter(|found| found == name).count() == 1;
@@ -86,20 +84,22 @@ impl Sheet {
                 .iter()
                 .take(MAX_TITLE_ROWS)
                 .position(|row| is_time(row.cell(0)))?;
-            // The row before the numbers may be the header of columns that another delimiter parts.
+            // The row before the numbers is checked too, since it may be a header of several
+            // columns with another delimiter.
             let mut own = sample[first.saturating_sub(1)..]
                 .iter()
                 .filter(|row| !row.is_comment());
-            let is_parted = |row: &Row| {
+            let has_more_cells = |row: &Row| {
                 let cell = row.cell(0).trim_end_matches([',', ';']);
                 row.width() > 1 || cell.bytes().any(|byte| DELIMITERS.contains(&byte))
             };
-            // Under a header that is known, a first value that is no number is a fault.
+            // Under a known header the data starts at once, so a first value that is not a number
+            // is an error and not a title.
             let header = sample[..first]
                 .iter()
                 .rfind(|row| column(&names_of(row)).is_some());
             let line = header.map_or(sample[first].line, |header| header.line + 1);
-            (!own.any(is_parted)).then_some((delimiter, line))
+            (!own.any(has_more_cells)).then_some((delimiter, line))
         };
         if let Some((delimiter, line)) = DELIMITERS
             .into_iter()
@@ -114,17 +114,17 @@ impl Sheet {
             return Ok((Self::new(path, text, delimiter, header), name));
         }
         let wanted = format!("a column named {}", names.join(" or "));
-        let sheet = Self::under(
-            path,
-            Ok(text),
-            |row| column(&names_of(row)).is_some(),
-            &wanted,
-        )?;
+        let is_header = |row: &Row| column(&names_of(row)).is_some();
+        let sheet = Self::under(path, Ok(text), is_header, &wanted)?;
         let name = column(&sheet.names).unwrap_or_default();
         Ok((sheet, name))
     }
 
-    fn with_columns(path: &Path, text: Result<String, Fault>, required: &[&str]) -> Result<Self> {
+    fn with_columns(
+        path: &Path,
+        text: Result<String, ParseError>,
+        required: &[&str],
+    ) -> Result<Self> {
         let is_header = |row: &Row| {
             let names = names_of(row);
             let is_once = |name| names.iter().filter(|&found| found == name).count() == 1;
@@ -146,7 +146,7 @@ impl Sheet {
 
     fn under(
         path: &Path,
-        text: Result<String, Fault>,
+        text: Result<String, ParseError>,
         is_header: impl Fn(&Row) -> bool,
         wanted: &str,
     ) -> Result<Self> {
@@ -170,7 +170,7 @@ impl Sheet {
         let sample = Vec::from_iter(sample.map_while(Result::ok));
         Self {
             path: path.to_owned(),
-            numbers: Numbers::learn(sample.iter().flat_map(|row| &row.cells)),
+            numbers: DecimalMarks::learn(sample.iter().flat_map(|row| &row.cells)),
             text,
             delimiter,
             names: names_of(&header),
@@ -247,16 +247,17 @@ impl SheetRow<'_> {
 
     /// An error at this row.
     pub fn fault(&self, why: impl Into<String>) -> Error {
-        Fault::malformed(self.row.line, why).in_file(&self.sheet.path)
+        ParseError::malformed(self.row.line, why).in_file(&self.sheet.path)
     }
 
-    /// A column that the table lacks lies past the end of every row.
+    /// The index of a column. One that the table lacks gets an index past the end of every row, so
+    /// its cells read as empty.
     fn column(&self, name: &str) -> usize {
         let mut names = self.sheet.names.iter();
         names.position(|found| found == name).unwrap_or(usize::MAX)
     }
 
-    fn located<T>(&self, read: Result<T, Fault>) -> Result<T> {
+    fn located<T>(&self, read: Result<T, ParseError>) -> Result<T> {
         read.map_err(|fault| fault.in_file(&self.sheet.path))
     }
 }

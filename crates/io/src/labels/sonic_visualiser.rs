@@ -3,16 +3,17 @@
 //! Their rows look like `start,end,label` and are not. What tells them apart is that times, and
 //! only times, have nine decimals.
 
-use super::Fault;
+use super::ParseError;
 use super::numbers::{is_digits, is_fraction, parse_number};
 use super::rows::Row;
 
 const TIME_DECIMALS: usize = 9;
-/// A number after a numbered label is its score, unless it is large enough to be a frequency.
+/// A fourth number is a score unless it is at least this large, when it is the top frequency of a
+/// box.
 const MIN_BOX_TOP_HZ: f64 = 100.0;
 
 /// The header that the rows lack, or `None` if they are a start, an end and a label.
-pub(super) fn missing_header(rows: &[Row], delimiter: u8) -> Result<Option<Row>, Fault> {
+pub(super) fn missing_header(rows: &[Row], delimiter: u8) -> Result<Option<Row>, ParseError> {
     let labels = || rows.iter().filter(|row| !row.is_comment());
     let Some(line) = labels().next().map(|first| first.line) else {
         return Ok(None);
@@ -21,10 +22,10 @@ pub(super) fn missing_header(rows: &[Row], delimiter: u8) -> Result<Option<Row>,
     let is_time = |column| all(&|row| has_nine_decimals(row.cell(column)));
     let is_number = |column| all(&|row| parse_number(row.cell(column)).is_some());
     let is_box = |row: &Row| {
-        // Decimal commas between commas also make four numbers.
-        let is_cut_rightly =
+        // Two times with decimal commas also look like four numbers when split at commas.
+        let is_right_delimiter =
             delimiter != b',' || row.cell(0).contains('.') || row.cell(1).contains('.');
-        is_cut_rightly && parse_number(row.cell(3)).is_some_and(|high| high >= MIN_BOX_TOP_HZ)
+        is_right_delimiter && parse_number(row.cell(3)).is_some_and(|high| high >= MIN_BOX_TOP_HZ)
     };
     let has_word_after = |row: &Row| row.width() == 4 && parse_number(row.cell(3)).is_none();
     let has_fraction = |row: &Row| is_fraction(row.cell(2));
@@ -49,7 +50,7 @@ pub(super) fn missing_header(rows: &[Row], delimiter: u8) -> Result<Option<Row>,
     {
         let why = "it is unclear what the columns are; add a header, such as start,end,label \
                    or Sonic Visualiser's time,value,duration,label";
-        return Err(Fault::malformed(line, why));
+        return Err(ParseError::malformed(line, why));
     } else {
         return Ok(None);
     };

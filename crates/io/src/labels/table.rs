@@ -2,27 +2,27 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::columns::{Columns, Dialect, End, Measure};
+use super::columns::{Columns, Dialect, End, NumericColumn};
 use super::label_columns::LabelColumns;
-use super::numbers::{Numbers, is_any_of, is_missing, is_time, parse_number, parse_score};
+use super::numbers::{DecimalMarks, is_any_of, is_missing, is_time, parse_number, parse_score};
 use super::raven_writer::{ALL_CHANNELS, marked_limits};
 use super::rows::{DELIMITERS, MAX_TITLE_ROWS, Row, quoted_rows, rows};
 use super::verdicts::Verdicts;
-use super::{Band, Fault, Parsed, Segment, position_of};
+use super::{Band, ParseError, Parsed, Segment, position_of};
 use crate::WarningKind;
 use crate::recordings::has_audio_extension;
 
 /// Raven rounds the offset within a file more coarsely than the begin time.
 const OFFSET_ROUNDING_SECONDS: f64 = 1e-3;
 const MAX_COLUMNS: usize = 16_384;
-/// All of a 48 kHz recording, which marks no band.
+/// The whole band of a 48 kHz recording. A row with exactly this band is read as having none.
 const WHOLE_BAND: Band = Band {
     low_hz: 0.0,
     high_hz: 24_000.0,
 };
 
 /// Returns `None` if the text has no header.
-pub(super) fn parse(text: &str, label_column: Option<&str>) -> Result<Option<Parsed>, Fault> {
+pub(super) fn parse(text: &str, label_column: Option<&str>) -> Result<Option<Parsed>, ParseError> {
     let Some((delimiter, titles, columns)) = DELIMITERS
         .into_iter()
         .find_map(|delimiter| find_header(text, delimiter))
@@ -47,7 +47,7 @@ pub(super) fn parse_body(
     columns: &Columns,
     mut rows: Vec<Row>,
     label_column: Option<&str>,
-) -> Result<Parsed, Fault> {
+) -> Result<Parsed, ParseError> {
     // Tables that were joined repeat their header.
     rows.retain(|row| {
         let is_comment = row.is_comment() && !is_time(row.cell(columns.start.column));
@@ -64,7 +64,7 @@ pub(super) fn parse_body(
         .flat_map(|row| columns.measures().map(|column| row.cell(column)));
     let starts = rows.iter().map(|row| row.cell(columns.start.column));
     let table = Table {
-        numbers: Numbers::learn(cells).with_times(starts),
+        numbers: DecimalMarks::learn(cells).with_times(starts),
         recording: recording_column(columns, &rows)?,
         folder: folder_column(columns, &rows),
         verdicts: Verdicts::find(columns, &label_columns, &rows)?,
@@ -81,8 +81,9 @@ pub(super) fn parse_body(
     })
 }
 
-/// Praat's table holds the rows of every tier. Keeps those of the `wanted` one, or else of the first
-/// that has intervals. Returns `wanted` if it names no tier, and a warning of tiers passed over.
+/// Praat's table holds the rows of every tier. This keeps those of the `wanted` tier, or else of
+/// the first that has intervals. It returns `wanted` if that names no tier, since it may name a
+/// column, and a warning if it chose among several tiers itself.
 fn keep_one_tier<'a>(
     columns: &Columns,
     rows: &mut Vec<Row>,
@@ -122,23 +123,24 @@ fn find_header(text: &str, delimiter: u8) -> Option<(u8, usize, Columns)> {
     rows(text, delimiter)
         .take(MAX_TITLE_ROWS)
         .map_while(Result::ok)
-        // Once labels have begun, "start,end" is one of them.
+        // Stop at the first row of times, because "start,end" below that is a label and not a
+        // header.
         .take_while(|row| {
             row.cells.len() <= MAX_COLUMNS && !(is_time(row.cell(0)) && is_time(row.cell(1)))
         })
         .enumerate()
         .find_map(|(titles, row)| {
-            let is_cut_wrongly = delimiter != b'\t' && row.cells.as_slice().contains('\t');
+            let is_wrong_delimiter = delimiter != b'\t' && row.cells.as_slice().contains('\t');
             Some((
                 delimiter,
                 titles,
-                Columns::from_header(row).filter(|_| !is_cut_wrongly)?,
+                Columns::from_header(row).filter(|_| !is_wrong_delimiter)?,
             ))
         })
 }
 
 /// The column that tells the recordings apart.
-fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, Fault> {
+fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, ParseError> {
     let distinct = |column: Option<usize>| {
         column.map_or(0, |column| {
             rows.iter()
@@ -153,19 +155,19 @@ fn recording_column(columns: &Columns, rows: &[Row]) -> Result<Option<usize>, Fa
     if files.max(paths) > 1 && columns.file_offset.is_none() {
         let why = "the table spans several recordings but does not say where each selection is within its own; \
                    add the measurement File Offset (s) in Raven";
-        return Err(Fault::malformed(columns.header.line, why));
+        return Err(ParseError::malformed(columns.header.line, why));
     }
     Ok(if paths > files {
         path
     } else {
-        // Under any title, a column of recordings' names says whose each row is.
+        // A column of audio files' names gives each row's recording, whatever its title.
         let names_recordings = |&column: &usize| {
             rows.iter()
                 .all(|row| has_audio_extension(row.cell(column).as_ref()))
         };
         columns.recording.or_else(|| {
             columns
-                .unexplained()
+                .unassigned()
                 .find(names_recordings)
                 .filter(|_| !rows.is_empty())
         })
@@ -187,7 +189,7 @@ fn folder_column(columns: &Columns, rows: &[Row]) -> Option<usize> {
 
 struct Table<'a> {
     columns: &'a Columns,
-    numbers: Numbers,
+    numbers: DecimalMarks,
     labels: LabelColumns,
     verdicts: Verdicts,
     recording: Option<usize>,
@@ -200,7 +202,7 @@ impl Table<'_> {
     }
 
     /// One segment for each selection, though Raven lists it once for each view and channel.
-    fn segments(&self, rows: &[Row]) -> Result<Vec<Segment>, Fault> {
+    fn segments(&self, rows: &[Row]) -> Result<Vec<Segment>, ParseError> {
         let header = &self.columns.header;
         let is_raven = self
             .columns
@@ -245,23 +247,24 @@ impl Table<'_> {
         Ok(segments)
     }
 
-    /// Whether a row only stands in for a recording with no calls, or for a label with no marks.
+    /// Whether a row is only a placeholder for a recording with no calls, or for a label with no
+    /// marks.
     fn marks_nothing(&self, row: &Row, is_unlabelled: bool) -> bool {
         let (End::Time(end) | End::Duration(end)) = self.columns.end;
         let end = row.cell(end.column);
-        let is_stand_in = match self.columns.dialect {
+        let is_placeholder = match self.columns.dialect {
             Dialect::Das => is_missing(end) || parse_number(end) == Some(0.0),
             _ => is_missing(end) && is_unlabelled && self.recording.is_some(),
         };
-        (is_stand_in && is_missing(row.cell(self.columns.start.column)))
+        (is_placeholder && is_missing(row.cell(self.columns.start.column)))
             || self.cell(row, "speciescode") == "nocall"
     }
 
-    /// A row's segment, but for its label and its presence.
-    fn place(&self, row: &Row) -> Result<Segment, Fault> {
+    /// A row's segment, without its label and its presence.
+    fn place(&self, row: &Row) -> Result<Segment, ParseError> {
         let columns = self.columns;
-        let time = |measure: Measure, what| {
-            Ok::<_, Fault>(self.numbers.time(row, measure.column, what)? * measure.scale)
+        let time = |measure: NumericColumn, what| {
+            Ok::<_, ParseError>(self.numbers.time(row, measure.column, what)? * measure.scale)
         };
         let mut start = time(columns.start, "start")?;
         let mut end = match columns.end {
@@ -313,11 +316,12 @@ impl Table<'_> {
             .map(String::from)
     }
 
-    fn band(&self, row: &Row) -> Result<Option<Band>, Fault> {
+    fn band(&self, row: &Row) -> Result<Option<Band>, ParseError> {
         let (Some(low), Some(high)) = (self.columns.low, self.columns.high) else {
             return Ok(None);
         };
-        let limit = |measure: Measure| self.numbers.frequency(row, measure.column, measure.scale);
+        let limit =
+            |measure: NumericColumn| self.numbers.frequency(row, measure.column, measure.scale);
         let [low_hz, high_hz] =
             marked_limits([limit(low)?, limit(high)?], self.cell(row, "autoband"));
         Ok(Band::marked(low_hz, high_hz).filter(|band| *band != WHOLE_BAND))
@@ -338,13 +342,14 @@ impl Table<'_> {
     }
 }
 
-/// Drops the noise of the sum that gave an end, without moving it across its start.
+/// Rounds an end that was computed as a sum to a nanosecond, but never to before its start.
 fn to_nanosecond(end: f64, start: f64) -> f64 {
     let rounded = (end * 1e9).round() / 1e9;
     if end < start { end } else { rounded.max(start) }
 }
 
-/// Adds what another view or channel says of a selection, unless it labels it differently.
+/// Merges the row of another view or channel into a selection. Returns `false`, and merges nothing,
+/// if their labels differ.
 fn merge(selection: &mut Segment, view: &Segment) -> bool {
     if selection.label.is_empty() {
         selection.label.clone_from(&view.label);

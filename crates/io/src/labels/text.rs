@@ -5,22 +5,22 @@ use std::io::Read;
 use std::path::Path;
 
 use super::rows::count_line_ends;
-use super::{Fault, foreign};
+use super::{ParseError, foreign};
 use crate::ErrorKind;
 
 /// The text of a file in UTF-8, or in UTF-16 with a byte-order mark.
-pub(super) fn read_text(path: &Path, limit_mib: u64) -> Result<String, Fault> {
+pub(super) fn read_text(path: &Path, limit_mib: u64) -> Result<String, ParseError> {
     text_of(&read_bytes(path, limit_mib)?)
 }
 
-pub(super) fn text_of(bytes: &[u8]) -> Result<String, Fault> {
+pub(super) fn text_of(bytes: &[u8]) -> Result<String, ParseError> {
     if let Some(format) = foreign::format_of(bytes) {
         return Err(ErrorKind::UnsupportedLabelFormat(format.into()).into());
     }
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     match text.find(['\0', char::REPLACEMENT_CHARACTER]) {
         None => Ok(text.into_owned()),
-        Some(at) => Err(Fault::malformed(
+        Some(at) => Err(ParseError::malformed(
             count_line_ends(&text[..at]) + 1,
             "not readable as text; save it as UTF-8 (in Excel, \"CSV UTF-8\")",
         )),

@@ -5,7 +5,7 @@
 
 use super::numbers::parse_number;
 use super::rows::count_line_ends;
-use super::{Fault, Parsed, Segment, excerpt, position_of};
+use super::{ParseError, Parsed, Segment, excerpt, position_of};
 use crate::WarningKind;
 
 pub(super) fn is_textgrid(text: &str) -> bool {
@@ -20,7 +20,7 @@ struct Tier {
     segments: Vec<Segment>,
 }
 
-pub(super) fn parse(text: &str, wanted: Option<&str>) -> Result<Parsed, Fault> {
+pub(super) fn parse(text: &str, wanted: Option<&str>) -> Result<Parsed, ParseError> {
     let mut tiers = read_tiers(&mut Tokens {
         rest: text,
         line: 1,
@@ -55,11 +55,11 @@ pub(super) fn parse(text: &str, wanted: Option<&str>) -> Result<Parsed, Fault> {
     })
 }
 
-fn read_tiers(tokens: &mut Tokens<'_>) -> Result<Vec<Tier>, Fault> {
+fn read_tiers(tokens: &mut Tokens<'_>) -> Result<Vec<Tier>, ParseError> {
     tokens.text("the file type")?;
     let class = tokens.text("the object class")?;
     if class != "TextGrid" {
-        return Err(Fault::malformed(
+        return Err(ParseError::malformed(
             tokens.line,
             format!("a Praat {}, not a TextGrid", excerpt(&class)),
         ));
@@ -77,19 +77,19 @@ fn read_tiers(tokens: &mut Tokens<'_>) -> Result<Vec<Tier>, Fault> {
     }
     match tokens.next()? {
         None => Ok(tiers),
-        Some(_) => Err(Fault::malformed(
+        Some(_) => Err(ParseError::malformed(
             tokens.line,
             "there is more here than the sizes above allow",
         )),
     }
 }
 
-fn read_tier(tokens: &mut Tokens<'_>) -> Result<Tier, Fault> {
+fn read_tier(tokens: &mut Tokens<'_>) -> Result<Tier, ParseError> {
     let has_intervals = match tokens.text("a tier's class")?.as_str() {
         "IntervalTier" => true,
         "TextTier" => false,
         other => {
-            return Err(Fault::malformed(
+            return Err(ParseError::malformed(
                 tokens.line,
                 format!("{} is not a kind of tier", excerpt(other)),
             ));
@@ -133,37 +133,37 @@ struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    fn number(&mut self, what: &str) -> Result<f64, Fault> {
+    fn number(&mut self, what: &str) -> Result<f64, ParseError> {
         match self.next()? {
             Some(Token::Number(number)) => Ok(number),
             found => Err(self.unexpected(what, found)),
         }
     }
 
-    fn count(&mut self, what: &str) -> Result<usize, Fault> {
+    fn count(&mut self, what: &str) -> Result<usize, ParseError> {
         match self.number(what)? {
             count if count >= 0.0 && count.fract() == 0.0 => Ok(count as usize),
             other => Err(self.unexpected(what, Some(Token::Number(other)))),
         }
     }
 
-    fn text(&mut self, what: &str) -> Result<String, Fault> {
+    fn text(&mut self, what: &str) -> Result<String, ParseError> {
         match self.next()? {
             Some(Token::Text(text)) => Ok(text),
             found => Err(self.unexpected(what, found)),
         }
     }
 
-    fn unexpected(&self, what: &str, found: Option<Token>) -> Fault {
+    fn unexpected(&self, what: &str, found: Option<Token>) -> ParseError {
         let found = match found {
             Some(Token::Number(number)) => number.to_string(),
             Some(Token::Text(text)) => excerpt(&text),
             None => "the end of the file".into(),
         };
-        Fault::malformed(self.line, format!("expected {what}, found {found}"))
+        ParseError::malformed(self.line, format!("expected {what}, found {found}"))
     }
 
-    fn next(&mut self) -> Result<Option<Token>, Fault> {
+    fn next(&mut self) -> Result<Option<Token>, ParseError> {
         let is_gap = |c: char| c.is_whitespace() || c == '=';
         loop {
             self.take_until(|c| !is_gap(c));
@@ -175,7 +175,10 @@ impl<'a> Tokens<'a> {
                 Some('0'..='9' | '-' | '+' | '.') => {
                     let word = self.take_until(is_gap);
                     let not_number = || {
-                        Fault::malformed(self.line, format!("{} is not a number", excerpt(word)))
+                        ParseError::malformed(
+                            self.line,
+                            format!("{} is not a number", excerpt(word)),
+                        )
                     };
                     return parse_number(word)
                         .map(|number| Some(Token::Number(number)))
@@ -187,13 +190,13 @@ impl<'a> Tokens<'a> {
     }
 
     /// A text in quotes, within which a quote is doubled.
-    fn quoted(&mut self) -> Result<String, Fault> {
+    fn quoted(&mut self) -> Result<String, ParseError> {
         let line = self.line;
         let mut pieces = Vec::new();
         while let Some(inside) = self.rest.strip_prefix('"') {
             self.rest = inside;
             pieces.push(self.take_until(|c| c == '"'));
-            let unclosed = || Fault::malformed(line, "a quotation mark is never closed");
+            let unclosed = || ParseError::malformed(line, "a quotation mark is never closed");
             self.rest = self.rest.strip_prefix('"').ok_or_else(unclosed)?;
         }
         Ok(pieces.join("\"").trim().replace("\r\n", "\n"))

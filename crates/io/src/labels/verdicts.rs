@@ -3,91 +3,40 @@
 use super::columns::{Columns, words};
 use super::numbers::{is_any_of, is_missing, parse_number};
 use super::rows::Row;
-use super::{Fault, Presence, excerpt};
+use super::{ParseError, Presence, excerpt};
 use crate::WarningKind;
 
+#[rustfmt::skip]
 const YES: &[&str] = &[
-    "yes",
-    "y",
-    "true",
-    "t",
-    "tp",
-    "true positive",
-    "pos",
-    "positive",
-    "ok",
-    "good",
-    "valid",
-    "correct",
-    "accept",
-    "accepted",
-    "approved",
-    "confirmed",
-    "verified",
-    "keep",
-    "present",
-    "ja",
-    "oui",
-    "si",
-    "sí",
-    "wahr",
-    "vrai",
+    "yes", "y", "true", "t", "tp", "true positive", "pos", "positive", "ok", "good", "valid",
+    "correct", "accept", "accepted", "approved", "confirmed", "verified", "keep", "present", "ja",
+    "oui", "si", "sí", "wahr", "vrai",
 ];
 const NO: &[&str] = &[
     "no", "n", "false", "f", "fp", "neg", "negative", "bad", "absent", "nein", "non", "falsch",
     "faux",
 ];
-/// These reject a row in whatever column they stand.
+/// Words that reject a row in any column.
+#[rustfmt::skip]
 const REJECTIONS: &[&str] = &[
-    "reject",
-    "rejected",
-    "false positive",
-    "false alarm",
-    "incorrect",
-    "invalid",
-    "wrong",
+    "reject", "rejected", "false positive", "false alarm", "incorrect", "invalid", "wrong",
 ];
+#[rustfmt::skip]
 const UNSURE: &[&str] = &[
-    "unsure",
-    "unk",
-    "?",
-    "maybe",
-    "uncertain",
-    "unknown",
-    "u",
-    "possible",
-    "probable",
-    "pending",
-    "unreviewed",
-    "unverified",
-    "unchecked",
+    "unsure", "unk", "?", "maybe", "uncertain", "unknown", "u", "possible", "probable", "pending",
+    "unreviewed", "unverified", "unchecked",
 ];
 
 /// Titles whose every cell must be a verdict, in lower case without punctuation.
+#[rustfmt::skip]
 const VERDICT_TITLES: &[&str] = &[
-    "valid",
-    "validated",
-    "verdict",
-    "verified",
-    "correct",
-    "accept",
-    "accepted",
-    "confirmed",
-    "keep",
-    "reject",
-    "rejected",
-    "exclude",
-    "excluded",
-    "falsepositive",
-    "discard",
-    "delete",
-    "ignore",
-    "incorrect",
-    "invalid",
-    "wrong",
+    "valid", "validated", "verdict", "verified", "correct", "accept", "accepted", "confirmed",
+    "keep", "reject", "rejected", "exclude", "excluded", "falsepositive", "discard", "delete",
+    "ignore", "incorrect", "invalid", "wrong",
 ];
-/// These accept a row whatever its column of verdicts asks.
+/// Words that accept a row in any column of verdicts, even one titled `Rejected`.
 const ACCEPTANCES: &[&str] = &["tp", "true positive", "accept", "accepted", "keep"];
+/// Pairs of answers that a title may list, as in `TP/FP`.
 const OPPOSITES: [(&str, &str); 9] = [
     ("tp", "fp"),
     ("true", "false"),
@@ -99,32 +48,23 @@ const OPPOSITES: [(&str, &str); 9] = [
     ("keep", "discard"),
     ("include", "exclude"),
 ];
-/// Words in a title that make it ask about something else, as in `Needs review`.
+/// A title with one of these words does not hold verdicts, as in `Needs review`.
 const OTHER_QUESTIONS: &[&str] = &["need", "needs", "needed", "quality"];
-/// A title with one of these asks about the call only if its other words are among `THE_CALL`.
+/// A title with one of these words holds verdicts only if its other words are among `THE_CALL`. So
+/// `Bird present` does, and `Observer present` does not.
 const PRESENCE: &[&str] = &["present", "presence", "absent"];
 const THE_CALL: &[&str] = &[
     "bird", "call", "calls", "is", "not", "or", "signal", "song", "sound", "species", "target",
     "n", "y", "yes", "no",
 ];
-/// Words in a title that may ask a question, and what yes and no then say of the sound.
+/// Words that make a title a yes-or-no question, each with the meaning of yes and the meaning of
+/// no. The first list that matches is used.
+#[rustfmt::skip]
 const QUESTIONS: [(&[&str], Presence, Presence); 4] = [
     (
         &[
-            "reject",
-            "rejected",
-            "invalid",
-            "incorrect",
-            "wrong",
-            "false",
-            "falsepositive",
-            "fp",
-            "exclude",
-            "excluded",
-            "discard",
-            "delete",
-            "ignore",
-            "absent",
+            "reject", "rejected", "invalid", "incorrect", "wrong", "false", "falsepositive", "fp",
+            "exclude", "excluded", "discard", "delete", "ignore", "absent",
         ],
         Presence::Absent,
         Presence::Present,
@@ -141,50 +81,20 @@ const QUESTIONS: [(&[&str], Presence, Presence); 4] = [
     ),
     (
         &[
-            "valid",
-            "validated",
-            "validation",
-            "verdict",
-            "verified",
-            "verification",
-            "correct",
-            "accept",
-            "accepted",
-            "approved",
-            "confirmed",
-            "keep",
-            "include",
-            "review",
-            "check",
-            "status",
-            "decision",
-            "outcome",
-            "present",
-            "presence",
-            "true",
-            "truepositive",
-            "tp",
-            "ok",
-            "good",
+            "valid", "validated", "validation", "verdict", "verified", "verification", "correct",
+            "accept", "accepted", "approved", "confirmed", "keep", "include", "review", "check",
+            "status", "decision", "outcome", "present", "presence", "true", "truepositive", "tp",
+            "ok", "good",
         ],
         Presence::Present,
         Presence::Absent,
     ),
 ];
-/// Words in a title that asks about the call, and not whether it is one.
+/// A title with one of these words describes the call, and does not say whether it is a real one.
+#[rustfmt::skip]
 const ATTRIBUTES: &[&str] = &[
-    "note",
-    "notes",
-    "comment",
-    "comments",
-    "overlap",
-    "overlaps",
-    "overlapping",
-    "clipped",
-    "juvenile",
-    "playback",
-    "rain",
-    "wind",
+    "note", "notes", "comment", "comments", "overlap", "overlaps", "overlapping", "clipped",
+    "juvenile", "playback", "rain", "wind",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -232,8 +142,9 @@ pub(super) fn presence(cell: &str) -> Option<Presence> {
     })
 }
 
-/// Whether a column holds the `POS`, `NEG` and `UNK` of the DCASE few-shot task, bar the odd slip.
-/// Among other words, or alone, `UNK` may be the label of an unknown bird.
+/// Whether a column holds the `POS`, `NEG` and `UNK` of the DCASE few-shot task. It must have a
+/// `POS` or a `NEG`, since `UNK` alone may label an unknown bird, and the three must be at least a
+/// third of its cells.
 pub(super) fn is_pos_neg_unk(column: usize, rows: &[Row]) -> bool {
     let count = |words| {
         filled_cells(column, rows)
@@ -283,7 +194,8 @@ impl VerdictColumn {
         {
             return None;
         }
-        // `TP/FP` only lists the answers, and `Rejected (true/false)` still asks its question.
+        // In `TP/FP`, the word FP only lists an answer, and does not make yes mean rejected.
+        // `Rejected (true/false)` is still a question about rejection.
         let is_listed = |word: &str| {
             let has_both = |&(yes, no): &(&str, &str)| no == word && has_any(&[yes]);
             OPPOSITES.iter().any(has_both)
@@ -308,7 +220,7 @@ impl VerdictColumn {
         })
     }
 
-    pub fn presence(self, row: &Row, header: &Row) -> Result<Presence, Fault> {
+    pub fn presence(self, row: &Row, header: &Row) -> Result<Presence, ParseError> {
         let cell = row.cell(self.column);
         match answer(cell) {
             _ if is_rejection(cell) || is_any_of(cell, &["fp"]) => Ok(Presence::Absent),
@@ -320,13 +232,13 @@ impl VerdictColumn {
             None => {
                 let (cell, title) = (excerpt(cell), excerpt(header.cell(self.column)));
                 let why = format!("{cell} in the column {title} is not yes, no or unsure");
-                Err(Fault::malformed(row.line, why))
+                Err(ParseError::malformed(row.line, why))
             }
         }
     }
 }
 
-/// All that a table says of whether its rows are calls.
+/// The columns of a table that accept or reject its rows.
 #[derive(Debug)]
 pub(super) struct Verdicts {
     columns: Vec<VerdictColumn>,
@@ -336,16 +248,16 @@ pub(super) struct Verdicts {
 }
 
 impl Verdicts {
-    /// Looks through the columns that are not the labels. One of unknown title that might reject
-    /// rows is an error.
-    pub fn find(columns: &Columns, labels: &[usize], rows: &[Row]) -> Result<Self, Fault> {
+    /// Finds the verdicts among the columns that do not hold labels. A column of yes and no with an
+    /// unknown title is an error, since it might be meant to reject rows.
+    pub fn find(columns: &Columns, labels: &[usize], rows: &[Row]) -> Result<Self, ParseError> {
         let mut verdicts = Self {
             columns: Vec::new(),
             remarks: Vec::new(),
             warnings: Vec::new(),
         };
         for column in columns
-            .unexplained()
+            .unassigned()
             .filter(|column| !labels.contains(column))
         {
             if let Some(found) = VerdictColumn::titled(columns, column, rows) {
@@ -362,7 +274,7 @@ impl Verdicts {
         Ok(verdicts)
     }
 
-    pub fn presence(&self, row: &Row, header: &Row) -> Result<Presence, Fault> {
+    pub fn presence(&self, row: &Row, header: &Row) -> Result<Presence, ParseError> {
         if self
             .remarks
             .iter()
@@ -383,10 +295,10 @@ fn check_unknown(
     columns: &Columns,
     column: usize,
     rows: &[Row],
-) -> Result<Option<WarningKind>, Fault> {
+) -> Result<Option<WarningKind>, ParseError> {
     let title = columns.header.cell(column);
     let cells = || filled_cells(column, rows);
-    // Alone, these letters are more likely a sex or a type of call.
+    // Under an unknown title, these more likely give a sex, a type of call or a quality.
     let is_answer = |cell| answer(cell).is_some() && !is_any_of(cell, &["f", "t", "good", "bad"]);
     let is_no = |cell: &&str| answer(cell) == Some(Answer::No) && !is_rejection(cell);
     let is_attribute = words(title)
@@ -407,7 +319,7 @@ fn check_unknown(
                 "it is unclear whether {no} in the column {title} rejects a row; \
                  name the column Valid if so, and put Note in its name if not"
             );
-            Err(Fault::malformed(columns.header.line, why))
+            Err(ParseError::malformed(columns.header.line, why))
         }
     }
 }

@@ -1,17 +1,19 @@
 //! Writing label files.
 
-use std::fmt;
+use std::collections::HashSet;
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::{fmt, fs};
 
 use tempfile::SpooledTempFile;
 
-use super::finder::sample_rate_beside;
+use super::extra_columns::{ExtraColumns, or_empty, verdict};
+use super::naming::{key_of, named_after, recording_key};
 use super::raven_writer::{self, DrawnBand};
 use super::rows::tab_cell;
-use super::{Band, Presence, Segment};
-use crate::{Error, ErrorKind, Overwrite, Result, csv_cell, write_atomically};
+use super::{Band, Labels, Presence, Segment};
+use crate::{AudioReader, Error, ErrorKind, Overwrite, Result, csv_cell, write_atomically};
 
 const MAX_BYTES_IN_MEMORY: usize = 1 << 20;
 
@@ -75,7 +77,8 @@ impl FromStr for LabelFormat {
 /// written. So are several recordings' segments, or any that is not [`Presence::Present`], in
 /// Audacity's format, which cannot tell them apart.
 ///
-/// Raven's bands are kept within the band of the recording, if that stands beside the file.
+/// In a Raven table, bands are cut at the recording's Nyquist frequency if the recording is in the
+/// same folder.
 ///
 /// ```
 /// use birdsong_io::{LabelFormat, Overwrite, Segment, write_labels};
@@ -95,8 +98,44 @@ pub fn write_labels(
     write_converted(path.as_ref(), path.as_ref(), segments, format, overwrite)
 }
 
-/// Writes segments whose recordings may also stand beside the label file `source`.
-pub(super) fn write_converted(
+impl Labels {
+    /// Writes these labels to another file, as [`write_labels`] does.
+    ///
+    /// The other rows are written too, except in Audacity's format, where they would become marks.
+    pub fn write(
+        &self,
+        path: impl AsRef<Path>,
+        format: LabelFormat,
+        overwrite: Overwrite,
+    ) -> Result<()> {
+        let mut rows = self.segments.clone();
+        if format != LabelFormat::Audacity && !self.other_rows.is_empty() {
+            rows.extend_from_slice(&self.other_rows);
+            rows.sort_by_key(|row| row.line);
+        }
+        write_converted(path.as_ref(), &self.path, &rows, format, overwrite)
+    }
+}
+
+/// The lowest sample rate among the recordings in a label file's folder that it is named after or
+/// that `segments` name. `None` if none can be opened.
+fn sample_rate_beside(label_file: &Path, segments: &[Segment]) -> Option<u32> {
+    let own_keys = named_after(label_file)
+        .into_iter()
+        .map(|name| recording_key(&name));
+    let keys: HashSet<String> = segments.iter().filter_map(key_of).chain(own_keys).collect();
+    let folder = std::path::absolute(label_file).ok()?.parent()?.to_owned();
+    let files = fs::read_dir(folder).ok()?.flatten();
+    files
+        .filter(|file| keys.contains(&recording_key(&file.file_name().to_string_lossy())))
+        .filter_map(|file| AudioReader::open(file.path(), Default::default()).ok())
+        .map(|reader| reader.sample_rate())
+        .min()
+}
+
+/// As [`write_labels`], but recordings are looked for first beside `source`, the label file that
+/// the segments were read from.
+fn write_converted(
     path: &Path,
     source: &Path,
     segments: &[Segment],
@@ -114,7 +153,7 @@ pub(super) fn write_converted(
     let rate_beside = |file: &&Path| sample_rate_beside(file, segments);
     let mut rows = Rows {
         format,
-        extra: ExtraColumns::needed_by(segments, format),
+        extra: ExtraColumns::needed_by(segments, format != LabelFormat::Audacity),
         sample_rate: [source, path]
             .iter()
             .filter(|_| format == LabelFormat::Raven)
@@ -185,7 +224,8 @@ impl LabelWriter {
         })
     }
 
-    /// Tells the recording's sample rate, so that Raven's bands stay within its band.
+    /// Sets the recording's sample rate, so that the bands in a Raven table stay below its Nyquist
+    /// frequency.
     #[must_use]
     pub fn with_sample_rate(mut self, sample_rate: u32) -> Self {
         self.rows.sample_rate = Some(sample_rate);
@@ -216,39 +256,6 @@ impl LabelWriter {
             self.spool.rewind()?;
             io::copy(self.spool.get_mut(), out).map(drop)
         })
-    }
-}
-
-/// The columns that a table has only if some segment needs them.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct ExtraColumns {
-    pub file: bool,
-    pub path: bool,
-    pub verdict: bool,
-}
-
-impl ExtraColumns {
-    fn needed_by(segments: &[Segment], format: LabelFormat) -> Self {
-        let mut names = segments
-            .iter()
-            .filter_map(|segment| segment.recording.as_deref());
-        let has_names = names.clone().next().is_some();
-        let are_paths = names.any(|name| name.contains(['/', '\\']));
-        let has_paths_too = segments
-            .iter()
-            .any(|segment| segment.recording_path.is_some());
-        let has_other_rows = segments
-            .iter()
-            .any(|segment| segment.presence != Presence::Present);
-        Self {
-            file: has_paths_too || (has_names && !are_paths),
-            path: has_paths_too || are_paths,
-            verdict: has_other_rows && format != LabelFormat::Audacity,
-        }
-    }
-
-    pub fn names_recordings(self) -> bool {
-        self.file || self.path
     }
 }
 
@@ -349,16 +356,4 @@ fn write_csv(out: &mut impl Write, segment: &Segment, extra: ExtraColumns) -> io
         write!(out, ",{}", verdict(segment.presence))?;
     }
     writeln!(out)
-}
-
-pub(super) fn verdict(presence: Presence) -> &'static str {
-    match presence {
-        Presence::Present => "yes",
-        Presence::Absent => "no",
-        Presence::Unreviewed => "unsure",
-    }
-}
-
-pub(super) fn or_empty(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
 }

@@ -63,6 +63,18 @@ fn a_stream_gives_every_whole_sample_whatever_sizes_it_states() {
 }
 
 #[test]
+fn a_stream_cannot_seek_back_into_a_file_of_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let name = folder.path().join("dawn.wav");
+    birdsong_io::write_wav(&name, &[0.5; 100], RATE).unwrap();
+    let input = Cursor::new(wav(&ramp(5000), 1));
+    let mut reader = AudioReader::from_wav_stream(&name, input, Default::default()).unwrap();
+    rest(&mut reader).unwrap();
+    let refusal = reader.seek(0.0).unwrap_err().to_string();
+    assert!(refusal.contains("cannot seek backwards"), "{refusal}");
+}
+
+#[test]
 fn headers_and_metadata_within_a_stream_are_not_played() {
     let samples = ramp(5000);
     let tagged = riff(&[
