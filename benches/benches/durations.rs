@@ -1,5 +1,7 @@
 //! Ferguson against CSDM, on the segment kernels and as plain topologies.
 
+mod common;
+
 use birdsong_duration::Family;
 use birdsong_duration::cost::{Job, Workload};
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
@@ -24,13 +26,5 @@ fn durations(criterion: &mut Criterion) {
     }
 }
 
-fn quick() -> Criterion {
-    let milliseconds = std::time::Duration::from_millis;
-    Criterion::default()
-        .sample_size(10)
-        .warm_up_time(milliseconds(200))
-        .measurement_time(milliseconds(600))
-}
-
-criterion_group! { name = benches; config = quick(); targets = durations }
+criterion_group! { name = benches; config = common::quick(); targets = durations }
 criterion_main!(benches);
