@@ -18,10 +18,11 @@ const CLOSE_BIC: f64 = 2.0;
 
 /// Compares self-loops, Ferguson stacks, CSDM and extended CSDM for size, speed and accuracy.
 ///
-/// Each row is a chain of segments with two-dimensional Gaussian emissions, on a sequence in which
-/// each lasts its mean. `mean` and `sigma` are what was asked for, in frames, and `distance` is the
-/// total variation from that Gaussian. Times are milliseconds of processor time on one core: first on
-/// the segment kernels, then with the same model written out as a plain topology.
+/// Each row times a chain of segments with two-dimensional Gaussian emissions, on a sequence in
+/// which each segment lasts its mean. `mean` and `sigma` are what was asked for, in frames, and
+/// `distance` is the total variation distance from that Gaussian. Times are milliseconds of
+/// processor time on one core: first on the segment kernels, and then with the same model expanded
+/// into a plain HMM (`topology_`).
 ///
 /// With --durations, each model is fitted to your lengths, and `distance` is from their histogram.
 /// `ferguson` is then the histogram itself, and five more rows are stacks of a parametric shape.
@@ -47,10 +48,11 @@ pub struct Args {
     /// The segments in each model
     #[arg(long, value_name = "N", default_value_t = SEGMENTS)]
     segments: usize,
-    /// The frames in the sequence, through which the segments then repeat [default: each once]
+    /// The frames in the sequence. The segments repeat to fill them [default: one pass through the
+    /// segments]
     #[arg(long, value_name = "N")]
     frames: Option<usize>,
-    /// Replace a file that is not a picture of ours
+    /// Let --plot replace a file that is not a picture made by birdsong
     #[arg(long)]
     force: bool,
 }
@@ -152,15 +154,14 @@ fn verdict(lengths: &Lengths, fits: &[DurationFit], size: Size) -> Outcome<Strin
     let (mean, share) = (lengths.mean(), lengths.sigma() / lengths.mean());
     let from = |job| -> Outcome<String> {
         let found = break_even(job, share, size.segments)?;
-        Ok(
-            found.map_or("not even at a mean of 1024 frames".into(), |mean| {
-                format!("from a mean of about {mean} frames")
-            }),
-        )
+        Ok(match found {
+            Some(mean) => format!("cheaper from a mean of about {mean} frames"),
+            None => "no cheaper even at a mean of 1024 frames".into(),
+        })
     };
     text += &format!(
-        "\nWith σ at {:.0}% of the mean, CSDM is cheaper than a Ferguson stack {} for the forward pass, and {} for \
-         Viterbi. Your mean is {mean:.1}.",
+        "\nWith σ at {:.0}% of the mean, and compared with a Ferguson stack, CSDM's forward pass is {}, and its \
+         Viterbi is {}. Your mean is {mean:.1}.",
         100.0 * share,
         from(Job::Forward)?,
         from(Job::Viterbi)?,

@@ -10,9 +10,9 @@ use super::syntax;
 use crate::outputs::is_recording;
 use crate::{Console, Outcome};
 
-/// The columns that are taken for the lengths, if none is named.
+/// The column names that are looked for, if `--column` is not given.
 const COLUMNS: [&str; 5] = ["frames", "length", "duration", "lengths", "durations"];
-/// The frames in a second of a label file, if no rate is given.
+/// The frames a second for label files, if `--frame-rate` is not given.
 const FRAME_RATE: f64 = 100.0;
 
 #[derive(clap::Args)]
@@ -46,15 +46,15 @@ pub struct LengthArgs {
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
-    let is_sound = |rate: &f64| rate.is_finite() && *rate > 0.0;
+    let is_valid = |rate: &f64| rate.is_finite() && *rate > 0.0;
     text.parse()
         .ok()
-        .filter(is_sound)
+        .filter(is_valid)
         .ok_or("give a number above 0")
 }
 
 impl LengthArgs {
-    /// There are none without `--durations`.
+    /// Reads the lengths, or returns `None` if `--durations` was not given.
     pub fn read(&self, console: &Console) -> Outcome<Option<Lengths>> {
         if self.durations.is_empty() {
             return Ok(None);
@@ -80,80 +80,81 @@ impl LengthArgs {
         Ok(Some(Lengths::new(lengths)?))
     }
 
+    /// Whether a path is read as labels, and not as a table of lengths. Unless a flag or the kind
+    /// of path says so, a file is if it has start and end times and no column named `frames`.
     fn holds_labels(&self, path: &Path, options: &LabelOptions) -> bool {
         let has_spans =
             |labels: Labels| labels.segments.iter().any(|sound| sound.end > sound.start);
-        let is_meant =
+        let must_be_labels =
             self.label.is_some() || self.tier.is_some() || path.is_dir() || is_recording(path);
-        let is_named = || Sheet::read(path, &["frames"]).is_ok();
+        let has_frames = || Sheet::read(path, &["frames"]).is_ok();
         self.column.is_none()
-            && (is_meant || (!is_named() && read_labels(path, options).is_ok_and(has_spans)))
+            && (must_be_labels
+                || (!has_frames() && read_labels(path, options).is_ok_and(has_spans)))
     }
 
     fn in_table(&self, path: &Path, console: &Console) -> Outcome<Vec<usize>> {
         let (sheet, column) = match &self.column {
             Some(name) => Sheet::read_column(path, &[name], false)?,
             None => Sheet::read_column(path, &COLUMNS, true).map_err(|error| {
-                let has_no_header = error.to_string().contains("no header");
-                format!(
-                    "{error}{}",
-                    if has_no_header {
-                        "; choose one with --column NAME"
-                    } else {
-                        ""
-                    }
-                )
+                match error.to_string() {
+                    text if text.contains("no header") => text + "; choose one with --column NAME",
+                    text => text,
+                }
             })?,
         };
-        let (mut lengths, mut empty, mut has_bare) = (Vec::new(), 0, false);
-        let (mut grouped, mut sum, mut total) = (None, 0.0, None);
+        let (mut lengths, mut has_plain_integer, mut sum) = (Vec::new(), false, 0.0);
+        // Two mistakes that a spreadsheet invites, which only the whole column can confirm.
+        let (mut thousands_separator, mut row_of_totals) = (None, None);
+        let mut missing = Vec::new();
         for row in sheet.rows() {
             let row = row?;
             let (Some(value), text) = (row.number(&column)?, row.text(&column)) else {
-                empty += 1;
+                missing.push(row.fault("this row has no length, and is left out"));
                 continue;
             };
             let frames = self.frame_rate.map_or(value, |rate| in_frames(value, rate));
             if frames.fract() != 0.0 {
-                return Err(row
-                    .fault(format!(
-                        "{text} is no whole number of frames; for seconds, give --frame-rate"
-                    ))
-                    .into());
+                let why = format!(
+                    "{text} is not a whole number of frames; for seconds, give --frame-rate"
+                );
+                return Err(row.fault(why).into());
             }
             if !(1.0..=MAX_DURATION_STATES as f64).contains(&frames) {
-                return Err(row
-                    .fault(format!(
-                        "{frames} frames is not from 1 to {MAX_DURATION_STATES}"
-                    ))
-                    .into());
+                let why =
+                    format!("a length is from 1 to {MAX_DURATION_STATES} frames, not {frames}");
+                return Err(row.fault(why).into());
             }
-            has_bare |= !text.contains(['.', ',']);
+            has_plain_integer |= !text.contains(['.', ',']);
             if self.frame_rate.is_none() && (text.ends_with(".000") || text.ends_with(",000")) {
-                grouped.get_or_insert_with(|| {
-                    row.fault(format!(
-                        "{text} seems to have a thousands separator; save it without"
-                    ))
-                });
+                let why = format!("{text} seems to have a thousands separator; save it without");
+                thousands_separator.get_or_insert_with(|| row.fault(why));
             }
             let is_total = lengths.len() > 3 && (value - sum).abs() <= 1e-9 * sum;
-            total = is_total.then(|| row.fault("the last row is the sum of the others; delete it, or move it up if it is a length"));
+            let why =
+                "the last row is the sum of the others; delete it, or move it up if it is a length";
+            row_of_totals = is_total.then(|| row.fault(why));
             sum += value;
             lengths.push(frames as usize);
         }
-        if let Some(error) = grouped.filter(|_| has_bare).or(total) {
+        let thousands_separator = thousands_separator.filter(|_| has_plain_integer);
+        if let Some(error) = thousands_separator.or(row_of_totals) {
             return Err(error.into());
         }
-        console.warn((empty > 0).then(|| {
-            format!(
-                "{}: {empty} rows have no length, and are left out",
-                path.display()
-            )
+        console.warn(missing.first().map(|first| match missing.len() - 1 {
+            0 => first.to_string(),
+            others => format!("{first}, with {others} more like it"),
         }));
-        match lengths.is_empty() {
-            true => Err(format!("{}: holds no lengths", path.display()).into()),
-            false => Ok(lengths),
+        if lengths.is_empty() {
+            return Err(format!("{}: holds no lengths", path.display()).into());
         }
+        // An empty cell in a table of one column is a blank line, which only this count reveals.
+        console.note(format_args!(
+            "{}: {} lengths",
+            path.display(),
+            lengths.len()
+        ));
+        Ok(lengths)
     }
 
     /// `versions` holds the label files of each recording.
@@ -194,7 +195,7 @@ impl LengthArgs {
         }
         if lengths.is_empty() {
             return Err(format!(
-                "no sound of any length has the label wanted; the labels are {seen:?}"
+                "found no sound with that label and a length above zero; the labels are {seen:?}"
             )
             .into());
         }
@@ -204,7 +205,7 @@ impl LengthArgs {
         ));
         if wanted.is_none() && seen.len() > 1 {
             console.note(format_args!(
-                "{} labels are pooled; --label takes one",
+                "{} labels are pooled; choose one with --label",
                 seen.len()
             ));
         }
@@ -212,7 +213,7 @@ impl LengthArgs {
     }
 }
 
-/// Whatever lasts at all lasts a frame.
+/// Rounds a time to frames. Any time above zero is at least one frame.
 fn in_frames(seconds: f64, rate: f64) -> f64 {
     let frames = (seconds * rate).round();
     if seconds > 0.0 {

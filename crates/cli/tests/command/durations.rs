@@ -51,6 +51,14 @@ fn lengths_come_from_a_column_or_from_labels() {
 }
 
 #[test]
+fn a_row_with_no_length_is_named_and_the_others_are_counted() {
+    let scratch = Scratch::new();
+    scratch.write("gaps.csv", "bird,frames\na,4\nb,\nc,6\nd,NA\n\ne,9\n");
+    let words = ["gaps.csv:3", "1 more", "3 lengths"];
+    scratch.says("duration_cost --segments 1 --durations gaps.csv", 0, &words);
+}
+
+#[test]
 fn a_bad_length_is_named_with_its_line() {
     let scratch = Scratch::new();
     for (text, words) in [
