@@ -1,10 +1,11 @@
 //! What the command adds to an error: the flag that would help, and the exit status.
 
+use std::io;
+use std::path::PathBuf;
+
 use birdsong::batch::LabelFiles;
 use birdsong::io::ErrorKind;
 use birdsong::{Error, ModelFault};
-
-use crate::outputs::{Cause, Refusal};
 
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -12,6 +13,37 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WrongUsage(pub String);
+
+pub fn wrong_usage(why: impl Into<String>) -> Failure {
+    WrongUsage(why.into()).into()
+}
+
+/// A path that may not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct Refusal {
+    pub path: PathBuf,
+    pub cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    /// With a clause that says why the file is not taken for an earlier output, or nothing.
+    #[error("already exists{0}, and was left as it is")]
+    Exists(&'static str),
+    #[error("is write-protected, and was left as it is")]
+    ReadOnly,
+    #[error("is a recording, and was left as it is")]
+    Recording,
+    #[error("is read by this command, so the output would overwrite its input")]
+    Input,
+    #[error("is named for two outputs")]
+    Twice,
+    #[error("is a folder, where the name of a file is needed")]
+    Folder,
+    #[error("cannot be written: {0}")]
+    Unwritable(#[from] io::Error),
+}
 
 pub fn is_wrong_usage(failure: &Failure) -> bool {
     failure.is::<WrongUsage>() || matches!(failure.downcast_ref(), Some(Error::Setting { .. }))
@@ -31,7 +63,7 @@ pub fn hint(failure: &Failure) -> Option<String> {
 fn library_hint(error: &Error) -> Option<String> {
     let hint = match error {
         Error::Io(error) => file_hint(error)?,
-        Error::OnlyClass { .. } => "--background DIR gives them",
+        Error::OnlyClass { .. } => "give those with --background DIR",
         Error::MarksOutsideBand { .. } => "give a band that holds them with --band LOW-HIGH",
         Error::OtherRun { .. } => "give another --out or --table, or start again with --force",
         Error::UnclearLabels { .. } => "name each with --label [CLASS=]LABEL",
@@ -46,6 +78,7 @@ fn library_hint(error: &Error) -> Option<String> {
 
 fn file_hint(error: &birdsong::io::Error) -> Option<&'static str> {
     match error.kind() {
+        ErrorKind::AlreadyExists => Some("--force replaces it"),
         ErrorKind::NoSuchChannel { .. } => Some("choose a channel with --channel N"),
         ErrorKind::NoSuchTierOrColumn { .. } | ErrorKind::AmbiguousColumn(_) => {
             Some("choose a tier or column with --tier NAME")

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use birdsong::Source;
 use birdsong::batch::{LabelFiles, Origin, Runner, Sink, checksum};
 use birdsong::events::{Detector, FolderOptions};
-use birdsong::io::{AudioOptions, Overwrite, read_labels};
+use birdsong::io::{AudioOptions, read_labels};
 use birdsong::plot::{Chart, Figure, is_saved_figure};
 use rayon::prelude::*;
 
 use crate::arguments::LabellingArgs;
-use crate::failure::WrongUsage;
-use crate::outputs::{Content, Outputs};
+use crate::failure::wrong_usage;
+use crate::outputs::{Content, Outputs, overwrite};
 use crate::pictures::calls::calls_in_recording;
 use crate::print::counted;
 use crate::print::events::EventRows;
@@ -63,17 +63,13 @@ impl<'a> LabelBatch<'a> {
             return Ok(batch);
         };
         if args.plot.is_some() && is_live(&args.paths) {
-            return Err(
-                WrongUsage("--plot needs files, since a stream is read only once".into()).into(),
-            );
+            return Err(wrong_usage(
+                "--plot needs files, since a stream is read only once",
+            ));
         }
         let options = FolderOptions {
             format: args.format,
-            overwrite: if args.force {
-                Overwrite::Allow
-            } else {
-                Overwrite::Never
-            },
+            overwrite: overwrite(args.force),
             spare_edited: batch.run.spares_edited,
             origin: Some(Origin {
                 model: checksum(batch.run.model).unwrap_or_default(),
@@ -174,10 +170,8 @@ impl<'a> LabelBatch<'a> {
             channel: source.channel(),
             ..AudioOptions::at_rate(self.detector.front_end().sample_rate())
         };
-        let (place, events) = (
-            source.place(),
-            read_labels(label_file, &Default::default())?.segments,
-        );
+        let place = source.place();
+        let events = read_labels(label_file, &Default::default())?.segments;
         let figure = match self.run.close_ups_to_hz {
             Some(high_hz) => calls_in_recording(&place.path, audio, &events, high_hz)?,
             None => Figure::stack([Chart::spectrogram_of_file(&place.path, audio)?.spans(&events)]),
@@ -202,9 +196,7 @@ fn kept_warning(kept: &[&Path], is_forced: bool) -> Option<String> {
         more => format!(" and {more} more"),
     };
     let why = match is_forced {
-        true => {
-            "kept, as your own or corrected labels; their names may not be those of the new types"
-        }
+        true => "kept, since you wrote or edited them; their labels may not match the new types",
         false => "kept, since a label file that exists is replaced only with --force",
     };
     Some(format!("{}{more}: {why}", first.display()))

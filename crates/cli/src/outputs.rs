@@ -6,10 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use birdsong::ModelInfo;
-use birdsong::io::{AudioOptions, AudioReader};
+use birdsong::io::{AudioOptions, AudioReader, Overwrite};
 use birdsong::plot::is_saved_figure;
 
 use crate::Console;
+use crate::failure::{Cause, Refusal};
 use crate::resynthesis::is_resynthesis;
 
 /// What an output holds.
@@ -21,32 +22,6 @@ pub enum Content {
     Labels,
     /// A table or a page.
     Text,
-}
-
-/// A path that may not be written.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct Refusal {
-    pub path: PathBuf,
-    pub cause: Cause,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Cause {
-    #[error("already exists{}, and was left as it is", .0.unlike())]
-    Exists(Content),
-    #[error("is write-protected, and was left as it is")]
-    ReadOnly,
-    #[error("is a recording, and was left as it is")]
-    Recording,
-    #[error("is read by this command, so the output would overwrite its input")]
-    Input,
-    #[error("is named for two outputs")]
-    Twice,
-    #[error("is a folder, where the name of a file is needed")]
-    Folder,
-    #[error("cannot be written: {0}")]
-    Unwritable(#[from] io::Error),
 }
 
 impl Content {
@@ -61,7 +36,8 @@ impl Content {
         }
     }
 
-    fn unlike(self) -> &'static str {
+    /// The clause of a refusal that says what the file is not.
+    fn mismatch(self) -> &'static str {
         match self {
             Self::Model => ", is not a model that can be read",
             Self::Picture => ", is not a picture that birdsong drew",
@@ -131,7 +107,7 @@ impl<'a> Outputs<'a> {
         if let Some(old) = metadata(&target)? {
             self.check_replacing(&target, &old, content)?;
         } else if target.is_symlink() && !self.force {
-            return Err(Cause::Exists(content));
+            return Err(Cause::Exists(content.mismatch()));
         }
         self.check_folder(&target)?;
         self.claimed
@@ -150,7 +126,7 @@ impl<'a> Outputs<'a> {
         } else if self.force {
             Ok(())
         } else if !content.is_in(path) {
-            Err(Cause::Exists(content))
+            Err(Cause::Exists(content.mismatch()))
         } else if old.permissions().readonly() {
             Err(Cause::ReadOnly)
         } else {
@@ -167,6 +143,15 @@ impl<'a> Outputs<'a> {
             self.writable_folders.insert(folder.to_owned());
         }
         Ok(())
+    }
+}
+
+/// What `--force` means to the library's writers.
+pub fn overwrite(force: bool) -> Overwrite {
+    if force {
+        Overwrite::Allow
+    } else {
+        Overwrite::Never
     }
 }
 

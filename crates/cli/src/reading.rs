@@ -7,7 +7,7 @@ use birdsong::batch::Searched;
 use birdsong::io::{RecordingPath, find_recordings};
 use birdsong::{Corpus, CorpusOptions, FrontEnd, Layout, LoadReport, Recording, Source, Task};
 
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::{Console, Outcome};
 
 /// Whether the paths name standard input.
@@ -35,9 +35,9 @@ impl Console {
             }
             [_] if !stdin().is_terminal() => vec![Source::wav_stream("stdin", stdin())],
             _ => {
-                return Err(
-                    WrongUsage("- stands alone, for a WAV stream that is piped in".into()).into(),
-                );
+                return Err(wrong_usage(
+                    "- must be the only recording, and needs a WAV stream piped to standard input",
+                ));
             }
         };
         Ok(sources

@@ -65,7 +65,7 @@ impl Default for FolderOptions {
 pub struct LabelFiles {
     options: FolderOptions,
     /// Raven draws this for an event that has no band.
-    listened: Band,
+    detector_band: Band,
     /// By the source's path or name: its label file, and whether that is kept.
     outputs: HashMap<PathBuf, (PathBuf, bool)>,
     log: RunLog,
@@ -80,7 +80,7 @@ impl LabelFiles {
         let outputs = output_paths(&places, &options.out, options.format.extension())?;
         let mut files = Self {
             options: options.clone(),
-            listened: Band {
+            detector_band: Band {
                 low_hz: front_end.low_hz(),
                 high_hz: front_end.high_hz(),
             },
@@ -110,19 +110,12 @@ impl LabelFiles {
     /// sounds. Ask after the run.
     pub fn warning(&self) -> Option<String> {
         let model = &self.options.origin.as_ref()?.model;
-        if self
-            .log
-            .lines
-            .values()
-            .all(|line| line.origin.model == *model)
-        {
+        let is_other = |line: &Logged| line.origin.model != *model;
+        if !self.log.lines.values().any(is_other) {
             return None;
         }
-        let others = self
-            .log
-            .files()
-            .into_iter()
-            .filter(|(_, line)| line.origin.model != *model);
+        let files = self.log.files().into_iter();
+        let others = files.filter(|(_, line)| is_other(line));
         let others = Vec::from_iter(others.map(|(path, _)| path));
         Some(format!(
             "{}: also holds {} of an earlier run with another model, such as {}",
@@ -200,7 +193,7 @@ impl Sink for LabelFiles {
         let writer = LabelWriter::create(&output, self.options.format, self.options.overwrite)?;
         let mut writer = writer.with_sample_rate(searched.sample_rate);
         for event in events {
-            let band = event.band.unwrap_or(self.listened);
+            let band = event.band.unwrap_or(self.detector_band);
             let segment = Segment {
                 channel: source.channel(),
                 // The shortest decimals that give the score in single precision.

@@ -178,14 +178,14 @@ impl<'a, T: Send> Runner<'a, T> {
             mut sinks,
         } = self;
         // For each source, which sinks take it, or why one of them cannot.
-        let (mut takers, mut refusals) = (Vec::new(), Vec::new());
+        let (mut wants, mut refusals) = (Vec::new(), Vec::new());
         for source in sources {
             let wanted: Result<Vec<Want>> = sinks.iter().map(|sink| sink.wants(source)).collect();
-            takers.push(wanted.as_ref().map_or(Vec::new(), Vec::clone));
+            wants.push(wanted.as_ref().map_or(Vec::new(), Vec::clone));
             refusals.push(wanted.err());
         }
         let resumes = sinks.iter().any(|sink| sink.resumes());
-        let is_wanted = |index: usize| takers[index].contains(&Want::Yes);
+        let is_wanted = |index: usize| wants[index].contains(&Want::Yes);
         let stage = progress.stage(
             "searching",
             (0..sources.len()).filter(|&index| is_wanted(index)).count(),
@@ -214,7 +214,7 @@ impl<'a, T: Send> Runner<'a, T> {
             }
         };
         let deliver = |index: usize, message| {
-            let own = sinks.iter_mut().zip(&takers[index]);
+            let own = sinks.iter_mut().zip(&wants[index]);
             let mut own = own
                 .filter(|(_, want)| **want != Want::No && is_wanted(index))
                 .map(|(sink, _)| sink);

@@ -24,9 +24,9 @@ static SEARCHES: AtomicUsize = AtomicUsize::new(0);
 
 /// Counts a search while it is under way. Sections cost a little more work in all, which pays only
 /// while there are fewer searches than cores.
-pub(super) struct Searching(());
+pub(super) struct ActiveSearch(());
 
-impl Searching {
+impl ActiveSearch {
     pub fn begin() -> Self {
         SEARCHES.fetch_add(1, Ordering::Relaxed);
         Self(())
@@ -37,7 +37,7 @@ impl Searching {
     }
 }
 
-impl Drop for Searching {
+impl Drop for ActiveSearch {
     fn drop(&mut self) {
         SEARCHES.fetch_sub(1, Ordering::Relaxed);
     }
@@ -94,18 +94,18 @@ impl Sections {
                 Ok((section, Some(attempt)))
             }))
         };
-        let mut standing = Some((tracker, Handover::default()));
+        let mut current = Some((tracker, Handover::default()));
         parallel::streamed(windower.windows(more), work, |_, outcome| {
-            let (tracker, handover) = standing.take().ok_or(Error::Cancelled)?;
+            let (tracker, handover) = current.take().ok_or(Error::Cancelled)?;
             let pass = match outcome? {
                 (_, Some((expected, pass))) if expected == handover => pass,
                 (section, _) => self.pass(tracker, &section)?,
             };
             pass.events.into_iter().try_for_each(&mut *found)?;
-            standing = Some((pass.tracker, pass.handover));
+            current = Some((pass.tracker, pass.handover));
             Ok(())
         })?;
-        standing.map(|(tracker, _)| tracker).ok_or(Error::Cancelled)
+        current.map(|(tracker, _)| tracker).ok_or(Error::Cancelled)
     }
 
     fn pass(&self, mut tracker: Box<dyn Tracker>, samples: &[f32]) -> Result<Pass> {
@@ -174,10 +174,8 @@ mod tests {
             };
             let (expected, mut first) = (tracker(0).push(&samples).unwrap(), tracker(0));
             work.store(0, Ordering::Relaxed);
-            let (mut events, mut blocks) = (
-                first.push(&samples[..33]).unwrap(),
-                samples[33..].chunks(77),
-            );
+            let mut events = first.push(&samples[..33]).unwrap();
+            let mut blocks = samples[33..].chunks(77);
             let sections = Sections {
                 period: 25,
                 lead_in: 100,

@@ -7,7 +7,7 @@ use birdsong_dsp::{FlooredStft, LogMel, LogMelSettings, MelFrames};
 use birdsong_io::{Band, Resampler, Segment, Warning};
 
 use super::runner::{Found, Searched};
-use super::sections::{Searching, Sections};
+use super::sections::{ActiveSearch, Sections};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::sound::front_end::FrontEnd;
@@ -336,7 +336,7 @@ impl EventStream {
         progress: Progress<'_>,
         found: Found<'_>,
     ) -> Result<Searched> {
-        let (source, searching) = (reader.source, Searching::begin());
+        let (source, searching) = (reader.source, ActiveSearch::begin());
         let named = |cause: Error| Error::recording(source.name(), cause);
         let sections = self.sections.take().filter(|_| !source.is_live());
         while let Some(block) = reader.next_block()? {

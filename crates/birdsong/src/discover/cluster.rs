@@ -52,13 +52,13 @@ impl Sequence {
     }
 
     /// Merges the nearest two clusters until all are distinct. Returns each sound's type.
-    pub fn merge(&self, mut types: Vec<usize>) -> Result<Vec<usize>> {
+    pub fn merge(&self, mut types: Vec<usize>) -> Result<(Vec<usize>, Metric)> {
         loop {
             renumber(&mut types);
             // Each merge shows more of how a type varies, so the metric is fitted anew.
             let metric = Metric::fit(&self.points, &types, SHRINKAGE)?;
             let Some((kept, merged)) = self.nearest_pair(&types, &metric) else {
-                return Ok(types);
+                return Ok((types, metric));
             };
             for class in types.iter_mut().filter(|class| **class == merged) {
                 *class = kept;
@@ -68,15 +68,19 @@ impl Sequence {
 
     /// For each sound, whether it is no noise. Noise shares no bout with a type that `is_loud`, or
     /// is a stray: alone, unlike its type, and of a type that is usually sung in bouts.
-    pub fn are_song(&self, types: &[usize], is_loud: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
+    pub fn are_song(
+        &self,
+        types: &[usize],
+        metric: &Metric,
+        is_loud: impl Fn(usize) -> bool,
+    ) -> Vec<bool> {
         let mut follows = self.follows.iter().skip(1);
         let bouts = Vec::from_iter(types.chunk_by(|_, _| follows.next() == Some(&true)));
-        let (counts, metric) = (counts(types), Metric::fit(&self.points, types, SHRINKAGE)?);
+        let counts = counts(types);
         let (mut alone, mut are_song) = (vec![0; counts.len()], Vec::new());
-        bouts
-            .iter()
-            .filter(|bout| bout.len() == 1)
-            .for_each(|bout| alone[bout[0]] += 1);
+        for bout in &bouts {
+            alone[bout[0]] += usize::from(bout.len() == 1);
+        }
         for bout in bouts {
             let (first, class) = (are_song.len(), bout[0]);
             let distance = (&metric.whitening
@@ -90,7 +94,7 @@ impl Sequence {
                 !is_stray && bout.iter().any(|&class| is_loud(class)),
             );
         }
-        Ok(are_song)
+        are_song
     }
 
     fn nearest_pair(&self, types: &[usize], metric: &Metric) -> Option<(usize, usize)> {
@@ -161,7 +165,7 @@ mod tests {
         };
         let follows = (0..sung.len()).map(|sound| sound % 4 > 0).collect();
         let sequence = Sequence::new(DMatrix::from_fn(12, sung.len(), value), follows);
-        counts(&sequence.merge(sung).unwrap()).len()
+        counts(&sequence.merge(sung).unwrap().0).len()
     }
 
     #[test]

@@ -87,7 +87,7 @@ impl Labelling<'_> {
             }
         }
         let sequence = Sequence::new(columns(&thumbnails), follows);
-        let types = sequence.merge(clusters(&sequence)?)?;
+        let (types, metric) = sequence.merge(clusters(&sequence)?)?;
 
         let mut levels = vec![Vec::new(); counts(&types).len()];
         for (sound, &class) in sounds.iter().zip(&types) {
@@ -96,7 +96,7 @@ impl Labelling<'_> {
         let median = |levels: Vec<f64>| quantile(levels, 0.5).unwrap_or(0.0);
         let faint_db = median(levels.concat()) - NOISE_UNDER_SONG_DB;
         let levels = Vec::from_iter(levels.into_iter().map(median));
-        let in_song = sequence.are_song(&types, |class| levels[class] >= faint_db)?;
+        let in_song = sequence.are_song(&types, &metric, |class| levels[class] >= faint_db);
         let mut counts = vec![0; levels.len()];
         (types.iter().zip(&in_song))
             .for_each(|(&class, &is_song)| counts[class] += usize::from(is_song));
@@ -123,18 +123,11 @@ impl Labelling<'_> {
 
     pub fn train(&self) -> Result<Transcriber> {
         let mut marks = vec![Vec::new(); self.pieces.len()];
-        for Sound {
-            piece,
-            frames,
-            label,
-        } in &self.sounds
-        {
-            let [start, end] = [frames.start, frames.end].map(|at| at as f64 / self.frame_rate);
-            marks[*piece].push(Segment::new(
-                start,
-                end,
-                label.as_deref().unwrap_or(UNKNOWN_LABEL),
-            ));
+        for sound in &self.sounds {
+            let seconds = |frame: u64| frame as f64 / self.frame_rate;
+            let (start, end) = (seconds(sound.frames.start), seconds(sound.frames.end));
+            let label = sound.label.as_deref().unwrap_or(UNKNOWN_LABEL);
+            marks[sound.piece].push(Segment::new(start, end, label));
         }
         let rate = self.settings.front_end.sample_rate();
         let annotate = |(piece, marks): (&Piece, _)| {
@@ -170,11 +163,11 @@ impl Labelling<'_> {
     }
 
     /// Where a gap is so short that it is only sometimes found, the same sounds have two
-    /// spellings: one type, and a run of others. Takes the labels from the rarer spelling.
-    pub fn unify_spellings(&mut self, transcriber: &Transcriber) -> Result<()> {
+    /// segmentations: one type, and a run of others. Takes the labels from the rarer spelling.
+    pub fn drop_duplicate_segmentations(&mut self, transcriber: &Transcriber) -> Result<()> {
         let (counts, mut dropped) = (self.counts(), Vec::new());
         for (&whole, &count) in &counts {
-            let Some(parts) = self.other_spelling(transcriber, whole)? else {
+            let Some(parts) = self.other_segmentation(transcriber, whole)? else {
                 continue;
             };
             let is_run = |sounds: &&[Sound]| {
@@ -198,7 +191,7 @@ impl Labelling<'_> {
     }
 
     /// The run of types that most sounds of a type are decoded as, when it is not to be had.
-    fn other_spelling(
+    fn other_segmentation(
         &self,
         transcriber: &Transcriber,
         label: &str,
@@ -213,7 +206,7 @@ impl Labelling<'_> {
         sort_by_key(&mut pieces, |&piece| Reverse(counts[piece]));
         pieces.truncate(PIECES_PER_TYPE);
         let decoded = self.transcribe(&transcriber.without(label)?, &pieces)?;
-        let (mut spellings, mut total) = (HashMap::<_, usize>::new(), 0);
+        let (mut segmentations, mut total) = (HashMap::<_, usize>::new(), 0);
         for sound in own().filter(|sound| pieces.contains(&sound.piece)) {
             let is_within = |part: &&Sound| {
                 part.piece == sound.piece
@@ -226,14 +219,14 @@ impl Labelling<'_> {
                 .filter(is_within)
                 .map(|part| part.label.clone())
                 .collect();
-            *spellings.entry(parts.unwrap_or_default()).or_default() += 1;
+            *segmentations.entry(parts.unwrap_or_default()).or_default() += 1;
             total += 1;
         }
         // More than half must agree, so at most one spelling can.
         let is_agreed = |(parts, count): &(Vec<String>, usize)| {
             parts.len() > 1 && *count as f64 >= MIN_AGREEMENT * f64::from(total)
         };
-        Ok(spellings
+        Ok(segmentations
             .into_iter()
             .find(is_agreed)
             .map(|(parts, _)| parts))

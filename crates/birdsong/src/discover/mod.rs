@@ -7,14 +7,14 @@ mod segmenter;
 
 use std::path::Path;
 
-use super::transcribe::features::FeatureSettings;
-use super::transcribe::{Transcriber, TranscriberSettings};
 use crate::corpus::load::LoadReport;
 use crate::error::{Result, check_range};
 use crate::progress::Progress;
 use crate::quantile::quantile;
 use crate::sample::even_sample;
 use crate::sound::source::Source;
+use crate::transcribe::features::FeatureSettings;
+use crate::transcribe::{Transcriber, TranscriberSettings};
 use labelling::{Labelling, Sound};
 
 /// How many sounds of each type are kept as examples.
@@ -89,11 +89,8 @@ impl Repertoire {
         report: &mut LoadReport,
     ) -> Result<Self> {
         let source = |path| Source::file(path).with_channel(settings.channel);
-        settings.train(
-            &Vec::from_iter(recordings.iter().map(source)),
-            progress,
-            report,
-        )
+        let sources = Vec::from_iter(recordings.iter().map(source));
+        settings.train(&sources, progress, report)
     }
 }
 
@@ -114,7 +111,8 @@ impl DiscoverySettings {
         )?;
         self.transcriber.check()?;
         let mel = FeatureSettings::new(&self.transcriber)?.mel;
-        let (pieces, failures) = sample::draw(sources, self, &mel, progress)?;
+        let (minutes, front_end) = (self.sample_minutes, self.transcriber.front_end);
+        let (pieces, failures) = sample::draw(sources, minutes, front_end, &mel, progress)?;
         report.failures.extend(failures);
         let labelling = Labelling {
             pieces: &pieces,
@@ -133,7 +131,7 @@ fn learn(mut labelling: Labelling<'_>, hop: usize, progress: Progress<'_>) -> Re
     stage.advance()?;
     let transcriber = labelling.train()?;
     labelling.decode(&transcriber)?;
-    labelling.unify_spellings(&transcriber)?;
+    labelling.drop_duplicate_segmentations(&transcriber)?;
     labelling.merge_alike()?;
     stage.advance()?;
     labelling.decode(&labelling.train()?)?;

@@ -5,15 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use birdsong_dsp::LogMelSettings;
 
-use super::{DiscoverySettings, segmenter};
+use super::segmenter;
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
 use crate::sort::sort_by_key;
+use crate::sound::front_end::FrontEnd;
 use crate::sound::source::Source;
 use crate::sound::windows::Windower;
-use crate::transcribe::thumbnails::HeldSpectra;
+use crate::transcribe::thumbnails::SpectrumBuffer;
 
 /// Recordings are sampled in pieces of this length, which holds a few songs.
 const PIECE_SECONDS: f64 = 20.0;
@@ -26,7 +27,7 @@ pub(super) struct Piece {
     priority: f32,
     pub name: String,
     pub samples: Arc<[f32]>,
-    pub spectrogram: HeldSpectra,
+    pub spectrogram: SpectrumBuffer,
     pub sounds: Vec<Range<u64>>,
 }
 
@@ -58,20 +59,20 @@ impl Reservoir {
 /// their end.
 pub(super) fn draw(
     recordings: &[Source],
-    settings: &DiscoverySettings,
+    minutes: f64,
+    front_end: FrontEnd,
     mel: &LogMelSettings,
     progress: Progress<'_>,
 ) -> Result<(Vec<Piece>, Vec<Error>)> {
-    let front_end = settings.transcriber.front_end;
     let reservoir = Mutex::new(Reservoir {
         pieces: Vec::new(),
-        max_samples: front_end.samples_in(60.0 * settings.sample_minutes),
+        max_samples: front_end.samples_in(60.0 * minutes),
         refused: f32::NEG_INFINITY,
     });
     let stage = progress.stage("sampling", recordings.len());
     let offer = |piece| parallel::locked(&reservoir).offer(piece);
     let failures = parallel::map_indices(recordings.len(), |number| {
-        let outcome = cut(&recordings[number], number, settings, mel, progress, offer);
+        let outcome = cut(&recordings[number], number, front_end, mel, progress, offer);
         stage.advance()?;
         Ok(outcome.err())
     })?;
@@ -84,12 +85,11 @@ pub(super) fn draw(
 fn cut(
     source: &Source,
     number: usize,
-    settings: &DiscoverySettings,
+    front_end: FrontEnd,
     mel: &LogMelSettings,
     progress: Progress<'_>,
     offer: impl Fn(Piece),
 ) -> Result<()> {
-    let front_end = settings.transcriber.front_end;
     let (mut reader, name) = (source.open(Some(front_end.sample_rate()))?, source.name());
     front_end.check_audible(name, reader.source_rate)?;
     let (mut rng, mut pieces) = (Rng::new(number as u64), 0);
@@ -97,7 +97,7 @@ fn cut(
         let frames = mel
             .analyse(samples)
             .map_err(|cause| Error::recording(name, cause))?;
-        let mut spectrogram = HeldSpectra::new(mel);
+        let mut spectrogram = SpectrumBuffer::new(mel);
         spectrogram.push(&frames);
         let sounds = segmenter::sounds(&frames.snr_db, mel.stft.frame_rate());
         pieces += 1;
@@ -140,7 +140,7 @@ mod tests {
                     priority: offers[index].0,
                     name: String::new(),
                     samples: vec![0.0; offers[index].1].into(),
-                    spectrogram: HeldSpectra::new(&LogMelSettings::new(24_000)),
+                    spectrogram: SpectrumBuffer::new(&LogMelSettings::new(24_000)),
                     sounds: Vec::new(),
                 });
             }

@@ -15,11 +15,9 @@ const MIN_SECONDS: f64 = 0.024;
 
 /// The frames of each sound, from each frame's level above the noise.
 pub(super) fn sounds(snr_db: &[f32], frame_rate: f64) -> Vec<Range<u64>> {
-    let (shortest, mut sounds, mut first) = (
-        ((MIN_SECONDS * frame_rate).round() as usize).max(1),
-        Vec::new(),
-        0,
-    );
+    let shortest = ((MIN_SECONDS * frame_rate).round() as usize).max(1);
+    let mut sounds = Vec::new();
+    let mut first = 0;
     for run in snr_db.split(|&level| level <= AUDIBLE_DB) {
         split(run, first, shortest, &mut sounds);
         first += run.len() + 1;

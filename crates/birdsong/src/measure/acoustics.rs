@@ -63,11 +63,11 @@ pub struct Acoustics {
 #[derive(Debug)]
 pub struct SoundMeter {
     tracker: PitchTracker,
-    heard: Heard,
+    measurer: Measurer,
 }
 
 #[derive(Debug)]
-struct Heard {
+struct Measurer {
     settings: PitchSettings,
     fourier: Fourier,
     samples: FrameBuffer,
@@ -94,7 +94,7 @@ impl SoundMeter {
         settings.hop = settings.hop.min(windows(&settings, 1.0 / 3.0) as usize);
         Ok(Self {
             tracker: PitchTracker::new(settings)?,
-            heard: Heard {
+            measurer: Measurer {
                 settings,
                 fourier: Fourier::default(),
                 samples: FrameBuffer::new(1, 0),
@@ -107,38 +107,35 @@ impl SoundMeter {
 
     /// Takes the next samples.
     pub fn push(&mut self, samples: &[f32]) -> Result<()> {
-        let (tracks, heard) = (self.tracker.push(samples)?, &mut self.heard);
-        heard.samples.extend(samples.iter().copied());
-        heard
-            .pitches
-            .extend(voiced_pitches(&tracks, heard.settings.band));
-        let with_context = heard
-            .samples
-            .frames()
-            .end
-            .saturating_sub(windows(&heard.settings, CONTEXT_WINDOWS));
-        heard.measure_until(
-            heard
-                .pitches
-                .frames()
-                .end
-                .min(with_context / heard.settings.hop as u64),
-        );
+        let (tracks, measurer) = (self.tracker.push(samples)?, &mut self.measurer);
+        measurer.samples.extend(samples.iter().copied());
+        measurer.push_tracks(&tracks);
+        let context = windows(&measurer.settings, CONTEXT_WINDOWS);
+        let with_context = measurer.samples.frames().end.saturating_sub(context);
+        let tracked = measurer.pitches.frames().end;
+        measurer.measure_until(tracked.min(with_context / measurer.settings.hop as u64));
         Ok(())
     }
 
     /// Ends the stream, and gives the measures of every sound in order of their starts.
     pub fn finish(self) -> Vec<Acoustics> {
-        let Self { tracker, mut heard } = self;
-        heard
-            .pitches
-            .extend(voiced_pitches(&tracker.finish(), heard.settings.band));
-        heard.measure_until(u64::MAX);
-        heard.measured
+        let Self {
+            tracker,
+            mut measurer,
+        } = self;
+        measurer.push_tracks(&tracker.finish());
+        measurer.measure_until(u64::MAX);
+        measurer.measured
     }
 }
 
-impl Heard {
+impl Measurer {
+    fn push_tracks(&mut self, tracks: &Tracks) {
+        self.pitches
+            .extend(voiced_pitches(tracks, self.settings.band));
+    }
+
+    /// Measures the sounds that end by frame `end`, and drops what no later sound needs.
     fn measure_until(&mut self, end: u64) {
         let frames = |sound: &Segment| frames_of(sound, self.settings.frame_rate());
         let ready = self
@@ -194,11 +191,8 @@ impl Heard {
                 .slice(frames_of(&segment, self.settings.frame_rate()))
                 .to_vec(),
         };
-        let frames = pitches
-            .as_chunks::<2>()
-            .0
-            .iter()
-            .map(|frame| frame.map(f64::from));
+        let (frames, _) = pitches.as_chunks::<2>();
+        let frames = frames.iter().map(|frame| frame.map(f64::from));
         let mut voiced = Vec::from_iter(frames.clone().filter(|&[hz, power]| hz * power > 0.0));
         let voiced_power: f64 = voiced.iter().map(|[_, power]| power).sum();
         let is_voiced =

@@ -65,20 +65,20 @@ impl Excerpt {
         (0..after).for_each(|place| faded[self.samples.len() - 1 - place] *= fade(place, after));
         faded.resize(length, 0.0);
         let spectrum = fourier.forward(faded);
-        bands.map(|band| {
-            let hz = |bin: usize| bin as f32 * self.rate as f32 / length as f32;
-            let gain = |bin: usize| f32::from(band.contains(&hz(bin))) / length as f32;
-            let kept = spectrum
-                .iter()
-                .enumerate()
-                .map(|(bin, value)| value * gain(bin));
-            let sound = &fourier.inverse(kept.collect(), length)[self.own.clone()];
-            sound
-                .iter()
-                .map(|&sample| f64::from(sample).powi(2))
-                .sum::<f64>()
-                / sound.len().max(1) as f64
-        })
+        let hz = |bin: usize| bin as f32 * self.rate as f32 / length as f32;
+        let mut powers = [0.0; N];
+        for (index, band) in bands.iter().enumerate() {
+            if let Some(same) = bands[..index].iter().position(|earlier| earlier == band) {
+                powers[index] = powers[same];
+            } else if !band.is_empty() {
+                let gain = |bin: usize| f32::from(band.contains(&hz(bin))) / length as f32;
+                let kept = (0..spectrum.len()).map(|bin| spectrum[bin] * gain(bin));
+                let sound = &fourier.inverse(kept.collect(), length)[self.own.clone()];
+                let squares = sound.iter().map(|&sample| f64::from(sample).powi(2));
+                powers[index] = squares.sum::<f64>() / sound.len().max(1) as f64;
+            }
+        }
+        powers
     }
 
     /// The measures of the frames that lie wholly within the sound, and whether they peak at an

@@ -5,7 +5,7 @@ use nalgebra::DMatrix;
 
 use crate::corpus::marked_frames::check_label_count;
 use crate::error::{Error, Result, check_range};
-use crate::quantile::quantile;
+use crate::quantile::{nth_smallest, quantile};
 use crate::sort::{distinct, sort_ascending};
 
 /// A first-order description of song, from the labels of any number of recordings.
@@ -63,6 +63,13 @@ impl Values {
         let mean = self.mean().filter(|_| self.0.len() > 1)?;
         let squares: f64 = self.0.iter().map(|value| (value - mean).powi(2)).sum();
         Some((squares / (self.0.len() - 1) as f64).sqrt())
+    }
+
+    /// Their median. Of an even number of values, it is the mean of the middle two.
+    pub fn median(&self) -> Option<f64> {
+        let (mut values, count) = (self.0.clone(), self.0.len());
+        let lower = nth_smallest(&mut values, count.checked_sub(1)? / 2)?;
+        Some(lower.midpoint(nth_smallest(&mut values, count / 2)?))
     }
 
     /// The one nearest in rank to `share`, from 0 for the least to 1 for the greatest.
@@ -126,10 +133,8 @@ impl Syntax {
             self.transitions[(class, class)] += run.len() - 1;
             let usage = &mut self.types[class];
             usage.repeats.0.push(run.len() as f64);
-            usage
-                .seconds
-                .0
-                .extend(run.iter().map(|sound| sound.duration()));
+            let lengths = run.iter().map(|sound| sound.duration());
+            usage.seconds.0.extend(lengths);
             last = class;
         }
         self.transitions[(last, pause)] += 1;

@@ -40,10 +40,8 @@ impl ActivityOptions {
     }
 
     pub(super) fn slot<'a>(&self, site: &'a str, time: Option<ClockTime>) -> Slot<'a> {
-        let (time, start) = (
-            time.map(|time| self.local(time)),
-            -3600.0 * f64::from(self.first_hour),
-        );
+        let time = time.map(|time| self.local(time));
+        let start = -3600.0 * f64::from(self.first_hour);
         Slot {
             site,
             date: time.map(|time| time.after(start).local.date()),
@@ -73,7 +71,7 @@ pub struct Count {
     /// How many of those have a yes.
     pub confirmed: usize,
     /// Whether some row has a yes, even one under the threshold.
-    pub is_heard: bool,
+    pub has_yes: bool,
     /// The hours of sound that were searched, if the tables have records.
     pub hours: Option<f64>,
 }
@@ -125,7 +123,7 @@ impl<'a> Activity<'a> {
     ) -> Result<Self> {
         check_range("the first hour", options.first_hour, 0..=23)?;
         let listed = survey.run.as_ref().map_or(-1e6, |run| run.threshold);
-        let name = "the threshold, with what the run listed,";
+        let name = "the threshold, which cannot be below the search's,";
         check_range(name, options.threshold, listed..=1e6)?;
         let mut hours = BTreeMap::new();
         for recording in survey.recordings.iter().flatten() {
@@ -147,43 +145,27 @@ impl<'a> Activity<'a> {
 
         let answers = survey.answers(verdicts);
         let mut calls = HashMap::<_, BTreeMap<_, Count>>::new();
-        let mut rows = Vec::from_iter(survey.detections.iter().enumerate().filter_map(
-            |(index, row)| {
-                let answer = answers.get(&index).copied();
-                (row.score >= options.threshold || answer == Some(Presence::Present))
-                    .then_some((row, answer))
-            },
-        ));
+        for (label, site, time) in answers.yeses {
+            let slots = calls.entry(label).or_default();
+            slots.entry(options.slot(site, time)).or_default().has_yes = true;
+        }
+        let rows = survey.detections.iter().enumerate();
+        let rows = rows.filter(|(_, row)| row.score >= options.threshold);
+        let mut rows = Vec::from_iter(rows.map(|(index, row)| (row, answers.by_row.get(&index))));
         sort_by(&mut rows, |(one, _), (other, _)| {
             ((&one.file, &one.label).cmp(&(&other.file, &other.label)))
                 .then(one.start.total_cmp(&other.start))
         });
-        let is_yes = |(_, answer): &(_, Option<Presence>)| *answer == Some(Presence::Present);
-        let yeses = rows
-            .iter()
-            .filter(|row| is_yes(row))
-            .map(|(row, _)| (&*row.label, &*row.site, row.time));
-        for (label, site, time) in yeses.chain(survey.heard_elsewhere(verdicts)) {
-            calls
-                .entry(label)
-                .or_default()
-                .entry(options.slot(site, time))
-                .or_default()
-                .is_heard = true;
-        }
-        rows.retain(|(row, _)| row.score >= options.threshold);
         for windows in rows.chunk_by(|(one, _), (next, _)| is_next_window(one, next)) {
             let first = windows[0].0;
             let slots = calls.entry(&*first.label).or_default();
             let count = slots
                 .entry(options.slot(&first.site, first.time))
                 .or_default();
-            count.calls += usize::from(
-                windows
-                    .iter()
-                    .any(|(_, answer)| *answer != Some(Presence::Absent)),
-            );
-            count.confirmed += usize::from(windows.iter().any(is_yes));
+            let answers = || windows.iter().map(|(_, answer)| answer.copied());
+            count.calls += usize::from(answers().any(|answer| answer != Some(Presence::Absent)));
+            count.confirmed +=
+                usize::from(answers().any(|answer| answer == Some(Presence::Present)));
         }
         Ok(Self {
             hours,
@@ -211,7 +193,7 @@ impl<'a> Activity<'a> {
             let count = counts.entry(key(slot)).or_default();
             count.calls += own.calls;
             count.confirmed += own.confirmed;
-            count.is_heard |= own.is_heard;
+            count.has_yes |= own.has_yes;
         }
         counts
     }

@@ -9,6 +9,16 @@ use crate::corpus::detection::Detection;
 use crate::corpus::names::same_name;
 use crate::corpus::verdicts::{RowFinder, Verdict};
 
+/// What verdicts say about a survey.
+#[derive(Default)]
+pub(super) struct Answers<'a> {
+    /// The answer for each row that has one, by the row's index.
+    pub by_row: HashMap<usize, Presence>,
+    /// The label, site and time of each yes, in no order. This includes sounds that are in one of
+    /// the survey's recordings but have no row, such as a call that only an earlier model found.
+    pub yeses: Vec<(&'a str, &'a str, Option<ClockTime>)>,
+}
+
 impl Survey {
     /// Takes in a round of verdicts before it is used, and returns those of its answers that are
     /// about no row. Those are in no count, but a yes still confirms its night.
@@ -46,48 +56,37 @@ impl Survey {
         unmatched
     }
 
-    /// The label, site and time of each yes on a sound that is in one of its recordings but in no
-    /// row, as a call is that only an earlier model listed.
-    pub(super) fn heard_elsewhere(
-        &self,
-        verdicts: &[Verdict],
-    ) -> Vec<(&str, &str, Option<ClockTime>)> {
-        let Some(recordings) = self.recordings.as_ref().filter(|_| !verdicts.is_empty()) else {
-            return Vec::new();
-        };
-        let by_file: HashMap<_, _> = recordings.iter().map(|one| (&*one.file, one)).collect();
-        let rows = Vec::from_iter(&self.detections);
-        let finder = RowFinder::new(&rows);
-        let answered = verdicts
-            .iter()
-            .filter(|one| one.answer.is_some() && finder.find(&one.detection).is_none());
-        let sound = |row: &Detection| (row.file.clone(), row.label.clone(), row.start.to_bits());
-        let last: HashMap<_, _> = answered.map(|one| (sound(&one.detection), one)).collect();
-        let place = |Verdict { detection: row, .. }: &Verdict| {
-            let (label, recording) = (
-                self.labels.iter().find(|label| ***label == *row.label)?,
-                by_file.get(&*row.file)?,
-            );
-            Some((
-                label.as_str(),
-                &*recording.site,
-                recording.time_at(row.start),
-            ))
-        };
-        last.into_values()
-            .filter(|one| one.is_call() == Some(true))
-            .filter_map(place)
-            .collect()
-    }
-
-    /// The last answer on each row that has one, by the row's index.
-    pub(super) fn answers(&self, verdicts: &[Verdict]) -> HashMap<usize, Presence> {
+    /// Matches verdicts to rows. Of two answers about one sound, the later counts.
+    pub(super) fn answers(&self, verdicts: &[Verdict]) -> Answers<'_> {
+        let mut answers = Answers::default();
         if verdicts.is_empty() {
-            return HashMap::new();
+            return answers;
         }
         let rows = Vec::from_iter(&self.detections);
-        let finder = RowFinder::new(&rows);
-        let answer = |verdict: &Verdict| Some((finder.find(&verdict.detection)?, verdict.answer?));
-        verdicts.iter().filter_map(answer).collect()
+        let (finder, mut unlisted) = (RowFinder::new(&rows), HashMap::new());
+        for verdict in verdicts {
+            let (row, Some(answer)) = (&verdict.detection, verdict.answer) else {
+                continue;
+            };
+            match finder.find(row) {
+                Some(index) => answers.by_row.insert(index, answer),
+                None => unlisted.insert((&*row.file, &*row.label, row.start.to_bits()), answer),
+            };
+        }
+        unlisted.retain(|_, answer| *answer == Presence::Present);
+        let recordings = self.recordings.iter().flatten();
+        let by_file: HashMap<_, _> = recordings.map(|one| (&*one.file, one)).collect();
+        let elsewhere = unlisted.into_keys().filter_map(|(file, label, start)| {
+            let label = self.labels.iter().find(|known| *known == label)?;
+            let recording = by_file.get(file)?;
+            let time = recording.time_at(f64::from_bits(start));
+            Some((label.as_str(), &*recording.site, time))
+        });
+        let yeses = answers.by_row.iter();
+        let yeses = yeses.filter(|(_, answer)| **answer == Presence::Present);
+        let yeses = yeses.map(|(&index, _)| &self.detections[index]);
+        let yeses = yeses.map(|row| (&*row.label, &*row.site, row.time));
+        answers.yeses = yeses.chain(elsewhere).collect();
+        answers
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Import<'a> {
             let labels = match read_labels(&table, options) {
                 // BirdNET leaves a table of its settings among its results.
                 Err(error) if !is_given && matches!(error.kind(), ErrorKind::NotLabels) => {
-                    report.warnings.push(format!("{error}, and is passed over"));
+                    report.warnings.push(format!("{error}, and was skipped"));
                     continue;
                 }
                 labels => labels?,
@@ -81,27 +81,27 @@ impl<'a> Import<'a> {
             }
             if !labels.other_rows.is_empty() {
                 let rows = counted(labels.other_rows.len(), "row is", "rows are");
-                report
-                    .warnings
-                    .push(fault(format!("{rows} rejected or in doubt, and left out")).to_string());
+                report.warnings.push(
+                    fault(format!("{rows} marked as rejected or unsure, and left out")).to_string(),
+                );
             }
-            let (owned, strays) = match_rows(&labels.segments, &table, &index, recordings)?;
+            let (matched, unmatched) = match_rows(&labels.segments, &table, &index, recordings)?;
             // A band that every row of a table has is the one that the detector listened to.
             let has_boxes = labels
                 .segments
                 .windows(2)
                 .any(|pair| pair[0].band != pair[1].band);
-            for (path, row) in owned {
+            for (path, row) in matched {
                 events.entry(path).or_default().push(event(row, has_boxes));
             }
-            if let Some(first) = strays.first() {
+            if let Some(first) = unmatched.first() {
                 let name = first
                     .recording
                     .as_deref()
-                    .unwrap_or("the one that it is named after");
-                let rows = counted(strays.len(), "row is", "rows are");
+                    .unwrap_or("the one that the table is named after");
+                let rows = counted(unmatched.len(), "row is", "rows are");
                 report.failures.push(fault(format!(
-                    "{rows} left out for want of a recording, such as {name}"
+                    "{rows} left out because no recording matches, such as {name}"
                 )));
             }
         }
@@ -133,12 +133,8 @@ impl<'a> Import<'a> {
         if options.overwrite == Overwrite::Never && table.exists() {
             return Err(birdsong_io::Error::new(table, ErrorKind::AlreadyExists).into());
         }
-        let labels: BTreeSet<_> = self
-            .events
-            .values()
-            .flatten()
-            .map(|event| event.label.clone())
-            .collect();
+        let events = self.events.values().flatten();
+        let labels: BTreeSet<_> = events.map(|event| event.label.clone()).collect();
         let run = Run {
             model: "another detector".into(),
             model_checksum: Run::IMPORTED.into(),
@@ -164,14 +160,11 @@ impl<'a> Import<'a> {
                 warnings: Vec::new(),
             })
         };
-        let mut table = Tabulator::open(
-            table,
-            self.recordings,
-            &TableOptions {
-                run,
-                ..options.clone()
-            },
-        )?;
+        let options = TableOptions {
+            run,
+            ..options.clone()
+        };
+        let mut table = Tabulator::open(table, self.recordings, &options)?;
         table.search(self.recordings, progress, findings, |outcome| {
             report.failures.extend(outcome.err())
         })?;
@@ -179,7 +172,7 @@ impl<'a> Import<'a> {
     }
 }
 
-type Owned<'a, 'r> = Vec<(&'a Path, &'r Segment)>;
+type Matched<'a, 'r> = Vec<(&'a Path, &'r Segment)>;
 
 /// The rows of a table that have a recording, and those that have none.
 ///
@@ -190,11 +183,9 @@ fn match_rows<'a, 'r>(
     table: &Path,
     index: &RecordingIndex,
     recordings: &'a [RecordingPath],
-) -> Result<(Owned<'a, 'r>, Vec<&'r Segment>)> {
-    let (name, mut owners) = (
-        |row: &'r Segment| (&row.recording, &row.recording_path),
-        HashMap::new(),
-    );
+) -> Result<(Matched<'a, 'r>, Vec<&'r Segment>)> {
+    let name = |row: &'r Segment| (&row.recording, &row.recording_path);
+    let mut owners = HashMap::new();
     for row in rows {
         if let Entry::Vacant(entry) = owners.entry(name(row)) {
             let path = index
@@ -205,17 +196,17 @@ fn match_rows<'a, 'r>(
     }
     let mut seen = HashSet::new();
     let mut with_folders = owners.values().flatten().filter(|(_, fits)| fits.is_some());
-    let folders_count = with_folders.any(|&(path, fits)| fits == Some(true) || !seen.insert(path));
-    let (mut owned, mut strays) = (Vec::new(), Vec::new());
+    let folders_matter = with_folders.any(|&(path, fits)| fits == Some(true) || !seen.insert(path));
+    let (mut matched, mut unmatched) = (Vec::new(), Vec::new());
     for row in rows {
         match owners[&name(row)] {
-            Some((path, fits)) if !(folders_count && fits == Some(false)) => {
-                owned.push((path, row))
+            Some((path, fits)) if !(folders_matter && fits == Some(false)) => {
+                matched.push((path, row))
             }
-            _ => strays.push(row),
+            _ => unmatched.push(row),
         }
     }
-    Ok((owned, strays))
+    Ok((matched, unmatched))
 }
 
 fn event(row: &Segment, has_box: bool) -> Event {

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use birdsong_io::Presence;
 use birdsong_io::jiff::civil::Date;
 
-use super::activity::{Activity, ActivityOptions, Count};
+use super::activity::{Activity, ActivityOptions};
 use super::table::Survey;
 use crate::corpus::verdicts::Verdict;
 use crate::sort::sort_descending;
@@ -52,30 +51,17 @@ impl Survey {
         earlier: &[Verdict],
     ) -> Vec<Vec<Verdict>> {
         let labels: HashSet<&str> = labels.iter().map(AsRef::as_ref).collect();
-        let (answers, mut nights, mut settled) = (
-            self.answers(earlier),
-            BTreeMap::<_, Vec<_>>::new(),
-            HashSet::new(),
-        );
-        for (index, row) in self
-            .detections
-            .iter()
-            .enumerate()
-            .filter(|(_, row)| labels.contains(&*row.label))
-        {
-            let night = || {
-                (
-                    &row.label,
-                    &row.site,
-                    options.slot(&row.site, row.time).date,
-                )
-            };
-            match answers.get(&index) {
-                Some(Presence::Present) => _ = settled.insert(night()),
-                None if row.score >= options.threshold => {
-                    nights.entry(night()).or_default().push(row)
-                }
-                _ => {}
+        let night = |label, site, time| (label, site, options.slot(site, time).date);
+        let (answers, mut nights) = (self.answers(earlier), BTreeMap::<_, Vec<_>>::new());
+        let yeses = answers.yeses.into_iter();
+        let settled: HashSet<_> = yeses
+            .map(|(label, site, time)| night(label, site, time))
+            .collect();
+        for (index, row) in self.detections.iter().enumerate() {
+            let is_open = row.score >= options.threshold && !answers.by_row.contains_key(&index);
+            if is_open && labels.contains(&*row.label) {
+                let night = night(&*row.label, &*row.site, row.time);
+                nights.entry(night).or_default().push(row);
             }
         }
         let open = nights
@@ -83,11 +69,8 @@ impl Survey {
             .filter(|(night, _)| !settled.contains(night));
         let best = open.map(|(_, mut rows)| {
             sort_descending(&mut rows, |row| row.score);
-            Vec::from_iter(
-                rows.iter()
-                    .take(ROWS_A_NIGHT)
-                    .map(|row| Verdict::open(row, 0.0)),
-            )
+            rows.truncate(ROWS_A_NIGHT);
+            Vec::from_iter(rows.iter().map(|row| Verdict::open(row, 0.0)))
         });
         best.collect()
     }
@@ -99,38 +82,30 @@ impl<'a> Activity<'a> {
         let counts = self.tally(label, |slot| (slot.site, slot.date));
         // All labels get the same sites and nights, also where the tables have no record.
         let sites = Vec::from_iter(self.slots().map(|slot| slot.site).collect::<BTreeSet<_>>());
-        let dates = Vec::from_iter(
-            self.slots()
-                .filter_map(|slot| slot.date)
-                .collect::<BTreeSet<_>>(),
-        );
-        let nights = |&site: &&'a str| {
-            Vec::from_iter(
-                dates
-                    .iter()
-                    .map(|&date| counts.get(&(site, Some(date))).copied()),
-            )
-        };
-        let cells = Vec::from_iter(sites.iter().map(nights));
-        let is_detected = |count: &Option<Count>| match (*count)? {
-            count if count.is_heard || (count.calls > 0 && !self.is_reviewed) => Some(true),
+        let dates: BTreeSet<_> = self.slots().filter_map(|slot| slot.date).collect();
+        let dates = Vec::from_iter(dates);
+        let count = |site, date| counts.get(&(site, Some(date))).copied();
+        let is_detected = |site, date| match count(site, date)? {
+            count if count.has_yes || (count.calls > 0 && !self.is_reviewed) => Some(true),
             count => (count.calls == 0).then_some(false),
         };
-        let hours = |count: &Option<Count>| count.and_then(|count| count.hours).unwrap_or(0.0);
+        let hours = |site, date| count(site, date).and_then(|own| own.hours).unwrap_or(0.0);
         let has_hours = counts.values().any(|count| count.hours.is_some());
         History {
-            detected: cells
-                .iter()
-                .map(|site| site.iter().map(is_detected).collect())
-                .collect(),
-            hours: has_hours.then(|| {
-                cells
-                    .iter()
-                    .map(|site| site.iter().map(hours).collect())
-                    .collect()
-            }),
+            detected: grid(&sites, &dates, is_detected),
+            hours: has_hours.then(|| grid(&sites, &dates, hours)),
             sites,
             dates,
         }
     }
+}
+
+/// A row of cells for each site, with one for each date.
+fn grid<'a, T>(
+    sites: &[&'a str],
+    dates: &[Date],
+    cell: impl Fn(&'a str, Date) -> T,
+) -> Vec<Vec<T>> {
+    let row = |&site: &&'a str| dates.iter().map(|&date| cell(site, date)).collect();
+    sites.iter().map(row).collect()
 }

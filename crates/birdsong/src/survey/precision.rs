@@ -82,8 +82,16 @@ impl Answered {
     }
 }
 
-/// The last answer on each row that was drawn, and the rows that it stands for.
-type Drawn = BTreeMap<usize, (Option<Presence>, Option<f64>)>;
+/// What all rounds together say about one row.
+struct Reviewed {
+    /// The last answer.
+    answer: Option<Presence>,
+    /// As [`Answered::weight`].
+    weight: Option<f64>,
+}
+
+/// The reviewed rows, by their indices.
+type Drawn = BTreeMap<usize, Reviewed>;
 
 impl Survey {
     /// The precision of `label` from `threshold` up, by any number of `rounds` of verdicts.
@@ -102,7 +110,7 @@ impl Survey {
             let own = drawn
                 .iter()
                 .filter(|&(&index, _)| rows[index].score >= from);
-            Vec::from_iter(own.filter_map(|(&index, &(answer, weight))| {
+            Vec::from_iter(own.filter_map(|(&index, &Reviewed { answer, weight })| {
                 let is_call = match answer {
                     Some(Presence::Unreviewed) => None,
                     Some(answer) => Some(answer == Presence::Present),
@@ -125,7 +133,7 @@ impl Survey {
         });
         let yes = given.iter().filter(|row| row.is_call).count();
         let unsure = drawn.iter().filter(|&(&index, own)| {
-            rows[index].score >= threshold && own.0 == Some(Presence::Unreviewed)
+            rows[index].score >= threshold && own.answer == Some(Presence::Unreviewed)
         });
         let (curve, recall) = curve(&rows, answered(None, f64::NEG_INFINITY), threshold);
         Precision {
@@ -158,24 +166,26 @@ fn drawn(
         let at_random = found
             .iter()
             .filter(|(_, one)| !one.is_correction && !one.is_to_confirm());
+        // Scores that differ from the table's show that the round is from another model's table.
         let is_sample = at_random.clone().next().is_some()
             && at_random.clone().all(|(index, one)| {
                 (rows[*index].score - one.detection.score).abs() <= SCORE_ROUNDING
             });
         // A draw leaves out the rows that were answered before it.
-        let left_out = drawn
-            .iter()
-            .filter(|&(&index, own)| is_above(index) && own.0.is_some() && own.1 != Some(0.0));
+        let left_out = drawn.iter().filter(|&(&index, own)| {
+            is_above(index) && own.answer.is_some() && own.weight != Some(0.0)
+        });
         let weights = at_random
             .filter(|(index, _)| is_above(*index))
             .map(|(_, one)| one.weight.unwrap_or(1.0));
         let covered = left_out.count() as f64 + weights.sum::<f64>();
         let is_whole = is_sample && covered >= MIN_COVERAGE * detections as f64;
         if is_whole && !has_whole_sample {
-            drawn.retain(|_, own| own.0.is_some());
+            // Earlier samples covered only a part of the table, so their rows lose their weights.
+            drawn.retain(|_, own| own.answer.is_some());
             drawn
                 .values_mut()
-                .for_each(|own| own.1 = own.1.filter(|&weight| weight == 0.0));
+                .for_each(|own| own.weight = own.weight.filter(|&weight| weight == 0.0));
         }
         has_whole_sample |= is_whole;
         let has_weights = is_sample && is_whole == has_whole_sample;
@@ -184,13 +194,15 @@ fn drawn(
                 .weight
                 .filter(|_| has_weights || verdict.is_to_confirm());
             if verdict.answer.is_some() || weight.is_some() {
-                let own = drawn.entry(index).or_insert((None, Some(0.0)));
+                let own = drawn.entry(index).or_insert(Reviewed {
+                    answer: None,
+                    weight: Some(0.0),
+                });
                 // A correction answers a row of its class, and changes nothing of how it was drawn.
-                let weight = weight.or((verdict.is_correction && own.1 > Some(0.0)).then_some(0.0));
-                *own = (
-                    verdict.answer.or(own.0),
-                    own.1.zip(weight).map(|(a, b)| a + b),
-                );
+                let weight =
+                    weight.or((verdict.is_correction && own.weight > Some(0.0)).then_some(0.0));
+                own.answer = verdict.answer.or(own.answer);
+                own.weight = own.weight.zip(weight).map(|(a, b)| a + b);
             }
         }
     }
@@ -229,10 +241,8 @@ fn sampled_share(sample: &[&Answered], population: f64) -> [f64; 3] {
     let weight = |row: &&Answered| row.weight.unwrap_or(1.0);
     let (count, total) = (sample.len() as f64, sample.iter().map(weight).sum::<f64>());
     let calls = sample.iter().filter(|row| row.is_call);
-    let (yes, share) = (
-        calls.clone().count() as f64,
-        calls.map(weight).sum::<f64>() / total,
-    );
+    let yes = calls.clone().count() as f64;
+    let share = calls.map(weight).sum::<f64>() / total;
     let kish = total * total / sample.iter().map(|row| weight(row).powi(2)).sum::<f64>();
     let changes = sample
         .windows(2)

@@ -56,7 +56,7 @@ impl Survey {
                 .filter(|&lowest| lowest < run.threshold)
             {
                 survey.warnings.push(format!(
-                    "the tables were made with thresholds from {lowest} to {0}, so rows under {0} count in none of them",
+                    "the tables were made with thresholds from {lowest} to {0}, so rows below {0} are not counted in any of them",
                     run.threshold
                 ));
             }
@@ -71,13 +71,10 @@ impl Survey {
     /// for another detector's rows the lowest.
     pub fn usual_threshold(&self) -> f64 {
         match &self.run {
-            Some(run) if run.is_imported() => self
-                .detections
-                .iter()
-                .map(|row| row.score)
-                .reduce(f64::min)
-                .unwrap_or(0.0)
-                .max(run.threshold),
+            Some(run) if run.is_imported() => {
+                let scores = self.detections.iter().map(|row| row.score);
+                scores.reduce(f64::min).unwrap_or(0.0).max(run.threshold)
+            }
             run => run.as_ref().map_or(0.0, |run| run.threshold.max(0.0)),
         }
     }
@@ -132,14 +129,9 @@ impl<'a> Reader<'a> {
         }
         let recordings = entries.iter().map(|entry| &entry.recording);
         let checksum = |entry: &Entry| entry.identity?.checksum().map(Arc::<str>::from);
-        let by_file: HashMap<_, _> = (entries.iter())
-            .map(|entry| {
-                (
-                    normalised(&entry.recording.file),
-                    (&entry.recording, checksum(entry)),
-                )
-            })
-            .collect();
+        let files = recordings.clone().map(|one| normalised(&one.file));
+        let known = recordings.clone().zip(entries.iter().map(checksum));
+        let by_file: HashMap<_, _> = files.zip(known).collect();
         let (mut rows, mut strays, mut moved, mut retimed) = (0, 0, 0, 0);
         for row in sheet.rows() {
             let row = row?;
@@ -173,18 +165,15 @@ impl<'a> Reader<'a> {
         }
         if strays > 0 {
             let rows = counted(strays, "row is", "rows are");
-            let why = "for lack of a recording in its record; was the run finished?";
+            let why =
+                "because the table's list of recordings lacks their files; was the run finished?";
             self.warn(table, format!("{rows} left out {why}"));
         }
         for (count, what) in [(moved, "site"), (retimed, "time")] {
             if count > 0 {
                 let rows = counted(count, "row has", "rows have");
-                self.warn(
-                    table,
-                    format!(
-                        "{rows} another {what} than in its record, which is the one that counts"
-                    ),
-                );
+                let used = "than the table's list of recordings gives; the list's is used";
+                self.warn(table, format!("{rows} another {what} {used}"));
             }
         }
         if let Some(all) = &mut self.survey.recordings {
@@ -211,15 +200,12 @@ impl<'a> Reader<'a> {
         if joined.model_checksum != run.model_checksum {
             return Err(Error::Table {
                 path: table.to_owned(),
-                cause: "holds the scores of another model than the rows before".into(),
+                cause: "was made with a different model from the tables before it".into(),
             });
         }
         joined.threshold = joined.threshold.max(run.threshold);
-        self.lowest_threshold = Some(
-            self.lowest_threshold
-                .unwrap_or(run.threshold)
-                .min(run.threshold),
-        );
+        let lowest = self.lowest_threshold.get_or_insert(run.threshold);
+        *lowest = lowest.min(run.threshold);
         (self.labels).extend(run.labels.iter().map(|label| normalised(label.trim())));
         Ok(())
     }

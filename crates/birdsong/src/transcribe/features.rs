@@ -5,7 +5,7 @@ use birdsong_dsp::{
 };
 use nalgebra::DMatrix;
 
-use super::TranscriberSettings;
+use super::settings::TranscriberSettings;
 use crate::error::{Result, check_range};
 
 const CEPSTRA: usize = 13;

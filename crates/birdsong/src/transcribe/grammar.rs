@@ -18,10 +18,12 @@ const PRIOR_GAP_SECONDS: f64 = 0.05;
 #[derive(Clone, Debug, Default)]
 struct Successors {
     syllables: BTreeMap<usize, f64>,
+    /// How often the next syllable followed at once, after a gap, and after a pause.
     touches: f64,
     gaps: f64,
-    gap_frames: f64,
     pauses: f64,
+    /// The total length of the gaps.
+    gap_frames: f64,
 }
 
 /// The loop of all syllables. The background's emission follows those of their states.
@@ -32,18 +34,11 @@ pub(super) fn build(
 ) -> Result<SegmentModel> {
     let successors = count(chains.len(), marks, frame_rate);
     let (mut builder, mut emissions) = (SegmentModel::builder(), 0..);
-    let ends: Vec<(Node, Node)> = (chains.iter())
-        .map(|chain| {
-            builder.chain(
-                chain
-                    .durations
-                    .iter()
-                    .cloned()
-                    .zip(&mut emissions)
-                    .map(|(duration, emission)| (emission, duration)),
-            )
-        })
-        .collect();
+    let mut ends = Vec::new();
+    for chain in chains {
+        let states = chain.durations.iter().cloned().zip(&mut emissions);
+        ends.push(builder.chain(states.map(|(duration, emission)| (emission, duration))));
+    }
     let silence = |mean_frames: f64| Duration::self_loop(mean_frames.max(2.0)).map_err(Error::from);
     let pause = builder.segment(emissions.start, silence(MEAN_PAUSE_SECONDS * frame_rate)?);
     let any_syllable = builder.junction();
@@ -90,10 +85,8 @@ fn count(syllables: usize, marks: &[Vec<Mark<'_>>], frame_rate: f64) -> Vec<Succ
             *successors[before].syllables.entry(mark.class).or_default() += 1.0;
             before = mark.class;
             let after = &mut successors[mark.class];
-            match song
-                .get(index + 1)
-                .map(|next| next.frames.start.saturating_sub(mark.frames.end) as f64)
-            {
+            let gap = |next: &Mark<'_>| next.frames.start.saturating_sub(mark.frames.end) as f64;
+            match song.get(index + 1).map(gap) {
                 Some(0.0) => after.touches += 1.0,
                 Some(gap) if gap < PAUSE_SECONDS * frame_rate => {
                     (after.gaps, after.gap_frames) = (after.gaps + 1.0, after.gap_frames + gap)

@@ -8,7 +8,7 @@ use birdsong_dsp::cosine_basis;
 use birdsong_hmm::{DiagonalGaussians, GaussianMixtures};
 use nalgebra::{DMatrix, DVector};
 
-use super::Model;
+use super::model::Model;
 use crate::corpus::audibility::{centres_hz, check_class_audible, class_low_hz};
 use crate::error::Result;
 use crate::systems::chains::consecutive;
@@ -18,14 +18,19 @@ const PASS_BAND: f32 = 0.9;
 
 /// What a model can hear at one sample rate.
 #[derive(Debug)]
-pub(super) struct Hearing {
+pub(super) struct AvailableBands {
     /// How many of the mel bands, from the lowest, the recording holds.
     pub bands: usize,
     /// The emissions without the other bands, if there are any.
-    pub emissions: Option<GaussianMixtures>,
+    emissions: Option<GaussianMixtures>,
 }
 
-impl Hearing {
+impl AvailableBands {
+    /// The emissions to score frames with.
+    pub fn emissions<'a>(&'a self, model: &'a Model) -> &'a GaussianMixtures {
+        self.emissions.as_ref().unwrap_or(&model.emissions)
+    }
+
     /// A syllable that lies above what the rate holds is an error.
     pub fn new(model: &Model, sample_rate: u32) -> Result<Self> {
         let centres_hz = centres_hz(&model.features.mel)?;

@@ -2,11 +2,10 @@
 
 use birdsong_duration::{Duration, SegmentModel};
 use birdsong_hmm::{DiagonalGaussians, Emissions};
-
 use nalgebra::{DMatrix, DVector};
 
-use super::FRAME_WEIGHT;
 use super::features::DIMENSIONS;
+use super::settings::FRAME_WEIGHT;
 use crate::error::Result;
 use crate::parallel;
 use crate::quantile::quantile;
@@ -61,7 +60,6 @@ fn estimate(alignments: &[Alignment<'_>]) -> Result<Vec<Chain>> {
             let Moments {
                 frames, scatter, ..
             } = &moments[state];
-
             ((scatter[row] + PRIOR_FRAMES * pooled[row]) / (frames + PRIOR_FRAMES))
                 .max(MIN_VARIANCE)
         };

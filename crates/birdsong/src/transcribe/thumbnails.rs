@@ -38,28 +38,28 @@ impl Thumbnail {
 
 /// A stream's mel spectrogram, kept until it is forgotten.
 #[derive(Debug)]
-pub(crate) struct HeldSpectra {
+pub(crate) struct SpectrumBuffer {
     power: FrameBuffer,
     noise: FrameBuffer,
     snr_db: FrameBuffer,
     /// The bands from this one up are missing from the recording.
-    heard_bands: usize,
+    available_bands: usize,
 }
 
-impl HeldSpectra {
+impl SpectrumBuffer {
     pub fn new(mel: &LogMelSettings) -> Self {
         Self {
             power: FrameBuffer::new(mel.bands, 0),
             noise: FrameBuffer::new(mel.bands, 0),
             snr_db: FrameBuffer::new(1, 0),
-            heard_bands: mel.bands,
+            available_bands: mel.bands,
         }
     }
 
-    /// Leaves all but the lowest `heard_bands` out of comparisons.
-    pub fn up_to_band(self, heard_bands: usize) -> Self {
+    /// Leaves all but the lowest `available_bands` out of comparisons.
+    pub fn up_to_band(self, available_bands: usize) -> Self {
         Self {
-            heard_bands,
+            available_bands,
             ..self
         }
     }
@@ -127,7 +127,7 @@ impl HeldSpectra {
         let scale = 10.0 / ((STEPS * bands) as f32).sqrt();
         let level = |power: f32| scale * ((power / peak).min(1.0) + floor).log10();
         let mask = |cell: usize, _| match cell % bands {
-            band if band < self.heard_bands => level(noise[band]),
+            band if band < self.available_bands => level(noise[band]),
             _ => level(peak),
         };
         let (mut values, mut masks) = (cells.map(level), DVector::from_fn(cells.len(), mask));

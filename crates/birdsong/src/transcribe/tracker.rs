@@ -8,11 +8,11 @@ use birdsong_dsp::MelFrames;
 use birdsong_hmm::Emissions;
 use nalgebra::DMatrix;
 
-use super::Model;
 use super::features::Features;
-use super::missing_bands::Hearing;
-use super::strange::StrangeSounds;
-use super::unknown::{Decoded, Judge, Kind};
+use super::missing_bands::AvailableBands;
+use super::model::Model;
+use super::outliers::OutlierFinder;
+use super::unknown::{Decoded, EventBuilder, Kind};
 use crate::batch::stream::{Event, FrameTracker};
 use crate::error::Result;
 use crate::sound::frame_buffer::FrameBuffer;
@@ -26,14 +26,14 @@ pub(super) const MEMORY: usize = 1500;
 #[derive(Debug)]
 pub(super) struct SyllableTracker {
     features: Features,
-    labeller: Labeller,
-    judge: Judge,
+    decoding: SoundDecoder,
+    events: EventBuilder,
 }
 
 #[derive(Debug)]
-struct Labeller {
+struct SoundDecoder {
     model: Arc<Model>,
-    hearing: Hearing,
+    available: AvailableBands,
     decoder: ChainDecoder,
     /// The emissions of each syllable, and then that of the background.
     classes: Vec<Range<usize>>,
@@ -41,23 +41,23 @@ struct Labeller {
     snr_db: VecDeque<f32>,
     /// Each class's best log-likelihood in the frames not yet settled.
     fits: FrameBuffer,
-    strange: StrangeSounds,
+    outliers: OutlierFinder,
 }
 
 impl SyllableTracker {
     /// Its first frame is the frame `origin` of the recording.
     pub(super) fn new(model: Arc<Model>, sample_rate: u32, origin: u64) -> Result<Self> {
-        let hearing = Hearing::new(&model, sample_rate)?;
-        let features = Features::new(&model.features)?.up_to_band(hearing.bands);
-        let judge = Judge::new(Arc::clone(&model), hearing.bands, origin)?;
+        let available = AvailableBands::new(&model, sample_rate)?;
+        let features = Features::new(&model.features)?.up_to_band(available.bands);
+        let events = EventBuilder::new(Arc::clone(&model), available.bands, origin)?;
         let lengths = model.chain_lengths.iter().copied();
         let classes = consecutive(lengths.clone().chain([1]));
         let decoder = ChainDecoder::new(&model.grammar, lengths, MAX_DELAY);
         let fits = FrameBuffer::new(classes.len(), 0);
-        let labeller = Labeller {
-            strange: StrangeSounds::new(hearing.emissions.as_ref().unwrap_or(&model.emissions))?,
+        let decoding = SoundDecoder {
+            outliers: OutlierFinder::new(available.emissions(&model))?,
             model,
-            hearing,
+            available,
             decoder,
             classes,
             snr_db: VecDeque::new(),
@@ -65,49 +65,43 @@ impl SyllableTracker {
         };
         Ok(Self {
             features,
-            labeller,
-            judge,
+            decoding,
+            events,
         })
     }
 }
 
 impl FrameTracker for SyllableTracker {
     fn push(&mut self, mel: &MelFrames) -> Result<Vec<Event>> {
-        self.labeller.snr_db.extend(&mel.snr_db);
-        self.judge.listen(mel);
-        let sounds = self.labeller.push(self.features.push(&mel.power, mel)?)?;
-        Ok(self.judge.push(sounds, self.labeller.strange.settled()))
+        self.decoding.snr_db.extend(&mel.snr_db);
+        self.events.push_frames(mel);
+        let sounds = self.decoding.push(self.features.push(&mel.power, mel)?)?;
+        Ok(self.events.push(sounds, self.decoding.outliers.settled()))
     }
 
     fn earliest_start(&self) -> f64 {
-        self.judge.earliest_start(self.labeller.strange.settled())
+        self.events.earliest_start(self.decoding.outliers.settled())
     }
 
     fn finish(mut self) -> Result<Vec<Event>> {
-        let mut sounds = self.labeller.push(self.features.finish())?;
-        let visits = self.labeller.decoder.finish()?;
-        sounds.extend(self.labeller.sounds(visits, u64::MAX));
-        sounds.extend(self.labeller.strange.close());
-        Ok(self.judge.push(sounds, u64::MAX))
+        let mut sounds = self.decoding.push(self.features.finish())?;
+        let visits = self.decoding.decoder.finish()?;
+        sounds.extend(self.decoding.sounds(visits, u64::MAX));
+        sounds.extend(self.decoding.outliers.close());
+        Ok(self.events.push(sounds, u64::MAX))
     }
 }
 
-impl Labeller {
+impl SoundDecoder {
     fn push(&mut self, features: DMatrix<f32>) -> Result<Vec<Decoded>> {
         if features.is_empty() {
             return Ok(Vec::new());
         }
-        let emissions = self
-            .hearing
-            .emissions
-            .as_ref()
-            .unwrap_or(&self.model.emissions);
-        let (snr_db, features) = (
-            Vec::from_iter(self.snr_db.drain(..features.ncols())),
-            features.cast::<f64>(),
-        );
+        let emissions = self.available.emissions(&self.model);
+        let snr_db = Vec::from_iter(self.snr_db.drain(..features.ncols()));
+        let features = features.cast::<f64>();
         let mut logs = emissions.log_likelihoods(&features)?;
-        self.strange.listen(&features, &logs, &snr_db)?;
+        self.outliers.push_frames(&features, &logs, &snr_db)?;
         logs *= self.model.frame_weight;
         let rows = logs.nrows();
         let best = |logs: &[f64]| {
@@ -115,15 +109,12 @@ impl Labeller {
                 .fold(f64::MIN, |best, &log| if log > best { log } else { best })
         };
         for (frame, snr_db) in logs.as_mut_slice().chunks_mut(rows).zip(snr_db) {
+            // Raise the background's likelihood, so that no syllable leads it by much in a quiet frame.
             let most_lead =
                 (self.model.lead_per_db * (f64::from(snr_db) - self.model.quiet_db)).max(-0.5);
             frame[rows - 1] = frame[rows - 1].max(best(&frame[..rows - 1]) - most_lead);
-
-            self.fits.extend(
-                self.classes
-                    .iter()
-                    .map(|states| best(&frame[states.clone()]) as f32),
-            );
+            let fit = |states: &Range<usize>| best(&frame[states.clone()]) as f32;
+            self.fits.extend(self.classes.iter().map(fit));
         }
         let visits = self.decoder.push(&logs)?;
         Ok(self.sounds(visits, self.decoder.settled()))
@@ -132,14 +123,12 @@ impl Labeller {
     fn sounds(&mut self, visits: Vec<ChainVisit>, settled: u64) -> Vec<Decoded> {
         let syllables = visits.into_iter().map(|visit| self.scored(visit)).collect();
         self.fits.forget_before(settled.saturating_sub(1));
-        self.strange.among(syllables, settled)
+        self.outliers.merge_with(syllables, settled)
     }
 
     fn scored(&self, ChainVisit { chain, frames }: ChainVisit) -> Decoded {
-        let (fits, labels) = (
-            self.fits.view(frames.clone()).column_mean(),
-            &self.model.labels,
-        );
+        let fits = self.fits.view(frames.clone()).column_mean();
+        let labels = &self.model.labels;
         let rivals = (0..fits.len()).filter(|&other| labels.get(other) != labels.get(chain));
         let best_rival = rivals.map(|other| fits[other]).fold(f32::MIN, f32::max);
         let kind = Kind::Syllable {

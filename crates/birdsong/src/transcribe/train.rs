@@ -1,14 +1,15 @@
 //! From labelled song to a transcriber's model.
 
 use birdsong_hmm::{DiagonalGaussians, GaussianMixtures, GmmTraining, Update};
-
 use nalgebra::DMatrix;
 
 use super::features::{DIMENSIONS, FeatureSettings};
-use super::listen::listen;
+use super::grammar;
+use super::model::Model;
 use super::novelty::Novelty;
+use super::settings::{FRAME_WEIGHT, TranscriberSettings};
 use super::syllables::{self, Chain, MIN_VARIANCE};
-use super::{FRAME_WEIGHT, Model, TranscriberSettings, grammar};
+use super::training_frames::extract;
 use crate::corpus::annotated::Annotated;
 use crate::corpus::marked_frames::index_marks;
 use crate::corpus::record::TrainingRecord;
@@ -20,8 +21,8 @@ use crate::progress::Progress;
 const MAX_EXAMPLES: usize = 400;
 /// About the most frames that the background is fitted to, in each copy of the recordings.
 const MAX_BACKGROUND_FRAMES: f64 = 30_000.0;
-/// The weight of the background's component for noises never heard, which spans all sound.
-const STRANGE_WEIGHT: f64 = 0.01;
+/// The weight of the background's component for noises never extracted, which spans all sound.
+const OUTLIER_WEIGHT: f64 = 0.01;
 
 pub(super) fn train(
     recordings: &[Annotated],
@@ -32,31 +33,26 @@ pub(super) fn train(
     let frame_rate = features.mel.stft.frame_rate();
     let (labels, marks) = index_marks(recordings, frame_rate, MAX_EXAMPLES)?;
     let unmarked_seconds = |recording: &Annotated| {
-        recording.seconds()
-            - recording
-                .marks()
-                .iter()
-                .map(|mark| mark.duration())
-                .sum::<f64>()
+        let lengths = recording.marks().iter().map(|mark| mark.duration());
+        recording.seconds() - lengths.sum::<f64>()
     };
     let unmarked_frames = recordings.iter().map(unmarked_seconds).sum::<f64>() * frame_rate;
     let stride = (unmarked_frames / MAX_BACKGROUND_FRAMES).ceil().max(1.0) as u64;
 
     let stage = progress.stage("listening", recordings.len());
-    let heard = parallel::map_indices(recordings.len(), |index| {
+    let extracted = parallel::map_indices(recordings.len(), |index| {
         let (recording, marks) = (&recordings[index], &marks[index]);
-        listen(recording, marks, settings.front_end, &features, stride)
+        extract(recording, marks, settings.front_end, &features, stride)
             .and_then(|done| stage.counted(done))
     })?;
     let (mut examples, mut background) = (vec![Vec::new(); labels.len()], Vec::new());
     let mut thumbnails = Vec::new();
-    for recording in heard {
+    for recording in extracted {
         thumbnails.extend(recording.thumbnails);
         background.extend(recording.background);
-        recording
-            .syllables
-            .into_iter()
-            .for_each(|(class, frames)| examples[class].push(frames));
+        for (class, frames) in recording.syllables {
+            examples[class].push(frames);
+        }
     }
     if let Some(class) = examples.iter().position(Vec::is_empty) {
         return Err(Error::NotEnoughData(format!(
@@ -105,11 +101,11 @@ fn emissions(
     let variances = any_sound
         .variances()
         .map(|variance| variance.max(MIN_VARIANCE));
-    let strange = DiagonalGaussians::new(any_sound.means().clone(), variances)?;
+    let outlier = DiagonalGaussians::new(any_sound.means().clone(), variances)?;
     let mut parts: Vec<&DiagonalGaussians> = chains
         .iter()
         .map(|chain| &chain.gaussians)
-        .chain([&strange])
+        .chain([&outlier])
         .collect();
     // Clips of single syllables leave few frames, or none, to learn a background from.
     let training = GmmTraining {
@@ -123,29 +119,17 @@ fn emissions(
     let mixture = (training.components > 0)
         .then(|| training.fit(background))
         .transpose()?;
-    parts.extend(mixture.iter().map(|mixture| mixture.components()));
     weights.push(mixture.as_ref().map_or(vec![1.0], |mixture| {
-        [STRANGE_WEIGHT]
-            .into_iter()
-            .chain(
-                mixture
-                    .weights()
-                    .iter()
-                    .map(|weight| weight * (1.0 - STRANGE_WEIGHT)),
-            )
-            .collect()
+        parts.push(mixture.components());
+        let others = mixture.weights().iter();
+        let others = others.map(|weight| weight * (1.0 - OUTLIER_WEIGHT));
+        [OUTLIER_WEIGHT].into_iter().chain(others).collect()
     }));
     let joined = |part: fn(&DiagonalGaussians) -> &DMatrix<f64>| {
-        DMatrix::from_columns(&Vec::from_iter(
-            parts
-                .iter()
-                .flat_map(|&gaussians| part(gaussians).column_iter()),
-        ))
+        let columns = parts.iter().flat_map(|&own| part(own).column_iter());
+        DMatrix::from_columns(&Vec::from_iter(columns))
     };
-    DiagonalGaussians::new(
-        joined(DiagonalGaussians::means),
-        joined(DiagonalGaussians::variances),
-    )
-    .and_then(|gaussians| GaussianMixtures::new(gaussians, weights))
-    .map_err(Error::from)
+    let [means, variances] = [DiagonalGaussians::means, DiagonalGaussians::variances].map(joined);
+    let gaussians = DiagonalGaussians::new(means, variances)?;
+    Ok(GaussianMixtures::new(gaussians, weights)?)
 }

@@ -12,14 +12,15 @@ use birdsong_dsp::MelFrames;
 use birdsong_io::Band;
 
 use super::grammar::PAUSE_SECONDS;
-use super::thumbnails::HeldSpectra;
-use super::{Model, UNKNOWN_LABEL};
+use super::model::Model;
+use super::settings::UNKNOWN_LABEL;
+use super::thumbnails::SpectrumBuffer;
 use crate::batch::stream::Event;
 use crate::corpus::audibility::{centres_hz, occupied_band};
 use crate::error::Result;
 
-/// Strange sounds with no pause between them must last this long in all, times the tolerance.
-const BOUT_SECONDS: f64 = 0.09;
+/// Outlier sounds with no pause between them must last this long in all, times the tolerance.
+const MIN_RUN_SECONDS: f64 = 0.09;
 /// A strange sound between two syllables needs only this share of that.
 const SHARE_WITHIN_SONG: f64 = 0.125;
 /// A syllable this many times beyond the tolerance is unknown even alone.
@@ -49,47 +50,55 @@ pub(super) enum Kind {
         shifts: [f64; 2],
     },
     /// Background that is like none in training. It counts as so many wholly strange frames.
-    Strange { frames: f64 },
+    Outlier { frames: f64 },
+}
+
+/// A sound whose event depends on the sounds that follow it.
+#[derive(Debug)]
+struct Waiting {
+    /// Its event if the current run of outliers turns out to be long enough.
+    in_run: Event,
+    /// Its event otherwise. With `None` it is background.
+    alone: Option<Event>,
+    /// Whether it is an outlier after a known syllable, and so is unknown if another one follows.
+    follows_song: bool,
 }
 
 /// Turns the decoder's sounds into events.
 #[derive(Debug)]
-pub(super) struct Judge {
+pub(super) struct EventBuilder {
     model: Arc<Model>,
     centres_hz: Vec<f32>,
-    spectrogram: HeldSpectra,
+    spectrogram: SpectrumBuffer,
     /// The frame of the recording that is its first.
     origin: u64,
     /// A sound that starts before this frame goes on with a bout...
     bout_end: u64,
     /// ...and a strange one before this frame, with a run of so many strange frames.
     run_end: u64,
-    strange_frames: f64,
+    outlier_frames: f64,
     /// The sounds since that run began: what each is otherwise, and if the run is long enough.
-    waiting: Vec<[Option<Event>; 2]>,
+    waiting: Vec<Waiting>,
     /// A sound that starts before this frame follows a syllable that is like its type.
     song_end: u64,
-    /// Those of the waiting sounds that are unknown if such a syllable follows them too.
-    after_song: Vec<usize>,
 }
 
-impl Judge {
-    pub fn new(model: Arc<Model>, heard_bands: usize, origin: u64) -> Result<Self> {
+impl EventBuilder {
+    pub fn new(model: Arc<Model>, available_bands: usize, origin: u64) -> Result<Self> {
         Ok(Self {
             centres_hz: centres_hz(&model.features.mel)?,
-            spectrogram: HeldSpectra::new(&model.features.mel).up_to_band(heard_bands),
+            spectrogram: SpectrumBuffer::new(&model.features.mel).up_to_band(available_bands),
             model,
             origin,
             bout_end: 0,
             run_end: 0,
-            strange_frames: 0.0,
+            outlier_frames: 0.0,
             waiting: Vec::new(),
             song_end: 0,
-            after_song: Vec::new(),
         })
     }
 
-    pub fn listen(&mut self, mel: &MelFrames) {
+    pub fn push_frames(&mut self, mel: &MelFrames) {
         self.spectrogram.push(mel);
     }
 
@@ -109,20 +118,19 @@ impl Judge {
 
     /// No event that is still to come starts before this time, if no sound does before `settled`.
     pub fn earliest_start(&self, settled: u64) -> f64 {
-        let first = self.waiting.iter().flatten().flatten().next();
-        first.map_or(self.seconds(settled, -1.0), |event| event.start)
+        let first = self.waiting.first();
+        first.map_or(self.seconds(settled, -1.0), |sound| sound.in_run.start)
     }
 
     /// The waiting events, once their run is long enough, or has ended by the frame `now`.
     fn decided(&mut self, now: u64) -> Vec<Event> {
-        let is_song = self.strange_frames >= self.bout_frames();
+        let is_long_run = self.outlier_frames >= self.min_run_frames();
         if now >= self.run_end {
-            self.strange_frames = 0.0;
-        } else if !is_song {
+            self.outlier_frames = 0.0;
+        } else if !is_long_run {
             return Vec::new();
         }
-        let choose = |[otherwise, in_song]: [_; 2]| if is_song { in_song } else { otherwise };
-        self.after_song.clear();
+        let choose = |sound: Waiting| is_long_run.then_some(sound.in_run).or(sound.alone);
         self.waiting.drain(..).filter_map(choose).collect()
     }
 
@@ -139,17 +147,15 @@ impl Judge {
             return;
         }
         let event = |label: &str, score, [early, late]: [f64; 2]| {
-            let (start, end) = (
-                self.seconds(frames.start, early),
-                self.seconds(frames.end, late),
-            );
-            Some(Event {
+            let start = self.seconds(frames.start, early);
+            let end = self.seconds(frames.end, late);
+            Event {
                 band: Some(band),
                 ..Event::new(start, end, label, score)
-            })
+            }
         };
-        let (choices, strange_frames) = match *kind {
-            Kind::Strange { frames } => ([None, event(UNKNOWN_LABEL, 0.0, [0.0; 2])], frames),
+        let (in_run, alone, outlier_frames) = match *kind {
+            Kind::Outlier { frames } => (event(UNKNOWN_LABEL, 0.0, [0.0; 2]), None, frames),
             Kind::Syllable {
                 index,
                 score,
@@ -162,50 +168,44 @@ impl Judge {
                 };
                 // It is like a syllable all the same, so it counts for half.
                 let length = (frames.end - frames.start) as f64 / 2.0;
-                (
-                    [FAR_ALONE, 1.0].map(label),
-                    if distance > 1.0 { length } else { 0.0 },
-                )
+                let counted = if distance > 1.0 { length } else { 0.0 };
+                (label(1.0), Some(label(FAR_ALONE)), counted)
             }
         };
-        if strange_frames == 0.0 {
-            for index in self.after_song.drain(..) {
-                self.waiting[index][0] = self.waiting[index][1].clone();
+        if outlier_frames == 0.0 {
+            for sound in self.waiting.iter_mut().filter(|sound| sound.follows_song) {
+                sound.alone = Some(sound.in_run.clone());
             }
             self.song_end = frames.end + pause;
-        } else if choices[0].is_none()
-            && frames.start < self.song_end
-            && strange_frames >= SHARE_WITHIN_SONG * self.bout_frames()
-        {
-            self.after_song.push(self.waiting.len());
         }
-        self.waiting.push(choices);
+        let follows_song = alone.is_none()
+            && frames.start < self.song_end
+            && outlier_frames >= SHARE_WITHIN_SONG * self.min_run_frames();
+        self.waiting.push(Waiting {
+            in_run,
+            alone,
+            follows_song,
+        });
         self.bout_end = frames.end + pause;
-        if strange_frames > 0.0 {
-            (self.run_end, self.strange_frames) =
-                (self.bout_end, self.strange_frames + strange_frames);
+        if outlier_frames > 0.0 {
+            (self.run_end, self.outlier_frames) =
+                (self.bout_end, self.outlier_frames + outlier_frames);
         }
     }
 
     /// The strange frames that make a run unknown.
-    fn bout_frames(&self) -> f64 {
-        let tolerance = self
-            .model
-            .novelty
-            .as_ref()
-            .map_or(f64::INFINITY, |own| own.tolerance);
-        tolerance * self.frames_in(BOUT_SECONDS) as f64
+    fn min_run_frames(&self) -> f64 {
+        let novelty = self.model.novelty.as_ref();
+        let tolerance = novelty.map_or(f64::INFINITY, |own| own.tolerance);
+        tolerance * self.frames_in(MIN_RUN_SECONDS) as f64
     }
 
     /// How far a sound is from its syllable, as a share of what is tolerated.
     fn distance(&self, frames: &Range<u64>, syllable: usize) -> f64 {
         // A syllable that the recording cuts off is like no whole one.
         let is_whole = frames.start > 0 && frames.end < self.spectrogram.end();
-        let novelty = self
-            .model
-            .novelty
-            .as_ref()
-            .filter(|own| is_whole && own.tolerance.is_finite());
+        let novelty = self.model.novelty.as_ref();
+        let novelty = novelty.filter(|own| is_whole && own.tolerance.is_finite());
         novelty.map_or(0.0, |own| {
             own.distance(&self.spectrogram.thumbnail(frames), syllable)
         })

@@ -51,7 +51,7 @@ impl GroupingArgs {
         };
         let unknown = || {
             format!(
-                "{}: its day is unknown; --time-format can say how to read its name",
+                "{}: its date is unknown; give --time-format if its name holds one",
                 path.display()
             )
         };

@@ -11,7 +11,8 @@ use birdsong::{
 use clap::builder::PossibleValuesParser;
 
 use super::network::NetworkArgs;
-use crate::failure::WrongUsage;
+use super::tier::TierArg;
+use crate::failure::wrong_usage;
 use crate::{Console, Outcome};
 
 /// What is learned, and from which sound.
@@ -50,9 +51,8 @@ pub struct LearningArgs {
     /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
     #[arg(long, value_name = "N")]
     pub channel: Option<usize>,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    pub tier: Option<String>,
+    #[command(flatten)]
+    tier: TierArg,
     /// A label that marks the class, where label files mark other sounds too; may be repeated
     #[arg(long = "label", value_name = "[CLASS=]LABEL")]
     pub labels: Vec<String>,
@@ -128,11 +128,13 @@ impl LearningArgs {
         let (is_given, task) = (self.network.file.network.is_some(), self.task());
         let is_named = self.systems.iter().any(|name| name == EMBEDDINGS);
         if is_given && task == Task::Transcribe {
-            return Err(WrongUsage(format!("--network does not go with --task {task}")).into());
+            return Err(wrong_usage(format!(
+                "--network cannot be used with --task {task}"
+            )));
         }
         if !self.systems.is_empty() && is_given != is_named {
-            let why = format!("--system {EMBEDDINGS} and --network go together");
-            return Err(WrongUsage(why).into());
+            let why = format!("--system {EMBEDDINGS} and --network must be given together");
+            return Err(wrong_usage(why));
         }
         self.network.open(model)
     }
@@ -143,18 +145,18 @@ impl LearningArgs {
         let task = self.task();
         if task != Task::Identify && (self.equal_weights || self.search || !self.systems.is_empty())
         {
-            return Err(WrongUsage(format!(
-                "--system, --search and --equal-weights do not go with --task {task}"
-            ))
-            .into());
+            return Err(wrong_usage(format!(
+                "--system, --search and --equal-weights cannot be used with --task {task}"
+            )));
         }
         if task != Task::Spot && self.simulate.is_some() {
-            return Err(WrongUsage("--simulate goes only with --task spot".into()).into());
+            return Err(wrong_usage("--simulate needs --task spot"));
         }
         let has_local = self.systems.is_empty() || self.systems.iter().any(|name| name == "local");
         if self.unlabelled.is_some() && (task == Task::Transcribe || !has_local) {
-            let why = "--unlabelled goes only with --task spot, or with the system local";
-            return Err(WrongUsage(why.into()).into());
+            let why =
+                "--unlabelled needs --task spot, or an identifier that includes --system local";
+            return Err(wrong_usage(why));
         }
         let layout = self.layout(folder)?;
         let corpus = console.read_corpus(folder, task, layout, &self.corpus_options()?)?;
@@ -166,10 +168,9 @@ impl LearningArgs {
         if layout == Layout::Labels
             && let Some(label) = labels.find(|label| !names_a_class(label))
         {
-            return Err(WrongUsage(format!(
+            return Err(wrong_usage(format!(
                 "--label {label}: no training recording has this label"
-            ))
-            .into());
+            )));
         }
         Ok(corpus)
     }
@@ -180,9 +181,9 @@ impl LearningArgs {
             (task, None) => Ok(Layout::of(folder, task, &self.corpus_options()?)),
             (_, Some(Classes::Labels)) => Ok(Layout::Labels),
             (Task::Identify | Task::Spot, Some(Classes::Folders)) => Ok(Layout::Folders),
-            (task, Some(Classes::Folders)) => {
-                Err(WrongUsage(format!("--classes folders does not go with --task {task}")).into())
-            }
+            (task, Some(Classes::Folders)) => Err(wrong_usage(format!(
+                "--classes folders cannot be used with --task {task}"
+            ))),
         }
     }
 
@@ -226,7 +227,7 @@ impl LearningArgs {
             front_end,
             channel: self.channel,
             background: self.background.clone(),
-            tier_or_column: self.tier.clone(),
+            tier_or_column: self.tier.tier.clone(),
             labels: self.labels.clone(),
             unlabelled: self.unlabelled.clone(),
         })

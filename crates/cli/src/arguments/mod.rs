@@ -6,6 +6,7 @@ mod learning;
 mod network;
 mod survey;
 mod table;
+mod tier;
 mod tracker;
 
 pub use grouping::GroupingArgs;
@@ -14,4 +15,5 @@ pub use learning::LearningArgs;
 pub use network::NetworkFile;
 pub use survey::{SurveyArgs, read_rounds};
 pub use table::{Search, TableArgs};
+pub use tier::TierArg;
 pub use tracker::TrackerArgs;

@@ -6,7 +6,7 @@ use birdsong::events::Spotter;
 use birdsong::{Identifier, Network, NetworkInfo};
 
 use crate::Outcome;
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 
 /// Where a model's network is.
 #[derive(clap::Args, Debug)]
@@ -41,7 +41,7 @@ impl NetworkArgs {
             return Ok(None);
         };
         let rate = self.network_rate.ok_or_else(|| {
-            WrongUsage("--network needs --network-rate, the rate of the sound that it takes".into())
+            wrong_usage("--network needs --network-rate, the rate of the sound that it takes")
         })?;
         let from_model = |model: &Path| {
             pathdiff::diff_paths(absolute(path).ok()?, absolute(model).ok()?.parent()?)
@@ -77,7 +77,7 @@ impl NetworkFile {
             (None, None) => return Ok(None),
             (Some(_), None) => {
                 let cause = "was trained without a network, so --network cannot apply";
-                return Err(WrongUsage(format!("{}: {cause}", model.display())).into());
+                return Err(wrong_usage(format!("{}: {cause}", model.display())));
             }
             (Some(path), Some(_)) => path.clone(),
             (None, Some(info)) => find(model, info)?,

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use birdsong::events::survey::{ActivityOptions, Survey, Verdict, read_verdicts, record_path};
 use birdsong::io::jiff::tz::TimeZone;
 use birdsong::io::{normalised, parse_zone};
+use birdsong::survey::{ActivityOptions, Run, Survey, Verdict, read_verdicts, record_path};
 
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::Outputs;
 use crate::print::counted;
 use crate::{Console, Outcome};
@@ -27,7 +27,7 @@ pub struct SurveyArgs {
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
     threshold: Option<f64>,
     /// A night runs from noon to noon and has the date of its evening; a day starts at midnight
-    #[arg(long, default_value = "night", value_parser = ["night", "day"])]
+    #[arg(long, value_name = "PERIOD", default_value = "night", value_parser = ["night", "day"])]
     pub by: String,
     /// Count in this zone, such as +10 or Europe/Paris [default: each recorder's own]
     #[arg(long, allow_hyphen_values = true, value_parser = parse_zone)]
@@ -45,31 +45,34 @@ impl SurveyArgs {
     pub fn read(&self, console: &Console) -> Outcome<(Survey, Vec<String>, Vec<Vec<Verdict>>)> {
         let mut survey = Survey::read(&self.tables)?;
         console.warn(&survey.warnings);
-        let (mut labels, wanted) = (
-            survey.labels.clone(),
-            Vec::from_iter(self.labels.iter().map(|label| normalised(label))),
-        );
-        if let Some(label) = wanted.iter().find(|label| !labels.contains(label)) {
-            return Err(WrongUsage(format!("--label {label}: there are only {labels:?}")).into());
+        let wanted = Vec::from_iter(self.labels.iter().map(|label| normalised(label)));
+        for label in &wanted {
+            let Err(place) = survey.labels.binary_search(label) else {
+                continue;
+            };
+            let problem = format!("--label {label}: the tables have no such label");
+            if !survey.run.as_ref().is_some_and(Run::is_imported) {
+                return Err(wrong_usage(format!("{problem}, only {:?}", survey.labels)));
+            }
+            // Another detector's table names only the classes that it found.
+            console.warn([format!(
+                "{problem}, so it counts as never detected; check its spelling"
+            )]);
+            survey.labels.insert(place, label.clone());
         }
+        let mut labels = survey.labels.clone();
         if self.threshold.is_some_and(|score| !score.is_finite()) {
-            return Err(WrongUsage("--threshold must be a finite number".into()).into());
+            return Err(wrong_usage("--threshold must be a finite number"));
         }
         labels.retain(|label| wanted.is_empty() || wanted.contains(label));
         let mut rounds = read_rounds(&self.verdicts, console)?;
         for (path, round) in self.verdicts.iter().zip(&mut rounds) {
             let unmatched = survey.reconcile(round);
-            console.warn(unmatched.first().map(
-                |Verdict {
-                     detection: first, ..
-                 }| {
-                    let (path, count) = (path.display(), counted(unmatched.len(), "verdict"));
-                    format!(
-                        "{path}: no row matches {count}, such as that on {} at {} s",
-                        first.file, first.start
-                    )
-                },
-            ));
+            if let Some(first) = unmatched.first().map(|verdict| &verdict.detection) {
+                let (path, count) = (path.display(), counted(unmatched.len(), "verdict"));
+                let example = format!("such as that on {} at {} s", first.file, first.start);
+                console.warn([format!("{path}: no row matches {count}, {example}")]);
+            }
         }
         Ok((survey, labels, rounds))
     }
@@ -96,7 +99,7 @@ pub fn read_rounds(paths: &[PathBuf], console: &Console) -> Outcome<Vec<Vec<Verd
     let read = |path: &PathBuf| {
         let verdicts = read_verdicts(path)?;
         if verdicts.iter().all(|verdict| verdict.answer.is_none()) {
-            let why = "has no verdict yet; the review page saves its copy among your downloads";
+            let why = "has no verdict yet; the review page saves the answers as a new file in your downloads folder";
             return Err(format!("{}: {why}", path.display()).into());
         }
         // The rest of a night is skipped after a yes, so rows to confirm may well be blank.

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use birdsong::Source;
 use birdsong::batch::checksum;
 use birdsong::io::jiff::tz::TimeZone;
-use birdsong::io::{FileTable, Overwrite, TimeFormat, parse_zone};
+use birdsong::io::{FileTable, TimeFormat, parse_zone};
 use birdsong::survey::{Added, Run, Sites, TableOptions, Tabulator, record_path};
 
-use crate::outputs::{Content, Outputs};
+use crate::outputs::{Content, Outputs, overwrite};
 use crate::print::counted;
 use crate::{Console, Outcome};
 
@@ -74,11 +74,7 @@ impl TableArgs {
             },
             zone: self.zone.clone(),
             time_format: self.time_format.clone(),
-            overwrite: if force {
-                Overwrite::Allow
-            } else {
-                Overwrite::Never
-            },
+            overwrite: overwrite(force),
             ..TableOptions::default()
         };
         if matches!(options.sites, Sites::Folder) {
@@ -94,26 +90,20 @@ impl TableArgs {
         else {
             return Ok(None);
         };
+        let name = search.model.file_name().unwrap_or_default();
+        let checksum = checksum(search.model).unwrap_or_default();
         let run = Run {
-            model: search
-                .model
-                .file_name()
-                .unwrap_or_default()
-                .display()
-                .to_string(),
-            model_checksum: format!(
-                "crc {}{}",
-                checksum(search.model).unwrap_or_default(),
-                search.settings
-            ),
+            model: name.display().to_string(),
+            model_checksum: format!("crc {checksum}{}", search.settings),
             threshold: search.threshold.max(-1e6),
             channel: search.channel,
             labels: search.labels,
         };
+        let options = TableOptions { run, ..options };
         Ok(Some(Tabulator::for_sources(
             table,
             search.sources,
-            &TableOptions { run, ..options },
+            &options,
         )?))
     }
 
@@ -129,12 +119,10 @@ impl TableArgs {
         }));
         console.warn((added.untimed > 0).then(|| {
             let count = counted(added.untimed, "recording");
-            format!("found no time in the metadata or the name of {count}; --time-format can say how to read one")
+            format!("found no time in the metadata or the name of {count}; give --time-format if the name holds one")
         }));
-        let (rows, recordings) = (
-            counted(added.rows, "row"),
-            counted(added.recordings, "recording"),
-        );
+        let rows = counted(added.rows, "row");
+        let recordings = counted(added.recordings, "recording");
         console.note(format_args!(
             "{}: added {rows} from {recordings}",
             path.display()
@@ -162,7 +150,7 @@ fn merged_sites(sources: &[Source]) -> Vec<String> {
         let mut folders = folders.into_iter().map(Path::display);
         let (first, second) = (folders.next()?, folders.next()?);
         Some(format!(
-            "{first} and {second} count as one site, {site}; --sites can part them"
+            "{first} and {second} count as one site, {site}; use --sites to keep them apart"
         ))
     };
     folders.into_iter().filter_map(warning).collect()

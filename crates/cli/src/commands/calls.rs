@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use birdsong::io::{LabelFormat, Overwrite, write_labels, write_wav};
 use birdsong::systems::Tune;
-use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier, Layout};
+use birdsong::{Corpus, CorpusOptions, Example, FrontEnd, Identifier, Layout, Task};
 
+use crate::arguments::TierArg;
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome};
 
@@ -28,9 +29,8 @@ pub enum Args {
         /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
         #[arg(long, value_name = "N")]
         channel: Option<usize>,
-        /// The TextGrid tier or table column that holds the existing labels
-        #[arg(long, visible_alias = "column", value_name = "NAME")]
-        tier: Option<String>,
+        #[command(flatten)]
+        tier: TierArg,
         /// An existing label that marks the class, as for `train`; may be repeated
         #[arg(long = "label", value_name = "[CLASS=]LABEL")]
         labels: Vec<String>,
@@ -61,20 +61,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
             let options = CorpusOptions {
                 front_end: band,
                 channel,
-                tier_or_column: tier,
+                tier_or_column: tier.tier,
                 labels,
                 ..CorpusOptions::default()
             };
-            label(
-                &console.read_corpus(
-                    &folder,
-                    birdsong::Task::Identify,
-                    Layout::Folders,
-                    &options,
-                )?,
-                format,
-                console,
-            )
+            let corpus = console.read_corpus(&folder, Task::Identify, Layout::Folders, &options)?;
+            label(&corpus, format, console)
         }
         Args::Hear { model, out, force } => hear(&model, &out, force, console),
     }
@@ -91,13 +83,7 @@ fn label(corpus: &Corpus, format: LabelFormat, console: &Console) -> Outcome {
         claimed.ok().map(|()| path)
     };
     let paths: Vec<_> = (corpus.examples().iter())
-        .map(|example| {
-            example
-                .marks()
-                .is_empty()
-                .then(|| label_file(example))
-                .flatten()
-        })
+        .map(|example| example.marks().is_empty().then(|| label_file(example))?)
         .collect();
     if paths.iter().all(Option::is_none) {
         return Ok(());
@@ -129,13 +115,8 @@ fn hear(model: &Path, folder: &Path, force: bool, console: &Console) -> Outcome 
     };
     let mut outputs = Outputs::new(force, console).sparing(model);
     let mut sounds = Vec::new();
-    for (number, call) in identifier
-        .tune()
-        .ok_or_else(missing)?
-        .call_models()
-        .iter()
-        .enumerate()
-    {
+    let calls = identifier.tune().ok_or_else(missing)?.call_models();
+    for (number, call) in calls.iter().enumerate() {
         if let Some(class) = identifier.classes().get(call.class()) {
             let path = folder.join(format!("{number}.wav"));
             outputs.claim(&path, Content::Sound)?;

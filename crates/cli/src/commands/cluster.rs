@@ -76,19 +76,12 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let name = |file: &RecordingPath| csv_cell(&file.path.to_string_lossy()).into_owned();
     console.print(|out| {
         writeln!(out, "file,cluster,silhouette")?;
-        files
-            .iter()
-            .zip(&members)
-            .try_for_each(|(file, member)| match member.cluster {
-                Some(cluster) => writeln!(
-                    out,
-                    "{},{},{:.3}",
-                    name(file),
-                    cluster + 1,
-                    member.silhouette
-                ),
-                None => writeln!(out, "{},,", name(file)),
-            })
+        for (file, member) in files.iter().zip(&members) {
+            let cells = |cluster: usize| format!("{},{:.3}", cluster + 1, member.silhouette);
+            let cells = member.cluster.map_or(",".into(), cells);
+            writeln!(out, "{},{cells}", name(file))?;
+        }
+        Ok(())
     })?;
     let clusters = members.iter().filter_map(|member| member.cluster).max();
     let clusters = clusters.map_or(0, |last| last + 1);
@@ -99,7 +92,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     ));
 
     if let Some(path) = &args.vectors {
-        let heard = files
+        let clustered = files
             .iter()
             .zip(&members)
             .filter(|(_, member)| member.cluster.is_some());
@@ -107,7 +100,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         write_atomically(path, Overwrite::Allow, |out| {
             write!(out, "file")?;
             (1..=length.unwrap_or(0)).try_for_each(|axis| write!(out, ",v{axis}"))?;
-            for (file, member) in heard {
+            for (file, member) in clustered {
                 write!(out, "\n{}", name(file))?;
                 (member.vector.iter()).try_for_each(|value| write!(out, ",{value}"))?;
             }

@@ -11,7 +11,7 @@ use birdsong::systems::{Notes, SongSpectrogram};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rayon::prelude::*;
 
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::{Content, Outputs};
 use crate::{Console, Outcome, pictures, print};
 
@@ -60,9 +60,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     }
     match &args.paths[..] {
         [first, second] if !first.is_dir() && !second.is_dir() => pair(&args, console),
-        [only] if only.is_file() => {
-            Err(WrongUsage("give a second song to compare with".into()).into())
-        }
+        [only] if only.is_file() => Err(wrong_usage("give a second song to compare with")),
         _ => matrix(&args, console),
     }
 }

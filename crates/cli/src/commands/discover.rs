@@ -23,7 +23,7 @@ use crate::{Console, Outcome, pictures};
 #[command(mut_arg("out", |out| out.required(true)))]
 #[command(mut_arg("paths", |paths| paths.help("Recordings, or folders to search for them")))]
 #[command(mut_arg("force", |force| force.help(
-    "Replace an earlier run's files, but no labels that you wrote or corrected. To finish one that was interrupted, give its model to `transcribe`"
+    "Replace an earlier run's files, except label files that you wrote or edited. To finish an interrupted run, give its model to `transcribe` instead"
 )))]
 pub struct Args {
     #[command(flatten)]
@@ -36,14 +36,8 @@ pub struct Args {
     sample: f64,
 }
 
-pub fn run(
-    Args {
-        labelling,
-        band,
-        sample,
-    }: Args,
-    console: &Console,
-) -> Outcome {
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let (labelling, band) = (args.labelling, args.band);
     let out = labelling.out.as_ref().expect("--out is required");
     let [table, model, catalogue] =
         ["types.csv", "transcriber.model", "catalogue.png"].map(|name| out.join(name));
@@ -63,7 +57,7 @@ pub fn run(
     }
 
     let mut settings = DiscoverySettings {
-        sample_minutes: sample,
+        sample_minutes: args.sample,
         ..DiscoverySettings::default()
     };
     settings.transcriber.front_end = band;
@@ -81,12 +75,8 @@ pub fn run(
         writeln!(out, "type,name,count,milliseconds")?;
         repertoire.types.iter().try_for_each(|found| {
             let label = csv_cell(&found.label);
-            writeln!(
-                out,
-                "{label},{label},{},{:.0}",
-                found.count,
-                1e3 * found.seconds
-            )
+            let (count, milliseconds) = (found.count, 1e3 * found.seconds);
+            writeln!(out, "{label},{label},{count},{milliseconds:.0}")
         })
     })?;
     console.note(format_args!(

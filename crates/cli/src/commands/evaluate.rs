@@ -13,7 +13,7 @@ use birdsong::{Corpus, CorpusOptions, ModelInfo, Task};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::arguments::LearningArgs;
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::{Content, Outputs, is_recording};
 use crate::pictures::evaluation::{
     confusions, det_of_calls, det_of_trials, precision_and_recall, precision_and_recall_of_trials,
@@ -82,7 +82,9 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
         ("--csv", args.csv.is_some()),
     ] {
         if is_given && task != Task::Identify {
-            return Err(WrongUsage(format!("{flag} does not go with --task {task}")).into());
+            return Err(wrong_usage(format!(
+                "{flag} cannot be used with --task {task}"
+            )));
         }
     }
     let evaluation = Evaluation {
@@ -117,10 +119,10 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
 
 impl Args {
     /// Takes the task and the band from a model, and refuses the flags that would train another.
-    fn adopt(&mut self, model: &ModelInfo) -> Result<(), WrongUsage> {
+    fn adopt(&mut self, model: &ModelInfo) -> Outcome {
         let name = self.train.display();
         if self.test.is_none() {
-            return Err(WrongUsage(format!(
+            return Err(wrong_usage(format!(
                 "{name}: a model needs TEST, the recordings to test it with"
             )));
         }
@@ -132,7 +134,7 @@ impl Args {
             .into_iter()
             .chain(self.learning.flags_at_odds_with(model));
         if let Some((flag, _)) = flags.find(|&(_, is_given)| is_given) {
-            return Err(WrongUsage(format!(
+            return Err(wrong_usage(format!(
                 "{name}: is a model that is already trained, so {flag} cannot apply"
             )));
         }
@@ -190,17 +192,11 @@ impl Evaluation<'_> {
     }
 
     fn trials(&self) -> Outcome<Trials> {
-        let progress = self.console.progress();
+        let (learning, progress) = (&self.args.learning, self.console.progress());
         if let Some(test) = self.test_of_model()? {
-            let identifier = self
-                .args
-                .learning
-                .network
-                .file
-                .identifier(&self.args.train)?;
+            let identifier = learning.network.file.identifier(&self.args.train)?;
             return Ok(measure_identification(&identifier, &test, progress)?);
         }
-        let learning = &self.args.learning;
         let fusion = learning.fusion(learning.open_network(None)?)?;
         let (train, test) = self.corpora()?;
         Ok(Experiment::new(&train, test.as_ref(), progress).run_fusion(&fusion)?)
@@ -212,11 +208,8 @@ impl Evaluation<'_> {
         if let Some(test) = self.test_of_model()? {
             let (path, test) = (&self.args.train, test.annotated());
             return Ok(if is_spotting {
-                let spotter = learning
-                    .network
-                    .file
-                    .spotter(path)?
-                    .with_threshold(f64::NEG_INFINITY)?;
+                let spotter = learning.network.file.spotter(path)?;
+                let spotter = spotter.with_threshold(f64::NEG_INFINITY)?;
                 measure_spotting(&spotter, &test, progress)?
             } else {
                 measure_transcription(&Transcriber::load(path)?, &test, progress)?
@@ -226,12 +219,8 @@ impl Evaluation<'_> {
         let (train, test) = self.corpora()?;
         let (train, test) = (train.annotated(), test.as_ref().map(Corpus::annotated));
         Ok(if is_spotting {
-            evaluate_spotting(
-                &train,
-                test.as_deref(),
-                &learning.spotter(network),
-                progress,
-            )?
+            let settings = learning.spotter(network);
+            evaluate_spotting(&train, test.as_deref(), &settings, progress)?
         } else {
             evaluate_transcription(&train, test.as_deref(), &learning.transcriber(), progress)?
         })
@@ -275,14 +264,10 @@ impl Evaluation<'_> {
             unlabelled: None,
             ..learning.corpus_options()?
         };
-        let test = self.console.read_corpus(
-            folder,
-            learning.task(),
-            learning.layout(folder)?,
-            &options,
-        )?;
+        let (task, layout) = (learning.task(), learning.layout(folder)?);
+        let test = self.console.read_corpus(folder, task, layout, &options)?;
         let tested = test.classes();
-        let is_trained = |class: &String| match learning.task() {
+        let is_trained = |class: &String| match task {
             Task::Identify => paired_class(trained, class).is_some(),
             // Letter case tells one syllable from another.
             Task::Transcribe | Task::Spot => trained.contains(class),
@@ -292,7 +277,7 @@ impl Evaluation<'_> {
             return Err(format!("{train} and {test} share no label: the first has {trained:?}, and the second {tested:?}").into());
         }
         // Cross-validation is all that the event tasks use groups for.
-        if learning.task() == Task::Identify {
+        if task == Task::Identify {
             self.grouped(test)
         } else {
             Ok(test)

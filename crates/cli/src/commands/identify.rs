@@ -9,7 +9,7 @@ use birdsong::survey::Tabulator;
 use birdsong::{Error, IdentifyOptions, Source, Window};
 
 use crate::arguments::{NetworkFile, Search, TableArgs};
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::{Content, Outputs};
 use crate::pictures::decision;
 use crate::print::events::EventRows;
@@ -70,10 +70,9 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         .threshold
         .is_some_and(|score| score.is_nan() || !(prints_rows || args.table.table.is_some()))
     {
-        return Err(WrongUsage(
-            "--threshold is a number, for --table or the rows of a stream".into(),
-        )
-        .into());
+        return Err(wrong_usage(
+            "--threshold must be a number, and applies only to --table or to a stream's rows",
+        ));
     }
     let identifier = args.network.identifier(&args.model)?;
     let sources = console.find_sources(&args.paths, args.channel)?;
@@ -114,10 +113,8 @@ pub fn run(args: Args, console: &Console) -> Outcome {
             }
         };
         console.print(|out| report.write_header(out))?;
-        runner = runner.sink(printer.insert(Rankings(
-            Printer::new(report, identifier.front_end()),
-            console,
-        )));
+        let rankings = Rankings(Printer::new(report, identifier.front_end()), console);
+        runner = runner.sink(printer.insert(rankings));
     }
     if let Some(table) = &mut table {
         runner = runner.sink(table);

@@ -41,12 +41,10 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     else {
         return Ok(());
     };
-    let (labels, mut report) = (
-        LabelOptions {
-            tier_or_column: args.column,
-        },
-        LoadReport::default(),
-    );
+    let labels = LabelOptions {
+        tier_or_column: args.column,
+    };
+    let mut report = LoadReport::default();
     let results = Import::read(&args.tables, &recordings, &labels, &mut report);
     let added =
         results.and_then(|results| results.write(table, &options, console.progress(), &mut report));

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use birdsong::io::{LabelFormat, LabelOptions, Overwrite, csv_cell, read_labels};
+use birdsong::io::{LabelFormat, Overwrite, csv_cell, read_labels};
 
+use crate::arguments::TierArg;
 use crate::outputs::{Content, Outputs};
 use crate::print::to_nanosecond;
 use crate::{Console, Outcome};
@@ -17,9 +18,8 @@ use crate::{Console, Outcome};
 pub struct Args {
     /// The label file
     file: PathBuf,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    tier: Option<String>,
+    #[command(flatten)]
+    tier: TierArg,
     /// Write a label file, with bands, channels and scores, and print nothing
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -32,12 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
-    let labels = read_labels(
-        &args.file,
-        &LabelOptions {
-            tier_or_column: args.tier,
-        },
-    )?;
+    let labels = read_labels(&args.file, &args.tier.options())?;
     console.warn(&labels.warnings);
     if let Some(path) = args.out {
         Outputs::new(args.force, console).claim(&path, Content::Labels)?;

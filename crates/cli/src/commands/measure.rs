@@ -1,18 +1,18 @@
 //! Prints acoustic measures of each labelled sound.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use birdsong::events::{Acoustics, SoundMeter, SpectralMeasures, Values};
 use birdsong::io::{
-    AudioOptions, AudioReader, LabelFinder, LabelFormat, LabelOptions, Labels, RecordingPath,
-    csv_cell, read_labels,
+    AudioOptions, AudioReader, LabelFinder, LabelFormat, Labels, RecordingPath, csv_cell,
+    read_labels,
 };
 use rayon::prelude::*;
 
-use crate::arguments::{GroupingArgs, TrackerArgs};
-use crate::failure::WrongUsage;
+use crate::arguments::{GroupingArgs, TierArg, TrackerArgs};
+use crate::failure::wrong_usage;
 use crate::print::counted;
 use crate::print::syntax::{SUMMARY_COLUMNS, summary_cells};
 use crate::{Console, Outcome};
@@ -49,9 +49,8 @@ pub struct Args {
     /// Take the label files from this folder, as `transcribe` or `discover` wrote it
     #[arg(long, value_name = "DIR")]
     labels: Option<PathBuf>,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    tier: Option<String>,
+    #[command(flatten)]
+    tier: TierArg,
     #[command(flatten)]
     grouping: GroupingArgs,
     #[command(flatten)]
@@ -63,10 +62,13 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     if let Some(folder) = args.labels.as_ref().filter(|folder| !folder.is_dir()) {
-        return Err(WrongUsage(format!("{}: is not a folder", folder.display())).into());
+        return Err(wrong_usage(format!(
+            "{}: is not a folder",
+            folder.display()
+        )));
     }
     let recordings = console.find_recordings(&args.paths);
-    let finder = LabelFinder::new(args.label_options());
+    let finder = LabelFinder::new(args.tier.options());
     let stage = console.progress().stage("measuring", recordings.len());
     let (mut unlabelled, mut outside) = (0, 0);
     let (is_grouped, mut summary) = (args.grouping.is_given(), Summary::new());
@@ -76,19 +78,14 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     })?;
     for batch in recordings.chunks(BATCH) {
         let measure = |recording| {
+            let measure = |labels| args.measure(recording, labels, console);
             let labels = args.labels_of(recording, &finder);
-            let sounds = labels.and_then(|labels| {
-                labels
-                    .map(|labels| args.measure(recording, labels, console))
-                    .transpose()
-            });
+            let sounds = labels.and_then(|labels| labels.map(measure).transpose());
             _ = stage.advance();
             sounds
         };
-        for (recording, sounds) in batch
-            .iter()
-            .zip(Vec::from_par_iter(batch.par_iter().map(measure)))
-        {
+        let measured = Vec::from_par_iter(batch.par_iter().map(measure));
+        for (recording, sounds) in batch.iter().zip(measured) {
             let name = recording.path.to_string_lossy();
             match sounds {
                 Ok(Some(sounds)) => {
@@ -111,8 +108,9 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     console.warn(finder.warnings());
     console.warn((outside > 0).then(|| {
         format!(
-            "no frequencies are given for {} at an edge of the band or outside it; choose a --band \
-             that holds the call and no rumble, as in --band 50-2000 --window 0.06 for a bittern",
+            "no frequencies are given for {} whose peak is at an edge of the band or outside it; \
+             choose a --band that holds the call and leaves out rumble, such as --band 500-11000 \
+             for a finch, or --band 50-2000 --window 0.06 for a bittern",
             counted(outside, "sound")
         )
     }));
@@ -125,12 +123,6 @@ pub fn run(args: Args, console: &Console) -> Outcome {
 }
 
 impl Args {
-    fn label_options(&self) -> LabelOptions {
-        LabelOptions {
-            tier_or_column: self.tier.clone(),
-        }
-    }
-
     fn labels_of(
         &self,
         recording: &RecordingPath,
@@ -145,7 +137,7 @@ impl Args {
                 .with_extension(format.extension())
         });
         let found = written.into_iter().filter(|file| file.exists());
-        let read = found.map(|file| read_labels(file, &self.label_options()));
+        let read = found.map(|file| read_labels(file, &self.tier.options()));
         Ok(Labels::agreed(
             read.collect::<Result<_, _>>()?,
             &recording.path,
@@ -166,15 +158,14 @@ impl Args {
                 .or_default()
                 .push(sound.clone());
         }
-        let mut measured = Vec::new();
+        // The file is read once for each channel, with the same warnings each time.
+        let (mut measured, mut warnings) = (Vec::new(), BTreeSet::new());
         for (channel, sounds) in by_channel {
-            let mut reader = AudioReader::open(
-                &recording.path,
-                AudioOptions {
-                    channel,
-                    sample_rate: None,
-                },
-            )?;
+            let options = AudioOptions {
+                channel,
+                sample_rate: None,
+            };
+            let mut reader = AudioReader::open(&recording.path, options)?;
             let (rate, mut samples) = (reader.sample_rate(), 0);
             let mut meter =
                 SoundMeter::new(self.tracker.settings_to_measure(rate), sounds).map_err(about)?;
@@ -183,10 +174,11 @@ impl Args {
                 meter.push(block).map_err(about)?;
             }
             labels.fit_to(samples as f64 / f64::from(rate))?;
-            console.warn(reader.warnings());
+            warnings.extend(reader.warnings().iter().map(ToString::to_string));
             measured.extend(meter.finish());
         }
-        console.warn(&labels.warnings);
+        warnings.extend(labels.warnings.iter().map(ToString::to_string));
+        console.warn(warnings);
         measured.sort_by(|one, other| one.segment.start.total_cmp(&other.segment.start));
         Ok(measured)
     }
@@ -217,11 +209,9 @@ fn write_rows(out: &mut dyn Write, file: &str, sounds: &[Acoustics]) -> io::Resu
         let cells = values(sound).map(|(value, decimals)| {
             value.map_or_else(String::new, |value| format!("{value:.decimals$}"))
         });
-        let (start, end, label) = (
-            sound.segment.start,
-            sound.segment.end,
-            csv_cell(&sound.segment.label),
-        );
+        let start = sound.segment.start;
+        let end = sound.segment.end;
+        let label = csv_cell(&sound.segment.label);
         writeln!(
             out,
             "{},{start:.6},{end:.6},{label},{}",

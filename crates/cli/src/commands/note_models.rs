@@ -3,15 +3,12 @@
 use std::path::PathBuf;
 
 use birdsong::io::output_paths;
-use birdsong::plot::{Axis, Chart, Figure, Series};
 use birdsong::systems::{Ngram, SungNote};
-use birdsong::{Error, FrontEnd, Recording};
+use birdsong::{Error, FrontEnd};
 
 use crate::outputs::{Content, Outputs};
-use crate::{Console, Outcome};
+use crate::{Console, Outcome, pictures};
 
-/// A picture shows this much of a recording, around its loudest sample.
-const SHOWN_SECONDS: f64 = 4.0;
 /// All the recordings are held in memory.
 const MAX_HOURS: f64 = 5.0;
 
@@ -41,12 +38,12 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let files = console.find_recordings(&[&args.dir]);
-    let pictures = args
+    let paths = args
         .plot
         .map(|folder| output_paths(&files, folder, "png"))
         .transpose()?;
     let mut outputs = Outputs::new(args.force, console);
-    for path in pictures.iter().flatten() {
+    for path in paths.iter().flatten() {
         outputs.claim(path, Content::Picture)?;
     }
     let (mut recordings, mut hours) = (Vec::new(), 0.0);
@@ -85,43 +82,10 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         };
         let text = Vec::from_iter(phrases.iter().map(spelled)).join(" | ");
         console.print(|out| writeln!(out, "{}: {text}", recording.name()))?;
-        if let Some(pictures) = &pictures {
-            figure(recording, &phrases, alphabet.models().notes()).save(&pictures[*index])?;
+        if let Some(paths) = &paths {
+            let figure = pictures::notes::figure(recording, &phrases, alphabet.models().notes());
+            figure.save(&paths[*index])?;
         }
     }
     Ok(())
-}
-
-fn figure(recording: &Recording, phrases: &[&[SungNote]], notes: usize) -> Figure {
-    let (samples, front_end) = (recording.samples(), recording.front_end());
-    let length = front_end.samples_in(SHOWN_SECONDS).min(samples.len());
-    let loudest = (0..samples.len()).max_by(|&a, &b| samples[a].abs().total_cmp(&samples[b].abs()));
-    let first = loudest
-        .unwrap_or(0)
-        .saturating_sub(length / 2)
-        .min(samples.len() - length);
-    let seconds = |sample| front_end.seconds_of(sample);
-
-    let mut steps = Vec::new();
-    for phrase in phrases {
-        steps.extend(
-            phrase
-                .iter()
-                .map(|sung| (seconds(sung.samples.start), f64::from(sung.note))),
-        );
-        steps.extend(
-            phrase
-                .last()
-                .map(|sung| (seconds(sung.samples.end), f64::NAN)),
-        );
-    }
-    let waveform = Chart::waveform(
-        &samples[first..first + length],
-        front_end.sample_rate(),
-        seconds(first),
-    );
-    let indexes = Chart::track(Axis::linear("Note model").range(-1.0..=notes as f64))
-        .series(Series::steps(steps))
-        .x_range(seconds(first)..=seconds(first + length));
-    Figure::stack([waveform, indexes]).title(recording.name())
 }

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use birdsong::io::{self, AudioOptions, AudioReader, LabelFinder, LabelOptions, csv_cell};
+use birdsong::io::{self, AudioOptions, AudioReader, LabelFinder, csv_cell};
 
+use crate::arguments::TierArg;
 use crate::{Console, Outcome};
 
 /// Checks that recordings and their label files can be read.
@@ -15,16 +16,13 @@ pub struct Args {
     /// Recordings, or folders to search
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    tier: Option<String>,
+    #[command(flatten)]
+    tier: TierArg,
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     let recordings = console.find_recordings(&args.paths);
-    let finder = LabelFinder::new(LabelOptions {
-        tier_or_column: args.tier,
-    });
+    let finder = LabelFinder::new(args.tier.options());
     console.print(|out| writeln!(out, "file,rate,channels,frames,seconds,label_file,segments"))?;
     for recording in &recordings {
         match describe(&recording.path, &finder, console) {

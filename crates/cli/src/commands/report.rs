@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use birdsong::io::jiff::tz::Offset;
 use birdsong::io::{Overwrite, write_atomically};
 use birdsong::survey::{Activity, Precision, Survey};
 
 use crate::arguments::SurveyArgs;
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::Content;
 use crate::print::{counted, survey as print};
 use crate::{Console, Outcome, pictures};
@@ -28,15 +27,10 @@ pub struct Args {
     precision: Option<f64>,
 }
 
-pub fn run(
-    Args {
-        survey: args,
-        precision: wanted,
-    }: Args,
-    console: &Console,
-) -> Outcome {
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let (wanted, args) = (args.precision, args.survey);
     if wanted.is_some_and(|share| !(0.0..=1.0).contains(&share)) {
-        return Err(WrongUsage("--precision is a share from 0 to 1".into()).into());
+        return Err(wrong_usage("--precision must be from 0 to 1"));
     }
     let (survey, labels, rounds) = args.read(console)?;
     let (options, by) = (args.options(&survey), &args.by);
@@ -46,51 +40,45 @@ pub fn run(
     let precisions = Vec::from_iter(labels.iter().map(measure));
     let measured = Vec::from_iter(labels.iter().map(String::as_str).zip(&precisions));
 
-    type Text<'a> = Box<dyn Fn(&mut dyn Write) -> io::Result<()> + 'a>;
-    let mut texts: Vec<(PathBuf, Text<'_>)> = vec![
-        (
-            "counts.csv".into(),
-            Box::new(|out| print::write_counts(out, &activity, &measured, by, |slot| slot.date)),
-        ),
-        (
-            "hours.csv".into(),
-            Box::new(|out| {
-                print::write_counts(out, &activity, &measured, "hour", |slot| slot.hour)
-            }),
-        ),
-        (
-            "precision.csv".into(),
-            Box::new(|out| print::write_precisions(out, &measured, options.threshold)),
-        ),
-        (
-            "curve.csv".into(),
-            Box::new(|out| print::write_curves(out, &measured)),
-        ),
-        (
-            "effort.csv".into(),
-            Box::new(|out| print::write_effort(out, &activity.history(""))),
-        ),
-    ];
     let (names, mut outputs) = (file_names(&labels), args.outputs(console));
     let picture = |kind: &str, name: &str| args.out.join(format!("{kind}-{name}.png"));
-    for (name, &(label, precision)) in names.iter().zip(&measured) {
-        let activity = &activity;
-        texts.push((
-            format!("history-{name}.csv").into(),
-            Box::new(move |out| print::write_history(out, &activity.history(label))),
-        ));
+    let table = |name: &str| args.out.join(format!("{name}.csv"));
+    for name in ["counts", "hours", "precision", "curve", "effort"] {
+        outputs.claim(&table(name), Content::Text)?;
+    }
+    for (name, precision) in names.iter().zip(&precisions) {
+        outputs.claim(&table(&format!("history-{name}")), Content::Text)?;
         outputs.claim(&picture("activity", name), Content::Picture)?;
         if !precision.curve.is_empty() {
             outputs.claim(&picture("precision", name), Content::Picture)?;
         }
     }
-    for (name, _) in &texts {
-        outputs.claim(&args.out.join(name), Content::Text)?;
-    }
 
-    for (name, write) in &texts {
-        write_atomically(args.out.join(name), Overwrite::Allow, |out| write(out))?;
+    let write = |name: &str, rows: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
+        write_atomically(table(name), Overwrite::Allow, |out| rows(out))
+    };
+    write("counts", &|out| {
+        print::write_counts(out, &activity, &measured, by, |slot| slot.date)
+    })?;
+    write("hours", &|out| {
+        print::write_counts(out, &activity, &measured, "hour", |slot| slot.hour)
+    })?;
+    write("precision", &|out| {
+        print::write_precisions(out, &measured, options.threshold)
+    })?;
+    write("curve", &|out| print::write_curves(out, &measured))?;
+    let (mut open, mut last) = (0, None);
+    for (name, label) in names.iter().zip(&labels) {
+        let history = &*last.insert(activity.history(label));
+        write(&format!("history-{name}"), &|out| {
+            print::write_history(out, history)
+        })?;
+        open += history.unconfirmed();
     }
+    // Every label's history holds the same effort, and a survey without labels has an effort too.
+    let history = last.unwrap_or_else(|| activity.history(""));
+    write("effort", &|out| print::write_effort(out, &history))?;
+
     let stage = console.progress().stage("drawing", labels.len());
     for (name, &(label, precision)) in names.iter().zip(&measured) {
         if let Some(figure) = pictures::activity::figure(&activity, label, options.first_hour) {
@@ -117,12 +105,8 @@ pub fn run(
             .iter()
             .flat_map(|&(label, precision)| sample_warnings(label, precision)),
     );
-    let open = labels
-        .iter()
-        .map(|label| activity.history(label).unconfirmed())
-        .sum();
     console.warn((open > 0).then(|| {
-        format!("the histories have NA for {} with only unreviewed or unsure detections; review --confirm shows the unreviewed", counted(open, by))
+        format!("the histories have NA for {} with only unreviewed or unsure detections; `review --confirm` shows the unreviewed ones", counted(open, by))
     }));
     let table = print::precisions(&measured);
     console.print(|out| write!(out, "\n{table}"))?;
@@ -147,7 +131,7 @@ fn clock_warnings(survey: &Survey, has_zone: bool) -> impl Iterator<Item = &'sta
         ),
         (
             has_zone && offsets.contains(&Some(None)),
-            "some times have no zone and are not moved; give it to the run with --zone",
+            "some times have no zone, so they were not converted; give the recorders' --zone to the command that made the table",
         ),
     ];
     (warnings.into_iter()).filter_map(|(holds, warning)| holds.then_some(warning))
@@ -158,16 +142,14 @@ fn sample_warnings(label: &str, precision: &Precision) -> impl Iterator<Item = S
         Some("the verdicts were drawn from only a part of these tables")
     } else {
         let is_unknown = precision.estimate.is_none() && precision.detections > 0;
-        is_unknown
-            .then_some("no yes or no from the threshold up was drawn at random from this table")
+        is_unknown.then_some("no answered detection is from a random sample of this table")
     };
-    let unmeasured =
-        why.map(|why| format!("{label}: {why}; run review on it to measure its precision"));
+    let unmeasured = why.map(|why| {
+        format!("{label}: {why}; run `review` without --confirm to measure its precision")
+    });
     let unanswered = (precision.unanswered > 0).then(|| {
         let rows = counted(precision.unanswered, "row");
-        format!(
-            "{label}: the interval allows for any answer to {rows} unanswered from the threshold up"
-        )
+        format!("{label}: the interval is wider because the sample has {rows} unanswered")
     });
     unmeasured.into_iter().chain(unanswered)
 }

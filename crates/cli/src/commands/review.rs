@@ -30,14 +30,8 @@ pub struct Args {
     count: Option<u16>,
 }
 
-pub fn run(
-    Args {
-        survey: args,
-        confirm,
-        count,
-    }: Args,
-    console: &Console,
-) -> Outcome {
+pub fn run(args: Args, console: &Console) -> Outcome {
+    let (confirm, count, args) = (args.confirm, args.count, args.survey);
     let sheet = args.out.join(SHEET);
     if sheet.symlink_metadata().is_ok() {
         let why = "already exists, and verdicts are never replaced; give another --out";
@@ -48,25 +42,19 @@ pub fn run(
     let (survey, labels, rounds) = args.read(console)?;
     let (options, earlier) = (args.options(&survey), rounds.concat());
     let count = usize::from(count.unwrap_or(if confirm { MAX_ROWS } else { USUAL_ROWS }));
-    let groups = match confirm {
-        true => first_nights(
-            survey.to_confirm(&labels, &options, &earlier),
-            count,
-            console,
-        ),
-        false => Vec::from_iter(
-            survey
-                .draw(&labels, count, options.threshold, &earlier)
-                .into_iter()
-                .map(|row| vec![row]),
-        ),
+    let groups = if confirm {
+        let nights = survey.to_confirm(&labels, &options, &earlier);
+        first_nights(nights, count, console)
+    } else {
+        let rows = survey.draw(&labels, count, options.threshold, &earlier);
+        rows.into_iter().map(|row| vec![row]).collect()
     };
     if groups.is_empty() && confirm {
         console.note("no night is left to confirm, so nothing was written");
         return Ok(());
     } else if groups.is_empty() {
         return Err(
-            "there is no row left to review; a run with a lower --threshold lists more".into(),
+            "there is no row left to review; a search with a lower --threshold lists more".into(),
         );
     } else if !confirm {
         console.warn(sample_warnings(
@@ -89,7 +77,10 @@ pub fn run(
         .filter(|row| row.detection.score >= options.threshold);
     let which = match confirm {
         true => format!("to confirm {}", counted(groups.len(), &args.by)),
-        false => format!("to review, {} of them from the threshold up", above.count()),
+        false => format!(
+            "to review, {} of them at or above the threshold",
+            above.count()
+        ),
     };
     console.note(format_args!(
         "{}: {} {which}",
@@ -112,7 +103,7 @@ fn first_nights(
     });
     console.warn((nights.len() < all).then(|| {
         format!(
-            "{} of {all} nights do not fit; answer these, and run it again with their --verdicts",
+            "{} of {all} nights are beyond --count; answer these, then run this again with their --verdicts",
             all - nights.len()
         )
     }));
@@ -130,6 +121,6 @@ fn sample_warnings(
         format!("--count {count} is low for {labels} labels; raise it, or choose with --label")
     });
     let is_cut = (survey.run.as_ref()).is_some_and(|run| run.threshold >= threshold);
-    let cut = "the run listed nothing under the threshold; with --threshold=-100 its missed calls are reviewed too";
+    let cut = "the table has no rows below the threshold; search with --threshold=-100 to review missed calls too";
     few.into_iter().chain(is_cut.then(|| cut.into()))
 }

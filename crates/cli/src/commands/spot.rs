@@ -6,7 +6,7 @@ use birdsong::batch::Sink;
 use birdsong::survey::Tabulator;
 
 use crate::arguments::{LabellingArgs, NetworkFile, Search, TableArgs};
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::label_batch::{LabelBatch, Run};
 use crate::reading::is_live;
 use crate::{Console, Outcome};
@@ -39,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Outcome {
     if args.labelling.out.is_none() && args.table.table.is_none() && !is_live(&args.labelling.paths)
     {
-        return Err(WrongUsage("give --out DIR or --table CSV for the calls".into()).into());
+        return Err(wrong_usage("give --out DIR or --table CSV for the calls"));
     }
     let spotter = args
         .network

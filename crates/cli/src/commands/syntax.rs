@@ -7,7 +7,7 @@ use birdsong::events::Syntax;
 use birdsong::io::{ErrorKind, LabelFinder, LabelOptions, Labels, Segment, is_hidden, read_labels};
 use walkdir::WalkDir;
 
-use crate::arguments::GroupingArgs;
+use crate::arguments::{GroupingArgs, TierArg};
 use crate::outputs::{Content, Outputs, is_recording};
 use crate::{Console, Outcome, pictures, print};
 
@@ -23,9 +23,8 @@ pub struct Args {
     /// A longer silence ends a bout
     #[arg(long, value_name = "SECONDS", default_value_t = 0.5)]
     pause: f64,
-    /// The TextGrid tier or table column that holds the labels
-    #[arg(long, visible_alias = "column", value_name = "NAME")]
-    tier: Option<String>,
+    #[command(flatten)]
+    tier: TierArg,
     #[command(flatten)]
     grouping: GroupingArgs,
     /// Draw the transitions as a diagram and as a table, and each type's lengths
@@ -37,9 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &Console) -> Outcome {
-    let options = LabelOptions {
-        tier_or_column: args.tier,
-    };
+    let options = args.tier.options();
     let mut outputs = Outputs::new(args.force, console);
     // One table may hold the labels of many recordings, be reached by several paths, and stand
     // beside the same labels in another format.
@@ -87,7 +84,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     }
     if folders.len() > 1 {
         console.note(format_args!(
-            "{} folders are pooled; --by folder or --by day parts them",
+            "{} folders are pooled; use --by folder or --by day to keep them apart",
             folders.len()
         ));
     }

@@ -6,7 +6,7 @@ use birdsong::events::{Aim, Annotated, Spotter, Transcriber};
 use birdsong::{Network, Task, Trainer};
 
 use crate::arguments::{LearningArgs, read_rounds};
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::outputs::{Content, Outputs};
 use crate::print::counted;
 use crate::{Console, Outcome, duplicates, print};
@@ -39,7 +39,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     if args.learning.task() != Task::Spot && !args.verdicts.is_empty() {
-        return Err(WrongUsage("--verdicts goes only with --task spot".into()).into());
+        return Err(wrong_usage("--verdicts needs --task spot"));
     }
     let outputs = Outputs::new(args.force, console);
     let inputs = args

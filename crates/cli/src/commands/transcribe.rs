@@ -9,7 +9,7 @@ use birdsong::events::{Event, Transcriber, UNKNOWN_LABEL};
 use birdsong::io::read_pairs;
 
 use crate::arguments::LabellingArgs;
-use crate::failure::WrongUsage;
+use crate::failure::wrong_usage;
 use crate::label_batch::{LabelBatch, Run};
 use crate::reading::is_live;
 use crate::{Console, Outcome};
@@ -39,7 +39,7 @@ pub struct Args {
 
 pub fn run(args: Args, console: &Console) -> Outcome {
     if args.labelling.out.is_none() && !is_live(&args.labelling.paths) {
-        return Err(WrongUsage("give --out DIR for the label files".into()).into());
+        return Err(wrong_usage("give --out DIR for the label files"));
     }
     let (mut transcriber, mut settings) = (Transcriber::load(&args.model)?, String::new());
     if let Some(table) = &args.names {
@@ -53,16 +53,11 @@ pub fn run(args: Args, console: &Console) -> Outcome {
         settings += &format!("tolerance {tolerance}");
     }
     let sources = console.find_sources(&args.labelling.paths, args.labelling.channel)?;
-    label(
-        &args.labelling,
-        Run {
-            settings,
-            ..syllables(&args.model)
-        },
-        &transcriber,
-        &sources,
-        console,
-    )
+    let run = Run {
+        settings,
+        ..syllables(&args.model)
+    };
+    label(&args.labelling, run, &transcriber, &sources, console)
 }
 
 /// The run of a transcriber that was loaded from `model`, with no flags of its own.
@@ -83,24 +78,21 @@ pub fn label(
     sources: &[Source],
     console: &Console,
 ) -> Outcome {
-    let mut strangers = Strangers {
+    let mut warner = UnknownWarner {
         console,
         unknown: 0,
     };
-    LabelBatch::plan(labelling, run, transcriber, sources, console)?.run(
-        Some(&mut strangers),
-        false,
-        console,
-    )
+    let batch = LabelBatch::plan(labelling, run, transcriber, sources, console)?;
+    batch.run(Some(&mut warner), false, console)
 }
 
 /// Names each recording in which a third of the sounds or more are unknown.
-struct Strangers<'a> {
+struct UnknownWarner<'a> {
     console: &'a Console,
     unknown: usize,
 }
 
-impl Sink for Strangers<'_> {
+impl Sink for UnknownWarner<'_> {
     fn wants(&self, _: &Source) -> birdsong::Result<Want> {
         Ok(Want::IfSearched)
     }

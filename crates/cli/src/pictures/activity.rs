@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use birdsong::events::survey::{Activity, Count};
 use birdsong::hmm::nalgebra::DMatrix;
 use birdsong::io::jiff::ToSpan;
 use birdsong::io::jiff::civil::Date;
 use birdsong::plot::{Axis, Chart, Figure, Series};
+use birdsong::survey::{Activity, Count};
 
 /// A longer gap between two dates with sound, as between seasons, is drawn as one column.
 const MAX_GAP_DAYS: usize = 7;
@@ -32,10 +32,7 @@ pub fn figure(activity: &Activity<'_>, label: &str, first_hour: i8) -> Option<Fi
     let date_axis = || {
         let title = if first_hour == 0 { "Day" } else { "Night of" };
         let name = |date: &Option<Date>| date.map_or("…".into(), |date| date.to_string());
-        Axis::categories(
-            format!("{title} (grey: nothing known)"),
-            dates.iter().map(name),
-        )
+        Axis::categories(format!("{title} (grey: no data)"), dates.iter().map(name))
     };
 
     let points = (0..hours.len()).map(|row| (row as f64, value(by_hour.get(&Some(hours[row])))));

@@ -1,5 +1,6 @@
 //! Draws examples of each cluster of clips.
 
+use std::ops::Range;
 use std::path::Path;
 
 use birdsong::plot::{Chart, Figure, Result};
@@ -27,12 +28,8 @@ pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Res
         for place in 0..shown {
             let (clip, _) = own[place * (own.len() - 1) / (shown - 1).max(1)];
             samples.extend(loudest_part(clip));
-            names.push(
-                Path::new(clip.name())
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy(),
-            );
+            let name = Path::new(clip.name()).file_name().unwrap_or_default();
+            names.push(name.to_string_lossy());
             samples.resize(samples.len() + band.samples_in(GAP_SECONDS), 0.0);
         }
         let size = counted(own.len(), "clip");
@@ -55,16 +52,18 @@ pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Res
 
 /// It is scaled to a peak of one, so that a distant bird shows beside a near one.
 fn loudest_part(clip: &Recording) -> impl Iterator<Item = f32> {
-    let samples = clip.samples();
-    let length = clip.front_end().samples_in(MAX_SECONDS).min(samples.len());
-    let loudest = (0..samples.len())
-        .max_by(|&one, &other| samples[one].abs().total_cmp(&samples[other].abs()));
-    let loudest = loudest.unwrap_or(0);
-    let start = loudest
-        .saturating_sub(length / 2)
-        .min(samples.len() - length);
-    let peak = samples[loudest].abs().max(f32::MIN_POSITIVE);
-    samples[start..start + length]
-        .iter()
-        .map(move |sample| sample / peak)
+    let samples = &clip.samples()[around_loudest(clip, MAX_SECONDS)];
+    let levels = samples.iter().map(|sample| sample.abs());
+    let peak = levels.fold(f32::MIN_POSITIVE, f32::max);
+    samples.iter().map(move |sample| sample / peak)
+}
+
+/// Up to `seconds` of a recording, centred on its loudest sample where its ends allow.
+pub(super) fn around_loudest(recording: &Recording, seconds: f64) -> Range<usize> {
+    let samples = recording.samples();
+    let length = recording.front_end().samples_in(seconds).min(samples.len());
+    let loudest = (0..samples.len()).max_by(|&a, &b| samples[a].abs().total_cmp(&samples[b].abs()));
+    let start = loudest.unwrap_or(0).saturating_sub(length / 2);
+    let start = start.min(samples.len() - length);
+    start..start + length
 }

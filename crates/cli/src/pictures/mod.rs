@@ -7,5 +7,6 @@ pub mod clusters;
 pub mod decision;
 pub mod durations;
 pub mod evaluation;
+pub mod notes;
 pub mod precision;
 pub mod repertoire;

@@ -20,7 +20,7 @@ pub fn figure(
     };
     let mut chart = Chart::new(
         Axis::linear("Threshold"),
-        Axis::linear("Share, as the verdicts imply"),
+        Axis::linear("Estimate from the verdicts"),
     )
     .y_range(-0.02..=1.02)
     .series(

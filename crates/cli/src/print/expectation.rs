@@ -1,7 +1,7 @@
 //! What training expects of a spotter.
 
-use birdsong::events::survey::Verdict;
 use birdsong::events::{EventRate, Expectation, Forecast, Spotter};
+use birdsong::survey::Verdict;
 
 use super::counted;
 

@@ -136,23 +136,13 @@ fn write_ranking(
         .map(|candidate| candidate.label.chars().count())
         .max()
         .unwrap_or(0);
-    for (
-        rank,
-        Candidate {
-            label,
-            score,
-            probability,
-            evidence,
-            ..
-        },
-    ) in (1..).zip(ranking)
-    {
+    for (rank, class) in (1..).zip(ranking) {
+        let (label, percent, score) = (&class.label, 100.0 * class.probability, class.score);
         write!(
             out,
-            "  {rank:>2}. {label:width$}  {:>3.0}%  score {score:>5.2}",
-            100.0 * probability
+            "  {rank:>2}. {label:width$}  {percent:>3.0}%  score {score:>5.2}"
         )?;
-        if let Some(evidence) = evidence {
+        if let Some(evidence) = &class.evidence {
             let [start, end] = [evidence.samples.start, evidence.samples.end]
                 .map(|sample| front_end.seconds_of(sample));
             write!(out, "  {start:.2}-{end:.2} s like {}", evidence.description)?;

@@ -48,15 +48,11 @@ pub fn write_precisions(
         "label,threshold,detections,yes,no,unsure,precision,low,high,unanswered,recall"
     )?;
     for (label, precision) in labels {
-        let (counts, shares) = (
-            counts(precision).join(","),
-            parts(precision.estimate).map(cell).join(","),
-        );
-        let (label, unanswered, recall) = (
-            csv_cell(label),
-            precision.unanswered,
-            cell(precision.recall),
-        );
+        let counts = counts(precision).join(",");
+        let shares = parts(precision.estimate).map(cell).join(",");
+        let label = csv_cell(label);
+        let unanswered = precision.unanswered;
+        let recall = cell(precision.recall);
         writeln!(
             out,
             "{label},{threshold},{counts},{shares},{unanswered},{recall}"
@@ -124,10 +120,8 @@ pub fn sites(
     period: &str,
     threshold: f64,
 ) -> Table {
-    let (with_calls, confirmed) = (
-        format!("{period}s with calls"),
-        format!("{period}s confirmed"),
-    );
+    let with_calls = format!("{period}s with calls");
+    let confirmed = format!("{period}s confirmed");
     let mut header = vec![
         "label",
         "site",
@@ -169,16 +163,9 @@ pub fn sites(
             ];
             if is_reviewed {
                 let interval =
-                    |Estimate {
-                         value, low, high, ..
-                     }| format!("{value:.1} ({low:.1} to {high:.1})");
-                cells.push(
-                    dated
-                        .iter()
-                        .filter(|(_, count)| count.is_heard)
-                        .count()
-                        .to_string(),
-                );
+                    |own: Estimate| format!("{:.1} ({:.1} to {:.1})", own.value, own.low, own.high);
+                let confirmed = dated.iter().filter(|(_, count)| count.has_yes).count();
+                cells.push(confirmed.to_string());
                 cells.push(count.corrected(precision).map_or("-".into(), interval));
             }
             table.push(label, cells);

@@ -7,13 +7,12 @@ use birdsong::io::csv_cell;
 
 use super::{Table, fixed};
 
-const SHARES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 const STATISTICS: [&str; 6] = ["mean", "least", "25%", "median", "75%", "most"];
 pub const SUMMARY_COLUMNS: &str = "count,mean,sd,median";
 
 /// The cells of the [`SUMMARY_COLUMNS`].
 pub fn summary_cells(values: &Values) -> String {
-    let numbers = [values.mean(), values.deviation(), values.quantile(0.5)];
+    let numbers = [values.mean(), values.deviation(), values.median()];
     let cells =
         numbers.map(|number| number.map_or_else(String::new, |number| format!("{number:.6}")));
     format!("{},{}", values.0.len(), cells.join(","))
@@ -24,18 +23,11 @@ pub fn write_groups(out: &mut dyn Write, groups: &[(String, Syntax)]) -> io::Res
     writeln!(out, "group,measure,label,next,{SUMMARY_COLUMNS}")?;
     for (group, syntax) in groups {
         let mut row = |measure: &str, label: &str, next: &str, cells: String| {
-            writeln!(
-                out,
-                "{},{measure},{},{},{cells}",
-                csv_cell(group),
-                csv_cell(label),
-                csv_cell(next)
-            )
+            let [group, label, next] = [group.as_str(), label, next].map(csv_cell);
+            writeln!(out, "{group},{measure},{label},{next},{cells}")
         };
-        let (types, entropy) = (
-            &syntax.types,
-            syntax.entropy_rate().map(|bits| format!("{bits:.6}")),
-        );
+        let types = &syntax.types;
+        let entropy = syntax.entropy_rate().map(|bits| format!("{bits:.6}"));
         let steps = syntax
             .transitions
             .view_range(..types.len(), ..types.len())
@@ -131,8 +123,7 @@ fn summary(title: String, first_columns: &[&str]) -> Table {
 }
 
 fn statistics(values: &Values, unit: f64, decimals: usize) -> impl Iterator<Item = String> {
-    let numbers = [values.mean()]
-        .into_iter()
-        .chain(SHARES.map(|share| values.quantile(share)));
+    let [least, lower, upper, most] = [0.0, 0.25, 0.75, 1.0].map(|share| values.quantile(share));
+    let numbers = [values.mean(), least, lower, values.median(), upper, most].into_iter();
     numbers.map(move |number| fixed(number.map(|number| unit * number), decimals))
 }

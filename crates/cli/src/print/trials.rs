@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use birdsong::evaluation::{Counts, Trials};
+use birdsong::evaluation::Trials;
 use birdsong::io::csv_cell;
 
 use super::{Table, counted, percent};
@@ -118,13 +118,8 @@ const SHARES: [&str; 5] = [
 ];
 
 fn class_counts(trials: &Trials, class: usize) -> [usize; 3] {
-    let Counts {
-        marked,
-        found,
-        hits,
-        ..
-    } = trials.counts(Some(class));
-    [marked, marked - hits, found - hits]
+    let own = trials.counts(Some(class));
+    [own.marked, own.marked - own.hits, own.found - own.hits]
 }
 
 fn class_shares(trials: &Trials) -> Vec<[Option<f64>; 5]> {

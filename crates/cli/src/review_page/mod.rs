@@ -68,7 +68,7 @@ impl Review<'_> {
                 .collect::<BTreeSet<_>>(),
         );
         if cuts.iter().all(Result::is_err) {
-            return Err("no row's sound could be read; files are opened from the folder that the table was made in".into());
+            return Err("none of the recordings could be read; run this from the folder in which the table was made".into());
         }
         let mut sheet = Vec::new();
         write_verdicts(&mut sheet, &rows)?;

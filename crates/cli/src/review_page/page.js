@@ -59,7 +59,7 @@ function store() {
   try {
     localStorage.setItem(key, JSON.stringify(answers));
   } catch {
-    say("This browser keeps nothing for the page: save before you close it.");
+    say("This browser cannot store your answers, so save them before you close the page.");
   }
 }
 

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use birdsong::io::{AudioOptions, read_audio, read_labels, write_wav};
 
-use crate::scratch::{CALL_SECONDS, OWL, RATE, STARTS, Scratch, WREN, task_flags};
+use crate::scratch::{CALL_SECONDS, OWL, Printed, RATE, STARTS, Scratch, WREN, task_flags};
 
 fn samples(scratch: &Scratch, name: &str, rate: u32) -> Vec<f32> {
     read_audio(scratch.path(name), AudioOptions::at_rate(rate))
@@ -178,4 +178,23 @@ fn calls_below_the_band_are_refused_by_naming_it() {
     birdsong::io::write_wav(scratch.path("marked/a.wav"), &samples, 2000).unwrap();
     scratch.write("marked/a.txt", "2\t3\tboom\n4\t5\tboom\n6\t7\tboom\n");
     scratch.says("train marked --task spot -o m", 1, &["boom", "--band"]);
+}
+
+#[test]
+fn a_fault_in_a_file_is_named_once_however_many_channels_are_measured() {
+    let scratch = Scratch::new();
+    scratch.record("a.wav", OWL, 1);
+    let sound = samples(&scratch, "a.wav", RATE);
+    write_stereo(&scratch, "a.wav", &sound, &sound);
+    scratch.write("a.wav", &scratch.read("a.wav")[..200_044]);
+    scratch.write(
+        "a.csv",
+        "start,end,label,channel\n0.4,0.7,a,1\n1.3,1.6,a,2\n",
+    );
+    let Printed { out, errors } = scratch.run("measure a.wav", 0);
+    assert_eq!(
+        [out.lines().count(), errors.lines().count()],
+        [3, 1],
+        "{errors}"
+    );
 }

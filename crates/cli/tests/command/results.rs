@@ -155,7 +155,7 @@ fn a_corrected_label_is_a_no_and_a_yes() {
     let sheet = scratch
         .text("r/verdicts.csv")
         .replace("owl;0,8", "Wren;0,8");
-    // Sheets of commit 5949971 lack the column `detected`.
+    // Older sheets lack the column `detected`.
     for sheet in [sheet.replace("detected", "note"), sheet] {
         scratch.write("r/verdicts.csv", sheet);
         scratch.run("report t.csv --out s --force --verdicts r/verdicts.csv", 0);
@@ -184,7 +184,7 @@ fn a_row_that_fits_two_recordings_or_none_is_never_guessed() {
     let scratch = imported(&[(0, 3, "owl", 0.9)]);
     for (file, cause) in [
         ("20240501_230000.wav", "could be those of"),
-        ("other.wav", "want of a recording"),
+        ("other.wav", "no recording matches"),
     ] {
         scratch.write("own.csv", format!("file,start,end,label\n{file},0,3,owl\n"));
         scratch.says(
@@ -226,4 +226,26 @@ fn a_no_parts_no_call_and_a_yes_on_an_earlier_models_row_confirms_its_night() {
     scratch.run("report t.csv --out s --verdicts v.csv", 0);
     assert_eq!(column(&scratch, "s/counts.csv", 3)[0], "1");
     assert!(scratch.text("s/history-owl.csv").ends_with("pond,0,1,0\n"));
+}
+
+#[test]
+fn a_night_with_a_yes_on_an_earlier_models_row_needs_no_confirming() {
+    let scratch = imported(&[(0, 9, "owl", 0.9), (3, 9, "owl", 0.9)]);
+    let yes = "survey/pond/20240502_230000.wav,1,2,owl,0.1,yes";
+    scratch.write(
+        "v.csv",
+        format!("file,start,end,label,score,verdict\n{yes}\n"),
+    );
+    scratch.run("review t.csv --confirm --out r --verdicts v.csv", 0);
+    assert_eq!(column(&scratch, "r/verdicts.csv", 1), ["marsh"]);
+}
+
+#[test]
+fn a_species_that_another_detector_never_found_has_a_history_of_zeros() {
+    let scratch = imported(&[]);
+    scratch.says("report t.csv --out s --label owl", 0, &["never detected"]);
+    let history = scratch.text("s/history-owl.csv");
+    assert!(history.ends_with("marsh,0,0,NA\npond,0,0,0\n"), "{history}");
+    let again = "import BirdNET.csv --recordings survey --table t.csv";
+    scratch.says(again, 1, &["already exists", "--force"]);
 }

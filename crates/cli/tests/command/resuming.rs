@@ -42,12 +42,10 @@ impl Scratch {
         assert_eq!(self.counts(table), self.counts("clean.csv"));
     }
 
-    /// A copy of what the command wrote at commit 5949971.
+    /// A copy of what the previous release of the command wrote.
     fn released() -> Self {
-        let (scratch, kept) = (
-            Self::new(),
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released"),
-        );
+        let scratch = Self::new();
+        let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released");
         for entry in walkdir::WalkDir::new(&kept) {
             let path = entry.unwrap().into_path();
             if path.is_file() {

@@ -77,6 +77,6 @@ fn a_stream_goes_into_other_outputs_but_is_never_taken_for_an_earlier_one() {
         assert_eq!(run().status.code(), Some(1));
         assert_eq!(scratch.text(name).matches("owl").count(), 3);
     }
-    scratch.says("spot spot.model - owl.wav", 2, &["alone"]);
+    scratch.says("spot spot.model - owl.wav", 2, &["only recording"]);
     scratch.says("spot spot.model -", 1, &["stdin: "]);
 }

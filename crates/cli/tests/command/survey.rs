@@ -129,6 +129,7 @@ fn identification_lists_what_it_accepts_at_the_sites_that_are_given() {
     let rows = rows(&scratch, "t.csv");
     let found = Vec::from_iter(rows.iter().map(|row| [&row[1], &row[2], &row[5]]));
     assert_eq!(found, [["north", "", "owl"], ["south", "", "wren"]]);
+    scratch.says("report t.csv --out s --label robin", 2, &["no such label"]);
     scratch.run("report t.csv --out s --label wren", 0);
     assert!(
         scratch

@@ -36,10 +36,8 @@ impl TableFiles {
             return Err(Error::file(path)(cause));
         }
         let name = path.file_name().unwrap_or_default().display();
-        let (record, journal) = (
-            record_path(path),
-            path.with_file_name(format!(".{name}.journal")),
-        );
+        let record = record_path(path);
+        let journal = path.with_file_name(format!(".{name}.journal"));
         let has_content = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
         let is_resumed = overwrite == Overwrite::Never && (has_content(path) || journal.exists());
         if is_resumed && !has_content(&record) && !journal.exists() {
@@ -98,7 +96,7 @@ impl TableFiles {
     fn rows(&self, bytes: &[u8], entries: &[Entry]) -> Result<Vec<Vec<Detection>>> {
         let changed = |why| {
             self.table.refusal(&format!(
-                "is not as a run on these recordings left it: {why}"
+                "cannot be resumed, since it has been edited: {why}"
             ))
         };
         let sheet = self
@@ -124,7 +122,7 @@ impl TableFiles {
                 None if *unfinished.get_or_insert(detection.file.clone()) == detection.file => {}
                 _ => {
                     return Err(changed(
-                        "it has rows of recordings that its record lacks".into(),
+                        "it has rows of files that are not in its list of recordings".into(),
                     ));
                 }
             }
@@ -234,10 +232,15 @@ impl Lines {
     fn sheet(&self, bytes: &[u8], required: &str, known: &str) -> Result<Sheet> {
         let [required, known] = [required, known].map(|header| Vec::from_iter(header.split(',')));
         match Sheet::from_bytes(&self.path, bytes, &required) {
-            Ok(sheet) if sheet.has_more_than(&known) => Err(self
-                .refusal("has gained a title, a note or a column, which adding to it would lose")),
+            Ok(sheet) if sheet.has_more_than(&known) => {
+                Err(self
+                    .refusal("has gained a title, a note or a column, which resuming would erase"))
+            }
             Ok(sheet) => Ok(sheet),
-            Err(error) => Err(self.refusal(&format!("is not as a run left it: {}", error.kind()))),
+            Err(error) => Err(self.refusal(&format!(
+                "cannot be resumed, since it has been edited: {}",
+                error.kind()
+            ))),
         }
     }
 

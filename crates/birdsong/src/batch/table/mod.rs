@@ -2,6 +2,7 @@
 
 mod files;
 pub(crate) mod findings;
+mod options;
 pub(crate) mod record;
 mod resume;
 pub(crate) mod sites;
@@ -10,8 +11,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use birdsong_io::jiff::tz::TimeZone;
-use birdsong_io::{Clock, ClockTime, Overwrite, RecordingPath, TimeFormat};
+use birdsong_io::RecordingPath;
 
 use super::runner::{AsEvents, Found, Runner, Searched, Sink, Want};
 use super::stream::Event;
@@ -23,68 +23,8 @@ use crate::sound::identity::{Identity, place};
 use crate::sound::source::Source;
 use files::{Listed, TableFiles};
 use findings::Findings;
+pub use options::TableOptions;
 use record::{Entry, Run, SurveyRecording};
-use sites::Sites;
-
-/// What a table notes of a run and of its recordings.
-#[derive(Clone, Debug)]
-pub struct TableOptions {
-    /// The model and its settings.
-    pub run: Run,
-    /// Default: by folder.
-    pub sites: Sites,
-    /// The zone of the clocks that state none. By default their times have no offset.
-    pub zone: Option<TimeZone>,
-    /// How to read the time from names that the general rule cannot read. It goes before metadata.
-    pub time_format: Option<TimeFormat>,
-    /// Whether a table that exists is replaced. By default the same run is taken up again, and
-    /// any other is refused.
-    pub overwrite: Overwrite,
-}
-
-impl TableOptions {
-    /// The defaults for a `run`.
-    pub fn new(run: Run) -> Self {
-        Self {
-            run,
-            ..Self::default()
-        }
-    }
-
-    /// What is known of a source before it is searched, which leaves out its length, and why its
-    /// time is left empty if that is in doubt.
-    fn describe(&self, source: &Source) -> Result<(SurveyRecording, Option<String>)> {
-        let path = source.place().path;
-        let clock = source
-            .path()
-            .map(|path| Clock::read(path, self.time_format.as_ref()))
-            .transpose()?;
-        let (time, doubt, time_expansion) = clock.map_or((None, None, 1.0), |clock| {
-            (clock.start, clock.doubt, clock.time_expansion)
-        });
-        let in_zone = |time: ClockTime| self.zone.as_ref().map_or(time, |zone| time.assuming(zone));
-        let recording = SurveyRecording {
-            file: cell_of(&path)?.into(),
-            site: self.sites.of_dated(&path, time)?.trim().into(),
-            time: time.filter(|_| doubt.is_none()).map(in_zone),
-            seconds: 0.0,
-            time_expansion,
-        };
-        Ok((recording, doubt))
-    }
-}
-
-impl Default for TableOptions {
-    fn default() -> Self {
-        Self {
-            run: Run::default(),
-            sites: Sites::default(),
-            zone: None,
-            time_format: None,
-            overwrite: Overwrite::Never,
-        }
-    }
-}
 
 /// Writes the events that `search` finds from the run's threshold up into `table`, and a row for
 /// each recording into its [record](record::record_path).
@@ -173,11 +113,8 @@ impl Tabulator {
         recordings: &[RecordingPath],
         options: &TableOptions,
     ) -> Result<Self> {
-        Self::for_sources(
-            table,
-            &Vec::from_iter(recordings.iter().map(Source::from)),
-            options,
-        )
+        let sources = Vec::from_iter(recordings.iter().map(Source::from));
+        Self::for_sources(table, &sources, options)
     }
 
     /// Starts a table of `sources`, or takes it up again. That of another run is an error.
@@ -240,12 +177,9 @@ impl Tabulator {
         }
         let known = self.options.describe(&Source::file(path));
         match known.and_then(|recording| Ok((recording, Identity::of(path)?))) {
-            Ok((recording, identity)) => sink(Ok(self.append(
-                path,
-                recording,
-                Some(identity),
-                findings,
-            )?)),
+            Ok((known, identity)) => {
+                sink(Ok(self.append(path, known, Some(identity), findings)?))
+            }
             Err(error) => sink(Err(error)),
         }
         Ok(())
@@ -260,10 +194,8 @@ impl Tabulator {
         mut sink: impl FnMut(Result<(SurveyRecording, Findings)>) + Send,
     ) -> Result<()> {
         let sources = Vec::from_iter(recordings.iter().map(Source::from));
-        let (options, kept) = (
-            self.options.clone(),
-            Vec::from_iter(sources.iter().map(|_| Mutex::new(None))),
-        );
+        let options = self.options.clone();
+        let kept = Vec::from_iter(sources.iter().map(|_| Mutex::new(None)));
         let search = |index: usize, found: Found<'_>| {
             let mut findings = search(&recordings[index].path)?;
             findings
@@ -335,12 +267,10 @@ impl Tabulator {
     fn store(&mut self, mut listed: Vec<Listed>) -> Result<()> {
         let superseded = resume::drop_superseded(&mut listed);
         if let Some(first) = superseded.first() {
-            let (table, count) = (
-                self.files.path().display(),
-                counted(superseded.len(), "recording", "recordings"),
-            );
+            let table = self.files.path().display();
+            let count = counted(superseded.len(), "recording", "recordings");
             let what = format!(
-                "dropped {count} that it has again in another format or place, such as {first}"
+                "dropped {count} that it also lists in another format or folder, such as {first}"
             );
             self.added.warnings.push(format!("{table}: {what}"));
         }
@@ -383,12 +313,8 @@ impl<T: AsEvents> Sink<T> for Tabulator {
                 seconds: searched.seconds,
                 warnings: Vec::new(),
             };
-            self.append(
-                &path,
-                self.options.describe(source)?,
-                searched.identity,
-                findings,
-            )?;
+            let recording = self.options.describe(source)?;
+            self.append(&path, recording, searched.identity, findings)?;
         }
         Ok(())
     }
@@ -408,11 +334,4 @@ fn difference(old: &Run, new: &Run) -> Option<&'static str> {
         let differs = (old.threshold, old.channel) != (new.threshold, new.channel);
         differs.then_some("was made with another threshold or channel")
     }
-}
-
-/// The path as text that reads back as the same path.
-fn cell_of(path: &Path) -> Result<&str> {
-    let is_plain = |text: &&str| text.trim() == *text && !text.contains(['\n', '\r', '\u{fffd}']);
-    let cause = "a table needs a path in UTF-8, on one line and with no space at either end";
-    (path.to_str().filter(is_plain)).ok_or_else(|| Error::recording(format!("{path:?}"), cause))
 }

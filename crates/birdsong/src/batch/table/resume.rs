@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::TableOptions;
 use super::files::Listed;
+use super::options::TableOptions;
 use super::record::{Entry, SurveyRecording};
 use crate::corpus::detection::Detection;
 use crate::error::{Error, Result, counted};
@@ -19,7 +19,7 @@ use crate::sound::source::Source;
 const SAME_LENGTH_SECONDS: f64 = 0.2;
 
 /// One of the run's files, as it is now.
-struct Seen<'a> {
+struct FileOnDisk<'a> {
     path: &'a Path,
     recording: SurveyRecording,
     identity: Identity,
@@ -29,8 +29,8 @@ struct Seen<'a> {
     entry: Option<usize>,
 }
 
-impl Seen<'_> {
-    fn holds(&mut self, entry: &Entry) -> Result<bool> {
+impl FileOnDisk<'_> {
+    fn has_audio_of(&mut self, entry: &Entry) -> Result<bool> {
         match &entry.identity {
             Some(known) => self.identity.is(known, self.path),
             None => Ok(self.identity.bytes == entry.bytes),
@@ -38,30 +38,30 @@ impl Seen<'_> {
     }
 }
 
-/// What a moved file is asked to have kept, besides its size. Equal files are paired by as much as
+/// What a moved file is asked to have rule, besides its size. Equal files are paired by as much as
 /// still agrees, so these are tried in turn.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Kept {
+enum Match {
     SiteNameAndTime,
     /// The same, for an entry that has no checksum.
-    AllThatIsKnown,
+    WithoutChecksum,
     NameAndTime,
     Time,
     /// Only if no other recording has that sound.
     Sound,
 }
 
-impl Kept {
+impl Match {
     const ALL: [Self; 5] = [
         Self::SiteNameAndTime,
-        Self::AllThatIsKnown,
+        Self::WithoutChecksum,
         Self::NameAndTime,
         Self::Time,
         Self::Sound,
     ];
 
     fn key(self, recording: &SurveyRecording, bytes: u64, probes: Option<u32>) -> String {
-        let site = (self <= Self::AllThatIsKnown).then_some(&recording.site);
+        let site = (self <= Self::WithoutChecksum).then_some(&recording.site);
         let name = (self <= Self::NameAndTime).then_some(split_path(&recording.file)[1]);
         let time = (self <= Self::Time).then_some(recording.time.map(|time| time.local));
         format!("{:?}", (bytes, probes, site, name, time))
@@ -88,31 +88,21 @@ pub(super) fn resume(
     let places = HashMap::<_, _>::from_iter(places.zip(0..));
     let mut has_left = Vec::from_iter(listed.iter().map(|(entry, _)| has_gone(entry)));
     let may_have_moved = has_left.contains(&true);
-    let look = |source: &&Source| {
-        let at_path = places.get(&place(source.place().path)).copied();
-        match (source.path(), at_path) {
-            (None, Some(_)) => Err(refuse(
-                source.name().as_ref(),
-                "already, and cannot tell if this is the same sound",
-            )),
-            (Some(_), Some(_)) => Ok((at_path, true)),
-            (path, None) => Ok((None, path.is_some() && may_have_moved)),
-        }
-    };
+    // Only files at a listed path are examined, unless some recording may have moved.
     let mut chosen = Vec::new();
-    for source in sources {
-        let (at_path, is_chosen) = look(source)?;
-        chosen.extend(
-            source
-                .path()
-                .filter(|_| is_chosen)
-                .map(|path| (*source, path, at_path)),
-        );
+    for &source in sources {
+        let at_path = places.get(&place(source.place().path)).copied();
+        if let Some(path) = source.path() {
+            chosen.extend((at_path.is_some() || may_have_moved).then_some((source, path, at_path)));
+        } else if at_path.is_some() {
+            let why = "already, and a stream cannot be compared with an earlier one";
+            return Err(refuse(source.name().as_ref(), why));
+        }
     }
     let seen = parallel::map(&chosen, |&(source, path, at_path)| {
         let now = options.describe(source).and_then(|(recording, _)| {
             let identity = Identity::glance(path)?;
-            let mut seen = Seen {
+            let mut seen = FileOnDisk {
                 path,
                 recording,
                 identity,
@@ -120,7 +110,7 @@ pub(super) fn resume(
                 entry: None,
             };
             if let Some(index) = at_path {
-                seen.entry = seen.holds(&listed[index].0)?.then_some(index);
+                seen.entry = seen.has_audio_of(&listed[index].0)?.then_some(index);
             }
             Ok(seen)
         });
@@ -132,10 +122,9 @@ pub(super) fn resume(
         }
     })?;
     let mut seen = Vec::from_iter(seen.into_iter().flatten());
-    for file in seen.iter().filter(|file| file.entry.is_none()) {
-        file.at_path
-            .into_iter()
-            .for_each(|index| has_left[index] = true);
+    let replaced = seen.iter().filter(|file| file.entry.is_none());
+    for index in replaced.filter_map(|file| file.at_path) {
+        has_left[index] = true;
     }
     pair_moved(listed, &mut has_left, &mut seen)?;
 
@@ -146,15 +135,10 @@ pub(super) fn resume(
         if let Some(index) = file.at_path.filter(|&index| has_left[index]) {
             // Another memory card in the same slot must not replace the rows of the first.
             let old = &listed[index].0.recording;
-            if old.site != new.site
-                || old
-                    .time
-                    .zip(new.time)
-                    .is_some_and(|(old, new)| old.local != new.local)
-            {
+            if old.site != new.site || times_differ(old, new) {
                 return Err(refuse(
                     file.path,
-                    "with other sound, and another site or time",
+                    "with different audio, and another site or time",
                 ));
             }
             is_stale[index] = true;
@@ -195,23 +179,18 @@ pub(super) fn resume(
     }
     let changed = remove(listed, &is_stale);
     let mut say = |what: String| warnings.push(format!("{}: {what}", table.display()));
+    let have = |count| counted(count, "recording has", "recordings have");
     if moved > 0 {
-        say(format!(
-            "{} moved, with all rows",
-            counted(moved, "recording has", "recordings have")
-        ));
+        say(format!("{} moved; the rows were kept", have(moved)));
     }
     if retimed > 0 {
-        say(format!(
-            "{} another time now",
-            counted(retimed, "recording has", "recordings have")
-        ));
+        say(format!("{} a new start time", have(retimed)));
     }
     for (old, new) in renamed {
         say(format!("recordings of the site {old} are now at {new}"));
     }
     if let Some(first) = changed.first() {
-        let count = counted(changed.len(), "recording has", "recordings have");
+        let count = have(changed.len());
         say(format!(
             "{count} changed, such as {first}, and will be searched again"
         ));
@@ -221,33 +200,30 @@ pub(super) fn resume(
 }
 
 /// Gives files that hold no entry's sound at their own path an entry that `has_left` its path.
-fn pair_moved(listed: &[Listed], has_left: &mut [bool], seen: &mut [Seen<'_>]) -> Result<()> {
-    let key_of = |kept: Kept, entry: &Entry| {
-        kept.key(
-            &entry.recording,
-            entry.bytes,
-            entry.identity.map(|known| known.probes),
-        )
+fn pair_moved(listed: &[Listed], has_left: &mut [bool], seen: &mut [FileOnDisk<'_>]) -> Result<()> {
+    let key_of = |rule: Match, entry: &Entry| {
+        let probes = entry.identity.map(|known| known.probes);
+        rule.key(&entry.recording, entry.bytes, probes)
     };
-    for kept in Kept::ALL {
+    for rule in Match::ALL {
         let mut alike = HashMap::<String, Vec<usize>>::new();
         for (index, (entry, _)) in listed.iter().enumerate().rev() {
-            if has_left[index] || kept == Kept::Sound {
-                alike.entry(key_of(kept, entry)).or_default().push(index);
+            if has_left[index] || rule == Match::Sound {
+                alike.entry(key_of(rule, entry)).or_default().push(index);
             }
         }
         for file in seen.iter_mut().filter(|file| file.entry.is_none()) {
-            let probes = (kept != Kept::AllThatIsKnown).then_some(file.identity.probes);
+            let probes = (rule != Match::WithoutChecksum).then_some(file.identity.probes);
             let Some(entries) =
-                alike.get_mut(&kept.key(&file.recording, file.identity.bytes, probes))
+                alike.get_mut(&rule.key(&file.recording, file.identity.bytes, probes))
             else {
                 continue;
             };
-            if kept == Kept::Sound && entries.len() > 1 {
+            if rule == Match::Sound && entries.len() > 1 {
                 continue;
             }
             for position in (0..entries.len()).rev() {
-                if has_left[entries[position]] && file.holds(&listed[entries[position]].0)? {
+                if has_left[entries[position]] && file.has_audio_of(&listed[entries[position]].0)? {
                     let index = entries.remove(position);
                     (file.entry, has_left[index]) = (Some(index), false);
                     break;
@@ -277,10 +253,7 @@ pub(super) fn drop_superseded(listed: &mut Vec<Listed>) -> Vec<String> {
             let (was, is) = (&listed[old].0.recording, &listed[new].0.recording);
             if (parts(old)[2] != parts(new)[2] || listed[old].0.identity.is_none())
                 && (was.seconds - is.seconds).abs() < SAME_LENGTH_SECONDS
-                && was
-                    .time
-                    .zip(is.time)
-                    .is_none_or(|(was, is)| was.local == is.local)
+                && !times_differ(was, is)
             {
                 pairs
                     .entry((parts(old)[0], parts(new)[0]))
@@ -291,24 +264,28 @@ pub(super) fn drop_superseded(listed: &mut Vec<Listed>) -> Vec<String> {
     }
     let sound = |row: &Detection| (row.start, row.end, row.label.clone());
     let agree = |&(old, new): &(usize, usize)| {
-        listed[old]
-            .1
-            .iter()
-            .map(sound)
-            .eq(listed[new].1.iter().map(sound))
+        let [old, new] = [old, new].map(|index| listed[index].1.iter().map(sound));
+        old.eq(new)
     };
-    let is_telling = |&(old, new): &(usize, usize)| {
+    let is_evidence = |&(old, new): &(usize, usize)| {
         !listed[old].1.is_empty() || listed[old].0.recording.site == listed[new].0.recording.site
     };
     let mut is_superseded = vec![false; listed.len()];
     for ((old_folder, new_folder), pairs) in pairs {
-        if old_folder == new_folder || (pairs.iter().all(agree) && pairs.iter().any(is_telling)) {
+        if old_folder == new_folder || (pairs.iter().all(agree) && pairs.iter().any(is_evidence)) {
             pairs.iter().for_each(|&(old, _)| is_superseded[old] = true);
         }
     }
     remove(listed, &is_superseded)
 }
 
+/// Whether both start times are known, and differ.
+fn times_differ(one: &SurveyRecording, other: &SurveyRecording) -> bool {
+    let times = one.time.zip(other.time);
+    times.is_some_and(|(one, other)| one.local != other.local)
+}
+
+/// Whether there is no file at the entry's path.
 pub(super) fn has_gone(entry: &Entry) -> bool {
     !Path::new(&*entry.recording.file).exists()
 }

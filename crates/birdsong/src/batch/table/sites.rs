@@ -142,11 +142,9 @@ impl Naming {
                     .map(|format| date.strftime(format).to_string().to_lowercase()),
             )
         };
-        let (year, month, day) = (
-            spelled(&["%Y", "%Y%m", "%Y%m%d", "%y%m%d"]),
-            spelled(&["%m", "%-m", "%B", "%b", "%Y%m%d", "%y%m%d"]),
-            spelled(&["%d", "%-d", "%Y%m%d", "%y%m%d"]),
-        );
+        let year = spelled(&["%Y", "%Y%m", "%Y%m%d", "%y%m%d"]);
+        let month = spelled(&["%m", "%-m", "%B", "%b", "%Y%m%d", "%y%m%d"]);
+        let day = spelled(&["%d", "%-d", "%Y%m%d", "%y%m%d"]);
         let (name, weekday) = (name.to_lowercase(), spelled(&["%A", "%a"]));
         let words = Vec::from_iter(
             name.split(|c: char| !c.is_alphanumeric())
@@ -207,10 +205,8 @@ mod tests {
 
     #[test]
     fn places_of_one_night_stay_apart() {
-        let (root, sites) = (
-            tempfile::tempdir().unwrap(),
-            ["pond_20240607", "ridge_20240607"],
-        );
+        let root = tempfile::tempdir().unwrap();
+        let sites = ["pond_20240607", "ridge_20240607"];
         let names = sites.map(|site| root.path().join(site).join("20240607_210000.wav"));
         names
             .iter()

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use birdsong_dsp::PitchSettings;
 use birdsong_io::{Band, Segment};
 
-use crate::events::{Acoustics, SoundMeter};
+use crate::events::{Acoustics, SoundMeter, Values};
 use crate::rng::Rng;
 
 /// Measures a sound from 0.5 s on, in a second of faint noise over `offset`.
@@ -113,4 +113,11 @@ fn a_low_stacks_upper_formant_is_not_its_pitch() {
         pitch_hz.is_none_or(|hz| (hz - 350.0).abs() < 10.0),
         "{pitch_hz:?}"
     );
+}
+
+#[test]
+fn the_median_of_an_even_count_lies_between_the_middle_two() {
+    let median = |values: &[f64]| Values(values.to_vec()).median();
+    assert_eq!(median(&[4.0, 1.0, 9.0, 2.0]), Some(3.0));
+    assert_eq!((median(&[4.0, 1.0, 9.0]), median(&[])), (Some(4.0), None));
 }

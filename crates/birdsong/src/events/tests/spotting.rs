@@ -277,11 +277,9 @@ fn silence_has_no_calls_to_find_or_to_learn() {
 }
 
 #[test]
-fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
-    let (folder, scene) = (
-        tempfile::tempdir().unwrap(),
-        night(7).with(&[0.1], RISE, None),
-    );
+fn a_saved_model_gives_the_same_events() {
+    let folder = tempfile::tempdir().unwrap();
+    let scene = night(7).with(&[0.1], RISE, None);
     SPOTTER.save(folder.path().join("owl.model")).unwrap();
     let loaded = Spotter::load(folder.path().join("owl.model")).unwrap();
     assert_eq!(

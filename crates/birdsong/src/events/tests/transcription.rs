@@ -137,7 +137,7 @@ fn a_new_type_is_unknown_and_that_label_is_not_learned() {
 }
 
 #[test]
-fn a_run_of_strange_sounds_is_unknown_and_one_alone_is_background() {
+fn a_run_of_outliers_is_unknown_and_one_alone_is_background() {
     let mut rumble = 0.0;
     let mut rustles = |starts: &[f64]| {
         let mut scene = Scene::new(4.0, 5);
@@ -160,7 +160,7 @@ fn a_run_of_strange_sounds_is_unknown_and_one_alone_is_background() {
 }
 
 #[test]
-fn one_strange_sound_between_two_syllables_is_unknown() {
+fn one_outlier_between_two_syllables_is_unknown() {
     let mut scene = Scene::new(3.0, 6);
     let end = scene.sing(1.0, &[SYLLABLES[0].1], Some("up"));
     let end = scene.sing(end + 0.05, &[[0.0, 0.06, 7000.0, 6000.0]], Some("?"));
@@ -181,10 +181,8 @@ fn edges_are_finer_than_frames() {
             .variance()
             .sqrt()
     };
-    let (refined, on_frames) = (
-        spread(|time| time),
-        spread(|time| (time * 250.0).round() / 250.0),
-    );
+    let refined = spread(|time| time);
+    let on_frames = spread(|time| (time * 250.0).round() / 250.0);
     assert!(refined < 0.9 * on_frames, "{refined} and {on_frames}");
 }
 
@@ -212,7 +210,7 @@ fn silence_has_no_syllables() {
 }
 
 #[test]
-fn a_saved_model_gives_the_same_events_and_a_damaged_one_no_panic() {
+fn a_saved_model_gives_the_same_events() {
     let (folder, scene) = (tempfile::tempdir().unwrap(), song(2.0, 6));
     let path = folder.path().join("finch.model");
     TRANSCRIBER.save(&path).unwrap();

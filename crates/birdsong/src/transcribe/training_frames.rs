@@ -8,7 +8,7 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::features::{DIMENSIONS, FeatureSettings, Features};
-use super::thumbnails::HeldSpectra;
+use super::thumbnails::SpectrumBuffer;
 use crate::corpus::annotated::{Annotated, SILENT};
 use crate::corpus::marked_frames::{Mark, frames_of};
 use crate::error::Result;
@@ -29,7 +29,7 @@ pub(super) struct TrainingFrames {
 
 /// Takes the thumbnails of a recording's marks.
 struct Thumbnails<'a> {
-    spectrogram: HeldSpectra,
+    spectrogram: SpectrumBuffer,
     waiting: VecDeque<&'a Mark<'a>>,
     taken: Vec<(usize, DVector<f32>)>,
 }
@@ -62,7 +62,8 @@ impl FrameSorter<'_> {
     fn push(&mut self, features: &DMatrix<f32>, background: &mut Vec<f64>) {
         self.syllables.push(features);
         for frame in features.as_slice().chunks(DIMENSIONS) {
-            if self.now.is_multiple_of(self.stride) && is_apart(self.song, self.now..self.now + 1) {
+            if self.now.is_multiple_of(self.stride) && is_outside(self.song, self.now..self.now + 1)
+            {
                 background.extend(frame.iter().copied().map(f64::from));
             }
             self.now += 1;
@@ -78,13 +79,13 @@ struct NoisyCopy<'a> {
 }
 
 /// Whether some frames overlap none of the song's stretches, which are in order.
-fn is_apart(song: &[Range<u64>], frames: Range<u64>) -> bool {
+fn is_outside(song: &[Range<u64>], frames: Range<u64>) -> bool {
     let next = song.partition_point(|syllable| syllable.end <= frames.start);
     song.get(next).is_none_or(|next| next.start >= frames.end)
 }
 
 /// Takes the sampled syllables and one in `stride` of the other frames, as recorded and noisier.
-pub(super) fn listen(
+pub(super) fn extract(
     recording: &Annotated,
     marks: &[Mark<'_>],
     front_end: FrontEnd,
@@ -111,10 +112,10 @@ pub(super) fn listen(
             },
         })
     };
-    let (mut copies, mut heard) = ([copy(0.0)?, copy(ADDED_NOISE)?], TrainingFrames::default());
+    let (mut copies, mut extracted) = ([copy(0.0)?, copy(ADDED_NOISE)?], TrainingFrames::default());
     let (mut rng, mut loudest_db) = (ChaCha12Rng::seed_from_u64(0), f32::MIN);
     let mut thumbnails = Thumbnails {
-        spectrogram: HeldSpectra::new(&settings.mel),
+        spectrogram: SpectrumBuffer::new(&settings.mel),
         waiting: sampled().collect(),
         taken: Vec::new(),
     };
@@ -132,7 +133,7 @@ pub(super) fn listen(
             for copy in &mut copies {
                 let power = &mel.power + &noise * copy.added_noise;
                 let features = copy.features.push(&power, mel)?;
-                copy.sorter.push(&features, &mut heard.background);
+                copy.sorter.push(&features, &mut extracted.background);
             }
             Ok(())
         })?;
@@ -141,15 +142,15 @@ pub(super) fn listen(
     }
     for mut copy in copies {
         let features = copy.features.finish();
-        copy.sorter.push(&features, &mut heard.background);
+        copy.sorter.push(&features, &mut extracted.background);
         for (mark, excerpt) in sampled().zip(copy.sorter.syllables.finish()) {
             if !excerpt.frames().is_empty() {
                 let frames = excerpt.view(excerpt.frames()).map(f64::from);
-                heard.syllables.push((mark.class, frames));
+                extracted.syllables.push((mark.class, frames));
             }
         }
     }
     thumbnails.take(u64::MAX);
-    heard.thumbnails = thumbnails.taken;
-    Ok(heard)
+    extracted.thumbnails = thumbnails.taken;
+    Ok(extracted)
 }

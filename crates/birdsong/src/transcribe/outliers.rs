@@ -20,7 +20,7 @@ const MIN_FRAMES: f64 = 3.0;
 const MAX_FRAMES: u64 = 500;
 
 #[derive(Debug)]
-pub(super) struct StrangeSounds {
+pub(super) struct OutlierFinder {
     any_sound: DiagonalGaussians,
     /// The ratio of a frame that only the broad component explains.
     highest_ratio: f64,
@@ -33,7 +33,7 @@ pub(super) struct StrangeSounds {
     sum: f64,
 }
 
-impl StrangeSounds {
+impl OutlierFinder {
     pub fn new(emissions: &GaussianMixtures) -> Result<Self> {
         // Each state has one Gaussian, and the broad one is the first of the background's.
         let (all, first) = (emissions.components(), emissions.count() - 1);
@@ -50,7 +50,7 @@ impl StrangeSounds {
     }
 
     /// Takes frames, with the log-likelihoods of all emissions, and their levels above the noise.
-    pub fn listen(
+    pub fn push_frames(
         &mut self,
         features: &DMatrix<f64>,
         logs: &DMatrix<f64>,
@@ -72,7 +72,7 @@ impl StrangeSounds {
     }
 
     /// The `syllables` in order, with the strange sounds among them up to the frame `settled`.
-    pub fn among(&mut self, syllables: Vec<Decoded>, settled: u64) -> Vec<Decoded> {
+    pub fn merge_with(&mut self, syllables: Vec<Decoded>, settled: u64) -> Vec<Decoded> {
         let mut sounds = Vec::new();
         for syllable in syllables {
             self.search(syllable.frames.start, &mut sounds);
@@ -91,7 +91,7 @@ impl StrangeSounds {
         let (frames, sum) = self.best.take().filter(|(_, sum)| *sum > MIN_FRAMES)?;
         Some(Decoded {
             frames,
-            kind: Kind::Strange { frames: sum },
+            kind: Kind::Outlier { frames: sum },
         })
     }
 
