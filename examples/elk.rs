@@ -9,7 +9,7 @@ use birdsong::hmm::{Family, Fitting, Product, Transitions, Univariate, VaryingHm
 use birdsong::io::Sheet;
 use clap::Parser;
 
-/// Finds two ways of moving in animals' tracks, and how water bears on switching between them.
+/// Finds two movement states in animals' tracks, and how water affects the switching between them.
 #[derive(Parser)]
 #[command(name = "elk")]
 struct Args {
@@ -33,7 +33,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// A track for each run of rows of one animal. A missing value is NaN.
+/// One track for each run of consecutive rows with the same animal. A missing value is NaN.
 fn read(path: &Path) -> Result<Vec<DMatrix<f64>>> {
     let mut days = Vec::new();
     for row in Sheet::read(path, &["animal", "step_km", "angle", "water"])?.rows() {

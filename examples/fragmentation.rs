@@ -46,7 +46,8 @@ fn tune(song: &[f32]) -> Result<Tune> {
     Ok(Segmenter::default().segment(&tracks.pitch_hz, &volume, &tracks.cost)?)
 }
 
-/// Notes of a pitch in hertz and a length in frames of 5 ms, each after a short rest.
+/// Synthesises notes, each given as a pitch in hertz and a length in frames of 5 ms. A short rest
+/// precedes each.
 fn whistle(notes: &[(f32, usize)]) -> Result<Vec<f32>> {
     let (mut pitch_hz, mut volume) = (Vec::new(), Vec::new());
     for &(hz, frames) in notes {

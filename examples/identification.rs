@@ -11,14 +11,12 @@ fn main() -> anyhow::Result<()> {
         Some(folder) => {
             let (options, mut report) = (CorpusOptions::default(), LoadReport::default());
             let corpus = Corpus::load(folder, &options, Progress::SILENT, &mut report);
-            report
-                .warnings
-                .iter()
-                .for_each(|warning| eprintln!("{warning}"));
-            report
-                .failures
-                .iter()
-                .for_each(|error| eprintln!("{error}"));
+            for warning in &report.warnings {
+                eprintln!("warning: {warning}");
+            }
+            for error in &report.failures {
+                eprintln!("error: {error}");
+            }
             (corpus?, Vec::from_iter(paths.map(Source::file)))
         }
         None => {

@@ -6,7 +6,7 @@
 use birdsong::io::Sheet;
 use birdsong::ngram::{Classifier, Counts, SvmSettings};
 
-/// Both birds sing each syllable about as often, so only their order tells.
+/// Both birds sing each syllable about equally often, so only the order tells them apart.
 const SONGS: [(&str, &str); 6] = [
     ("red", "iiabcdabcdabcd"),
     ("red", "iabcdabccdabcd"),

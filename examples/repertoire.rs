@@ -1,4 +1,4 @@
-//! Finds one bird's syllable types without labels, and then writes its songs down.
+//! Finds one bird's syllable types without labels, and then transcribes its songs.
 //!
 //! `repertoire [PATH...]` takes recordings, or folders of them.
 
@@ -36,7 +36,7 @@ fn main() -> anyhow::Result<()> {
         }
     }
 
-    // A file that cannot be read is named below, when it is transcribed.
+    // A file that cannot be read is reported below, when it is transcribed.
     let (settings, mut report) = (DiscoverySettings::default(), LoadReport::default());
     let repertoire = settings.train(&sources, Progress::SILENT, &mut report)?;
     for syllable in &repertoire.types {

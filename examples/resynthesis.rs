@@ -1,6 +1,6 @@
-//! Tracks a song's pitch by adaptive least squares (ALS), and whistles it again without the noise.
+//! Tracks a song's pitch by adaptive least squares (ALS), and resynthesises it without the noise.
 //!
-//! `resynthesis [RECORDING [NEW.wav]]` also saves the whistle, if it is given a name for it.
+//! `resynthesis [RECORDING [NEW.wav]]` saves the new sound if it is given a file name.
 
 use std::path::PathBuf;
 

@@ -38,7 +38,7 @@ fn main() -> Result<()> {
         }
         _ => anyhow::bail!("give a model and a recording, or nothing"),
     };
-    // A stream runs some seconds late, so the last calls come when it ends.
+    // A stream's events lag its sound by some seconds, so the last calls come when it ends.
     print(stream.finish()?);
     Ok(())
 }

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::failure::{Failure, hint, is_wrong_usage};
 
-/// What a command's work ends in.
+/// The result of a command, or of a part of one.
 pub type Outcome<T = ()> = Result<T, Failure>;
 
 /// Standard error, with a progress bar if it is a terminal.
@@ -22,12 +22,13 @@ pub struct Console {
 }
 
 impl Console {
-    /// Does the work. The status is 2 for wrong usage, and 1 if the work or any file failed.
+    /// Runs a command, and returns its exit status: 2 for wrong usage, and 1 if the work or any
+    /// file failed.
     pub fn run(work: impl FnOnce(&Self) -> Outcome) -> ExitCode {
         let console = Self::new();
         let outcome = work(&console);
         console.bar.finish_and_clear();
-        // Whoever read the output, such as `head`, may have seen enough.
+        // A closed pipe is not an error: a reader such as `head` may have seen enough.
         if let Err(error) = outcome
             && !printing_error(&error).is_some_and(is_closed_pipe)
         {
@@ -55,7 +56,7 @@ impl Console {
         }
     }
 
-    /// Moves the bar.
+    /// A progress callback that moves the bar.
     pub fn progress(&self) -> Progress<'_> {
         Progress::to(&self.on_step)
     }
@@ -75,7 +76,7 @@ impl Console {
         }
     }
 
-    /// Says that there are files to write, so the work goes on when standard output is closed.
+    /// Notes that the command writes files, so that it continues if standard output is closed.
     pub(crate) fn outlive_reader(&self) {
         self.writes_files.store(true, Ordering::Relaxed);
     }
@@ -109,7 +110,7 @@ impl Console {
     }
 }
 
-/// A sink's failure to print comes back from the library wrapped.
+/// The I/O error in a failure, if there is one. The library wraps an error from a sink that prints.
 fn printing_error(failure: &Failure) -> Option<&io::Error> {
     match failure.downcast_ref() {
         Some(birdsong::Error::Other(inner)) => inner.downcast_ref(),

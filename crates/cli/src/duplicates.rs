@@ -1,4 +1,4 @@
-//! Finds recordings that hold the same sound, which flatter a test or confuse two classes.
+//! Finds recordings with the same audio, which inflate test results or confuse two classes.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
@@ -15,7 +15,8 @@ const SAME_LENGTH_SECONDS: f64 = 1e-3;
 
 /// A warning for each set of identical recordings in the folders.
 ///
-/// Samples are compared, so another name, other tags or a lossless format hide nothing.
+/// Decoded samples are compared, so a copy is found even with another name, other tags or another
+/// lossless format.
 pub fn warnings(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<String> {
     // One search for each folder, so that a folder that is given twice is listed twice.
     let found = folders
@@ -36,11 +37,12 @@ pub fn warnings(folders: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<Stri
     sets.iter().map(warning).collect()
 }
 
-/// A warning for each example that is another of its class at another level or in another format.
+/// A warning for each example that is a copy of another in its class, at another level or in
+/// another format.
 pub fn copies(corpus: &Corpus) -> Vec<String> {
     let sound = |index: usize| corpus.examples()[index].original();
     let mut pairs = corpus.copies();
-    // Those are named as identical.
+    // Exact copies are already reported by `warnings`.
     pairs.retain(|&(one, other)| sound(one).samples() != sound(other).samples());
     let warning = |(one, other)| {
         let (one, other) = (sound(one).name(), sound(other).name());
@@ -49,8 +51,8 @@ pub fn copies(corpus: &Corpus) -> Vec<String> {
     pairs.into_iter().map(warning).collect()
 }
 
-/// A warning for each test recording that has the name and the length of one that the model learned
-/// from. A model holds no more of its recordings than that.
+/// A warning for each test recording with the same name and length as one of the model's training
+/// recordings. A model stores nothing else to recognise them by.
 pub fn trained_on(model: &ModelInfo, test: &Corpus) -> Vec<String> {
     let trained = model.training.iter().flat_map(|record| &record.recordings);
     let seconds: BTreeMap<&str, f64> = trained
@@ -79,7 +81,7 @@ fn alike(paths: Vec<PathBuf>, samples: usize) -> impl Iterator<Item = Vec<PathBu
     let hashes: Vec<_> = paths.par_iter().map(|path| hash(path, samples)).collect();
     let mut sets: BTreeMap<u64, Vec<PathBuf>> = BTreeMap::new();
     for (path, hash) in paths.into_iter().zip(hashes) {
-        // A file that cannot be read is named when the corpus is loaded.
+        // A file that cannot be read is reported when the corpus is loaded.
         if let Ok(hash) = hash {
             sets.entry(hash).or_default().push(path);
         }

@@ -49,7 +49,7 @@ pub fn is_wrong_usage(failure: &Failure) -> bool {
     failure.is::<WrongUsage>() || matches!(failure.downcast_ref(), Some(Error::Setting { .. }))
 }
 
-/// How to go on. The libraries know no flags, so their errors get them here.
+/// Advice on what to do about an error. The libraries never name flags, so that is done here.
 pub fn hint(failure: &Failure) -> Option<String> {
     if let Some(error) = failure.downcast_ref() {
         library_hint(error)

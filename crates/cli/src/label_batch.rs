@@ -18,20 +18,20 @@ use crate::print::events::EventRows;
 use crate::reading::is_live;
 use crate::{Console, Outcome};
 
-/// What a detector was made from, and what it finds.
+/// Describes a run of a detector, for its log and its summary.
 pub struct Run<'a> {
     pub model: &'a Path,
     /// The command's own flags that change the results, on one line.
     pub settings: String,
-    /// Names an event in the summary.
+    /// The noun for an event in the summary, such as "call".
     pub event: &'static str,
-    /// If pictures are to show events close up, the highest frequency that they can have.
+    /// With `Some`, pictures include close-ups of events, up to this frequency.
     pub close_ups_to_hz: Option<f64>,
-    /// Whether `--force` spares the label files that are not just as a run wrote them.
+    /// Whether `--force` keeps the label files that a person wrote or edited.
     pub spares_edited: bool,
 }
 
-/// A batch whose outputs have all been claimed.
+/// A batch whose output paths have all been checked.
 pub struct LabelBatch<'a> {
     args: &'a LabellingArgs,
     run: Run<'a>,
@@ -43,7 +43,8 @@ pub struct LabelBatch<'a> {
 }
 
 impl<'a> LabelBatch<'a> {
-    /// Names and claims every output. A label file that exists is kept, unless another run wrote it.
+    /// Chooses and checks every output path. An existing label file is kept, but one that a
+    /// different run wrote is an error.
     pub fn plan(
         args: &'a LabellingArgs,
         run: Run<'a>,
@@ -95,8 +96,9 @@ impl<'a> LabelBatch<'a> {
         Ok(batch)
     }
 
-    /// Searches the sources, also for `other`, and then draws. Without label files, and unless
-    /// `other` is a table, the events are printed.
+    /// Searches the sources, and then draws the pictures. `other` is one more sink, and `is_table`
+    /// says whether a table was asked for. With neither label files nor a table, the events are
+    /// printed.
     pub fn run(
         mut self,
         other: Option<&mut dyn Sink>,
@@ -164,7 +166,8 @@ impl<'a> LabelBatch<'a> {
         Ok(())
     }
 
-    /// Draws from the label file, so that a batch that is taken up again adds the missing pictures.
+    /// Draws from the label file, so that a resumed batch can add missing pictures without
+    /// searching again.
     fn draw(&self, source: &Source, label_file: &Path, picture: &Path) -> Outcome {
         let audio = AudioOptions {
             channel: source.channel(),
@@ -182,7 +185,7 @@ impl<'a> LabelBatch<'a> {
     }
 }
 
-/// Whether `picture` is ours, and was drawn after the label file last changed.
+/// Whether birdsong drew `picture` after the label file last changed.
 fn is_up_to_date(picture: &Path, label_file: &Path) -> bool {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     is_saved_figure(picture) && modified(picture) >= modified(label_file)

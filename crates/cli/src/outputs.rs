@@ -1,4 +1,4 @@
-//! Decides whether a path may be written. Every command asks before its work starts.
+//! Decides whether a path may be written. Every command checks its outputs before it starts work.
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
@@ -66,14 +66,14 @@ impl<'a> Outputs<'a> {
         }
     }
 
-    /// Names a file that the command reads, which not even `--force` replaces.
+    /// Protects a file that the command reads, so that not even `--force` replaces it.
     pub fn sparing(mut self, input: &Path) -> Self {
         self.inputs.extend(fs::canonicalize(input));
         self
     }
 
-    /// Refuses a path that cannot be written, or that holds something of the user's. It leaves
-    /// nothing on the disk.
+    /// Reserves a path for an output. It is refused if it cannot be written, or if it holds a
+    /// user's file. Nothing is created on disk.
     pub fn claim(&mut self, path: &Path, content: Content) -> Result<(), Refusal> {
         self.console.outlive_reader();
         self.check(path, content).map_err(|cause| Refusal {
@@ -82,7 +82,7 @@ impl<'a> Outputs<'a> {
         })
     }
 
-    /// The same for a file that a run takes up if it exists.
+    /// As [`claim`](Self::claim), but an existing file is allowed, because the run resumes it.
     pub fn claim_to_resume(&mut self, path: &Path, content: Content) -> Result<(), Refusal> {
         match self.claim(path, content) {
             Err(Refusal {
@@ -103,7 +103,8 @@ impl<'a> Outputs<'a> {
             return Ok(());
         }
         let target = resolved(path)?;
-        // With a new folder and `..` in it, `path` can lead to a file that it does not yet name.
+        // If `path` goes through a missing folder and then `..`, it can resolve to an existing
+        // file.
         if let Some(old) = metadata(&target)? {
             self.check_replacing(&target, &old, content)?;
         } else if target.is_symlink() && !self.force {
@@ -134,8 +135,8 @@ impl<'a> Outputs<'a> {
         }
     }
 
-    /// Tries to make a file in the nearest folder that exists, since permission bits do not tell
-    /// of a locked memory card or of access lists.
+    /// Tries to create a file in the nearest existing folder, since permission bits do not reveal a
+    /// locked memory card or an access list.
     fn check_folder(&mut self, target: &Path) -> io::Result<()> {
         let folder = target.ancestors().skip(1).find(|folder| folder.exists());
         if let Some(folder) = folder.filter(|folder| !self.writable_folders.contains(*folder)) {
@@ -172,7 +173,8 @@ fn names_a_folder(path: &Path) -> bool {
     matches!(last, None | Some("" | "." | ".."))
 }
 
-/// The path with its links followed, as far as it exists, so that one file has one name.
+/// The absolute path with symbolic links resolved as far as it exists, so that two spellings of one
+/// file compare equal.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     let mut target = PathBuf::new();
     for component in std::path::absolute(path)?.components() {

@@ -16,7 +16,7 @@ pub fn is_live(paths: &[PathBuf]) -> bool {
 }
 
 impl Console {
-    /// The recordings in files and folders. It names each path that has none.
+    /// The recordings in files and folders. Each path that has none is reported as an error.
     pub(crate) fn find_recordings(&self, paths: &[impl AsRef<Path>]) -> Vec<RecordingPath> {
         let found = find_recordings(paths);
         self.fail_each(found.errors);
@@ -46,7 +46,7 @@ impl Console {
             .collect())
     }
 
-    /// Shows what was wrong with a source of a run.
+    /// Shows the warnings or the error from searching one source.
     pub(crate) fn report(&self, outcome: birdsong::Result<Option<Searched>>) {
         match outcome {
             Ok(searched) => self.warn(searched.unwrap_or_default().warnings),
@@ -66,7 +66,7 @@ impl Console {
         Ok(recording)
     }
 
-    /// Reads a folder as it is laid out, naming each file that could not be used.
+    /// Reads a folder with the given layout, and reports each file that could not be used.
     pub(crate) fn read_corpus(
         &self,
         folder: &Path,

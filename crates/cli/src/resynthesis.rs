@@ -1,4 +1,5 @@
-//! Writes resynthesised sound with a mark, by which a later run tells it from a recording.
+//! Writes resynthesised sound with a tag, so that a later run can tell it from a recording and
+//! replace it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,7 +9,7 @@ use birdsong::io::{Error, Result, write_wav};
 
 /// A chunk that names the software, as the last bytes of the file.
 const MARK: &[u8; 30] = b"LIST\x16\0\0\0INFOISFT\x0a\0\0\0birdsong\0\0";
-/// The size of a RIFF file stands after its first four bytes, and counts those after itself.
+/// A RIFF file's size field is at bytes 4 to 8, and counts the bytes after it.
 const SIZE_OFFSET: u64 = 4;
 const SIZE_END: u64 = 8;
 

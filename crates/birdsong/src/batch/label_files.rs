@@ -23,15 +23,17 @@ pub struct FolderOptions {
     pub out: PathBuf,
     /// Their format. Default: Audacity's.
     pub format: LabelFormat,
-    /// Whether a label file that exists is replaced. By default its recording is passed over.
+    /// Whether an existing label file is replaced. By default it is kept, and its recording
+    /// skipped.
     pub overwrite: Overwrite,
-    /// Whether a label file is kept all the same, unless it is just as a noted run wrote it.
+    /// Even when overwriting is allowed, keep the label files that a person wrote or edited: those
+    /// that are not in the folder's log, or have changed since they were logged.
     pub spare_edited: bool,
-    /// The channel that [`label_files`] listens to, counted from 1. By default all are mixed. A
-    /// [`Source`] has its own.
+    /// The channel that [`label_files`] reads, counted from 1. By default all are mixed.
+    /// [`LabelFiles`] uses the channel of each [`Source`] instead.
     pub channel: Option<usize>,
-    /// If given, each file's origin is noted in `.birdsong-runs`, a hidden file in the folder, and
-    /// a file of another origin or recording is refused rather than kept.
+    /// If given, each label file's origin is logged in `.birdsong-runs`, a hidden file in the
+    /// folder. An existing file that came from another origin or recording is then an error.
     pub origin: Option<Origin>,
 }
 
@@ -58,23 +60,25 @@ impl Default for FolderOptions {
     }
 }
 
-/// A [`Sink`] of label files. Each appears whole or not at all, and a bad source gets none.
+/// A [`Sink`] that writes label files. Each is written whole or not at all, and a source that
+/// cannot be read gets none.
 ///
 /// The [module](super) has an example.
 #[derive(Debug)]
 pub struct LabelFiles {
     options: FolderOptions,
-    /// Raven draws this for an event that has no band.
+    /// The band that the detector searches. A Raven table gives it to events that have no band.
     detector_band: Band,
-    /// By the source's path or name: its label file, and whether that is kept.
+    /// For each source's path or name: its label file, and whether that exists and is kept.
     outputs: HashMap<PathBuf, (PathBuf, bool)>,
     log: RunLog,
     events: Vec<Event>,
 }
 
 impl LabelFiles {
-    /// Names a file for each source of a detector that listens to `front_end`, and writes nothing.
-    /// Two sources with one output are an error, and so are the results of another run.
+    /// Chooses a label file for each source, but writes nothing. `front_end` is the detector's.
+    ///
+    /// It is an error if two sources would share a file, or if a file holds another run's results.
     pub fn plan(sources: &[Source], front_end: FrontEnd, options: &FolderOptions) -> Result<Self> {
         let places = Vec::from_iter(sources.iter().map(Source::place));
         let outputs = output_paths(&places, &options.out, options.format.extension())?;
@@ -95,7 +99,7 @@ impl LabelFiles {
         Ok(files)
     }
 
-    /// Whether some run has noted label files in `folder`.
+    /// Whether `folder` has a log of label files that an earlier run wrote.
     pub fn are_in(folder: &Path) -> bool {
         folder.join(run_log::FILE_NAME).exists()
     }
@@ -106,8 +110,8 @@ impl LabelFiles {
         Some((path, *is_kept))
     }
 
-    /// Says if the folder also holds label files of another model, whose labels may mean other
-    /// sounds. Ask after the run.
+    /// A warning if the folder also holds label files from another model, whose labels may mean
+    /// other sounds. Call this after the run.
     pub fn warning(&self) -> Option<String> {
         let model = &self.options.origin.as_ref()?.model;
         let is_other = |line: &Logged| line.origin.model != *model;
@@ -125,6 +129,7 @@ impl LabelFiles {
         ))
     }
 
+    /// Whether the existing file `output` is kept, so that `source` is skipped.
     fn keeps(&self, source: &Source, output: &Path) -> Result<bool> {
         let logged = self.log.get(output);
         if self.options.overwrite == Overwrite::Allow {
@@ -210,8 +215,8 @@ impl Sink for LabelFiles {
             recording: searched.identity,
             labels,
         };
-        // A new file is noted before it is written and a replaced one only after, so that after an
-        // interruption the log never gives old results to this run.
+        // A new file is logged before it is written, and a replaced file only afterwards. So if the
+        // run is interrupted, the log never attributes old results to it.
         if !output.exists() {
             self.log.add(&output, line(String::new()))?;
         }
@@ -221,7 +226,7 @@ impl Sink for LabelFiles {
     }
 }
 
-/// What came of one recording.
+/// The result of labelling one recording.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct FileOutcome {
@@ -229,14 +234,14 @@ pub struct FileOutcome {
     pub output: PathBuf,
     /// The number of events written, or `None` if the label file was there already and was kept.
     pub events: Option<usize>,
-    /// What was odd about the recording and was worked around.
+    /// Problems in the recording that did not stop it from being read.
     pub warnings: Vec<Warning>,
 }
 
 /// Runs a detector into [`LabelFiles`], and gives `sink` the outcomes in order.
 ///
-/// Running an interrupted batch again finishes it. A bad recording gets an error and no file, and
-/// the batch goes on. It ends if a label file cannot be written.
+/// Running an interrupted batch again finishes it. A recording that cannot be read gets an error
+/// and no file, and the batch continues. The batch stops if a label file cannot be written.
 pub fn label_files(
     detector: &(impl Detector + ?Sized),
     recordings: &[RecordingPath],

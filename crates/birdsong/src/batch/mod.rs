@@ -1,7 +1,8 @@
 //! Runs any model over many sources on all cores, and feeds what it finds to sinks.
 //!
-//! A [`Runner`] searches each [`Source`](crate::Source) once, however many [`Sink`]s it has, and
-//! passes over those that every sink has already. So the same run finishes an interrupted one.
+//! A [`Runner`] searches each [`Source`](crate::Source) once, however many [`Sink`]s it has. It
+//! skips the sources whose results every sink already holds, so repeating an interrupted run
+//! finishes it.
 //!
 //! ```no_run
 //! use birdsong::Source;

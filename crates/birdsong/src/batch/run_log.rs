@@ -10,7 +10,8 @@ use crate::sound::identity::Identity;
 
 pub(super) const FILE_NAME: &str = ".birdsong-runs";
 
-/// What decides a label file's content, beside its recording. It names no path, so files may move.
+/// The model and the settings that a label file was made with. It holds no path, so that files may
+/// be moved.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     /// Any text that differs from model to model, such as the [`checksum`](super::checksum) of its file.
@@ -25,15 +26,16 @@ pub(super) struct Logged {
     pub origin: Origin,
     /// `None` if the source was no file.
     pub recording: Option<Identity>,
-    /// The checksum of the label file as it was written, or nothing if that is not known.
+    /// The checksum of the label file when it was written, or an empty string if that is unknown.
     pub labels: String,
 }
 
-/// A hidden file with a line for each label file. Lines are only added, and the last one counts.
+/// A hidden file with a line for each label file. Lines are only appended, and a file's last line
+/// is the one that counts.
 #[derive(Debug)]
 pub(super) struct RunLog {
     folder: PathBuf,
-    /// By the escaped path below the folder.
+    /// Keyed by the label file's escaped path, relative to the folder.
     pub lines: HashMap<String, Logged>,
 }
 

@@ -1,4 +1,4 @@
-//! The one loop over sources.
+//! Searches sources in parallel, and passes the results to sinks in order.
 
 use std::fmt;
 
@@ -12,22 +12,22 @@ use crate::sound::identity::Identity;
 use crate::sound::reader::Reader;
 use crate::sound::source::Source;
 
-/// Takes each thing that a search finds. An error stops the search.
+/// A callback for each result of a search. If it returns an error, the search stops.
 pub type Found<'a, T = Event> = &'a mut (dyn FnMut(T) -> Result<()> + Send);
 
 /// What is known of a source once it has been searched to its end.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Searched {
-    /// Its length.
+    /// Its length in seconds.
     pub seconds: f64,
     /// The rate that it was recorded at.
     pub sample_rate: u32,
-    /// How many results it gave, which a [`Runner`] counts.
+    /// How many results it gave. The [`Runner`] fills this in.
     pub found: usize,
-    /// What was odd about it.
+    /// Problems in the source that did not stop it from being read.
     pub warnings: Vec<Warning>,
-    /// A file's, from before the search, so that a change during the search is noticed later.
+    /// The file's identity before the search, so that a later run notices if it changed meanwhile.
     pub(crate) identity: Option<Identity>,
 }
 
@@ -44,10 +44,10 @@ impl From<Reader<'_>> for Searched {
     }
 }
 
-/// Something found that a table can list: an [`Event`], or an identifier's
+/// A result that can be written as rows of a table: an [`Event`], or an identifier's
 /// [`Window`](crate::Window).
 pub trait AsEvents {
-    /// Its rows.
+    /// One event for each row.
     fn events(&self) -> Vec<Event>;
 }
 
@@ -60,16 +60,16 @@ impl AsEvents for Event {
 /// Whether a [`Sink`] takes a source's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Want {
-    /// It has them already.
+    /// The sink already has them.
     No,
-    /// It takes them if the source is searched for another sink.
+    /// The sink takes them only if another sink needs the source to be searched.
     IfSearched,
-    /// The source must be searched for it.
+    /// The sink needs them, so the source must be searched.
     Yes,
 }
 
-/// Where a [`Runner`]'s results go. It gets the sources in their order, one at a time, and each
-/// result as soon as those before it are in. An error from it ends the run.
+/// Receives a [`Runner`]'s results. It gets the sources in order, one at a time, and each result as
+/// soon as all earlier ones have been delivered. If it returns an error, the run stops.
 ///
 /// ```
 /// use birdsong::batch::Sink;
@@ -86,12 +86,14 @@ pub enum Want {
 /// }
 /// ```
 pub trait Sink<T = Event>: Send {
-    /// Whether it lacks this source. An error is the source's outcome, and the run goes on.
+    /// Whether the sink needs this source's results. An error is reported as the source's outcome,
+    /// and the run continues.
     fn wants(&self, _: &Source) -> Result<Want> {
         Ok(Want::Yes)
     }
 
-    /// Whether it will know the files again in a later run, for which they get a checksum.
+    /// Whether the sink must recognise the files in a later run. If so, the runner computes their
+    /// checksums.
     fn resumes(&self) -> bool {
         false
     }
@@ -99,20 +101,22 @@ pub trait Sink<T = Event>: Send {
     /// Takes the next result.
     fn push(&mut self, source: &Source, found: &T) -> Result<()>;
 
-    /// Ends a source. With `None` its search failed, and its results are not all that it holds.
+    /// Called after a source's last result. `None` means that the search failed, so the results
+    /// that were pushed are incomplete.
     fn end(&mut self, _: &Source, _: Option<&Searched>) -> Result<()> {
         Ok(())
     }
 
-    /// Ends the run, unless that was cancelled or a sink failed.
+    /// Called at the end of the run, unless the run was cancelled or a sink failed.
     fn finish(&mut self) -> Result<()> {
         Ok(())
     }
 }
 
-/// Takes a model over sources on all cores. The [module](super) has an example.
+/// Runs a model over many sources on all cores. The [module](super) has an example.
 ///
-/// The results do not depend on the number of cores, which share even a single long recording.
+/// The results do not depend on the number of cores. Even a single long recording is divided among
+/// them.
 pub struct Runner<'a, T = Event> {
     pub(crate) sources: &'a [Source],
     pub(crate) progress: Progress<'a>,
@@ -127,8 +131,8 @@ enum Message<T> {
 impl Runner<'_> {
     /// Finds the events of a spotter, a transcriber or any other detector.
     ///
-    /// `report` gets each source's outcome in order: `None` if no sink wanted it, and an error if
-    /// it could not be searched, after which the run goes on.
+    /// `report` gets each source's outcome in order: `None` if no sink wanted it, or an error if it
+    /// could not be searched. The run continues after such an error.
     pub fn detect(
         self,
         detector: &(impl Detector + ?Sized),
@@ -177,7 +181,7 @@ impl<'a, T: Send> Runner<'a, T> {
             progress,
             mut sinks,
         } = self;
-        // For each source, which sinks take it, or why one of them cannot.
+        // For each source: what each sink wants of it, or the error with which a sink refused it.
         let (mut wants, mut refusals) = (Vec::new(), Vec::new());
         for source in sources {
             let wanted: Result<Vec<Want>> = sinks.iter().map(|sink| sink.wants(source)).collect();

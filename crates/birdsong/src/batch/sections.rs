@@ -1,9 +1,12 @@
-//! Shares one long recording among cores, with the result of one.
+//! Divides one long recording among cores, and gives the same events as a single pass.
 //!
-//! A tracker forgets, so one that starts late soon does just what one from the start would. Each
-//! section is therefore searched by a new tracker, from a lead-in before it. If, over the end of
-//! the lead-in, that gave what the tracker of the section before gave, it takes over. If not, its
-//! work is dropped and the earlier tracker goes on through the section.
+//! A tracker's state depends only on recent sound, so one that starts in mid-recording soon behaves
+//! like one that started at the beginning. Each section therefore gets a new tracker, which first
+//! warms up on a lead-in: the end of the previous section.
+//!
+//! The two trackers' events near the end of the lead-in are then compared. If they agree, the new
+//! tracker's work is accepted. If not, it is discarded, and the previous tracker continues through
+//! the section.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -16,14 +19,15 @@ use crate::parallel::{self, Give};
 use crate::sound::reader::BLOCK_SAMPLES;
 use crate::sound::windows::{Excerpt, Windower};
 
-/// A section is eight lead-ins long, so little is searched twice, or fewer if that would take more
-/// samples than this.
+/// A section is eight lead-ins long, so that little is searched twice. To stay within this many
+/// samples it may be shorter, down to two lead-ins.
 const MAX_SECTION_SAMPLES: usize = 1 << 23;
 
+/// The number of searches that are running in this process.
 static SEARCHES: AtomicUsize = AtomicUsize::new(0);
 
-/// Counts a search while it is under way. Sections cost a little more work in all, which pays only
-/// while there are fewer searches than cores.
+/// Counts as one of [`SEARCHES`] until it is dropped. Sections add a little work in total, so they
+/// are used only while there are fewer searches than cores.
 pub(super) struct ActiveSearch(());
 
 impl ActiveSearch {
@@ -47,13 +51,16 @@ impl Drop for ActiveSearch {
 pub(super) struct Sections {
     /// A tracker starts at a multiple of this.
     pub period: usize,
-    /// A multiple of the period, of which the last `compared` samples show whether it sufficed.
+    /// The length of the warm-up, a multiple of the period.
     pub lead_in: usize,
+    /// The length of the end of the lead-in over which two trackers must agree.
     pub compared: usize,
+    /// Makes a tracker that starts at the given sample.
     pub tracker_from: Box<dyn Fn(u64) -> Result<Box<dyn Tracker>> + Send + Sync>,
 }
 
-/// What a tracker gave over the end of a lead-in, and what it may still give.
+/// What two trackers are compared by: the events from the end of a lead-in, and the value of
+/// [`Tracker::settled`] after it.
 type Handover = (Vec<Event>, Option<f64>);
 
 /// A tracker's search of one section.
@@ -64,8 +71,9 @@ struct Pass {
 }
 
 impl Sections {
-    /// Takes `tracker`, which has had `tracked` samples, through all that `more` appends, and
-    /// returns the tracker that stands at their end.
+    /// Searches the rest of a recording, after `tracker` has processed its first `tracked` samples.
+    /// `more` appends samples, and returns false at the end. Returns the tracker that reached the
+    /// end.
     pub fn search(
         &self,
         tracker: Box<dyn Tracker>,
@@ -75,7 +83,8 @@ impl Sections {
     ) -> Result<Box<dyn Tracker>> {
         let length = self.lead_in * (MAX_SECTION_SAMPLES / self.lead_in).clamp(2, 8);
         let mut windower = Windower::new(self.lead_in + length, length, 0);
-        // The first window is padded back to a whole period, so that the others start at one.
+        // Pad the start of the first window, so that all later ones start at a multiple of the
+        // period.
         let padding = (tracked % self.period as u64) as usize;
         windower.push(&vec![0.0; padding]);
 

@@ -24,7 +24,7 @@ pub struct Event {
     pub end: f64,
     /// One of the labels that were trained on, or [`UNKNOWN_LABEL`](crate::events::UNKNOWN_LABEL).
     pub label: String,
-    /// The higher, the surer. Each detector has its own scale.
+    /// The confidence; higher is more confident. Each detector has its own scale.
     pub score: f64,
     /// The frequencies that hold nearly all of its sound, if the detector measures them.
     pub band: Option<Band>,
@@ -43,7 +43,7 @@ impl Event {
     }
 }
 
-/// The band is left out: that of a segment is one that somebody marked.
+/// The band is dropped, because a segment's band means one that a person marked.
 impl From<Event> for Segment {
     fn from(event: Event) -> Self {
         Self {
@@ -54,8 +54,8 @@ impl From<Event> for Segment {
 }
 
 /// A model that finds events: a [`Transcriber`](crate::events::Transcriber), a
-/// [`Spotter`](crate::events::Spotter), an [`Identifier`](crate::Identifier) or your own, which then
-/// reads files, labels folders and is measured as they are.
+/// [`Spotter`](crate::events::Spotter), an [`Identifier`](crate::Identifier) or your own. Implement
+/// two methods, and yours can read files, label folders and be evaluated like the others.
 ///
 /// ```
 /// use birdsong::events::{Detector, Event, EventStream, Tracker};
@@ -93,7 +93,8 @@ pub trait Detector: Sync {
     /// The band that it listens to.
     fn front_end(&self) -> FrontEnd;
 
-    /// Starts on a stream of mono samples. A rate too low to hold one of its classes is an error.
+    /// Starts a stream of mono samples. It is an error if the sample rate is too low for one of the
+    /// model's classes.
     fn stream(&self, sample_rate: u32) -> Result<EventStream>;
 
     /// The events in mono samples, in order of their starts.
@@ -104,8 +105,8 @@ pub trait Detector: Sync {
         Ok(events)
     }
 
-    /// Reads a source of any length, and gives `found` each event. Cores that have nothing else to
-    /// do share the work of our spotters and transcribers.
+    /// Reads a source of any length, and gives `found` each event. The crate's spotters and
+    /// transcribers divide a long source among idle cores.
     fn search(
         &self,
         source: &Source,
@@ -120,7 +121,7 @@ pub trait Detector: Sync {
             .read(reader, progress, found)
     }
 
-    /// Reads a file of any length, gives `sink` each event, and returns what was odd about the
+    /// Reads a file of any length, gives `sink` each event, and returns any warnings about the
     /// file. `channel` counts from 1; with `None` all channels are mixed.
     fn detect_file(
         &self,
@@ -138,7 +139,7 @@ pub trait Detector: Sync {
     }
 }
 
-/// All that a detector finds in a source, also before an error.
+/// All the events in a source. If the search fails, these are the events before the error.
 pub(crate) fn events_in(
     detector: &(impl Detector + ?Sized),
     source: &Source,
@@ -175,12 +176,12 @@ pub struct EventStream {
     tracker: Box<dyn Tracker>,
     sample_rate: u32,
     samples: u64,
-    /// The samples that the tracker has had, at its own rate.
+    /// How many samples the tracker has been given, at its own rate.
     tracked: u64,
     sections: Option<Sections>,
 }
 
-/// The state of a [`Detector`] on one stream, which has an example.
+/// The state of a [`Detector`] on one stream. [`Detector`] has an example.
 pub trait Tracker: Send + Sync {
     /// Takes the next samples, which are finite and at the front end's rate. Returns the events
     /// that have become certain, in order of their starts.
@@ -191,13 +192,14 @@ pub trait Tracker: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// A time in seconds before which no event that is still to come starts, if it can say.
+    /// The earliest time, in seconds, at which an event that has not been returned yet can start.
+    /// `None` if the tracker cannot tell.
     fn settled(&self) -> Option<f64> {
         None
     }
 }
 
-/// A [`Tracker`] that is given a mel spectrogram, never an empty block of it.
+/// Like a [`Tracker`], but it takes blocks of a mel spectrogram. No block is empty.
 pub(crate) trait FrameTracker: Send + Sync {
     fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>>;
     fn finish(self) -> Result<Vec<Event>>;
@@ -205,6 +207,7 @@ pub(crate) trait FrameTracker: Send + Sync {
     fn earliest_start(&self) -> f64;
 }
 
+/// Makes a [`Tracker`] of a [`FrameTracker`], by computing its spectrogram.
 pub(crate) struct OnMelFrames<T> {
     mel: LogMel,
     pub tracker: T,
@@ -283,8 +286,8 @@ impl EventStream {
         })
     }
 
-    /// `tracker_from` makes a tracker whose first frame has the given number. Such a tracker's
-    /// events depend on no frame more than `memory` before those that it has not yet had.
+    /// A stream that can be divided among cores. `tracker_from` makes a tracker that starts at the
+    /// given frame. A tracker's future events must depend on no more than its last `memory` frames.
     pub(crate) fn on_mel_frames<T: FrameTracker + 'static>(
         sample_rate: u32,
         front_end: FrontEnd,
@@ -297,7 +300,8 @@ impl EventStream {
         let period = FlooredStft::block_frames(&mel.stft);
         let sections = Sections {
             period: period * hop,
-            // A span for the noise floor to settle, with half of one to spare, and one to compare.
+            // The noise floor needs one span to settle. Half a span is a margin, and one more is
+            // compared.
             lead_in: (memory + span * 5 / 2).next_multiple_of(period) * hop,
             compared: span * hop,
             tracker_from: Box::new(move |sample| {
@@ -315,7 +319,7 @@ impl EventStream {
 
     /// Takes the next samples, and returns the events that have become certain.
     ///
-    /// A block with a sample that is not finite is refused whole, and the stream can go on.
+    /// If a sample is not finite, the whole block is refused, and the stream can still be used.
     pub fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
         check_finite(samples)?;
         let mut events = Vec::new();
@@ -329,7 +333,7 @@ impl EventStream {
         Ok(events)
     }
 
-    /// Takes all of a reader's samples, and ends the stream.
+    /// Searches all of a reader's samples, in sections once cores are idle, and ends the stream.
     fn read(
         mut self,
         mut reader: Reader<'_>,

@@ -1,4 +1,5 @@
-//! Sorts sounds into types: first into too many, which are then merged by sound and by syntax.
+//! Groups sounds into types. K-means makes too many clusters, which are then merged if they sound
+//! alike, and more readily if they have the same place in the song.
 
 use birdsong_hmm::KMeans;
 use nalgebra::{DMatrix, DVector};
@@ -7,17 +8,20 @@ use crate::error::Result;
 use crate::sort::ranking;
 use crate::transcribe::metric::{Metric, counts};
 
-/// The principal components of the thumbnails that are kept.
+/// How many principal components of the thumbnails are kept.
 const COMPONENTS: usize = 30;
-/// Clustering begins with one cluster for so many sounds, up to a limit.
+/// K-means gets one cluster for this many sounds, up to `MAX_CLUSTERS`.
 const SOUNDS_PER_CLUSTER: usize = 8;
 const MAX_CLUSTERS: usize = 100;
+/// The regularisation of the covariance in [`Metric::fit`].
 const SHRINKAGE: f64 = 0.5;
-/// Two clusters are one type if their means are within this many spreads...
+/// Two clusters are merged if their means are within this many spreads. A spread is the median
+/// distance of a cluster's sounds from its mean.
 const MERGE_SPREADS: f64 = 1.8;
-/// ...or this many more, if the same types come before both and after both.
+/// The limit grows by up to this many spreads if the same types precede and follow both clusters.
 const SYNTAX_SPREADS: f64 = 0.5;
-/// A stray must be this far from its type, or the background would learn the type itself.
+/// An isolated sound counts as noise only if it is this many spreads from its type's mean.
+/// Otherwise the background model would learn the type itself.
 const STRAY_SPREADS: f64 = 1.25;
 
 /// Sounds in the order in which they were sung.
@@ -43,7 +47,7 @@ impl Sequence {
         }
     }
 
-    /// A cluster for each sound, out of many more than there are types.
+    /// Assigns each sound to one of many more clusters than there are types.
     pub fn split(&self) -> Result<Vec<usize>> {
         let clusters = (self.points.ncols() / SOUNDS_PER_CLUSTER).clamp(1, MAX_CLUSTERS);
         Ok(KMeans::new(clusters)
@@ -51,7 +55,8 @@ impl Sequence {
             .assign(&self.points)?)
     }
 
-    /// Merges the nearest two clusters until all are distinct. Returns each sound's type.
+    /// Merges the nearest two clusters until all are distinct. Returns each sound's type, and the
+    /// metric fitted to those types.
     pub fn merge(&self, mut types: Vec<usize>) -> Result<(Vec<usize>, Metric)> {
         loop {
             renumber(&mut types);
@@ -66,8 +71,9 @@ impl Sequence {
         }
     }
 
-    /// For each sound, whether it is no noise. Noise shares no bout with a type that `is_loud`, or
-    /// is a stray: alone, unlike its type, and of a type that is usually sung in bouts.
+    /// For each sound, whether it is song. A sound is noise if no type in its bout `is_loud`. It is
+    /// also noise if it is isolated, far from its type's mean, and of a type that is usually sung
+    /// in bouts.
     pub fn are_song(
         &self,
         types: &[usize],
@@ -97,12 +103,14 @@ impl Sequence {
         are_song
     }
 
+    /// The two types that are furthest within the limit for merging, if any are within it.
     fn nearest_pair(&self, types: &[usize], metric: &Metric) -> Option<(usize, usize)> {
         let means = &metric.whitening * &metric.means;
         let after = self.successors(types, means.ncols());
         let (before, mut nearest, mut least) = (after.transpose(), None, 1.0);
         for (a, b) in (0..means.ncols()).flat_map(|b| (0..b).map(move |a| (a, b))) {
-            // The tighter cluster counts, so that a loose one does not swallow its neighbours.
+            // Use the tighter cluster's spread, so that a loose cluster does not absorb its
+            // neighbours.
             let spread = (metric.spreads[a].min(metric.spreads[b]) * metric.spread).sqrt();
             let distance = means.column(a).metric_distance(&means.column(b)) / spread;
             if distance < least * (MERGE_SPREADS + SYNTAX_SPREADS) {
@@ -116,7 +124,8 @@ impl Sequence {
         nearest
     }
 
-    /// A column for each type, with how often each type follows it. The last type is a pause.
+    /// Counts of transitions, from the type of each column to the type of each row. The last type,
+    /// `pause`, stands for a pause.
     fn successors(&self, types: &[usize], pause: usize) -> DMatrix<f64> {
         let (mut successors, mut last) = (DMatrix::zeros(pause + 1, pause + 1), pause);
         for (&class, &follows) in types.iter().zip(&self.follows) {
@@ -132,7 +141,8 @@ impl Sequence {
     }
 }
 
-/// The overlap, from 0 to 1, of the neighbours of two types, were they one type.
+/// The overlap, from 0 to 1, between the distributions of the neighbours of types `a` and `b`. As
+/// neighbours, the two count as one type.
 fn shared_context(neighbours: &DMatrix<f64>, a: usize, b: usize) -> f64 {
     let [first, second] = [a, b].map(|class| {
         let mut shares: DVector<f64> = neighbours.column(class) / neighbours.column(class).sum();

@@ -20,15 +20,15 @@ use crate::transcribe::grammar::PAUSE_SECONDS;
 use crate::transcribe::metric::{columns, counts};
 use crate::transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};
 
-/// A type needs this many sounds, and this share of all.
+/// A type needs at least this many sounds, and `MIN_SHARE` of all the sounds.
 const MIN_SOUNDS: usize = 5;
 const MIN_SHARE: f64 = 0.003;
 /// A sound is cage noise if its type is this much fainter than the song, and it is not within a
 /// bout of song. Introductory notes are faint too, but lead into song.
 const NOISE_UNDER_SONG_DB: f64 = 10.0;
-/// How many pieces are decoded again without a type, to see what else its sounds could be.
+/// How many pieces are decoded with a type disabled, to see how else its sounds can be labelled.
 const PIECES_PER_TYPE: usize = 4;
-/// The share of a type's sounds that must then get the same labels.
+/// The share of the type's sounds that must then get the same sequence of labels.
 const MIN_AGREEMENT: f64 = 0.6;
 
 /// A sound in a piece of the sample.
@@ -44,12 +44,12 @@ pub(super) struct Labelling<'a> {
     pub pieces: &'a [Piece],
     pub settings: &'a TranscriberSettings,
     pub frame_rate: f64,
-    /// In the order of the pieces, and of time. All else is background.
+    /// In order of piece and time. Everything between them is background.
     pub sounds: Vec<Sound>,
 }
 
 impl Labelling<'_> {
-    /// Gives the sounds that were found by their level their first types.
+    /// Clusters the sounds that the segmenter found, to give them their first types.
     pub fn cluster(&mut self) -> Result<()> {
         for (piece, Piece { sounds, .. }) in self.pieces.iter().enumerate() {
             self.sounds.extend(sounds.iter().map(|frames| Sound {
@@ -78,7 +78,7 @@ impl Labelling<'_> {
         let spectrogram = |sound: &Sound| &self.pieces[sound.piece].spectrogram;
         let thumbnail = |sound: &&Sound| spectrogram(sound).thumbnail(&sound.frames).values;
         let thumbnails = Vec::from_iter(sounds.iter().map(thumbnail));
-        // A sound without a type still holds a bout together.
+        // A sound without a type is not clustered, but it still joins its neighbours into one bout.
         let (mut follows, mut is_joined) = (Vec::new(), false);
         for (index, sound) in self.sounds.iter().enumerate() {
             is_joined = is_joined && self.follows(&self.sounds[index - 1], sound);
@@ -142,7 +142,7 @@ impl Labelling<'_> {
         Transcriber::train(&recordings, self.settings, Progress::SILENT)
     }
 
-    /// Takes the transcriber's sounds and labels in place of its own.
+    /// Replaces the sounds and their labels with those that the transcriber finds.
     pub fn decode(&mut self, transcriber: &Transcriber) -> Result<()> {
         self.sounds = self.transcribe(transcriber, &Vec::from_iter(0..self.pieces.len()))?;
         self.check_any()
@@ -162,8 +162,9 @@ impl Labelling<'_> {
         Ok(parallel::map(pieces, transcribe)?.concat())
     }
 
-    /// Where a gap is so short that it is only sometimes found, the same sounds have two
-    /// segmentations: one type, and a run of others. Takes the labels from the rarer spelling.
+    /// If a gap is so short that it is only sometimes found, the same song is segmented in two
+    /// ways: as one type, and as a sequence of others. This removes the labels of the rarer
+    /// segmentation.
     pub fn drop_duplicate_segmentations(&mut self, transcriber: &Transcriber) -> Result<()> {
         let (counts, mut dropped) = (self.counts(), Vec::new());
         for (&whole, &count) in &counts {
@@ -190,7 +191,8 @@ impl Labelling<'_> {
         self.check_any()
     }
 
-    /// The run of types that most sounds of a type are decoded as, when it is not to be had.
+    /// The sequence of two or more types that most sounds of `label` are decoded as when that label
+    /// is disabled.
     fn other_segmentation(
         &self,
         transcriber: &Transcriber,
@@ -222,7 +224,7 @@ impl Labelling<'_> {
             *segmentations.entry(parts.unwrap_or_default()).or_default() += 1;
             total += 1;
         }
-        // More than half must agree, so at most one spelling can.
+        // More than half must agree, so at most one segmentation can qualify.
         let is_agreed = |(parts, count): &(Vec<String>, usize)| {
             parts.len() > 1 && *count as f64 >= MIN_AGREEMENT * f64::from(total)
         };
@@ -268,6 +270,7 @@ impl Labelling<'_> {
         counts
     }
 
+    /// Whether `sound` follows `before` without a pause.
     fn follows(&self, before: &Sound, sound: &Sound) -> bool {
         let gap = sound.frames.start.saturating_sub(before.frames.end);
         before.piece == sound.piece && (gap as f64) < PAUSE_SECONDS * self.frame_rate

@@ -23,12 +23,13 @@ const EXAMPLES: usize = 8;
 /// How a [`Repertoire`] is discovered.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DiscoverySettings {
-    /// The band and the frames, and how the transcriber is trained.
+    /// The settings of the transcriber. Its band and frame length apply to the whole discovery.
     pub transcriber: TranscriberSettings,
-    /// How much sound is learned from and held in memory, from 1 to 120. Default: 10 minutes.
+    /// How many minutes of sound are sampled to learn from, from 1 to 120. The sample is held in
+    /// memory. Default: 10.
     pub sample_minutes: f64,
-    /// The channel that [`Repertoire::discover`] listens to, counted from 1. By default all are
-    /// mixed. A [`Source`] has its own.
+    /// The channel that [`Repertoire::discover`] reads, counted from 1. By default all are mixed.
+    /// [`train`](Self::train) uses the channel of each [`Source`] instead.
     pub channel: Option<usize>,
 }
 
@@ -76,7 +77,8 @@ pub struct SyllableType {
     pub count: usize,
     /// Its median length.
     pub seconds: f64,
-    /// The samples of up to eight of its sounds, from all over the sample, at the transcriber's rate.
+    /// The audio of up to eight of its sounds, spread evenly over the sample, at the transcriber's
+    /// rate.
     pub examples: Vec<Vec<f32>>,
 }
 
@@ -97,7 +99,8 @@ impl Repertoire {
 impl DiscoverySettings {
     /// Learns from a seeded sample of the sources, which may have any length.
     ///
-    /// A bad one is added to `report` and the rest are read. It is an error if no sound recurs.
+    /// A source that cannot be read is added to `report`, and the rest are used. It is an error if
+    /// no sound recurs.
     pub fn train(
         &self,
         sources: &[Source],
@@ -124,7 +127,8 @@ impl DiscoverySettings {
     }
 }
 
-/// Clusters the sounds, and then lets transcribers that are trained on them improve their labels.
+/// Clusters the sounds, and then refines the labels twice by training a transcriber on them and
+/// decoding with it.
 fn learn(mut labelling: Labelling<'_>, hop: usize, progress: Progress<'_>) -> Result<Repertoire> {
     let stage = progress.stage("discovering", 4);
     labelling.cluster()?;

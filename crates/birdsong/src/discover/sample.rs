@@ -1,4 +1,4 @@
-//! Draws a sample of bounded length from any amount of sound, with more of where the bird sings.
+//! Draws a sample of bounded length from any amount of sound, favouring the parts with much song.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -21,7 +21,7 @@ const PIECE_SECONDS: f64 = 20.0;
 
 /// A stretch of one recording, at the working rate.
 pub(super) struct Piece {
-    /// The number of its recording, and its own within that.
+    /// The index of its recording, and its position within that.
     place: (usize, usize),
     /// Pieces are kept from the highest priority down.
     priority: f32,
@@ -31,12 +31,13 @@ pub(super) struct Piece {
     pub sounds: Vec<Range<u64>>,
 }
 
-/// A weighted sample without replacement (Efraimidis and Spirakis), whatever the order of the offers.
+/// A weighted reservoir sample without replacement (Efraimidis and Spirakis). The result does not
+/// depend on the order in which pieces are offered.
 struct Reservoir {
-    /// By falling priority.
+    /// In order of decreasing priority.
     pieces: Vec<Piece>,
     max_samples: usize,
-    /// The highest priority that has been turned away.
+    /// The highest priority of any piece that was dropped.
     refused: f32,
 }
 
@@ -102,7 +103,8 @@ fn cut(
         let sounds = segmenter::sounds(&frames.snr_db, mel.stft.frame_rate());
         pieces += 1;
         if !sounds.is_empty() {
-            // The square of the rate favours song over the many pieces with a stray knock.
+            // Weighting by the squared rate of sounds favours song over the many pieces with one
+            // stray knock.
             let rate = sounds.len() as f64 / front_end.seconds_of(samples.len()).max(1.0);
             offer(Piece {
                 place: (number, pieces),

@@ -2,18 +2,19 @@
 
 use std::ops::Range;
 
-/// A sound is a run of frames this far above the noise...
+/// A sound is a run of frames that are more than this far above the noise.
 const AUDIBLE_DB: f32 = 5.0;
-/// ...whose loudest frame is this far above it.
+/// Its loudest frame must be at least this far above the noise.
 const MIN_PEAK_DB: f32 = 9.0;
-/// A dip this deep parts two sounds, as where echo fills the gap between them.
+/// A dip this deep separates two sounds, even if echo keeps the gap above the noise.
 const DIP_DB: f32 = 14.0;
-/// The ends of a sound that are this far under its peak are echo or breath.
+/// The start and end of a sound are trimmed where they are this far below its peak, as echo and
+/// breath are.
 const TRIM_DB: f32 = 30.0;
 /// A shorter sound is a click.
 const MIN_SECONDS: f64 = 0.024;
 
-/// The frames of each sound, from each frame's level above the noise.
+/// The frames of each sound, given each frame's signal-to-noise ratio.
 pub(super) fn sounds(snr_db: &[f32], frame_rate: f64) -> Vec<Range<u64>> {
     let shortest = ((MIN_SECONDS * frame_rate).round() as usize).max(1);
     let mut sounds = Vec::new();
@@ -25,7 +26,8 @@ pub(super) fn sounds(snr_db: &[f32], frame_rate: f64) -> Vec<Range<u64>> {
     sounds
 }
 
-/// Adds the sounds of a run that starts at the frame `first`, parted at its deepest dip and so on.
+/// Splits a run of frames recursively at its deepest dip, and adds the resulting sounds. The run
+/// starts at frame `first`.
 fn split(levels: &[f32], first: usize, shortest: usize, sounds: &mut Vec<Range<u64>>) {
     let peak = levels.iter().copied().fold(f32::MIN, f32::max);
     if levels.len() < shortest || peak < MIN_PEAK_DB {

@@ -1,4 +1,4 @@
-//! Acoustic measures of marked sounds. `docs/repertoire.md` sets them beside other programs'.
+//! Acoustic measures of marked sounds. `docs/repertoire.md` compares them with other programs'.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -14,13 +14,15 @@ use crate::sound::frame_buffer::{FrameBuffer, widened};
 
 /// A longer sound is refused, since it is held in memory.
 const MAX_SECONDS: f64 = 600.0;
-/// A pitch further than this ratio from the median is another harmonic's, or another sound's.
+/// A pitch that differs from the median by more than this ratio belongs to another harmonic or
+/// sound.
 const MAX_PITCH_RATIO: f64 = 1.5;
 /// A sound has no pitch if its voiced frames hold less than this share of its power.
 const MIN_VOICED_POWER: f64 = 0.25;
 /// A sound with this many times more power above the band than in it lies outside the band.
 const MAX_POWER_ABOVE: f64 = 100.0;
-/// The windows of sound on either side that its noise floor is taken from, if it is tracked again.
+/// When a sound is tracked again within its box, this many windows on either side are included, to
+/// estimate the noise floor.
 const CONTEXT_WINDOWS: f32 = 64.0;
 
 /// The measures of one sound. Those of its spectrum are missing if it is digital silence.
@@ -41,8 +43,8 @@ pub struct Acoustics {
     pub voiced: f64,
     /// The measures of its spectrogram.
     pub spectral: Option<SpectralMeasures>,
-    /// Whether it is strongest at an edge of the band or above it, and not at its pitch. The
-    /// frequencies of its spectrum then do not describe the sound.
+    /// Whether its spectrum peaks at an edge of the band or above it, away from its pitch. The
+    /// frequencies in `spectral` then do not describe the sound.
     pub is_outside_band: bool,
 }
 
@@ -66,6 +68,7 @@ pub struct SoundMeter {
     measurer: Measurer,
 }
 
+/// Buffers samples and pitches until each sound is complete, and then measures it.
 #[derive(Debug)]
 struct Measurer {
     settings: PitchSettings,
@@ -78,8 +81,9 @@ struct Measurer {
 }
 
 impl SoundMeter {
-    /// The spectrogram has the band, window and hop of `settings` too. The hop is cut to a third of
-    /// the window, and the spectrogram's window to half of the sound. A sound may last ten minutes.
+    /// The spectrogram uses the band, window and hop of `settings` too. The hop is limited to a
+    /// third of the window, and the spectrogram's window to half of the sound. A sound may last up
+    /// to ten minutes.
     pub fn new(mut settings: PitchSettings, mut sounds: Vec<Segment>) -> Result<Self> {
         for sound in &sounds {
             check_range("a sound's start in seconds", sound.start, 0.0..=1e9)?;
@@ -183,8 +187,8 @@ impl Measurer {
 
         let pitches = match boxed {
             None => Vec::new(),
-            // A box may leave out a stack's weak fundamental, so it binds the pitch only if the
-            // louder sound is outside it.
+            // A box may leave out the weak fundamental of a harmonic stack, so it limits the pitch
+            // only if most of the power is outside it.
             Some(boxed) if in_box < in_band / 2.0 => self.tracked_again(boxed, &own),
             Some(_) => self
                 .pitches
@@ -222,7 +226,8 @@ impl Measurer {
         }
     }
 
-    /// The pitches of the samples `own`, by other settings. A box too narrow to track has none.
+    /// Tracks the samples `own` again with other settings. If the box is too narrow to track, there
+    /// are no pitches.
     fn tracked_again(&self, settings: PitchSettings, own: &Range<u64>) -> Vec<f32> {
         let around = widened(own, windows(&settings, CONTEXT_WINDOWS));
         let [first, end] =
@@ -237,23 +242,23 @@ impl Measurer {
     }
 }
 
-/// The samples in so many of the settings' windows.
+/// The number of samples in `count` analysis windows.
 fn windows(settings: &PitchSettings, count: f32) -> u64 {
     (count * settings.window_seconds * settings.sample_rate as f32).ceil() as u64
 }
 
-/// Each frame's pitch if it is voiced and else zero, and then its power.
+/// Two values for each frame: its pitch, or zero if it is unvoiced, and its power.
 fn voiced_pitches(tracks: &Tracks, band: Band) -> impl Iterator<Item = f32> {
     (0..tracks.len()).flat_map(move |frame| {
         let hz = tracks.pitch_hz[frame];
-        // Every method holds a pitch from outside the band at the band's edge.
+        // Every method clamps a pitch from outside the band to the band's edge.
         let is_voiced =
             tracks.cost[frame] < VOICED_COST && band.low_hz() < hz && hz < band.high_hz();
         [hz * f32::from(is_voiced), tracks.volume[frame].powi(2)]
     })
 }
 
-/// Sorts pairs of a value and its weight, and gives the value with half of the weight up to it.
+/// The weighted median of pairs of a value and its weight. It sorts the pairs.
 fn weighted_median(pairs: &mut [[f64; 2]]) -> Option<f64> {
     sort_ascending(pairs, |&[value, _]| value);
     let mut left = pairs.iter().map(|[_, weight]| weight).sum::<f64>() / 2.0;

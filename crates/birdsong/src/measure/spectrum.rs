@@ -15,7 +15,8 @@ const LIMIT_SHARE: f32 = 0.01;
 /// its amplitude.
 const DOMINANT_SHARE: f32 = 0.15 * 0.15;
 
-/// The measures of a sound's spectrogram, as recorded, within its box and the band that is listened to.
+/// The measures of a sound's spectrogram, without denoising, within its frequency box and the
+/// analysed band.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SpectralMeasures {
@@ -30,11 +31,12 @@ pub struct SpectralMeasures {
     /// The mean over frames of the natural logarithm of the spectrum's geometric mean over its
     /// arithmetic mean: −0.58 for white noise, and far lower for a tone.
     pub wiener_entropy: f64,
-    /// The sum of the steps of the dominant frequency, over its range: 1 for a sweep or a steady tone.
+    /// The total change in the dominant frequency, divided by its range: 1 for a sweep or a steady
+    /// tone.
     pub modulation_index: f64,
 }
 
-/// A sound among the samples around it, less their mean.
+/// A sound with some samples on either side, and with the DC offset removed.
 pub(super) struct Excerpt {
     samples: Vec<f32>,
     own: Range<usize>,
@@ -81,8 +83,9 @@ impl Excerpt {
         powers
     }
 
-    /// The measures of the frames that lie wholly within the sound, and whether they peak at an
-    /// edge of the settings' band. `None` for digital silence, or a few samples.
+    /// The measures of the frames that lie wholly within the sound, and whether the spectrum peaks
+    /// at an edge of the settings' band. `None` for digital silence, or a sound of only a few
+    /// samples.
     pub fn measures(
         &self,
         settings: &PitchSettings,
@@ -95,7 +98,7 @@ impl Excerpt {
         }
         let mut stft = StftSettings::new(self.rate, window, settings.hop.min(window / 3));
         stft.fft_size = usual.fft_size.min(8 * stft.fft_size);
-        // The frames are set in the middle of the sound.
+        // Centre the frames within the sound.
         let spare = self.own.len() - window;
         let (count, centre) = (spare / stft.hop + 1, window / 2 + spare % stft.hop / 2);
         let first = centre.div_ceil(stft.hop);

@@ -32,7 +32,8 @@ pub struct Syntax {
     pub bout_sounds: Values,
     /// The length of each bout in seconds.
     pub bout_seconds: Values,
-    /// The sounds with a pause on both sides. They are in no bout, and count only among the lengths.
+    /// The number of sounds with a pause on both sides. They belong to no bout, and count only in
+    /// each type's lengths.
     pub stray_calls: usize,
 }
 
@@ -72,7 +73,7 @@ impl Values {
         Some(lower.midpoint(nth_smallest(&mut values, count / 2)?))
     }
 
-    /// The one nearest in rank to `share`, from 0 for the least to 1 for the greatest.
+    /// The quantile by nearest rank: `share` is 0 for the smallest value and 1 for the largest.
     pub fn quantile(&self, share: f64) -> Option<f64> {
         quantile(self.0.iter().copied(), share.clamp(0.0, 1.0))
     }
@@ -150,8 +151,9 @@ impl Syntax {
             .map_with_location(|row, _, count| count as f64 / totals[row].max(1) as f64)
     }
 
-    /// The entropy in bits of the next sound of a bout, given the last: 0 for a fixed order. Each
-    /// type counts by how often something follows it. `None` if no bout has two sounds.
+    /// The entropy in bits of the next sound of a bout, given the previous one: 0 for a fixed
+    /// order. Each type is weighted by how often another sound follows it. `None` if no bout has
+    /// two sounds.
     pub fn entropy_rate(&self) -> Option<f64> {
         let within = self
             .transitions

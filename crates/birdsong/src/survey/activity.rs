@@ -16,11 +16,13 @@ use crate::sort::sort_by;
 /// Which rows count as calls, and where one date ends.
 #[derive(Clone, Debug)]
 pub struct ActivityOptions {
-    /// The least score of a call. It cannot be under that of the run. Default: 0.
+    /// The lowest score that counts as a call. It cannot be below the threshold that the table was
+    /// made with. Default: 0.
     pub threshold: f64,
     /// The hour at which a date starts. Default: 12, so a night has the date of its evening.
     pub first_hour: i8,
-    /// The zone that times with an offset are moved to. By default each stays as its clock showed it.
+    /// The time zone to convert to, for times that have a UTC offset. By default each time stays as
+    /// its recorder's clock showed it.
     pub zone: Option<TimeZone>,
 }
 
@@ -50,7 +52,7 @@ impl ActivityOptions {
     }
 }
 
-/// One hour at one site, or all of its sound whose time is unknown.
+/// One hour at one site. All of a site's sound whose time is unknown is one more slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Slot<'a> {
@@ -66,7 +68,7 @@ pub struct Slot<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Count {
-    /// The detections from the threshold up that nobody rejected.
+    /// The number of detections at or above the threshold that nobody rejected.
     pub calls: usize,
     /// How many of those have a yes.
     pub confirmed: usize,
@@ -77,8 +79,9 @@ pub struct Count {
 }
 
 impl Count {
-    /// The calls to be expected among its detections, with their 95% interval: the confirmed ones,
-    /// and the others in the share that the `precision` leaves for rows without a yes or a no.
+    /// The expected number of true calls, with its 95% interval. Each confirmed detection counts as
+    /// one. Each of the others counts as the share of calls that `precision` implies for the rows
+    /// without a yes or a no.
     pub fn corrected(&self, precision: &Precision) -> Option<Estimate> {
         let others = (precision.detections - precision.yes - precision.no).max(1) as f64;
         let calls = |share: f64| {
@@ -109,13 +112,14 @@ pub struct Activity<'a> {
 }
 
 impl<'a> Activity<'a> {
-    /// A call counts where it starts, and a recording's length is shared among the hours it spans.
-    /// Windows that overlap, as an identifier's do, are one call.
+    /// A call counts in the hour in which it starts, and a recording's length is divided among the
+    /// hours that it spans. Overlapping windows, such as an identifier's, count as one call.
     pub fn new(survey: &'a Survey, options: &ActivityOptions) -> Result<Self> {
         Self::reviewed(survey, options, &[])
     }
 
-    /// The same without the rows that `verdicts` reject. Of two answers on one row, the later holds.
+    /// As [`new`](Self::new), but without the rows that `verdicts` reject. Of two answers for one
+    /// row, the later counts.
     pub fn reviewed(
         survey: &'a Survey,
         options: &ActivityOptions,
@@ -199,7 +203,8 @@ impl<'a> Activity<'a> {
     }
 }
 
-/// Whether a later row is a window that overlaps an earlier one. A call that was spotted has a band.
+/// Whether two rows are overlapping windows of one label. A spotter's rows have bands, and are
+/// separate calls even if they overlap.
 fn is_next_window(earlier: &Detection, later: &Detection) -> bool {
     (&earlier.file, &earlier.label, earlier.band, later.band)
         == (&later.file, &later.label, None, None)

@@ -1,4 +1,4 @@
-//! Lays verdicts on a survey's rows.
+//! Matches verdicts to a survey's rows.
 
 use std::collections::HashMap;
 
@@ -20,11 +20,13 @@ pub(super) struct Answers<'a> {
 }
 
 impl Survey {
-    /// Takes in a round of verdicts before it is used, and returns those of its answers that are
-    /// about no row. Those are in no count, but a yes still confirms its night.
+    /// Matches a round of verdicts to the survey; call it before using the round. Returns the
+    /// answered verdicts that match no row. Those are in no count, but a yes still confirms its
+    /// night.
     ///
-    /// A verdict finds its recording by the sound, so the survey may have moved since the review.
-    /// Where a reviewer took a row for another of the survey's classes, that class gains the row.
+    /// A verdict finds its recording by checksum, so the files may have moved since the review. If
+    /// a reviewer changed a row's label to another of the survey's classes, a copy of the row is
+    /// added with that label.
     pub fn reconcile(&mut self, round: &mut Vec<Verdict>) -> Vec<Verdict> {
         let rows = Vec::from_iter(&self.detections);
         let finder = RowFinder::new(&rows);

@@ -1,8 +1,8 @@
 //! Precision and recall at every threshold, from a sample of verdicts.
 //!
-//! The share of calls is taken to rise with the score, and to have no other shape, so the scores
-//! of any detector will do. It is fitted by isotonic regression, with a straight line from the
-//! centre of each pool of verdicts to the next.
+//! The only assumption is that the probability of a true call rises with the score, so any
+//! detector's scores will do. It is fitted by isotonic regression, and interpolated linearly
+//! between the centres of the pools.
 
 use super::precision::Answered;
 use crate::corpus::detection::Detection;
@@ -11,11 +11,11 @@ use crate::sort::{sort_ascending, sort_descending};
 /// The curve has a point wherever the detections have grown by this factor.
 const STEP: f64 = 1.01;
 
-/// What is expected of the rows from one score up.
+/// The estimates for the rows at or above one threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct CurvePoint {
-    /// That score.
+    /// The threshold.
     pub threshold: f64,
     /// How many rows there are.
     pub detections: usize,
@@ -25,14 +25,16 @@ pub struct CurvePoint {
     pub recall: Option<f64>,
 }
 
-/// Verdicts that are next in score, with their weighted sums.
+/// Verdicts with adjacent scores: their total weight, and the weighted sums of their scores and of
+/// their yeses.
 struct Pool {
     weight: f64,
     scores: f64,
     calls: f64,
 }
 
-/// The curve, and the recall at `threshold`. Without a sample below that, the curve ends there.
+/// The curve, and the recall at `threshold`. If no row below the threshold was sampled, the curve
+/// ends there and the recall is unknown.
 pub(super) fn curve(
     rows: &[&Detection],
     mut sample: Vec<Answered>,
@@ -74,8 +76,8 @@ pub(super) fn curve(
     (points, recall(above))
 }
 
-/// Sorts the sample, pools neighbours until the share of calls rises, and gives each pool's mean
-/// score with its share.
+/// Sorts the sample and pools adjacent violators, until the share of calls never falls as the score
+/// rises. Returns each pool's mean score and share of calls.
 fn isotonic(sample: &mut [Answered]) -> Vec<(f64, f64)> {
     sort_ascending(sample, |row| row.score);
     let mut pools = Vec::<Pool>::new();

@@ -9,19 +9,22 @@ use crate::corpus::verdicts::{RowFinder, Verdict};
 use crate::rng::Rng;
 use crate::sort::{sort_by, sort_by_key, sort_descending};
 
-/// A band of scores gets about this many draws, which are spread over its recordings. Under the
-/// threshold the bands are narrower, since the draws thin out from one band to the next.
+/// The rows are divided into bands by score, and each band's draws are spread over its recordings.
+/// These are the draws in a band above the threshold, and in one below. Bands below get fewer,
+/// since the sampling density falls from one band to the next.
 const BAND_DRAWS: [usize; 2] = [10, 2];
 
 impl Survey {
-    /// Draws `count` rows, or all if there are fewer, in a random order, so that the first few are
-    /// a fair sample too. The `labels` get equal shares. Sounds that the `earlier` verdicts answer
-    /// are left out, unless they were drawn to confirm: the best rows must keep their chance. The
-    /// same arguments draw the same rows.
+    /// Draws `count` rows, or all if there are fewer. Their order is random, so the first few are a
+    /// fair sample too. The `labels` get equal shares, and the same arguments draw the same rows.
     ///
-    /// Half or more of a label's draws go evenly to its rows from `threshold` up, unless those are
-    /// few. They measure precision. The rest go below, and thin out with the square of the rank:
-    /// the calls that a model just misses teach it most.
+    /// Rows that the `earlier` verdicts answer are left out, except those that were drawn to
+    /// confirm a night. Those are the best rows, so a sample without them would be biased.
+    ///
+    /// Half or more of a label's draws are spread evenly over its rows at or above `threshold`,
+    /// unless there are few such rows. They measure precision. The rest are below the threshold,
+    /// with a density that falls with the square of the rank, because a model learns most from near
+    /// misses.
     pub fn draw(
         &self,
         labels: &[impl AsRef<str>],
@@ -42,7 +45,7 @@ impl Survey {
             Vec::from_iter(others.map(|index| rows[index]))
         };
         let mut classes = Vec::from_iter(labels.iter().map(|label| unanswered(label.as_ref())));
-        // What a label of few rows cannot use goes to the others.
+        // The rarest labels go first, so that the draws they cannot use go to the others.
         sort_by_key(&mut classes, Vec::len);
         let scores = self.detections.iter().map(|row| row.score.to_bits());
         let mut rng = Rng::new(scores.fold(earlier.len() as u64, u64::wrapping_add));

@@ -20,7 +20,7 @@ use crate::sort::sort_by;
 use crate::sound::source::Source;
 
 /// The results of BirdNET, Kaleidoscope or any other detector whose tables [`io`](birdsong_io)
-/// reads, laid on the recordings that it searched.
+/// reads, matched to the recordings that it searched.
 ///
 /// ```no_run
 /// use birdsong::survey::{Import, TableOptions};
@@ -38,8 +38,8 @@ pub struct Import<'a> {
 }
 
 impl<'a> Import<'a> {
-    /// Reads tables, or the tables in folders. A row without a score gets 1, and one that stands
-    /// in two tables counts once, with the higher.
+    /// Reads tables, or the tables in folders. A row without a score gets 1. A row that is in two
+    /// tables counts once, with the higher score.
     ///
     /// A table that cannot be read is an error, since its recordings would seem to hold no call.
     /// Rows whose recording is missing are added to `report`.
@@ -86,7 +86,8 @@ impl<'a> Import<'a> {
                 );
             }
             let (matched, unmatched) = match_rows(&labels.segments, &table, &index, recordings)?;
-            // A band that every row of a table has is the one that the detector listened to.
+            // If every row has the same band, it is the detector's range and not a box around the
+            // call.
             let has_boxes = labels
                 .segments
                 .windows(2)
@@ -129,7 +130,8 @@ impl<'a> Import<'a> {
         report: &mut LoadReport,
     ) -> Result<Added> {
         let table = table.as_ref();
-        // The recordings that it has would be passed over, and with them their new rows.
+        // An existing table cannot be resumed: its recordings would be skipped, and their new rows
+        // lost.
         if options.overwrite == Overwrite::Never && table.exists() {
             return Err(birdsong_io::Error::new(table, ErrorKind::AlreadyExists).into());
         }
@@ -176,8 +178,9 @@ type Matched<'a, 'r> = Vec<(&'a Path, &'r Segment)>;
 
 /// The rows of a table that have a recording, and those that have none.
 ///
-/// Recorders on one schedule give their files the same names. So a row from another folder is a
-/// stray, unless no row's folder fits and each recording is named by only one path.
+/// Recorders on one schedule give their files the same names, so a row from a different folder
+/// normally has no recording. Folders are ignored only if no row's folder matches and each
+/// recording is named by only one path, as when the files were copied to a new folder.
 fn match_rows<'a, 'r>(
     rows: &'r [Segment],
     table: &Path,
@@ -216,7 +219,7 @@ fn event(row: &Segment, has_box: bool) -> Event {
     }
 }
 
-/// Adds a table, or those below a folder, each with whether it was given itself.
+/// Adds a table, or all the tables below a folder, each with whether the caller named it directly.
 fn list(path: &Path, is_given: bool, files: &mut Vec<(PathBuf, bool)>) -> Result<()> {
     if !path.is_dir() {
         files.extend(

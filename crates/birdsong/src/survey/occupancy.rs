@@ -1,4 +1,4 @@
-//! Whether a bird was at a site on a night: the rows that settle it, and the detection history.
+//! Whether a bird was at a site on a night: the rows to review for that, and the detection history.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -21,10 +21,11 @@ pub struct History<'a> {
     /// Every night on which some site was recorded, in order.
     pub dates: Vec<Date>,
     /// For each site and night: `true` if a call was confirmed, `false` if the night was recorded
-    /// and no detection stands, and `None` if there was no sound or only unreviewed detections.
-    /// Without any verdict, every detection counts as confirmed.
+    /// and has no detections or only rejected ones, and `None` if it was not recorded or has only
+    /// unreviewed or unsure detections. If there are no verdicts at all, every detection counts as
+    /// confirmed.
     pub detected: Vec<Vec<Option<bool>>>,
-    /// The hours that were searched, likewise, if the tables have records.
+    /// The hours of sound for each site and night, if the tables have records.
     pub hours: Option<Vec<Vec<f64>>>,
 }
 
@@ -43,7 +44,8 @@ impl Survey {
     /// The best three unanswered detections of each label, site and night that has no yes among
     /// the `earlier` verdicts. One yes settles such a group. Groups come by label, site and date.
     ///
-    /// These rows stand for no others, so they never bias the [precision](Self::precision).
+    /// These rows have a sampling weight of zero, so they never bias the
+    /// [precision](Self::precision).
     pub fn to_confirm(
         &self,
         labels: &[impl AsRef<str>],

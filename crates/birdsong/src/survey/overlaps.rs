@@ -7,8 +7,8 @@ use crate::error::counted;
 use crate::sort::sort_by;
 use crate::sound::identity::split_path;
 
-/// A warning for each site with recordings that cover the same time. They may as well be two
-/// recorders in step, so both are counted.
+/// A warning for each site with recordings that cover the same time. They could also be from two
+/// recorders on one schedule, so both are counted.
 pub(super) fn warnings(recordings: &[SurveyRecording]) -> Vec<String> {
     let mut by_site = BTreeMap::<&str, Vec<&SurveyRecording>>::new();
     for recording in recordings {
@@ -48,7 +48,8 @@ fn name(recording: &SurveyRecording) -> &str {
     split_path(&recording.file)[1]
 }
 
-/// How much of `later` is also in `earlier`. Without times, that is all or nothing.
+/// How many seconds of `later` are also in `earlier`. Recordings without times overlap wholly if
+/// they have the same name and length, and otherwise not at all.
 fn shared_seconds(earlier: &SurveyRecording, later: &SurveyRecording) -> f64 {
     match (earlier.time, later.time) {
         (Some(first), Some(second)) => {

@@ -13,13 +13,14 @@ use crate::sort::sort_ascending;
 
 /// A spreadsheet may have rounded a score to one decimal.
 const SCORE_ROUNDING: f64 = 0.0501;
-/// The variance is taken as if it had this many more rows of the most uncertain kind. It keeps a
-/// small sample that happens to be tidy from claiming too much.
+/// Added to both sums of squares when the gain from stratification is estimated, so that a small
+/// sample that happens to be well ordered does not give too narrow an interval.
 const PRIOR_SQUARES: f64 = 2.0;
-/// Weights that add up to less of the table than this were drawn from a part of it.
+/// If a round's weights add up to less than this share of the detections, it was drawn from only a
+/// part of the table.
 const MIN_COVERAGE: f64 = 0.75;
 
-/// What verdicts say of one label's detections from a threshold up.
+/// What the verdicts say about one label's detections at or above a threshold.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Precision {
@@ -29,14 +30,15 @@ pub struct Precision {
     pub yes: usize,
     /// How many with no.
     pub no: usize,
-    /// How many with unsure. They are taken to be like the others.
+    /// How many with unsure. The estimate assumes that they are calls as often as the others.
     pub unsure: usize,
-    /// How many were drawn at random and left blank. The interval holds however they are answered.
+    /// How many were drawn at random and left blank. The interval is widened to allow for any
+    /// answers to them.
     pub unanswered: usize,
     /// `None` unless some yes or no was drawn at random from this table, or all rows have one.
     pub estimate: Option<Estimate>,
-    /// Whether the sample stands for only a part of the table, so that the estimate may not hold
-    /// for the rest.
+    /// Whether the sample was drawn from only a part of the table, so that the estimate may not
+    /// hold for the rest.
     pub is_partial: bool,
     /// The detections' share of the calls among all rows, if rows under the threshold were sampled.
     /// Calls that the table does not list are unknown, so the true recall is lower.
@@ -72,7 +74,8 @@ pub struct Estimate {
 pub(super) struct Answered {
     pub score: f64,
     pub is_call: bool,
-    /// `None` if it stands only for itself, and zero if it was only drawn to confirm.
+    /// Its sampling weight: how many rows it represents. `None` if it is not part of a sample and
+    /// represents only itself, and zero if it was only drawn to confirm a night.
     pub weight: Option<f64>,
 }
 
@@ -94,13 +97,13 @@ struct Reviewed {
 type Drawn = BTreeMap<usize, Reviewed>;
 
 impl Survey {
-    /// The precision of `label` from `threshold` up, by any number of `rounds` of verdicts.
+    /// The precision of `label` at or above `threshold`, from any number of `rounds` of verdicts.
     ///
-    /// A round that was [drawn](Self::draw) from this table is a sample, whose rows count by their
-    /// weights. The rows of any other round count only for themselves, since the model may have
-    /// learned from them. So do those of a sample of a part of the table, beside one of the whole.
-    /// Rows that were [drawn to confirm](Self::to_confirm) only bound it. Where rounds disagree,
-    /// the last one holds.
+    /// A round that was [drawn](Self::draw) from this table is a random sample, whose rows count by
+    /// their weights. The rows of any other round count only for themselves, since the model may
+    /// have been trained on them. The same goes for a sample of a part of the table, if there is
+    /// also a sample of the whole. Rows that were [drawn to confirm](Self::to_confirm) only set
+    /// bounds on the estimate. Where rounds disagree, the last one counts.
     pub fn precision(&self, label: &str, threshold: f64, rounds: &[Vec<Verdict>]) -> Precision {
         let rows = self.rows_of(label);
         let detections = rows.iter().filter(|row| row.score >= threshold).count();
@@ -150,7 +153,8 @@ impl Survey {
     }
 }
 
-/// Also says whether some round is a sample of all the `detections`.
+/// Combines the rounds into one answer and weight for each reviewed row. Also returns whether some
+/// round is a sample of all the `detections`.
 fn drawn(
     rows: &[&Detection],
     label: &str,
@@ -198,7 +202,8 @@ fn drawn(
                     answer: None,
                     weight: Some(0.0),
                 });
-                // A correction answers a row of its class, and changes nothing of how it was drawn.
+                // A corrected label answers a row of the new class, but does not change that row's
+                // weight.
                 let weight =
                     weight.or((verdict.is_correction && own.weight > Some(0.0)).then_some(0.0));
                 own.answer = verdict.answer.or(own.answer);
@@ -212,7 +217,7 @@ fn drawn(
 fn estimate(answered: &[Answered], detections: usize) -> Option<Estimate> {
     let count = |is_call| answered.iter().filter(|row| row.is_call == is_call).count() as f64;
     let total = detections as f64;
-    // Whatever the sample suggests, the rows that were heard are as they were heard.
+    // The reviewed rows are known for certain, which bounds the precision on both sides.
     let (least, most) = (count(true) / total, 1.0 - count(false) / total);
     let mut sample = Vec::from_iter(answered.iter().filter(|row| row.is_sampled()));
     let known = Vec::from_iter(answered.iter().filter(|row| row.weight.is_none()));
@@ -231,12 +236,12 @@ fn estimate(answered: &[Answered], detections: usize) -> Option<Estimate> {
     Some(Estimate { value, low, high })
 }
 
-/// The weighted share of calls in a sample of `population` rows, between the ends of Wilson's
-/// interval for the effective size of the sample.
+/// The weighted share of calls in a sample from `population` rows, as `[low, estimate, high]`. The
+/// interval is Wilson's, for the effective sample size.
 ///
-/// That size allows for unequal weights (Kish), for the share of all rows that was drawn, and for
-/// the strata. With one row in each, their gain is read from the differences between rows that
-/// are next in score, which is the order of `sample`.
+/// That size allows for unequal weights (Kish), the finite population and stratification. Each
+/// stratum has only one row, so the variance within strata is estimated from successive
+/// differences. `sample` must be sorted by score.
 fn sampled_share(sample: &[&Answered], population: f64) -> [f64; 3] {
     let weight = |row: &&Answered| row.weight.unwrap_or(1.0);
     let (count, total) = (sample.len() as f64, sample.iter().map(weight).sum::<f64>());

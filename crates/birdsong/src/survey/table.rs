@@ -21,22 +21,22 @@ pub struct Survey {
     /// Every row, in the order of the tables.
     pub detections: Vec<Detection>,
     /// Every recording that was searched, with or without a detection. `None` if a table has no
-    /// record, since its recordings without one are then unknown.
+    /// record, since its recordings without detections are then unknown.
     pub recordings: Option<Vec<SurveyRecording>>,
-    /// The model, and the highest of the runs' thresholds, if a record says.
+    /// The model and the highest of the runs' thresholds, if a table has a record.
     pub run: Option<Run>,
     /// The classes, in alphabetical order.
     pub labels: Vec<String>,
-    /// Things that were odd and were worked around. Each names its file.
+    /// Problems that did not stop the tables from being read.
     pub warnings: Vec<String>,
 }
 
 impl Survey {
-    /// Joins tables of up to 1 GiB each, with the [record](record_path) beside each. Records among
-    /// `tables` are passed over, so these may be all the files of a folder.
+    /// Joins tables of up to 1 GiB each, and reads the [record](record_path) beside each. Records
+    /// among `tables` are skipped, so you can pass all the files of a folder.
     ///
-    /// Sites and times are taken from the record if there is one. Tables of different models, and
-    /// a recording that stands twice, are errors.
+    /// Sites and times are taken from the record if there is one. It is an error if the tables come
+    /// from different models, or list a recording twice.
     pub fn read(tables: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let tables = Vec::from_iter(tables.into_iter().map(|path| path.as_ref().to_owned()));
         let records: HashSet<PathBuf> = tables.iter().map(record_path).collect();
@@ -67,8 +67,8 @@ impl Survey {
         Ok(survey)
     }
 
-    /// The score from which its rows count as calls, unless one is given: zero or the run's, and
-    /// for another detector's rows the lowest.
+    /// The default threshold for counting calls: zero, or the run's threshold if that is higher.
+    /// For an imported table it is the lowest score, so that every row counts.
     pub fn usual_threshold(&self) -> f64 {
         match &self.run {
             Some(run) if run.is_imported() => {
@@ -182,6 +182,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Notes which table a recording is in. It is an error if it is in one already.
     fn claim(&mut self, file: &str, table: &'a Path) -> Result<()> {
         match self.tables.insert(place(file), table) {
             None => Ok(()),

@@ -1,4 +1,5 @@
-//! What the transcriber hears: cepstra and their deltas, which do not depend on the level.
+//! The transcriber's features: cepstra and their deltas, which do not depend on the recording's
+//! gain.
 
 use birdsong_dsp::{
     CepstraSettings, CepstraStream, LogMelSettings, MelFrames, MelScale, StftSettings,
@@ -9,15 +10,15 @@ use super::settings::TranscriberSettings;
 use crate::error::{Result, check_range};
 
 const CEPSTRA: usize = 13;
-/// The values in a frame of a new model.
+/// The number of features in each frame of a new model.
 pub(super) const DIMENSIONS: usize = 2 * CEPSTRA;
 
-/// Everything that decides the frames.
+/// The settings that fully determine the features.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FeatureSettings {
-    /// Levels count from its running peak.
+    /// The mel spectrogram. Levels are taken relative to its running peak.
     pub mel: LogMelSettings,
-    /// A band this far under that peak counts as empty.
+    /// Levels are floored this far below that peak.
     pub depth_db: f32,
     pub cepstra: CepstraSettings,
 }
@@ -72,12 +73,13 @@ impl Features {
         })
     }
 
-    /// Hears only the lowest `bands` mel bands.
+    /// Uses only the lowest `bands` mel bands.
     pub fn up_to_band(self, bands: usize) -> Self {
         Self { bands, ..self }
     }
 
-    /// The frames that are now complete. `power` is that of `mel`, or a noisier copy.
+    /// Returns the feature frames that this block completes. `power` is `mel.power`, or a noisier
+    /// copy.
     pub fn push(&mut self, power: &DMatrix<f32>, mel: &MelFrames) -> Result<DMatrix<f32>> {
         let mut levels = power.clone();
         for (frame, peak_db) in levels

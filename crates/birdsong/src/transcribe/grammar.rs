@@ -8,13 +8,13 @@ use super::syllables::Chain;
 use crate::corpus::marked_frames::Mark;
 use crate::error::{Error, Result};
 
-/// After a longer silence the song begins afresh.
+/// A longer silence is a pause: it ends a bout, and the bigram starts again.
 pub(crate) const PAUSE_SECONDS: f64 = 0.3;
 const MEAN_PAUSE_SECONDS: f64 = 2.0;
-/// Every syllable is taken to have been followed once by a gap this long.
+/// The prior for gaps: each syllable counts as having been followed once by a gap this long.
 const PRIOR_GAP_SECONDS: f64 = 0.05;
 
-/// What came after one syllable, or after a pause.
+/// Counts of what followed one syllable type, or a pause, in training.
 #[derive(Clone, Debug, Default)]
 struct Successors {
     syllables: BTreeMap<usize, f64>,
@@ -26,7 +26,8 @@ struct Successors {
     gap_frames: f64,
 }
 
-/// The loop of all syllables. The background's emission follows those of their states.
+/// Builds the model in which any syllable can follow any other. The emissions are numbered through
+/// all the syllables' states, and the background's comes last.
 pub(super) fn build(
     chains: &[Chain],
     marks: &[Vec<Mark<'_>>],
@@ -49,7 +50,8 @@ pub(super) fn build(
         builder.arc(any_syllable, first, 1.0 / ends.len() as f64);
     }
     for (index, after) in successors.iter().enumerate() {
-        // Witten-Bell: the more kinds of successor were seen, the likelier is a new one.
+        // Witten-Bell smoothing: the more different successors were seen, the likelier is a new
+        // one.
         let unseen = after.syllables.len().max(1) as f64;
         let total = after.syllables.values().sum::<f64>() + unseen;
         let next = builder.junction();

@@ -5,27 +5,28 @@ use nalgebra::{DMatrix, DVector};
 use crate::error::{Error, Result};
 use crate::quantile::quantile;
 
-/// Renditions are taken to differ by at least this much, however alike the examples are.
+/// A floor on the variation between renditions, in case the examples are almost identical.
 const MIN_SPREAD_DB: f64 = 1.5;
-/// The spread of all types counts in that of each as this many examples.
+/// Each type's spread is shrunk towards the pooled spread, which has the weight of this many
+/// examples.
 const PRIOR_EXAMPLES: f64 = 3.0;
 
-/// A Mahalanobis distance under the covariance within types, which all types share.
+/// A Mahalanobis distance under the pooled within-type covariance.
 #[derive(Debug)]
 pub(crate) struct Metric {
-    /// Euclidean distance after this map is the distance.
+    /// The linear map after which the Mahalanobis distance is Euclidean.
     pub whitening: DMatrix<f64>,
     /// The mean of each type, before that map.
     pub means: DMatrix<f64>,
-    /// The median distance of a new rendition from its type's mean.
+    /// For each type, the median leave-one-out distance of a rendition from the type's mean.
     pub spreads: Vec<f64>,
     /// The same over all types.
     pub spread: f64,
 }
 
 impl Metric {
-    /// `types` numbers the type of each column of `points`, and leaves no number out. The
-    /// covariance gets `shrinkage` times its mean variance in every direction.
+    /// `types` gives the type of each column of `points`, numbered from zero with none missing. The
+    /// covariance is regularised by adding `shrinkage` times its mean variance to its diagonal.
     pub fn fit(points: &DMatrix<f64>, types: &[usize], shrinkage: f64) -> Result<Self> {
         let (dimensions, total) = (points.nrows(), points.ncols() as f64);
         let counts = counts(types);
@@ -44,7 +45,8 @@ impl Metric {
             .and_then(|factor| factor.l().solve_lower_triangular(&identity))
             .ok_or(Error::Inconsistent("the sounds have no finite covariance"))?;
 
-        // Each example's distance as it would be had it been left out of the mean and the covariance.
+        // Each example's leave-one-out distance, as if it were left out of the mean and the
+        // covariance.
         let mut distances = vec![Vec::new(); counts.len()];
         for (residual, &class) in (&whitening * residuals).column_iter().zip(types) {
             let (square, count) = (residual.norm_squared(), counts[class] as f64);
@@ -76,7 +78,7 @@ pub(crate) fn counts(types: &[usize]) -> Vec<usize> {
     counts
 }
 
-/// Vectors of one length, of which there is at least one, as columns.
+/// A matrix with the vectors as columns. There must be at least one, and all of one length.
 pub(crate) fn columns<'a>(vectors: impl IntoIterator<Item = &'a DVector<f32>>) -> DMatrix<f64> {
     DMatrix::from_columns(&Vec::from_iter(
         vectors.into_iter().map(|vector| vector.map(f64::from)),

@@ -1,8 +1,8 @@
 //! Transcribing a recording whose rate is too low for the top of the model's band.
 //!
-//! Cepstra are linear in the levels of the mel bands. So the bands that the recording lacks are
-//! set to zero in its frames, and their part is taken out of each state's mean. They then count
-//! neither for a state nor against it.
+//! Cepstra are linear in the log levels of the mel bands. So the bands that the recording lacks are
+//! set to zero in its frames, and are projected out of each state's mean. They then count neither
+//! for a state nor against it.
 
 use birdsong_dsp::cosine_basis;
 use birdsong_hmm::{DiagonalGaussians, GaussianMixtures};
@@ -13,15 +13,15 @@ use crate::corpus::audibility::{centres_hz, check_class_audible, class_low_hz};
 use crate::error::Result;
 use crate::systems::chains::consecutive;
 
-/// Anti-aliasing filters begin to cut at this share of half the rate.
+/// Anti-aliasing filters begin to cut at this share of the Nyquist frequency.
 const PASS_BAND: f32 = 0.9;
 
-/// What a model can hear at one sample rate.
+/// The part of a model's band that a recording of one sample rate holds.
 #[derive(Debug)]
 pub(super) struct AvailableBands {
     /// How many of the mel bands, from the lowest, the recording holds.
     pub bands: usize,
-    /// The emissions without the other bands, if there are any.
+    /// The emissions with the missing bands projected out, if any are missing.
     emissions: Option<GaussianMixtures>,
 }
 
@@ -31,7 +31,7 @@ impl AvailableBands {
         self.emissions.as_ref().unwrap_or(&model.emissions)
     }
 
-    /// A syllable that lies above what the rate holds is an error.
+    /// It is an error if a syllable type lies above the Nyquist frequency.
     pub fn new(model: &Model, sample_rate: u32) -> Result<Self> {
         let centres_hz = centres_hz(&model.features.mel)?;
         let top_hz = PASS_BAND * sample_rate as f32 / 2.0;

@@ -34,10 +34,12 @@ use tracker::SyllableTracker;
 
 /// Labels each syllable of one bird's song, after learning from a minute or two of it.
 ///
-/// A syllable is a chain of Gaussian states, each with a duration. A bigram joins the syllables,
-/// and a mixture absorbs the silence and cage noise between them. An event's score says by how
-/// much per frame its label beat every other label and the background. A sound that is far
-/// from its type, or one of a run of strange sounds, is labelled [`UNKNOWN_LABEL`], with a score of zero. Clones share the model.
+/// A syllable is a chain of Gaussian states, each with a duration model. A bigram joins the
+/// syllables, and a Gaussian mixture models the silence and cage noise between them.
+///
+/// An event's score is the margin in log-likelihood per frame over the best other label or the
+/// background. A sound that fits no type is labelled [`UNKNOWN_LABEL`], with a score of zero.
+/// Cloning a transcriber does not copy its model.
 ///
 /// ```no_run
 /// use birdsong::events::TranscriberSettings;
@@ -77,7 +79,7 @@ impl Transcriber {
         &self.0.labels
     }
 
-    /// The same transcriber with a new name for some of its labels. Types with one name are merged.
+    /// A copy with some labels renamed. Types that get the same name are merged.
     pub fn renamed(&self, names: &HashMap<String, String>) -> Result<Self> {
         let unknown = names.keys().filter(|old| !self.labels().contains(old));
         if let Some(unknown) = unknown.min() {
@@ -94,8 +96,8 @@ impl Transcriber {
     /// Sets how far a sound may be from its type's mean before it is unknown, as a multiple of the
     /// usual distance: at least 1, and 2 after training. With infinity no sound is unknown.
     ///
-    /// It is an error if the transcriber learned from too few syllables to know that distance, or
-    /// is from a release that did not measure it.
+    /// It is an error if the model does not know that distance, because it was trained on too few
+    /// syllables or its file does not store it.
     pub fn with_tolerance(&self, tolerance: f64) -> Result<Self> {
         ensure(
             self.0.novelty.is_some() || tolerance == f64::INFINITY,
@@ -108,14 +110,14 @@ impl Transcriber {
         })
     }
 
-    /// The same transcriber, but it never gives one of its labels.
+    /// A copy that never outputs `label`.
     pub(super) fn without(&self, label: &str) -> Result<Self> {
         let (gaussians, weights) = (self.0.emissions.components(), self.0.emissions.weights());
         let (mut means, chains) = (gaussians.means().clone(), self.0.chain_lengths.iter());
         for (states, _) in (consecutive(chains.copied()).into_iter().zip(self.labels()))
             .filter(|(_, own)| *own == label)
         {
-            // No frame comes near such cepstra.
+            // Move the means so far away that no frame fits these states.
             means.columns_range_mut(states).fill(1e3);
         }
         let gaussians = DiagonalGaussians::new(means, gaussians.variances().clone())?;
@@ -130,7 +132,7 @@ impl Transcriber {
     }
 }
 
-/// The recording with the sounds that are marked as unknown left open.
+/// A copy of the recording in which the sounds marked `?` are unreviewed, and so are not learned.
 fn without_unknown(recording: &Annotated) -> Annotated {
     let unknown = recording
         .marks()

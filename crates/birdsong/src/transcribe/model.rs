@@ -21,16 +21,18 @@ pub(crate) struct Model {
     pub emissions: GaussianMixtures,
     /// Its first segments are the syllables' states.
     pub grammar: SegmentModel,
-    /// Frames overlap, so each is worth only this share of its log-likelihood against the
-    /// durations and the bigram.
+    /// The acoustic scale. Frames overlap and are not independent, so their log-likelihoods are
+    /// multiplied by this before they are combined with the durations and the bigram.
     pub frame_weight: f64,
-    /// A frame speaks for a syllable by at most `lead_per_db` nats for each decibel that it is over
-    /// this ratio to the noise. Steady noise is then background even if it is unlike any in training.
+    /// The signal-to-noise ratio below which a frame always favours the background. Steady noise is
+    /// thus background even if it is unlike any in training.
     pub quiet_db: f64,
+    /// The most by which a syllable's log-likelihood may exceed the background's in one frame, in
+    /// nats for each decibel above `quiet_db`.
     pub lead_per_db: f64,
-    /// Without it, every event is as the decoder gave it.
+    /// Recognises sounds of unknown types. Without it, the decoder's labels are never changed.
     pub novelty: Option<Novelty>,
-    /// The most by which a syllable's edges are moved off the frames' own, in frames.
+    /// How far a syllable's start or end may be moved from a frame boundary, in frames.
     pub max_shift: Option<f64>,
     pub training: Option<TrainingRecord>,
 }

@@ -1,7 +1,9 @@
-//! Finds the stretches of background that are like none in training.
+//! Finds outliers: stretches that the decoder left to the background, but that are unlike any
+//! background in training.
 //!
-//! The background's mixture has one broad component for noises never heard. A frame is strange by
-//! the log-likelihood ratio of that component to the mixture, and a stretch by the largest sum.
+//! The background's mixture has one broad component for unfamiliar noises. A frame's score is the
+//! log-likelihood ratio of that component to the whole mixture, scaled to lie from -1 to 1. An
+//! outlier is a stretch of frames with the largest sum of scores.
 
 use std::ops::Range;
 
@@ -12,24 +14,27 @@ use super::unknown::{Decoded, Kind};
 use crate::error::Result;
 use crate::sound::frame_buffer::FrameBuffer;
 
-/// A frame is strange by at most a nat for each decibel that it is over this ratio to the noise.
+/// A frame's log-likelihood ratio is capped at one nat for each decibel by which its
+/// signal-to-noise ratio exceeds this, so that faint sounds are not outliers.
 const FAINT_DB: f32 = 10.0;
-/// A stretch needs the sum of so many wholly strange frames, and ends when it has lost as much.
+/// An outlier's scores must sum to more than this. It ends once the sum has fallen this far below
+/// its peak.
 const MIN_FRAMES: f64 = 3.0;
-/// A longer stretch is cut, so that lasting noise holds nothing up.
+/// A longer outlier is cut, so that continuous noise does not delay a stream's events.
 const MAX_FRAMES: u64 = 500;
 
 #[derive(Debug)]
 pub(super) struct OutlierFinder {
     any_sound: DiagonalGaussians,
-    /// The ratio of a frame that only the broad component explains.
+    /// The log-likelihood ratio of a frame that only the broad component explains.
     highest_ratio: f64,
-    /// How strange each frame is, from -1 to 1.
+    /// Each frame's score.
     frames: FrameBuffer,
     /// The next frame to search.
     next: u64,
-    /// The best stretch that is still open and its sum, and the sum up to the next frame.
+    /// The current candidate, and the sum of its scores.
     best: Option<(Range<u64>, f64)>,
+    /// The sum of the scores from the candidate's start up to `next`.
     sum: f64,
 }
 
@@ -49,7 +54,8 @@ impl OutlierFinder {
         })
     }
 
-    /// Takes frames, with the log-likelihoods of all emissions, and their levels above the noise.
+    /// Scores new frames. `logs` holds the log-likelihoods of all emissions, with the background's
+    /// last.
     pub fn push_frames(
         &mut self,
         features: &DMatrix<f64>,
@@ -71,7 +77,7 @@ impl OutlierFinder {
             .map_or(self.next, |(frames, _)| frames.start)
     }
 
-    /// The `syllables` in order, with the strange sounds among them up to the frame `settled`.
+    /// Returns the `syllables` and the outliers between them, in order, up to frame `settled`.
     pub fn merge_with(&mut self, syllables: Vec<Decoded>, settled: u64) -> Vec<Decoded> {
         let mut sounds = Vec::new();
         for syllable in syllables {
@@ -85,7 +91,7 @@ impl OutlierFinder {
         sounds
     }
 
-    /// Ends the open stretch.
+    /// Ends the current candidate, and returns it if it is an outlier.
     pub fn close(&mut self) -> Option<Decoded> {
         self.sum = 0.0;
         let (frames, sum) = self.best.take().filter(|(_, sum)| *sum > MIN_FRAMES)?;

@@ -9,7 +9,7 @@ use crate::sound::front_end::FrontEnd;
 /// marked with it is learned neither as a syllable nor as background.
 pub const UNKNOWN_LABEL: &str = "?";
 
-/// The [`Model::frame_weight`] of a new model.
+/// The acoustic scale of a new model: the factor on each frame's log-likelihood.
 pub(super) const FRAME_WEIGHT: f64 = 0.3;
 
 /// How a [`Transcriber`](super::Transcriber) is trained. The defaults suit finches and most other songbirds.
@@ -21,11 +21,12 @@ pub struct TranscriberSettings {
     pub window_seconds: f64,
     /// The time between frames, from 0.5 to 50 ms. Default: 4 ms.
     pub hop_seconds: f64,
-    /// The span of the noise floor, from 1 to 120 s. A stream runs half of it late. Default: 4 s.
+    /// The span over which the noise floor is estimated, from 1 to 120 s. It delays a stream's
+    /// events by half its length. Default: 4 s.
     pub noise_seconds: f32,
-    /// How many frames of a syllable one state stands for, from 2 to 50. Default: 3.
+    /// The average number of frames in each state of a syllable, from 2 to 50. Default: 3.
     pub frames_per_state: usize,
-    /// The Gaussians of the background, from 1 to 1024. Default: 32.
+    /// The number of Gaussians in the background's mixture, from 1 to 1024. Default: 32.
     pub background_components: usize,
 }
 

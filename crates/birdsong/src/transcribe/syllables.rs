@@ -1,4 +1,5 @@
-//! Learns a chain of states for each syllable, by aligning within the marks only.
+//! Learns a chain of states for each syllable type from its marked examples. Each example is
+//! divided evenly among the states, and then realigned once by Viterbi.
 
 use birdsong_duration::{Duration, SegmentModel};
 use birdsong_hmm::{DiagonalGaussians, Emissions};
@@ -11,14 +12,15 @@ use crate::parallel;
 use crate::quantile::quantile;
 use crate::systems::chains::log_normal;
 
-/// A longer syllable has longer states.
+/// The most states in a chain. A syllable that would need more gets longer states.
 pub(super) const MAX_STATES: usize = 40;
-/// The variance within all states counts in that of each as this many frames.
+/// Each state's variance is shrunk towards the pooled variance, which has the weight of this many
+/// frames.
 const PRIOR_FRAMES: f64 = 300.0;
 pub(super) const MIN_VARIANCE: f64 = 0.01;
-/// The least deviation of the logarithm of a state's duration.
+/// A floor on the standard deviation of a state's log duration.
 const MIN_SPREAD: f64 = 0.35;
-/// How many times its median a state may last.
+/// A state may last at most this many times its median duration.
 const MAX_STRETCH: f64 = 4.0;
 
 /// The states of one syllable.
@@ -28,7 +30,7 @@ pub(super) struct Chain {
     pub durations: Vec<Duration>,
 }
 
-/// The examples of one syllable, and for each the frames at which its states meet.
+/// The examples of one syllable type, each with the boundaries of its states in frames.
 #[derive(Clone)]
 struct Alignment<'a> {
     examples: &'a [DMatrix<f64>],
@@ -85,7 +87,8 @@ struct Moments {
 }
 
 impl<'a> Alignment<'a> {
-    /// Shares each example's frames equally among the states. Each state gets some.
+    /// Divides each example's frames evenly among the states. Every state gets frames from some
+    /// example.
     fn even(examples: &'a [DMatrix<f64>], frames_per_state: usize) -> Self {
         let median =
             quantile(examples.iter().map(|example| example.ncols() as f64), 0.5).unwrap_or(1.0);

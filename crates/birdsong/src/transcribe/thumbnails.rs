@@ -1,4 +1,4 @@
-//! The spectrogram that whole sounds are judged in, and each sound's thumbnail.
+//! Thumbnails: small spectrograms of a fixed size, by which whole sounds are compared.
 
 use std::ops::Range;
 
@@ -12,15 +12,17 @@ use crate::sound::frame_buffer::FrameBuffer;
 const STEPS: usize = 6;
 /// How far under its loudest cell a thumbnail is floored.
 const DEPTH_DB: f32 = 35.0;
-/// What a change in length by a factor of e counts as, in dB in every cell.
+/// A change in length by a factor of e counts as much as a difference of this many dB in every
+/// cell.
 const LENGTH_WEIGHT_DB: f32 = 10.0;
 
-/// A sound as levels in [`STEPS`] steps of time and each mel band, and then its log length. The
-/// distance between two is their root mean square difference in dB.
+/// A sound's levels in each mel band at [`STEPS`] steps of time, followed by its log length. They
+/// are scaled so that the Euclidean distance between two is their root mean square difference in
+/// dB.
 #[derive(Clone, Debug)]
 pub(crate) struct Thumbnail {
     pub values: DVector<f32>,
-    /// Under these values the noise hides what there is.
+    /// The noise level of each cell, below which the sound is masked.
     masks: DVector<f32>,
 }
 
@@ -29,14 +31,14 @@ impl Thumbnail {
         STEPS * bands + 1
     }
 
-    /// Its difference from other values, as far as that can be heard in its noise.
+    /// Its difference from another thumbnail's values, ignoring whatever is below its own noise.
     pub fn minus(&self, other: DVectorView<'_, f32>) -> DVector<f32> {
         let audible = |own: f32, other: f32, mask: f32| own.max(mask) - other.max(mask);
         self.values.zip_zip_map(&other, &self.masks, audible)
     }
 }
 
-/// A stream's mel spectrogram, kept until it is forgotten.
+/// The recent frames of a stream's mel spectrogram.
 #[derive(Debug)]
 pub(crate) struct SpectrumBuffer {
     power: FrameBuffer,
@@ -64,7 +66,7 @@ impl SpectrumBuffer {
         }
     }
 
-    /// The number of frames so far.
+    /// The number of frames that have been pushed.
     pub fn end(&self) -> u64 {
         self.power.frames().end
     }
@@ -81,21 +83,22 @@ impl SpectrumBuffer {
         }
     }
 
-    /// The power and the noise of those of `frames` that are held.
+    /// The power and the noise floor of those of `frames` that are still in the buffer.
     pub fn spectra(&self, frames: &Range<u64>) -> [DMatrixView<'_, f32>; 2] {
         [&self.power, &self.noise].map(|buffer| buffer.view(frames.clone()))
     }
 
-    /// The median level of some frames above the noise.
+    /// The median signal-to-noise ratio of some frames.
     pub fn level_db(&self, frames: &Range<u64>) -> f64 {
         let levels = self.snr_db.slice(frames.clone());
         quantile(levels.iter().copied().map(f64::from), 0.5).unwrap_or(0.0)
     }
 
-    /// How far the level rises at the start of some frames: from the quietest of the `reach` frames
-    /// before them to the loudest of as many inside, but at most to their median.
+    /// How far the level rises at the start of `frames`: from the quietest of the `reach` frames
+    /// before the start, to the loudest of the `reach` frames after it. The latter is capped at the
+    /// median level of `frames`.
     pub fn rise_db(&self, frames: &Range<u64>, reach: u64) -> f64 {
-        // The floor follows a gust, so all are measured against one noise.
+        // The noise floor rises with a gust, so all frames are measured against its mean.
         let noise = self.noise.view(frames.clone()).column_mean();
         let level = |frame: &[f32]| {
             let ratios = frame.iter().zip(&noise).map(|(power, noise)| power / noise);
@@ -111,7 +114,7 @@ impl SpectrumBuffer {
             - at(start.saturating_sub(reach)..start, 0.0)
     }
 
-    /// The thumbnail of some frames, of which at least one must be held.
+    /// The thumbnail of some frames, of which at least one must be in the buffer.
     pub fn thumbnail(&self, frames: &Range<u64>) -> Thumbnail {
         let [power, noise] = self.spectra(frames);
         let (bands, length, noise) = (power.nrows(), power.ncols(), noise.column_mean());

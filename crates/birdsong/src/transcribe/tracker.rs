@@ -18,9 +18,10 @@ use crate::error::Result;
 use crate::sound::frame_buffer::FrameBuffer;
 use crate::systems::chains::{ChainDecoder, ChainVisit, consecutive};
 
-/// Frames after which a doubt is settled by force.
+/// If the best paths have not merged after this many frames, the decoder commits to the best one.
 const MAX_DELAY: u64 = 4000;
-/// The frames that a syllable usually waits for, and looks back on, with room to spare.
+/// How many past frames can affect a syllable's event, with a margin. It sets the lead-in when a
+/// recording is divided among cores.
 pub(super) const MEMORY: usize = 1500;
 
 #[derive(Debug)]
@@ -30,6 +31,7 @@ pub(super) struct SyllableTracker {
     events: EventBuilder,
 }
 
+/// Decodes feature frames into syllables and outliers.
 #[derive(Debug)]
 struct SoundDecoder {
     model: Arc<Model>,
@@ -37,15 +39,16 @@ struct SoundDecoder {
     decoder: ChainDecoder,
     /// The emissions of each syllable, and then that of the background.
     classes: Vec<Range<usize>>,
-    /// Of the frames whose features are still to come.
+    /// The signal-to-noise ratios of the frames whose features are still to come.
     snr_db: VecDeque<f32>,
-    /// Each class's best log-likelihood in the frames not yet settled.
+    /// For each frame that is not decided yet, the best log-likelihood among the states of each
+    /// class.
     fits: FrameBuffer,
     outliers: OutlierFinder,
 }
 
 impl SyllableTracker {
-    /// Its first frame is the frame `origin` of the recording.
+    /// `origin` is the frame of the recording at which this tracker starts.
     pub(super) fn new(model: Arc<Model>, sample_rate: u32, origin: u64) -> Result<Self> {
         let available = AvailableBands::new(&model, sample_rate)?;
         let features = Features::new(&model.features)?.up_to_band(available.bands);
@@ -126,6 +129,8 @@ impl SoundDecoder {
         self.outliers.merge_with(syllables, settled)
     }
 
+    /// Scores a syllable by its mean margin over the best class with another label, or the
+    /// background.
     fn scored(&self, ChainVisit { chain, frames }: ChainVisit) -> Decoded {
         let fits = self.fits.view(frames.clone()).column_mean();
         let labels = &self.model.labels;
@@ -139,8 +144,8 @@ impl SoundDecoder {
         Decoded { frames, kind }
     }
 
-    /// Where a syllable's lead over the background crosses zero, in frames from the edge before the
-    /// frame `edge`.
+    /// Refines the boundary before frame `edge`. Returns the offset, in frames, at which the
+    /// syllable's log-likelihood crosses the background's, by linear interpolation.
     fn shift(&self, syllable: usize, edge: u64) -> f64 {
         let lead = |fits: &[f32]| f64::from(fits[syllable] - fits[fits.len() - 1]);
         let mut leads = self.fits.each(edge.saturating_sub(1)..edge + 1).map(lead);

@@ -19,9 +19,10 @@ use crate::progress::Progress;
 
 /// The most examples of one syllable that are learned from.
 const MAX_EXAMPLES: usize = 400;
-/// About the most frames that the background is fitted to, in each copy of the recordings.
+/// Roughly the most frames that the background is fitted to, for each level of added noise.
 const MAX_BACKGROUND_FRAMES: f64 = 30_000.0;
-/// The weight of the background's component for noises never extracted, which spans all sound.
+/// The weight of the background's broad component, which is fitted to all sound and catches
+/// unfamiliar noises.
 const OUTLIER_WEIGHT: f64 = 0.01;
 
 pub(super) fn train(

@@ -1,4 +1,4 @@
-//! Takes from a labelled recording the frames and thumbnails that a transcriber learns from.
+//! Extracts the frames and thumbnails that a transcriber is trained on from a labelled recording.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -15,7 +15,8 @@ use crate::error::Result;
 use crate::sound::frame_buffer::{RangeCopier, merged};
 use crate::sound::front_end::FrontEnd;
 
-/// Each recording is also heard with this many times its noise added, as from further away.
+/// Training also uses a copy of each recording with this many times its noise power added, as if
+/// the bird were further away.
 const ADDED_NOISE: f32 = 10.0;
 
 /// The frames that are learned from in one recording.
@@ -23,7 +24,7 @@ const ADDED_NOISE: f32 = 10.0;
 pub(super) struct TrainingFrames {
     pub syllables: Vec<(usize, DMatrix<f64>)>,
     pub background: Vec<f64>,
-    /// The thumbnail of each of those syllables, as recorded.
+    /// The type and thumbnail of each of those syllables, without added noise.
     pub thumbnails: Vec<(usize, DVector<f32>)>,
 }
 
@@ -35,7 +36,7 @@ struct Thumbnails<'a> {
 }
 
 impl Thumbnails<'_> {
-    /// Takes those of the marks that end by a frame.
+    /// Makes the thumbnails of the marks that end by frame `end`.
     fn take(&mut self, end: u64) {
         while let Some(mark) = self.waiting.front().filter(|mark| mark.frames.end <= end) {
             if mark.frames.start < self.spectrogram.end() {
@@ -53,7 +54,7 @@ impl Thumbnails<'_> {
 struct FrameSorter<'a> {
     syllables: RangeCopier,
     song: &'a [Range<u64>],
-    /// One in so many frames of the background is taken.
+    /// Every `stride`-th frame of the background is kept.
     stride: u64,
     now: u64,
 }
@@ -71,20 +72,21 @@ impl FrameSorter<'_> {
     }
 }
 
-/// The recording with so many times its noise added.
+/// A copy of the recording with `added_noise` times its noise power added.
 struct NoisyCopy<'a> {
     added_noise: f32,
     features: Features,
     sorter: FrameSorter<'a>,
 }
 
-/// Whether some frames overlap none of the song's stretches, which are in order.
+/// Whether `frames` overlaps none of the ranges in `song`, which are sorted.
 fn is_outside(song: &[Range<u64>], frames: Range<u64>) -> bool {
     let next = song.partition_point(|syllable| syllable.end <= frames.start);
     song.get(next).is_none_or(|next| next.start >= frames.end)
 }
 
-/// Takes the sampled syllables and one in `stride` of the other frames, as recorded and noisier.
+/// Extracts the sampled syllables and every `stride`-th frame of the background, with and without
+/// added noise.
 pub(super) fn extract(
     recording: &Annotated,
     marks: &[Mark<'_>],
@@ -93,7 +95,7 @@ pub(super) fn extract(
     stride: u64,
 ) -> Result<TrainingFrames> {
     let sampled = || marks.iter().filter(|mark| mark.sampled);
-    // A stretch that was left unreviewed may be song, so it is no background either.
+    // An unreviewed stretch may be song, so it is not used as background.
     let unreviewed = recording
         .unreviewed_rows()
         .map(|row| frames_of(row, settings.mel.stft.frame_rate()));

@@ -1,9 +1,9 @@
 //! Gives the label `?` to the sounds of a song that the model does not know.
 //!
-//! A sound is strange if the decoder took it for a syllable that it is far from, or left it to the
-//! background although that has heard nothing like it. Cage noise is often strange too, but it
-//! comes singly and outside the song. So strange sounds are unknown only where enough of them
-//! follow each other, or between two syllables.
+//! A sound is an outlier if it is far from the syllable type that it was decoded as, or if it was
+//! left to the background but is unlike any in training. Cage noise is often an outlier too, but it
+//! comes singly and outside the song. So outliers are labelled `?` only where enough of them follow
+//! each other, or between two syllables.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,15 +19,18 @@ use crate::batch::stream::Event;
 use crate::corpus::audibility::{centres_hz, occupied_band};
 use crate::error::Result;
 
-/// Outlier sounds with no pause between them must last this long in all, times the tolerance.
+/// A run of outliers with no pause is labelled `?` if their total length reaches this many seconds
+/// times the tolerance.
 const MIN_RUN_SECONDS: f64 = 0.09;
-/// A strange sound between two syllables needs only this share of that.
+/// An outlier between two syllables needs only this share of that length.
 const SHARE_WITHIN_SONG: f64 = 0.125;
-/// A syllable this many times beyond the tolerance is unknown even alone.
+/// A syllable whose distance is this many times the tolerance is labelled `?` even on its own.
 const FAR_ALONE: f64 = 1.25;
-/// Wind can pass for a harsh syllable or a strange sound, but it swells slowly. So a sound that
-/// opens a bout and is this broad must rise by most of its level, up to a limit, within so long.
+/// Wind can resemble a harsh syllable or an outlier, but it swells slowly. So a sound that opens a
+/// bout and spans this many octaves is dropped unless it starts abruptly.
 const GUST_OCTAVES: f64 = 2.0;
+/// An abrupt start rises by this share of the sound's level or by `ONSET_DB`, whichever is less,
+/// within `ONSET_SECONDS`.
 const ONSET_SHARE: f64 = 0.9;
 const ONSET_DB: f64 = 10.0;
 const ONSET_SECONDS: f64 = 0.04;
@@ -43,13 +46,14 @@ pub(super) struct Decoded {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Kind {
-    /// With the shares of a frame by which its start and its end are moved.
+    /// A syllable. `shifts` are the fractions of a frame by which its start and its end are moved.
     Syllable {
         index: usize,
         score: f64,
         shifts: [f64; 2],
     },
-    /// Background that is like none in training. It counts as so many wholly strange frames.
+    /// Background that is unlike any in training. `frames` is the sum of its frames' outlier
+    /// scores, each of which is at most 1.
     Outlier { frames: f64 },
 }
 
@@ -70,16 +74,17 @@ pub(super) struct EventBuilder {
     model: Arc<Model>,
     centres_hz: Vec<f32>,
     spectrogram: SpectrumBuffer,
-    /// The frame of the recording that is its first.
+    /// The frame of the recording at which this stream starts.
     origin: u64,
-    /// A sound that starts before this frame goes on with a bout...
+    /// A sound that starts before this frame continues the current bout.
     bout_end: u64,
-    /// ...and a strange one before this frame, with a run of so many strange frames.
+    /// An outlier that starts before this frame continues the current run of outliers.
     run_end: u64,
+    /// The total length of that run's outliers.
     outlier_frames: f64,
-    /// The sounds since that run began: what each is otherwise, and if the run is long enough.
+    /// The sounds since that run began.
     waiting: Vec<Waiting>,
-    /// A sound that starts before this frame follows a syllable that is like its type.
+    /// A sound that starts before this frame follows a known syllable without a pause.
     song_end: u64,
 }
 
@@ -102,8 +107,8 @@ impl EventBuilder {
         self.spectrogram.push(mel);
     }
 
-    /// Takes the next sounds, after which none starts before `settled`, and returns the events
-    /// that are now certain.
+    /// Takes the next sounds, and returns the events that have become certain. No later sound
+    /// starts before frame `settled`.
     pub fn push(&mut self, sounds: Vec<Decoded>, settled: u64) -> Vec<Event> {
         let mut events = Vec::new();
         for sound in sounds {
@@ -116,13 +121,14 @@ impl EventBuilder {
         events
     }
 
-    /// No event that is still to come starts before this time, if no sound does before `settled`.
+    /// The earliest time at which a future event can start, given that no future sound starts
+    /// before frame `settled`.
     pub fn earliest_start(&self, settled: u64) -> f64 {
         let first = self.waiting.first();
         first.map_or(self.seconds(settled, -1.0), |sound| sound.in_run.start)
     }
 
-    /// The waiting events, once their run is long enough, or has ended by the frame `now`.
+    /// Releases the waiting events if their run is long enough, or has ended by frame `now`.
     fn decided(&mut self, now: u64) -> Vec<Event> {
         let is_long_run = self.outlier_frames >= self.min_run_frames();
         if now >= self.run_end {
@@ -166,7 +172,7 @@ impl EventBuilder {
                     true => event(UNKNOWN_LABEL, 0.0, shifts),
                     false => event(&self.model.labels[index], score, shifts),
                 };
-                // It is like a syllable all the same, so it counts for half.
+                // The decoder did take it for a syllable, so only half of its length counts.
                 let length = (frames.end - frames.start) as f64 / 2.0;
                 let counted = if distance > 1.0 { length } else { 0.0 };
                 (label(1.0), Some(label(FAR_ALONE)), counted)
@@ -193,16 +199,16 @@ impl EventBuilder {
         }
     }
 
-    /// The strange frames that make a run unknown.
+    /// How many frames of outliers a run needs to be labelled `?`.
     fn min_run_frames(&self) -> f64 {
         let novelty = self.model.novelty.as_ref();
         let tolerance = novelty.map_or(f64::INFINITY, |own| own.tolerance);
         tolerance * self.frames_in(MIN_RUN_SECONDS) as f64
     }
 
-    /// How far a sound is from its syllable, as a share of what is tolerated.
+    /// The distance of a sound from its syllable type. It is 1 at the limit of the tolerance.
     fn distance(&self, frames: &Range<u64>, syllable: usize) -> f64 {
-        // A syllable that the recording cuts off is like no whole one.
+        // A syllable that is cut off by an end of the recording cannot be compared with whole ones.
         let is_whole = frames.start > 0 && frames.end < self.spectrogram.end();
         let novelty = self.model.novelty.as_ref();
         let novelty = novelty.filter(|own| is_whole && own.tolerance.is_finite());

@@ -16,10 +16,10 @@ enum Group {
 
 #[derive(clap::Args)]
 pub struct GroupingArgs {
-    /// Print a summary of each folder, day or file, as CSV
+    /// Print summary statistics for each folder, day or file, as CSV
     #[arg(long, value_name = "GROUP")]
     by: Option<Group>,
-    /// How to read the day from file names, in strftime notation, such as %d%m%y_%H%M
+    /// How to read the date from file names, in strftime notation, such as %d%m%y_%H%M
     #[arg(long, value_name = "PATTERN", requires = "by")]
     time_format: Option<TimeFormat>,
 }

@@ -13,11 +13,11 @@ pub struct LabellingArgs {
     /// The folder for the label files, which mirror the recordings' sub-folders
     #[arg(short, long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// audacity, raven or csv; the last two hold scores
+    /// The format of the label files: audacity, raven or csv. Only raven and csv include scores
     #[arg(long, default_value_t = LabelFormat::Audacity, requires = "out")]
     pub format: LabelFormat,
-    /// Replace label files that exist, and pictures that are not ours. Without it an interrupted
-    /// batch goes on where it stopped, and the results of another run are refused
+    /// Start again, and replace existing outputs. Without this, an interrupted run is resumed, and
+    /// outputs made with another model or other settings are an error
     #[arg(long)]
     pub force: bool,
     /// Also draw each recording's labels on its spectrogram, in this folder

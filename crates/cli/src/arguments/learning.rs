@@ -21,31 +21,33 @@ pub struct LearningArgs {
     /// What the model is for: identify, transcribe or spot [default: identify]
     #[arg(long)]
     pub task: Option<Task>,
-    /// A system to identify with; repeat it to fuse several [default: patches and local]
+    /// A recogniser for --task identify; repeat it to combine several [default: patches and local]
     #[arg(long = "system", value_name = "SYSTEM", value_parser = system_parser())]
     systems: Vec<String>,
-    /// Also try tune, gmm and ngram, and keep the systems that improve the answers on left-out
-    /// recordings. Training takes several times as long
+    /// Also try the systems tune, gmm and ngram, and keep those that improve the results on
+    /// held-out recordings. Training takes several times as long
     #[arg(long, conflicts_with = "systems")]
     search: bool,
-    /// What names the classes [default: to identify, folders if any holds recordings; to spot,
-    /// folders of cut-out calls if there is no label file]
+    /// Where the class names come from [default: to identify, folders if any sub-folder holds
+    /// recordings; to spot, folders if there is no label file; otherwise labels]
     #[arg(long, value_name = "FROM")]
     classes: Option<Classes>,
-    /// Weigh the systems equally, and not by how well each does on left-out recordings
+    /// Give the systems equal weights, instead of weighting them by their results on held-out
+    /// recordings
     #[arg(long)]
     pub equal_weights: bool,
     /// Listen only between these frequencies, in Hz [default: 200-11000]
     #[arg(long, value_name = "LOW-HIGH")]
     pub band: Option<FrontEnd>,
-    /// Recordings that hold none of the classes
+    /// A folder of recordings that hold none of the classes
     #[arg(long, value_name = "DIR")]
     pub background: Option<PathBuf>,
-    /// To identify or spot: recordings of the survey, which may hold the classes too. Their other sounds
-    /// are learned
+    /// A folder of unlabelled recordings from your survey, to learn its other sounds from. They may
+    /// hold the classes too. Not for --task transcribe
     #[arg(long, value_name = "DIR")]
     pub unlabelled: Option<PathBuf>,
-    /// For --task spot: the minutes of survey to simulate, from 2 to 120 [default: 24]
+    /// For --task spot: how many minutes of training audio to simulate by mixing the marked calls
+    /// with other sounds, from 2 to 120 [default: 24]
     #[arg(long, value_name = "MINUTES")]
     pub simulate: Option<f32>,
     /// The channel to listen to, counted from 1 [default: the labelled one, or a mix of all]
@@ -53,14 +55,15 @@ pub struct LearningArgs {
     pub channel: Option<usize>,
     #[command(flatten)]
     tier: TierArg,
-    /// A label that marks the class, where label files mark other sounds too; may be repeated
+    /// Learn only from marks with this label, if the label files mark other sounds too. CLASS= says
+    /// which class it belongs to. May be repeated
     #[arg(long = "label", value_name = "[CLASS=]LABEL")]
     pub labels: Vec<String>,
     #[command(flatten)]
     pub network: NetworkArgs,
 }
 
-/// What names the classes of a folder of recordings.
+/// Where the class names of a folder of recordings come from.
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
 enum Classes {
     /// Each sub-folder is a class
@@ -103,7 +106,7 @@ impl LearningArgs {
         }
     }
 
-    /// Each flag that shapes a model, and whether it asks for another model than this.
+    /// Each training flag, and whether its value conflicts with an already trained model.
     pub fn flags_at_odds_with(&self, model: &ModelInfo) -> Vec<(&'static str, bool)> {
         let edges = |band: FrontEnd| (band.low_hz(), band.high_hz());
         vec![
@@ -175,7 +178,7 @@ impl LearningArgs {
         Ok(corpus)
     }
 
-    /// How a folder is laid out. A transcriber has no choice.
+    /// How a folder is laid out. A transcriber always learns from label files.
     pub fn layout(&self, folder: &Path) -> Outcome<Layout> {
         match (self.task(), self.classes) {
             (task, None) => Ok(Layout::of(folder, task, &self.corpus_options()?)),

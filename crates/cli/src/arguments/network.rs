@@ -11,8 +11,8 @@ use crate::failure::wrong_usage;
 /// Where a model's network is.
 #[derive(clap::Args, Debug)]
 pub struct NetworkFile {
-    /// A pretrained network in ONNX format. To train, it needs --network-rate. A model finds its
-    /// own, if that is where it was in training or beside the model
+    /// A pretrained network in ONNX format. Training with it needs --network-rate. A trained model
+    /// needs this flag only if its network is neither at its original path nor beside the model
     #[arg(long, value_name = "ONNX")]
     pub network: Option<PathBuf>,
 }
@@ -22,20 +22,21 @@ pub struct NetworkFile {
 pub struct NetworkArgs {
     #[command(flatten)]
     pub file: NetworkFile,
-    /// The rate of the sound that the network takes, such as 32000
+    /// The sample rate that the network expects, such as 32000
     #[arg(long, value_name = "HZ", requires = "network")]
     pub network_rate: Option<u32>,
-    /// The length of the network's window [default: that of its input, or 3 if that is free]
+    /// The length of the network's input window [default: what the network requires, or 3 if it
+    /// takes any length]
     #[arg(long, value_name = "SECONDS", requires = "network_rate")]
     network_window: Option<f64>,
-    /// The network's output that is the embedding [default: embedding or embeddings]
+    /// The name of the network's output that holds the embedding [default: embedding or embeddings]
     #[arg(long, value_name = "NAME", requires = "network_rate")]
     network_output: Option<String>,
 }
 
 impl NetworkArgs {
-    /// Opens the network, if one is given. Its name is its path from the folder of `model`, so that
-    /// the two can move together.
+    /// Opens the network, if one is given. The model stores the network's path relative to its own
+    /// folder, so that the two can be moved together.
     pub fn open(&self, model: Option<&Path>) -> Outcome<Option<Network>> {
         let Some(path) = &self.file.network else {
             return Ok(None);

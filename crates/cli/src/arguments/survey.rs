@@ -17,22 +17,24 @@ pub struct SurveyArgs {
     /// A table from `spot --table`, `identify --table` or `import`. Several are joined
     #[arg(required = true, value_name = "TABLE")]
     tables: Vec<PathBuf>,
-    /// The folder to write
+    /// The output folder
     #[arg(short, long, value_name = "DIR")]
     pub out: PathBuf,
-    /// Verdicts that have been given; may be repeated
+    /// A file of verdicts from an earlier review. Repeat it for each round, in order
     #[arg(long, value_name = "CSV")]
     pub verdicts: Vec<PathBuf>,
-    /// The least score of a call [default: 0, or the run's if that is higher; after import, any]
+    /// The lowest score that counts as a call [default: 0, or the table's threshold if that is
+    /// higher; every row of an imported table counts]
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// A night runs from noon to noon and has the date of its evening; a day starts at midnight
+    /// Group by night or by day. A night runs from noon to noon and has the date of its evening; a
+    /// day starts at midnight
     #[arg(long, value_name = "PERIOD", default_value = "night", value_parser = ["night", "day"])]
     pub by: String,
-    /// Count in this zone, such as +10 or Europe/Paris [default: each recorder's own]
+    /// Convert times to this time zone, such as +10 or Europe/Paris [default: each recorder's own]
     #[arg(long, allow_hyphen_values = true, value_parser = parse_zone)]
     zone: Option<TimeZone>,
-    /// Only this class; may be repeated
+    /// Use only this class; may be repeated
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
     /// Replace the files of an earlier run in the folder, except verdicts
@@ -94,7 +96,8 @@ impl SurveyArgs {
     }
 }
 
-/// Reads each file of verdicts. One without any answer is most likely the wrong copy.
+/// Reads each file of verdicts. One with no answers is refused, since it is probably the blank
+/// original and not the copy that the page saved.
 pub fn read_rounds(paths: &[PathBuf], console: &Console) -> Outcome<Vec<Vec<Verdict>>> {
     let read = |path: &PathBuf| {
         let verdicts = read_verdicts(path)?;

@@ -16,17 +16,19 @@ use crate::{Console, Outcome};
 /// Where the table goes, and how its sites and times are known.
 #[derive(clap::Args, Debug)]
 pub struct TableArgs {
-    /// Write one table for the run, for `review` and `report`, and NAME.recordings.csv beside it.
-    /// The same command finishes an interrupted run or adds new recordings; --force starts again
+    /// Write all detections to one table, for `review` and `report`. NAME.recordings.csv beside it
+    /// lists the recordings. Repeat the command to finish an interrupted run or add new recordings;
+    /// --force starts again
     #[arg(long, value_name = "CSV")]
     pub table: Option<PathBuf>,
     /// The site of all the recordings [default: the name of each one's folder]
     #[arg(long, value_name = "NAME", requires = "table")]
     site: Option<String>,
-    /// A table with the columns file and site. A row may name a folder
+    /// A table that gives each recording's site, in the columns file and site. A row may name a
+    /// whole folder
     #[arg(long, value_name = "CSV", requires = "table", conflicts_with = "site")]
     sites: Option<PathBuf>,
-    /// The zone of the clocks that state none, such as UTC, +10 or Europe/Paris
+    /// The time zone of recordings that do not state one, such as UTC, +10 or Europe/Paris
     #[arg(long, requires = "table", allow_hyphen_values = true, value_parser = parse_zone)]
     zone: Option<TimeZone>,
     /// How to read the time from file names, in strftime notation, such as %y%m%d_%H%M
@@ -47,7 +49,8 @@ pub struct Search<'a> {
 }
 
 impl TableArgs {
-    /// Claims the table, if one was asked for and there are recordings, and says how it is filled.
+    /// Checks that the table can be written, and returns its path and options. `None` if no table
+    /// was asked for, or there are no recordings.
     pub fn plan(
         &self,
         inputs: &[impl AsRef<Path>],
@@ -83,7 +86,7 @@ impl TableArgs {
         Ok((!sources.is_empty()).then_some((table, options)))
     }
 
-    /// Starts the table of a search, or takes it up again.
+    /// Starts or resumes the table of a search.
     pub fn open(&self, search: Search<'_>, console: &Console) -> Outcome<Option<Tabulator>> {
         let Some((table, options)) =
             self.plan(&[search.model], search.sources, search.force, console)?
@@ -130,11 +133,11 @@ impl TableArgs {
     }
 }
 
-/// A warning for each site that several folders give their name to, as `north/card1` and
-/// `south/card1` do.
+/// A warning wherever different folders have the same name and so count as one site, as
+/// `north/card1` and `south/card1` do.
 fn merged_sites(sources: &[Source]) -> Vec<String> {
     let mut folders = BTreeMap::<String, BTreeSet<&Path>>::new();
-    // One recording speaks for its folder.
+    // It is enough to check one recording in each folder.
     let mut seen = BTreeSet::new();
     for path in sources
         .iter()

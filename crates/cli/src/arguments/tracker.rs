@@ -16,16 +16,18 @@ pub struct TrackerArgs {
     #[arg(long, value_parser = PossibleValuesParser::new(PitchMethod::NAMED.map(|(name, _)| name))
         .try_map(|name| PitchMethod::named(&name).ok_or("unknown method")))]
     method: Option<PitchMethod>,
-    /// Samples from one row to the next; 1 gives a row for every sample
+    /// The step between analysis frames, in samples; 1 gives a frame for every sample [default: 5
+    /// ms]
     #[arg(long, value_name = "SAMPLES", value_parser = clap::value_parser!(u32).range(1..))]
     hop: Option<u32>,
-    /// Seconds of sound behind each row [default: 0.016; for speech 0.056]
+    /// The length of the analysis window [default: 0.016; for speech 0.056]
     #[arg(long, value_name = "SECONDS")]
     window: Option<f32>,
 }
 
 impl TrackerArgs {
-    /// The settings for a recording of `rate` samples a second. Even an endless tone has a volume.
+    /// The settings for a recording of `rate` samples a second. Steady tones are tracked, and not
+    /// removed as noise.
     pub fn settings(&self, rate: u32) -> PitchSettings {
         let preset = if self.speech {
             PitchSettings::speech(rate)

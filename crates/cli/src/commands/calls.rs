@@ -13,14 +13,14 @@ use crate::{Console, Outcome};
 /// Shows the calls that the tune system finds, and lets you hear those that it has learned.
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Writes the calls, notes and silences of each training recording that has no labels yet
+    /// Writes a label file of calls, notes and silences for each training recording that has none
     ///
     /// Each label file goes beside its recording, where `train` reads it. Only marked sound
     /// is then learned, so delete other birds' calls and mark those that were missed.
     Label {
         /// A folder with one sub-folder of recordings for each class
         folder: PathBuf,
-        /// audacity, raven or csv
+        /// The format of the label files: audacity, raven or csv
         #[arg(long, default_value = "audacity")]
         format: LabelFormat,
         /// Listen only between these frequencies, in Hz
@@ -35,7 +35,8 @@ pub enum Args {
         #[arg(long = "label", value_name = "[CLASS=]LABEL")]
         labels: Vec<String>,
     },
-    /// Lists the call models in a model file, and writes each as DIR/NUMBER.wav
+    /// Lists the call models of an identifier trained with --system tune, and synthesises each as
+    /// DIR/NUMBER.wav
     Hear {
         /// A model file written by `train`
         model: PathBuf,
@@ -76,7 +77,7 @@ fn label(corpus: &Corpus, format: LabelFormat, console: &Console) -> Outcome {
     let mut outputs = Outputs::new(false, console);
     let mut label_file = |example: &Example| {
         let path = Path::new(example.original().name()).with_extension(format.extension());
-        // As text, since this command has no --force to hint at.
+        // Report it as plain text, to avoid the hint about --force, which this command lacks.
         let claimed = outputs
             .claim(&path, Content::Labels)
             .map_err(|refusal| console.fail(refusal.to_string()));

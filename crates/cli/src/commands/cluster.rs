@@ -1,4 +1,4 @@
-//! Groups whole recordings with no labels and no count.
+//! Clusters whole recordings, without labels or a given number of clusters.
 
 use std::fs::File;
 use std::io::Write;
@@ -17,22 +17,24 @@ use crate::{Console, Outcome, pictures};
 /// All the clips are held in memory.
 const MAX_HOURS: f64 = 12.0;
 
-/// Groups clips of one song each into individuals or song types, with no labels and no count.
+/// Groups unlabelled clips of one song each into individuals or song types.
 ///
-/// It prints file,cluster,silhouette. Cluster 1 is the largest. A silhouette near 1 is a sure member,
-/// and one under 0 is nearer to another cluster. A clip with nothing to hear in it has no cluster.
+/// It chooses the number of clusters itself, and prints file,cluster,silhouette. Cluster 1 is the
+/// largest. A silhouette near 1 means a clear member, and one below 0 means that the clip is nearer
+/// to another cluster. A silent clip has no cluster.
 #[derive(clap::Args)]
 pub struct Args {
     /// Recordings of up to 120 s, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Draw examples of each cluster, from its surest member to its least sure
+    /// Draw examples of each cluster, from its most typical member to its least
     #[arg(long, value_name = "PNG")]
     plot: Option<PathBuf>,
-    /// Write the point that each clip was clustered as
+    /// Write the feature vector that each clip was clustered by
     #[arg(long, value_name = "CSV")]
     vectors: Option<PathBuf>,
-    /// Copy the clips into a sub-folder for each cluster, ready for `train`. It must be new or empty
+    /// Copy the clips into this new or empty folder, with a sub-folder for each cluster, ready for
+    /// `train`
     #[arg(long, value_name = "DIR")]
     folders: Option<PathBuf>,
     /// The number of clusters, if you know it
@@ -44,7 +46,7 @@ pub struct Args {
     /// The channel to listen to, counted from 1 [default: a mix of all]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
-    /// Replace the file of --vectors, or one that is not a picture of ours
+    /// Replace an existing --vectors file, or a --plot file that birdsong did not draw
     #[arg(long)]
     force: bool,
 }
@@ -116,7 +118,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     }
 }
 
-/// The clips that can be used. The others are named.
+/// Reads the clips, and reports those that cannot be used.
 fn read(args: &Args, console: &Console) -> Outcome<(Vec<RecordingPath>, Vec<Recording>)> {
     let found = console.find_recordings(&args.paths);
     let stated = |file: &RecordingPath| {

@@ -28,7 +28,7 @@ pub struct Args {
     /// Recordings of one song each, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The distance between notes that the alignment follows
+    /// How two notes are compared in the alignment
     #[arg(long, default_value = "absolute", value_parser = measure_parser())]
     measure: Measure,
     /// Listen only between these frequencies, in Hz
@@ -40,7 +40,7 @@ pub struct Args {
     /// Draw both songs with their notes and the alignment, or the matrix
     #[arg(long, value_name = "PNG")]
     plot: Option<PathBuf>,
-    /// Replace a file that is not a picture of ours
+    /// Replace a --plot file that birdsong did not draw
     #[arg(long)]
     force: bool,
 }
@@ -70,7 +70,7 @@ fn pair(args: &Args, console: &Console) -> Outcome {
     let second = console.read_recording(&args.paths[1], args.band, args.channel)?;
     let similarity = SongSpectrogram::new(&first)
         .and_then(|first| first.similarity(&SongSpectrogram::new(&second)?));
-    // Harsh songs have no notes, and long ones no similarity. Either result is of use alone.
+    // Harsh songs have no notes, and long ones have no similarity. Either result is useful alone.
     match Notes::with_measure(args.measure).compare(&first, &second) {
         Ok(comparison) => {
             if let Some(path) = &args.plot {

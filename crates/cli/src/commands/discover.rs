@@ -15,10 +15,10 @@ use crate::{Console, Outcome, pictures};
 
 /// Finds the syllable types of one bird without labels, and writes a label file for each recording.
 ///
-/// The folder also gets catalogue.png with examples of each type, transcriber.model, and types.csv.
-/// To rename or merge types, edit that table's names and give it to `transcribe --names`.
-/// `syntax DIR` and `measure --labels DIR` read the labels. `train` needs them beside the
-/// recordings: for that, give --out the recordings' own folder.
+/// The output folder also gets catalogue.png with examples of each type, transcriber.model, and
+/// types.csv. To rename or merge types, edit that table's names and give it to `transcribe
+/// --names`. `syntax DIR` and `measure --labels DIR` read the label files. `train` needs them
+/// beside the recordings, so for that make --out the recordings' own folder.
 #[derive(clap::Args)]
 #[command(mut_arg("out", |out| out.required(true)))]
 #[command(mut_arg("paths", |paths| paths.help("Recordings, or folders to search for them")))]
@@ -31,7 +31,8 @@ pub struct Args {
     /// Listen only between these frequencies, in Hz
     #[arg(long, value_name = "LOW-HIGH", default_value_t)]
     band: FrontEnd,
-    /// How much of the sound to learn from, 1 to 120. All of it is labelled
+    /// How many minutes to sample for learning the types, from 1 to 120. All the recordings are
+    /// then labelled
     #[arg(long, value_name = "MINUTES", default_value_t = DiscoverySettings::default().sample_minutes)]
     sample: f64,
 }
@@ -64,7 +65,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let source = |recording| Source::from(recording).with_channel(labelling.channel);
     let sources = Vec::from_iter(recordings.iter().map(source));
     let mut report = LoadReport::default();
-    // If there is a repertoire, bad files are named as they are labelled.
+    // If discovery succeeds, unreadable files are reported later, when they are labelled.
     let repertoire = settings
         .train(&sources, console.progress(), &mut report)
         .inspect_err(|_| console.fail_each(report.failures))?;

@@ -34,7 +34,8 @@ const OF_CALLS: &[Picture<Measures>] = &[OF_SYLLABLES[0], ("det.png", det_of_cal
 
 /// Measures how good a model is, or reproduces one of the papers' tables.
 ///
-/// The folders are laid out as for `train`. A class that only TEST has counts as an unknown bird.
+/// The folders are laid out as for `train`. A class that is in TEST but not in TRAIN counts as an
+/// unknown bird, which the model should reject.
 #[derive(clap::Args)]
 pub struct Args {
     /// The recordings to train on, or a model file, which then gives the task, band and systems
@@ -45,10 +46,11 @@ pub struct Args {
     #[arg(long = "sweep", value_name = "NAME", value_parser = sweep_parser(), conflicts_with_all = ["systems", "search", "equal_weights", "network"])]
     sweeps: Vec<Sweep>,
     /// A table of each file's recordist or song type, with the columns `file` and `group`.
-    /// Cross-validation keeps a class's group on one side
+    /// Cross-validation never trains and tests on the same group of a class
     #[arg(long, value_name = "CSV")]
     groups: Option<PathBuf>,
-    /// Draw the task's curves, and an identifier's confusions, into this folder
+    /// Draw the precision-recall and DET curves, and an identifier's confusion matrix, into this
+    /// folder
     #[arg(long, value_name = "DIR", conflicts_with = "sweeps")]
     plot: Option<PathBuf>,
     /// Write an identifier's measures to this file too, as label,measure,value,low,high
@@ -56,7 +58,7 @@ pub struct Args {
     csv: Option<PathBuf>,
     #[command(flatten)]
     learning: LearningArgs,
-    /// Replace the file of --csv, or one that is not a picture of ours
+    /// Replace an existing --csv file, or pictures that birdsong did not draw
     #[arg(long)]
     force: bool,
 }
@@ -118,7 +120,8 @@ pub fn run(mut args: Args, console: &Console) -> Outcome {
 }
 
 impl Args {
-    /// Takes the task and the band from a model, and refuses the flags that would train another.
+    /// Takes the task and the band from a trained model, and refuses the flags that only apply to
+    /// training.
     fn adopt(&mut self, model: &ModelInfo) -> Outcome {
         let name = self.train.display();
         if self.test.is_none() {
@@ -151,7 +154,7 @@ struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    /// Claims the outputs, measures, prints the report and draws.
+    /// Checks the output paths, runs `measure`, prints the report and draws the pictures.
     fn show<T>(
         &self,
         measure: impl Fn(&Self) -> Outcome<T>,
@@ -276,7 +279,7 @@ impl Evaluation<'_> {
             let (train, test) = (self.args.train.display(), folder.display());
             return Err(format!("{train} and {test} share no label: the first has {trained:?}, and the second {tested:?}").into());
         }
-        // Cross-validation is all that the event tasks use groups for.
+        // Spotting and transcription use groups only for cross-validation.
         if task == Task::Identify {
             self.grouped(test)
         } else {

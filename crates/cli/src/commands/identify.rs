@@ -19,10 +19,12 @@ use crate::{Console, Outcome};
 
 /// Says which bird each recording holds.
 ///
-/// Each class is accepted when the probability that it is present is over a half. A recording that
-/// is much longer than the training recordings is read window by window, and each bird is reported
-/// with its times. A file that cannot be read is named, the rest go on, and the exit status is then 1.
-/// With - and no other output, each accepted class is printed as start,end,label,score.
+/// A class is accepted when the probability that it is present is over a half. A recording that is
+/// much longer than the training recordings is read in windows, and each bird is reported with its
+/// times. With - as the recording and no other output, each accepted class is printed as
+/// start,end,label,score.
+///
+/// A file that cannot be read is reported and skipped, and the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model file written by `train`
@@ -39,7 +41,7 @@ pub struct Args {
     /// Cut every recording into windows of this length, from 0.1 to 600
     #[arg(long, value_name = "SECONDS")]
     window: Option<f64>,
-    /// Draw each decision here: the spectrogram, with the place where the best class matched
+    /// Draw each recording's spectrogram into this folder, marking where the best class matched
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
     /// The channel to listen to, counted from 1 [default: a mix of all]
@@ -49,11 +51,11 @@ pub struct Args {
     table: TableArgs,
     #[command(flatten)]
     network: NetworkFile,
-    /// The least score in --table or in a stream's rows, which is the log odds that a class is
-    /// present in a window [default: 0]
+    /// The lowest score to list in --table or in a stream's rows. The score is the log odds that a
+    /// class is present in a window [default: 0]
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// Replace a table, or a file that is not a picture of ours
+    /// Replace an existing --table, or pictures that birdsong did not draw
     #[arg(long)]
     force: bool,
 }
@@ -158,8 +160,8 @@ fn picture_of(window: &Window, first: &Path) -> PathBuf {
     }
 }
 
-/// The files that have a name which [`picture_of`] could give. How many windows a recording has is
-/// not known before it is read.
+/// The existing files whose names [`picture_of`] could give to a later window. They must all be
+/// checked, since the number of windows is unknown until a recording is read.
 fn of_later_windows(firsts: &[PathBuf]) -> Vec<PathBuf> {
     let firsts: BTreeSet<&Path> = firsts.iter().map(PathBuf::as_path).collect();
     let folders: BTreeSet<&Path> = firsts.iter().filter_map(|path| path.parent()).collect();

@@ -11,15 +11,16 @@ use crate::{Console, Outcome};
 
 /// Turns another detector's results into a survey's table, for `review`, `report` and `train`.
 ///
-/// It reads the tables of BirdNET, Kaleidoscope and all others that `labels` reads. Every recording
-/// in DIR counts as searched, and every row as a detection until a threshold is given.
+/// It reads the tables of BirdNET, Kaleidoscope and any other format that `labels` reads. Every
+/// recording in DIR counts as searched. Every row counts as a detection, unless you give `review`
+/// or `report` a --threshold.
 #[derive(clap::Args)]
 #[command(mut_arg("table", |table| table.required(true).help("The table to write, with NAME.recordings.csv beside it")))]
 pub struct Args {
     /// The detector's tables, or folders of them
     #[arg(required = true, value_name = "TABLE")]
     tables: Vec<PathBuf>,
-    /// The recordings that it searched
+    /// The folder of recordings that the detector searched
     #[arg(long, value_name = "DIR")]
     recordings: PathBuf,
     #[command(flatten)]
@@ -27,7 +28,7 @@ pub struct Args {
     /// The column that holds the labels
     #[arg(long, visible_alias = "tier", value_name = "NAME")]
     column: Option<String>,
-    /// Replace a table
+    /// Replace an existing --table
     #[arg(long)]
     force: bool,
 }

@@ -12,15 +12,15 @@ use crate::{Console, Outcome};
 /// Shows the segments of a label file as CSV, or converts it to another format.
 ///
 /// It reads Audacity labels, Praat TextGrids, and the tables of Raven, BirdNET and other tools, and
-/// prints file,start,end,label. Times are in seconds within each recording. The file is empty
-/// unless the table names it.
+/// prints file,start,end,label. Times are in seconds within each recording. The column `file` is
+/// empty unless the label file names its recordings.
 #[derive(clap::Args)]
 pub struct Args {
     /// The label file
     file: PathBuf,
     #[command(flatten)]
     tier: TierArg,
-    /// Write a label file, with bands, channels and scores, and print nothing
+    /// Convert to this label file instead of printing, keeping bands, channels and scores
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
     /// The format of that file: audacity, raven or csv

@@ -46,7 +46,7 @@ pub struct Args {
     /// Recordings with their label files beside them, or folders to search for them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Take the label files from this folder, as `transcribe` or `discover` wrote it
+    /// Take the label files from this folder: the --out of `transcribe` or `discover`
     #[arg(long, value_name = "DIR")]
     labels: Option<PathBuf>,
     #[command(flatten)]

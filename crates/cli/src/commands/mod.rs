@@ -1,4 +1,4 @@
-//! The subcommands. Each has its arguments, whose comment is its help, and a function `run`.
+//! The subcommands. Each has a type `Args`, whose doc comments are its help, and a function `run`.
 
 mod calls;
 mod cluster;
@@ -28,8 +28,9 @@ use crate::{Console, Outcome};
 
 /// Recognises bird song from a few examples.
 ///
-/// Progress and warnings go to standard error. The exit status is 1 if the work or any file
-/// failed, and 2 for wrong usage. Nothing of yours is replaced without --force.
+/// Results go to standard output, and progress and warnings to standard error. The exit status is 1
+/// if the work or any file failed, and 2 for wrong usage. None of your files is replaced without
+/// --force.
 #[derive(clap::Parser)]
 #[command(name = "birdsong", version, rename_all = "snake_case")]
 pub enum Command {
@@ -56,7 +57,7 @@ pub enum Command {
     Recordings(recordings::Args),
     #[command(alias = "duration-cost")]
     DurationCost(duration_cost::Args),
-    /// Prints a script that makes a shell complete these commands and their flags
+    /// Prints a script for tab completion in a shell
     Completions {
         /// The shell
         shell: clap_complete::Shell,

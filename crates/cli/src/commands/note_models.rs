@@ -12,9 +12,9 @@ use crate::{Console, Outcome, pictures};
 /// All the recordings are held in memory.
 const MAX_HOURS: f64 = 5.0;
 
-/// Learns notes from recordings with no labels, and writes each recording as note numbers.
+/// Learns a set of notes from unlabelled recordings, and prints each recording as note numbers.
 ///
-/// A bar marks a pause.
+/// A | marks a pause.
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder of recordings, searched recursively
@@ -31,7 +31,7 @@ pub struct Args {
     /// Draw the loudest four seconds of each recording over its notes, into this folder
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
-    /// Replace a file that is not a picture of ours
+    /// Replace pictures that birdsong did not draw
     #[arg(long)]
     force: bool,
 }

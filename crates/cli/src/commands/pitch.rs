@@ -1,4 +1,4 @@
-//! Tracks the pitch of a recording, to read, to see and to hear.
+//! Tracks the pitch of a recording, and prints, draws or resynthesises it.
 
 use std::path::PathBuf;
 
@@ -14,9 +14,10 @@ use crate::{Console, Outcome};
 /// The resynthesised sound is held in memory: at most 1 GiB, or 93 minutes at 48 kHz.
 const MAX_SYNTH_SAMPLES: usize = 1 << 28;
 
-/// Prints time,pitch_hz,volume,cost for every 5 ms of a recording.
+/// Tracks the pitch of a recording, and prints time,pitch_hz,volume,cost for every 5 ms.
 ///
-/// Every row has the best estimate, even in silence. Trust those whose cost is under 0.15.
+/// Every row has a pitch, even in silence. The cost says how badly that pitch fits: trust the rows
+/// whose cost is under 0.15.
 #[derive(clap::Args)]
 pub struct Args {
     /// The recording
@@ -24,7 +25,7 @@ pub struct Args {
     /// Draw the spectrogram with the pitch, volume and cost
     #[arg(long, value_name = "PNG")]
     plot: Option<PathBuf>,
-    /// Write the sound of the pitch and volume alone
+    /// Resynthesise the recording from its pitch and volume alone, into this file
     #[arg(long, value_name = "WAV")]
     synth: Option<PathBuf>,
     #[command(flatten)]
@@ -32,7 +33,7 @@ pub struct Args {
     /// The channel to listen to, counted from 1 [default: a mix of all]
     #[arg(long, value_name = "N")]
     channel: Option<usize>,
-    /// Replace a file that is not a picture or a resynthesis of ours
+    /// Replace a --plot or --synth file that birdsong did not make
     #[arg(long)]
     force: bool,
 }

@@ -9,7 +9,7 @@ use crate::{Console, Outcome};
 
 /// Checks that recordings and their label files can be read.
 ///
-/// It decodes each recording, finds its labels, names every fault, and prints
+/// It decodes each recording, finds its labels, reports every problem, and prints
 /// file,rate,channels,frames,seconds,label_file,segments.
 #[derive(clap::Args)]
 pub struct Args {

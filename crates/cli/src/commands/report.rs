@@ -15,9 +15,9 @@ use crate::{Console, Outcome, pictures};
 
 /// Counts a survey's calls by site and night, and gives their precision and detection histories.
 ///
-/// DIR gets counts.csv, hours.csv, precision.csv, curve.csv and effort.csv, and for each label a
-/// history and pictures. A night with sound and no call has a count of zero; one with no sound has
-/// no count. Rows that were rejected are not counted.
+/// DIR gets counts.csv, hours.csv, precision.csv, curve.csv and effort.csv, and a detection history
+/// and pictures for each label. A night that was recorded and has no call counts zero; a night that
+/// was not recorded has no count. Detections with a verdict of no are not counted.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -154,7 +154,8 @@ fn sample_warnings(label: &str, precision: &Precision) -> impl Iterator<Item = S
     unmeasured.into_iter().chain(unanswered)
 }
 
-/// A name for each label's files, in letters that every file system takes and tells apart.
+/// A name for each label's files. It is valid on every file system, and distinct even on one that
+/// ignores letter case.
 fn file_names(labels: &[String]) -> Vec<String> {
     let mut taken = HashSet::new();
     let name = |label: &String| {

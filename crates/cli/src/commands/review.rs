@@ -13,10 +13,11 @@ const FEW_ROWS: usize = 10;
 const USUAL_ROWS: u16 = 50;
 const MAX_ROWS: u16 = 2000;
 
-/// Chooses a survey's detections to check, and writes a page to check them in.
+/// Chooses some of a survey's detections for you to check, and writes a web page that plays them.
 ///
-/// Open DIR/index.html, or fill the last column of DIR/verdicts.csv with yes, no or unsure. Rows
-/// are drawn at random on both sides of the threshold, leaving out those that --verdicts answer.
+/// Open DIR/index.html, or fill in the last column of DIR/verdicts.csv with yes, no or unsure. Rows
+/// are drawn at random from both sides of the threshold. Rows that --verdicts already answer are
+/// left out.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -25,7 +26,8 @@ pub struct Args {
     /// detections and no yes. The page skips the rest of a night after a yes
     #[arg(long)]
     confirm: bool,
-    /// How many rows, up to 2000, shared among the labels [default: 50, or with --confirm 2000]
+    /// How many rows to review, up to 2000, divided among the labels [default: 50, or with
+    /// --confirm 2000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_ROWS)))]
     count: Option<u16>,
 }
@@ -90,7 +92,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     Ok(())
 }
 
-/// As many whole nights as have `count` rows, and at least one.
+/// The first nights whose rows fit within `count`, but at least one night.
 fn first_nights(
     mut nights: Vec<Vec<Verdict>>,
     count: usize,

@@ -13,8 +13,9 @@ use crate::{Console, Outcome};
 
 /// Finds calls in recordings of any length, and writes a label file for each or one table for all.
 ///
-/// With - and no other output, each call is printed as it is found, as start,end,label,score.
-/// A file that cannot be read is named and the batch goes on; the exit status is then 1.
+/// With - as the recording and no other output, each call is printed as it is found, as
+/// start,end,label,score. A file that cannot be read is reported and skipped, and the exit status
+/// is then 1.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model from `train --task spot`
@@ -25,8 +26,8 @@ pub struct Args {
     table: TableArgs,
     #[command(flatten)]
     network: NetworkFile,
-    /// The least score of a call. 0 is the threshold that training chose; -2 finds more calls and
-    /// more that is wrong, and 2 fewer of both
+    /// The lowest score that counts as a call. 0 is the threshold that training chose; -2 finds
+    /// more calls and more false alarms, and 2 fewer of both
     #[arg(
         long,
         value_name = "SCORE",
@@ -49,7 +50,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     let sources = console.find_sources(&args.labelling.paths, channel)?;
     let run = Run {
         model: &args.model,
-        // Adding zero makes one setting of -0 and 0.
+        // Adding zero turns -0 into 0, so that the two are logged as the same setting.
         settings: format!("threshold {}", args.threshold + 0.0),
         event: "call",
         close_ups_to_hz: (spotter.labels().filter_map(|label| spotter.band(label)))

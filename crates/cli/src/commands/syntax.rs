@@ -11,7 +11,7 @@ use crate::arguments::{GroupingArgs, TierArg};
 use crate::outputs::{Content, Outputs, is_recording};
 use crate::{Console, Outcome, pictures, print};
 
-/// The files of a folder that may hold labels.
+/// The extensions of files that may hold labels.
 const EXTENSIONS: [&str; 5] = ["txt", "csv", "tsv", "lab", "textgrid"];
 
 /// Prints the transitions between labelled sounds, their entropy rate, repeats, bouts and lengths.
@@ -20,7 +20,7 @@ pub struct Args {
     /// Label files, recordings with label files beside them, or folders to search for label files
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// A longer silence ends a bout
+    /// A silence longer than this ends a bout
     #[arg(long, value_name = "SECONDS", default_value_t = 0.5)]
     pause: f64,
     #[command(flatten)]
@@ -30,7 +30,7 @@ pub struct Args {
     /// Draw the transitions as a diagram and as a table, and each type's lengths
     #[arg(long, value_name = "PNG", conflicts_with = "by")]
     plot: Option<PathBuf>,
-    /// Replace a file that is not a picture of ours
+    /// Replace a --plot file that birdsong did not draw
     #[arg(long)]
     force: bool,
 }
@@ -38,8 +38,8 @@ pub struct Args {
 pub fn run(args: Args, console: &Console) -> Outcome {
     let options = args.tier.options();
     let mut outputs = Outputs::new(args.force, console);
-    // One table may hold the labels of many recordings, be reached by several paths, and stand
-    // beside the same labels in another format.
+    // Group the labels by recording. One table may cover many recordings, be reached by several
+    // paths, or sit beside the same labels in another format.
     let mut versions = BTreeMap::<_, (PathBuf, Vec<Labels>)>::new();
     for labels in args.paths.iter().flat_map(|path| read(path, &options)) {
         let mut labels = match labels {
@@ -96,8 +96,8 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     Ok(console.print(|out| write!(out, "{}", print::syntax::report(&syntax)))?)
 }
 
-/// The rows of each recording that a table names. A file of one recording's labels gives no name,
-/// since its versions in other formats may have none.
+/// Splits a table by the recordings that it names. A file with only one recording's labels gets no
+/// name, so that it matches its versions in formats that have none.
 fn by_recording(mut labels: Labels) -> Vec<(Option<String>, Labels)> {
     labels.other_rows.clear();
     let mut rows = BTreeMap::<_, Vec<Segment>>::new();

@@ -13,9 +13,9 @@ use crate::{Console, Outcome, duplicates, print};
 
 /// Trains a model on a folder of recordings.
 ///
-/// Put a label file beside each recording, or give each class a sub-folder: of recordings to
-/// identify, or of cut-out calls to spot. A file that cannot be read is named and left out, and
-/// the exit status is then 1.
+/// Put a label file beside each recording, or give each class a sub-folder. To identify, a
+/// sub-folder holds recordings of the class; to spot, it holds cut-out calls. A file that cannot be
+/// read is reported and skipped, and the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
     /// The training recordings
@@ -25,14 +25,14 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     learning: LearningArgs,
-    /// For --task spot: detections that were reviewed, to learn from and to set the threshold by.
-    /// Repeat it for each round, in order
+    /// For --task spot: verdicts from `review`, to learn from and to set the threshold. Repeat it
+    /// for each round, in order
     #[arg(long, value_name = "CSV")]
     verdicts: Vec<PathBuf>,
     /// Set the threshold for this precision, such as 0.9 [default: for the best F1]
     #[arg(long, value_name = "SHARE", requires = "verdicts")]
     precision: Option<f64>,
-    /// Replace a file that is not a model
+    /// Replace the output file even if it is not a model
     #[arg(long)]
     force: bool,
 }

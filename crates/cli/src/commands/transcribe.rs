@@ -19,20 +19,21 @@ const MIN_UNKNOWN: usize = 5;
 
 /// Labels every syllable in recordings of one bird, and writes a label file for each.
 ///
-/// A sound that fits no type is labelled ?. A file that cannot be read is named and the batch goes
-/// on; the exit status is then 1. With - and no --out, each syllable is printed as it is found, as
-/// start,end,label,score.
+/// A sound that fits no type gets the label "?". With - as the recording and no --out, each
+/// syllable is printed as it is found, as start,end,label,score. A file that cannot be read is
+/// reported and skipped, and the exit status is then 1.
 #[derive(clap::Args)]
 pub struct Args {
     /// A model from `train --task transcribe` or from `discover`
     model: PathBuf,
     #[command(flatten)]
     labelling: LabellingArgs,
-    /// A table with the columns type and name, as `discover` writes. Types with one name are merged
+    /// Rename the types by this table, which has the columns type and name, like the types.csv of
+    /// `discover`. Types with the same name are merged
     #[arg(long, value_name = "CSV")]
     names: Option<PathBuf>,
-    /// How many times further than usual a sound may be from its type before it is labelled ?;
-    /// with inf none is [default: 2]
+    /// Label a sound "?" if it is this many times further from its type than is usual. At least 1;
+    /// inf turns this off [default: 2]
     #[arg(long, value_name = "TIMES")]
     tolerance: Option<f64>,
 }
@@ -60,7 +61,7 @@ pub fn run(args: Args, console: &Console) -> Outcome {
     label(&args.labelling, run, &transcriber, &sources, console)
 }
 
-/// The run of a transcriber that was loaded from `model`, with no flags of its own.
+/// Describes a run of the transcriber in the file `model`, with default settings.
 pub fn syllables(model: &Path) -> Run<'_> {
     Run {
         model,
@@ -86,7 +87,7 @@ pub fn label(
     batch.run(Some(&mut warner), false, console)
 }
 
-/// Names each recording in which a third of the sounds or more are unknown.
+/// Warns of each recording in which a third of the sounds or more are unknown.
 struct UnknownWarner<'a> {
     console: &'a Console,
     unknown: usize,

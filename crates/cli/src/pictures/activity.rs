@@ -11,7 +11,7 @@ use birdsong::survey::{Activity, Count};
 /// A longer gap between two dates with sound, as between seasons, is drawn as one column.
 const MAX_GAP_DAYS: usize = 7;
 
-/// Calls by time of day, and under that by date and hour and by date and site. `None` if no time
+/// Three charts of calls: by time of day, by date and hour, and by date and site. `None` if no time
 /// is known. A date starts at `first_hour`.
 pub fn figure(activity: &Activity<'_>, label: &str, first_hour: i8) -> Option<Figure> {
     let by_date = activity.tally(label, |slot| slot.date);
@@ -62,7 +62,7 @@ pub fn figure(activity: &Activity<'_>, label: &str, first_hour: i8) -> Option<Fi
     Some(Figure::stack([daily]).title(label).above(seasonal))
 }
 
-/// The hours of a date from the first that is known to the last, if any is.
+/// The hours from the first with data to the last, in a day that starts at `first_hour`.
 fn span_of_hours(first_hour: i8, is_known: impl Fn(i8) -> bool) -> Option<Vec<i8>> {
     let hours = Vec::from_iter((0..24).map(|hour| (first_hour + hour) % 24));
     let first = hours.iter().position(|&hour| is_known(hour))?;

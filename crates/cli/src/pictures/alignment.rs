@@ -8,7 +8,7 @@ use birdsong::systems::{ComparedSong, SongComparison};
 const GAP: (f64, f64) = (f64::NAN, f64::NAN);
 const COLOURS: usize = 12;
 
-/// Seconds and hertz along the parabolas of some notes.
+/// Points of time and frequency along the pitch curves of some notes.
 fn curves(song: &ComparedSong<'_>, notes: Range<usize>) -> Vec<(f64, f64)> {
     let mut points = Vec::new();
     for (note, seconds) in song.tune.notes()[notes.clone()]

@@ -1,4 +1,4 @@
-//! A recording with the calls that were spotted in it, large enough to be judged.
+//! Draws a recording with the calls that were spotted in it, and close-ups of them.
 
 use std::ops::Range;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::print::counted;
 
 const MAX_CLOSE_UPS: usize = 16;
 const COLUMNS: usize = 4;
-/// The least sound shown on either side of a call, for a band that reaches 4 kHz or less.
+/// The least margin on either side of a call. It is shorter for bands that reach above 4 kHz.
 const MARGIN_SECONDS: f64 = 0.3;
 
 /// The whole recording, and under it close-ups of some of `calls`, none of which lies above `high_hz`.

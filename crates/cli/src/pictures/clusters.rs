@@ -11,13 +11,13 @@ use crate::print::counted;
 const EXAMPLES: usize = 3;
 /// The largest clusters are drawn, up to this many.
 const MAX_CLUSTERS: usize = 64;
-/// Up to this many get the whole width each.
+/// With up to this many clusters, each chart takes the whole width.
 const WIDE_CLUSTERS: usize = 24;
 /// Of a longer clip, this much is drawn around its loudest sample.
 const MAX_SECONDS: f64 = 5.0;
 const GAP_SECONDS: f64 = 0.05;
 
-/// A spectrogram for each cluster: its surest member, a middling one and its least sure.
+/// A spectrogram for each cluster, of its members with the highest, median and lowest silhouette.
 pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Result<Figure> {
     let chart = |cluster: usize| {
         let own = clips.iter().zip(members);
@@ -50,7 +50,8 @@ pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Res
     })
 }
 
-/// It is scaled to a peak of one, so that a distant bird shows beside a near one.
+/// The loudest part of a clip, scaled to a peak of one so that a distant bird shows beside a near
+/// one.
 fn loudest_part(clip: &Recording) -> impl Iterator<Item = f32> {
     let samples = &clip.samples()[around_loudest(clip, MAX_SECONDS)];
     let levels = samples.iter().map(|sample| sample.abs());

@@ -8,8 +8,8 @@ use birdsong::plot::{Axis, Chart, Series};
 /// The least rate of false alarms that a spotter's DET curve shows: one in about three hours.
 const MIN_FALSE_ALARMS_PER_SECOND: f64 = 1e-4;
 
-/// The best answer for each recording. A single class is always the best, so there it is the
-/// decision that is shown.
+/// The confusion matrix of the top-ranked classes. With only one class, it shows whether that class
+/// was accepted instead.
 pub fn confusions(trials: &Trials) -> Chart {
     let (names, counts) = match &trials.classes[..] {
         [only] => {
@@ -77,7 +77,7 @@ pub fn precision_and_recall_of_trials(trials: &Trials) -> Chart {
     precision_against_recall(&trials.precision_recall_curve(None), trials.counts(None))
 }
 
-/// The curve as the least score falls, with a dot where the model itself stands.
+/// The precision-recall curve, with a dot at the model's own threshold.
 fn precision_against_recall(curve: &[PrecisionRecall], total: Counts) -> Chart {
     let axis = |label| Axis::linear(label).range(0.0..=1.02);
     let line = Series::line(curve.iter().map(|point| (point.recall, point.precision)));

@@ -3,7 +3,8 @@
 use birdsong::plot::{Axis, Chart, Figure, Series};
 use birdsong::survey::Precision;
 
-/// `None` without a sample. It marks the report's `threshold`, and that for the `wanted` precision.
+/// Draws the curves, with lines at the report's `threshold` and at the one that gives the `wanted`
+/// precision. `None` if no verdicts were sampled at random.
 pub fn figure(
     label: &str,
     precision: &Precision,

@@ -1,4 +1,4 @@
-//! What training expects of a spotter.
+//! Prints the recall and false alarms that training estimated for a spotter.
 
 use birdsong::events::{EventRate, Expectation, Forecast, Spotter};
 use birdsong::survey::Verdict;
@@ -44,7 +44,8 @@ pub fn forecast(label: &str, verdicts: &[Verdict], forecasts: &[Forecast]) -> St
             .filter(|one| one.is_call() == Some(is_call))
             .count()
     });
-    // A spotter gives every row a band. Another detector's rows lack the sounds that only we accept.
+    // A spotter gives every row a band, so rows without one are imported. They lack this spotter's
+    // own false alarms, and so cannot predict its precision.
     let are_ours = own.clone().all(|one| one.detection.band.is_some());
     match forecasts.iter().find(|forecast| forecast.label == label) {
         Some(forecast) if forecast.recall == 0.0 => {

@@ -1,8 +1,8 @@
-//! What to expect of an identifier.
+//! Prints the results of an identifier's tests on held-out recordings.
 
 use birdsong::{Expectation, Tally};
 
-/// So many of the classes that were never accepted are named.
+/// At most this many of the classes that were never accepted are listed.
 const NAMED_CLASSES: usize = 8;
 
 /// A line for its own classes, one for other sound, and one for the classes that need more examples.

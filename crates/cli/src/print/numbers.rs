@@ -1,4 +1,4 @@
-//! Numbers with their nouns, and without the digits that mean nothing.
+//! Formats counts with their nouns, and rounds away meaningless digits.
 
 /// A count and its noun, as in `1 file` and `2 classes`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -10,7 +10,8 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
-/// The shortest decimal that is the same number in single precision, which is all that sound has.
+/// The shortest decimal that equals `value` in single precision, which is the precision of the
+/// samples.
 pub fn single_precision(value: f64) -> f64 {
     let short = (value as f32).to_string().parse().ok();
     short
@@ -23,7 +24,8 @@ pub fn to_nanosecond(seconds: f64) -> f64 {
     format!("{seconds:.9}").parse().unwrap_or(seconds)
 }
 
-/// A probability with seven digits of its distance from 0 or 1, so that sure answers keep their order.
+/// Rounds a probability to seven significant digits of its distance from 0 or 1, so that very
+/// confident answers keep their order.
 pub fn short_probability(probability: f64) -> f64 {
     let text = if probability <= 0.5 {
         format!("{probability:.6e}")

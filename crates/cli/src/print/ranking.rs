@@ -25,7 +25,7 @@ pub enum Report {
 }
 
 impl Report {
-    /// Writes what stands before the first file.
+    /// Writes the header, if the format has one.
     pub fn write_header(self, out: &mut dyn Write) -> io::Result<()> {
         match self {
             Self::Ranking { .. } => Ok(()),
@@ -45,7 +45,7 @@ pub struct Printer {
 #[derive(Default)]
 struct FileSoFar {
     windows: usize,
-    /// It is printed whole if no other follows.
+    /// The first window, whose full ranking is printed if it is the only one.
     first: Option<Window>,
     sightings: Sightings,
     /// Each class with the times of its best window.
@@ -85,7 +85,8 @@ impl Printer {
         Ok(())
     }
 
-    /// Ends a file with its `top` classes: of the whole, or each in its best window.
+    /// Prints a file's `top` classes. If the file has several windows, each class is shown with its
+    /// best one.
     pub fn end(&mut self, out: &mut dyn Write, file: &Path) -> io::Result<()> {
         let so_far = std::mem::take(&mut self.file);
         let (Report::Ranking { top }, 1..) = (self.report, so_far.windows) else {

@@ -19,7 +19,7 @@ impl Table {
         }
     }
 
-    /// Adds a row of a name and then cells. Those that it lacks are left empty.
+    /// Adds a row of a name and then cells. Missing cells are left empty.
     pub fn push(&mut self, name: impl ToString, cells: impl IntoIterator<Item = String>) {
         let mut row = vec![name.to_string()];
         row.extend(cells);
@@ -37,7 +37,7 @@ impl Table {
     }
 }
 
-/// A number with so many decimals, or a dash for none.
+/// A number with the given decimals, or a dash for `None`.
 pub fn fixed(value: impl Into<Option<f64>>, decimals: usize) -> String {
     value
         .into()

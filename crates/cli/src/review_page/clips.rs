@@ -10,17 +10,17 @@ use serde_json::{Value, json};
 
 use crate::Outcome;
 
-/// The call, and then its context: the seconds that are heard on either side, the columns of the
-/// picture, and the ending of the files' names.
+/// The two views of a row, close and wide. Each has the seconds of sound on either side of the
+/// call, the width of its picture, and the suffix of its file names.
 const VIEWS: [(f64, usize, &str); 2] = [(1.0, 1024, ""), (4.0, 640, "-context")];
-/// The most that is heard of a call.
+/// A longer call is cut to this length.
 const MAX_SECONDS: f64 = 60.0;
 /// A call above this is played `SLOWING` times slower, as a bat detector would.
 const ULTRASOUND_HZ: f64 = 15_000.0;
 const SLOWING: u32 = 10;
-/// Every browser plays these rates.
+/// The lowest and highest sample rates that every browser plays.
 const PLAYED_RATES: [u32; 2] = [8000, 48_000];
-/// How high a row without a band is drawn.
+/// The top of the frequency axis for a row that has no band.
 const USUAL_TOP_HZ: f64 = 12_000.0;
 
 /// A row, and its place on the page.
@@ -44,7 +44,7 @@ impl Clip<'_> {
         if is_ultrasound { SLOWING } else { 1 }
     }
 
-    /// The sound and the picture of each view, below the page's folder.
+    /// The paths of each view's sound and picture, relative to the page's folder.
     pub fn names(&self) -> [[String; 2]; 2] {
         VIEWS.map(|(.., ending)| {
             ["wav", "png"].map(|kind| format!("clips/{:04}{ending}.{kind}", self.index + 1))
@@ -96,7 +96,7 @@ impl Clip<'_> {
 /// Cuts excerpts from one channel of a recording, and seeks past what lies between them.
 pub struct Cutter {
     reader: AudioReader,
-    /// What has been read from the start of the last excerpt on.
+    /// The samples that have been read, from the start of the last excerpt.
     held: Vec<f32>,
     first: usize,
 }
@@ -114,7 +114,7 @@ impl Cutter {
         })
     }
 
-    /// Clips are quickest in order of their starts.
+    /// This is fastest if clips are cut in order of their starts.
     pub fn cut(&mut self, clip: Clip<'_>) -> Outcome<Excerpt> {
         let (row, rate) = (clip.row, self.reader.sample_rate());
         let wanted = clip.samples(VIEWS[1].0, rate);

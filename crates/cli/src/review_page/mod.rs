@@ -1,4 +1,5 @@
-//! The folder in which detections are reviewed: a page that needs nothing outside it, and a sheet.
+//! Writes the folder in which detections are reviewed: a self-contained web page, its clips, and a
+//! CSV file for the verdicts.
 
 mod clips;
 
@@ -27,13 +28,14 @@ pub struct Review<'a> {
     pub folder: &'a Path,
     /// One yes settles all the rows of a group.
     pub groups: &'a [Vec<Verdict>],
-    /// The classes that are offered for a row of another.
+    /// The classes to suggest when a reviewer says that a row is another class.
     pub labels: &'a [String],
 }
 
 impl Review<'_> {
-    /// A row whose sound cannot be read is named, and stands on the page with the cause. If no
-    /// row's can, or a file cannot be written, nothing is left that would block a second try.
+    /// If a row's sound cannot be read, that is reported, and the page shows the cause. If no row's
+    /// sound can be read, or a file cannot be written, nothing is left that would block a second
+    /// try.
     pub fn write(&self, outputs: &mut Outputs<'_>, console: &Console) -> Outcome {
         let rows = self.groups.concat();
         let clips = Vec::from_iter(rows.iter().enumerate().map(|(index, row)| Clip {
@@ -46,7 +48,7 @@ impl Review<'_> {
             outputs.claim(&self.folder.join(picture), Content::Picture)?;
         }
 
-        // Files are drafted in a hidden folder, and take their names once all are written.
+        // Files are written to a hidden folder first, and moved into place once all are complete.
         let named = |name: &str| {
             let path = self.folder.join(name);
             move |cause| Error::new(path, cause)
@@ -106,7 +108,8 @@ impl Review<'_> {
             })
         });
         let folder = fs::canonicalize(self.folder).unwrap_or_default();
-        // Pages on a disk share the browser's storage, and two reviewers may be given the same rows.
+        // Local pages share the browser's storage, and two reviewers may be given the same rows. So
+        // each page gets a key of its own.
         let made = crc32fast::hash(format!("{folder:?} {:?}", SystemTime::now()).as_bytes());
         let review = json!({
             "key": format!("birdsong review {made:08x}"),

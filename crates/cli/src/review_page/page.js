@@ -16,7 +16,7 @@ import { UNANSWERED, VERDICTS, readSheet, writeSheet } from "./sheet.js";
  * @property {number} top The highest frequency in its pictures.
  * @property {View[]} views The call, and then more of the sound around it.
  * @property {number} slowing How many times slower the sound is played.
- * @property {string | null} fault Why there is no sound and no picture.
+ * @property {string | null} fault The error, if its sound could not be read.
  * @property {number} group One yes settles all the rows of a group.
  * @property {string[]} cells Its cells in the sheet.
  *
@@ -38,10 +38,10 @@ let current = 0;
 let hasContext = false;
 /** Whether the row's picture is on the screen. No row is answered unseen. */
 let isShown = false;
-/** Whether the last open row has just been answered, so that one key too many changes nothing. */
+/** Whether the last open row has just been answered. An extra key press then changes nothing. */
 let isFinished = false;
 let isSaved = false;
-/** Where in the sound playing stops, in its seconds. */
+/** The time in the clip, in seconds, at which playback stops. */
 let stopAt = Infinity;
 
 /** @returns {Answer[]} */
@@ -93,13 +93,13 @@ function showAnswers() {
   });
 }
 
-/** @param {string} verdict A row that cannot be shown can only be doubted. */
+/** @param {string} verdict The only answer allowed for a row that cannot be shown is "unsure". */
 function canAnswer(verdict) {
   return !isFinished && (isShown || (verdict === "unsure" && element("message").className === "fault"));
 }
 
 /**
- * Covers the picture, or with no text uncovers it.
+ * Shows a message over the picture. An empty text shows the picture again.
  * @param {string} text
  * @param {boolean} isFault
  */
@@ -282,7 +282,7 @@ document.addEventListener("keydown", (event) => {
 });
 // Space plays, and must not also press the button that was clicked last.
 document.addEventListener("keyup", (event) => event.key === " " && !question.open && event.preventDefault());
-// The player keeps every key for itself while one of its controls has the focus.
+// The audio player captures all keys while one of its controls has the focus.
 for (const type of ["focus", "play", "pause", "seeked", "volumechange"]) {
   sound.addEventListener(type, () => sound.blur());
 }

@@ -1,4 +1,4 @@
-// A round's answers as CSV: writing them, and reading them back however they were saved since.
+// Writes a round's answers as CSV, and reads them back even if a spreadsheet has saved them since.
 
 /**
  * @typedef {object} Answer
@@ -52,7 +52,7 @@ function split(text, separator) {
 }
 
 /**
- * The answers in a sheet, by the sound that each is about. There are none if it has no header.
+ * The answers in a sheet, keyed by file, start and detected label. A sheet with no header has none.
  * @param {string} text
  * @returns {Map<string, Answer>}
  */

@@ -1,4 +1,4 @@
-//! Synthetic calls with a counted number of repetitions, which field recordings do not come with.
+//! Synthetic calls with a known number of repetitions, which field recordings do not provide.
 
 use std::f32::consts::PI;
 
@@ -10,8 +10,8 @@ use rand_distr::StandardNormal;
 const FRAME_RATE: f32 = 1000.0;
 const HISS: f32 = 0.05;
 
-/// A clip of one call: the species' one or two glides, `rounds` times. The species are much alike
-/// and each individual departs far from its own, so that no model gets them all right.
+/// A clip of one call: the species' one or two glides, repeated `rounds` times. The species are
+/// similar and individuals vary widely, so that no model gets them all right.
 pub(super) fn repeated_call(species: usize, rounds: usize, individual: u64) -> Result<Recording> {
     let mut kind = ChaCha12Rng::seed_from_u64(species as u64);
     let mut own = ChaCha12Rng::seed_from_u64((individual + 1) << 32 | species as u64);

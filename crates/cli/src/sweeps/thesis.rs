@@ -70,11 +70,11 @@ pub(super) const PLAIN_SEARCH: Search = Search {
     tempo: 1.0,
     exhaustive: false,
 };
-/// As many as the thesis had repetitive calls.
+/// The number of repetitive calls in the thesis.
 const SYNTHETIC_SPECIES: usize = 24;
 
-/// The thesis's best model, sought anywhere because a field recording is not one call. Each
-/// recording's loudest call is a model, and learns from the calls that are like it.
+/// The thesis's best model, but matched anywhere in a recording, because a field recording is not
+/// one call. Each recording's loudest call becomes a model, which is also trained on similar calls.
 fn enhanced() -> Tune {
     Tune {
         most_models: 4,

@@ -1,10 +1,11 @@
-//! A table and its record on disk, kept so that a run can stop anywhere and be taken up again.
+//! Keeps a table and its record (the list of its recordings) on disk, so that a run can be
+//! interrupted at any point and resumed.
 //!
 //! A recording's rows go into the table before it goes into the record, so the record never names
 //! rows that are missing. Rows beyond those that it names are dropped on resuming.
 //!
-//! Any other change goes first into a journal beside them. While that exists it is the truth, so a
-//! run that stops while it rewrites the two files loses nothing.
+//! Any change other than appending is first written to a journal file, which holds the new text of
+//! both files. If a run stops while it rewrites them, the next run applies the journal again.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -28,8 +29,8 @@ pub(super) struct TableFiles {
 }
 
 impl TableFiles {
-    /// Locks the table, and returns what it lists unless it is to be replaced. `names` are those of
-    /// the sources. Nothing is changed if the table is refused.
+    /// Locks the table, and returns its recordings and rows, or none if it is to be replaced.
+    /// `names` are the names of the run's sources. If the table is refused, nothing is changed.
     pub fn open(path: &Path, names: &[&str], overwrite: Overwrite) -> Result<(Self, Vec<Listed>)> {
         if path.exists() && !path.is_file() {
             let cause = io::Error::other("is a folder, pipe or device, not a file");
@@ -58,7 +59,7 @@ impl TableFiles {
         if is_resumed {
             return files.read(names).map(|listed| (files, listed));
         }
-        // Without its table a record is started again, but another file of its name is the user's.
+        // A record without its table is replaced, but only if it is a record and not a user's file.
         if overwrite == Overwrite::Never && has_content(&record) {
             files.entries()?;
         }
@@ -69,13 +70,14 @@ impl TableFiles {
         &self.table.path
     }
 
-    /// What the files list, however they have been saved since.
+    /// Reads both files, even if a spreadsheet has saved them since. A last row that an
+    /// interruption cut short is dropped; `names` help to recognise the start of one.
     pub fn read(&self, names: &[&str]) -> Result<Vec<Listed>> {
         let (entries, bytes) = (self.entries()?, self.table.bytes()?);
         let (whole, rest) = bytes.split_at(whole_rows(&bytes));
         let starts_a_row = |name: &&str| csv_cell(name).as_bytes().starts_with(rest);
         let is_cut = !rest.is_empty() && (rest.contains(&b',') || names.iter().any(starts_a_row));
-        // An editor may have dropped the end of a last row that is whole.
+        // The last row may also be complete, and only lack the line break that an editor dropped.
         let rows = match is_cut.then(|| self.rows(whole, &entries)) {
             Some(Ok(rows)) => rows,
             _ => self.rows(&bytes, &entries)?,
@@ -91,8 +93,8 @@ impl TableFiles {
         Entry::read_all(&self.record.sheet(&bytes, record::COLUMNS, record::HEADER)?)
     }
 
-    /// The rows of each entry. Any others must be what an interruption leaves: those of one more
-    /// recording, at the end.
+    /// The rows of each entry. The only other rows allowed are those that an interruption leaves:
+    /// the rows of one more recording, at the end. They are dropped.
     fn rows(&self, bytes: &[u8], entries: &[Entry]) -> Result<Vec<Vec<Detection>>> {
         let changed = |why| {
             self.table.refusal(&format!(
@@ -140,7 +142,7 @@ impl TableFiles {
         }
     }
 
-    /// Makes the files list just these recordings.
+    /// Rewrites both files to hold exactly these recordings, unless they already do.
     pub fn store(&self, listed: &[Listed]) -> Result<()> {
         let entries = listed.iter().map(|(entry, _)| entry.cells());
         let rows = listed
@@ -183,7 +185,7 @@ fn text(lines: impl IntoIterator<Item = String>) -> String {
     lines.into_iter().map(|line| line + "\n").collect()
 }
 
-/// The length up to the last line end. One within quotes is part of a label.
+/// The length of `bytes` up to the last line break. A line break within quotes is part of a cell.
 fn whole_rows(bytes: &[u8]) -> usize {
     let (mut is_quoted, mut length) = (false, 0);
     for (place, &byte) in bytes.iter().enumerate() {
@@ -195,7 +197,7 @@ fn whole_rows(bytes: &[u8]) -> usize {
     length
 }
 
-/// A file that grows by lines.
+/// A text file that is appended to.
 #[derive(Debug)]
 struct Lines {
     path: PathBuf,
@@ -228,7 +230,8 @@ impl Lines {
         read.map(|_| bytes).map_err(Error::file(&self.path))
     }
 
-    /// Its `bytes` as a table with the `required` columns, and nothing that rewriting would lose.
+    /// Parses the file's `bytes` as a table with the `required` columns. Anything beyond the
+    /// `known` columns is an error, because rewriting the file would lose it.
     fn sheet(&self, bytes: &[u8], required: &str, known: &str) -> Result<Sheet> {
         let [required, known] = [required, known].map(|header| Vec::from_iter(header.split(',')));
         match Sheet::from_bytes(&self.path, bytes, &required) {

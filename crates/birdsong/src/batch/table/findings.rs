@@ -9,14 +9,14 @@ use crate::error::Result;
 use crate::progress::Progress;
 use crate::sound::source::Source;
 
-/// What a search made of one recording.
+/// The results of searching one recording.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
     /// In order of their starts.
     pub events: Vec<Event>,
     /// The length of the sound that was searched.
     pub seconds: f64,
-    /// What was odd about the file and was worked around.
+    /// Problems in the file that did not stop it from being read.
     pub warnings: Vec<Warning>,
 }
 

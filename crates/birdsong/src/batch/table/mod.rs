@@ -26,12 +26,13 @@ use findings::Findings;
 pub use options::TableOptions;
 use record::{Entry, Run, SurveyRecording};
 
-/// Writes the events that `search` finds from the run's threshold up into `table`, and a row for
-/// each recording into its [record](record::record_path).
+/// Writes the events that `search` finds, at or above the run's threshold, into `table`. Each
+/// recording also gets a row in the table's [record](record::record_path).
 ///
-/// Recordings that the record has are passed over, wherever they have moved. So the same
-/// call finishes an interrupted run, or adds new recordings. `sink` gets the outcome of each other
-/// one, in order. A bad recording gets an error and no row in either file, and the run goes on.
+/// Recordings that are already in the record are skipped, even if they have moved. So the same call
+/// finishes an interrupted run, or adds new recordings. `sink` gets the outcome of each other
+/// recording, in order. One that cannot be read gets an error and no row in either file, and the
+/// run continues.
 ///
 /// ```no_run
 /// use birdsong::events::Spotter;
@@ -79,13 +80,13 @@ pub fn tabulate(
 pub struct Tabulator {
     files: TableFiles,
     options: TableOptions,
-    /// The sources that the table lacks, each under one of its paths.
+    /// The sources that are not in the table yet. A file that was given twice is here once.
     wanted: HashSet<PathBuf>,
     /// Whether the record is empty. Only its first row holds the labels, as they may be thousands.
     is_empty: bool,
-    /// Whether it lists recordings that are gone, which a new one may turn out to be.
+    /// Whether some listed file is missing. A new recording may turn out to be a conversion of it.
     has_gone: bool,
-    /// Those of the source under way.
+    /// The events of the current source.
     events: Vec<Event>,
     added: Added,
 }
@@ -96,13 +97,15 @@ pub struct Tabulator {
 pub struct Added {
     /// How many recordings it added.
     pub recordings: usize,
-    /// How many of those state no time.
+    /// How many of those have no time in their metadata or name.
     pub untimed: usize,
-    /// Each of those whose time is left empty because it is in doubt, with the reason.
+    /// For each recording whose time was left empty because it is in doubt: its path and the
+    /// reason.
     pub doubts: Vec<String>,
-    /// How many rows.
+    /// How many rows it added.
     pub rows: usize,
-    /// What became of recordings that the table had already. Each names the table.
+    /// Changes to recordings that were already in the table, such as moves. Each message starts
+    /// with the table's path.
     pub warnings: Vec<String>,
 }
 
@@ -117,10 +120,11 @@ impl Tabulator {
         Self::for_sources(table, &sources, options)
     }
 
-    /// Starts a table of `sources`, or takes it up again. That of another run is an error.
+    /// Starts a table for `sources`, or resumes it. It is an error if the table was made with
+    /// another model, threshold or channel.
     ///
-    /// Files are known by their content. One that has moved keeps its rows, under its new path and
-    /// site, and one that has changed loses them and is wanted again.
+    /// Files are recognised by their content. One that has moved keeps its rows, under its new path
+    /// and site. One that has changed loses its rows, and is searched again.
     pub fn for_sources(
         table: impl AsRef<Path>,
         sources: &[Source],
@@ -238,7 +242,7 @@ impl Tabulator {
             site: recording.site.clone(),
             time: recording.time_at(event.start),
             start: event.start,
-            // A row has four decimals, and must keep a length in them.
+            // Times are written with four decimals, and the end must still differ from the start.
             end: event.end.max(event.start + 2e-4),
             label: event.label.as_str().into(),
             score: event.score,
@@ -264,6 +268,7 @@ impl Tabulator {
         Ok((recording, findings))
     }
 
+    /// Drops the recordings that others have replaced, and rewrites the files.
     fn store(&mut self, mut listed: Vec<Listed>) -> Result<()> {
         let superseded = resume::drop_superseded(&mut listed);
         if let Some(first) = superseded.first() {
@@ -327,6 +332,7 @@ impl<T: AsEvents> Sink<T> for Tabulator {
     }
 }
 
+/// Why the rows of two runs cannot share a table, if they cannot.
 fn difference(old: &Run, new: &Run) -> Option<&'static str> {
     if old.model_checksum != new.model_checksum {
         Some("was made with another model")

@@ -10,19 +10,21 @@ use super::sites::Sites;
 use crate::error::{Error, Result};
 use crate::sound::source::Source;
 
-/// What a table notes of a run and of its recordings.
+/// How a table describes its run, and finds each recording's site and time.
 #[derive(Clone, Debug)]
 pub struct TableOptions {
     /// The model and its settings.
     pub run: Run,
     /// Default: by folder.
     pub sites: Sites,
-    /// The zone of the clocks that state none. By default their times have no offset.
+    /// The time zone of recordings that do not state one. By default their times have no UTC
+    /// offset.
     pub zone: Option<TimeZone>,
-    /// How to read the time from names that the general rule cannot read. It goes before metadata.
+    /// How to read the time from file names in an unusual format. It takes precedence over
+    /// metadata.
     pub time_format: Option<TimeFormat>,
-    /// Whether a table that exists is replaced. By default the same run is taken up again, and
-    /// any other is refused.
+    /// Whether an existing table is replaced. By default it is resumed if it has the same model and
+    /// settings, and refused otherwise.
     pub overwrite: Overwrite,
 }
 
@@ -35,8 +37,8 @@ impl TableOptions {
         }
     }
 
-    /// What is known of a source before it is searched, which leaves out its length, and why its
-    /// time is left empty if that is in doubt.
+    /// A source's path, site and time. Its length is zero until it has been searched. If its time
+    /// is in doubt, the time is left empty and the reason is returned too.
     pub(super) fn describe(&self, source: &Source) -> Result<(SurveyRecording, Option<String>)> {
         let path = source.place().path;
         let clock = source

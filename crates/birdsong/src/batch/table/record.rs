@@ -1,4 +1,5 @@
-//! The record beside a table: what was searched, and with what.
+//! A table's record: a second CSV file that lists each recording that was searched, with the model
+//! and the settings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +10,10 @@ use crate::corpus::detection::{Detection, MAX_SECONDS, or_empty};
 use crate::error::Result;
 use crate::sound::identity::Identity;
 
-/// The columns that every record has, and those that are written.
+/// The columns that a record must have.
 pub(crate) const COLUMNS: &str =
     "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels";
+/// The columns that are written.
 pub(super) const HEADER: &str = "file,site,time,seconds,bytes,rows,model,model_checksum,threshold,channel,labels,fingerprint,time_expansion";
 
 /// Where the record of a table is: `owls.recordings.csv` for `owls.csv`. Any other extension
@@ -28,14 +30,14 @@ pub fn record_path(table: impl AsRef<Path>) -> PathBuf {
     }
 }
 
-/// What a table's rows were found with.
+/// The model and the settings that a table's rows were found with.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     /// The model's name, for people.
     pub model: String,
     /// Any text that differs from model to model. Runs that differ in it are not mixed.
     pub model_checksum: String,
-    /// The least score that is listed.
+    /// The lowest score that gets a row.
     pub threshold: f64,
     /// The channel to listen to, counted from 1. By default all are mixed.
     pub channel: Option<usize>,
@@ -44,10 +46,11 @@ pub struct Run {
 }
 
 impl Run {
-    /// Stands for the checksum of a model that is not ours.
+    /// The `model_checksum` of results that were imported from another detector.
     pub(crate) const IMPORTED: &str = "imported";
 
-    /// Whether the rows are another detector's, so that a score of zero means nothing.
+    /// Whether the rows were imported from another detector, so that a score of zero is not their
+    /// threshold.
     pub fn is_imported(&self) -> bool {
         self.model_checksum == Self::IMPORTED
     }
@@ -63,26 +66,26 @@ pub struct SurveyRecording {
     pub site: Arc<str>,
     /// When it starts, if that is known.
     pub time: Option<ClockTime>,
-    /// Its length, as its file is played.
+    /// The length of its file in seconds.
     pub seconds: f64,
-    /// How many seconds of the file one second on the clock took.
+    /// The factor by which the recorder slowed the sound down, as bat detectors do. Usually 1.
     pub time_expansion: f64,
 }
 
 impl SurveyRecording {
-    /// Gives a row this recording's path, site and clock.
+    /// Sets a row's path, site and time from this recording.
     pub(crate) fn place(&self, row: &mut Detection) {
         (row.file, row.site) = (self.file.clone(), self.site.clone());
         row.time = self.time_at(row.start);
     }
 
-    /// The time on the clock so many seconds into the file.
+    /// The date and time at `seconds` into the file.
     pub(crate) fn time_at(&self, seconds: f64) -> Option<ClockTime> {
         self.time
             .map(|time| time.after(seconds / self.time_expansion))
     }
 
-    /// Its length on the clock.
+    /// Its length in real time, with any time expansion undone.
     pub(crate) fn clock_seconds(&self) -> f64 {
         self.seconds / self.time_expansion
     }
@@ -94,11 +97,11 @@ pub(crate) struct Entry {
     pub recording: SurveyRecording,
     /// The size of its file.
     pub bytes: u64,
-    /// `None` if it was no file, or if the record is too old to say.
+    /// `None` if the source was not a file, or if the record has no column `fingerprint`.
     pub identity: Option<Identity>,
-    /// How many rows of the table are its own.
+    /// How many rows of the table belong to it.
     pub rows: usize,
-    /// The labels stand only in a record's first row, as they may be thousands.
+    /// Only a record's first row holds the labels, as there may be thousands.
     pub run: Run,
 }
 

@@ -1,7 +1,7 @@
-//! Finds a table's recordings again among a run's files, wherever they have moved.
+//! Matches the recordings in a table to the files of a new run, even if they have moved.
 //!
-//! Only a recording that has left its path can have moved. So two files that both exist are two
-//! recordings, even if they are equal, as a dead microphone's are.
+//! A recording counts as moved only if it is missing from its old path. So two files that both
+//! exist are two recordings, even if they are identical, as a dead microphone's files are.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -18,14 +18,14 @@ use crate::sound::source::Source;
 /// A lossy format pads a recording by less than this.
 const SAME_LENGTH_SECONDS: f64 = 0.2;
 
-/// One of the run's files, as it is now.
+/// One of the run's files.
 struct FileOnDisk<'a> {
     path: &'a Path,
     recording: SurveyRecording,
     identity: Identity,
-    /// The entry that has its path.
+    /// The index of the entry with the same path.
     at_path: Option<usize>,
-    /// The entry that has its sound.
+    /// The index of the entry with the same audio.
     entry: Option<usize>,
 }
 
@@ -38,16 +38,16 @@ impl FileOnDisk<'_> {
     }
 }
 
-/// What a moved file is asked to have rule, besides its size. Equal files are paired by as much as
-/// still agrees, so these are tried in turn.
+/// What a moved file must have in common with an entry, besides its size and audio. The rules are
+/// tried from the strictest down, so that identical files are each paired with the closest entry.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Match {
     SiteNameAndTime,
-    /// The same, for an entry that has no checksum.
+    /// Site, name and time, for an entry that has no checksum to compare the audio by.
     WithoutChecksum,
     NameAndTime,
     Time,
-    /// Only if no other recording has that sound.
+    /// The audio alone, if no other entry has the same.
     Sound,
 }
 
@@ -68,9 +68,9 @@ impl Match {
     }
 }
 
-/// Brings `listed` up to date with `sources`, which are distinct. A recording that has moved gets
-/// its new path, site and time, and one that has changed is dropped. Returns the sources that the
-/// table has, and adds to `warnings`.
+/// Updates `listed` to match `sources`, which are distinct. A recording that has moved gets its new
+/// path, site and time, and one that has changed is dropped. Returns the paths of the sources that
+/// are already in the table, and adds to `warnings`.
 pub(super) fn resume(
     table: &Path,
     listed: &mut Vec<Listed>,
@@ -114,7 +114,7 @@ pub(super) fn resume(
             }
             Ok(seen)
         });
-        // A new file that cannot be read is named when its turn comes.
+        // If a new file cannot be read, the search will report that.
         if at_path.is_some() {
             now.map(Some)
         } else {
@@ -133,7 +133,7 @@ pub(super) fn resume(
     for file in &seen {
         let new = &file.recording;
         if let Some(index) = file.at_path.filter(|&index| has_left[index]) {
-            // Another memory card in the same slot must not replace the rows of the first.
+            // A second memory card at the same path must not replace the rows of the first.
             let old = &listed[index].0.recording;
             if old.site != new.site || times_differ(old, new) {
                 return Err(refuse(
@@ -150,8 +150,9 @@ pub(super) fn resume(
         let is_renamed = split_path(&old.file)[1] != split_path(&new.file)[1];
         let (mut keeps_site, mut keeps_time) = (!has_moved, !is_renamed);
         if entry.identity.is_none() {
-            // Such a record may hold a day's folder as the site, or a time that was misread. But
-            // a site or a zone that is no longer given was set by hand.
+            // A record without checksums may have taken a dated folder for the site, or misread a
+            // time, so those may be corrected. But a site that is not a folder's name, or a zone
+            // that this run lacks, was set by the user and must not change.
             keeps_site &= !place(&*old.file).iter().any(|folder| *folder == *old.site);
             keeps_time &= old
                 .time
@@ -199,7 +200,7 @@ pub(super) fn resume(
     Ok(known.map(|file| file.path.to_owned()).collect())
 }
 
-/// Gives files that hold no entry's sound at their own path an entry that `has_left` its path.
+/// Pairs each file that is still unmatched with an entry whose recording `has_left` its path.
 fn pair_moved(listed: &[Listed], has_left: &mut [bool], seen: &mut [FileOnDisk<'_>]) -> Result<()> {
     let key_of = |rule: Match, entry: &Entry| {
         let probes = entry.identity.map(|known| known.probes);
@@ -234,11 +235,13 @@ fn pair_moved(listed: &[Listed], has_left: &mut [bool], seen: &mut [FileOnDisk<'
     Ok(())
 }
 
-/// Drops the recordings that are gone and stand in the table again: converted to another format,
-/// or moved while the record had no checksum of them. Returns their paths.
+/// Drops the entries whose file is missing and whose recording is listed a second time. That
+/// happens when a file is converted to another format, or is moved while the record has no checksum
+/// for it. Returns their paths.
 ///
-/// Recorders in step make files of one name, time and length. So unless the two files were in one
-/// folder, all such pairs of the two folders must have the same rows, and the same site or some row.
+/// Recorders on one schedule make files with the same name, time and length. So files in different
+/// folders count as the same only if every such pair in those two folders has equal rows, and some
+/// pair has at least one row or the same site.
 pub(super) fn drop_superseded(listed: &mut Vec<Listed>) -> Vec<String> {
     let (gone, present): (Vec<usize>, Vec<usize>) =
         (0..listed.len()).partition(|&index| has_gone(&listed[index].0));

@@ -7,16 +7,17 @@ use birdsong_io::{ClockTime, FileTable};
 
 use crate::error::{Error, Result};
 
-/// How recordings get their sites. It does not matter which part of an archive a run is given.
+/// How each recording's site is found. The result is the same whichever part of an archive a run is
+/// given.
 #[derive(Clone, Debug, Default)]
 pub enum Sites {
-    /// The name of the recording's folder. Folders that a recorder makes are passed over: a Song
-    /// Meter's `Data`, and those named by the recording's date or by parts of it.
+    /// The name of the recording's folder. Folders that a recorder creates are skipped: a Song
+    /// Meter's `Data`, and those named after the recording's date or parts of it.
     #[default]
     Folder,
     /// One site for all.
     Named(String),
-    /// The value that a table gives the recording, or else the nearest folder above it.
+    /// The site that a table gives for the recording, or else for the nearest folder above it.
     Listed(FileTable),
 }
 
@@ -58,8 +59,8 @@ impl Sites {
     }
 }
 
-/// How many of the folders above a recording, nearest first, its recorder made: a Song Meter's
-/// `Data`, and those that are named by its date.
+/// How many of the folders above a recording, counting from the nearest, were created by its
+/// recorder: a Song Meter's `Data`, and those named after its date.
 fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
     // A night's folder holds the next morning too, and a clock in UTC may be a day ahead or behind.
     let near = |date: Date| {
@@ -74,11 +75,11 @@ fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
             .into_iter()
             .flat_map(near)
             .map(|date| (Naming::of(&name, date), date));
-        // A site may have eight digits too, but seldom those of a recent date.
+        // A site's name may be eight digits too, but they seldom form a recent date.
         let is_a_date = name.starts_with("20") && name.parse::<Date>().is_ok();
         match naming.max() {
             _ if name == "Data" || is_a_date => made = depth,
-            // Under a bare year, a number that is not the month is a site.
+            // In a folder named after the year, a number that is not the month is a site.
             Some((Naming::Date, date))
                 if name == date.year().to_string()
                     && number_below.is_some_and(|number| number != date.month()) =>
@@ -91,7 +92,7 @@ fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
             {
                 made = depth
             }
-            // `03` is a site, unless it stands under a year or a month.
+            // `03` is a site, unless it is inside a folder named after the year or the month.
             Some((Naming::Number, _)) => {}
             _ => break,
         }
@@ -100,8 +101,8 @@ fn recorders_folders(recording: &Path, date: Option<Date>) -> usize {
     made
 }
 
-/// Whether a folder's name starts with other words than that of a dated folder beside it,
-/// as `pond_20240501` does beside `ridge_20240501`. A recorder's folders all start alike.
+/// Whether a dated folder's name has a different prefix from a sibling's, as `pond_20240501` does
+/// beside `ridge_20240501`. The folders of one recorder all have the same prefix.
 fn names_a_place(folder: &Path) -> bool {
     let words = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -121,7 +122,7 @@ fn names_a_place(folder: &Path) -> bool {
         .is_some_and(|own| beside.any(|other| words(&other).is_some_and(|other| other != own)))
 }
 
-/// What a folder's name has of a date.
+/// How much of a given date a folder's name contains.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Naming {
     Other,
@@ -129,7 +130,8 @@ enum Naming {
     DateAndWords,
     /// Only the number of the day or the month.
     Number,
-    /// Only parts of it, with the year or a name among them, as in `07-Friday`.
+    /// Nothing but parts of the date, including the year or the name of a month or weekday, as in
+    /// `07-Friday`.
     Date,
 }
 
@@ -166,8 +168,8 @@ impl Naming {
     }
 }
 
-/// Whether no name in a folder has a time far from `date`. If one has, the folder is a site's, and
-/// that is the date on which its recorder was put out.
+/// Whether all the dated files in a folder are within a day of `date`. If not, the folder is a
+/// site, named with the date on which its recorder was deployed.
 fn holds_one_night(folder: &Path, date: Date) -> bool {
     let times = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut times = times.filter_map(|entry| ClockTime::in_name(entry.path()));

@@ -123,7 +123,7 @@ fn assert_streams(detector: &impl Detector, scene: &Scene, delay: f64) {
     );
 }
 
-/// Many cores on one long source give just the events of one stream.
+/// Dividing one long source among many cores gives exactly the events of one stream.
 fn assert_shares_among_cores(detector: &impl Detector, scene: &Scene, seconds: usize) {
     let samples = Vec::from_iter(
         scene

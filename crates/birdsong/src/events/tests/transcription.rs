@@ -69,7 +69,8 @@ fn a_gust_has_no_syllables() {
     assert_eq!(TRANSCRIBER.detect(&scene.samples, RATE).unwrap(), []);
 }
 
-/// Twenty marked sounds of about `seconds`, one a second, which `sample` gives for each time in them.
+/// Twenty marked sounds that each last about `seconds`, one a second. `sample` gives the waveform
+/// at each time from a sound's start.
 fn repeated(
     seconds: f64,
     seed: u64,
@@ -89,7 +90,8 @@ fn repeated(
     scene
 }
 
-/// With no sound unknown, only its edges and its band tell a syllable from a gust.
+/// A transcriber that labels nothing `?`, so that only the onset and the bandwidth can tell a
+/// syllable from a gust.
 fn lenient(scene: &Scene) -> Transcriber {
     let transcriber = train(&[scene.annotated()]).unwrap();
     transcriber.with_tolerance(f64::INFINITY).unwrap()
