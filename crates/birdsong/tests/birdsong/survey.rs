@@ -136,7 +136,7 @@ fn parts_join_into_the_whole_but_not_twice_or_across_models() {
         (joined.detections, joined.recordings),
         (whole.detections, whole.recordings)
     );
-    for (second, cause) in [("all.csv", "twice"), ("other.csv", "another model")] {
+    for (second, cause) in [("all.csv", "twice"), ("other.csv", "different model")] {
         let error = read(&["1.csv", second]).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use birdsong::survey::{Activity, ActivityOptions, Survey};
+
 use crate::scratch::{OWL, Scratch, WREN};
 
 const SPOT: &str = "spot spot.model survey --table t.csv";
@@ -27,10 +29,14 @@ impl Scratch {
         fs::rename(self.path(old), self.path(new)).unwrap();
     }
 
+    /// The calls and the effort that a report would count. The library skips drawing the pictures.
     fn counts(&self, table: &str) -> String {
-        let printed = self.run(&format!("report {table} --out report --force"), 0);
-        assert!(!printed.errors.contains("warning"), "{}", printed.errors);
-        self.text("report/counts.csv")
+        let survey = Survey::read([self.path(table)]).unwrap();
+        assert!(survey.warnings.is_empty(), "{:?}", survey.warnings);
+        let activity = Activity::new(&survey, &ActivityOptions::default()).unwrap();
+        let tally = |label| (label, activity.tally(label, |slot| slot));
+        let labels = survey.labels.iter().map(String::as_str);
+        format!("{:.6?}", Vec::from_iter(labels.map(tally)))
     }
 
     #[track_caller]
