@@ -1,8 +1,9 @@
-//! What can go wrong, with the file and the cause.
+//! The crate's errors. Each names the file or setting at fault, and the cause.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use crate::task::Task;
 
@@ -63,10 +64,11 @@ pub enum Error {
         /// What is wrong with it.
         cause: Box<Error>,
     },
-    /// Sound is unfit for what was asked. The text says why, and [`Error::Recording`] names it.
+    /// The sound cannot be used for what was asked. The text says why, and an enclosing
+    /// [`Error::Recording`] names the recording.
     #[error("{0}")]
     Unfit(String),
-    /// A recording's rate is too low to hold one of a model's classes.
+    /// A recording's sample rate is too low to contain one of the model's classes.
     #[error(
         "at {sample_rate} samples a second it holds nothing above {} Hz, and {class:?} lies above {low_hz:.0} Hz",
         sample_rate / 2
@@ -90,7 +92,7 @@ pub enum Error {
     MarksOutsideBand {
         /// Their label.
         label: String,
-        /// Where one of them lies.
+        /// The frequencies of one of those calls.
         marked: birdsong_io::Band,
         /// The model's band.
         listened: birdsong_io::Band,
@@ -112,13 +114,13 @@ pub enum Error {
         /// The labels that were found.
         labels: Vec<String>,
     },
-    /// A class is named after its folder, and that name is not text.
+    /// A class's folder has a name that is not valid UTF-8.
     #[error("{folder:?}: a class's folder needs a name in UTF-8; rename it")]
     ClassName {
         /// The folder.
         folder: PathBuf,
     },
-    /// There is one class, and nothing to tell it from.
+    /// There is only one class, and no background to distinguish it from.
     #[error(
         "{class} is the only class: add a second class, or recordings of other sounds as the background"
     )]
@@ -150,7 +152,7 @@ pub enum Error {
         /// What is wrong, and on which line.
         cause: String,
     },
-    /// A survey's table cannot be taken up again by this run.
+    /// A survey's table was written by a different run, so this run cannot resume it.
     #[error("{}: {cause}, and was left as it is", path.display())]
     OtherRun {
         /// The table or its record.
@@ -195,10 +197,11 @@ pub enum NetworkFault {
     /// The model uses no network.
     #[error("is of no use to this model, which was trained without one")]
     NotNeeded,
-    /// The recordings were not read for a network of this rate.
+    /// The recordings were not resampled for the network, whose sample rate is given.
     #[error("needs recordings whose front end has a network rate of {0} Hz")]
     Rate(u32),
-    /// An embedding of this length is empty, too long or unlike the others.
+    /// An embedding, whose length is given, is empty, too long, or of another length than the
+    /// others.
     #[error("gave an embedding of {0} numbers, but all must have one length, from 1 to 16384")]
     Length(usize),
     /// An embedding holds a NaN or an infinity.
@@ -272,8 +275,8 @@ impl Error {
         }
     }
 
-    /// Names the recording that an error is about.
-    pub(crate) fn recording(name: impl ToString, cause: impl Cause) -> Self {
+    /// Wraps an error with the name of the recording that caused it. A cancellation is not wrapped.
+    pub(crate) fn recording(name: impl ToString, cause: impl IntoError) -> Self {
         match cause.into_error() {
             Self::Cancelled => Self::Cancelled,
             cause => Self::Recording {
@@ -288,40 +291,50 @@ impl Error {
     }
 }
 
-/// What is wrong with a recording: an error, which keeps its type, or words.
-pub(crate) trait Cause {
+// This is not in `task.rs` because the errors import that file.
+impl FromStr for Task {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        (Self::ALL.into_iter().find(|task| task.to_string() == text))
+            .ok_or_else(|| Error::setting("task", text, "identify, transcribe or spot"))
+    }
+}
+
+/// An error or a plain message, either of which can be the cause in [`Error::Recording`].
+pub(crate) trait IntoError {
     fn into_error(self) -> Error;
 }
 
-impl<E: Into<Error>> Cause for E {
+impl<E: Into<Error>> IntoError for E {
     fn into_error(self) -> Error {
         self.into()
     }
 }
 
-impl Cause for String {
+impl IntoError for String {
     fn into_error(self) -> Error {
         Error::Unfit(self)
     }
 }
 
-impl Cause for &str {
+impl IntoError for &str {
     fn into_error(self) -> Error {
         Error::Unfit(self.into())
     }
 }
 
-/// The count with the words that agree with it, for a message.
+/// A count followed by the singular or the plural, such as "1 label" or "2 labels".
 pub(crate) fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
-/// Refuses parts that do not fit together.
+/// Returns [`Error::Inconsistent`] with the message `otherwise` unless the condition holds.
 pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
     holds.then_some(()).ok_or(Error::Inconsistent(otherwise))
 }
 
-/// Refuses any other `count` than the one `expected`.
+/// Returns an error unless `count` equals `expected`.
 pub(crate) fn check_count(name: &'static str, count: usize, expected: usize) -> Result<()> {
     match count == expected {
         true => Ok(()),
@@ -329,7 +342,7 @@ pub(crate) fn check_count(name: &'static str, count: usize, expected: usize) -> 
     }
 }
 
-/// Refuses a setting outside `range`, and so a NaN too.
+/// Returns an error unless `value` is in `range`. A NaN is in no range.
 pub(crate) fn check_range<T: PartialOrd + Display>(
     name: &'static str,
     value: T,

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use birdsong_io::{AudioOptions, AudioReader, Error, Overwrite, Result, write_atomically};
 
-/// A slip in the order of a command's arguments must not cost a recording.
+/// Writes the file atomically. It refuses to replace an audio file, so that swapping two of a
+/// command's arguments cannot destroy a recording.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if path.is_file() && AudioReader::open(path, AudioOptions::default()).is_ok() {
         return Err(Error::new(

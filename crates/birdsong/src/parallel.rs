@@ -1,7 +1,7 @@
 //! Work on many items at once, with the results handed over in order.
 //!
-//! The work reaches rayon as a trait object. A parallel iterator is compiled anew for each closure,
-//! and is far more code than most of those.
+//! Closures are passed to rayon as trait objects. That keeps build times down, since rayon's
+//! parallel iterators are otherwise compiled again for every closure.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -44,13 +44,15 @@ fn for_each_index(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> 
     failure.map_or(Ok(()), Err)
 }
 
-/// Hands over one of an item's results.
+/// The callback through which a worker passes on each result of its item.
 pub(crate) type Give<'a, U> = &'a (dyn Fn(U) -> Result<()> + Sync);
 
-/// Runs `work` on every item on all cores, and gives `sink` each item's results in order, with its
-/// index. Those of the first unfinished item reach it as they are given.
+/// Runs `work` on every item on all cores, and passes each result to `sink` with its item's index,
+/// in the order of the items. The results of the earliest unfinished item are passed on at once,
+/// and those of later items wait.
 ///
-/// The first error stops the batch: `sink` gets no more, and giving fails as cancelled.
+/// The first error stops the batch: `sink` is not called again, and the workers' callbacks return
+/// [`Error::Cancelled`].
 pub(crate) fn streamed<T: Send, U: Send>(
     items: impl Iterator<Item = T> + Send,
     work: impl Fn(usize, T, Give<'_, U>) -> Result<()> + Sync,
@@ -83,20 +85,22 @@ pub(crate) fn streamed<T: Send, U: Send>(
             .and_then(|()| give(index, None))
             .map_err(fail)
     };
-    let job = |(index, item)| Box::new(move || run(index, item)) as Job<'_>;
-    run_in_turn(&mut items.enumerate().map(job));
+    let job = |(index, item)| Box::new(move || run(index, item)) as QueuedWork<'_>;
+    run_in_order(&mut items.enumerate().map(job));
     locked(&failure).take().map_or(Ok(()), Err)
 }
 
-type Job<'a> = Box<dyn FnOnce() -> Result<(), ()> + Send + 'a>;
+type QueuedWork<'a> = Box<dyn FnOnce() -> Result<(), ()> + Send + 'a>;
 
-/// Runs jobs until one fails. They are handed out first to last, so few results wait for their turn.
-fn run_in_turn<'a>(jobs: &mut (dyn Iterator<Item = Job<'a>> + Send)) {
+/// Runs jobs until one fails. They are started in order, so that few results have to wait for an
+/// earlier job.
+fn run_in_order<'a>(jobs: &mut (dyn Iterator<Item = QueuedWork<'a>> + Send)) {
     #[cfg(feature = "threads")]
     let jobs = jobs.par_bridge();
     _ = jobs.map(|job| job()).collect::<Result<(), ()>>();
 }
 
+/// Locks a mutex, even if another thread panicked while holding it.
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

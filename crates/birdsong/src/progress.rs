@@ -1,4 +1,4 @@
-//! Reports on long work, since the library never prints, and cancels it.
+//! Progress reports and cancellation for long work. The library itself never prints.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -103,7 +103,7 @@ impl Stage<'_> {
         self.progress.check()
     }
 
-    /// Advances, and passes on the unit's result.
+    /// Calls [`advance`](Self::advance), and returns `result` unless the work was cancelled.
     pub(crate) fn counted<T>(&self, result: T) -> Result<T> {
         self.advance().map(|()| result)
     }

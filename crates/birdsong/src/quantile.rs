@@ -1,14 +1,15 @@
 //! Medians and other quantiles.
 
-/// The value with a share `share` of the others below it, or `None` if there are none. Of two
-/// middle values the median is the higher.
+/// The quantile at `share`, from 0 to 1, by the nearest rank, or `None` if there are no values. The
+/// median of an even number of values is the higher of the middle two.
 pub(crate) fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
     let mut values = Vec::from_iter(values);
     let rank = (share * values.len().checked_sub(1)? as f64).round() as usize;
     nth_smallest(&mut values, rank)
 }
 
-/// The value with `rank` others below it, if there are so many. It leaves `values` in any order.
+/// The value at index `rank` in ascending order, or `None` if there are too few. It reorders
+/// `values`.
 pub(crate) fn nth_smallest(values: &mut [f64], rank: usize) -> Option<f64> {
     (rank < values.len()).then(|| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
 }

@@ -22,7 +22,8 @@ impl Rng {
         self.uniform(range.start.ln()..range.end.ln()).exp()
     }
 
-    /// Bell-shaped about zero, with this deviation and never thrice as far out.
+    /// A roughly normal number with mean zero and this standard deviation. It is the sum of three
+    /// uniform numbers, so it never exceeds three deviations.
     pub fn around(&mut self, deviation: f32) -> f32 {
         (0..3).map(|_| self.uniform(-deviation..deviation)).sum()
     }
@@ -37,13 +38,15 @@ impl Rng {
         weights: impl Iterator<Item = f32>,
         count: usize,
     ) -> Vec<usize> {
-        // The first events of Poisson processes whose rates are the weights.
+        // Each index gets an exponential waiting time whose rate is its weight, and the `count`
+        // shortest are taken. The key is that time, negated.
         let key = |weight: f32| f64::from(self.uniform(1e-9..1.0).ln() / weight);
         let mut order = crate::sort::ranking(&Vec::from_iter(weights.map(key)));
         order.truncate(count);
         order
     }
 
+    /// A uniform index in `0..count`.
     pub fn below(&mut self, count: usize) -> usize {
         self.0.random_range(0..count as u32) as usize
     }

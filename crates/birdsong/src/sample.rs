@@ -1,4 +1,4 @@
-//! Even samples, where there is more than can be learned from or shown.
+//! Evenly spaced subsets, for when there are more items than can be learned from or shown.
 
 /// At most `max` of the indices below `count`, evenly spaced from zero.
 pub(crate) fn even_indices(count: usize, max: usize) -> impl Iterator<Item = usize> {

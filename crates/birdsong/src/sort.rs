@@ -1,7 +1,7 @@
-//! Stable sorts that share their code.
+//! Stable sorts that are cheap to compile.
 //!
-//! The standard library's sort is compiled anew for each closure, and is far more code than most
-//! functions that call it. Here it is compiled once, for indices.
+//! The standard library's sort is a lot of code, and is compiled again for every closure. These
+//! functions all call one copy of it, which sorts indices.
 
 use std::cmp::Ordering;
 
@@ -42,11 +42,11 @@ fn order(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize>
     order
 }
 
-/// For each place in turn, the place whose item it must be swapped with.
+/// The sorting permutation as swaps: for each position in turn, the position to swap it with.
 fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
     let mut partners = order(count, compare);
     for index in 0..count {
-        // An item from an earlier place has since been swapped to that place's partner.
+        // An item that began at an earlier position has already been swapped away, so follow it.
         while partners[index] < index {
             partners[index] = partners[partners[index]];
         }

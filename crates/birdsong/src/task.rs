@@ -1,9 +1,6 @@
 //! The three jobs that a model can be trained for.
 
 use std::fmt;
-use std::str::FromStr;
-
-use crate::error::{Error, Result};
 
 /// What a model was trained to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,7 +15,7 @@ pub enum Task {
 }
 
 impl Task {
-    const ALL: [Self; 3] = [Self::Identify, Self::Transcribe, Self::Spot];
+    pub(crate) const ALL: [Self; 3] = [Self::Identify, Self::Transcribe, Self::Spot];
 }
 
 impl fmt::Display for Task {
@@ -28,14 +25,5 @@ impl fmt::Display for Task {
             Self::Transcribe => "transcribe",
             Self::Spot => "spot",
         })
-    }
-}
-
-impl FromStr for Task {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        (Self::ALL.into_iter().find(|task| task.to_string() == text))
-            .ok_or_else(|| Error::setting("task", text, "identify, transcribe or spot"))
     }
 }

@@ -1,25 +1,26 @@
-//! Groups whole recordings by their sound: how many individuals or song types, and which is which?
+//! Clusters whole recordings by their sound, to find individuals or song types without labels.
 
 use nalgebra::DMatrix;
 
 use crate::error::{Error, Result, check_range};
 use crate::features::dictionary::to_unit_columns;
-use crate::features::local::LocalEncoder;
+use crate::features::local::{ENTRIES, LocalEncoder};
 use crate::learn::clustering::{principal_components, ward};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::sound::recording::Recording;
 
-const ENTRIES: usize = 128;
-/// Without this, one bird is split by its distance from the microphone.
+/// The share of the echo that is subtracted. Without that, one bird's clips are split by their
+/// distance from the microphone.
 const ECHO_SHARE: f32 = 0.3;
-/// More components are mostly noise, in which small clusters are lost.
+/// The number of principal components. Further ones are mostly noise, which hides small clusters.
 const COMPONENTS: usize = 30;
 
 /// The settings for grouping clips, each of one song, with no labels.
 ///
-/// A clip is described by its best match to each of its set's own local patches. Ward's method
-/// joins the clips, and the number of clusters is the one with the highest mean silhouette.
+/// A dictionary of local spectrogram patches is learned from the clips, and each clip's features
+/// are its best match to each entry. Ward's method clusters the clips, and the number of clusters
+/// is the one with the highest mean silhouette.
 ///
 /// ```
 /// use birdsong::{Clustering, Progress, synthetic};
@@ -44,10 +45,10 @@ pub struct Member {
     /// Its cluster, numbered from 0 for the largest. A clip in which nothing stands out of the
     /// noise has none.
     pub cluster: Option<usize>,
-    /// How well it fits: from 1, in the midst of its cluster, to −1, in another's.
+    /// Its silhouette: from 1, at the centre of its cluster, to −1, within another cluster.
     pub silhouette: f64,
-    /// The point that it was clustered as, or nothing if it has no cluster. Only points from one run
-    /// can be compared.
+    /// The feature vector that was clustered, which is empty if it has no cluster. Only vectors
+    /// from the same run can be compared.
     pub vector: Vec<f32>,
 }
 
@@ -67,11 +68,11 @@ impl Clustering {
                 .map_err(|error| clip.fault(error))?;
         }
         let encoder = LocalEncoder::learn(&Vec::from_iter(clips), ENTRIES, ECHO_SHARE, progress)?;
-        let stage = progress.stage("describing", clips.len());
+        let stage = progress.stage("computing features", clips.len());
         let descriptions = parallel::map(clips, |clip| {
             let matches = encoder.matches_of(clip)?;
             let whole = matches.describe(std::slice::from_ref(&(0..matches.steps())));
-            // Squares favour the close matches, which noise does not reach.
+            // Squaring favours close matches, which noise does not produce.
             let squares = whole.column(0).map(|lead| lead * lead);
             stage.counted(squares.try_normalize(0.0))
         })?;
@@ -84,7 +85,8 @@ impl Clustering {
         check_range("the number of clusters", count, 1..=heard.len())?;
 
         let mut points = principal_components(DMatrix::from_columns(&heard), COMPONENTS);
-        // Equal clips differ only by rounding, which must not be scaled up to a difference.
+        // Identical clips differ only by rounding errors, which scaling to unit length would
+        // magnify.
         points.apply(|value| *value *= f32::from(value.abs() > 1e-5));
         to_unit_columns(&mut points);
         let (partition, mut indices) = (ward(&points, self.count), 0..);

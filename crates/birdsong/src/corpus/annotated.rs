@@ -1,4 +1,4 @@
-//! A recording with what is known about it, read only when its sound is needed.
+//! A recording with its annotations. The sound is read only when it is needed.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use birdsong_io::{Presence, Segment};
 
 use super::marks::whole_calls;
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, IntoError, Result};
 use crate::sound::front_end::FrontEnd;
 use crate::sound::reader::Reader;
 use crate::sound::recording::Recording;
@@ -16,8 +16,9 @@ const MAX_MARK_SECONDS: f64 = 60.0;
 pub(crate) const SILENT: &str =
     "is silent, so there is nothing to learn from it; is this the right channel?";
 
-/// One recording of a [`Corpus`](crate::Corpus). Each moment of it is *present* (a marked call),
-/// *absent* (rejected, or in a recording that is known to hold no call) or *unreviewed*.
+/// One recording of a [`Corpus`](crate::Corpus). Each moment of it is *present* (in a marked call),
+/// *absent* (rejected by a reviewer, or in a recording that is known to hold no call) or
+/// *unreviewed*.
 ///
 /// A file is streamed whenever it is needed, so it may have any length.
 ///
@@ -57,12 +58,13 @@ impl Annotated {
         Self::new(Source::samples(name, samples, sample_rate), marks)
     }
 
-    /// A file or samples with their marks, which may last up to a minute each and mean what the
-    /// rows of a label file do. The rest of the sound is unreviewed, also if there is no mark,
-    /// until it is [said to be absent](Self::with_unmarked).
+    /// A file or samples with their marks. A mark may last up to a minute, and means what a row of
+    /// a label file does. The rest of the sound counts as unreviewed, even if there are no marks,
+    /// unless it is [declared absent](Self::with_unmarked).
     pub fn new(source: Source, marks: Vec<Segment>) -> Result<Self> {
         let mut reader = source.open(None)?;
-        // A survey is too long to read through, so a stated length is trusted.
+        // The length in the header is trusted, since decoding a whole survey would take too long.
+        // Only a file without one is decoded to its end.
         while reader.stated_seconds().is_none() && reader.next_block()?.is_some() {}
         let seconds = reader.stated_seconds().unwrap_or(reader.seconds());
         Self::unreviewed(source.clone(), reader.rate, seconds)
@@ -99,7 +101,7 @@ impl Annotated {
         self
     }
 
-    /// The same recording with these rows too, which must start within it.
+    /// Adds rows, which must start within the recording.
     pub(crate) fn with_more_rows(mut self, mut rows: Vec<Segment>) -> Result<Self> {
         if let Some(Segment { start, .. }) = rows.iter().find(|row| row.start >= self.seconds) {
             return Err(self.fault(format!("the row at {start} s is past its end")));
@@ -145,8 +147,9 @@ impl Annotated {
         &self.marks
     }
 
-    /// The stretches that were rejected as their label, and those left open, in order of their
-    /// starts. A point label leaves open where its call lies in the half second around it.
+    /// The rows that a reviewer rejected or was unsure of, in order of their starts. A point label
+    /// becomes an unreviewed row of half a second, since it does not say where its call starts and
+    /// ends.
     pub fn other_rows(&self) -> &[Segment] {
         &self.other_rows
     }
@@ -156,7 +159,7 @@ impl Annotated {
         self.unmarked
     }
 
-    /// Its recordist, site or night. Cross-validation keeps a group on one side.
+    /// Its recordist, site or night. Cross-validation keeps a group in one fold.
     pub fn group(&self) -> Option<&str> {
         self.group.as_deref()
     }
@@ -166,7 +169,7 @@ impl Annotated {
         self.group = group;
     }
 
-    /// Refuses marks that no call can be learned from.
+    /// Returns an error if a mark is empty, too long, or outside the recording.
     pub(super) fn checked(self) -> Result<Self> {
         for &Segment { start, end, .. } in &self.marks {
             if !(0.0 <= start
@@ -182,7 +185,7 @@ impl Annotated {
         Ok(self)
     }
 
-    /// The rate that it is kept at: a file's own.
+    /// The sample rate of its source, before any resampling.
     pub(crate) fn sample_rate(&self) -> u32 {
         self.sample_rate
     }
@@ -193,7 +196,7 @@ impl Annotated {
             .filter(|row| row.presence == Presence::Unreviewed)
     }
 
-    /// Whether nothing at all is known about it.
+    /// Whether it has no rows and is not known to be free of calls.
     pub(crate) fn is_unreviewed(&self) -> bool {
         self.has_no_rows() && self.unmarked != Presence::Absent
     }
@@ -202,7 +205,7 @@ impl Annotated {
         self.marks.is_empty() && self.other_rows.is_empty()
     }
 
-    /// Its length without the rows that were left open.
+    /// Its length in seconds, less the time that unreviewed rows cover.
     pub(crate) fn reviewed_seconds(&self) -> f64 {
         let (mut seconds, mut covered) = (self.seconds, 0.0);
         for row in self.unreviewed_rows() {
@@ -212,7 +215,7 @@ impl Annotated {
         seconds.max(0.0)
     }
 
-    /// The same recording with a stretch left open, in place of the rows that start in it.
+    /// Marks `stretch` as unreviewed, and removes the rows that start in it.
     pub(crate) fn left_open(mut self, stretch: Range<f64>) -> Self {
         if !stretch.is_empty() {
             self.marks.retain(|row| !stretch.contains(&row.start));
@@ -229,17 +232,18 @@ impl Annotated {
         self
     }
 
-    pub(crate) fn fault(&self, cause: impl Cause) -> Error {
+    pub(crate) fn fault(&self, cause: impl IntoError) -> Error {
         Error::recording(self.name(), cause)
     }
 
-    /// Opens its sound at the working rate, unless it holds nothing of the band.
+    /// Opens its sound at the working rate. It is an error if its own rate is too low for the band.
     pub(crate) fn open(&self, front_end: FrontEnd) -> Result<Reader<'_>> {
         front_end.check_audible(self.name(), self.sample_rate)?;
         self.source.open(Some(front_end.sample_rate()))
     }
 
-    /// Its sound in each stretch of seconds that is long enough to be a recording.
+    /// The sound of each stretch, which is given in seconds. Stretches that are too short to be a
+    /// [`Recording`] are left out.
     pub(crate) fn excerpts(
         &self,
         stretches: &[Range<f64>],

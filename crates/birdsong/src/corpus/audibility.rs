@@ -1,4 +1,5 @@
-//! Whether a class can be heard: in a recording of a low rate, and in the band of a model.
+//! Checks that a class's frequencies lie within a recording's sample rate and within a model's
+//! band.
 
 use std::collections::BTreeMap;
 
@@ -11,20 +12,22 @@ use crate::error::{Error, Result};
 use crate::parallel;
 use crate::sound::front_end::FrontEnd;
 
-/// A class lies above the frequency under which it has only this share of its energy.
+/// A class's lower frequency is the one below which it has this share of its energy.
 const LOW_SHARE: f32 = 0.25;
 /// The band of a sound leaves out this share of its energy at each end.
 const TAIL_SHARE: f32 = 0.025;
-/// How many marks of each label are listened to on each side of the band.
-const MAX_MARKS_HEARD: usize = 10;
-/// Short enough for a bat's call.
+/// The most marks of each label whose spectra are checked, on each side of the band.
+const MAX_MARKS_CHECKED: usize = 10;
+/// The hop of the spectrogram above the band, which is short enough for a bat's call.
 const HOP_SECONDS: f64 = 0.004;
-/// A mel band holds a marked sound if it has this many times the power of its noise.
+/// A mel band counts as part of a marked sound if its power is this many times its noise.
 const MIN_POWER_RATIO: f32 = 3.0;
-/// Below the band, frames must be long to part the pitches, and gusts pass the usual ratio.
+/// The hop below the band, where longer frames are needed to resolve low frequencies.
 const LOW_HOP_SECONDS: f64 = 0.04;
+/// The ratio of power to noise below the band, where gusts of wind exceed the usual ratio.
 const MIN_LOW_POWER_RATIO: f32 = 100.0;
-/// A call with less of its energy in the band leaves only the clicks of its edges there.
+/// A call is outside the band if less than this share of its energy is in it. So little comes from
+/// the clicks at its start and end.
 const MIN_SHARE_IN_BAND: f32 = 1e-3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,7 +42,7 @@ pub(crate) fn centres_hz(mel: &LogMelSettings) -> Result<Vec<f32>> {
     Ok(filters.centres_hz().to_vec())
 }
 
-/// The first band up to which `powers` have `share` of their sum.
+/// The first band at which the cumulative sum of `powers` reaches `share` of their total.
 fn quantile(powers: &[f32], share: f32) -> usize {
     let mut left = share * powers.iter().sum::<f32>();
     let reaches_share = |power: &f32| {
@@ -68,7 +71,8 @@ pub(crate) fn occupied_band(powers: &[f32], centres_hz: &[f32]) -> Band {
     }
 }
 
-/// Refuses a rate that cannot hold a class with this [`class_low_hz`], rather than never find it.
+/// Returns an error if a class with this [`class_low_hz`] lies above half of `sample_rate`, since
+/// it would silently never be found.
 pub(crate) fn check_class_audible(label: &str, low_hz: f64, sample_rate: u32) -> Result<()> {
     if low_hz < f64::from(sample_rate) / 2.0 {
         return Ok(());
@@ -80,11 +84,12 @@ pub(crate) fn check_class_audible(label: &str, low_hz: f64, sample_rate: u32) ->
     })
 }
 
-/// Refuses a label whose marks are drawn outside the band, or hold only sound beyond it.
+/// Returns an error if most marks of some label have boxes outside the band, or have their energy
+/// outside it.
 pub(crate) fn check_marks_in_band(recordings: &[Annotated], front_end: FrontEnd) -> Result<()> {
-    let outside = match drawn_outside(recordings, front_end) {
-        None => match heard_beyond(recordings, front_end, Side::Above)? {
-            None => heard_beyond(recordings, front_end, Side::Below)?,
+    let outside = match boxes_outside(recordings, front_end) {
+        None => match energy_outside(recordings, front_end, Side::Above)? {
+            None => energy_outside(recordings, front_end, Side::Below)?,
             above => above,
         },
         drawn => drawn,
@@ -101,8 +106,8 @@ pub(crate) fn check_marks_in_band(recordings: &[Annotated], front_end: FrontEnd)
     })
 }
 
-/// A label with most of its boxes wholly outside the band, and the first of those.
-fn drawn_outside(recordings: &[Annotated], front_end: FrontEnd) -> Option<(&str, Band)> {
+/// A label most of whose boxes lie wholly outside the band, and the first such box.
+fn boxes_outside(recordings: &[Annotated], front_end: FrontEnd) -> Option<(&str, Band)> {
     let is_outside =
         |band: &Band| band.low_hz >= front_end.high_hz() || band.high_hz <= front_end.low_hz();
     let mut boxes = BTreeMap::<&str, Vec<Option<Band>>>::new();
@@ -118,8 +123,9 @@ fn drawn_outside(recordings: &[Annotated], front_end: FrontEnd) -> Option<(&str,
     })
 }
 
-/// A label with most of its marks holding only sound on one side of the band, and where the first of those is.
-fn heard_beyond(
+/// A label most of whose marks have their energy on one `side` of the band, and the frequencies of
+/// the first such mark.
+fn energy_outside(
     recordings: &[Annotated],
     front_end: FrontEnd,
     side: Side,
@@ -133,7 +139,7 @@ fn heard_beyond(
         let mut marks = Vec::new();
         for mark in recording.marks() {
             let count = counts.entry(&mark.label).or_default();
-            if *count < MAX_MARKS_HEARD {
+            if *count < MAX_MARKS_CHECKED {
                 *count += 1;
                 marks.push(mark);
             }
@@ -143,7 +149,7 @@ fn heard_beyond(
         }
     }
     let listen = |(recording, marks): &(&Annotated, Vec<&Segment>)| {
-        sounds_beyond(recording, marks, front_end, side)
+        bands_outside(recording, marks, front_end, side)
     };
     let heard = parallel::map(&chosen, listen)?;
     let marks = chosen.iter().flat_map(|(_, marks)| marks);
@@ -155,8 +161,8 @@ fn heard_beyond(
     }))
 }
 
-/// For each mark, the band of its sound if all of that is on one side of the front end's.
-fn sounds_beyond(
+/// For each mark, the frequencies of its sound if that lies wholly on one `side` of the band.
+fn bands_outside(
     recording: &Annotated,
     marks: &[&Segment],
     front_end: FrontEnd,
@@ -205,7 +211,9 @@ fn sounds_beyond(
             Ok(())
         })?;
     let sound_beyond = |(power, noise): &(DVector<f32>, DVector<f32>)| {
-        // Where a codec has emptied the treble, its faintest scraps stand far over their own floor.
+        // Where a codec has removed the high frequencies, the faintest artefact is far above the
+        // noise floor. So no band's noise is taken to be less than the median noise within the
+        // model's band.
         let in_band_noise = noise.as_slice()[in_band.clone()]
             .iter()
             .copied()

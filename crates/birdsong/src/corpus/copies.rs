@@ -1,4 +1,5 @@
-//! Finds the examples that are one sound at another level, in a little noise or in another format.
+//! Finds examples that are copies of each other: the same sound at another level, with a little
+//! noise added, or in another file format.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +8,15 @@ use nalgebra::{DVector, DVectorView};
 use super::Corpus;
 use crate::sample::even_sample;
 
-/// Copies are first compared on this many of their samples.
+/// A quick first comparison uses this many evenly spaced samples.
 const PROBES: usize = 512;
-/// Two recordings of one bird never come near this, since their waves are not in step.
+/// The least correlation of two copies. Separate recordings of one bird never come near it, since
+/// their waveforms are not in phase.
 const MIN_CORRELATION: f32 = 0.95;
 
 impl Corpus {
-    /// Pairs of indices into [`examples`](Self::examples): an example, and a later one of its class
-    /// and length whose waveform is all but the same. Folds keep such copies on one side.
+    /// Pairs of indices into [`examples`](Self::examples): an example, and a later one of the same
+    /// class and length whose waveform is nearly the same. Such copies are kept in one fold.
     ///
     /// ```
     /// use birdsong::{FrontEnd, Recording, synthetic};
@@ -48,7 +50,7 @@ impl Corpus {
     }
 }
 
-/// An offset that two recordings share is no likeness, so their means are taken out.
+/// Compares by Pearson's correlation, so that a shared DC offset does not count as similarity.
 fn is_copy(one: DVectorView<'_, f32>, other: DVectorView<'_, f32>) -> bool {
     let [one, other] = [one, other].map(|samples| samples.add_scalar(-samples.mean()));
     one.dot(&other).abs() > MIN_CORRELATION * (one.dot(&one) * other.dot(&other)).sqrt()

@@ -10,18 +10,20 @@ use crate::corpus::marks::is_same_sound;
 use crate::error::Result;
 
 pub(crate) const HEADER: &str = "file,site,time,start,end,label,score,low_hz,high_hz,channel";
-/// It keeps a spreadsheet from taking a checksum for a time.
+/// Written before a checksum, so that a spreadsheet does not read it as a time.
 pub(crate) const CHECKSUM_PREFIX: &str = "crc ";
-/// No recording is longer, so a larger time has lost its decimal mark.
+/// The latest time that a row may have. A later one is probably a number whose decimal mark was
+/// lost.
 pub(crate) const MAX_SECONDS: f64 = 366.0 * 86_400.0;
 
 /// A call, or a candidate for one.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Detection {
-    /// Its recording, as the path opened from where the run was made.
+    /// The path of its recording, relative to the working directory of the run unless it is
+    /// absolute.
     pub file: Arc<str>,
-    /// Where that was made.
+    /// The site where the recording was made.
     pub site: Arc<str>,
     /// When it starts by the recorder's clock, if that is known.
     pub time: Option<ClockTime>,
@@ -42,7 +44,8 @@ pub struct Detection {
 }
 
 impl Detection {
-    /// Leaves out the time, which a spreadsheet may have rewritten and most readers do not need.
+    /// Reads a row, except for its clock time. A spreadsheet may have reformatted that, and most
+    /// callers do not need it.
     pub(crate) fn read(row: &SheetRow<'_>, names: &mut Names) -> Result<Self> {
         let (start, end) = (row.seconds("start")?, row.seconds("end")?);
         if !(0.0 <= start && start < end && end <= MAX_SECONDS) {
@@ -76,7 +79,8 @@ impl Detection {
         })
     }
 
-    /// Its cells under [`HEADER`]. With three decimals, a spreadsheet could read thousands.
+    /// Its cells, in the order of [`HEADER`]. Numbers have four decimals, since a spreadsheet could
+    /// take three for a group of thousands.
     pub(crate) fn cells(&self) -> [String; 10] {
         let [file, site, label] =
             [&self.file, &self.site, &self.label].map(|text| csv_cell(text).into_owned());
@@ -102,7 +106,8 @@ impl Detection {
         self.cells().join(",")
     }
 
-    /// Whether a verdict on one of two rows of a recording holds for the other.
+    /// Whether two rows of one recording have the same label and mark the same sound, so that a
+    /// verdict on one applies to the other.
     pub(crate) fn is_same_sound(&self, other: &Self) -> bool {
         self.label == other.label && is_same_sound(self.start..self.end, other.start..other.end)
     }
@@ -112,7 +117,7 @@ pub(crate) fn or_empty(value: Option<impl Display>) -> String {
     value.map_or_else(String::new, |value| value.to_string())
 }
 
-/// Keeps one copy of each name, however many rows have it.
+/// Interns strings, so that rows with the same file, site or label share one copy of it.
 #[derive(Debug, Default)]
 pub(crate) struct Names(HashSet<Arc<str>>);
 

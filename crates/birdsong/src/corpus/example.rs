@@ -19,7 +19,8 @@ pub struct Example {
     pub(super) isolated: Arc<Recording>,
     pub(super) marks: Arc<[Mark]>,
     pub(super) annotated: Annotated,
-    /// Whether every sound of the corpus's classes is marked in it, so that the rest is other sound.
+    /// Whether it is part of a soundscape, in which every sound of the corpus's classes is marked.
+    /// The unmarked sound there is known to belong to no class.
     pub(crate) is_soundscape: bool,
 }
 
@@ -35,7 +36,7 @@ impl Example {
         &self.isolated
     }
 
-    /// The sound as it was recorded, which is what a test is given.
+    /// The sound as it was recorded. This is what is scored when the example is held out.
     pub fn original(&self) -> &Recording {
         &self.original
     }
@@ -60,7 +61,7 @@ impl Example {
         self.annotated.short_name()
     }
 
-    /// `others` mark sounds that are not its class.
+    /// `marks` are the class's own, and `others` mark the sounds of other birds.
     pub(super) fn new(
         class_name: &str,
         original: Arc<Recording>,

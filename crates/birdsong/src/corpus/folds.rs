@@ -9,14 +9,14 @@ use super::example::Example;
 /// What the splitter knows of one recording.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Member<'a> {
-    /// The class that it teaches, if any. Each class is spread over the folds.
+    /// Its class, if it has one. Each class is spread over the folds.
     pub class: Option<usize>,
     /// Within a class, the members of one group share a fold.
     pub group: Option<&'a str>,
 }
 
-/// Deals the members' indices into up to `count` folds, each of which tests some class. A class
-/// with a single member or group is in no fold: it stays in training.
+/// Assigns the members' indices to up to `count` folds, each of which gets a member with a class. A
+/// class with a single member or group is in no fold, so it is always trained on.
 pub(crate) fn split<'a>(
     members: impl IntoIterator<Item = Member<'a>>,
     count: usize,
@@ -42,8 +42,8 @@ pub(crate) fn split<'a>(
     folds
 }
 
-/// The folds of recordings whose labels are the classes. Labels share recordings, so all marked
-/// recordings are dealt as one class.
+/// The folds of recordings whose labels are the classes. One recording may hold several labels, so
+/// all marked recordings are treated as one class.
 pub(crate) fn split_marked(recordings: &[Annotated], count: usize) -> Vec<Vec<usize>> {
     let has_marks = |recording: &&Annotated| !recording.marks().is_empty();
     let marked_groups: HashSet<_> = recordings
@@ -53,10 +53,10 @@ pub(crate) fn split_marked(recordings: &[Annotated], count: usize) -> Vec<Vec<us
         .collect();
     let members = recordings.iter().map(|recording| {
         let group = recording.group();
-        let teaches =
+        let has_class =
             has_marks(&recording) || group.is_some_and(|group| marked_groups.contains(group));
         Member {
-            class: teaches.then_some(0),
+            class: has_class.then_some(0),
             group,
         }
     });
@@ -66,18 +66,19 @@ pub(crate) fn split_marked(recordings: &[Annotated], count: usize) -> Vec<Vec<us
 impl Corpus {
     /// Up to `count` folds of indices into [`Corpus::examples`], with each class spread evenly.
     ///
-    /// Within a class, the examples of one group share a fold, so no recordist is on both sides
-    /// for a species. A class with a single example or group is in no fold: it stays in training.
-    /// The classes of one sound share a fold too, and so do [copies](Self::copies).
+    /// Within a class, the examples of one group share a fold, so no recordist's recordings of a
+    /// species are in both training and test. A class with a single example or group is in no fold,
+    /// so it is always trained on. Examples that come from the same sound share a fold too, and so
+    /// do [copies](Self::copies).
     ///
     /// Where labels are the classes, the indices are those of [`Corpus::annotated`].
     pub fn folds(&self, count: usize) -> Vec<Vec<usize>> {
         if self.examples.is_empty() {
             return split_marked(&self.others, count);
         }
-        let (units, mut sizes) = (self.units(), vec![0; self.classes.len()]);
-        (self.examples.iter()).for_each(|example| sizes[example.class] += 1);
-        // A unit is dealt with its rarest class, which most needs to be spread over the folds.
+        let (units, sizes) = (self.units(), self.class_sizes());
+        // A unit that holds several classes is sorted under the rarest, since that one most needs
+        // to be spread over the folds.
         let mut rarest = vec![(usize::MAX, 0); units.len()];
         for (example, &unit) in self.examples.iter().zip(&units) {
             rarest[unit] = rarest[unit].min((sizes[example.class], example.class));
@@ -96,7 +97,8 @@ impl Corpus {
         for fold in &mut folds {
             let mut left = sizes.clone();
             (fold.iter()).for_each(|&index| left[self.examples[index].class] -= 1);
-            // A class that the fold would empty gets one unit back.
+            // If the fold holds all of a class's examples, one unit of that class is returned to
+            // training.
             while let Some(&last) = fold.iter().find(|&&at| left[self.examples[at].class] == 0) {
                 for back in fold.extract_if(.., |index| units[*index] == units[last]) {
                     left[self.examples[back].class] += 1;
@@ -107,9 +109,10 @@ impl Corpus {
         folds
     }
 
-    /// Adds the background's indices in [`recordings`](Self::recordings) to folds of the examples.
-    /// A window joins the examples from its own recording, and the rest are dealt in turn.
-    pub(crate) fn deal_background(&self, folds: &mut [Vec<usize>]) {
+    /// Adds the background to `folds`, as indices into [`recordings`](Self::recordings). A window
+    /// joins the fold that holds its own recording's examples, if there is just one. The rest go to
+    /// each fold in turn.
+    pub(crate) fn assign_background(&self, folds: &mut [Vec<usize>]) {
         let mut fold_of = HashMap::new();
         for (number, fold) in folds.iter().enumerate() {
             for example in fold.iter().map(|&index| &self.examples[index]) {
@@ -126,7 +129,8 @@ impl Corpus {
         }
     }
 
-    /// For each example, the first of those that must share its fold.
+    /// Groups the examples into units that must share a fold, by union-find. Returns, for each
+    /// example, the index of the first example in its unit.
     fn units(&self) -> Vec<usize> {
         let mut links = self.copies();
         let sounds = self.by_sound().into_iter();

@@ -12,11 +12,12 @@ use crate::error::{Error, Result};
 use crate::sound::recording::SHORTEST_SECONDS;
 
 impl Corpus {
-    /// Gives each recording that has a class its recordist or song type. Folds keep a group on one
-    /// side.
+    /// Gives each recording that has a class its recordist or song type. Cross-validation keeps a
+    /// group in one fold.
     ///
-    /// Where a recording is left on disk, `group_of` is shown its first marked call as the example.
-    /// One that can no longer be read keeps its group, and is refused by whatever learns from it.
+    /// For a recording that is streamed from disk, `group_of` gets its first marked call as the
+    /// example. If the file cannot be read, its group is left unchanged, and training reports the
+    /// error.
     pub fn set_groups(&mut self, group_of: impl Fn(&Example) -> Option<String>) {
         for example in &mut self.examples {
             example.annotated.set_group(group_of(example));

@@ -1,32 +1,37 @@
 //! Lowers everything but the marked calls to the noise floor.
 //!
-//! Doing this to the sound, not to features, keeps other birds from every system at once. The
-//! noise stays, since cutting it too would leave edges that look like calls.
+//! This is done to the samples and not to the features, so it removes other birds for every system.
+//! The noise is kept, since removing it too would leave edges that look like calls.
 
 use std::f32::consts::PI;
 
 use birdsong_dsp::{FlooredStft, Fourier, Spectrum, StftSettings};
 
-use super::Mark;
+use super::marks::Mark;
 use crate::error::Result;
 use crate::sound::recording::Recording;
 
 const WINDOW_SECONDS: f64 = 0.016;
-/// As long a span as there is, so that a bird that sings on and on is not taken for noise.
+/// The span of the noise floor. It is the longest possible, so that a bird that sings continuously
+/// is not taken for noise.
 const NOISE_SECONDS: f32 = 120.0;
-/// Sound is lowered to this share of the noise's RMS magnitude, which is its 30th percentile...
+/// A bin is lowered to this share of the noise's RMS magnitude, which is the noise's 30th
+/// percentile.
 const LOWERED_SHARE: f32 = 0.6;
-/// ...if it is over this many times that, as noise is in one bin of 25.
+/// A bin is lowered only if it is over this many times that level. Noise exceeds that in one bin of
+/// 25.
 const NOISE_CEILING: f32 = 3.0;
 
-/// Keeps the boxes of `own`. Where one overlaps a box of `others`, the more exact of the two wins:
-/// the shorter, or else the one with a band. A tie keeps the sound.
+/// Keeps the time-frequency boxes of `own`. Where one overlaps a box of `others`, the more specific
+/// mark decides: the shorter one, or at equal lengths the one with a band. If they tie, the sound
+/// is kept.
 pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> Result<Recording> {
     let (samples, front_end) = (recording.samples(), recording.front_end());
     let size = front_end.samples_in(WINDOW_SECONDS);
     let hop = size / 2;
     let bin_hz = f64::from(front_end.sample_rate()) / size as f64;
-    // Applied before and after, the squares of these windows sum to one.
+    // The sine window is applied before the transform and after its inverse. At half overlap its
+    // squares sum to one, so overlap-add restores the signal.
     let window: Vec<f32> = (0..size)
         .map(|n| (PI * n as f32 / size as f32).sin())
         .collect();
@@ -70,7 +75,8 @@ pub(super) fn isolate(recording: &Recording, own: &[Mark], others: &[Mark]) -> R
     Recording::at_working_rate(recording.name().to_owned(), isolated, front_end)
 }
 
-/// The magnitude that each bin is lowered to, with the first frame that it holds for.
+/// The magnitude that each bin is lowered to, for each update of the noise floor, with the frame of
+/// that update.
 fn noise_floors(recording: &Recording, size: usize) -> Result<Vec<(usize, Vec<f32>)>> {
     let stft = StftSettings {
         fft_size: size,

@@ -20,9 +20,12 @@ pub enum Layout {
 }
 
 impl Layout {
-    /// How `folder` is read for a task by default. An identifier takes labels only if there are
-    /// label files, and no sub-folder holds recordings but those that `options` set aside. A
-    /// spotter takes sub-folders only if there is no label file: they then hold cut-out calls.
+    /// The layout that `folder` has by default for a task.
+    ///
+    /// To transcribe, it is always labels. To identify, it is labels only if there are label files
+    /// and no sub-folder holds recordings, apart from the background and unlabelled folders of
+    /// `options`. To spot, it is sub-folders only if there is no label file at all, and they then
+    /// hold cut-out calls.
     pub fn of(folder: impl AsRef<Path>, task: Task, options: &CorpusOptions) -> Self {
         if task == Task::Transcribe {
             return Self::Labels;

@@ -1,4 +1,4 @@
-//! Finds a corpus's recordings and settles what their labels say, before any sound is read.
+//! Lists a corpus's recordings and matches their labels to classes, before any sound is decoded.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -15,13 +15,14 @@ use crate::sort::distinct;
 
 /// A recording that is yet to be read.
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct ListedFile {
     pub file: RecordingPath,
-    pub role: Role,
+    pub role: FileRole,
 }
 
+/// What a recording is used for.
 #[derive(Clone)]
-pub(super) enum Role {
+pub(super) enum FileRole {
     /// It is in the folder of a class. `own` are the names of the calls that mark that class.
     Example {
         class: String,
@@ -32,12 +33,13 @@ pub(super) enum Role {
     Marked(Labels),
     /// It holds none of the classes.
     Background,
-    /// It may hold any.
+    /// Nobody has reviewed it, so it may hold any of the classes.
     Unlabelled,
 }
 
-type Labelled = (RecordingPath, Option<Labels>);
+type FileAndLabels = (RecordingPath, Option<Labels>);
 
+/// A listing in progress. Call `by_folder` or `by_label`, and then `finish`.
 pub(super) struct Listing<'a> {
     folder: &'a Path,
     options: &'a CorpusOptions,
@@ -45,7 +47,7 @@ pub(super) struct Listing<'a> {
     finder: LabelFinder,
     /// The recordings below the folder, other than the background's.
     files: Vec<RecordingPath>,
-    entries: Vec<Entry>,
+    entries: Vec<ListedFile>,
     background: Vec<RecordingPath>,
 }
 
@@ -110,9 +112,9 @@ impl<'a> Listing<'a> {
                     .filter_map(|row| as_class(row, &named))
                     .collect();
             }
-            self.entries.push(Entry {
+            self.entries.push(ListedFile {
                 file,
-                role: Role::Marked(labels),
+                role: FileRole::Marked(labels),
             });
         }
         if let Some((first, rest)) = without_labels.split_first() {
@@ -121,18 +123,18 @@ impl<'a> Listing<'a> {
             } else {
                 format!(", nor are {} more", rest.len())
             };
-            self.warn(first, format!("not used{more}, for want of labels; an empty label file says that there is nothing to find"));
+            self.warn(first, format!("not used{more}, since there is no label file; an empty label file says that there is nothing to find"));
         }
     }
 
     /// The recordings with a class or with marks, then the background, then the unlabelled.
-    pub fn finish(mut self) -> Result<Vec<Entry>> {
+    pub fn finish(mut self) -> Result<Vec<ListedFile>> {
         self.report
             .warnings
             .extend(self.finder.warnings().iter().map(ToString::to_string));
-        let background = self.background.into_iter().map(|file| Entry {
+        let background = self.background.into_iter().map(|file| ListedFile {
             file,
-            role: Role::Background,
+            role: FileRole::Background,
         });
         self.entries.extend(background);
         let mut unlabelled = recordings_in(self.options.unlabelled.as_deref(), self.report)?;
@@ -141,9 +143,9 @@ impl<'a> Listing<'a> {
             self.entries.iter().map(|entry| &entry.file),
         );
         self.entries
-            .extend(unlabelled.into_iter().map(|file| Entry {
+            .extend(unlabelled.into_iter().map(|file| ListedFile {
                 file,
-                role: Role::Unlabelled,
+                role: FileRole::Unlabelled,
             }));
         Ok(self.entries)
     }
@@ -177,7 +179,7 @@ impl<'a> Listing<'a> {
     }
 
     /// Pairs recordings with their labels. One whose label file is empty joins the background.
-    fn with_labels(&mut self, files: Vec<RecordingPath>) -> Vec<Labelled> {
+    fn with_labels(&mut self, files: Vec<RecordingPath>) -> Vec<FileAndLabels> {
         let mut found = Vec::new();
         for file in files {
             match self.finder.labels_for(&file.path, f64::INFINITY) {
@@ -214,12 +216,12 @@ impl<'a> Listing<'a> {
                 );
                 continue;
             }
-            let role = Role::Example {
+            let role = FileRole::Example {
                 class: class.to_owned(),
                 labels,
                 own: own.clone(),
             };
-            self.entries.push(Entry { file, role });
+            self.entries.push(ListedFile { file, role });
         }
         Ok(())
     }
@@ -228,7 +230,7 @@ impl<'a> Listing<'a> {
         &mut self,
         class: &str,
         classes: &[String],
-        found: &[Labelled],
+        found: &[FileAndLabels],
     ) -> Result<HashSet<String>> {
         let folder = self.folder.join(class);
         let marks = found
@@ -262,7 +264,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// The row with its call renamed to its class, unless that call was not asked for.
+/// The row with its call renamed to its class, or `None` if the call is not among those `named`.
 fn as_class(row: Segment, named: &[String]) -> Option<Segment> {
     let call = call_of(&row.label);
     let ending = &row.label.trim()[call.len()..];
@@ -270,7 +272,8 @@ fn as_class(row: Segment, named: &[String]) -> Option<Segment> {
     Some(Segment { label, ..row })
 }
 
-/// A folder without any recording is an error, and other faults are reported.
+/// The recordings below `folder`. If there are none, that is an error. Other failures go into
+/// `report`.
 fn recordings_in(folder: Option<&Path>, report: &mut LoadReport) -> Result<Vec<RecordingPath>> {
     let mut found = find_recordings(folder);
     if let Some(error) = found.errors.pop_if(|_| found.recordings.is_empty()) {

@@ -1,4 +1,4 @@
-//! Finds the recording that a verdict is about, wherever that has moved since.
+//! Finds the recording that a verdict refers to, even if the file has been moved or converted.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -18,7 +18,8 @@ pub(crate) struct Known<'a> {
 
 pub(crate) struct Locator<'a> {
     known: Vec<Known<'a>>,
-    /// An editor may have saved the accents of a name in another form.
+    /// By file stem in normalised Unicode, since an editor may have changed how accents are
+    /// encoded.
     by_name: HashMap<String, Vec<usize>>,
     by_checksum: HashMap<&'a str, Vec<usize>>,
 }
@@ -40,15 +41,16 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The recordings with the name of the row's, whatever their folder and format.
+    /// The recordings whose file stem is the same as the row's, in any folder and format.
     pub fn namesakes(&self, row: &Detection) -> &[usize] {
         self.by_name
             .get(&name_of(&row.file))
             .map_or(&[], Vec::as_slice)
     }
 
-    /// The recording with the row's sound, or else with its path. If its file is gone and its sound
-    /// cannot be compared, it is the only one of its name at its site.
+    /// The recording that a row refers to. In order of preference, that is: one with the row's
+    /// checksum; the one at the row's path; or, if that file is gone and checksums cannot be
+    /// compared, the only recording with the same stem at the same site.
     pub fn find(&self, row: &Detection) -> Option<usize> {
         let own_place = place(normalised(&row.file));
         let is_at_path = |&index: &usize| place(normalised(self.known[index].file)) == own_place;

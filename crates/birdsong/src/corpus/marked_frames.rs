@@ -1,4 +1,4 @@
-//! Marks in the terms of a model: numbered classes, and frames for times.
+//! Marks as training uses them, with numbered classes and with times in frames.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -10,14 +10,14 @@ use crate::error::{Error, Result};
 
 pub(crate) const MAX_LABELS: usize = 250;
 
-/// A mark in the terms of a model.
+/// A mark with its class's index and its frames.
 #[derive(Clone, Debug)]
 pub(crate) struct Mark<'a> {
     pub segment: &'a Segment,
     pub class: usize,
     /// At least one frame.
     pub frames: Range<u64>,
-    /// Whether its sound is learned from. Of very many marks of a class, an even sample is.
+    /// Whether it is trained on. If a class has very many marks, only an even sample of them is.
     pub sampled: bool,
 }
 

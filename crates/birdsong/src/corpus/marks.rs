@@ -1,4 +1,5 @@
-//! What labels mean for training: macro and micro transcriptions.
+//! What labels mean for training. A label marks a whole call (the thesis's macro transcription), or
+//! a note or silence within one (its micro transcription).
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,7 +13,8 @@ use crate::sound::front_end::FrontEnd;
 const POINT_SECONDS: f64 = 0.5;
 /// A longer silence ends a call, unless a mark says otherwise.
 pub(crate) const PAUSE_SECONDS: f64 = 0.35;
-/// A larger number after the dot is part of a name, as in `bird.2024`.
+/// The most states of a note, as in `CALL.64`. A larger number after the dot is part of the name,
+/// as in `bird.2024`.
 pub(crate) const MAX_SUB_STATES: usize = 64;
 
 /// Two events match if their overlap is at least this share of their union.
@@ -90,8 +92,9 @@ pub(crate) fn overlap(a: Range<f64>, b: Range<f64>) -> f64 {
     (a.end.min(b.end) - a.start.max(b.start)).max(0.0) / (a.end.max(b.end) - a.start.min(b.start))
 }
 
-/// Whether two stretches are one sound: they match, and share most of the shorter. An identifier's
-/// windows overlap by half, and are two.
+/// Whether two stretches are the same sound: they match by [`MIN_OVERLAP`], and share more than
+/// half of the shorter. Neighbouring windows of an identifier overlap by exactly half, so they
+/// count as different sounds.
 pub(crate) fn is_same_sound(a: Range<f64>, b: Range<f64>) -> bool {
     let shared = a.end.min(b.end) - a.start.max(b.start);
     shared > 0.51 * (a.end - a.start).min(b.end - b.start) && overlap(a, b) >= MIN_OVERLAP
@@ -123,7 +126,7 @@ fn split_label(label: &str) -> (&str, MarkKind) {
         .unwrap_or((label, MarkKind::Call))
 }
 
-/// The stretch that a row speaks of: for a point, the half second around it.
+/// The seconds that a row covers. A point label covers the half second around it.
 fn seconds_of(row: &Segment) -> Range<f64> {
     let margin = if row.end == row.start {
         POINT_SECONDS / 2.0
@@ -135,9 +138,9 @@ fn seconds_of(row: &Segment) -> Range<f64> {
 
 /// A row for each whole call, in order of their starts.
 ///
-/// Notes and silences belong to the call around them, and a run of notes in no marked call is a
-/// call of its own. A point does not say where its call starts and ends, so its stretch is left
-/// unreviewed: it teaches neither a call nor other sound.
+/// Notes and silences belong to the call around them, and a run of notes outside any marked call
+/// becomes a call. A point label does not say where its call starts and ends, so its half second
+/// becomes unreviewed, and is learned neither as a call nor as other sound.
 pub(super) fn whole_calls(mut rows: Vec<Segment>) -> Vec<Segment> {
     sort_ascending(&mut rows, |row| row.start);
     let (mut calls, parts): (Vec<_>, Vec<_>) = rows

@@ -17,6 +17,7 @@ pub(crate) mod marked_frames;
 pub(crate) mod marks;
 pub(crate) mod names;
 mod pieces;
+mod read;
 pub(crate) mod record;
 pub(crate) mod sampling;
 mod silences;
@@ -149,7 +150,7 @@ impl Corpus {
     }
 
     /// The same classes without the [`recordings`](Self::recordings) at `indices`. It is an error
-    /// to empty a class.
+    /// to remove every example of a class.
     pub fn without(&self, indices: &[usize]) -> Result<Self> {
         let (known, rest) = self.remaining(indices);
         match (0..self.classes.len()).find(|&class| known.get(class) != Some(&class)) {
@@ -160,8 +161,13 @@ impl Corpus {
         }
     }
 
-    /// The classes that still have an example without the recordings at `indices`, and the corpus of
-    /// those classes.
+    /// Returns an error if leaving out the recordings at `indices` would leave a class no example.
+    pub(crate) fn check_leaving_out(&self, indices: &[usize]) -> Result<()> {
+        self.without(indices).map(drop)
+    }
+
+    /// Leaves out the recordings at `indices`, and any class that then has no example. Returns the
+    /// old indices of the classes that remain, and the smaller corpus.
     pub(crate) fn remaining(&self, indices: &[usize]) -> (Vec<usize>, Self) {
         let (mut rest, left_out, mut index) = (self.clone(), HashSet::<_>::from_iter(indices), 0..);
         let mut is_kept = || index.next().is_some_and(|index| !left_out.contains(&index));
@@ -184,21 +190,13 @@ impl Corpus {
         (known, rest)
     }
 
-    /// The examples that `keep` accepts, with the classes that still have one.
+    /// The examples that `keep` accepts. The classes that still have an example keep their order.
     pub fn filtered(&self, mut keep: impl FnMut(&Example) -> bool) -> Self {
-        let mut subset = Self {
-            background: self.background.clone(),
-            others: self.others.clone(),
-            front_end: self.front_end,
-            ..Self::default()
-        };
-        for example in self.examples.iter().filter(|example| keep(example)) {
-            subset.insert(&self.classes[example.class], example.clone());
-        }
-        subset
+        let dropped = (0..self.examples.len()).filter(|&index| !keep(&self.examples[index]));
+        self.remaining(&Vec::from_iter(dropped)).1
     }
 
-    /// Refuses a corpus that gives a recogniser nothing to learn from.
+    /// Returns an error if the corpus has no class, or no example in memory.
     pub(crate) fn check_examples(&self) -> Result<()> {
         let cause = match (&self.classes[..], &self.examples[..]) {
             ([], _) => {
@@ -217,12 +215,19 @@ impl Corpus {
         self.examples.get(recording).map(Example::class)
     }
 
-    /// The same classes and background with other examples, of which each class has at least one.
+    /// A copy whose examples are replaced by `examples`, which must include every class.
     pub(crate) fn with_examples(&self, examples: Vec<Example>) -> Self {
         Self {
             examples,
             ..self.clone()
         }
+    }
+
+    /// The number of examples of each class.
+    pub(crate) fn class_sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.classes.len()];
+        (self.examples.iter()).for_each(|example| sizes[example.class] += 1);
+        sizes
     }
 
     /// For each class, the highest rate that any of its examples was recorded at.
@@ -240,6 +245,8 @@ impl Corpus {
         quantile(self.examples.iter().map(seconds), 0.5).unwrap_or(0.0)
     }
 
+    /// A copy in which the background is a class, so that a single class has another to be told
+    /// from.
     pub(crate) fn with_background_as_a_class(&self) -> Self {
         let mut joined = Self {
             background: Vec::new(),
@@ -253,7 +260,8 @@ impl Corpus {
         joined
     }
 
-    /// The indices of the examples that share each sound.
+    /// For each distinct sound, the range of the examples that come from it. A piece of a
+    /// soundscape gives an example for each class in it.
     pub(crate) fn by_sound(&self) -> Vec<Range<usize>> {
         let runs =
             (self.examples).chunk_by(|one, other| Arc::ptr_eq(&one.original, &other.original));
@@ -265,8 +273,8 @@ impl Corpus {
         runs.map(indices).collect()
     }
 
-    /// The sounds of the [`recordings`](Self::recordings) at `indices`, as they were recorded and
-    /// each once, with the classes in them.
+    /// The original sounds of the [`recordings`](Self::recordings) at `indices`, each with the
+    /// classes in it. A sound that several examples share is returned once.
     pub(crate) fn sounds_at(&self, indices: &[usize]) -> Vec<(Arc<Recording>, Vec<usize>)> {
         let chosen = HashSet::<_>::from_iter(indices);
         let sounds = self.by_sound().into_iter();

@@ -1,8 +1,9 @@
 //! Which labels mean which class.
 
-/// Which of the distinct call names `found` in one class's label files mean that class and
-/// whether that is a guess, or `None` if it is unclear.
-/// `named` holds the user's `LABEL` and `CLASS=LABEL`.
+/// Picks the call names that mean `class` from those `found` in its folder's label files. `named`
+/// holds the user's `LABEL` and `CLASS=LABEL`.
+///
+/// Returns the names and whether they are a guess, or `None` if it is unclear.
 pub(super) fn own_calls<'a>(
     class: &str,
     classes: &[&str],
@@ -46,13 +47,14 @@ pub(super) fn own_calls<'a>(
     only_one_sound.then(|| (found.to_vec(), true))
 }
 
-/// Folder names and labels differ in letter case and in what stands between their words. A name
-/// of one character must match exactly, since song labs give `a` and `A` to different syllables.
+/// Whether two names are equal but for letter case and for spaces, `_` and `-` between words. A
+/// name of one character must match exactly, since song labs give `a` and `A` to different
+/// syllables.
 pub(crate) fn same_name(one: &str, other: &str) -> bool {
     name_key(one) == name_key(other)
 }
 
-/// What all spellings of a name have in common.
+/// A canonical form of a name, which is equal for names that are [the same](same_name).
 pub(super) fn name_key(name: &str) -> String {
     let name = birdsong_io::normalised(name);
     if name.chars().count() == 1 {
@@ -62,8 +64,8 @@ pub(super) fn name_key(name: &str) -> String {
     Vec::from_iter(spaced.split_whitespace()).join(" ")
 }
 
-/// Where labels are the classes: the class that `call` marks, if it is one of those that are
-/// `named` as `LABEL` or `CLASS=LABEL`. With none named, every call is a class.
+/// The class that `call` marks when labels are the classes, or `None` if it is not among those
+/// `named` as `LABEL` or `CLASS=LABEL`. If none are named, every call is its own class.
 pub(super) fn class_of<'a>(call: &'a str, named: &'a [String]) -> Option<&'a str> {
     if named.is_empty() {
         return Some(call);

@@ -11,12 +11,14 @@ use super::marks::Mark;
 use crate::error::Result;
 use crate::sound::recording::Recording;
 
-/// A cut moves by up to this share of a piece, to the quietest moment there.
+/// A cut may move by up to this share of a piece's length, to the quietest moment there.
 const CUT_SLACK: f64 = 0.1;
+/// The span over which that quietness is measured.
 const CUT_SECONDS: f64 = 0.1;
 
 impl Example {
-    /// About equal pieces, cut where it is quiet. If it has marks, a piece without any is left out.
+    /// Cuts the example into `count` pieces of about equal length, at quiet moments. If the example
+    /// has marks, pieces without one are left out.
     pub(crate) fn pieces(&self, count: usize) -> Result<Vec<Self>> {
         let (samples, front_end) = (self.recording().samples(), self.recording().front_end());
         let (length, width) = (samples.len() / count, front_end.samples_in(CUT_SECONDS));
@@ -52,16 +54,16 @@ impl Example {
                 ..mark.clone()
             })
         };
-        let mut piece = self.remade(|whole| whole.part(samples.clone()))?;
+        let mut piece = self.transformed(|whole| whole.part(samples.clone()))?;
         piece.marks = self.marks().iter().filter_map(within).collect();
         let start = self.recording().front_end().seconds_of(samples.start);
         piece.annotated.short_name += &format!(" (from {start:.2} s on)");
         Ok(piece)
     }
 
-    /// The same sound, had it been recorded at `sample_rate`.
+    /// The example as if it had been recorded at the lower `sample_rate`.
     pub(crate) fn at_rate(&self, sample_rate: u32) -> Result<Self> {
-        self.remade(|whole| {
+        self.transformed(|whole| {
             let rate = whole.front_end().sample_rate();
             let mut samples = resample(
                 &resample(whole.samples(), rate, sample_rate)?,
@@ -73,10 +75,10 @@ impl Example {
         })
     }
 
-    /// Changes both the original and the isolated sound.
-    fn remade(&self, change: impl Fn(&Recording) -> Result<Recording>) -> Result<Self> {
-        let remade = |whole: &Recording| change(whole).map(Arc::new);
-        let original = remade(self.original())?;
+    /// Applies `change` to both the original and the isolated sound.
+    fn transformed(&self, change: impl Fn(&Recording) -> Result<Recording>) -> Result<Self> {
+        let transformed = |whole: &Recording| change(whole).map(Arc::new);
+        let original = transformed(self.original())?;
         let mut annotated = Annotated::decoded(&original);
         annotated.short_name = self.short_name().to_owned();
         annotated.set_group(self.group().map(String::from));
@@ -85,7 +87,7 @@ impl Example {
             isolated: if self.marks.is_empty() {
                 Arc::clone(&original)
             } else {
-                remade(self.recording())?
+                transformed(self.recording())?
             },
             original,
             marks: Arc::clone(&self.marks),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::annotated::Annotated;
 
-/// How a model was trained. It is there to be read: nothing in it affects an answer.
+/// How a model was trained. It is only for information, and affects none of the model's results.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TrainingRecord {

@@ -1,4 +1,4 @@
-//! Draws windows evenly from more sound than can be learned from.
+//! Draws windows evenly from recordings that are too long to learn from whole.
 
 use std::ops::Range;
 
@@ -9,14 +9,16 @@ use crate::error::{Result, check_range};
 use crate::parallel;
 use crate::sound::recording::{Recording, SHORTEST_SECONDS};
 
-/// Its multiples never repeat, so the draws fall out of step with any schedule of recording.
+/// Sets where each draw falls within its stratum. The fractional parts of its multiples never
+/// repeat, so the draws do not line up with a recorder's schedule.
 const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 
-/// For recordings of these lengths, the stretches that are listened to, in seconds and in order.
+/// The windows to use from recordings of these `lengths`, in seconds and in order.
 ///
 /// Each recording is cut into equal parts of about `window_seconds`. If those last more than
-/// `max_seconds` in all, they are laid end to end, and one is drawn from each equal share of them.
-/// So every moment is as likely to be heard as any other, however the sound is split into files.
+/// `max_seconds` in all, they are sampled by strata: all parts are laid end to end, divided into
+/// equal strata, and one part is drawn from each. So every moment is equally likely to be used,
+/// however the sound is split into files.
 pub(crate) fn even_windows(
     lengths: &[f64],
     window_seconds: f64,
@@ -47,8 +49,9 @@ impl Corpus {
     /// `presence` is absent, and the unlabelled sound if it is unreviewed. Each comes with the
     /// index of its recording in [`annotated`](Self::annotated).
     ///
-    /// They are all of that sound, or else about `max_seconds` drawn evenly from all of it. A long
-    /// file gives what its pieces would.
+    /// The windows cover all of that sound if it lasts up to `max_seconds`, and otherwise about
+    /// that much is drawn evenly from it. The result is the same for one long file as for its
+    /// pieces.
     pub fn sample(
         &self,
         presence: Presence,

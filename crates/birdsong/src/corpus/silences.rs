@@ -1,4 +1,4 @@
-//! The stretches of a recording that are digital silence, in which nothing can have been marked.
+//! Finds digital silence (runs of zero samples), to catch marks that cannot hold any sound.
 
 use std::ops::Range;
 
@@ -12,8 +12,9 @@ const MIN_SECONDS: f64 = 0.1;
 
 pub(super) struct Silences {
     rate: f64,
-    heard: u64,
-    /// In samples. The last is the run that the sound so far ends in, which may be empty.
+    sample_count: u64,
+    /// The runs of zeros, in samples. The last one ends at the latest sample, and may be short or
+    /// empty.
     runs: Vec<Range<u64>>,
 }
 
@@ -21,7 +22,7 @@ impl Silences {
     pub fn new(sample_rate: u32) -> Self {
         Self {
             rate: sample_rate.into(),
-            heard: 0,
+            sample_count: 0,
             runs: Vec::from([Range::default()]),
         }
     }
@@ -30,25 +31,30 @@ impl Silences {
         let shortest = (MIN_SECONDS * self.rate) as u64;
         let mut run = self.runs.pop().unwrap_or_default();
         for &sample in samples {
-            self.heard += 1;
+            self.sample_count += 1;
             if sample != 0.0 {
                 if run.end - run.start >= shortest {
                     self.runs.push(run.clone());
                 }
-                run.start = self.heard;
+                run.start = self.sample_count;
             }
-            run.end = self.heard;
+            run.end = self.sample_count;
         }
         self.runs.push(run);
     }
 
-    /// Refuses a call that is marked where there is no sound at all.
+    /// Whether every sample so far is zero.
+    pub fn is_all_silent(&self) -> bool {
+        self.runs.last() == Some(&(0..self.sample_count))
+    }
+
+    /// Returns an error if a whole call is marked within digital silence.
     pub fn check<'a>(&self, marks: impl IntoIterator<Item = &'a Segment>) -> Result<(), String> {
         for mark in marks {
-            let [start, end] =
-                [mark.start, mark.end].map(|time| ((time * self.rate) as u64).min(self.heard));
+            let [start, end] = [mark.start, mark.end]
+                .map(|time| ((time * self.rate) as u64).min(self.sample_count));
             let run = &self.runs[self.runs.partition_point(|run| run.end < end)];
-            if *run == (0..self.heard) {
+            if self.is_all_silent() {
                 return Err(SILENT.into());
             } else if run.start <= start && start < end && call_of(&mark.label) == mark.label.trim()
             {

@@ -1,4 +1,4 @@
-//! Brings what an identifier learns from into memory, whichever way the corpus is laid out.
+//! Loads the sound that an identifier learns from into memory, for either layout of a corpus.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,8 +8,8 @@ use birdsong_io::{Presence, Segment};
 
 use super::annotated::Annotated;
 use super::example::Example;
-use super::load::check_seconds;
 use super::marks::{Mark, MarkKind};
+use super::read::check_seconds;
 use super::sampling::even_windows;
 use super::{Corpus, check_class_count};
 use crate::error::Result;
@@ -19,13 +19,13 @@ use crate::sound::recording::Recording;
 
 /// A recording with a label file is cut into pieces of about this length.
 const PIECE_SECONDS: f64 = 5.0;
-/// A piece holds a call if it has this much of it, or a third.
-const MIN_HELD_SECONDS: f64 = 0.5;
+/// A piece counts as holding a call if it contains this much of the call, or a third of it.
+const MIN_OVERLAP_SECONDS: f64 = 0.5;
 /// The most windows of background that are learned from, and the most seconds.
 const MAX_BACKGROUND: (usize, f64) = (360, 1800.0);
 
 /// A stretch of a recording with a label file, and the calls in it.
-struct Piece<'a> {
+struct SoundscapePiece<'a> {
     recording: usize,
     seconds: Range<f64>,
     calls: Vec<&'a Segment>,
@@ -56,8 +56,8 @@ impl Corpus {
         self.with_background_up_to(MAX_BACKGROUND)
     }
 
-    /// As [`in_memory`](Self::in_memory), with all of the background. A test needs that, since a
-    /// sample would have too few false alarms.
+    /// As [`in_memory`](Self::in_memory), but with all of the background. Evaluation needs that,
+    /// since a sample of it would show too few false alarms.
     pub(crate) fn all_in_memory(&self) -> Result<Self> {
         let known = self.others.iter().filter(|one| !one.is_unreviewed());
         let seconds = known.map(Annotated::seconds).sum();
@@ -91,20 +91,22 @@ impl Corpus {
         for sound in even_sample(&all, windows) {
             corpus.push_background(Arc::clone(sound));
         }
-        // This refuses a class whose marks all lay beyond the sound that could be read.
+        // This returns an error for a class with no example, as when all its marks lie past the end
+        // of a truncated file.
         corpus.without(&[])
     }
 
-    /// The length of a typical example, which is the one that an identifier's probabilities hold for.
+    /// The length of an identifier's windows: the median length of the examples, since its
+    /// probabilities are calibrated on those.
     pub(crate) fn window_seconds(&self) -> f64 {
         self.median_seconds().round().clamp(2.0, 30.0)
     }
 
-    /// Reads pieces, which are in order of their recordings.
+    /// Reads the sound of each piece. The pieces must be sorted by recording.
     fn sounds_of<'p>(
         &self,
-        pieces: &[&'p Piece<'p>],
-    ) -> Result<Vec<(&'p Piece<'p>, Arc<Recording>)>> {
+        pieces: &[&'p SoundscapePiece<'p>],
+    ) -> Result<Vec<(&'p SoundscapePiece<'p>, Arc<Recording>)>> {
         let runs = Vec::from_iter(pieces.chunk_by(|one, other| one.recording == other.recording));
         let sounds = parallel::map(&runs, |run| {
             let stretches = Vec::from_iter(run.iter().map(|piece| piece.seconds.clone()));
@@ -116,7 +118,11 @@ impl Corpus {
         Ok(sounds.concat())
     }
 
-    fn examples_in(&self, piece: &Piece<'_>, sound: &Arc<Recording>) -> Result<Vec<Example>> {
+    fn examples_in(
+        &self,
+        piece: &SoundscapePiece<'_>,
+        sound: &Arc<Recording>,
+    ) -> Result<Vec<Example>> {
         let (whole, start) = (&self.others[piece.recording], piece.seconds.start);
         let mut by_class = BTreeMap::<usize, Vec<Mark>>::new();
         for &call in &piece.calls {
@@ -152,19 +158,20 @@ impl Corpus {
     }
 }
 
-/// The pieces of a recording that has rows. One with no call is left out if it has a scrap of one,
-/// or a row that was left open.
-fn pieces_of(index: usize, recording: &Annotated) -> Vec<Piece<'_>> {
+/// Cuts a recording that has rows into pieces. A piece that holds no call is left out if it
+/// overlaps the edge of one or an unreviewed row, since it is not certain to be background.
+fn pieces_of(index: usize, recording: &Annotated) -> Vec<SoundscapePiece<'_>> {
     if recording.has_no_rows() {
         return Vec::new();
     }
     let piece = |seconds: Range<f64>| {
-        let held = |row: &Segment| row.end.min(seconds.end) - row.start.max(seconds.start);
-        let is_held = |row: &&Segment| held(row) >= MIN_HELD_SECONDS.min(row.duration() / 3.0);
-        let calls = Vec::from_iter(recording.marks().iter().filter(is_held));
+        let overlap = |row: &Segment| row.end.min(seconds.end) - row.start.max(seconds.start);
+        let is_inside =
+            |row: &&Segment| overlap(row) >= MIN_OVERLAP_SECONDS.min(row.duration() / 3.0);
+        let calls = Vec::from_iter(recording.marks().iter().filter(is_inside));
         let mut rows = recording.marks().iter().chain(recording.unreviewed_rows());
-        let is_unsure = calls.is_empty() && rows.any(|row| held(row) > 0.0);
-        (!is_unsure).then_some(Piece {
+        let is_unsure = calls.is_empty() && rows.any(|row| overlap(row) > 0.0);
+        (!is_unsure).then_some(SoundscapePiece {
             recording: index,
             seconds,
             calls,

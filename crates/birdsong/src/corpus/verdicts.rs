@@ -19,12 +19,12 @@ use crate::error::Result;
 pub struct Verdict {
     /// Its row of the table. One that was read from a file has no time.
     pub detection: Detection,
-    /// How many rows of the table it was drawn from, and so stands for. `None` if it was not drawn
-    /// at random, and zero if it was drawn to confirm a night.
+    /// Its sampling weight: the number of the table's rows that it represents. It is `None` if the
+    /// row was not drawn at random, and zero if it was drawn to confirm presence on a night.
     pub weight: Option<f64>,
     /// Yes is present, no is absent and unsure is unreviewed. `None` until somebody answers.
     pub answer: Option<Presence>,
-    /// Whether its label is the reviewer's, who took another class's row for it.
+    /// Whether the reviewer gave it this label, in place of the one that was detected.
     pub is_correction: bool,
 }
 
@@ -77,13 +77,13 @@ impl Verdict {
         }
     }
 
-    /// Whether it was drawn to confirm a night, and so stands for no row.
+    /// Whether it was drawn to confirm presence on a night, and so is no part of the random sample.
     pub fn is_to_confirm(&self) -> bool {
         self.weight == Some(0.0)
     }
 
-    /// What it means that a reviewer gave it its label in place of `detected`: a no for that one,
-    /// and a yes for the new one.
+    /// The two verdicts that follow when a reviewer changes a row's label: a no for the label that
+    /// was `detected`, and a yes for the new one. Both are unsure if the reviewer was.
     pub(crate) fn corrected(self, detected: Arc<str>) -> [Self; 2] {
         let is_sure = self.answer != Some(Presence::Unreviewed);
         let answer = |sure| Some(if is_sure { sure } else { Presence::Unreviewed });
@@ -104,7 +104,8 @@ impl Verdict {
     }
 }
 
-/// Writes a table of the detections, with the columns `checksum`, `detected`, `weight` and `verdict` at its end.
+/// Writes a table of the detections, with the columns `checksum`, `detected`, `weight` and
+/// `verdict` at its end.
 pub fn write_verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<()> {
     writeln!(out, "{}", Verdict::header())?;
     (verdicts.iter()).try_for_each(|verdict| writeln!(out, "{}", verdict.line()))
@@ -113,8 +114,8 @@ pub fn write_verdicts(out: &mut impl Write, verdicts: &[Verdict]) -> io::Result<
 /// Reads what [`write_verdicts`] wrote, however a spreadsheet has saved it since. Any table of
 /// detections with a column `verdict` will do.
 ///
-/// A row whose label is no longer the one that was `detected` gives two verdicts: a no for that
-/// label, and a yes for the new one.
+/// A row whose `label` differs from its `detected` gives two verdicts: a no for the detected label,
+/// and a yes for the new one.
 pub fn read_verdicts(path: impl AsRef<Path>) -> Result<Vec<Verdict>> {
     let sheet = Sheet::read(path, &["file", "start", "end", "label", "score", "verdict"])?;
     let (mut names, mut verdicts) = (Names::default(), Vec::new());
@@ -145,11 +146,12 @@ pub fn read_verdicts(path: impl AsRef<Path>) -> Result<Vec<Verdict>> {
     Ok(verdicts)
 }
 
-/// Finds the row that a verdict is about, also among those of another model.
+/// Finds the table row that a verdict refers to. The table may come from another model than the
+/// verdict did.
 pub(crate) struct RowFinder<'a> {
     rows: &'a [&'a Detection],
     recordings: Locator<'a>,
-    /// The rows of each of those.
+    /// The indices of the rows of each recording.
     by_recording: Vec<Vec<usize>>,
 }
 
@@ -179,7 +181,7 @@ impl<'a> RowFinder<'a> {
     /// The index of the row that overlaps `sound` most, if enough to be the same call.
     pub fn find(&self, sound: &Detection) -> Option<usize> {
         let Some(recording) = self.recordings.find(sound) else {
-            return self.twin(sound);
+            return self.identical_row(sound);
         };
         let shared = |index: usize| {
             overlap(
@@ -192,7 +194,8 @@ impl<'a> RowFinder<'a> {
             .max_by(|&one, &other| shared(one).total_cmp(&shared(other)))
     }
 
-    /// The row of another label that `sound` is a copy of, as it is if a reviewer changed its label.
+    /// The row with the same times and score as `sound` but another label, which means that a
+    /// reviewer changed the label.
     pub fn relabelled(&self, sound: &Detection) -> Option<usize> {
         let mut own = self.by_recording[self.recordings.find(sound)?]
             .iter()
@@ -208,8 +211,9 @@ impl<'a> RowFinder<'a> {
         })
     }
 
-    /// Without checksums, a site that was renamed shows only in a row that is just the same.
-    fn twin(&self, sound: &Detection) -> Option<usize> {
+    /// A row with the same file stem, times, score and label. Without checksums, this is the only
+    /// way to match a verdict whose site has been renamed.
+    fn identical_row(&self, sound: &Detection) -> Option<usize> {
         let namesakes = self.recordings.namesakes(sound).iter();
         let rows = namesakes.flat_map(|&recording| &self.by_recording[recording]);
         rows.copied().find(|&index| {

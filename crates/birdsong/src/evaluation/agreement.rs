@@ -13,7 +13,8 @@ use crate::learn::detection::{
 use crate::quantile::quantile;
 use crate::sort::{sort_by, sort_descending};
 
-/// Of a longer recording, only this many seconds count as trials: over a hundred days.
+/// The most unmarked seconds of one recording that count as trials, which is over a hundred days.
+/// It bounds the memory.
 const MAX_SECONDS: f64 = 1e7;
 
 /// How many events were marked, found, and both.
@@ -46,13 +47,7 @@ impl Counts {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Scored {
-    score: f64,
-    is_hit: bool,
-}
-
-/// The measures of both tasks, summed over recordings.
+/// The measures of transcription and of spotting, summed over recordings.
 ///
 /// ```
 /// use birdsong::events::Measures;
@@ -70,7 +65,8 @@ pub struct Measures {
     counts: BTreeMap<String, Counts>,
     edits: usize,
     boundary_errors: Vec<f64>,
-    found: Vec<Scored>,
+    /// The score of each found event, and whether it is a hit.
+    found: Vec<(f64, bool)>,
     true_scores: Vec<f64>,
     false_scores: Vec<f64>,
     /// The length of the recordings whose candidates were added.
@@ -87,10 +83,8 @@ impl Measures {
         }
         for (event, partner) in found.iter().zip(partners(&marked, &found)) {
             self.counts_of(event).found += 1;
-            self.found.push(Scored {
-                score: event.score.unwrap_or(0.0),
-                is_hit: partner.is_some(),
-            });
+            self.found
+                .push((event.score.unwrap_or(0.0), partner.is_some()));
             if let Some(mark) = partner.map(|index| marked[index]) {
                 self.counts_of(event).hits += 1;
                 self.boundary_errors.extend([
@@ -101,9 +95,9 @@ impl Measures {
         }
     }
 
-    /// Adds the trials of the measures that vary the threshold: one recording's marks, every
-    /// candidate with its score, whether or not it passed the threshold, and its length. Of the
-    /// candidates that match a mark, the best-scoring one is the hit.
+    /// Adds one recording to the measures that sweep the threshold. It takes the marks, every
+    /// candidate with its score (also those under the threshold), and the recording's length. Of
+    /// the candidates that match a mark, the one with the highest score is the hit.
     pub fn add_candidates(&mut self, marked: &[Segment], candidates: &[Segment], seconds: f64) {
         self.seconds += seconds;
         let unmarked_seconds = seconds - marked.iter().map(Segment::duration).sum::<f64>();
@@ -167,8 +161,7 @@ impl Measures {
         } else {
             (self.candidates().collect(), self.true_scores.len())
         };
-        let outcomes = events.iter().map(|event| (event.score, event.is_hit));
-        precision_recall_curve(outcomes.collect(), marks)
+        precision_recall_curve(events, marks)
     }
 
     /// The mean, over all marks, of the precision at the score that finds each: the area under the
@@ -185,12 +178,13 @@ impl Measures {
         (self.seconds > 0.0).then(|| 3600.0 * (found - hits) as f64 / self.seconds)
     }
 
-    /// The trials but for those that stand for a missed mark or a quiet second.
-    fn candidates(&self) -> impl Iterator<Item = Scored> {
+    /// The trials that are real candidates. The others, which score `f64::MIN`, stand for a missed
+    /// mark or for a second with no candidate.
+    fn candidates(&self) -> impl Iterator<Item = (f64, bool)> {
         [(&self.true_scores, true), (&self.false_scores, false)]
             .into_iter()
-            .flat_map(|(scores, is_hit)| scores.iter().map(move |&score| Scored { score, is_hit }))
-            .filter(|trial| trial.score > f64::MIN)
+            .flat_map(|(scores, is_hit)| scores.iter().map(move |&score| (score, is_hit)))
+            .filter(|&(score, _)| score > f64::MIN)
     }
 
     /// Misses per mark against false alarms per unmarked second, at every threshold.
@@ -221,9 +215,9 @@ fn in_order(events: &[Segment]) -> Vec<&Segment> {
     sorted
 }
 
-/// The found events that match each mark.
+/// For each mark, the indices of the found events that match it.
 fn options(marked: &[&Segment], found: &[&Segment]) -> Vec<Vec<usize>> {
-    let options_of = |mark: &&Segment| -> Vec<usize> {
+    let matches_of = |mark: &&Segment| -> Vec<usize> {
         let earliest = mark.start - mark.duration() / MIN_OVERLAP;
         (found.partition_point(|event| event.start < earliest)..found.len())
             .take_while(|&index| found[index].start < mark.end)
@@ -234,10 +228,11 @@ fn options(marked: &[&Segment], found: &[&Segment]) -> Vec<Vec<usize>> {
             })
             .collect()
     };
-    marked.iter().map(options_of).collect()
+    marked.iter().map(matches_of).collect()
 }
 
-/// The mark of each found event, if the events choose in order of their scores.
+/// The mark that each found event is paired with, when events are paired greedily from the highest
+/// score down.
 fn partners_by_score(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
     let options = options(marked, found).into_iter().enumerate();
     let mut pairs = Vec::from_iter(
@@ -253,12 +248,13 @@ fn partners_by_score(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usiz
     partners
 }
 
-/// The mark of each found event in a largest one-to-one matching, by augmenting paths.
+/// The mark that each found event is paired with in a maximum bipartite matching, which is found by
+/// augmenting paths.
 fn partners(marked: &[&Segment], found: &[&Segment]) -> Vec<Option<usize>> {
     let options = options(marked, found);
     let (mut partners, mut event_of) = (vec![None; found.len()], vec![None; marked.len()]);
     for first in 0..marked.len() {
-        // Each event that the search has reached, with the mark that would take it over.
+        // `taker` maps each event that the search has reached to the mark that it was reached from.
         let (mut taker, mut waiting, mut free) = (HashMap::new(), vec![first], None);
         while let (None, Some(mark)) = (free, waiting.pop()) {
             for &event in &options[mark] {

@@ -1,4 +1,4 @@
-//! Measures a task on test recordings or by cross-validation.
+//! Measures a transcriber or a spotter, on test recordings or by cross-validation.
 
 use birdsong_io::Segment;
 
@@ -23,15 +23,15 @@ pub fn evaluate_transcription(
     progress: Progress<'_>,
 ) -> Result<Measures> {
     let mut measures = Measures::default();
-    for Round { trained, tested } in rounds(train, test)? {
+    for TrainTestSplit { trained, tested } in splits(train, test)? {
         let transcriber = Transcriber::train(&trained, settings, progress)?;
         add_events(&mut measures, &transcriber, &tested, progress)?;
     }
     Ok(measures)
 }
 
-/// As [`evaluate_transcription`] for a [`Spotter`], at the threshold that it chooses, and with
-/// the measures that vary it. A call that nobody marked counts as a false alarm.
+/// As [`evaluate_transcription`], for a [`Spotter`]. It is measured at the threshold that training
+/// chose, and over all thresholds. A call that nobody marked counts as a false alarm.
 ///
 /// If all marks are in one recording or group, each fold is a stretch of time with some of them.
 /// Recordings that are wholly unreviewed are learned from, and never tested.
@@ -44,12 +44,12 @@ pub fn evaluate_spotting(
     let mut measures = Measures::default();
     let (unreviewed, reviewed): (Vec<_>, Vec<_>) =
         train.iter().cloned().partition(Annotated::is_unreviewed);
-    let rounds = rounds(&reviewed, test).or_else(|_| rounds_in_time(&reviewed))?;
-    for mut round in rounds {
-        round.trained.extend_from_slice(&unreviewed);
-        let spotter = Spotter::train(&round.trained, settings, progress)?;
+    let splits = splits(&reviewed, test).or_else(|_| splits_in_time(&reviewed))?;
+    for mut split in splits {
+        split.trained.extend_from_slice(&unreviewed);
+        let spotter = Spotter::train(&split.trained, settings, progress)?;
         let spotter = spotter.with_threshold(f64::NEG_INFINITY)?;
-        add_candidates(&mut measures, &spotter, &round.tested, progress)?;
+        add_candidates(&mut measures, &spotter, &split.tested, progress)?;
     }
     Ok(measures)
 }
@@ -64,9 +64,9 @@ pub fn measure_transcription(
     add_events(&mut measures, detector, test, progress).map(|()| measures)
 }
 
-/// As [`measure_transcription`], but only events that score from zero up count as found. The rest
-/// serve the measures that vary the threshold, so lower a spotter's with
-/// [`Spotter::with_threshold`] first.
+/// As [`measure_transcription`], but only events with a score of zero or more count as found. Those
+/// with lower scores are used by the measures that sweep the threshold, so lower a spotter's
+/// threshold with [`Spotter::with_threshold`] first.
 pub fn measure_spotting(
     detector: &impl Detector,
     test: &[Annotated],
@@ -118,8 +118,8 @@ fn detect_all(
     })
 }
 
-/// What `detector` finds, by the very stream that serves users. An event in a stretch that was
-/// left unreviewed is neither right nor wrong, and is left out.
+/// The events that `detector` finds, by the same code that a user's run takes. An event in an
+/// unreviewed stretch is neither right nor wrong, so it is left out.
 fn detect(
     detector: &dyn Detector,
     recording: &Annotated,
@@ -140,14 +140,14 @@ fn detect(
 }
 
 #[derive(Default)]
-struct Round {
+struct TrainTestSplit {
     trained: Vec<Annotated>,
     tested: Vec<Annotated>,
 }
 
-fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>> {
+fn splits(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<TrainTestSplit>> {
     if let Some(test) = test {
-        return Ok(vec![Round {
+        return Ok(vec![TrainTestSplit {
             trained: train.to_vec(),
             tested: test.to_vec(),
         }]);
@@ -157,27 +157,28 @@ fn rounds(train: &[Annotated], test: Option<&[Annotated]>) -> Result<Vec<Round>>
         let needed = "cross-validation needs two recordings with marks, of different groups if groups are given; or give a test folder";
         return Err(Error::NotEnoughData(needed.into()));
     }
-    let round = |fold: &Vec<usize>| Round {
+    let split = |fold: &Vec<usize>| TrainTestSplit {
         trained: (0..train.len())
             .filter(|index| !fold.contains(index))
             .map(|index| train[index].clone())
             .collect(),
         tested: fold.iter().map(|&index| train[index].clone()).collect(),
     };
-    Ok(folds.iter().map(round).collect())
+    Ok(folds.iter().map(split).collect())
 }
 
-/// Cuts the marked recordings into stretches, midway between marks, and tests each run of them in
-/// turn. What a round must not learn from, or not test, is left unreviewed for it.
-fn rounds_in_time(recordings: &[Annotated]) -> Result<Vec<Round>> {
+/// Cross-validation over time, for when there are too few recordings. The marks are divided into
+/// consecutive folds, whose boundaries lie midway between two marks. A fold's stretch is marked
+/// unreviewed for training, and everything else is marked unreviewed for testing.
+fn splits_in_time(recordings: &[Annotated]) -> Result<Vec<TrainTestSplit>> {
     let total: usize = recordings.iter().map(|one| one.marks().len()).sum();
     if total < 2 {
         let needed = "cross-validation needs two marked calls; or give a test folder";
         return Err(Error::NotEnoughData(needed.into()));
     }
     let folds = total.min(FOLDS);
-    let round = |fold: usize| {
-        let (mut round, mut earlier) = (Round::default(), 0);
+    let split = |fold: usize| {
+        let (mut split, mut earlier) = (TrainTestSplit::default(), 0);
         for (index, recording) in recordings.iter().enumerate() {
             let marks = recording.marks();
             let boundary = |fold: usize| match (fold * total / folds).saturating_sub(earlier) {
@@ -190,19 +191,19 @@ fn rounds_in_time(recordings: &[Annotated]) -> Result<Vec<Round>> {
             };
             let (start, end) = (boundary(fold), boundary(fold + 1));
             if marks.is_empty() && index % folds == fold {
-                round.tested.push(recording.clone());
+                split.tested.push(recording.clone());
             } else if marks.is_empty() || start >= end {
-                round.trained.push(recording.clone());
+                split.trained.push(recording.clone());
             } else {
-                round.trained.push(recording.clone().left_open(start..end));
+                split.trained.push(recording.clone().left_open(start..end));
                 let tested = recording.clone().left_open(0.0..start);
-                round
+                split
                     .tested
                     .push(tested.left_open(end..recording.seconds()));
             }
             earlier += marks.len();
         }
-        round
+        split
     };
-    Ok((0..folds).map(round).collect())
+    Ok((0..folds).map(split).collect())
 }

@@ -59,7 +59,8 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    /// Lets cross-validation put a group on both sides, as the same-song condition needs.
+    /// Ignores groups in cross-validation, so a group may be in both training and test. The
+    /// same-song condition of Graciarena et al. needs that.
     pub fn by_recording(&self) -> Self {
         Self {
             groups_stay_together: false,
@@ -67,11 +68,11 @@ impl<'a> Experiment<'a> {
         }
     }
 
-    /// Trains and tests any system, on its own scores.
+    /// Trains and tests any system, on its raw scores.
     pub fn run(&self, trainer: &impl Trainer) -> Result<Trials> {
         let classes = self.train.classes().len();
-        self.trials(trainer, |recogniser, recording| {
-            Ok(Decision {
+        self.trials(trainer, &|_| false, |recogniser, recording| {
+            Ok(Prediction {
                 scores: plain_scores(recogniser, recording, classes)?,
                 accepted: None,
             })
@@ -81,7 +82,7 @@ impl<'a> Experiment<'a> {
     /// Trains a fusion and tests it with [`Identifier::identify`], so
     /// that its decisions are measured too.
     pub fn run_fusion<T: Trainer>(&self, fusion: &Fusion<T>) -> Result<Trials> {
-        self.trials(fusion, decide)
+        self.run_fusion_without(fusion, |_| false)
     }
 
     /// As [`run_fusion`](Self::run_fusion), but the classes that `is_left_out` picks by their index
@@ -91,17 +92,7 @@ impl<'a> Experiment<'a> {
         fusion: &Fusion<T>,
         is_left_out: impl Fn(usize) -> bool,
     ) -> Result<Trials> {
-        let mut all = Trials {
-            classes: Vec::new(),
-            trials: Vec::new(),
-        };
-        for (train, test) in self.splits()? {
-            let known = train.filtered(|example| !is_left_out(example.class()));
-            all.trials
-                .extend(self.trials_of(fusion, &known, &test, decide)?);
-            all.classes = known.classes().to_vec();
-        }
-        Ok(all)
+        self.trials(fusion, &is_left_out, decide)
     }
 
     /// Fails if there is nothing to test with: no test recordings, and too few to make folds of.
@@ -122,43 +113,32 @@ impl<'a> Experiment<'a> {
     fn trials<T: Trainer>(
         &self,
         trainer: &T,
-        score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
+        is_left_out: &dyn Fn(usize) -> bool,
+        score: impl Fn(&T::Recogniser, &Recording) -> Result<Prediction> + Sync,
     ) -> Result<Trials> {
-        let mut trials = Vec::new();
+        let (mut classes, mut trials) = (Vec::new(), Vec::new());
         for (train, test) in self.splits()? {
-            trials.extend(self.trials_of(trainer, &train, &test, &score)?);
+            // Every fold keeps the same classes in the same order, so their trials can be joined.
+            let train = train.filtered(|example| !is_left_out(example.class()));
+            classes = train.classes().to_vec();
+            let recogniser = trainer.train(&train, self.progress)?;
+            let mut own = test.run(&classes, self.progress, &|sound| score(&recogniser, sound))?;
+            for (trial, group) in own.iter_mut().zip(&test.groups) {
+                let was_trained = |(group, class)| {
+                    (train.examples_of(class)).any(|trained| trained.group() == Some(group))
+                };
+                trial.group_was_trained = group.as_deref().zip(trial.class).map(was_trained);
+            }
+            trials.extend(own);
         }
-        Ok(Trials {
-            classes: self.train.classes().to_vec(),
-            trials,
-        })
+        Ok(Trials { classes, trials })
     }
 
-    fn trials_of<T: Trainer>(
-        &self,
-        trainer: &T,
-        train: &Corpus,
-        test: &Test,
-        score: impl Fn(&T::Recogniser, &Recording) -> Result<Decision> + Sync,
-    ) -> Result<Vec<Trial>> {
-        let recogniser = trainer.train(train, self.progress)?;
-        let score = |recording: &Recording| score(&recogniser, recording);
-        let mut trials = test.run(train.classes(), self.progress, &score)?;
-        for (trial, group) in trials.iter_mut().zip(&test.groups) {
-            trial.group_was_trained = group.as_deref().zip(trial.class).map(|(group, class)| {
-                train
-                    .examples_of(class)
-                    .any(|trained| trained.group() == Some(group))
-            });
-        }
-        Ok(trials)
-    }
-
-    /// What each round trains on and what it tests.
-    fn splits(&self) -> Result<Vec<(Corpus, Test)>> {
+    /// The training corpus and the test set of each fold.
+    fn splits(&self) -> Result<Vec<(Corpus, TestSet)>> {
         let train = self.train.in_memory()?;
         if let Some(test) = self.test {
-            return Ok(vec![(train, Test::of_all(test)?)]);
+            return Ok(vec![(train, TestSet::of_all(test)?)]);
         }
         let mut grouped = train.clone();
         if !self.groups_stay_together {
@@ -170,8 +150,8 @@ impl<'a> Experiment<'a> {
                 "cross-validation needs a class with two recordings that are no copies of each other, of different groups if groups are given; or give a test folder".into(),
             ));
         }
-        train.deal_background(&mut folds);
-        let split = |fold: &Vec<usize>| Ok((train.without(fold)?, Test::of(&train, fold)));
+        train.assign_background(&mut folds);
+        let split = |fold: &Vec<usize>| Ok((train.without(fold)?, TestSet::of(&train, fold)));
         folds.iter().map(split).collect()
     }
 }
@@ -186,20 +166,20 @@ pub fn measure_identification<R: Recogniser>(
     let score = |recording: &Recording| decide(identifier, recording);
     Ok(Trials {
         classes: identifier.classes().to_vec(),
-        trials: Test::of_all(test)?.run(identifier.classes(), progress, &score)?,
+        trials: TestSet::of_all(test)?.run(identifier.classes(), progress, &score)?,
     })
 }
 
-/// The place among the `trained` classes of a test's class: the same name, or else one that differs
-/// only in letter case, spaces, `_` and `-`.
+/// The index in `trained` of the class that a test's class is paired with. That is the one with the
+/// same name, or else one that differs only in letter case, spaces, `_` and `-`.
 pub fn paired_class(trained: &[String], tested: &str) -> Option<usize> {
     let exact = trained.iter().position(|name| name == tested);
     exact.or_else(|| trained.iter().position(|name| same_name(name, tested)))
 }
 
 /// Sounds to test with.
-struct Test {
-    /// Each with the classes in it, which are none in background.
+struct TestSet {
+    /// Each sound, with the classes in it. Background has none.
     sounds: Vec<(Arc<Recording>, Vec<usize>)>,
     /// The group of each sound that is not background.
     groups: Vec<Option<String>>,
@@ -207,7 +187,7 @@ struct Test {
     classes: Vec<String>,
 }
 
-impl Test {
+impl TestSet {
     /// The [`Corpus::recordings`] at `indices`.
     fn of(corpus: &Corpus, indices: &[usize]) -> Self {
         let mut firsts = corpus.by_sound();
@@ -233,12 +213,12 @@ impl Test {
         &self,
         trained: &[String],
         progress: Progress<'_>,
-        score: &(dyn Fn(&Recording) -> Result<Decision> + Sync),
+        score: &(dyn Fn(&Recording) -> Result<Prediction> + Sync),
     ) -> Result<Vec<Trial>> {
         let stage = progress.stage("testing", self.sounds.len());
         let paired = Vec::from_iter(self.classes.iter().map(|name| paired_class(trained, name)));
         parallel::map(&self.sounds, |(sound, classes)| {
-            let Decision { scores, accepted } = score(sound)?;
+            let Prediction { scores, accepted } = score(sound)?;
             let present = classes.iter().filter_map(|&class| paired[class]).collect();
             stage.counted(Trial {
                 is_background: classes.is_empty(),
@@ -248,18 +228,47 @@ impl Test {
     }
 }
 
-struct Decision {
+struct Prediction {
     scores: Vec<f64>,
     /// The classes that were accepted, if the recogniser decides.
     accepted: Option<Vec<usize>>,
 }
 
-fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Decision> {
+fn decide<R: Recogniser>(identifier: &Identifier<R>, recording: &Recording) -> Result<Prediction> {
     let mut ranking = identifier.rank(recording)?;
     sort_by_key(&mut ranking, |candidate| candidate.class);
     let accepted = ranking.iter().filter(|candidate| candidate.accepted);
-    Ok(Decision {
+    Ok(Prediction {
         scores: ranking.iter().map(|candidate| candidate.score).collect(),
         accepted: Some(accepted.map(|candidate| candidate.class).collect()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::augment::synthetic;
+    use crate::sound::front_end::FrontEnd;
+    use crate::systems::Gmm;
+
+    #[test]
+    fn folds_number_the_known_classes_alike_whichever_example_comes_first() {
+        // The fold that tests the first "a" trains on a corpus that begins with a "b".
+        let mut corpus = Corpus::default();
+        for (seed, class) in (0..).zip([0, 1, 2, 1, 0, 2]) {
+            let (name, song) = (["a", "b", "c"][class], synthetic::recording(class, seed));
+            let song = song.unwrap();
+            let first_song = &song.samples()[..30_000];
+            let recording = Recording::new(name, first_song, 24_000, FrontEnd::default());
+            corpus.add(name, recording.unwrap()).unwrap();
+        }
+        let trials = Experiment::new(&corpus, None, Progress::SILENT)
+            .run_fusion_without(&Fusion::of([Gmm::default()]), |class| class == 2)
+            .unwrap();
+        assert_eq!(trials.trials.len(), 6);
+        for trial in &trials.trials {
+            let class = trial.class.map_or("c", |class| &trials.classes[class]);
+            assert_eq!(class, trial.name);
+        }
+    }
 }

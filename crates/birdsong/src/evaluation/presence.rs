@@ -6,8 +6,9 @@ use crate::learn::detection::{PrecisionRecall, average_precision, precision_reca
 use crate::learn::normalisation::Moments;
 
 impl Trials {
-    /// The pairs of a recording and a class that are present (as marked), accepted (as found) or
-    /// both (as hits): for one class, or for all. They give precision, recall and F1.
+    /// Counts the pairs of a recording and a class, for one class or for all. `marked` counts those
+    /// where the class is present, `found` those where it was accepted, and `hits` those where both
+    /// hold. They give precision, recall and F1.
     ///
     /// ```
     /// use birdsong::evaluation::Experiment;
@@ -32,7 +33,8 @@ impl Trials {
         counts
     }
 
-    /// Precision and recall as the least score falls: for one class, or for all at one threshold.
+    /// Precision and recall as the threshold falls: for one class, or for all classes with a shared
+    /// threshold.
     pub fn precision_recall_curve(&self, class: Option<usize>) -> Vec<PrecisionRecall> {
         let asked = class.map_or(0..self.classes.len(), |class| class..class + 1);
         let pairs = self.trials.iter().flat_map(|trial| {

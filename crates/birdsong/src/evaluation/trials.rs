@@ -20,15 +20,16 @@ const FEW_OUTCOMES: f64 = 10.0;
 pub struct Trial {
     /// The recording.
     pub name: String,
-    /// Its true class, or `None` if that was not trained. Of several, it is the one that scores highest.
+    /// Its true class, or `None` if that was not trained. If it holds several classes, this is the
+    /// one that scores highest.
     pub class: Option<usize>,
     /// Every trained class that is in it.
     pub present: Vec<usize>,
-    /// Whether it is background, and so holds no untrained class either.
+    /// Whether it is background, as opposed to a recording of a trained or an unknown class.
     pub is_background: bool,
     /// Its score for each class.
     pub scores: Vec<f64>,
-    /// Whether the best class was accepted, if the recogniser decides.
+    /// Whether the best class was accepted, or `None` if the recogniser gives only scores.
     pub accepted: Option<bool>,
     /// Every class that was accepted.
     pub accepted_classes: Vec<usize>,
@@ -37,7 +38,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// `accepted` is `None` if the recogniser does not decide.
+    /// `accepted` is `None` if the recogniser gives only scores.
     pub(super) fn new(
         name: String,
         present: Vec<usize>,
@@ -58,8 +59,8 @@ impl Trial {
         }
     }
 
-    /// The place of the true class, from 1. A tie counts against it. A model's only class comes
-    /// second, after other sound, unless it is accepted.
+    /// The rank of the true class, from 1. A tie counts against it. If the model has only one
+    /// class, its rank is 1 when it is accepted and 2 when it is not.
     pub fn rank(&self) -> Option<usize> {
         let own = self.scores[self.class?];
         let lost_to_other_sound = self.scores.len() == 1 && self.accepted == Some(false);
@@ -83,8 +84,9 @@ impl Trial {
             .unwrap_or(0)
     }
 
-    /// The scores less their mean, over their spread: one threshold then serves all recordings.
-    /// Two scores would keep only their order, so they are left as they are.
+    /// The scores standardised by their own mean and deviation, so that one threshold suits all
+    /// recordings. With one or two classes they are left as they are, since only their order would
+    /// remain.
     fn standardised(&self) -> Vec<f64> {
         match self.scores.len() {
             0..=2 => self.scores.clone(),
@@ -97,7 +99,7 @@ impl Trial {
 
 /// The outcome of an [`Experiment`](super::Experiment).
 ///
-/// A measure is a share from 0 to 1, or `None` if no trial bears on it.
+/// Each measure is a share from 0 to 1, or `None` if there is no trial that it applies to.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Trials {
@@ -182,7 +184,7 @@ impl Trials {
         counts
     }
 
-    /// The share that is accepted of the answers that `keep` accepts.
+    /// Among the trials that `keep` selects, the share whose best answer was accepted.
     pub fn acceptance(&self, keep: impl Fn(&Trial) -> bool) -> Option<f64> {
         share(
             self.trials
@@ -194,12 +196,14 @@ impl Trials {
 
     /// The 95% interval of a measure that is a share, by a seeded bootstrap of the recordings.
     ///
-    /// A bootstrap cannot draw an error that was not made. So with few hits or few misses, the
-    /// interval is widened to Wilson's for the number of recordings that bear on the measure.
+    /// A bootstrap can only resample the outcomes that occurred, so it is too narrow when there are
+    /// few hits or few misses. The interval is then widened to Wilson's, for the number of
+    /// recordings that the measure applies to.
     pub fn interval(&self, measure: impl Fn(&Self) -> Option<f64> + Sync) -> Option<(f64, f64)> {
         let (value, (low, high)) = (measure(self)?, self.bootstrap(&measure)?);
         let bears = |trial: &&Trial| measure(&self.with(vec![(*trial).clone()])).is_some();
-        // No recording alone has an EER of a model's only class.
+        // Some measures are undefined for any single recording, such as the EER of a one-class
+        // model. All recordings then count.
         let count = match self.trials.iter().filter(bears).count() {
             0 => self.trials.len(),
             count => count,
@@ -237,23 +241,16 @@ impl Trials {
             .filter(move |trial| trial.present.contains(&class))
     }
 
+    /// The scores of the target trials and of the impostor trials, among those that `keep` accepts.
     fn verification(&self, keep: impl Fn(&Trial, usize) -> bool) -> (Vec<f64>, Vec<f64>) {
-        let (mut targets, mut impostors) = (Vec::new(), Vec::new());
+        let mut scores = [Vec::new(), Vec::new()];
         for trial in &self.trials {
-            for (class, score) in trial
-                .standardised()
-                .into_iter()
-                .enumerate()
-                .filter(|&(class, _)| keep(trial, class))
-            {
-                if trial.present.contains(&class) {
-                    targets.push(score)
-                } else {
-                    impostors.push(score)
-                }
+            let claims = trial.standardised().into_iter().enumerate();
+            for (class, score) in claims.filter(|&(class, _)| keep(trial, class)) {
+                scores[usize::from(!trial.present.contains(&class))].push(score);
             }
         }
-        (targets, impostors)
+        scores.into()
     }
 }
 

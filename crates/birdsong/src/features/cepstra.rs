@@ -1,4 +1,4 @@
-//! Mel cepstra of the frames in which something sings.
+//! Mel cepstra of the active frames, which are those that stand above the noise.
 
 use std::sync::Arc;
 
@@ -12,15 +12,15 @@ use crate::augment::spectrogram::transposed;
 use crate::error::{Result, check_range};
 use crate::sound::recording::Recording;
 
-/// The settings of mel cepstra with their deltas, on the frames in which something sings.
+/// The settings of mel cepstra and their deltas. Only active frames are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Cepstra {
     /// The spectrogram that they are taken from.
     pub spectrogram: Spectrogram,
-    /// How far under the local peak it is floored, once echoes have been taken out. With `None` it
-    /// is left as it was recorded.
+    /// Echoes are subtracted from the spectrogram, and it is floored this many dB under its local
+    /// peak. With `None` neither is done.
     pub floor_db: Option<f32>,
-    /// How echo and distance are taken out, if there is a floor.
+    /// How echoes and differences in level are removed. It is used only with a floor.
     pub denoising: Denoising,
     /// The number of cepstra, counted from c0. There are as many deltas.
     pub coefficients: usize,
@@ -35,8 +35,8 @@ pub struct Cepstra {
 }
 
 impl Default for Cepstra {
-    /// For field recordings: noise subtracted and floored, and no normalisation, which would take
-    /// the pitch out of a whistle.
+    /// The settings for field recordings. Noise is subtracted and the spectrogram is floored. There
+    /// is no mean and variance normalisation, since that would remove the pitch of a whistle.
     fn default() -> Self {
         Self {
             spectrogram: Spectrogram::default(),
@@ -105,12 +105,13 @@ impl Recording {
         Ok(Arc::new(mel.log_mel.map_with_location(as_recorded)))
     }
 
-    /// The cepstra of the recording's sounds, side by side. Silence has no columns.
+    /// The cepstra of the active frames, with a column for each.
     pub(crate) fn cepstra(&self, settings: &Cepstra) -> Result<Arc<DMatrix<f64>>> {
         self.feature(settings, || self.transposed_cepstra(settings, 0))
     }
 
-    /// The cepstra of a copy that is `bands` mel bands higher, to train on. They are not kept.
+    /// The cepstra after shifting the spectrogram up by `bands` mel bands, to augment training.
+    /// They are not cached.
     pub(crate) fn transposed_cepstra(
         &self,
         settings: &Cepstra,

@@ -1,5 +1,5 @@
-//! The spectrogram with distance and woodland echo taken out, since these differ between
-//! recordings of one bird more than its song does.
+//! Removes echoes and differences in level from a spectrogram. These depend on the habitat and the
+//! distance, and vary more between recordings of one bird than its song does.
 
 use std::f32::consts::LN_10;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::sound::recording::Recording;
 /// The floor under the local peak that the default systems share.
 pub(crate) const FLOOR_DB: f32 = 39.0;
 
-/// How echo and distance are taken out of a spectrogram.
+/// How echoes, and the differences in level that distance causes, are removed from a spectrogram.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Denoising {
     /// An echo's power falls by a factor of e this many times a second.
@@ -25,11 +25,12 @@ pub struct Denoising {
     pub echo_delay_seconds: f32,
     /// The share of the expected echo that is subtracted.
     pub echo_share: f32,
-    /// Subtraction leaves at least this share, so that no sound is taken for an echo entirely.
+    /// Subtraction leaves at least this share of the power, so that no sound is removed entirely.
     pub min_share_left: f32,
     /// The local peak is that of the loudest sound within this many seconds.
     pub peak_seconds: f32,
-    /// A sound is scaled up to the recording's loudest by at most this ratio of powers.
+    /// Quieter sounds are amplified to the level of the recording's loudest, by at most this ratio
+    /// of powers.
     pub max_gain: f32,
 }
 
@@ -77,7 +78,7 @@ impl Denoising {
         let bands = power.nrows();
         let strongest = |values: &[f32]| values.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let frame_peaks: Vec<f32> = power.as_slice().chunks(bands).map(strongest).collect();
-        // Digital silence has no peak, and must not be scaled up to one.
+        // The absolute lower limit keeps digital silence from being amplified.
         let least_peak = (strongest(&frame_peaks) / self.max_gain).max(1e-4);
         let reach = (f64::from(self.peak_seconds) * frame_rate).round() as usize;
         let peaks = RunningPeak::of(&frame_peaks, reach);
@@ -124,7 +125,7 @@ impl Recording {
 
 fn denoised(mel: &MelSpectrogram, settings: &Denoising, floor_db: f32) -> Result<DMatrix<f32>> {
     let loudest_db = mel.peak_db.iter().copied().fold(f32::MIN, f32::max);
-    // The lower limit keeps the powers out of the slow denormal numbers.
+    // The lower limit avoids denormal numbers, which are slow.
     let power = (mel.log_mel).map_with_location(|_, frame, level| {
         power_of((level + mel.peak_db[frame] - loudest_db).max(-150.0))
     });

@@ -1,4 +1,5 @@
-//! Learns the typical patches of a spectrogram, as directions after a partial whitening.
+//! Learns a dictionary of spectrogram patches: partial PCA whitening, and then k-means on the
+//! patches at unit length.
 
 use birdsong_hmm::KMeans;
 use nalgebra::DMatrix;
@@ -6,7 +7,7 @@ use nalgebra::DMatrix;
 use crate::error::{Result, ensure};
 use crate::sort::ranking;
 
-/// Projects patches on their principal components, scaled to be more equal.
+/// Projects patches on their principal components, and scales those towards equal variance.
 #[derive(Clone, Debug)]
 pub(crate) struct Whitening {
     pub projection: DMatrix<f32>,
@@ -15,9 +16,9 @@ pub(crate) struct Whitening {
 }
 
 impl Whitening {
-    /// Fits to a column for each patch, of which there is at least one. Each component is divided
-    /// by its variance to this `power`. Full whitening, at 0.5, would lift the weakest directions,
-    /// which are mostly noise.
+    /// Fits to `patches`, which has a column for each and must not be empty. Each component is
+    /// divided by its variance to this `power`. Full whitening, at 0.5, would amplify the weakest
+    /// components, which are mostly noise.
     pub fn fit(patches: &DMatrix<f32>, dimensions: usize, power: f64) -> Self {
         let mean = patches.column_mean();
         let centred = patches.map_with_location(|row, _, value| value - mean[row]);
@@ -37,7 +38,7 @@ impl Whitening {
         }
     }
 
-    /// The direction of each patch.
+    /// Whitens each patch, and scales it to unit length.
     pub fn apply(&self, patches: &DMatrix<f32>) -> DMatrix<f32> {
         let mut directions = &self.projection * patches;
         subtract_from_columns(&mut directions, &self.centre);
@@ -45,7 +46,8 @@ impl Whitening {
         directions
     }
 
-    /// Clusters the patches' directions into up to `count` entries: a row of unit length for each.
+    /// Clusters the whitened patches into up to `count` dictionary entries, and returns a row of
+    /// unit length for each.
     pub fn entries(&self, patches: &DMatrix<f32>, count: usize) -> Result<DMatrix<f32>> {
         let kmeans = KMeans {
             max_iterations: 5,
@@ -57,7 +59,7 @@ impl Whitening {
         Ok(centres.transpose())
     }
 
-    /// Refuses a whitening that does not lead from patches of so many `values` to these `entries`.
+    /// Returns an error unless it maps patches of `values` numbers to the dimensions of `entries`.
     pub fn check(&self, values: usize, entries: &DMatrix<f32>) -> Result<()> {
         let fits = self.projection.shape() == (entries.ncols(), values)
             && self.centre.shape() == (entries.ncols(), 1);
@@ -78,14 +80,14 @@ pub(crate) fn to_unit_columns(matrix: &mut DMatrix<f32>) {
     }
 }
 
-/// Takes the one column of `centre` from each column.
+/// Subtracts `centre`, which is a single column, from every column.
 pub(crate) fn subtract_from_columns(matrix: &mut DMatrix<f32>, centre: &DMatrix<f32>) {
     for column in matrix.as_mut_slice().chunks_mut(centre.len()) {
         (column.iter_mut().zip(centre.as_slice())).for_each(|(value, centre)| *value -= centre);
     }
 }
 
-/// Raises each of `best` to its partner in `values`, if that is higher.
+/// Sets `best` to the element-wise maximum of itself and `values`.
 pub(crate) fn keep_highest(best: &mut [f32], values: impl IntoIterator<Item = f32>) {
     for (best, value) in best.iter_mut().zip(values) {
         // Unlike `max`, this is one vector instruction.

@@ -1,6 +1,6 @@
 //! Picks the loudest stretch of a track.
 
-/// Where the `width` weights with the highest sum begin, unless all are zero.
+/// The start of the run of `width` weights with the highest sum, or `None` if all are zero.
 pub(crate) fn loudest_window(weights: &[f32], width: usize) -> Option<usize> {
     let mut sum: f64 = weights.iter().take(width).copied().map(f64::from).sum();
     let mut best = (sum, 0);

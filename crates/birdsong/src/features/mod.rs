@@ -1,5 +1,5 @@
-//! The features that recognisers share. Each is named by settings that determine it fully, and a
-//! [`Recording`](crate::Recording) keeps what has been computed from it.
+//! The features that recognisers share. Each is determined fully by its settings, and a
+//! [`Recording`](crate::Recording) caches the features that have been computed from it.
 
 pub(crate) mod cepstra;
 pub(crate) mod denoising;

@@ -1,4 +1,4 @@
-//! The seam for a pretrained network: windows of sound in, a vector for each out.
+//! The interface to a pretrained network, which turns each window of sound into an embedding.
 
 use std::fmt;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::parallel;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 
-/// Each window is scaled to this peak, as Perch expects, so that its level changes nothing.
+/// Each window is scaled to this peak, as Perch expects, so the recording's level has no effect.
 const PEAK: f32 = 0.25;
 const MAX_DIMENSIONS: usize = 16_384;
 
@@ -89,15 +89,16 @@ impl fmt::Display for NetworkInfo {
 /// # Ok::<(), birdsong::Error>(())
 /// ```
 pub trait Embedder: Send + Sync {
-    /// What it is, and what it takes.
+    /// Its name, checksum and input format.
     fn info(&self) -> NetworkInfo;
 
-    /// The embedding of one window of mono samples, which have no offset and a peak of 0.25, or are
-    /// all zero. Every embedding has the same length, of up to 16,384 finite numbers.
+    /// The embedding of one window of mono samples. The samples have no DC offset and a peak of
+    /// 0.25, or else are all zero. Every embedding must have the same length, of up to 16,384
+    /// finite numbers.
     fn embed(&self, window: &[f32]) -> Result<Vec<f32>>;
 }
 
-/// An [`Embedder`] as models share it. Clones are cheap.
+/// A shared [`Embedder`]. Clones are cheap.
 #[derive(Clone)]
 pub struct Network {
     pub(crate) info: NetworkInfo,
@@ -116,7 +117,7 @@ impl Network {
         })
     }
 
-    /// What it is, and what it takes.
+    /// Its name, checksum and input format.
     pub fn info(&self) -> &NetworkInfo {
         &self.info
     }
@@ -128,7 +129,8 @@ impl Network {
         }
     }
 
-    /// Runs `given` from now on, if it is this network under any name.
+    /// Attaches the embedder of `given`. It is an error if the two networks differ in more than
+    /// their names.
     pub(crate) fn connect(&mut self, given: &Self) -> Result<()> {
         let renamed = NetworkInfo {
             name: self.info.name.clone(),
@@ -153,8 +155,9 @@ impl Network {
         }
     }
 
-    /// The embedding of up to a window of samples, which are centred in silence if they are fewer.
-    /// Square roots keep a few large numbers from outweighing the rest, and the length is 1.
+    /// The embedding of up to one window of samples. Fewer samples are centred and padded with
+    /// zeros. Each value is replaced by its signed square root, so that a few large ones do not
+    /// dominate, and the vector is scaled to unit length.
     pub(crate) fn describe(&self, samples: &[f32], front_end: FrontEnd) -> Result<Vec<f32>> {
         let embedding = self.embedder()?.embed(&self.window(samples, front_end))?;
         if !(1..=MAX_DIMENSIONS).contains(&embedding.len()) {
@@ -173,7 +176,7 @@ impl Network {
         }
     }
 
-    /// Refuses a description that is not as long as the others.
+    /// Returns an error unless an embedding has the expected `length`.
     pub(crate) fn expect_length(&self, description: &[f32], length: usize) -> Result<()> {
         if description.len() == length {
             return Ok(());
@@ -217,7 +220,8 @@ impl Serialize for Network {
     }
 }
 
-/// A network hears all that it can, except beyond an edge of the band that the user has moved in.
+/// Filters out the sound beyond an edge of the band, but only if the user has narrowed that edge
+/// from its default. Otherwise the network gets every frequency that its rate holds.
 fn keep_to_band(window: &mut [f32], sample_rate: u32, front_end: FrontEnd) {
     let usual = FrontEnd::default();
     let cuts_bass = front_end.low_hz() > usual.low_hz();
@@ -236,8 +240,8 @@ fn keep_to_band(window: &mut [f32], sample_rate: u32, front_end: FrontEnd) {
     window.copy_from_slice(&fourier.inverse(spectrum, length));
 }
 
-/// The direction of the cubic mean of some descriptions, of which there is at least one. It leans
-/// towards the largest values, since a bird may sing in only a few of the windows.
+/// Pools one or more embeddings by their cubic mean, scaled to unit length. That favours the
+/// largest values, which helps when a bird sings in only a few of the windows.
 pub(crate) fn pooled<'a>(descriptions: impl IntoIterator<Item = &'a Vec<f32>>) -> Vec<f32> {
     let mut sum = Vec::new();
     for description in descriptions {
@@ -256,15 +260,15 @@ fn unit(values: Vec<f32>) -> Vec<f32> {
 
 /// One window of a recording.
 #[derive(Debug)]
-pub(crate) struct Embedded {
-    /// At the working rate.
+pub(crate) struct EmbeddedWindow {
+    /// Its position in the recording, in samples at the working rate.
     pub samples: Range<usize>,
     pub description: Vec<f32>,
 }
 
 impl Recording {
-    /// The fewest windows that cover the recording, evenly spaced.
-    pub(crate) fn embeddings(&self, network: &Network) -> Result<Arc<Vec<Embedded>>> {
+    /// The embeddings of the fewest evenly spaced windows that cover the recording.
+    pub(crate) fn embeddings(&self, network: &Network) -> Result<Arc<Vec<EmbeddedWindow>>> {
         let (info, front_end) = (network.info(), self.front_end());
         if front_end.network_rate() != Some(info.sample_rate) {
             return Err(network.fault(NetworkFault::Rate(info.sample_rate)));
@@ -279,7 +283,7 @@ impl Recording {
                 let [first, end] = [start, start + length].map(|at| {
                     (at as u64 * self.samples().len() as u64 / sound.len() as u64) as usize
                 });
-                Ok(Embedded {
+                Ok(EmbeddedWindow {
                     samples: first..end,
                     description: description?,
                 })

@@ -12,7 +12,8 @@ use crate::corpus::audibility::centres_hz;
 use crate::error::{Result, check_range};
 use crate::sound::recording::Recording;
 
-/// Deep enough that each user of the spectrogram can raise it to a floor of its own.
+/// The floor of the cached spectrogram. It is so low that each system can apply a higher floor of
+/// its own.
 pub(crate) const DEEPEST_FLOOR_DB: f32 = 100.0;
 
 /// The settings of a mel spectrogram. The rate and the band are the recording's.
@@ -28,7 +29,7 @@ pub struct Spectrogram {
     pub noise_factor: f32,
     /// The span of the noise floor, from 0.5 to 120 s.
     pub noise_seconds: f32,
-    /// Levels count from the loudest sound within this many seconds.
+    /// Levels are relative to the loudest sound within this many seconds.
     pub peak_seconds: f32,
     /// The spacing of the bands.
     pub scale: MelScale,
@@ -109,7 +110,8 @@ impl MelSpectrogram {
 }
 
 impl Spectrogram {
-    /// The frames of a recording, which does not keep them, and the settings that gave them.
+    /// Computes a recording's frames without caching them. Also returns the settings in `dsp`'s
+    /// form.
     pub(crate) fn analyse(&self, recording: &Recording) -> Result<(MelFrames, LogMelSettings)> {
         self.check()?;
         let front_end = recording.front_end();

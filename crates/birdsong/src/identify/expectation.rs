@@ -1,16 +1,16 @@
-//! What an identifier's held-out tests say of it.
+//! An identifier's performance on the sounds that were held out of its training.
 
-/// How many of some tests ended one way.
+/// A count out of a total, such as 59 recordings accepted of 144.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    /// Those that did.
+    /// The number of trials with the outcome that is counted.
     pub count: usize,
-    /// All of them.
+    /// The number of all trials.
     pub of: usize,
 }
 
 impl Tally {
-    /// The share from 0 to 1, if there was any test.
+    /// `count` divided by `of`, or `None` if there were no trials.
     pub fn share(self) -> Option<f64> {
         (self.of > 0).then(|| self.count as f64 / self.of as f64)
     }
@@ -23,8 +23,8 @@ impl Tally {
 
 /// What an identifier accepted among the sounds that were held out of its training.
 ///
-/// Those sounds come from the training folder, so expect less wherever they share a place or a
-/// bird that new recordings do not.
+/// Those sounds come from the training folder. If they share a site or an individual bird with the
+/// rest of it, expect worse results on new recordings.
 ///
 /// ```
 /// use birdsong::{Fusion, Progress, Trainer, synthetic, systems::Gmm};
@@ -38,11 +38,13 @@ impl Tally {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Expectation {
-    /// For each class, its held-out recordings in which it was accepted.
+    /// For each class, the recall: its held-out recordings in which it was accepted.
     pub by_class: Vec<Tally>,
-    /// The right ones among the classes that were accepted in held-out recordings and background.
+    /// The correct answers among all the classes that were accepted in held-out recordings and
+    /// background.
     pub precision: Tally,
-    /// The recordings of a class that was left out of training, in which a wrong one was accepted.
+    /// The false accepts of unknown birds: the recordings of a class that was left out of training,
+    /// in which a wrong class was accepted.
     pub strangers: Tally,
     /// The held-out windows of background in which a class was accepted.
     pub background: Tally,

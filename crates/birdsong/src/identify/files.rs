@@ -5,25 +5,21 @@ use std::sync::Mutex;
 
 use birdsong_io::{RecordingPath, Warning};
 
-use super::sightings::{Sighting, Sightings};
+use super::Identifier;
+use super::results::{FileResult, Window};
 use super::windows::MAX_SECONDS;
-use super::{Candidate, Identifier};
 use crate::batch::runner::{AsEvents, Found, Runner, Searched, Sink};
 use crate::batch::stream::{Detector, Event, EventStream, Tracker};
-use crate::batch::table::findings::Findings;
 use crate::error::{Error, Result, check_range};
 use crate::parallel::{Give, locked, streamed};
 use crate::progress::Progress;
-use crate::sort::sort_ascending;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 use crate::sound::source::Source;
 use crate::sound::windows::{Excerpt, Windower};
 use crate::systems::recogniser::Recogniser;
 
-/// The log odds that stand for certainty, either way.
-const MAX_LOG_ODDS: f64 = 40.0;
-/// What samples that are pushed are called in messages.
+/// The name in messages of samples that are pushed into a stream.
 const STREAM: &str = "the stream";
 const SHORTEST_WINDOW_SECONDS: f64 = 0.1;
 
@@ -33,9 +29,9 @@ pub struct IdentifyOptions {
     /// The channel of a path to listen to, counted from 1. By default all are mixed. A [`Source`]
     /// has its own.
     pub channel: Option<usize>,
-    /// Cuts every recording into windows of this length, from 0.1 to 600 s. By default only one
-    /// that is much longer than the training recordings is cut, into windows as long as they were.
-    /// Each window overlaps the next by half.
+    /// Cuts every recording into windows of this length, from 0.1 to 600 s. By default a recording
+    /// is cut only if it is much longer than the training recordings, and the windows are then as
+    /// long as those were. Each window overlaps the next by half.
     pub window_seconds: Option<f64>,
 }
 
@@ -53,75 +49,18 @@ impl IdentifyOptions {
     }
 }
 
-/// The ranking of one stretch of a file, or of all of it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Window {
-    /// Seconds from the start of the file.
-    pub start: f64,
-    /// Seconds from the start of the file.
-    pub end: f64,
-    /// Every class, best first. Evidence counts its samples from the start of the window, and
-    /// after the first window only the best class and those accepted have any.
-    pub ranking: Vec<Candidate>,
-}
-
-/// An event for each class, whose score is the log odds that it is present. So it is accepted from
-/// zero.
-impl AsEvents for Window {
-    fn events(&self) -> Vec<Event> {
-        let event = |class: &Candidate| {
-            let log_odds = (class.probability / (1.0 - class.probability)).ln();
-            Event::new(
-                self.start,
-                self.end,
-                &class.label,
-                log_odds.clamp(-MAX_LOG_ODDS, MAX_LOG_ODDS),
-            )
-        };
-        self.ranking.iter().map(event).collect()
-    }
-}
-
-/// What comes of a file while it is read: its windows in order, and then its end.
+/// One result of a file that is being read: each of its windows in order, and then its end.
 #[derive(Debug)]
 pub enum Finding {
     /// The next window. A recording that is not cut has one.
     Window(Window),
-    /// The file has no more.
+    /// The end of the file.
     End {
-        /// What was odd about the file.
+        /// Problems with the file that were worked around.
         warnings: Vec<Warning>,
         /// Why the file, or the rest of it, could not be scored.
         error: Option<Error>,
     },
-}
-
-/// All that came of one file.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct FileResult {
-    /// The windows in order. A recording that is not cut has one.
-    pub windows: Vec<Window>,
-    /// What was odd about the file.
-    pub warnings: Vec<Warning>,
-    /// Why the file, or the rest of it, could not be scored.
-    pub error: Option<Error>,
-}
-
-impl FileResult {
-    /// Each accepted bird with its times.
-    pub fn sightings(&self) -> Vec<Sighting> {
-        let mut sightings = Sightings::default();
-        let mut all = Vec::from_iter(
-            self.windows
-                .iter()
-                .flat_map(|window| sightings.push(window)),
-        );
-        all.extend(sightings.finish());
-        sort_ascending(&mut all, |sighting| sighting.start);
-        all
-    }
 }
 
 impl<R: Recogniser> Identifier<R> {
@@ -146,8 +85,8 @@ impl<R: Recogniser> Identifier<R> {
         result
     }
 
-    /// Identifies files on all cores. `sink` gets their findings in order, each as soon as those
-    /// before it are in.
+    /// Identifies files on all cores. `sink` gets the findings in order, each as soon as all
+    /// earlier ones are ready.
     ///
     /// `inspect` sees each window with its sound and the index of its file, for example to draw
     /// it. A bad file does not stop the batch; an error from `sink` does. If the batch is
@@ -175,7 +114,8 @@ impl<R: Recogniser> Identifier<R> {
         std::mem::replace(&mut locked(&relay.0).1, Ok(()))
     }
 
-    /// Scores the windows on all cores. One that fails does not keep the others from `found`.
+    /// Scores the windows on all cores, and passes them to `found` in order. If one fails, the
+    /// others are still passed on, and the first error is returned at the end.
     fn windows_of(
         &self,
         source: &Source,
@@ -191,7 +131,7 @@ impl<R: Recogniser> Identifier<R> {
             progress.check()?;
             match cut.and_then(|cut| self.window(source.name(), &cut)) {
                 Ok((window, recording)) => {
-                    // A window that cannot be inspected still counts.
+                    // If `inspect` fails, the error is reported and the window is kept.
                     inspect(&recording, &window).or_else(|error| give(Err(error)))?;
                     give(Ok(window))
                 }
@@ -216,13 +156,14 @@ impl<R: Recogniser> Identifier<R> {
         error.map_or(Ok(reader.into()), Err)
     }
 
-    /// Scores samples at the reading rate.
+    /// Scores one window, whose samples are at the front end's reading rate.
     fn window(&self, name: &str, cut: &Excerpt) -> Result<(Window, Recording)> {
         let rate = self.front_end.reading_rate();
         let recording = Recording::new(name, &cut.samples, rate, self.front_end)?;
         let mut ranking = self.identify(&recording)?;
         if cut.first > 0 {
-            // Hours of windows may wait for an earlier file to end, so they are kept small.
+            // Hours of windows may be queued behind an earlier file, so unneeded evidence is
+            // dropped to save memory.
             let rest = ranking.iter_mut().skip(1).filter(|class| !class.accepted);
             rest.for_each(|class| class.evidence = None);
         }
@@ -262,7 +203,8 @@ impl Runner<'_, Window> {
     }
 }
 
-/// Hands [`Finding`]s to a function until that fails, and keeps its error.
+/// A sink that passes [`Finding`]s to a callback. It stops at the callback's first error, and keeps
+/// that error.
 struct Relay<F, E>(Mutex<(F, Result<(), E>)>);
 
 impl<F: FnMut(&RecordingPath, Finding) -> Result<(), E>, E> Relay<F, E> {
@@ -288,33 +230,6 @@ impl<F: FnMut(&RecordingPath, Finding) -> Result<(), E> + Send, E: Send> Sink<Wi
 {
     fn push(&mut self, source: &Source, window: &Window) -> Result<()> {
         self.give(source, Finding::Window(window.clone()))
-    }
-}
-
-impl Findings {
-    /// The events of [each window](Self::add_window).
-    pub fn of_identifier(
-        identifier: &Identifier<impl Recogniser>,
-        path: &Path,
-        options: IdentifyOptions,
-    ) -> Result<Self> {
-        let result = identifier.identify_file(path, options);
-        let mut findings = Self {
-            warnings: result.warnings,
-            ..Self::default()
-        };
-        result
-            .windows
-            .iter()
-            .for_each(|window| findings.add_window(window));
-        result.error.map_or(Ok(findings), Err)
-    }
-
-    /// Adds an event for each class of the next window. Its score is the log odds that the class
-    /// is present, so it is accepted from zero.
-    pub fn add_window(&mut self, window: &Window) {
-        self.seconds = window.end;
-        self.events.extend(window.events());
     }
 }
 

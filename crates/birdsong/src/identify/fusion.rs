@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Identifier;
-use super::held_out::HeldOut;
+use super::held_out::HeldOutTrials;
 use super::training_set::TrainingSet;
 use crate::corpus::Corpus;
 use crate::corpus::audibility::check_marks_in_band;
@@ -22,9 +22,10 @@ pub enum Selection {
     /// All of them.
     #[default]
     All,
-    /// The first, and each other one that clearly improves its answers on left-out recordings. A few
-    /// recordings cannot show that, and then the first is kept alone. All are trained to find out.
-    Earned,
+    /// Forward selection. The first system is always kept, and others are added while they clearly
+    /// lower the log loss on held-out recordings. All are trained to find that out. A few
+    /// recordings cannot show a clear gain, so the first is then kept alone.
+    Forward,
 }
 
 /// The systems that an [`Identifier`] is made of. The default has [`Patches`] and
@@ -59,16 +60,17 @@ impl Default for Fusion {
 }
 
 impl Fusion {
-    /// A pretrained network beside the default systems. It knows more call types, and they tell
-    /// individuals apart; their weights are learned from the corpus.
+    /// The default systems and a pretrained network. The network recognises more call types, and
+    /// the default systems are better at telling individuals apart. Their weights are learned from
+    /// the corpus.
     pub fn with_network(network: Network) -> Self {
         let mut fusion = Self::default();
         fusion.systems.insert(1, Embeddings { network }.into());
         fusion
     }
 
-    /// The same and [`Tune`], [`Gmm`] and [`Ngram`], of which it keeps those that
-    /// [earn their time](Selection::Earned). Training then takes several times as long.
+    /// Adds [`Tune`], [`Gmm`] and [`Ngram`], and chooses among all the systems by [forward
+    /// selection](Selection::Forward). Training then takes several times as long.
     #[must_use]
     pub fn searching(mut self) -> Self {
         let more = [
@@ -77,7 +79,7 @@ impl Fusion {
             Ngram::default().into(),
         ];
         self.systems.extend::<[System; 3]>(more);
-        self.selection = Selection::Earned;
+        self.selection = Selection::Forward;
         self
     }
 }
@@ -107,8 +109,9 @@ impl<T: Trainer> Trainer for Fusion<T> {
         let (mut recognisers, mut scores) = (Vec::new(), Vec::new());
         for system in &self.systems {
             let trained = checked_folds(system, &set.corpus, &set.folds, &set.strangers, progress);
-            let may_be_dropped = self.selection == Selection::Earned && !recognisers.is_empty();
-            // A system that finds nothing to learn in these recordings has not earned a place.
+            let may_be_dropped = self.selection == Selection::Forward && !recognisers.is_empty();
+            // A system that finds nothing to learn in these recordings is dropped, as selection
+            // might have dropped it anyway.
             if may_be_dropped && matches!(trained, Err(Error::NotEnoughData(_))) {
                 continue;
             }
@@ -118,7 +121,7 @@ impl<T: Trainer> Trainer for Fusion<T> {
             scores.push(held_out);
         }
 
-        let held_out = HeldOut {
+        let held_out = HeldOutTrials {
             scores,
             truth: &set.truth,
             classes: corpus.classes().len(),
@@ -126,7 +129,7 @@ impl<T: Trainer> Trainer for Fusion<T> {
         };
         let kept = match self.selection {
             Selection::All => Vec::from_iter(0..recognisers.len()),
-            Selection::Earned => held_out.earning(),
+            Selection::Forward => held_out.forward_selection(),
         };
         let mut index = 0..;
         recognisers.retain(|_| index.next().is_some_and(|index| kept.contains(&index)));

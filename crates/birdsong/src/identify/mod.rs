@@ -5,7 +5,7 @@ pub(crate) mod expectation;
 pub(crate) mod files;
 pub(crate) mod fusion;
 mod held_out;
-pub(crate) mod sightings;
+pub(crate) mod results;
 mod training_set;
 pub(crate) mod windows;
 
@@ -27,7 +27,7 @@ use crate::sound::recording::Recording;
 use crate::systems::TrainedSystem;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser, checked_scores};
 use crate::systems::tune::model::TuneModel;
-use decision::Decision;
+use decision::DecisionRule;
 use expectation::Expectation;
 use windows::Windowing;
 
@@ -42,14 +42,14 @@ pub struct Candidate {
     pub class: usize,
     /// Its name.
     pub label: String,
-    /// The log odds that it is present. In older model files it is roughly in standard deviations
-    /// above the mean of the classes.
+    /// The log odds that it is present. Older model files give a score that is roughly in standard
+    /// deviations above the mean of the classes.
     pub score: f64,
     /// The probability that this class is present, whichever others are.
     pub probability: f64,
     /// Whether the probability is over a half. Several classes may be accepted.
     pub accepted: bool,
-    /// What matched and where, from the first system that can say.
+    /// What matched and where, from the first system that gives evidence.
     pub evidence: Option<Evidence>,
 }
 
@@ -63,7 +63,7 @@ pub struct Identifier<R = TrainedSystem> {
     /// The frequency above which each class has most of its energy. Empty if that is not known.
     pub(crate) class_low_hz: Vec<f64>,
     pub(crate) windowing: Windowing,
-    pub(crate) decision: Arc<dyn Decision>,
+    pub(crate) decision: Arc<dyn DecisionRule>,
     pub(crate) expectation: Option<Expectation>,
     pub(crate) recognisers: Vec<R>,
     pub(crate) training: Option<TrainingRecord>,
@@ -76,7 +76,8 @@ impl<R: Recogniser> Identifier<R> {
         (calibration, expectation): (Calibration, Expectation),
         training: TrainingRecord,
     ) -> Result<Self> {
-        // A rate at which a whole class was recorded must not be refused for the others' sake.
+        // The model must accept the lowest rate at which a whole class was recorded, so no class's
+        // lower frequency is put above half of that rate.
         let rate = corpus.best_rates().into_iter().min();
         let always_held_hz = rate.map_or(0.0, |rate| f64::from(rate) / 2.0 - 1.0);
         let low_hz = |class| Ok(low_hz_of_class(corpus, class)?.min(always_held_hz));
@@ -112,7 +113,7 @@ impl<R: Recogniser> Identifier<R> {
         self.decision.weights()
     }
 
-    /// What it accepted among held-out sounds. Older model files do not say.
+    /// What it accepted among held-out sounds. `None` for older model files.
     pub fn expectation(&self) -> Option<&Expectation> {
         self.expectation.as_ref()
     }
@@ -135,7 +136,8 @@ impl<R: Recogniser> Identifier<R> {
             .map_err(|cause| Error::recording(name, cause))
     }
 
-    /// The ranking at any rate. An evaluation counts what a low rate costs, and does not stop at it.
+    /// As [`identify`](Self::identify), with no check of the sample rate. Evaluation uses it, so
+    /// that a low rate counts as errors and does not stop the run.
     pub(crate) fn rank(&self, recording: &Recording) -> Result<Vec<Candidate>> {
         let (scores, probabilities) = self.fused(recording)?;
         let mut ranking: Vec<Candidate> = (self
@@ -159,7 +161,8 @@ impl<R: Recogniser> Identifier<R> {
         Ok(ranking)
     }
 
-    /// A single class has the background as a second, which is scored but not shown.
+    /// The number of scores that each system gives. With a single class, the background is scored
+    /// as a second, hidden class.
     fn scored_classes(&self) -> usize {
         self.classes().len().max(2)
     }
@@ -220,7 +223,8 @@ impl Identifier {
         })
     }
 
-    /// Gives a loaded model its network, which its file only names. Any other network is refused.
+    /// Attaches the pretrained network, which a model file names but does not contain. It is an
+    /// error to give a different network.
     pub fn with_network(mut self, network: &Network) -> Result<Self> {
         self.network()
             .ok_or_else(|| network.fault(NetworkFault::NotNeeded))?;

@@ -1,7 +1,8 @@
-//! What the systems train on, and the tests that their calibration is fitted to.
+//! The corpus that the systems train on, and the held-out trials that their calibration is fitted
+//! to.
 //!
-//! Whatever is made from a recording stays in that recording's fold, so no test is scored by a
-//! system that learned from its sound.
+//! Every piece, copy or decoy of a recording stays in that recording's fold, so no trial is scored
+//! by a system that was trained on its sound.
 
 use std::sync::Arc;
 
@@ -20,48 +21,54 @@ const FOLDS: usize = 4;
 const PIECE_SECONDS: f64 = 30.0;
 /// A class's only recording is cut into a piece for each fold, if they are at least this long.
 const MIN_PIECE_SECONDS: f64 = 5.0;
-/// A copy whose loudest sound fell by more than this has lost its bird.
+/// A low-rate copy is dropped if its loudest sound fell by more than this, since the bird was then
+/// above its band.
 const MAX_LOSS_DB: f32 = 10.0;
-/// With fewer classes, an unknown bird always resembles one of them more than the rest.
+/// With fewer classes than this, decoys are added, since an unknown bird would always resemble one
+/// class more than the rest.
 const ENOUGH_CLASSES: usize = 10;
 const MAX_DECOY_SOURCES: usize = 8;
-const MAX_STRANGERS_PER_FOLD: usize = 100;
+const MAX_UNKNOWN_PER_FOLD: usize = 100;
+/// The number of trials of synthetic non-bird sounds.
 const OTHER_SOUNDS: usize = 48;
 
-/// What a test is.
+/// The kind of sound in a trial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// A held-out recording of the classes.
+pub(super) enum TrialKind {
+    /// A held-out recording of the trained classes.
     Own,
-    /// A recording that was trained on, where none can be held out.
+    /// A training recording. These are used only if none can be held out.
     Trained,
     /// A recording of a class that was left out entirely.
-    Stranger,
+    UnknownBird,
     /// Held-out background.
     Background,
     /// A generated sound that is no bird.
-    Invented,
+    Synthetic,
 }
 
-pub(super) struct Truth {
-    pub kind: Kind,
-    /// The classes in the test.
+/// The ground truth of one trial.
+pub(super) struct TrialTruth {
+    pub kind: TrialKind,
+    /// The classes that are present.
     pub present: Vec<usize>,
-    /// The classes that its fold trains.
+    /// The classes that were trained in its fold.
     pub known: Arc<[usize]>,
 }
 
 pub(super) struct TrainingSet {
-    /// A single class has its background as a second.
+    /// The corpus with its pieces, copies and decoys. If it had a single class, the background is a
+    /// second class.
     pub corpus: Corpus,
-    /// Each leaves out some recordings of every class. There are none if no class has two.
+    /// The ordinary folds, which leave every class an example. There are none if no class has two
+    /// examples.
     pub folds: Vec<Fold>,
-    /// Each leaves out every recording of some classes.
+    /// The folds that simulate unknown birds, by leaving out every recording of some classes.
     pub strangers: Vec<Fold>,
-    /// Tests for the finished systems. It leaves nothing out.
+    /// The trials that are scored by the final systems. This fold leaves nothing out.
     pub whole: Fold,
-    /// For each test of the folds, then of the strangers, then of the whole.
-    pub truth: Vec<Truth>,
+    /// The truth of each trial: those of `folds`, then of `strangers`, then of `whole`.
+    pub truth: Vec<TrialTruth>,
 }
 
 impl TrainingSet {
@@ -79,7 +86,7 @@ impl TrainingSet {
         };
         let mut corpus = with_low_rate_copies(in_pieces(&contrasted)?)?;
         let mut folds = corpus.folds(FOLDS);
-        corpus.deal_background(&mut folds);
+        corpus.assign_background(&mut folds);
         let sounds = corpus.recordings().len();
         let decoy_sources = add_decoys(&mut corpus, classes)?;
         let mut set = Self {
@@ -99,27 +106,27 @@ impl TrainingSet {
 
         let all: Arc<[usize]> = (0..set.corpus.classes().len()).collect();
         for left_out in folds {
-            let tests = set.tests(&left_out, usize::MAX, Kind::Own, &all, classes);
+            let tests = set.tests(&left_out, usize::MAX, TrialKind::Own, &all, classes);
             set.folds.push(with_decoys(Fold { left_out, tests }));
         }
         let rounds = if classes > 1 { FOLDS.min(classes) } else { 0 };
         for round in 0..rounds {
-            let left_out = set.examples_beside(|class| class % rounds == round);
+            let left_out = set.examples_with(|class| class % rounds == round);
             let known: Arc<[usize]> = set.corpus.remaining(&left_out).0.into();
             if !known.is_empty() {
-                let most = MAX_STRANGERS_PER_FOLD;
-                let tests = set.tests(&left_out, most, Kind::Stranger, &known, classes);
+                let most = MAX_UNKNOWN_PER_FOLD;
+                let tests = set.tests(&left_out, most, TrialKind::UnknownBird, &known, classes);
                 set.strangers.push(with_decoys(Fold { left_out, tests }));
             }
         }
-        if !set.truth.iter().any(|truth| truth.kind == Kind::Own) {
-            let own = set.examples_beside(|class| class < classes);
-            set.whole.tests = set.tests(&own, usize::MAX, Kind::Trained, &all, classes);
+        if !set.truth.iter().any(|truth| truth.kind == TrialKind::Own) {
+            let own = set.examples_with(|class| class < classes);
+            set.whole.tests = set.tests(&own, usize::MAX, TrialKind::Trained, &all, classes);
         }
         for sound in set.corpus.other_sounds(Purpose::Testing, OTHER_SOUNDS)? {
             set.whole.tests.push(Arc::new(sound));
-            set.truth.push(Truth {
-                kind: Kind::Invented,
+            set.truth.push(TrialTruth {
+                kind: TrialKind::Synthetic,
                 present: Vec::new(),
                 known: Arc::clone(&all),
             });
@@ -128,31 +135,32 @@ impl TrainingSet {
     }
 
     /// The examples of the chosen classes, and those that share a sound with one.
-    fn examples_beside(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<usize> {
+    fn examples_with(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut sounds = self.corpus.by_sound();
         let examples = self.corpus.examples();
         sounds.retain(|own| (examples[own.clone()].iter()).any(|one| is_chosen(one.class())));
         sounds.into_iter().flatten().collect()
     }
 
-    /// At `most` so many of the sounds of the recordings at `indices`, as they were recorded. Their
-    /// truth is noted. One that holds none of the first `classes` is background, whatever the `kind`.
+    /// An even sample of up to `most` of the original sounds of the recordings at `indices`. Their
+    /// truth is appended to `self.truth`. A sound that holds none of the first `classes` classes
+    /// counts as background, whatever `kind` is.
     fn tests(
         &mut self,
         indices: &[usize],
         most: usize,
-        kind: Kind,
+        kind: TrialKind,
         known: &Arc<[usize]>,
         classes: usize,
     ) -> Vec<Arc<Recording>> {
         let sounds = self.corpus.sounds_at(indices);
         let test = |(sound, present): &(Arc<Recording>, Vec<usize>)| {
             let holds_a_class = present.iter().any(|&class| class < classes);
-            self.truth.push(Truth {
+            self.truth.push(TrialTruth {
                 kind: if holds_a_class {
                     kind
                 } else {
-                    Kind::Background
+                    TrialKind::Background
                 },
                 present: present.clone(),
                 known: Arc::clone(known),
@@ -163,8 +171,8 @@ impl TrainingSet {
     }
 }
 
-/// With few classes, adds some of their examples to the background, played backwards at other
-/// speeds. Returns the index of each decoy's example.
+/// If there are few classes, adds decoys to the background: some examples played backwards at other
+/// speeds. Returns the index of the example that each decoy came from.
 fn add_decoys(corpus: &mut Corpus, classes: usize) -> Result<Vec<usize>> {
     let mut examples = Vec::from_iter(corpus.examples().iter().cloned().enumerate());
     examples.retain(|(_, example)| classes < ENOUGH_CLASSES && example.class() < classes);
@@ -178,14 +186,11 @@ fn add_decoys(corpus: &mut Corpus, classes: usize) -> Result<Vec<usize>> {
     Ok(sources)
 }
 
-/// Cuts long recordings, and gives every example a group. The pieces of a class's only recording
-/// each get their own, so that they can test one another.
+/// Cuts long recordings into pieces, and gives every example a group, so that the pieces of one
+/// recording share a fold. If a class has only one recording, each piece gets its own group, so
+/// that some can be held out.
 fn in_pieces(corpus: &Corpus) -> Result<Corpus> {
-    let mut counts = vec![0; corpus.classes().len()];
-    corpus
-        .examples()
-        .iter()
-        .for_each(|example| counts[example.class()] += 1);
+    let counts = corpus.class_sizes();
     let mut all = Vec::new();
     for (index, example) in corpus.examples().iter().enumerate() {
         if example.is_soundscape {
@@ -216,13 +221,13 @@ fn in_pieces(corpus: &Corpus) -> Result<Corpus> {
     Ok(corpus.with_examples(all))
 }
 
-/// Where a class was recorded only at a rate that cuts off the band, the others are also learned
-/// at that rate. Otherwise the missing treble alone would tell that class.
+/// If a class was recorded only at a rate that cuts off part of the band, adds copies of the other
+/// classes at that rate. Otherwise the missing high frequencies alone would identify that class.
 fn with_low_rate_copies(corpus: Corpus) -> Result<Corpus> {
     let rate_of = |example: &Example| example.original().source_rate;
     let cuts_the_band = |rate: &u32| f64::from(*rate) < 2.0 * corpus.front_end().high_hz();
     let low_rates = || corpus.best_rates().into_iter().filter(cuts_the_band);
-    // The lowest and the highest stand for those between.
+    // Of several low rates, only the lowest and the highest are used.
     let mut rates = Vec::from_iter(low_rates().min().into_iter().chain(low_rates().max()));
     rates.dedup();
     let loudest_db = |example: &Example| -> Result<f32> {
@@ -240,7 +245,7 @@ fn with_low_rate_copies(corpus: Corpus) -> Result<Corpus> {
         };
         let mut copies = parallel::map(corpus.examples(), copy)?;
         for sound in corpus.by_sound() {
-            // The classes of one sound share its copy too.
+            // Examples that shared a sound must share its copy too, so that it is scored only once.
             let mut shared = None;
             for mut copy in copies[sound].iter_mut().filter_map(Option::take) {
                 copy.original = Arc::clone(shared.get_or_insert(copy.original));
@@ -298,7 +303,10 @@ mod tests {
             .add("b", synthetic::recording(0, 1).unwrap())
             .unwrap();
         let set = TrainingSet::new(&corpus).unwrap();
-        let own = set.truth.iter().filter(|truth| truth.kind == Kind::Own);
+        let own = set
+            .truth
+            .iter()
+            .filter(|truth| truth.kind == TrialKind::Own);
         assert_eq!(
             Vec::from_iter(own.map(|truth| &truth.present)),
             [&[0]; FOLDS]
@@ -324,8 +332,11 @@ mod tests {
                 );
             }
         }
-        let first = set.truth.iter().find(|truth| truth.kind == Kind::Stranger);
-        let Truth { present, known, .. } = first.unwrap();
+        let first = set
+            .truth
+            .iter()
+            .find(|truth| truth.kind == TrialKind::UnknownBird);
+        let TrialTruth { present, known, .. } = first.unwrap();
         assert_eq!((&present[..], &known[..]), (&[0, 1][..], &[1, 2][..]));
     }
 }

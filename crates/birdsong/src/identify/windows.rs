@@ -4,7 +4,7 @@ use crate::corpus::Corpus;
 use crate::error::{Result, check_range};
 use crate::sound::windows::Windower;
 
-/// The most that is scored in one piece.
+/// The longest sound that is scored in one piece.
 pub(super) const MAX_SECONDS: f64 = 600.0;
 
 /// When a recording is cut, and how finely.
@@ -13,12 +13,14 @@ pub(crate) struct Windowing {
     pub window_seconds: f64,
     /// A recording up to this long is scored whole.
     pub whole_seconds: f64,
-    /// The share of a window that the next one hears too, so that no song is only heard cut in two.
+    /// The share by which windows overlap, so that a song cut by one window's edge lies whole in
+    /// the next.
     pub overlap: f64,
 }
 
 impl Windowing {
-    /// Windows as long as a typical training recording, since the probabilities hold for those.
+    /// Windows as long as a typical training recording, since the probabilities are calibrated on
+    /// that length.
     pub fn like(corpus: &Corpus) -> Self {
         let lengths = corpus
             .examples()

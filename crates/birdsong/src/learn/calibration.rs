@@ -1,11 +1,14 @@
-//! The one way from several systems' scores to the log odds that each class is present.
+//! Score fusion and calibration: from several systems' scores to the log odds that each class is
+//! present.
 //!
-//! Each system's scores are brought to one scale and summed with weights. A logistic regression then
-//! maps two numbers to a class's log odds: its sum, and its lead over the mean of the other classes.
-//! No weight is negative, so the classes keep their order. The lead counts where all scores rise
-//! and fall together, and where the classes are so alike that a bird resembles them all.
+//! Each system's scores are standardised, and the systems are summed with weights. A logistic
+//! regression then gives a class's log odds from two numbers: its fused score, and its margin,
+//! which is that score less the mean of the other classes' scores. No coefficient is negative, so
+//! the classes keep their order. The margin helps when all scores rise and fall together, and when
+//! the classes are so alike that a bird resembles them all.
 //!
-//! All that it knows of other sound comes from its tests, so they must be like the model's real use.
+//! The regression knows other birds and noise only from the held-out trials that it is fitted to,
+//! so those must resemble the model's real use.
 
 use nalgebra::{DMatrix, DVector};
 use serde::Serialize;
@@ -16,15 +19,17 @@ use crate::error::{Result, check_range, ensure};
 use crate::sample::even_sample;
 use crate::sort::sort_descending;
 
-/// The mean and deviation of the prior of the systems' summed weight, and of each one's. A few dozen
-/// tests cannot tell good systems apart, so the weights stay near equal without more.
+/// The Gaussian prior of the systems' weights: the mean of their sum, and the standard deviation of
+/// each. A few dozen trials cannot tell good systems apart, so the weights stay nearly equal unless
+/// there are more.
 const WEIGHT_PRIOR: (f64, f64) = (2.0, 1.0);
-/// The same for the slopes of a class's score and of its lead...
+/// The mean and standard deviation of the priors of the two slopes, for the score and for the
+/// margin.
 const SLOPE_PRIORS: [(f64, f64); 2] = [(1.5, 2.0), (0.5, 1.0)];
-/// ...and for the log odds of a typical absent class.
+/// The same for the offset, which is the log odds of a typical absent class.
 const OFFSET_PRIOR: (f64, f64) = (-5.0, 3.0);
-/// Of a test's absent classes this many best are fitted, and as many again stand for the rest. So a
-/// fit takes no longer for more classes.
+/// A trial contributes this many of its highest-scoring absent classes, and a weighted sample of as
+/// many of the rest. So the time of a fit does not grow with the number of classes.
 const ABSENT_CLASSES: usize = 16;
 
 /// How the systems' standardised scores are weighted.
@@ -37,14 +42,15 @@ pub enum Weights {
     Learned,
 }
 
-/// A sound whose classes are known, as systems that had not learned from it scored it.
+/// A sound whose true classes are known, with its scores from systems that were not trained on it.
 #[derive(Clone, Debug)]
-pub(crate) struct Test {
-    /// Each system's score for each class that it knew.
+pub(crate) struct CalibrationTrial {
+    /// Each system's score for each class that it was trained on.
     pub by_system: Vec<Vec<f64>>,
-    /// Whether each of those classes is present. Any further scores are only their rivals.
+    /// Whether each of those classes is present. Scores beyond the end of this list, such as that
+    /// of the background class, only enter the margins.
     pub is_present: Vec<bool>,
-    /// How many tests it counts as.
+    /// Its weight in the fit.
     pub count: f64,
 }
 
@@ -54,14 +60,14 @@ pub(crate) struct Calibration {
     pub scales: Vec<ZNorm>,
     /// Not negative, and summing to one.
     pub weights: Vec<f64>,
-    /// Of a class's score, and of its lead over the others' mean.
+    /// The coefficients of a class's fused score and of its margin.
     pub slopes: [f64; 2],
     pub offset: f64,
 }
 
 impl Calibration {
-    /// Fits to at least one test.
-    pub fn fit(tests: &[Test], weights: Weights) -> Self {
+    /// Fits to the trials, of which there must be at least one.
+    pub fn fit(tests: &[CalibrationTrial], weights: Weights) -> Self {
         let systems = tests[0].by_system.len();
         let mut fitted = Self {
             scales: (0..systems).map(|system| scale_of(tests, system)).collect(),
@@ -71,16 +77,17 @@ impl Calibration {
         };
         if weights == Weights::Learned && systems > 1 {
             let priors = vec![(WEIGHT_PRIOR.0 / systems as f64, WEIGHT_PRIOR.1); systems];
-            let leads = |test: &Test| leads(fitted.standardised(&test.by_system));
-            let (weights, _) = fitted.regression(tests, &priors, leads);
+            let margins = |test: &CalibrationTrial| margins(fitted.standardised(&test.by_system));
+            let (weights, _) = fitted.regression(tests, &priors, margins);
             let total: f64 = weights.iter().sum();
             if total > 0.0 {
                 fitted.weights = weights.iter().map(|weight| weight / total).collect();
             }
         }
-        let features = |test: &Test| fitted.features(&test.by_system);
+        let features = |test: &CalibrationTrial| fitted.features(&test.by_system);
         let (slopes, offset) = fitted.regression(tests, &SLOPE_PRIORS, features);
-        // However badly the tests went, the log odds still rank the classes.
+        // The slope is kept positive, so that the log odds rank the classes even if the trials went
+        // badly.
         fitted.slopes = [slopes[0].max(0.01), slopes[1]];
         fitted.offset = offset;
         fitted
@@ -93,14 +100,12 @@ impl Calibration {
         sums.add_scalar(self.offset).data.into()
     }
 
-    /// How surprising the tests' truth is, in nats.
-    pub fn loss(&self, tests: &[Test]) -> f64 {
-        let loss = |test: &Test| {
+    /// The weighted log loss (cross-entropy) of the trials, in nats.
+    pub fn loss(&self, tests: &[CalibrationTrial]) -> f64 {
+        let loss = |test: &CalibrationTrial| {
             let outcomes = self.log_odds(&test.by_system).into_iter();
-            let surprise = |(log_odds, &is_present): (f64, &bool)| {
-                logistic::log_sum_exp(&[0.0, if is_present { -log_odds } else { log_odds }])
-            };
-            test.count * outcomes.zip(&test.is_present).map(surprise).sum::<f64>()
+            let log_loss = |(log_odds, &is_present)| logistic::log_loss(log_odds, is_present);
+            test.count * outcomes.zip(&test.is_present).map(log_loss).sum::<f64>()
         };
         tests.iter().map(loss).sum()
     }
@@ -130,22 +135,22 @@ impl Calibration {
         (self.standardised(by_system)).tr_mul(&DVector::from_column_slice(&self.weights))
     }
 
-    /// A column for each class, with the two numbers that the slopes apply to.
+    /// A column for each class, with its fused score and its margin.
     fn features(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
         let scores = self.fused(by_system).transpose();
         let mut features =
-            leads(DMatrix::from_rows(std::slice::from_ref(&scores))).insert_row(0, 0.0);
+            margins(DMatrix::from_rows(std::slice::from_ref(&scores))).insert_row(0, 0.0);
         features.set_row(0, &scores);
         features
     }
 
-    /// Logistic regression of each class's presence on its column of `features`: the slopes, of
-    /// which none is negative, and the offset.
+    /// Logistic regression of each class's presence on its column of `features`. Returns the
+    /// slopes, none of which is negative, and the offset.
     fn regression(
         &self,
-        tests: &[Test],
+        tests: &[CalibrationTrial],
         priors: &[(f64, f64)],
-        features: impl Fn(&Test) -> DMatrix<f64>,
+        features: impl Fn(&CalibrationTrial) -> DMatrix<f64>,
     ) -> (Vec<f64>, f64) {
         let mut choices = Vec::new();
         for test in tests {
@@ -158,8 +163,9 @@ impl Calibration {
         logistic::fit_rising(&choices, priors, OFFSET_PRIOR)
     }
 
-    /// The classes of a test that are fitted, each with the number that it stands for.
-    fn cases(&self, test: &Test) -> impl Iterator<Item = (usize, f64)> {
+    /// The classes of a trial that enter the fit, each with the number of classes that it
+    /// represents.
+    fn cases(&self, test: &CalibrationTrial) -> impl Iterator<Item = (usize, f64)> {
         let (mut whole, mut absent): (Vec<_>, Vec<_>) =
             (0..test.is_present.len()).partition(|&class| test.is_present[class]);
         let scores = self.fused(&test.by_system);
@@ -171,8 +177,9 @@ impl Calibration {
     }
 }
 
-/// Each score less the mean of the others in its row. With no others, that is a typical absent class.
-fn leads(mut scores: DMatrix<f64>) -> DMatrix<f64> {
+/// Each score less the mean of the others in its row. A single score is left as it is, since zero
+/// is the standardised score of a typical absent class.
+fn margins(mut scores: DMatrix<f64>) -> DMatrix<f64> {
     let others = (scores.ncols() - 1).max(1) as f64;
     for mut row in scores.row_iter_mut() {
         let sum = row.sum();
@@ -181,10 +188,11 @@ fn leads(mut scores: DMatrix<f64>) -> DMatrix<f64> {
     scores
 }
 
-/// The scale of one system, from the tests that hold a class if there are any. Present classes
-/// count in the deviation, since absent ones alone may have none.
-fn scale_of(tests: &[Test], system: usize) -> ZNorm {
-    let holds_a_class = |test: &Test| test.is_present.contains(&true);
+/// The standardisation of one system's scores, from the trials in which a class is present, or from
+/// all if there are none. The mean is that of the absent classes. The deviation includes the
+/// present ones, since the absent ones alone may not vary.
+fn scale_of(tests: &[CalibrationTrial], system: usize) -> ZNorm {
+    let holds_a_class = |test: &CalibrationTrial| test.is_present.contains(&true);
     let any = tests.iter().any(holds_a_class);
     let (mut all, mut absent) = (Vec::new(), Vec::new());
     for test in tests.iter().filter(|test| !any || holds_a_class(test)) {
@@ -208,12 +216,12 @@ mod tests {
 
     use super::*;
 
-    /// Tests of unit Gaussian scores, which each system raises by its separation where a class is
-    /// present, and then scales.
+    /// Trials with standard normal scores. Each system is a separation, which is added where a
+    /// class is present, and a scale.
     fn tests(
         systems: &[(f64, f64)],
         mut is_present: impl FnMut(&mut Xoshiro256PlusPlus) -> Vec<bool>,
-    ) -> Vec<Test> {
+    ) -> Vec<CalibrationTrial> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
         let test = |_| {
             let is_present = is_present(&mut random);
@@ -225,7 +233,7 @@ mod tests {
                 };
                 is_present.iter().map(score).collect()
             };
-            Test {
+            CalibrationTrial {
                 by_system: systems.iter().map(scores).collect(),
                 is_present,
                 count: 1.0,
@@ -258,7 +266,7 @@ mod tests {
         };
         let any_of_four =
             |random: &mut Xoshiro256PlusPlus| (0..4).map(|_| random.random_bool(0.25)).collect();
-        let second = |tests: Vec<Test>| {
+        let second = |tests: Vec<CalibrationTrial>| {
             Calibration::fit(&tests, Weights::Learned).log_odds(&[vec![3.5, 3.0, 3.0, 3.0]])[1]
         };
         assert!(second(tests(&[(3.0, 1.0)], one_of_four)) < 0.0);

@@ -4,9 +4,11 @@ use nalgebra::DMatrix;
 
 const BLOCK: usize = 128;
 
-/// Solves `matrix × X = right`, reading only the matrix's lower triangle. It is a Cholesky
-/// factorisation by blocks, so nearly all the work is in matrix products, which are many times
-/// faster than nalgebra's own factorisation.
+/// Solves `matrix × X = right`, reading only the matrix's lower triangle. Returns `None` if the
+/// matrix is not positive definite.
+///
+/// It is a blocked Cholesky factorisation. Nearly all the work is then in matrix products, which
+/// makes it many times faster than nalgebra's own factorisation.
 pub(super) fn solve_positive_definite(
     mut matrix: DMatrix<f32>,
     mut right: DMatrix<f32>,

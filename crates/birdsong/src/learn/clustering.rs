@@ -1,4 +1,5 @@
-//! Groups points with no labels and no count: Ward's tree, cut where the silhouette is highest.
+//! Clusters points without knowing the number of clusters: Ward's hierarchical clustering, cut
+//! where the mean silhouette is highest.
 
 use nalgebra::DMatrix;
 
@@ -7,7 +8,7 @@ use crate::sort::{ranking, sort_by_key};
 
 /// The most clusters that are looked for.
 const MAX_CLUSTERS: usize = 500;
-/// Under this mean silhouette, no split is better than none.
+/// If no split has a mean silhouette over this, all points form one cluster.
 const MIN_SILHOUETTE: f64 = 0.1;
 const POWER_ITERATIONS: usize = 12;
 
@@ -15,7 +16,8 @@ const POWER_ITERATIONS: usize = 12;
 #[derive(Debug)]
 pub(crate) struct Partition {
     pub clusters: Vec<usize>,
-    /// From 1, in the midst of its cluster, to −1, in another's. It is 0 for a point on its own.
+    /// From 1, for a point at the centre of its cluster, to −1, for one within another cluster. It
+    /// is 0 for a point that is alone in its cluster.
     pub silhouettes: Vec<f64>,
 }
 
@@ -23,7 +25,7 @@ pub(crate) struct Partition {
 pub(crate) fn principal_components(mut points: DMatrix<f32>, count: usize) -> DMatrix<f32> {
     let mean = points.column_mean();
     (points.column_iter_mut()).for_each(|mut point| point -= &mean);
-    // Spare axes make the wanted ones converge sooner.
+    // Iterating on twice as many axes makes the wanted ones converge sooner.
     let (width, mut rng) = ((2 * count).min(points.nrows()), Rng::new(0));
     let mut axes = DMatrix::from_fn(points.nrows(), width, |_, _| rng.around(1.0));
     for _ in 0..POWER_ITERATIONS {
@@ -38,8 +40,9 @@ pub(crate) fn principal_components(mut points: DMatrix<f32>, count: usize) -> DM
     (eigen.eigenvectors.select_columns(&order).transpose() * within).cast()
 }
 
-/// Clusters the columns, of which there is at least one, into `count` clusters, or else into the
-/// number with the highest mean silhouette. It keeps the distance of every pair.
+/// Clusters the columns, of which there must be at least one, into `count` clusters, or else into
+/// the number with the highest mean silhouette. Memory grows with the square of the number of
+/// points.
 pub(crate) fn ward(points: &DMatrix<f32>, count: Option<usize>) -> Partition {
     let size = points.ncols();
     let distance =

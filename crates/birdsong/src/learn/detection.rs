@@ -1,4 +1,4 @@
-//! The trade between misses and false alarms.
+//! DET curves, equal error rates and precision-recall curves.
 
 use crate::sort::sort_descending;
 
@@ -58,16 +58,17 @@ pub fn equal_error_rate(true_scores: &[f64], impostor_scores: &[f64]) -> Option<
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PrecisionRecall {
-    /// Whatever scores from here up counts as found.
+    /// Scores from this value up count as detections.
     pub threshold: f64,
-    /// The share of that which is true.
+    /// The share of the detections that are correct.
     pub precision: f64,
-    /// The share of the truth that is among it.
+    /// The share of the true events that are detected.
     pub recall: f64,
 }
 
-/// A point for each different score, from the highest down, of scores that are hits or not. There
-/// are none unless there is something to be `wanted`.
+/// The precision-recall curve, with a point for each distinct score from the highest down. Each
+/// outcome is a score and whether it is a hit. `wanted` is the number of true events, and if it is
+/// zero the curve is empty.
 pub(crate) fn precision_recall_curve(
     mut outcomes: Vec<(f64, bool)>,
     wanted: usize,
@@ -87,7 +88,7 @@ pub(crate) fn precision_recall_curve(
     ties.filter_map(point).collect()
 }
 
-/// The area under such a curve.
+/// The area under a precision-recall curve.
 pub(crate) fn average_precision(curve: &[PrecisionRecall]) -> f64 {
     let (mut area, mut recall) = (0.0, 0.0);
     for point in curve {

@@ -1,34 +1,31 @@
-//! Conditional logistic regression: the weights under which the right options are most probable.
+//! Logistic regression with Gaussian priors.
 
 use nalgebra::{DMatrix, DVector};
 
 const MAX_STEPS: usize = 100;
 const SMALLEST_STEP: f64 = 1e-9;
 
-/// Options, of which one is right.
+/// One observation, whose outcome is a yes or a no.
 pub(crate) struct Choice {
-    /// A column of features for each option. Its logit is their dot product with the weights.
-    pub options: DMatrix<f64>,
-    pub right: usize,
-    /// How much the choice counts.
-    pub count: f64,
+    /// The features, followed by a 1 for the offset.
+    features: DVector<f64>,
+    is_yes: bool,
+    /// The weight of the observation.
+    count: f64,
 }
 
 impl Choice {
-    /// Between a no, whose logit is zero, and a yes, whose logit is linear in `features` with an offset.
     pub fn yes_or_no(features: &[f64], is_yes: bool, count: f64) -> Self {
-        let mut options = DMatrix::zeros(features.len() + 1, 2);
-        options.set_column(1, &DVector::from_column_slice(features).push(1.0));
         Self {
-            options,
-            right: usize::from(is_yes),
+            features: DVector::from_column_slice(features).push(1.0),
+            is_yes,
             count,
         }
     }
 }
 
-/// The slopes and the offset of the log odds of a [yes](Choice::yes_or_no). No slope is negative.
-/// Each prior is a mean and a deviation.
+/// The slopes and the offset of the log odds of a yes, with no negative slope. Each prior is the
+/// mean and standard deviation of a Gaussian.
 pub(crate) fn fit_rising(
     choices: &[Choice],
     slope_priors: &[(f64, f64)],
@@ -41,7 +38,7 @@ pub(crate) fn fit_rising(
         let [mean, sigma] = [&means, &sigmas].map(|all| DVector::from_column_slice(all));
         let fitted = fit(choices, &mean, &sigma);
         match (0..count).find(|&at| sigmas[at] > 1e-6 && fitted[at] < 0.0) {
-            // It is held at zero, and the others are fitted again.
+            // A narrow prior fixes the negative slope at zero, and the others are fitted again.
             Some(negative) => (means[negative], sigmas[negative]) = (0.0, 1e-6),
             None => {
                 return (
@@ -53,35 +50,28 @@ pub(crate) fn fit_rising(
     }
 }
 
-/// The weights of highest posterior under a Gaussian prior, by Newton's method. The prior keeps
-/// them finite when every choice can be made right, and is the answer when there are no choices.
-pub(crate) fn fit(
-    choices: &[Choice],
-    prior_mean: &DVector<f64>,
-    prior_sigma: &DVector<f64>,
-) -> DVector<f64> {
+/// The MAP weights under a Gaussian prior, by Newton's method. The prior keeps the weights finite
+/// when the data are separable. With no observations, the result is the prior's mean.
+fn fit(choices: &[Choice], prior_mean: &DVector<f64>, prior_sigma: &DVector<f64>) -> DVector<f64> {
     let precision = prior_sigma.map(|sigma| sigma.powi(-2));
     let loss = |weights: &DVector<f64>| {
-        let surprise = |choice: &Choice| {
-            let logits = choice.options.tr_mul(weights);
-            choice.count * (log_sum_exp(logits.as_slice()) - logits[choice.right])
-        };
-        choices.iter().map(surprise).sum::<f64>()
+        let of_choice = |one: &Choice| one.count * log_loss(one.features.dot(weights), one.is_yes);
+        choices.iter().map(of_choice).sum::<f64>()
             + 0.5 * (weights - prior_mean).map(|d| d * d).dot(&precision)
     };
     let mut weights = prior_mean.clone();
     for _ in 0..MAX_STEPS {
         let mut gradient = (&weights - prior_mean).component_mul(&precision);
         let mut hessian = DMatrix::from_diagonal(&precision);
-        for choice in choices {
-            let probabilities =
-                DVector::from_vec(softmax(choice.options.tr_mul(&weights).as_slice()));
-            let expected = &choice.options * &probabilities;
-            gradient += choice.count * (&expected - choice.options.column(choice.right));
-            for (option, probability) in choice.options.column_iter().zip(&probabilities) {
-                let deviation = option - &expected;
-                hessian.ger(choice.count * probability, &deviation, &deviation, 1.0);
-            }
+        for Choice {
+            features,
+            is_yes,
+            count,
+        } in choices
+        {
+            let yes = sigmoid(features.dot(&weights));
+            gradient.axpy(count * (yes - f64::from(*is_yes)), features, 1.0);
+            hessian.ger(count * yes * (1.0 - yes), features, features, 1.0);
         }
         let Some(mut step) = hessian.cholesky().map(|factors| factors.solve(&gradient)) else {
             break;
@@ -98,9 +88,15 @@ pub(crate) fn fit(
     weights
 }
 
-pub(crate) fn softmax(logits: &[f64]) -> Vec<f64> {
-    let total = log_sum_exp(logits);
-    logits.iter().map(|logit| (logit - total).exp()).collect()
+/// The logistic function: the probability that has these log odds.
+pub(crate) fn sigmoid(log_odds: f64) -> f64 {
+    (1.0 + (-log_odds).exp()).recip()
+}
+
+/// The negative log probability of an outcome, in nats, given the log odds of a yes.
+pub(crate) fn log_loss(log_odds: f64, is_yes: bool) -> f64 {
+    let against = if is_yes { -log_odds } else { log_odds };
+    against.max(0.0) + (-against.abs()).exp().ln_1p()
 }
 
 pub(crate) fn log_sum_exp(logits: &[f64]) -> f64 {
@@ -118,32 +114,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_weight_is_the_log_odds_when_the_prior_is_flat() {
-        let choice = |right, count| Choice {
-            options: DMatrix::from_row_slice(1, 2, &[1.0, 0.0]),
-            right,
-            count,
-        };
-        let weights = fit(
-            &[choice(0, 30.0), choice(1, 10.0)],
-            &DVector::from_vec(vec![-8.0]),
-            &DVector::from_vec(vec![1e5]),
-        );
-        approx::assert_abs_diff_eq!(weights[0], 3f64.ln(), epsilon = 1e-6);
+    fn the_offset_is_the_log_odds_when_the_prior_is_flat() {
+        let choices = [(true, 30.0), (false, 10.0)];
+        let choices = choices.map(|(is_yes, count)| Choice::yes_or_no(&[], is_yes, count));
+        let (_, offset) = fit_rising(&choices, &[], (-8.0, 1e5));
+        approx::assert_abs_diff_eq!(offset, 3f64.ln(), epsilon = 1e-6);
     }
 
     #[test]
-    fn the_prior_holds_when_no_choice_is_wrong() {
-        let sure = Choice {
-            options: DMatrix::from_row_slice(1, 2, &[1.0, 0.0]),
-            right: 0,
-            count: 10.0,
-        };
-        let weight = fit(
-            &[sure],
-            &DVector::from_vec(vec![0.0]),
-            &DVector::from_vec(vec![1.0]),
-        )[0];
-        approx::assert_abs_diff_eq!(weight, 10.0 / (1.0 + weight.exp()), epsilon = 1e-6);
+    fn the_prior_keeps_the_fit_finite_when_every_outcome_is_the_same() {
+        let (_, offset) = fit_rising(&[Choice::yes_or_no(&[], true, 10.0)], &[], (0.0, 1.0));
+        approx::assert_abs_diff_eq!(offset, 10.0 / (1.0 + offset.exp()), epsilon = 1e-6);
     }
 }

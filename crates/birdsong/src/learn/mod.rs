@@ -1,4 +1,4 @@
-//! Statistics that know nothing of sound: regression, calibration and clustering.
+//! General statistics, with nothing specific to sound: regression, calibration and clustering.
 
 pub(crate) mod calibration;
 mod cholesky;

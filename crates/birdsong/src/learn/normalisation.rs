@@ -1,4 +1,4 @@
-//! Brings unlike scores to one scale.
+//! Z-normalisation, which puts the scores of different models on one scale.
 
 use crate::error::{Result, check_range};
 
@@ -21,7 +21,7 @@ impl Moments {
         }
     }
 
-    /// The moments of `scores`, drawn towards these as if they had come from `weight` more scores.
+    /// The moments of `scores`, shrunk towards `self` as a prior that is worth `weight` scores.
     pub fn updated(self, weight: f64, scores: &[f64]) -> Self {
         let (own, share) = (
             Self::of(scores),
@@ -47,8 +47,9 @@ impl Moments {
     }
 }
 
-/// Turns a score into standard deviations above a mean, such as that of a model's scores on
-/// other birds. A common sound scores high there, and then has to score higher still to count.
+/// Z-normalisation: a score in standard deviations above a mean. The mean and deviation are usually
+/// those of a model's scores on other birds, so a model of a common sound needs a higher raw score
+/// to count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ZNorm {
     pub mean: f64,
@@ -61,7 +62,7 @@ impl ZNorm {
         sigma: 1.0,
     };
 
-    /// Scores with no spread all become zero.
+    /// The result is zero if the deviation is zero.
     pub fn apply(self, score: f64) -> f64 {
         if self.sigma > 0.0 {
             (score - self.mean) / self.sigma

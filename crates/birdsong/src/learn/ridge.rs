@@ -1,8 +1,9 @@
-//! Ridge regression from descriptions to classes, scaled as linear discriminants.
+//! Ridge regression from feature vectors to classes, scaled as linear discriminants.
 //!
-//! With the descriptions as the columns of X, a class's weights are (X Xᵀ + penalty)⁻¹ d, where d
-//! leads from the mean of all descriptions to that class's mean. So all classes share one solve,
-//! and a description of no class needs no label: it only tells what varies.
+//! With the feature vectors ("descriptions") as the columns of X, a class's weights are (X Xᵀ +
+//! penalty × I)⁻¹ d, where d is that class's mean less the mean of all vectors. So all classes
+//! share one factorisation. A vector that belongs to no class needs no label, and contributes only
+//! to X Xᵀ.
 
 use std::collections::HashMap;
 
@@ -17,11 +18,13 @@ use crate::quantile::quantile;
 const BLOCK_COLUMNS: usize = 1024;
 const PANEL_ROWS: usize = 256;
 
-/// The classes that a description shows, each with its weight in that class's mean.
+/// The classes that a feature vector belongs to, each with the vector's weight in that class's
+/// mean.
 pub(crate) type Shares = Vec<(usize, f32)>;
 
-/// Scales the shares of one recording's descriptions, since a recording with ten times the song
-/// tells little more of its class than another does.
+/// Scales the weights of one recording's vectors, so that each class's total becomes its fourth
+/// root. A recording with ten times as much song says little more about its class than another
+/// does.
 pub(crate) fn even_out<'a>(shares: impl Iterator<Item = &'a mut (usize, f32)>) {
     let (shares, mut totals) = (Vec::from_iter(shares), HashMap::<usize, f32>::new());
     for (class, share) in &shares {
@@ -32,23 +35,23 @@ pub(crate) fn even_out<'a>(shares: impl Iterator<Item = &'a mut (usize, f32)>) {
     }
 }
 
-/// Descriptions to learn from. Their inner products use no labels, so several fits share them.
+/// The feature vectors to learn from. Their Gram matrix does not depend on the labels, so the fits
+/// of all folds share it.
 pub(crate) struct Descriptions {
     centre: DMatrix<f32>,
     /// A column for each description, less the centre.
     inputs: DMatrix<f32>,
-    /// The lower triangle of the inner products of the descriptions, or of the features if those
-    /// are fewer. The two forms give the same fit, and the smaller bounds the time however large
-    /// the corpus.
+    /// The lower triangle of XᵀX, or of X Xᵀ if that is smaller. Both give the same fit, and
+    /// choosing the smaller bounds the time however large the corpus is.
     gram: DMatrix<f32>,
 }
 
-/// What a regression sees of a description, once the centre is taken out.
+/// How a feature vector is scaled once the mean has been subtracted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
-    /// Only its direction, for [`Ridge::scores`].
+    /// To unit length. Score such a model with [`Ridge::scores`].
     Direction,
-    /// All of it, for [`Ridge::linear_scores`].
+    /// Not at all. Score such a model with [`Ridge::linear_scores`].
     Whole,
 }
 
@@ -79,10 +82,12 @@ impl Descriptions {
         &ridge.weights * &self.inputs
     }
 
-    /// Fits to the descriptions that `is_kept` accepts. A class that none of them shows scores zero.
+    /// Fits to the vectors whose indices `is_kept` accepts. A class with none of them always scores
+    /// zero.
     ///
-    /// Every class's scores then vary alike over those descriptions, and the mean of a typical
-    /// class scores 1. So a fit to a part of the data scores as a fit to all of it does.
+    /// The weights are scaled so that every class's scores have about the same variance, and so
+    /// that the mean vector of the median class scores 1. A fit to one fold then scores on the same
+    /// scale as a fit to all the data.
     pub fn fit(
         &self,
         shares: &[Shares],
@@ -98,15 +103,19 @@ impl Descriptions {
         let overall = DVector::from_fn(classes, |class, _| {
             f32::from(totals[class] > 0.0) / kept.len() as f32
         });
-        let mut leads = DMatrix::zeros(self.inputs.nrows(), classes);
+        let mut mean_differences = DMatrix::zeros(self.inputs.nrows(), classes);
         let mut sum = DVector::zeros(self.inputs.nrows());
         for &at in &kept {
             sum += self.inputs.column(at);
             for &(class, share) in &shares[at] {
-                (leads.column_mut(class)).axpy(share / totals[class], &self.inputs.column(at), 1.0);
+                (mean_differences.column_mut(class)).axpy(
+                    share / totals[class],
+                    &self.inputs.column(at),
+                    1.0,
+                );
             }
         }
-        leads.ger(-1.0, &sum, &overall, 1.0);
+        mean_differences.ger(-1.0, &sum, &overall, 1.0);
 
         let solve = |mut matrix: DMatrix<f32>, right| {
             matrix.set_diagonal(&matrix.diagonal().add_scalar(penalty as f32));
@@ -126,10 +135,11 @@ impl Descriptions {
         } else {
             let mut gram = scatter(&self.inputs, &left_out)?;
             gram.zip_apply(&self.gram, |part, all| *part = all - *part);
-            solve(gram, leads.clone())?
+            solve(gram, mean_differences.clone())?
         };
 
-        let own_score = |class| f64::from(weights.column(class).dot(&leads.column(class)));
+        let own_score =
+            |class| f64::from(weights.column(class).dot(&mean_differences.column(class)));
         let own_scores = Vec::from_iter((0..classes).map(own_score));
         let typical = quantile(own_scores.iter().copied().filter(|&own| own > 0.0), 0.5);
         for (mut column, own) in weights.column_iter_mut().zip(own_scores) {
@@ -143,8 +153,9 @@ impl Descriptions {
     }
 }
 
-/// The lower triangle of the sum of the outer products of some columns. Each panel of it is summed
-/// by one thread, a block of columns at a time so that few are copied at once.
+/// The lower triangle of the scatter matrix of some columns, which is the sum of their outer
+/// products. Each thread sums one panel of it, a block of columns at a time so that little is
+/// copied at once.
 fn scatter(matrix: &DMatrix<f32>, columns: &[usize]) -> Result<DMatrix<f32>> {
     let size = matrix.nrows();
     let panels = parallel::map_indices(size.div_ceil(PANEL_ROWS), |panel| {
@@ -177,7 +188,7 @@ pub(crate) struct Ridge {
 }
 
 impl Ridge {
-    /// Each class's score for the direction of a description.
+    /// Each class's score for one feature vector, which is centred and scaled to unit length first.
     pub fn scores(&self, description: &[f32]) -> Vec<f64> {
         let mut input =
             DMatrix::from_column_slice(description.len(), 1, description) - &self.centre;
@@ -225,15 +236,15 @@ mod tests {
             let mean = inputs.column_mean();
             let centred = inputs.map_with_location(|row, _, value| f64::from(value - mean[row]));
             let kept = centred.columns(2, count - 2);
-            let lead = 0.75 * kept.column(0) + 0.25 * kept.column(1) - kept.column_mean();
+            let difference = 0.75 * kept.column(0) + 0.25 * kept.column(1) - kept.column_mean();
             let matrix =
                 kept * kept.transpose() + 5.0 * DMatrix::<f64>::identity(features, features);
-            let expected = matrix.lu().solve(&lead).unwrap().normalize();
+            let expected = matrix.lu().solve(&difference).unwrap().normalize();
             let found = ridge.weights.row(0).transpose().cast::<f64>().normalize();
             assert!((found - expected).amax() < 1e-4);
             assert_eq!(ridge.weights.row(2).amax(), 0.0);
 
-            // Class 1 has the greater lead, and so is the typical one of two.
+            // Class 1's mean is further from the overall mean, and the median of two is the higher.
             let scores = ridge.linear_scores(inputs.columns(2, count - 2).into_owned());
             approx::assert_abs_diff_eq!(scores[(1, 1)] - scores.row(1).mean(), 1.0, epsilon = 1e-3);
         }

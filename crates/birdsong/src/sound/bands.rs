@@ -1,4 +1,5 @@
-//! The spotter's spectrogram: each frame holds the bands' power and then their noise.
+//! The spotter's mel spectrogram. Each frame is the power of every band, followed by the noise
+//! floor of every band.
 
 use std::ops::Range;
 
@@ -11,13 +12,17 @@ use crate::sound::front_end::FrontEnd;
 
 /// Frames per second for a bird. All the spotter's lengths are in frames.
 pub(crate) const BIRD_FRAME_RATE: f64 = 125.0;
+/// The length of the STFT window, in hops.
 const WINDOW_FRAMES: f64 = 8.0 / 3.0;
-/// The width of a band in mels over 1127: the default front end has 64 bands.
+/// The width of a band in ln(700 + hz), which is the HTK mel scale divided by 1127. It gives the
+/// default front end 64 bands.
 const BAND_WIDTH: f64 = 0.04;
 const MIN_BANDS: usize = 8;
-/// A band this far under a frame's noisiest is empty, as above the cut-off of an MP3 file.
+/// A band's noise floor is raised to at least this share of the frame's highest. Otherwise an empty
+/// band, such as one above the cut-off of an MP3 file, would make any trace of sound look loud.
 const NOISE_DEPTH: f32 = 1e-6;
 
+/// The settings of the spectrogram, and the frequencies of its bands.
 #[derive(Clone, Debug)]
 pub(crate) struct Bands {
     pub mel: LogMelSettings,
@@ -31,7 +36,8 @@ impl Bands {
     pub fn new(front_end: FrontEnd, noise_seconds: f32) -> Result<Self> {
         let rate = front_end.sample_rate();
         let (low_hz, high_hz) = (front_end.low_hz(), front_end.high_hz());
-        // A bat is heard as a bird played fast, and a bittern as one played slowly.
+        // Time and frequency are scaled together: a high band (a bat's) gets shorter frames, and a
+        // low one (a bittern's) longer frames.
         let speed = (low_hz / 5000.0).max((high_hz / 1500.0).clamp(0.25, 1.0));
         let hop = (speed * BIRD_FRAME_RATE).recip();
         let count = ((700.0 * speed + high_hz) / (700.0 * speed + low_hz)).ln() / BAND_WIDTH;
@@ -68,7 +74,7 @@ impl Bands {
         self.mel.stft.frame_rate()
     }
 
-    /// The place of a frequency among the bands' centres, which may lie beyond either end.
+    /// A frequency as a fractional band index, extrapolated beyond the first and the last band.
     pub fn place_of(&self, hz: f32) -> f32 {
         let centres = &self.centres_hz;
         let above = centres.partition_point(|&centre| centre < hz);
@@ -77,13 +83,13 @@ impl Bands {
     }
 }
 
-/// Refuses a scorer's bands unless they are some of the spectrogram's `count`.
+/// Returns an error unless `seen` is a non-empty range within `count` bands.
 pub(crate) fn check_bands(seen: &Range<usize>, count: usize) -> Result<()> {
     check_range("the end of a scorer's bands", seen.end, 1..=count)?;
     check_range("a scorer's first band", seen.start, 0..=seen.end - 1)
 }
 
-/// The rows of the power, and then those of the noise.
+/// The frames as one matrix, with the rows of power above the rows of noise.
 pub(crate) fn stacked(mel: &MelFrames) -> DMatrix<f32> {
     let bands = mel.power.nrows();
     let mut values = Vec::with_capacity(2 * mel.power.len());
@@ -109,8 +115,8 @@ pub(crate) fn used_bands(weights: &[f32], min_weight: f32) -> Range<usize> {
     first..end.max(first + MIN_BANDS)
 }
 
-/// The mean ratio of power to noise over `frames`, in the bands from `first` up. Frames that were
-/// not heard give zeros.
+/// Writes the mean ratio of power to noise over `frames` into `means`, for the bands from `first`
+/// up. Frames outside the buffer are left out, and if all are, the means are zero.
 pub(crate) fn mean_ratios(
     heard: &FrameBuffer,
     frames: Range<u64>,

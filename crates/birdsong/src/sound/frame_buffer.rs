@@ -6,7 +6,8 @@ use nalgebra::{DMatrix, DMatrixView};
 
 use crate::sort::sort_by_key;
 
-/// A run of frames that knows its place in the stream. It grows at one end and is cut at the other.
+/// Consecutive frames of a stream, indexed by their numbers in the stream. New frames are added at
+/// the end, and old ones dropped from the start.
 #[derive(Clone, Debug)]
 pub(crate) struct FrameBuffer {
     rows: usize,
@@ -27,7 +28,7 @@ impl FrameBuffer {
         self.rows
     }
 
-    /// A copy of those of `frames` that it holds.
+    /// A copy of the part of `frames` that is in the buffer.
     pub fn excerpt(&self, frames: Range<u64>) -> Self {
         Self {
             rows: self.rows,
@@ -45,18 +46,19 @@ impl FrameBuffer {
         self.values.extend(values);
     }
 
-    /// Those of `frames` that it holds.
+    /// The part of `frames` that is in the buffer, as a matrix.
     pub fn view(&self, frames: Range<u64>) -> DMatrixView<'_, f32> {
         let values = self.slice(frames);
         DMatrixView::from_slice(values, self.rows, values.len() / self.rows)
     }
 
-    /// Those of `frames` that it holds, one at a time.
+    /// The part of `frames` that is in the buffer, one frame at a time.
     pub fn each(&self, frames: Range<u64>) -> std::slice::ChunksExact<'_, f32> {
         self.slice(frames).chunks_exact(self.rows)
     }
 
-    /// May drop the frames before `frame`, and does once they are the greater part.
+    /// Declares that the frames before `frame` are not needed. They are dropped once they fill more
+    /// than half of the buffer, which keeps the copying cheap.
     pub fn forget_before(&mut self, frame: u64) {
         let stale = self.slice(0..frame).len();
         if 2 * stale > self.values.len() {
@@ -65,7 +67,7 @@ impl FrameBuffer {
         }
     }
 
-    /// The values of those of `frames` that it holds.
+    /// The part of `frames` that is in the buffer, as one slice.
     pub fn slice(&self, frames: Range<u64>) -> &[f32] {
         let held = self.frames();
         let index =
@@ -93,7 +95,7 @@ impl RangeCopier {
         }
     }
 
-    /// Goes on at a later frame. No wanted frame may lie before that.
+    /// Skips ahead to `frame`. No wanted range may include a frame that is skipped.
     pub fn skip_to(&mut self, frame: u64) {
         self.now = frame;
     }
@@ -112,7 +114,8 @@ impl RangeCopier {
         self.now = to;
     }
 
-    /// An excerpt for each range. One past the end of the stream is short or empty.
+    /// An excerpt for each range. A range that reaches past the end of the stream gives a short or
+    /// empty one.
     pub fn finish(self) -> Vec<FrameBuffer> {
         self.wanted
             .into_iter()

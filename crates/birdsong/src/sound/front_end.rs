@@ -9,7 +9,8 @@ use crate::error::{Error, Result, check_range};
 
 const DEFAULT_RATE: u32 = 24_000;
 const HIGHEST_RATE: u32 = 384_000;
-/// The resampler's pass band ends a little under half the rate.
+/// The highest usable frequency as a share of the sample rate. The resampler's pass band ends a
+/// little under a half.
 const USABLE_SHARE: f64 = 11.0 / 24.0;
 const LOWEST_HZ: f64 = 20.0;
 const NARROWEST_HZ: f64 = 100.0;
@@ -58,8 +59,8 @@ impl FrontEnd {
         })
     }
 
-    /// The same, with each recording also kept at the rate of a [`Network`](crate::Network), from
-    /// 1 to 384 kHz, so that it hears what the working rate cuts off.
+    /// Also keeps each recording at the sample rate of a [`Network`](crate::Network), from 1 to 384
+    /// kHz. The network then gets the frequencies that resampling to the working rate removes.
     pub fn with_network_rate(self, rate: u32) -> Result<Self> {
         check_range("the network's rate in Hz", rate, 1000..=HIGHEST_RATE)?;
         Ok(Self {
@@ -73,7 +74,8 @@ impl FrontEnd {
         self.network_rate
     }
 
-    /// The rate that a file is read at, from which both of the others are made.
+    /// The higher of the working rate and the network's rate. A file is read at this rate, and
+    /// resampled from it to the other.
     pub(crate) fn reading_rate(&self) -> u32 {
         self.sample_rate.max(self.network_rate.unwrap_or(0))
     }
@@ -103,7 +105,8 @@ impl FrontEnd {
         samples as f64 / f64::from(self.sample_rate)
     }
 
-    /// Refuses sound whose rate is too low to hold any of the band, rather than find nothing in it.
+    /// Returns an error if a recording at `sample_rate` cannot contain any of the band, since a
+    /// search of it would silently find nothing.
     pub(crate) fn check_audible(&self, name: &str, sample_rate: u32) -> Result<()> {
         if f64::from(sample_rate) / 2.0 > self.low_hz {
             return Ok(());
@@ -113,7 +116,7 @@ impl FrontEnd {
         Err(Error::recording(name, cause))
     }
 
-    /// Refuses features that were set for another rate than this band's.
+    /// Returns an error unless `sample_rate` is the working rate.
     pub(crate) fn check_rate(&self, sample_rate: u32) -> Result<()> {
         check_range(
             "the sample rate",
@@ -150,7 +153,8 @@ impl FromStr for FrontEnd {
             .and_then(|(low, high)| Some((low.trim().parse().ok()?, high.trim().parse().ok()?)));
         let (low_hz, high_hz): (f64, f64) = edges
             .ok_or_else(|| Error::setting("band", text, "LOW-HIGH in Hz, such as 2000-8000"))?;
-        // "0-4000" plainly means everything below 4 kHz.
+        // A lower edge under the limit is raised to it, so that "0-4000" means everything below 4
+        // kHz.
         Self::band(
             if low_hz < LOWEST_HZ {
                 LOWEST_HZ

@@ -1,4 +1,5 @@
-//! Knows a recording by its content. Its path is only where it was last seen.
+//! Identifies a recording by its content, so that it is recognised after it has been moved or
+//! renamed.
 
 use std::fmt;
 use std::fs::File;
@@ -9,7 +10,7 @@ use std::time::UNIX_EPOCH;
 
 use crate::error::{Error, Result};
 
-/// So many bytes of a file's start, middle and end are its probes.
+/// The quick checksum covers this many bytes at each of a file's start, middle and end.
 const PROBE_BYTES: u64 = 1 << 15;
 
 /// A file's size and a checksum of all its bytes, as text.
@@ -26,15 +27,18 @@ pub fn checksum(path: impl AsRef<Path>) -> Result<String> {
     Ok(identity.checksum().unwrap_or_default())
 }
 
-/// The checksum of the whole file decides. The rest spares reading a survey again: a file with
-/// other probes has changed, and one with the same probes and the same date has not.
+/// What identifies a file: its size and the checksum of all its bytes.
+///
+/// The other fields save reading a whole survey again. A file whose quick checksum differs has
+/// changed, and one with the same quick checksum and modification time has not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Identity {
     pub bytes: u64,
+    /// The quick checksum: the CRC-32 of the file's start, middle and end.
     pub probes: u32,
     /// When it was last written, in nanoseconds, or zero if that is not known.
     modified: u128,
-    /// `None` until the file has been read through.
+    /// The CRC-32 of all the bytes, or `None` if they have not been read.
     whole: Option<u32>,
 }
 
@@ -42,10 +46,10 @@ impl Identity {
     /// Reads the whole file.
     pub fn of(path: &Path) -> Result<Self> {
         let mut identity = Self::glance(path)?;
-        identity.read_through(path).map(|()| identity)
+        identity.compute_checksum(path).map(|()| identity)
     }
 
-    /// Reads only the probes.
+    /// Reads only the metadata and the bytes of the quick checksum.
     pub fn glance(path: &Path) -> Result<Self> {
         let read = || {
             let metadata = path.metadata()?;
@@ -68,20 +72,22 @@ impl Identity {
         read().map_err(Error::file(path))
     }
 
-    /// Whether the file at `path`, of which this is a glance, holds the recording `known`.
+    /// Whether the file at `path` is the recording `known`. `self` is that file's [quick
+    /// identity](Self::glance), and the whole file is read only if the modification times do not
+    /// settle it.
     pub fn is(&mut self, known: &Self, path: &Path) -> Result<bool> {
         if (self.bytes, self.probes) != (known.bytes, known.probes) {
             return Ok(false);
         }
         if known.whole.is_some() && (self.modified != known.modified || self.modified == 0) {
-            self.read_through(path)?;
+            self.compute_checksum(path)?;
             return Ok(self.whole == known.whole);
         }
         self.whole = self.whole.or(known.whole);
         Ok(true)
     }
 
-    fn read_through(&mut self, path: &Path) -> Result<()> {
+    fn compute_checksum(&mut self, path: &Path) -> Result<()> {
         if self.whole.is_none() {
             let all = 0..self.bytes;
             self.whole = Some(crc32(path, &[all]).map_err(Error::file(path))?);
@@ -89,12 +95,13 @@ impl Identity {
         Ok(())
     }
 
-    /// What stays the same in every copy of the file.
+    /// The size and the full checksum as text, which are the same for every copy of the file.
+    /// `None` if the whole file has not been read.
     pub fn checksum(&self) -> Option<String> {
         Some(format!("{}:{:08x}", self.bytes, self.whole?))
     }
 
-    /// Reads what `to_string` wrote, of which all but the size and the probes may be missing.
+    /// Parses what `to_string` wrote. Only the size and the quick checksum are required.
     pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split([':', ' ']);
         let (bytes, probes) = (parts.next()?.parse().ok()?, parts.next()?);
@@ -130,8 +137,8 @@ fn crc32(path: &Path, stretches: &[Range<u64>]) -> io::Result<u32> {
     Ok(hasher.finalize())
 }
 
-/// One name for a file, however the path to its folder is spelled. A link to a file keeps its own
-/// name, since an archive may store recordings that are alike as links to one file.
+/// The absolute path of a file, with its folder in canonical form. If the file itself is a symbolic
+/// link it is not followed, since an archive may store identical recordings as links to one file.
 pub(crate) fn place(path: impl AsRef<Path>) -> PathBuf {
     let path = path.as_ref();
     let resolve = || {
@@ -141,7 +148,8 @@ pub(crate) fn place(path: impl AsRef<Path>) -> PathBuf {
     (resolve().or_else(|| std::path::absolute(path).ok())).unwrap_or_else(|| path.to_owned())
 }
 
-/// A path as a table of any system spells it: its folder, its name and its extension.
+/// Splits a path from a table into its folder, stem and extension. Both `/` and `\` are separators,
+/// since the table may come from another operating system.
 pub(crate) fn split_path(path: &str) -> [&str; 3] {
     let (folder, name) = path.rsplit_once(['/', '\\']).unwrap_or(("", path));
     let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));

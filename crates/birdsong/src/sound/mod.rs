@@ -1,4 +1,4 @@
-//! Sound as every job takes it: its source, the front end, and parts of it.
+//! Audio input for every job: sources, the front end, and windows and frames of a stream.
 
 pub(crate) mod bands;
 pub(crate) mod frame_buffer;

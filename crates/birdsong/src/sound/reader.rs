@@ -1,4 +1,4 @@
-//! Reads a source block by block, from its start or in stretches.
+//! Reads a source block by block, either from its start or in chosen ranges.
 
 use std::ops::Range;
 
@@ -6,45 +6,50 @@ use birdsong_dsp::{FlooredStft, LogMel, LogMelSettings, MelFrames};
 use birdsong_io::{AudioOptions, AudioReader, Resampler, Warning};
 
 use super::frame_buffer::{merged, widened};
-use super::source::{Content, Source};
+use super::source::{Source, SourceContent};
 use crate::error::{Error, Result};
 use crate::parallel::locked;
 
-/// Sound in memory is handed on in blocks of this many samples, as a file's is.
+/// Samples in memory are returned in blocks of this length, so that they are read as a file is.
 pub(crate) const BLOCK_SAMPLES: usize = 1 << 14;
-/// A shorter gap between two stretches is read through.
+/// The reader seeks only over a gap of at least this length, and decodes through a shorter one.
 const MIN_SKIPPED_SECONDS: u64 = 60;
 
 pub(crate) struct Reader<'a> {
     pub source: &'a Source,
-    input: Input<'a>,
-    /// The rate that the sound was recorded at, and that of the blocks.
+    input: ReaderInput<'a>,
+    /// The rate that the sound was recorded at.
     pub source_rate: u32,
+    /// The rate of the blocks that are returned.
     pub rate: u32,
     block: Vec<f32>,
     /// The sample after the last of `block`.
     end: u64,
 }
 
-enum Input<'a> {
+enum ReaderInput<'a> {
     Encoded(Box<AudioReader>),
     Memory {
         samples: &'a [f32],
         next: usize,
-        /// `None` after the end.
+        /// `None` once the last samples have been flushed from it.
         resampler: Option<Box<Resampler>>,
     },
 }
 
 impl Source {
-    /// Opens it to be read at `rate`, or else at its own.
+    /// Opens the source, resampled to `rate` if that is given.
     pub(crate) fn open(&self, rate: Option<u32>) -> Result<Reader<'_>> {
         let options = AudioOptions {
             channel: self.channel(),
             sample_rate: rate,
         };
-        let encoded =
-            |reader: AudioReader| (reader.source().sample_rate, Input::Encoded(reader.into()));
+        let encoded = |reader: AudioReader| {
+            (
+                reader.source().sample_rate,
+                ReaderInput::Encoded(reader.into()),
+            )
+        };
         let memory = |samples, own_rate| -> Result<_> {
             let resampler = Resampler::new(own_rate, rate.unwrap_or(own_rate));
             let resampler = Some(
@@ -54,7 +59,7 @@ impl Source {
             );
             Ok((
                 own_rate,
-                Input::Memory {
+                ReaderInput::Memory {
                     samples,
                     next: 0,
                     resampler,
@@ -62,10 +67,12 @@ impl Source {
             ))
         };
         let (source_rate, input) = match &self.content {
-            Content::File(path) => encoded(AudioReader::open(path, options)?),
-            Content::Samples(samples, own_rate) => memory(&samples[..], *own_rate)?,
-            Content::Decoded(sound) => memory(sound.samples(), sound.front_end().sample_rate())?,
-            Content::Stream(input) => {
+            SourceContent::File(path) => encoded(AudioReader::open(path, options)?),
+            SourceContent::Samples(samples, own_rate) => memory(&samples[..], *own_rate)?,
+            SourceContent::Decoded(sound) => {
+                memory(sound.samples(), sound.front_end().sample_rate())?
+            }
+            SourceContent::Stream(input) => {
                 let input = locked(input).take();
                 let input = input.ok_or_else(|| {
                     Error::recording(self.name(), "a stream can be read only once")
@@ -89,10 +96,10 @@ impl Reader<'_> {
     pub fn next_block(&mut self) -> Result<Option<&[f32]>> {
         self.block.clear();
         match &mut self.input {
-            Input::Encoded(reader) => self
+            ReaderInput::Encoded(reader) => self
                 .block
                 .extend_from_slice(reader.next_block()?.unwrap_or_default()),
-            Input::Memory {
+            ReaderInput::Memory {
                 samples,
                 next,
                 resampler,
@@ -114,38 +121,39 @@ impl Reader<'_> {
         Ok((!self.block.is_empty()).then_some(&self.block))
     }
 
-    /// The time that has been reached.
+    /// The time at the end of the last block.
     pub fn seconds(&self) -> f64 {
         self.end as f64 / f64::from(self.rate)
     }
 
-    /// The length that a file states, or that of sound in memory.
+    /// The length according to the file's header, or that of the samples in memory.
     pub fn stated_seconds(&self) -> Option<f64> {
         match &self.input {
-            Input::Encoded(reader) => reader.source().duration(),
-            Input::Memory { samples, .. } => {
+            ReaderInput::Encoded(reader) => reader.source().duration(),
+            ReaderInput::Memory { samples, .. } => {
                 Some(samples.len() as f64 / f64::from(self.source_rate))
             }
         }
     }
 
-    /// What was odd about the sound so far.
+    /// The warnings from decoding so far.
     pub fn warnings(&self) -> Vec<Warning> {
         match &self.input {
-            Input::Encoded(reader) => reader.warnings(),
-            Input::Memory { .. } => Vec::new(),
+            ReaderInput::Encoded(reader) => reader.warnings(),
+            ReaderInput::Memory { .. } => Vec::new(),
         }
     }
 
     /// A warning if a file or a stream has ended in digital silence.
     pub fn silence(&self) -> Option<Warning> {
         match &self.input {
-            Input::Encoded(reader) => reader.silence(),
-            Input::Memory { .. } => None,
+            ReaderInput::Encoded(reader) => reader.silence(),
+            ReaderInput::Memory { .. } => None,
         }
     }
 
-    /// Gives `sink` those of `samples` that exist, block by block. Stretches are quickest in order.
+    /// Passes the range `samples` to `sink`, block by block, and stops early at the end of the
+    /// sound. Ranges are read fastest in ascending order.
     pub fn stretch(
         &mut self,
         samples: Range<u64>,
@@ -168,7 +176,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Those of `samples` that exist.
+    /// The range `samples`, cut short at the end of the sound.
     pub fn samples(&mut self, samples: Range<u64>) -> Result<Vec<f32>> {
         let mut all = Vec::new();
         self.stretch(samples, &mut |block| {
@@ -178,8 +186,8 @@ impl Reader<'_> {
         Ok(all)
     }
 
-    /// Gives `sink` blocks of the spectrogram that cover the `wanted` frames, each with the number
-    /// of its first frame. The reader's rate is that of `settings`.
+    /// Passes blocks of the spectrogram that cover the `wanted` frames to `sink`, each with the
+    /// number of its first frame. The reader must have the sample rate of `settings`.
     pub fn spectra(
         &mut self,
         settings: LogMelSettings,
@@ -187,7 +195,8 @@ impl Reader<'_> {
         sink: &mut dyn FnMut(u64, &MelFrames) -> Result<()>,
     ) -> Result<()> {
         let (name, hop) = (self.source.name(), settings.stft.hop as u64);
-        // The noise floor needs its span on both sides, and changes at whole blocks.
+        // To get the same noise floor as in the whole recording, each run includes the floor's span
+        // on both sides, and starts on a boundary of the blocks at which the floor is updated.
         let margin = settings.stft.frames_in(settings.noise_seconds) as u64;
         let block = FlooredStft::block_frames(&settings.stft) as u64;
         let runs = wanted.into_iter().map(|frames| {
@@ -226,8 +235,8 @@ impl Reader<'_> {
         (self.end, self.block) = (sample, Vec::new());
         let seconds = self.seconds();
         match &mut self.input {
-            Input::Encoded(reader) => reader.seek(seconds)?,
-            Input::Memory {
+            ReaderInput::Encoded(reader) => reader.seek(seconds)?,
+            ReaderInput::Memory {
                 samples,
                 next,
                 resampler,

@@ -5,17 +5,18 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use birdsong_io::{AudioOptions, Warning, read_audio, resample};
 
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, IntoError, Result};
+use crate::parallel::locked;
 use crate::sound::front_end::FrontEnd;
 
 /// The least that a recording may last, in seconds.
-pub const SHORTEST_SECONDS: f64 = 0.05;
+pub(crate) const SHORTEST_SECONDS: f64 = 0.05;
 
-type Entry = Box<dyn Any + Send + Sync>;
+type CachedFeature = Box<dyn Any + Send + Sync>;
 
 /// Mono sound at the rate of a [`FrontEnd`]. It is decoded once, and recognisers share the
 /// features that they compute from it.
@@ -34,9 +35,10 @@ pub struct Recording {
     front_end: FrontEnd,
     /// The rate that it was recorded at.
     pub(crate) source_rate: u32,
-    /// The samples at the network's rate. Sound that was made at the working rate has none.
+    /// The samples at the network's rate. `None` if there is no network, or if the sound was
+    /// generated at the working rate.
     for_network: Option<Vec<f32>>,
-    features: Mutex<Vec<Entry>>,
+    features: Mutex<Vec<CachedFeature>>,
 }
 
 impl Recording {
@@ -115,7 +117,7 @@ impl Recording {
         })
     }
 
-    /// Other samples at the same rate, under the same name.
+    /// A recording with the same name and rates, and with these samples at the working rate.
     pub(crate) fn with_samples(&self, samples: Vec<f32>) -> Result<Self> {
         let source_rate = self.source_rate;
         Ok(Self {
@@ -124,6 +126,7 @@ impl Recording {
         })
     }
 
+    /// The range `samples` as a recording of its own.
     pub(crate) fn part(&self, samples: Range<usize>) -> Result<Self> {
         let mut part = self.with_samples(self.samples()[samples.clone()].to_vec())?;
         part.for_network = self.for_network.as_ref().map(|sound| {
@@ -153,7 +156,7 @@ impl Recording {
         })
     }
 
-    /// The rate of the samples, and the band that features keep to.
+    /// The rate of the samples, and the band that features are limited to.
     pub fn front_end(&self) -> FrontEnd {
         self.front_end
     }
@@ -171,7 +174,7 @@ impl Recording {
         S: Clone + PartialEq + Send + Sync + 'static,
         T: Send + Sync + 'static,
     {
-        let known = (self.features().iter())
+        let known = (locked(&self.features).iter())
             .filter_map(|entry| entry.downcast_ref::<(S, Arc<T>)>())
             .find(|(key, _)| key == settings)
             .map(|(_, value)| Arc::clone(value));
@@ -180,16 +183,16 @@ impl Recording {
         }
         // No lock is held here, since one feature may be computed from another.
         let value = Arc::new(compute()?);
-        self.features()
-            .push(Box::new((settings.clone(), Arc::clone(&value))));
+        locked(&self.features).push(Box::new((settings.clone(), Arc::clone(&value))));
         Ok(value)
     }
 
     /// Turns the error of a lower crate into one that names this recording.
-    pub(crate) fn fault(&self, cause: impl Cause) -> Error {
+    pub(crate) fn fault(&self, cause: impl IntoError) -> Error {
         Error::recording(&self.name, cause)
     }
 
+    /// Returns an error unless the recording was read with the `expected` front end.
     pub(crate) fn expect_front_end(&self, expected: FrontEnd) -> Result<()> {
         if self.front_end == expected {
             return Ok(());
@@ -203,10 +206,6 @@ impl Recording {
             "was read for the band {} Hz, not for {expected} Hz",
             self.front_end
         )))
-    }
-
-    fn features(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.features.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -22,19 +22,19 @@ use super::recording::Recording;
 #[derive(Clone)]
 pub struct Source {
     name: String,
-    /// Its outputs are named after this.
+    /// The relative path that output files are named after.
     relative: PathBuf,
-    pub(super) content: Content,
+    pub(super) content: SourceContent,
     channel: Option<usize>,
 }
 
 #[derive(Clone)]
-pub(super) enum Content {
+pub(super) enum SourceContent {
     File(PathBuf),
-    /// With their rate.
+    /// Mono samples and their rate.
     Samples(Arc<[f32]>, u32),
     Decoded(Arc<Recording>),
-    /// The first reader takes it.
+    /// A WAV stream. It is `None` once a reader has taken it.
     Stream(Arc<Mutex<Option<Box<dyn Read + Send + Sync>>>>),
 }
 
@@ -44,7 +44,10 @@ impl Source {
         let path = path.as_ref();
         Self {
             relative: path.file_name().unwrap_or_default().into(),
-            ..Self::new(path.display().to_string(), Content::File(path.to_owned()))
+            ..Self::new(
+                path.display().to_string(),
+                SourceContent::File(path.to_owned()),
+            )
         }
     }
 
@@ -54,7 +57,10 @@ impl Source {
         samples: impl Into<Arc<[f32]>>,
         sample_rate: u32,
     ) -> Self {
-        Self::new(name.into(), Content::Samples(samples.into(), sample_rate))
+        Self::new(
+            name.into(),
+            SourceContent::Samples(samples.into(), sample_rate),
+        )
     }
 
     /// A WAV stream of unknown length, such as a recorder's pipe. It can be read once.
@@ -62,18 +68,18 @@ impl Source {
         let input: Box<dyn Read + Send + Sync> = Box::new(input);
         Self::new(
             name.into(),
-            Content::Stream(Arc::new(Mutex::new(Some(input)))),
+            SourceContent::Stream(Arc::new(Mutex::new(Some(input)))),
         )
     }
 
     pub(crate) fn decoded(recording: &Arc<Recording>) -> Self {
         Self::new(
             recording.name().into(),
-            Content::Decoded(Arc::clone(recording)),
+            SourceContent::Decoded(Arc::clone(recording)),
         )
     }
 
-    fn new(name: String, content: Content) -> Self {
+    fn new(name: String, content: SourceContent) -> Self {
         Self {
             relative: Path::new(&name)
                 .file_name()
@@ -99,12 +105,12 @@ impl Source {
     /// Its path, if it is a file.
     pub fn path(&self) -> Option<&Path> {
         match &self.content {
-            Content::File(path) => Some(path),
+            SourceContent::File(path) => Some(path),
             _ => None,
         }
     }
 
-    /// Its path or name, and the part of that which its outputs mirror.
+    /// Its path or name, with the relative path that output files are named after.
     pub fn place(&self) -> RecordingPath {
         RecordingPath {
             path: self.path().unwrap_or(self.name.as_ref()).to_owned(),
@@ -117,21 +123,22 @@ impl Source {
         self.channel
     }
 
-    /// Its sound, if that is held in memory with its features.
+    /// The decoded recording, if the source is one.
     pub(crate) fn recording(&self) -> Option<&Arc<Recording>> {
         match &self.content {
-            Content::Decoded(recording) => Some(recording),
+            SourceContent::Decoded(recording) => Some(recording),
             _ => None,
         }
     }
 
-    /// Whether its samples may be slow to come, so that no result should wait for later ones.
+    /// Whether it is a live stream, whose results should be reported without waiting for more
+    /// samples.
     pub(crate) fn is_live(&self) -> bool {
-        matches!(self.content, Content::Stream(_))
+        matches!(self.content, SourceContent::Stream(_))
     }
 }
 
-/// A file whose outputs mirror its sub-folders.
+/// A file that was found below a folder. Its output files get the same sub-folders.
 impl From<&RecordingPath> for Source {
     fn from(found: &RecordingPath) -> Self {
         Self {

@@ -3,19 +3,20 @@
 use super::reader::Reader;
 use crate::error::Result;
 
-/// Samples that know their place in a stream.
+/// Some samples, and the index in the stream of the first.
 #[derive(Debug)]
 pub(crate) struct Excerpt {
     pub first: u64,
     pub samples: Vec<f32>,
 }
 
-/// A rest of under half a window joins the last, since so little sound tells too little.
+/// Cuts a stream into windows. A remainder of up to half a window is added to the last window,
+/// since it would be too short to score by itself.
 #[derive(Debug)]
 pub(crate) struct Windower {
     window: usize,
     hop: usize,
-    /// What is left is one last window unless it is longer than this.
+    /// At the end of the stream, up to this many samples form the last window.
     longest_last: usize,
     waiting: Vec<f32>,
     first: u64,
@@ -67,7 +68,7 @@ impl Windower {
         })
     }
 
-    /// The same for the samples that `more` appends, until it returns `false`.
+    /// The windows of the samples that `more` appends to its argument, until it returns `false`.
     pub fn windows(
         self,
         mut more: impl FnMut(&mut Vec<f32>) -> Result<bool> + Send,

@@ -9,6 +9,9 @@ use serde_json::{Map, Value};
 
 use crate::error::ModelFault;
 
+/// The version of the format that is written.
+pub(super) const FORMAT_VERSION: u32 = 2;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Document {
     pub manifest: Value,
@@ -47,8 +50,8 @@ macro_rules! elements {
 }
 elements!(f32 => F32, f64 => F64, u32 => U32);
 
-/// Something with a form in the manifest. Reading is the one place where a loaded value is
-/// checked, and it makes the checks that the value's constructor makes.
+/// A type that can be written to the manifest and read back. `read` is the only place where a
+/// loaded value is checked, and it must make the same checks as the type's constructor.
 pub(super) trait Stored {
     fn write(&self, out: &mut Writer) -> Value;
 
@@ -57,13 +60,14 @@ pub(super) trait Stored {
         Self: Sized;
 }
 
-pub(super) type Read<T> = Result<T, Refusal>;
+pub(super) type Read<T> = Result<T, ReadError>;
 
-/// Why a value cannot be read. On its way out it learns where the value stands.
+/// Why a value cannot be read. As it propagates, each enclosing field adds its name to the error's
+/// path.
 #[derive(Debug)]
-pub(super) struct Refusal(pub ModelFault);
+pub(super) struct ReadError(pub ModelFault);
 
-impl Refusal {
+impl ReadError {
     pub fn new(cause: impl Display) -> Self {
         Self(ModelFault::Invalid {
             place: String::new(),
@@ -83,7 +87,7 @@ impl Refusal {
     }
 }
 
-impl<E: std::error::Error> From<E> for Refusal {
+impl<E: std::error::Error> From<E> for ReadError {
     fn from(error: E) -> Self {
         Self::new(error)
     }
@@ -94,7 +98,7 @@ impl<E: std::error::Error> From<E> for Refusal {
 pub(super) struct Writer {
     place: Vec<String>,
     pub arrays: BTreeMap<String, Array>,
-    /// Whether a value was met that the format has no form for.
+    /// Whether a value was found that the format cannot store.
     pub is_incomplete: bool,
 }
 
@@ -118,7 +122,7 @@ impl Writer {
         self.list(items.iter().copied())
     }
 
-    /// Keeps the array, and gives its name for the manifest.
+    /// Stores the array, and returns its name for the manifest.
     pub fn array<T: Element>(&mut self, shape: &[usize], values: &[T]) -> Value {
         let (name, shape) = (self.place.join("."), shape.to_vec());
         self.arrays.insert(
@@ -132,7 +136,8 @@ impl Writer {
         name.into()
     }
 
-    /// For a variant that a lower crate may add, and that no model holds.
+    /// Records that a value cannot be stored. It is for the variants of non-exhaustive enums that
+    /// no model holds.
     pub fn unsupported(&mut self) -> Value {
         self.is_incomplete = true;
         Value::Null
@@ -159,7 +164,7 @@ impl Reader<'_> {
         let value = self
             .value
             .get(&key)
-            .ok_or_else(|| Refusal::new("is missing"));
+            .ok_or_else(|| ReadError::new("is missing"));
         value
             .and_then(|value| T::read(Self { value, ..self }))
             .map_err(|refusal| refusal.within(key))
@@ -170,23 +175,24 @@ impl Reader<'_> {
         self.value.get(key).map_or(Ok(None), |_| self.get(key))
     }
 
-    /// Takes the array that it names. Each is given once, so a small file cannot fill the memory.
+    /// Takes the array that this value names. Each array can be taken only once, so a small file
+    /// cannot fill the memory by naming one many times.
     pub fn array<T: Element, const AXES: usize>(self) -> Read<([usize; AXES], Vec<T>)> {
         let array = self
             .value
             .as_str()
             .and_then(|name| self.arrays.borrow_mut().remove(name));
-        let array = array.ok_or_else(|| Refusal::new("names no array of its own"))?;
+        let array = array.ok_or_else(|| ReadError::new("names no array of its own"))?;
         match array.shape.try_into() {
             Ok(shape) if array.dtype == T::DTYPE => Ok((shape, T::from_bytes(&array.bytes))),
-            _ => Err(Refusal::new(format!(
+            _ => Err(ReadError::new(format!(
                 "must be an array of {} with {AXES} axes",
                 T::DTYPE
             ))),
         }
     }
 
-    /// Refuses any other part than this, and any other version of it.
+    /// Returns an error unless this object is the given version of the given part.
     pub fn expect_part(self, name: &str, version: u32) -> Read<()> {
         if self.get::<String>("part")? == name && self.get::<u32>("version")? == version {
             return Ok(());
@@ -194,18 +200,17 @@ impl Reader<'_> {
         Err(self.unknown_part()?)
     }
 
-    pub fn unknown_part(self) -> Read<Refusal> {
+    pub fn unknown_part(self) -> Read<ReadError> {
         let (name, version) = (self.get("part")?, self.get("version")?);
-        Ok(Refusal(ModelFault::UnknownPart { name, version }))
+        Ok(ReadError(ModelFault::UnknownPart { name, version }))
     }
 }
 
-/// Gives a struct the form of an object with the listed fields.
+/// Implements [`Stored`] for a struct, as a JSON object with the listed fields.
 ///
-/// The list is the schema: a struct that gains, loses or renames a field no longer compiles
-/// against it, so the format never changes by accident. After `as` stand a part's name and
-/// version, after `optional` the fields that are empty if left out, and after `=>` the check that
-/// loading runs.
+/// The list is the schema. If the struct gains, loses or renames a field it stops compiling, so the
+/// format cannot change by accident. `as` gives a part's name and version, `optional` the fields
+/// that take their default when missing, and `=>` the check that is run on loading.
 macro_rules! record {
     ($type:ty $(as $part:literal $version:literal)? { $($field:ident),* $(,)? } $(optional { $($optional:ident),* })? $(=> $check:expr)?) => {
         impl $crate::store::document::Stored for $type {
@@ -231,7 +236,7 @@ macro_rules! record {
 }
 pub(super) use record;
 
-/// Gives an enum without data the form of a name.
+/// Implements [`Stored`] for an enum without data, as one string for each variant.
 macro_rules! names {
     ($type:ty { $($variant:ident => $name:literal),* $(,)? }) => {
         impl $crate::store::document::Stored for $type {
@@ -244,7 +249,7 @@ macro_rules! names {
             fn read(from: $crate::store::document::Reader<'_>) -> $crate::store::document::Read<Self> {
                 match from.value.as_str() {
                     $(Some($name) => Ok(Self::$variant),)*
-                    _ => Err($crate::store::document::Refusal::new(format!("must be one of {:?}", [$($name),*]))),
+                    _ => Err($crate::store::document::ReadError::new(format!("must be one of {:?}", [$($name),*]))),
                 }
             }
         }

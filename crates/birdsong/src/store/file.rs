@@ -9,15 +9,15 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::document::{Array, Document};
+use super::document::{Array, Document, FORMAT_VERSION};
 use super::version1;
 use crate::error::{Error, ModelFault, Result, check_range};
 
-pub(super) const FORMAT_VERSION: u32 = 2;
 const MAX_BYTES: u64 = 4 << 30;
 /// The array that holds the manifest, since safetensors limits its header to 100 MB.
 const MANIFEST: &str = "manifest";
-/// The only key of the metadata. Several would be written in a random order.
+/// The only key of the metadata. With several keys, their order in the file would be random, and
+/// equal models would give different files.
 const STAMP: &str = "birdsong";
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +64,7 @@ pub(super) fn encode(
     Ok(bytes)
 }
 
-/// Reads a file that begins as a model does, and is not too large for one.
+/// Reads a file's bytes, after checking its first bytes and its size.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     let (file, mut bytes) = (File::open(path).map_err(Error::file(path))?, Vec::new());
     let refuse = |fault| Error::Model {
@@ -94,7 +94,7 @@ fn begins_as_a_model(bytes: &[u8]) -> bool {
     matches!(bytes, [_, _, _, _, 0, 0, 0, 0, b'{', ..]) || bytes.starts_with(version1::MAGIC)
 }
 
-/// The file's format version, and its model in today's format.
+/// The file's format version, and its model converted to the current format.
 pub(super) fn decode(bytes: Vec<u8>) -> Result<(u32, Document), ModelFault> {
     if !begins_as_a_model(&bytes) {
         return Err(ModelFault::NotAModel);
@@ -150,7 +150,7 @@ pub(super) fn decode(bytes: Vec<u8>) -> Result<(u32, Document), ModelFault> {
     Ok((format_version, Document { manifest, arrays }))
 }
 
-/// Over each array's name and bytes, in the order of the names.
+/// The CRC-32 of each array's name and bytes, in the order of the names.
 fn checksum(arrays: &BTreeMap<String, Array>) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     for (name, array) in arrays {

@@ -10,7 +10,7 @@ const ADDED_FIELDS: [(&str, u32, &[&str]); 6] = [
     ("spotter", 2, &["local"]),
     ("transcriber", 1, &["novelty"]),
     ("transcriber", 2, &["max_shift"]),
-    // This version only dropped fields, which are passed over.
+    // The next version only removed fields, and loading ignores extra ones.
     ("novelty", 1, &[]),
 ];
 
@@ -37,7 +37,8 @@ pub(super) fn migrate(value: &mut Value) {
     }
 }
 
-/// Version 2 of an identifier leaves every decision to one part.
+/// Migrates an identifier from version 1 to 2, which moves the test for steady noise into the part
+/// `fusion`.
 fn steadiness_joins_the_fusion(identifier: &mut Value) {
     let mut fusion = identifier["combiner"].take();
     if fusion["part"] == "fusion" && fusion["version"] == 1 {

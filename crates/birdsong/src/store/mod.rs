@@ -10,20 +10,17 @@ mod schema;
 mod tests;
 mod version1;
 
-use std::cell::RefCell;
 use std::path::Path;
 
 use serde_json::Value;
 
 use crate::corpus::record::TrainingRecord;
-use crate::error::{Error, Result, ensure};
+use crate::error::Result;
 use crate::features::network::NetworkInfo;
 use crate::sound::front_end::FrontEnd;
 use crate::task::Task;
-use document::{Document, Reader, Refusal, Stored, Writer, names};
 pub use model::Model;
-
-names!(Task { Identify => "identify", Transcribe => "transcribe", Spot => "spot" });
+use model::with_manifest;
 
 /// What a model file holds, and how it was trained.
 ///
@@ -97,42 +94,4 @@ fn list_parts(value: &Value, parts: &mut Vec<(String, u32)>) {
     for inner in fields.chain(value.as_array().into_iter().flatten()) {
         list_parts(inner, parts);
     }
-}
-
-fn encode(task: Task, model: &dyn Stored) -> Result<Vec<u8>> {
-    let mut out = Writer::default();
-    let manifest = out.object(&[("task", &task), ("model", model)]);
-    ensure(
-        !out.is_incomplete,
-        "the model holds something that a file cannot",
-    )?;
-    file::encode(Document {
-        manifest,
-        arrays: out.arrays,
-    })
-}
-
-/// Gives `read` the format version and the manifest of a file's bytes.
-fn with_manifest<T>(
-    path: &Path,
-    bytes: Vec<u8>,
-    read: impl FnOnce(u32, Reader<'_>) -> Result<T, Refusal>,
-) -> Result<T> {
-    let refuse = |fault| Error::Model {
-        path: path.to_owned(),
-        fault,
-    };
-    let (
-        version,
-        Document {
-            mut manifest,
-            arrays,
-        },
-    ) = file::decode(bytes).map_err(refuse)?;
-    migration::migrate(&mut manifest);
-    let manifest = Reader {
-        value: &manifest,
-        arrays: &RefCell::new(arrays),
-    };
-    read(version, manifest).map_err(|Refusal(fault)| refuse(fault))
 }

@@ -1,17 +1,20 @@
 //! Saving and loading a model of any task, as a file or as bytes.
 
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::document::{Read, Reader, Refusal};
-use super::{encode, file, with_manifest};
+use super::document::{Document, Read, ReadError, Reader, Stored, Writer, names};
+use super::{file, migration};
 use crate::batch::stream::Detector;
-use crate::error::{ModelFault, NetworkFault, Result};
+use crate::error::{Error, ModelFault, NetworkFault, Result, ensure};
 use crate::features::network::{Network, NetworkInfo};
 use crate::identify::Identifier;
 use crate::spot::Spotter;
 use crate::task::Task;
 use crate::transcribe::Transcriber;
+
+names!(Task { Identify => "identify", Transcribe => "transcribe", Spot => "spot" });
 
 /// A trained model of any task.
 ///
@@ -52,7 +55,7 @@ impl Model {
         }
     }
 
-    /// It as something that turns sound into events.
+    /// The model as a detector, which turns sound into events.
     pub fn detector(&self) -> &dyn Detector {
         match self {
             Self::Identifier(model) => model,
@@ -70,7 +73,8 @@ impl Model {
         }
     }
 
-    /// Gives a loaded model the network that it was trained with. Any other is an error.
+    /// Attaches the pretrained network that the model was trained with. Any other network is an
+    /// error.
     pub fn with_network(self, network: &Network) -> Result<Self> {
         match self {
             Self::Identifier(model) => model.with_network(network).map(Self::Identifier),
@@ -96,24 +100,65 @@ impl Model {
     }
 }
 
+/// The bytes of a file that holds `model`.
+pub(super) fn encode(task: Task, model: &dyn Stored) -> Result<Vec<u8>> {
+    let mut out = Writer::default();
+    let manifest = out.object(&[("task", &task), ("model", model)]);
+    ensure(
+        !out.is_incomplete,
+        "the model holds something that a file cannot",
+    )?;
+    file::encode(Document {
+        manifest,
+        arrays: out.arrays,
+    })
+}
+
+/// Decodes and migrates a file's bytes, and passes the format version and the manifest to `read`.
+pub(super) fn with_manifest<T>(
+    path: &Path,
+    bytes: Vec<u8>,
+    read: impl FnOnce(u32, Reader<'_>) -> Result<T, ReadError>,
+) -> Result<T> {
+    let refuse = |fault| Error::Model {
+        path: path.to_owned(),
+        fault,
+    };
+    let (
+        version,
+        Document {
+            mut manifest,
+            arrays,
+        },
+    ) = file::decode(bytes).map_err(refuse)?;
+    migration::migrate(&mut manifest);
+    let manifest = Reader {
+        value: &manifest,
+        arrays: &RefCell::new(arrays),
+    };
+    read(version, manifest).map_err(|ReadError(fault)| refuse(fault))
+}
+
 /// The model of a manifest, which must be one for the `wanted` task.
-fn of_task<T: super::Stored>(manifest: Reader<'_>, wanted: Task) -> Read<T> {
+fn of_task<T: Stored>(manifest: Reader<'_>, wanted: Task) -> Read<T> {
     match manifest.get("task")? {
-        found if found != wanted => Err(Refusal(ModelFault::WrongTask { found, wanted })),
+        found if found != wanted => Err(ReadError(ModelFault::WrongTask { found, wanted })),
         _ => manifest.get("model"),
     }
 }
 
-/// Gives a type its four methods, from a way to its bytes and a way back from a manifest.
+/// Implements `save`, `load`, `to_bytes` and `from_bytes`, given a function that encodes the type
+/// and one that reads it from a manifest.
 macro_rules! stored {
     ($type:ty, $encode:expr, $read:expr) => {
         impl $type {
-            /// Writes a model file, whole or not at all.
+            /// Writes a model file atomically. It never replaces an audio file.
             pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
                 Ok(crate::output::write(path.as_ref(), &self.to_bytes()?)?)
             }
 
-            /// Reads and checks a model file, which then answers exactly as the model that was saved.
+            /// Reads and checks a model file. The model gives exactly the same results as the one
+            /// that was saved.
             pub fn load(path: impl AsRef<Path>) -> Result<Self> {
                 with_manifest(path.as_ref(), file::read(path.as_ref())?, |_, manifest| {
                     $read(manifest)

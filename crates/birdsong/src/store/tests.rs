@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::document::{Document, Reader};
+use super::model::encode;
 use super::*;
 use crate::events::{Annotated, Detector, Spotter, SpotterSettings, Transcriber};
 use crate::identify::Identifier;
@@ -21,7 +23,7 @@ fn document(name: &str) -> Document {
     file::decode(version_1(name)).unwrap().1
 }
 
-fn refusal_of(bytes: &[u8]) -> String {
+fn error_of(bytes: &[u8]) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let message = Spotter::load(file.path()).unwrap_err().to_string();
@@ -29,26 +31,26 @@ fn refusal_of(bytes: &[u8]) -> String {
     cause.expect("the file is named").to_owned()
 }
 
-fn refusal_with(pointer: &str, value: Value) -> String {
+fn error_with(pointer: &str, value: Value) -> String {
     let mut spotter = document("spot");
     *spotter.manifest.pointer_mut(pointer).unwrap() = value;
-    refusal_of(&file::encode(spotter).unwrap())
+    error_of(&file::encode(spotter).unwrap())
 }
 
 #[test]
 fn a_damaged_file_of_either_version_is_refused_with_the_cause() {
     for good in [version_1("spot"), file::encode(document("spot")).unwrap()] {
         let last = good.len() - 1;
-        assert!(refusal_of(&[&good[..last], &[!good[last]]].concat()).contains("checksum"));
-        assert!(refusal_of(&[&good[..], b"x"].concat()).contains("longer"));
+        assert!(error_of(&[&good[..last], &[!good[last]]].concat()).contains("checksum"));
+        assert!(error_of(&[&good[..], b"x"].concat()).contains("longer"));
         for kept in [9, 20, 100, last] {
-            assert!(refusal_of(&good[..kept]).contains("cut short"), "{kept}");
+            assert!(error_of(&good[..kept]).contains("cut short"), "{kept}");
         }
     }
     for other in [&b""[..], b"0.5\t1.0\twren\n", b"\x08\0\0\0\0\0\0\0{}      "] {
-        assert!(refusal_of(other).contains("not a birdsong model"));
+        assert!(error_of(other).contains("not a birdsong model"));
     }
-    assert!(refusal_of(&version_1("transcribe")).contains("is a model to transcribe"));
+    assert!(error_of(&version_1("transcribe")).contains("is a model to transcribe"));
 }
 
 #[test]
@@ -57,20 +59,18 @@ fn what_a_later_release_wrote_asks_for_an_update() {
     let key = br#"format_version\":"#;
     let at = later.windows(key.len()).position(|text| text == key);
     later[at.unwrap() + key.len()] = b'3';
-    assert!(refusal_of(&later).contains("has format version 3"));
-    assert!(
-        refusal_with("/model/version", json!(99)).contains("version 99 of the part \"spotter\"")
-    );
+    assert!(error_of(&later).contains("has format version 3"));
+    assert!(error_with("/model/version", json!(99)).contains("version 99 of the part \"spotter\""));
 }
 
 #[test]
 fn a_refusal_says_where_which_check_failed() {
     assert_eq!(
-        refusal_with("/model/bands/stft/hop", json!(0)),
+        error_with("/model/bands/stft/hop", json!(0)),
         ": the model file is damaged: model.bands.stft: the hop in samples is 0, but must be from 1 to 262144"
     );
     assert!(
-        refusal_with("/model/front_end", json!({})).ends_with("model.front_end.low_hz: is missing")
+        error_with("/model/front_end", json!({})).ends_with("model.front_end.low_hz: is missing")
     );
 }
 
@@ -84,7 +84,8 @@ fn numbers_load_bit_for_bit() {
     assert_eq!(loaded.unwrap(), numbers);
 }
 
-/// One place for each kind of number in the manifest: the first of a list stands for the rest.
+/// Finds a JSON pointer to each distinct numeric field of the manifest. Only the first object of a
+/// list is visited for each field.
 fn places_of_numbers(
     value: &Value,
     place: String,

@@ -1,4 +1,5 @@
-//! The decoder of both tasks: a loop of chains and a background, searched over segments.
+//! The streaming decoder that the transcriber and the spotter share. Its model is a loop of
+//! left-to-right chains of segments and a background, and it runs segment Viterbi.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use nalgebra::DMatrix;
 
 use crate::error::{Error, Result};
 
-/// Frames between two looks for what has become certain.
+/// How many frames pass between two checks for parts of the best path that have become final.
 const CHECK_INTERVAL: u64 = 32;
 
 /// One passage through a chain.
@@ -17,15 +18,16 @@ pub(crate) struct ChainVisit {
     pub frames: Range<u64>,
 }
 
-/// Streams a model whose first segments form chains, one after another. The rest is background.
+/// Decodes a stream with a model whose first segments are the chains, one chain after another. Its
+/// remaining segments are background.
 #[derive(Debug)]
 pub(crate) struct ChainDecoder {
     decoder: Decoder,
     /// The segments of each chain.
     chains: Vec<Range<usize>>,
-    /// The passage under way.
+    /// The passage that has started and not yet ended.
     open: Option<ChainVisit>,
-    /// Whether that has reached the middle of its chain.
+    /// Whether that passage has reached the middle of its chain.
     is_halfway: bool,
 }
 
@@ -44,13 +46,15 @@ impl ChainDecoder {
         }
     }
 
-    /// Takes log-likelihoods, a column for each frame, and returns the passages now certain.
+    /// Takes log-likelihoods with a column for each frame, and returns the passages that have
+    /// become final.
     pub fn push(&mut self, log_likelihoods: &DMatrix<f64>) -> Result<Vec<ChainVisit>> {
         let visits = self.decoder.push(log_likelihoods)?;
         Ok(self.join(&visits))
     }
 
-    /// The remaining passages. One that is cut off counts if half of its chain was reached.
+    /// The remaining passages. One that the end of the stream cuts off is included if it reached
+    /// the middle of its chain.
     pub fn finish(&mut self) -> Result<Vec<ChainVisit>> {
         let rest = self.decoder.finish_anywhere()?;
         let mut passages = self.join(&rest.visits);
@@ -104,7 +108,8 @@ pub(crate) fn consecutive(lengths: impl IntoIterator<Item = usize>) -> Vec<Range
     ranges.collect()
 }
 
-/// A duration within `frames` whose logarithm is normal about that of `median`.
+/// A duration that is limited to `frames`, with weights that are Gaussian in the logarithm of the
+/// length. `spread` is the standard deviation of that logarithm.
 pub(crate) fn log_normal(median: f64, spread: f64, frames: Range<usize>) -> Result<Duration> {
     let weight = |length: usize| match frames.contains(&length) {
         true => (-0.5 * ((length as f64 / median).ln() / spread).powi(2)).exp(),

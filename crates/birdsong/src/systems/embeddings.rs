@@ -1,4 +1,4 @@
-//! A pretrained network's embeddings, under a linear classifier.
+//! A linear classifier on a pretrained network's embeddings.
 
 use serde::Serialize;
 
@@ -6,21 +6,23 @@ use crate::augment::other_sounds::Purpose;
 use crate::corpus::Corpus;
 use crate::corpus::marks::{Mark, MarkKind};
 use crate::error::{Result, check_range};
-use crate::features::network::{Embedded, Network, pooled};
+use crate::features::network::{EmbeddedWindow, Network, pooled};
 use crate::learn::ridge::{Input, Ridge};
 use crate::parallel;
 use crate::progress::Progress;
 use crate::sound::recording::Recording;
-use crate::systems::linear::{Described, Regression, Stretch, class_scores, linear_trainer};
+use crate::systems::linear::{
+    RidgeSettings, ScoredStretch, TrainingVectors, class_scores, linear_trainer,
+};
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser};
 
-/// How many invented recordings teach what is no bird.
+/// The number of synthetic non-bird sounds that are trained on as negative examples.
 const OTHER_SOUNDS: usize = 48;
 const PENALTY: f64 = 0.15;
 const BEST_WINDOW_SHARE: f64 = 0.5;
 
-/// Describes a recording by a pretrained network's embeddings, and learns each class from those by
-/// ridge regression. It knows call types that the training recordings do not hold.
+/// Learns each class by ridge regression on a pretrained network's embeddings. It can recognise
+/// call types that are not in the training recordings.
 ///
 /// The corpus must be read [with the network's rate](crate::FrontEnd::with_network_rate).
 /// [`Fusion::with_network`](crate::Fusion::with_network) fuses it with the default systems.
@@ -31,11 +33,12 @@ pub struct Embeddings {
 }
 
 impl Embeddings {
-    /// Lowering the sound outside the marks would give a network something that it has never heard,
-    /// so it gets the windows that hold a mark, as they were recorded.
+    /// The pooled embedding of the windows that hold a mark, or of all windows if there are no
+    /// marks. It uses the original sound, since the isolated sound is unlike anything that the
+    /// network was trained on.
     fn describe(&self, recording: &Recording, marks: &[Mark]) -> Result<Vec<f32>> {
         let calls = Vec::from_iter(marks.iter().filter(|mark| mark.kind != MarkKind::Silence));
-        let is_heard = |Embedded { samples, .. }: &&Embedded| {
+        let is_heard = |EmbeddedWindow { samples, .. }: &&EmbeddedWindow| {
             let overlaps =
                 |mark: &&Mark| mark.samples.start < samples.end && samples.start < mark.samples.end;
             calls.is_empty() || calls.iter().any(overlaps)
@@ -59,11 +62,11 @@ impl Embeddings {
         folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(EmbeddingsModel, HeldOutScores)> {
-        let invented = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
+        let synthetic = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
         let examples = corpus.examples().iter();
         let others = corpus
             .background()
-            .chain(&invented)
+            .chain(&synthetic)
             .map(|sound| (sound, &[][..]));
         let sounds = Vec::from_iter(
             examples
@@ -73,7 +76,7 @@ impl Embeddings {
         let stage = progress.stage("embeddings", sounds.len());
         let described = parallel::map_indices(sounds.len(), |index| {
             let (sound, marks) = sounds[index];
-            stage.counted(Described::of(
+            stage.counted(TrainingVectors::of(
                 corpus,
                 index,
                 &[self.describe(sound, marks)?],
@@ -83,7 +86,7 @@ impl Embeddings {
             let length = described[0].values.len();
             self.network.expect_length(one.values.as_slice(), length)?;
         }
-        let regression = Regression {
+        let regression = RidgeSettings {
             name: "embeddings",
             input: Input::Direction,
             penalty: PENALTY,
@@ -127,10 +130,10 @@ impl EmbeddingsModel {
 impl Recogniser for EmbeddingsModel {
     fn score(&self, recording: &Recording) -> Result<Vec<ClassScore>> {
         let windows = recording.embeddings(&self.network)?;
-        let stretch = |window: &Embedded| {
+        let stretch = |window: &EmbeddedWindow| {
             self.network
                 .expect_length(&window.description, self.ridge.centre.len())?;
-            Ok(Stretch {
+            Ok(ScoredStretch {
                 samples: window.samples.clone(),
                 scores: self.ridge.scores(&window.description),
                 strength: 1.0,

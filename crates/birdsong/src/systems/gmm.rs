@@ -19,26 +19,29 @@ use crate::systems::recogniser::{
 };
 
 const MAX_COMPONENTS: usize = 2048;
-/// Beyond this, time grows as components × frames for no clear gain.
+/// The most components by default. More take longer, and give no clear gain.
 const MAX_DEFAULT_COMPONENTS: usize = 512;
 /// By default a component has about this many frames to learn from.
 const FRAMES_PER_COMPONENT: usize = 400;
 /// More frames than this add time to the background model's training, and no accuracy.
 const MAX_BACKGROUND_FRAMES: usize = 400_000;
-/// Enough recordings for a mean and a spread. With all, time would grow as classes × recordings.
+/// The most recordings that z-normalisation is fitted to. With all of them, the time would grow as
+/// classes × recordings.
 const MAX_IMPOSTORS: usize = 300;
 const MIN_SIGMA: f64 = 0.01;
 const BLOCK_FRAMES: usize = 2048;
 
-/// A Gaussian mixture of all birds' cepstra, adapted to each class by MAP. A recording's score is
-/// its mean log-likelihood ratio between the two.
+/// A GMM-UBM. A Gaussian mixture of all birds' cepstra, the universal background model, is adapted
+/// to each class by MAP. A recording's score is the mean log-likelihood ratio of its frames between
+/// the class's model and the background model.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Gmm {
     /// The features.
     pub cepstra: Cepstra,
     /// The size of the background model, up to 2048. By default it follows the amount of sound.
     pub components: Option<usize>,
-    /// The background model counts as this many frames of each component of a class.
+    /// The relevance factor of MAP adaptation: the prior of each component is worth this many
+    /// frames.
     pub relevance: f64,
     /// Whether the weights are adapted as well as the means.
     pub adapt_weights: bool,
@@ -50,7 +53,8 @@ pub struct Gmm {
     /// Training also sees copies of each recording moved up and down by up to this many mel bands,
     /// at most 8.
     pub transposition_bands: usize,
-    /// Whether a frame is as likely another bird's as the class's, which bounds what it can cost.
+    /// Whether each class's model is mixed half and half with the background model. A frame from
+    /// another bird then lowers the score by at most ln 2.
     pub other_birds: bool,
     /// Whether each class's score is standardised by its scores on the other classes' training
     /// recordings, so that a class with common sounds does not win too often.
@@ -96,11 +100,7 @@ impl Gmm {
             self.components.unwrap_or(1),
             1..=MAX_COMPONENTS,
         )?;
-        check_range(
-            "the number of top components",
-            self.top_components,
-            1..=MAX_COMPONENTS,
-        )?;
+        check_top_components(self.top_components)?;
         check_range(
             "the transposition in bands",
             self.transposition_bands,
@@ -140,7 +140,8 @@ impl Gmm {
 
     fn adapt(&self, background: &birdsong_hmm::Gmm, corpus: &Corpus) -> Result<GmmModel> {
         let reach = self.transposition_bands as isize;
-        // Copies are no new evidence, so they must not outweigh the background model sooner.
+        // The transposed copies are not independent data, so the relevance factor is multiplied by
+        // their number.
         let relevance = self.relevance * (2 * reach + 1) as f64;
         let update = Update {
             weights: self.adapt_weights,
@@ -183,7 +184,7 @@ impl Gmm {
         Ok(model)
     }
 
-    /// The recordings' frames in one matrix, evenly thinned to `most`.
+    /// The recordings' frames in one matrix, evenly subsampled to at most `most` columns.
     fn side_by_side(&self, each: &[Arc<DMatrix<f64>>], most: usize) -> DMatrix<f64> {
         let step = each
             .iter()
@@ -201,6 +202,10 @@ impl Gmm {
     }
 }
 
+fn check_top_components(count: usize) -> Result<()> {
+    check_range("the number of top components", count, 1..=MAX_COMPONENTS)
+}
+
 /// Adaptation keeps the variances v, so the log-ratio of a class's weighted component (w′, m′) to
 /// the background's (w, m) is linear in the frame x:
 ///
@@ -208,7 +213,7 @@ impl Gmm {
 /// ln(w′/w) − Σ ((x − m′)² − (x − m)²) / 2v  =  Σ x (m′ − m) / v  +  ln(w′/w) − Σ (m′² − m²) / 2v
 /// ```
 ///
-/// A column for each component: the slopes, and then the constant.
+/// Returns a column for each component, with the slopes and then the constant.
 fn shifts(background: &birdsong_hmm::Gmm, adapted: &birdsong_hmm::Gmm) -> DMatrix<f64> {
     let slopes = (adapted.means() - background.means()).component_div(background.variances());
     let centring = slopes
@@ -236,7 +241,7 @@ impl Trainer for Gmm {
         self.adapt(&self.background(corpus, progress)?, corpus)
     }
 
-    /// The background model knows no classes, so the folds share it.
+    /// The background model uses no labels, so the folds share it.
     fn train_with_folds(
         &self,
         corpus: &Corpus,
@@ -257,17 +262,13 @@ pub struct GmmModel {
     /// A row for each class, with the [`shifts`] of each component side by side.
     pub(crate) shifts: DMatrix<f32>,
     pub(crate) other_birds: bool,
-    /// From each class's scores on other sounds.
+    /// Each class's z-normalisation, from its scores on the other classes and the background.
     pub(crate) z_norms: Vec<ZNorm>,
 }
 
 impl GmmModel {
     pub(crate) fn check(&self) -> Result<()> {
-        check_range(
-            "the number of top components",
-            self.top_components,
-            1..=MAX_COMPONENTS,
-        )?;
+        check_top_components(self.top_components)?;
         let (dimensions, components) = self.background.means().shape();
         ensure(
             dimensions == self.cepstra.dimensions(),
@@ -300,7 +301,8 @@ impl GmmModel {
             let others = rows.iter().filter(|(own, _)| *own != Some(class));
             let scores: Vec<f64> = others.map(|(_, scores)| scores[class]).collect();
             let mut moments = Moments::of(&scores);
-            // A few recordings tell little of the spread, so one more is taken to lie half a nat out.
+            // A few recordings give a poor estimate of the variance, so the prior adds one more
+            // score, half a nat from the mean.
             moments.variance += 0.25 / (scores.len() + 1) as f64;
             moments.z_norm().with_min_sigma(MIN_SIGMA)
         };
@@ -312,7 +314,8 @@ impl GmmModel {
         let log_likelihoods = self.background.component_log_likelihoods(frames)?;
         let (components, width) = (log_likelihoods.nrows(), frames.nrows() + 1);
         let top = self.top_components.min(components);
-        // For each component, the frames that rank it high and its log-posterior in them.
+        // For each component, the frames in which it is among the top components, and its
+        // log-posterior in each.
         let mut chosen = vec![(Vec::new(), Vec::new()); components];
         let mut order = Vec::from_iter(0..components);
         for (frame, scores) in log_likelihoods.as_slice().chunks(components).enumerate() {

@@ -1,4 +1,4 @@
-//! A linear classifier on descriptions of sound, as `patches`, `local` and `embeddings` use it.
+//! The ridge classifier on feature vectors that `patches`, `local` and `embeddings` share.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -14,18 +14,20 @@ use crate::systems::recogniser::{
     ClassScore, Evidence, Fold, HeldOutScores, Recogniser, score_tests,
 };
 
-/// Descriptions of one sound and its altered copies.
-pub(super) struct Described {
-    /// Its index in [`Corpus::recordings`]. Sound from elsewhere is in no fold.
+/// The feature vectors of one sound and of its augmented copies.
+pub(super) struct TrainingVectors {
+    /// The sound's index in [`Corpus::recordings`], or `None` for other sound, which no fold leaves
+    /// out.
     pub source: Option<usize>,
-    /// A column for each description.
+    /// A column for each vector.
     pub values: DMatrix<f32>,
+    /// The classes of each vector.
     pub shares: Vec<Shares>,
 }
 
-impl Described {
-    /// Descriptions that all show the class of the recording at `index`, if it is one of the
-    /// corpus's and has a class.
+impl TrainingVectors {
+    /// Labels every vector with the class of the corpus's recording at `index`. Background, and an
+    /// index past the last recording, have no class.
     pub fn of(corpus: &Corpus, index: usize, copies: &[Vec<f32>]) -> Self {
         let shares = Shares::from_iter(corpus.class_of(index).map(|class| (class, 1.0)));
         Self {
@@ -37,20 +39,20 @@ impl Described {
 }
 
 /// How a system's regression is fitted.
-pub(super) struct Regression {
+pub(super) struct RidgeSettings {
     pub name: &'static str,
     pub input: Input,
     pub penalty: f64,
 }
 
-impl Regression {
+impl RidgeSettings {
     /// Fits to everything, and scores each fold's tests with a fit that leaves the fold out. A fold
     /// may leave out a whole class, which then scores zero.
     pub fn train_with_folds<R: Recogniser>(
         &self,
         corpus: &Corpus,
         folds: &[Fold],
-        described: Vec<Described>,
+        described: Vec<TrainingVectors>,
         model_of: impl Fn(Ridge) -> R + Sync,
         progress: Progress<'_>,
     ) -> Result<(R, HeldOutScores)> {
@@ -81,8 +83,9 @@ impl Regression {
     }
 }
 
-/// Makes a [`Trainer`](super::recogniser::Trainer) of settings with a method `fit`, which takes
-/// folds of both kinds. Descriptions know no classes, so all folds share them.
+/// Implements [`Trainer`](super::recogniser::Trainer) for settings with a method `fit`, which takes
+/// the ordinary folds and those that leave out whole classes together. The feature vectors use no
+/// labels, so all folds share them.
 macro_rules! linear_trainer {
     ($settings:ty => $model:ty) => {
         impl $crate::systems::recogniser::Trainer for $settings {
@@ -99,8 +102,7 @@ macro_rules! linear_trainer {
                 progress: Progress<'_>,
             ) -> Result<($model, HeldOutScores)> {
                 for fold in folds {
-                    // This refuses a fold that empties a class.
-                    corpus.without(&fold.left_out)?;
+                    corpus.check_leaving_out(&fold.left_out)?;
                 }
                 self.train_with_strangers(corpus, folds, &[], progress)
             }
@@ -121,21 +123,23 @@ macro_rules! linear_trainer {
 pub(super) use linear_trainer;
 
 /// A stretch of a recording, with its score for each class.
-pub(super) struct Stretch {
+pub(super) struct ScoredStretch {
     pub samples: Range<usize>,
     pub scores: Vec<f64>,
-    /// How much there is to hear in it. A faint scrap of a call can score highest, but shows little.
+    /// How much sound it holds. It weights the choice of evidence, since a faint fragment of a call
+    /// may score highest but would show the user little.
     pub strength: f64,
-    /// Whether it can be shown, but has no part in the score.
+    /// Whether it is only a candidate for the evidence, and does not count in the score.
     pub is_only_evidence: bool,
 }
 
-/// Birds take turns, so a `share` of a class's score comes from the stretch that suits it best, and
-/// the rest from the `whole`. A score of the whole beyond the `classes` is that of other sound,
-/// which counts against them all.
+/// Each class's score and evidence. A bird may sing in only part of a recording, so `share` of the
+/// score comes from the class's best stretch, and the rest from the `whole`. If `whole` has an
+/// extra score after the `classes`, that is the score of other sound, and is subtracted from every
+/// class when it is positive.
 pub(super) fn class_scores(
     whole: &[f64],
-    stretches: &[Stretch],
+    stretches: &[ScoredStretch],
     share: f64,
     classes: usize,
     matched: &str,
@@ -145,7 +149,7 @@ pub(super) fn class_scores(
         let scored = stretches.iter().filter(|stretch| !stretch.is_only_evidence);
         let scores = scored.map(|stretch| stretch.scores[class]);
         let highest = scores.reduce(f64::max).unwrap_or(0.0);
-        let shown = |stretch: &Stretch| stretch.scores[class] * stretch.strength;
+        let shown = |stretch: &ScoredStretch| stretch.scores[class] * stretch.strength;
         let best = stretches
             .iter()
             .max_by(|one, other| shown(one).total_cmp(&shown(other)));

@@ -1,4 +1,4 @@
-//! Patches that are local in frequency, under a linear classifier of short windows.
+//! A linear classifier of short windows, on patches that are local in frequency.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use birdsong_io::Presence;
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use super::linear::{Described, Regression, linear_trainer};
+use super::linear::{RidgeSettings, TrainingVectors, linear_trainer};
 use super::recogniser::{ClassScore, Evidence, Fold, HeldOutScores, Recogniser};
 use crate::augment::other_sounds::Purpose;
 use crate::augment::spectrogram::{COPIES, NOISE_MEAN, fainter, transposed};
@@ -23,24 +23,25 @@ use crate::sound::recording::Recording;
 
 /// The widths of the windows in steps: a note or two in 0.3 s, and a phrase in 1.9 s.
 const WIDTHS: [usize; 2] = [4, 24];
-/// The recordings share this many descriptions, which bounds time and memory...
+/// About this many feature vectors are drawn from all recordings together, which bounds time and
+/// memory.
 const DESCRIPTIONS: usize = 24_000;
-/// ...but each copy of each gives at least this many windows of each width.
+/// Every augmented copy of a recording still gives at least this many windows of each width.
 const MIN_WINDOWS: usize = 2;
-/// How many invented recordings teach what is no bird.
+/// The number of synthetic non-bird sounds that are trained on as negative examples.
 const OTHER_SOUNDS: usize = 96;
-/// The unlabelled sound that is drawn, and the length of each draw.
+/// How many seconds of unlabelled sound are drawn in all, and the length of each draw.
 const UNLABELLED_SECONDS: (f64, f64) = (1800.0, 5.0);
-/// So many windows are scored at once, which keeps their descriptions in the cache.
+/// This many windows are scored at once, so that their feature vectors stay in the cache.
 const BLOCK_WINDOWS: usize = 48;
 const PENALTY_PER_DESCRIPTION: f64 = 4e-5;
 
-/// Describes short windows by their small patches, wherever these lie in frequency, and learns each
-/// class by a linear discriminant. A class's score is that of its best window, plus that of its
-/// average one.
+/// Describes short windows by their small spectrogram patches, at whichever frequency these lie,
+/// and learns each class by a linear discriminant. A class's score is the mean of its best window's
+/// score and its average window's.
 ///
-/// An insect or a second bird spoils only its own bands, so this is the system for soundscapes. It
-/// alone learns from a corpus's unlabelled sound.
+/// An insect or a second bird affects only the features of its own bands, so this is the system for
+/// soundscapes. It is the only one that learns from a corpus's unlabelled sound.
 ///
 /// ```
 /// use birdsong::{Progress, Recogniser, Trainer, synthetic, systems::LocalPatches};
@@ -74,25 +75,25 @@ impl LocalPatches {
         check_range("the number of entries", self.entries, 1..=1000)?;
         let (seconds, each) = UNLABELLED_SECONDS;
         let unlabelled = corpus.sample(Presence::Unreviewed, each, seconds)?;
-        let invented = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
-        let mut lessons = lessons_of(corpus);
-        let sounds = Vec::from_iter(lessons.iter().map(|lesson| lesson.sound));
+        let synthetic = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
+        let mut training = training_sounds(corpus);
+        let sounds = Vec::from_iter(training.iter().map(|one| one.sound));
         let encoder = LocalEncoder::learn(&sounds, self.entries, 0.0, progress)?;
-        let windows = DESCRIPTIONS / (lessons.len() * COPIES.len() * WIDTHS.len());
-        let others = unlabelled.iter().map(|(_, sound)| sound).chain(&invented);
-        lessons.extend(others.map(|sound| Lesson {
+        let windows = DESCRIPTIONS / (training.len() * COPIES.len() * WIDTHS.len());
+        let others = unlabelled.iter().map(|(_, sound)| sound).chain(&synthetic);
+        training.extend(others.map(|sound| TrainingSound {
             sound,
             source: None,
             examples: &[],
         }));
 
-        let stage = progress.stage("local patches: describing", lessons.len());
-        let described = parallel::map_indices(lessons.len(), |index| {
+        let stage = progress.stage("local patches: computing features", training.len());
+        let described = parallel::map_indices(training.len(), |index| {
             let mut rng = Rng::new(index as u64);
-            stage.counted(lessons[index].describe(&encoder, windows.max(MIN_WINDOWS), &mut rng)?)
+            stage.counted(training[index].describe(&encoder, windows.max(MIN_WINDOWS), &mut rng)?)
         })?;
         let count: usize = described.iter().map(|one| one.shares.len()).sum();
-        let regression = Regression {
+        let regression = RidgeSettings {
             name: "local patches",
             input: Input::Whole,
             penalty: PENALTY_PER_DESCRIPTION * count as f64,
@@ -107,18 +108,19 @@ impl LocalPatches {
 }
 
 /// A sound to learn from, with the examples that say which classes are in it and where.
-struct Lesson<'a> {
+struct TrainingSound<'a> {
     sound: &'a Recording,
     /// The index in [`Corpus::recordings`] of its first example, or of itself.
     source: Option<usize>,
     examples: &'a [Example],
 }
 
-/// A soundscape is learned as it is, so that its unmarked birds count against every class.
-fn lessons_of(corpus: &Corpus) -> Vec<Lesson<'_>> {
+/// The corpus's distinct sounds. A soundscape is not isolated first, so that its unmarked birds
+/// serve as negative examples for every class.
+fn training_sounds(corpus: &Corpus) -> Vec<TrainingSound<'_>> {
     let of_examples = corpus.by_sound().into_iter().map(|indices| {
         let first = &corpus.examples()[indices.start];
-        Lesson {
+        TrainingSound {
             sound: match first.is_soundscape {
                 true => first.original(),
                 false => first.recording(),
@@ -128,7 +130,7 @@ fn lessons_of(corpus: &Corpus) -> Vec<Lesson<'_>> {
         }
     });
     let background = (corpus.examples().len()..).zip(corpus.background());
-    let of_background = background.map(|(index, sound)| Lesson {
+    let of_background = background.map(|(index, sound)| TrainingSound {
         sound,
         source: Some(index),
         examples: &[],
@@ -136,9 +138,15 @@ fn lessons_of(corpus: &Corpus) -> Vec<Lesson<'_>> {
     of_examples.chain(of_background).collect()
 }
 
-impl Lesson<'_> {
-    /// About `count` windows of each width from each copy. Only the corpus's own sound is copied.
-    fn describe(&self, encoder: &LocalEncoder, count: usize, rng: &mut Rng) -> Result<Described> {
+impl TrainingSound<'_> {
+    /// The feature vectors of about `count` windows of each width, from each augmented copy.
+    /// Unlabelled and synthetic sounds are not augmented.
+    fn describe(
+        &self,
+        encoder: &LocalEncoder,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<TrainingVectors> {
         let mel = self.sound.spectrogram(&encoder.spectrogram)?;
         let step_samples = encoder.step_samples(self.sound)?;
         let presence = |example| presence(example, &mel.over_noise, encoder, step_samples);
@@ -167,7 +175,7 @@ impl Lesson<'_> {
             }
         }
         even_out(shares.iter_mut().flatten());
-        Ok(Described {
+        Ok(TrainingVectors {
             source: self.source,
             values: DMatrix::from_vec(encoder.patches.features(), shares.len(), values),
             shares,
@@ -175,8 +183,9 @@ impl Lesson<'_> {
     }
 }
 
-/// For each step, how surely it holds the example's class: 1 in a mark. With no marks, a louder
-/// step is more likely to be the recorded bird, but the quiet ones may be too.
+/// For each step, a weight from 0 to 1 for how likely it is to hold the example's class. With
+/// marks, it is 1 inside them and 0 outside. Without marks it rises slowly with loudness, since
+/// loud steps are more likely to be the recorded bird, but quiet ones may be too.
 fn presence(
     example: &Example,
     over_noise: &DMatrix<f32>,
@@ -202,7 +211,8 @@ fn presence(
     is_marked
 }
 
-/// Draws `count` of the windows, mostly those that hold a class, and also each class's best.
+/// Draws `count` windows, favouring those that hold a class. A class that is in none of them gets
+/// its best window added.
 fn draw(by_class: &[Vec<f32>], windows: usize, count: usize, rng: &mut Rng) -> Vec<usize> {
     let weight = |window: usize| 0.2 + by_class.iter().map(|own| own[window]).sum::<f32>();
     let mut drawn = rng.weighted_sample((0..windows).map(weight), count);
@@ -218,7 +228,7 @@ fn draw(by_class: &[Vec<f32>], windows: usize, count: usize, rng: &mut Rng) -> V
 #[derive(Clone, Debug)]
 pub struct LocalPatchesModel {
     pub(crate) encoder: LocalEncoder,
-    /// The widths of the windows in steps. The last ones are shown as evidence.
+    /// The widths of the windows in steps. The evidence is the best window of the last width.
     pub(crate) widths: Vec<usize>,
     pub(crate) ridge: Ridge,
 }

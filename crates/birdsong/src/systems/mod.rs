@@ -30,12 +30,15 @@ use crate::corpus::Corpus;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::sound::recording::Recording;
-use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Trainer};
+use crate::systems::recogniser::{
+    ClassScore, Fold, HeldOutScores, Recogniser, Trainer, forward_training,
+};
 
 /// Makes [`System`] and [`TrainedSystem`] from one list.
 macro_rules! systems {
     ($($name:literal => $settings:ident, $model:ident;)*) => {
-        /// Any built-in system with its settings. Its name parses to its defaults, unless it needs a network.
+        /// Any built-in system with its settings. Parsing a system's name gives its defaults, except
+        /// for `embeddings`, which needs a network.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum System {
@@ -67,44 +70,13 @@ macro_rules! systems {
         impl Trainer for System {
             type Recogniser = TrainedSystem;
 
-            fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<TrainedSystem> {
-                match self {
-                    $(Self::$settings(settings) => Ok(TrainedSystem::$settings(settings.train(corpus, progress)?.into())),)*
-                }
+            forward_training! {
+                $(Self::$settings(inner) => inner, |model| TrainedSystem::$settings(Box::new(model));)*
             }
 
             fn settings(&self) -> Value {
                 match self {
                     $(Self::$settings(settings) => json!({ $name: settings }),)*
-                }
-            }
-
-            fn train_with_folds(
-                &self,
-                corpus: &Corpus,
-                folds: &[Fold],
-                progress: Progress<'_>,
-            ) -> Result<(TrainedSystem, HeldOutScores)> {
-                match self {
-                    $(Self::$settings(settings) => {
-                        let (model, held_out) = settings.train_with_folds(corpus, folds, progress)?;
-                        Ok((TrainedSystem::$settings(model.into()), held_out))
-                    })*
-                }
-            }
-
-            fn train_with_strangers(
-                &self,
-                corpus: &Corpus,
-                folds: &[Fold],
-                strangers: &[Fold],
-                progress: Progress<'_>,
-            ) -> Result<(TrainedSystem, HeldOutScores)> {
-                match self {
-                    $(Self::$settings(settings) => {
-                        let (model, held_out) = settings.train_with_strangers(corpus, folds, strangers, progress)?;
-                        Ok((TrainedSystem::$settings(model.into()), held_out))
-                    })*
                 }
             }
         }

@@ -23,9 +23,9 @@ pub struct Evidence {
 /// How well a recording fits one class.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClassScore {
-    /// A finite number: the higher, the better the fit.
+    /// A finite number. A higher one means a better fit.
     pub score: f64,
-    /// The match behind the score, if the recogniser has such a thing.
+    /// The match that gave the score, if the recogniser can point to one.
     pub evidence: Option<Evidence>,
 }
 
@@ -85,8 +85,8 @@ pub trait Trainer: Sync {
     /// Learns every class of `corpus`. The result does not depend on the number of threads.
     fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser>;
 
-    /// Learns every class, and also scores each fold's tests without having learned the classes
-    /// from what it leaves out. Fusion and calibration are fitted to those scores.
+    /// Learns every class, and also scores each fold's tests with a model that was trained without
+    /// that fold. Fusion and calibration are fitted to those held-out scores.
     ///
     /// By default the system is trained once more for each fold. Override this where work that
     /// uses no labels can be shared between the folds.
@@ -99,9 +99,10 @@ pub trait Trainer: Sync {
         train_for_each_fold(corpus, folds, |part| self.train(part, progress))
     }
 
-    /// As [`train_with_folds`](Self::train_with_folds), and then scores the tests of the
-    /// `strangers`. Each of those folds leaves out some classes entirely, which shows how the system
-    /// takes a bird that it never met. Their own scores may be any finite number.
+    /// As [`train_with_folds`](Self::train_with_folds), followed by the scores of the tests of
+    /// `strangers`. These are folds that leave out some classes entirely, to show how the system
+    /// scores an unknown bird. The scores of the classes that were left out may be any finite
+    /// numbers.
     ///
     /// By default the system is trained once more for each of the `strangers`.
     fn train_with_strangers(
@@ -131,7 +132,7 @@ pub trait Trainer: Sync {
         serde_json::Value::Null
     }
 
-    /// Hides the type, so that unlike systems fit in one [`Fusion`](crate::Fusion).
+    /// Erases the type, so that systems of different types fit in one [`Fusion`](crate::Fusion).
     fn boxed(self) -> BoxedTrainer
     where
         Self: Sized + 'static,
@@ -140,19 +141,20 @@ pub trait Trainer: Sync {
     }
 }
 
-/// Recordings to leave out of training, and sound to score without them.
+/// One fold of cross-validation: the recordings to leave out of training, and the sounds to score.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Fold {
-    /// Indices into [`Corpus::recordings`]. They leave every class an example, unless the fold
-    /// is one of [strangers](Trainer::train_with_strangers).
+    /// Indices into [`Corpus::recordings`]. Every class keeps an example, unless this is a fold for
+    /// [unknown birds](Trainer::train_with_strangers).
     pub left_out: Vec<usize>,
-    /// The examples that are left out, and perhaps other sounds.
+    /// The sounds to score: the examples that are left out, and perhaps others.
     pub tests: Vec<Arc<Recording>>,
 }
 
 impl Fold {
-    /// Leaves out the examples at `indices`, and tests them as they were recorded.
+    /// A fold that leaves out the examples at `indices`, and scores their
+    /// [original](crate::Example::original) sound.
     pub fn of(corpus: &Corpus, indices: &[usize]) -> Self {
         let examples = indices
             .iter()
@@ -172,74 +174,69 @@ pub type HeldOutScores = Vec<Vec<f64>>;
 /// Any system. See [`Trainer::boxed`].
 pub type BoxedTrainer = Box<dyn Trainer<Recogniser = Box<dyn Recogniser>>>;
 
+/// Implements the training methods of a [`Trainer`] that wraps others. Each arm matches `self`,
+/// and gives the inner trainer and a function that wraps its recogniser.
+macro_rules! forward_training {
+    ($($pattern:pat => $inner:expr, $wrap:expr;)*) => {
+        fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
+            match self {
+                $($pattern => $inner.train(corpus, progress).map($wrap),)*
+            }
+        }
+
+        fn train_with_folds(
+            &self,
+            corpus: &Corpus,
+            folds: &[Fold],
+            progress: Progress<'_>,
+        ) -> Result<(Self::Recogniser, HeldOutScores)> {
+            match self {
+                $($pattern => ($inner.train_with_folds(corpus, folds, progress))
+                    .map(|(model, held_out)| ($wrap(model), held_out)),)*
+            }
+        }
+
+        fn train_with_strangers(
+            &self,
+            corpus: &Corpus,
+            folds: &[Fold],
+            strangers: &[Fold],
+            progress: Progress<'_>,
+        ) -> Result<(Self::Recogniser, HeldOutScores)> {
+            match self {
+                $($pattern => ($inner.train_with_strangers(corpus, folds, strangers, progress))
+                    .map(|(model, held_out)| ($wrap(model), held_out)),)*
+            }
+        }
+    };
+}
+
+pub(super) use forward_training;
+
 impl<T: Trainer + ?Sized> Trainer for Box<T> {
     type Recogniser = T::Recogniser;
 
-    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
-        (**self).train(corpus, progress)
-    }
-
-    fn train_with_folds(
-        &self,
-        corpus: &Corpus,
-        folds: &[Fold],
-        progress: Progress<'_>,
-    ) -> Result<(Self::Recogniser, HeldOutScores)> {
-        (**self).train_with_folds(corpus, folds, progress)
-    }
-
-    fn train_with_strangers(
-        &self,
-        corpus: &Corpus,
-        folds: &[Fold],
-        strangers: &[Fold],
-        progress: Progress<'_>,
-    ) -> Result<(Self::Recogniser, HeldOutScores)> {
-        (**self).train_with_strangers(corpus, folds, strangers, progress)
-    }
+    forward_training! { boxed => **boxed, std::convert::identity; }
 
     fn settings(&self) -> serde_json::Value {
         (**self).settings()
     }
 }
 
+/// A trainer whose recogniser is boxed.
 struct Boxing<T>(T);
 
 impl<T: Trainer + 'static> Trainer for Boxing<T> {
     type Recogniser = Box<dyn Recogniser>;
 
-    fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Self::Recogniser> {
-        Ok(Box::new(self.0.train(corpus, progress)?))
-    }
-
-    fn train_with_folds(
-        &self,
-        corpus: &Corpus,
-        folds: &[Fold],
-        progress: Progress<'_>,
-    ) -> Result<(Self::Recogniser, HeldOutScores)> {
-        let (recogniser, held_out) = self.0.train_with_folds(corpus, folds, progress)?;
-        Ok((Box::new(recogniser), held_out))
-    }
-
-    fn train_with_strangers(
-        &self,
-        corpus: &Corpus,
-        folds: &[Fold],
-        strangers: &[Fold],
-        progress: Progress<'_>,
-    ) -> Result<(Self::Recogniser, HeldOutScores)> {
-        let (recogniser, held_out) =
-            (self.0).train_with_strangers(corpus, folds, strangers, progress)?;
-        Ok((Box::new(recogniser), held_out))
-    }
+    forward_training! { Self(inner) => inner, |model| Box::new(model) as Box<dyn Recogniser>; }
 
     fn settings(&self) -> serde_json::Value {
         self.0.settings()
     }
 }
 
-/// Trains on what each fold leaves, to score its tests, and then on everything.
+/// Trains once without each fold, to score its tests, and then once on everything.
 pub(super) fn train_for_each_fold<R: Recogniser>(
     corpus: &Corpus,
     folds: &[Fold],
@@ -263,7 +260,8 @@ pub(crate) fn score_tests(
     parallel::map(&fold.tests, score)
 }
 
-/// Trains a system, which may be a user's own, and holds it to its side of the contract.
+/// Trains a system, and checks that it returned a finite score for each test and class. It may be a
+/// user's own.
 pub(crate) fn checked_folds<T: Trainer>(
     system: &T,
     corpus: &Corpus,
@@ -287,6 +285,7 @@ pub(crate) fn checked_folds<T: Trainer>(
     Ok((recogniser, rows))
 }
 
+/// As [`checked_scores`], without the evidence.
 pub(crate) fn plain_scores(
     recogniser: &dyn Recogniser,
     recording: &Recording,
@@ -298,7 +297,8 @@ pub(crate) fn plain_scores(
         .collect())
 }
 
-/// Holds a recogniser, which may be a user's own, to its side of the contract.
+/// Scores a recording, and checks that there is a finite score for each class. The recogniser may
+/// be a user's own.
 pub(crate) fn checked_scores(
     recogniser: &dyn Recogniser,
     recording: &Recording,

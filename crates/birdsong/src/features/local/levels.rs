@@ -5,18 +5,20 @@ use nalgebra::DMatrix;
 
 use crate::augment::spectrogram::NOISE_MEAN;
 
-/// A band's quiet level is this quantile of its power.
+/// A band's quiet level is this quantile of its power over time.
 const QUIET_SHARE: f32 = 0.3;
 /// Whatever is 70 dB under the loudest sound counts as noise, however clean the recording is.
 const DEPTH: f32 = 1e-7;
-/// Levels grow in proportion up to this excess over the noise, and as its logarithm beyond.
+/// A level is ln(1 + excess / KNEE), where the excess is over the noise. So it is linear for a
+/// small excess, and logarithmic for a large one.
 const KNEE: f32 = 4.0;
 
-/// The power in each band and frame, over that band's quiet level. Noise is then near
-/// [`NOISE_MEAN`] everywhere, and a faint bird looks the same beside a loud one as alone.
+/// The power in each band and frame, divided by that band's noise level. Noise is then near
+/// [`NOISE_MEAN`] everywhere, and a faint bird looks the same beside a loud one as it does alone.
 ///
-/// The quiet level takes out an insect that fills a short clip, which the running floor takes for
-/// a call. The running floor follows a noise that swells, which the quiet level does not.
+/// The noise level is the higher of two estimates. The quiet level, a fixed quantile, catches
+/// an insect that fills a short clip, which the running noise floor misses. The running floor
+/// follows noise that grows louder, which the quiet level misses.
 pub(crate) fn over_noise(mel: &MelFrames) -> DMatrix<f32> {
     let (quiet, bands) = (QuietLevels::of(&mel.power), mel.power.nrows());
     let mut ratios = mel.power.clone();
@@ -49,8 +51,8 @@ impl QuietLevels {
     }
 }
 
-/// The logarithm of what [`over_noise`] holds beyond its noise, smoothed over three frames. It is
-/// zero in most of the background.
+/// Compresses the ratios of [`over_noise`]: each is averaged over three frames, and its excess over
+/// the noise is put on a logarithmic scale. Most of the background becomes zero.
 pub(super) fn levels(over_noise: &DMatrix<f32>) -> DMatrix<f32> {
     let (bands, frames) = over_noise.shape();
     let frame = |index: usize| &over_noise.as_slice()[index.min(frames - 1) * bands..][..bands];

@@ -1,7 +1,8 @@
 //! Patches that are local in frequency: each spans an eighth to a third of the bands.
 //!
-//! An insect or a second bird then spoils only its own bands. One dictionary serves every pitch,
-//! and a feature is an entry's best match within a region of the bands and a window of time.
+//! An insect or a second bird then affects only the features of its own bands. One dictionary is
+//! used at every frequency. A feature is the best match of one dictionary entry within one region
+//! of the bands and one window of time, which is max pooling.
 //!
 //! ```text
 //! over_noise → levels → patches on ridges → matches in each step → descriptions of windows
@@ -28,7 +29,7 @@ use crate::sound::recording::Recording;
 use levels::levels;
 use shape::LocalShape;
 
-/// From a sweep to a few syllables: 60, 160, 400 and 800 ms.
+/// The four sizes of patch, from one sweep to a few syllables: 60, 160, 400 and 800 ms.
 const SHAPES: [LocalShape; 4] = [
     LocalShape::new([1, 1], [10, 6], 2),
     LocalShape::new([1, 2], [14, 8], 1),
@@ -40,9 +41,10 @@ pub(crate) const ENTRIES: usize = 128;
 pub(crate) const STEP_FRAMES: usize = 8;
 const DIMENSIONS: usize = 32;
 const WHITENING_POWER: f64 = 0.3;
-/// The dictionaries are learned from about this many patches, an equal share from each of at most
-/// so many recordings. A larger sample would hold more noise.
+/// The dictionaries are learned from about this many patches. A larger sample would include more
+/// noise.
 const SAMPLE_PATCHES: usize = 5000;
+/// Those patches come in equal shares from at most this many recordings.
 const SAMPLE_RECORDINGS: usize = 1000;
 const BLOCK_PATCHES: usize = 256;
 
@@ -55,7 +57,8 @@ pub(crate) struct LocalEncoder {
     pub patches: LocalDictionaries,
 }
 
-/// What the encoder knows of patches. It takes any spectrogram [over its noise](levels::over_noise).
+/// A dictionary for each size of patch, and how matches are pooled. Its input is any spectrogram
+/// [divided by its noise](levels::over_noise).
 #[derive(Clone, Debug)]
 pub(crate) struct LocalDictionaries {
     pub dictionaries: Vec<LocalDictionary>,
@@ -63,7 +66,8 @@ pub(crate) struct LocalDictionaries {
     pub regions: usize,
     /// The frames in one step of the [`Matches`].
     pub step_frames: usize,
-    /// Unrelated patches reach this cosine by chance.
+    /// The cosine similarity that unrelated patches reach by chance. It is subtracted from every
+    /// match.
     pub chance_similarity: f32,
 }
 
@@ -79,8 +83,8 @@ pub(crate) struct LocalDictionary {
 impl LocalEncoder {
     /// Learns up to `entries` entries for each shape. It needs no labels.
     ///
-    /// `echo_share` of the expected echo is taken out of all sound. That makes a distant song more
-    /// like a near one, and costs the faintest calls of a soundscape.
+    /// `echo_share` of the predicted echo is subtracted from all sound. That makes a distant song
+    /// more like a near one, but loses the faintest calls of a soundscape.
     pub fn learn(
         recordings: &[&Recording],
         entries: usize,
@@ -108,12 +112,13 @@ impl LocalEncoder {
         Ok(self.patches.step_frames * recording.spectrogram(&self.spectrogram)?.stft.hop)
     }
 
-    /// The matches of a recording as it is.
+    /// The matches of a recording, with no augmentation.
     pub fn matches_of(&self, recording: &Recording) -> Result<Matches> {
         self.matches(&recording.spectrogram(&self.spectrogram)?.over_noise)
     }
 
-    /// The matches of a spectrogram [over its noise](levels::over_noise), which may be an altered one.
+    /// The matches of a spectrogram [divided by its noise](levels::over_noise), such as an
+    /// augmented one.
     pub fn matches(&self, over_noise: &DMatrix<f32>) -> Result<Matches> {
         let direct = without_echo(over_noise, &self.denoising, &self.spectrogram)?;
         Ok(self.patches.matches(&direct, 0..direct.ncols()))
@@ -127,7 +132,7 @@ fn without_echo<'a>(
 ) -> Result<Cow<'a, DMatrix<f32>>> {
     let mut direct = Cow::Borrowed(over_noise);
     if echoes.echo_share > 0.0 {
-        // The lower limit keeps the echo out of the slow denormal numbers.
+        // The lower limit avoids denormal numbers, which are slow.
         let sound = over_noise.map(|ratio| (ratio - NOISE_MEAN).max(1e-9));
         echoes.subtract_echo(direct.to_mut(), &sound, spectrogram.hop_seconds.recip())?;
     }
@@ -172,7 +177,7 @@ impl LocalDictionaries {
         })
     }
 
-    /// The length of a description.
+    /// The length of the feature vector of a window.
     pub fn features(&self) -> usize {
         let entries = self.dictionaries.iter().map(|one| one.entries.nrows());
         self.regions * entries.sum::<usize>()
@@ -233,20 +238,22 @@ fn drawn_by_energy(
     cut.values.select_columns(&drawn).data.into()
 }
 
-/// Each entry's best match in each region, as its lead over chance: a column for each step of time.
+/// How far each entry's best match in each region exceeds chance. It has a row for each entry and
+/// region, and a column for each step of time.
 #[derive(Debug)]
 pub(crate) struct Matches(DMatrix<f32>);
 
 impl Matches {
-    /// The norm at which a description is halved. Under it a window is mostly noise.
+    /// A feature vector is divided by its norm plus this, so that the weak vector of a window of
+    /// noise stays short.
     const FAINT: f32 = 0.5;
 
-    /// So many steps in which nothing matches.
+    /// `steps` steps in which nothing matches.
     pub fn none(features: usize, steps: usize) -> Self {
         Self(DMatrix::zeros(features, steps))
     }
 
-    /// Takes the `later` steps, and drops as many of its first.
+    /// Appends the `later` steps, and drops the same number from the start.
     pub fn slide(&mut self, later: &Self) {
         let (values, new) = (self.0.as_mut_slice(), later.0.as_slice());
         let kept = values.len() - new.len();
@@ -258,15 +265,15 @@ impl Matches {
         self.0.ncols()
     }
 
-    /// The steps of windows of an even `width`, which overlap by half and cover everything.
+    /// Windows of `width` steps, which must be even. They overlap by half and cover every step.
     pub fn windows(&self, width: usize) -> Vec<Range<usize>> {
         let count = self.steps().div_ceil(width / 2).max(2) - 1;
         let window = |index: usize| index * width / 2..self.steps().min((index + 2) * width / 2);
         (0..count).map(window).collect()
     }
 
-    /// A column for each window, with the best matches in it. Its length is near one, unless the
-    /// window holds next to nothing.
+    /// The feature vector of each window, as a column: the maximum over its steps, scaled to nearly
+    /// unit length unless the window is almost empty.
     pub fn describe(&self, windows: &[Range<usize>]) -> DMatrix<f32> {
         let features = self.0.nrows();
         let mut descriptions = DMatrix::zeros(features, windows.len());

@@ -7,15 +7,17 @@ use nalgebra::DMatrix;
 use crate::error::{Result, check_range};
 use crate::features::dictionary::keep_highest;
 
-/// A patch is centred on a cell that is the highest within this many cells in frequency...
+/// A ridge is a cell that is the highest within this many cells in frequency. Patches are centred
+/// only on ridges.
 const RIDGE_CELLS: usize = 2;
-/// ...and is at least this high, after smoothing. Other places hold only noise, or the flank of a
-/// sound whose ridge has a patch. Passing over them saves most of the work.
+/// A ridge must also be at least this high after smoothing. Other cells hold only noise, or the
+/// flank of a sound whose ridge has a patch already. Skipping them saves most of the work.
 const MIN_RIDGE: f32 = 0.06;
 /// Cells are copied this many at a time.
 const LANES: usize = 16;
 
-/// The size of a patch. Its cells are means of the spectrogram.
+/// The size of a patch. A patch is a grid of cells, and each cell is the mean of `cell_bands` by
+/// `cell_frames` points of the spectrogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LocalShape {
     pub cell_bands: u8,
@@ -26,22 +28,23 @@ pub(crate) struct LocalShape {
     pub length: u8,
     /// The cells from one patch to the next in time.
     pub stride: u8,
-    /// A patch counts half when its deviations from its mean have this norm, and under that not at all.
+    /// A patch is dropped unless its norm, once its mean is removed, is over this. Its matches are
+    /// weighted by norm / (norm + faint).
     pub faint: f32,
 }
 
 /// The patches of one shape, in order of time.
-pub(crate) struct LocalPatches {
+pub(crate) struct RidgePatches {
     /// A column for each, less its mean and at unit length.
     pub values: DMatrix<f32>,
-    pub places: Vec<Place>,
+    pub places: Vec<PatchCentre>,
 }
 
 /// Where a patch is centred.
-pub(crate) struct Place {
+pub(crate) struct PatchCentre {
     pub band: usize,
     pub frame: usize,
-    /// The norm that was taken out of it.
+    /// Its norm before it was scaled to unit length.
     pub strength: f32,
 }
 
@@ -72,7 +75,7 @@ impl LocalShape {
 
     /// `levels` has a row for each band and a column for each frame, and is zero in the noise.
     /// The patches are those that are centred in `frames`.
-    pub fn cut(&self, levels: &DMatrix<f32>, frames: Range<usize>) -> LocalPatches {
+    pub fn cut(&self, levels: &DMatrix<f32>, frames: Range<usize>) -> RidgePatches {
         let [height, length, size] = [self.height.into(), self.length.into(), self.values()];
         let cells = self.cells(levels);
         let corners = self.ridges(&cells, frames);
@@ -81,14 +84,15 @@ impl LocalShape {
             let patch = &mut values[places.len() * size..];
             for step in 0..length {
                 let from = &cells.as_slice()[(column + step) * cells.nrows() + row..];
-                // A copy of fixed length is far quicker. What it writes too much is overwritten.
+                // Copying a fixed length is far faster. The extra values are overwritten by the
+                // next copy.
                 for at in (0..height).step_by(LANES) {
                     patch[step * height + at..][..LANES].copy_from_slice(&from[at..][..LANES]);
                 }
             }
             let strength = standardise(&mut patch[..size]);
             if strength > self.faint {
-                places.push(Place {
+                places.push(PatchCentre {
                     band: row * usize::from(self.cell_bands),
                     frame: column * usize::from(self.cell_frames),
                     strength,
@@ -96,14 +100,15 @@ impl LocalShape {
             }
         }
         values.truncate(places.len() * size);
-        LocalPatches {
+        RidgePatches {
             values: DMatrix::from_vec(size, places.len(), values),
             places,
         }
     }
 
-    /// The cells with half a patch of zeros all round, so that the patch which starts at a place is
-    /// centred on the cell of that number. There are [`LANES`] more columns to read into.
+    /// The cells, padded with half a patch of zeros on every side. The patch whose corner is at an
+    /// index is then centred on the unpadded cell of that index. [`LANES`] extra columns let copies
+    /// read past the end.
     fn cells(&self, levels: &DMatrix<f32>) -> DMatrix<f32> {
         let [bands, frames, height, length] =
             [self.cell_bands, self.cell_frames, self.height, self.length].map(usize::from);
@@ -146,7 +151,7 @@ impl LocalShape {
             for shift in 0..=2 * RIDGE_CELLS {
                 keep_highest(&mut highest, smooth[shift..].iter().copied());
             }
-            // Ridges come at random, so they are gathered without a branch.
+            // Ridges are gathered without a branch, since one would often be mispredicted.
             let mut count = 0;
             for (row, (own, highest)) in smooth[RIDGE_CELLS..].iter().zip(&highest).enumerate() {
                 found[count] = row;
@@ -158,7 +163,7 @@ impl LocalShape {
     }
 }
 
-/// Sums each of `values` with those one and two `steps` further on.
+/// Sets `sums[i]` to `values[i] + values[i + step] + values[i + 2 * step]`.
 fn sum_of_three(sums: &mut [f32], values: &[f32], step: usize) {
     let threes = values.iter().zip(&values[step..]).zip(&values[2 * step..]);
     for (sum, ((first, second), third)) in sums.iter_mut().zip(threes) {
@@ -166,7 +171,7 @@ fn sum_of_three(sums: &mut [f32], values: &[f32], step: usize) {
     }
 }
 
-/// Takes the mean and then the norm out of a patch, and returns that norm.
+/// Subtracts a patch's mean and scales it to unit length. Returns its norm before the scaling.
 fn standardise(patch: &mut [f32]) -> f32 {
     let mean = sum_of(patch, |value| value) / patch.len() as f32;
     let norm = sum_of(patch, |value| (value - mean) * (value - mean)).sqrt();

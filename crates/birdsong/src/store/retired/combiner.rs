@@ -1,33 +1,35 @@
-//! How older identifiers decide: a weighted sum of scores that are standardised within each
-//! recording, with no bird in a steady one.
+//! The decision rule of older identifiers. It is a weighted sum of scores that are standardised
+//! within each recording. A recording of steady noise gets probability zero.
 
 use nalgebra::{DMatrix, DVector};
 
-use super::presence::{Probabilities, Scored};
+use super::presence::{FusedScores, Probabilities};
 use super::steadiness::is_steady;
 use crate::error::{Result, check_range, ensure};
 use crate::features::spectrogram::Spectrogram;
-use crate::identify::decision::Decision;
+use crate::identify::decision::DecisionRule;
 use crate::learn::normalisation::Moments;
 use crate::sound::recording::Recording;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Combiner {
-    /// The moments of all the scores that each system gave in training. The right classes' count
-    /// too: with two classes, the wrong ones' alone can have no spread.
+    /// The mean and variance of all the scores that each system gave in training. They include the
+    /// correct classes' scores, since with two classes the wrong ones alone may not vary.
     pub moments: Vec<Moments>,
-    /// With this many classes, a recording's own moments and those of training count equally.
+    /// The weight of those moments as a prior, in classes. With this many classes, they count as
+    /// much as the recording's own.
     pub prior_classes: f64,
     /// Not negative, and summing to one.
     pub weights: Vec<f64>,
     pub calibration: Probabilities,
-    /// The spectrogram in which a recording must not be steady, if it is to hold a bird.
+    /// The spectrogram that the test for steady noise uses.
     pub steadiness: Spectrogram,
-    /// For each class, the length up to which it is looked for even in a steady recording.
+    /// For each class, the length of recording under which the test for steady noise does not
+    /// apply.
     pub steady_seconds: Vec<f64>,
 }
 
-impl Decision for Combiner {
+impl DecisionRule for Combiner {
     fn weights(&self) -> &[f64] {
         &self.weights
     }
@@ -50,9 +52,9 @@ impl Decision for Combiner {
 
 impl Combiner {
     /// One score for each class, from each system's score for each class.
-    fn fuse(&self, by_system: &[Vec<f64>]) -> Scored {
+    fn fuse(&self, by_system: &[Vec<f64>]) -> FusedScores {
         let weights = DVector::from_column_slice(&self.weights);
-        let mut fused = Scored {
+        let mut fused = FusedScores {
             scores: self.standardised(by_system).tr_mul(&weights).data.into(),
             level: 0.0,
             spread: 0.0,
@@ -88,9 +90,9 @@ impl Combiner {
 
     /// A row for each system and a column for each class, in standard deviations above the mean.
     ///
-    /// Noise and length move all of a recording's scores together, so its own mean and spread are
-    /// the better scale when there are many classes. With two they would leave only a sign, so they
-    /// are drawn towards those of training.
+    /// Noise and length move all of a recording's scores together, so with many classes its own
+    /// mean and deviation are the better scale. With two classes they would leave only a sign, so
+    /// they are shrunk towards those of training.
     fn standardised(&self, by_system: &[Vec<f64>]) -> DMatrix<f64> {
         let rows = self
             .moments

@@ -9,10 +9,11 @@ use crate::sound::bands::check_bands;
 use crate::spot::patch::{COLUMNS, SIDE_COLUMNS};
 use crate::spot::scorers::{Description, RetiredScorer};
 
-/// The columns next to the sound that are seen. Two columns make one step.
+/// How many columns of the patch are used on each side of the sound. Pairs of columns are summed
+/// into steps.
 const NEAR_COLUMNS: usize = 2;
 const STEPS: usize = (COLUMNS - 2 * (SIDE_COLUMNS - NEAR_COLUMNS)) / 2;
-/// How much the logarithm of the length counts beside a patch of unit length.
+/// The weight of the call's log length, which is appended to the patch once that has unit length.
 const LENGTH_WEIGHT: f32 = 0.3;
 /// The kernel is `exp(-SHARPNESS * distance²)`.
 const SHARPNESS: f32 = 4.0;

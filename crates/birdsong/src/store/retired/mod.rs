@@ -1,4 +1,4 @@
-//! What runs the parts that older files hold and training no longer makes.
+//! The code for parts that older model files hold, and that training does not make.
 
 pub(super) mod combiner;
 pub(super) mod kernel;

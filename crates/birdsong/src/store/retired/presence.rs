@@ -7,13 +7,13 @@ const MIN_SPREAD: f64 = 1e-3;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Probabilities {
-    Presence(Presence),
+    Presence(PresenceModel),
     /// Models of format version 1 name one class at most.
     Softmax(Softmax),
 }
 
 impl Probabilities {
-    pub fn probabilities(&self, scored: &Scored) -> Vec<f64> {
+    pub fn probabilities(&self, scored: &FusedScores) -> Vec<f64> {
         let scores = &scored.scores;
         match self {
             Self::Presence(presence) => {
@@ -21,9 +21,7 @@ impl Probabilities {
                 let log_odds = presence
                     .leads(scored)
                     .map(|lead| presence.class.at(lead) + of_bird);
-                log_odds
-                    .map(|log_odds| (1.0 + (-log_odds).exp()).recip())
-                    .collect()
+                log_odds.map(logistic::sigmoid).collect()
             }
             Self::Softmax(Softmax {
                 slope,
@@ -35,7 +33,9 @@ impl Probabilities {
                         .map(|score| slope * score)
                         .chain([*unknown_logit]),
                 );
-                logistic::softmax(&logits)[..scores.len()].to_vec()
+                let total = logistic::log_sum_exp(&logits);
+                let probability = |logit: &f64| (logit - total).exp();
+                logits[..scores.len()].iter().map(probability).collect()
             }
         }
     }
@@ -58,33 +58,35 @@ impl Softmax {
     }
 }
 
-/// Each class is present or not by its own score. Sound that is no bird counts against them all.
+/// An independent probability for each class, from its own score. All are lowered if the sound is
+/// unlike a bird.
 #[derive(Clone, Debug)]
-pub(crate) struct Presence {
-    /// That a class is present, from its lead.
+pub(crate) struct PresenceModel {
+    /// The log odds that a class is present, from its score.
     pub class: LogOdds,
-    /// Of a bird against other sound, from the recording's level.
+    /// The log odds that the sound is a bird at all, from the mean of the recording's scores.
     pub bird: LogOdds,
-    /// The same from each system's own level, if it tells them apart. A system may count for little
-    /// among the classes, and yet be the only one to know a dog.
+    /// The same from each system's own mean score, for the systems that can tell birds from other
+    /// sound. A system with little weight may still be the only one to reject a dog.
     pub vetoes: Option<Vec<Option<LogOdds>>>,
-    /// The mean spread of birds' scores, if any were held out of training.
+    /// The mean standard deviation of the scores of held-out birds, if there were any.
     pub typical_spread: Option<f64>,
 }
 
-/// A recording's standardised scores, and what standardising took out of them.
-pub(crate) struct Scored {
+/// A recording's standardised scores, with the mean and deviation that were removed from them.
+pub(crate) struct FusedScores {
     pub scores: Vec<f64>,
-    /// Their former mean and deviation, on the scale of training.
+    /// The mean before standardising, on the scale of the training scores. `spread` is the
+    /// deviation.
     pub level: f64,
     pub spread: f64,
     pub level_by_system: Vec<f64>,
 }
 
-impl Presence {
-    /// The scores with their spread put back. An unknown bird fits every class badly and about
-    /// alike, so standardised scores would make much of whichever comes first.
-    fn leads<'a>(&self, scored: &'a Scored) -> impl Iterator<Item = f64> + use<'a> {
+impl PresenceModel {
+    /// The scores multiplied by their original spread. An unknown bird fits all classes about
+    /// equally badly, and standardising would exaggerate the lead of whichever comes first.
+    fn leads<'a>(&self, scored: &'a FusedScores) -> impl Iterator<Item = f64> + use<'a> {
         let scale = self
             .typical_spread
             .map_or(1.0, |typical| scored.spread / typical);
@@ -96,9 +98,9 @@ impl Presence {
         check_range("the typical spread", spread, MIN_SPREAD..=1e6)
     }
 
-    /// Other sound is one more way for a class to be absent, so its odds shrink by the probability
-    /// of a bird. This is the logarithm of that.
-    fn log_probability_of_bird(&self, scored: &Scored) -> f64 {
+    /// The log probability that the sound is a bird. A class's odds are multiplied by that
+    /// probability, since the class is also absent if the sound is no bird.
+    fn log_probability_of_bird(&self, scored: &FusedScores) -> f64 {
         let vetoes = self.vetoes.iter().flatten().zip(&scored.level_by_system);
         let vetoes =
             vetoes.filter_map(|(veto, &level)| Some(veto.as_ref()?.log_probability(level)));
@@ -115,8 +117,7 @@ pub(crate) struct LogOdds {
 
 impl LogOdds {
     fn log_probability(self, value: f64) -> f64 {
-        let log_odds = self.at(value);
-        log_odds.min(0.0) - (-log_odds.abs()).exp().ln_1p()
+        -logistic::log_loss(self.at(value), true)
     }
 
     fn at(self, value: f64) -> f64 {

@@ -4,9 +4,10 @@ use birdsong_dsp::MelFrames;
 
 use crate::quantile::nth_smallest;
 
-/// A cell sums this many bands and frames, which steadies noise and the pulses of a buzz.
+/// A cell sums this many bands and frames, which smooths noise and the pulses of a buzz.
 const CELL: usize = 4;
-/// The window overhangs the recording here, and the cut sounds like a click.
+/// This many frames are ignored at each end, where the window overhangs the recording and the cut
+/// looks like a click.
 const EDGE_FRAMES: usize = 2;
 /// Noise stays under this ratio to its quiet level (12 dB) even in the narrowest cell.
 const RISE: f32 = 16.0;
@@ -15,8 +16,8 @@ const NEGLIGIBLE: f32 = 1e-7;
 
 /// Whether no band ever rises clearly above both its running noise floor and its own quiet level.
 ///
-/// The floor follows a slow drift, but takes a short clip to be all bird. The quiet level is right
-/// for a short clip, but does not follow a drift.
+/// The running floor follows a slow drift, but is unreliable in a short clip. The quiet level,
+/// which is a percentile of the whole recording, suits a short clip but does not follow a drift.
 pub(super) fn is_steady(mel: &MelFrames) -> bool {
     let bands = mel.power.nrows();
     let inner = mel

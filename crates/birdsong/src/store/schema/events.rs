@@ -1,4 +1,4 @@
-//! The forms of a transcriber and a spotter.
+//! How a transcriber and a spotter are stored.
 
 use std::any::Any;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The forms of an identifier and its systems.
+//! How an identifier and its systems are stored.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::features::local::{LocalDictionaries, LocalDictionary, LocalEncoder};
 use crate::features::network::{Network, NetworkInfo};
 use crate::features::spectrogram::Spectrogram;
 use crate::identify::Identifier;
-use crate::identify::decision::Decision;
+use crate::identify::decision::DecisionRule;
 use crate::identify::expectation::{Expectation, Tally};
 use crate::identify::windows::Windowing;
 use crate::learn::calibration::Calibration;
@@ -24,49 +24,36 @@ use crate::learn::ridge::Ridge;
 use crate::sound::front_end::FrontEnd;
 use crate::store::document::{Read, Reader, Stored, Writer, names, record};
 use crate::store::retired::combiner::Combiner;
-use crate::store::retired::presence::{LogOdds, Presence, Probabilities, Softmax};
+use crate::store::retired::presence::{LogOdds, PresenceModel, Probabilities, Softmax};
 use crate::systems::ngram::alphabet::NoteAlphabet;
 use crate::systems::ngram::phrases::Phrasing;
 use crate::systems::patches::dictionary::Dictionary;
 use crate::systems::patches::encoder::PatchEncoder;
-use crate::systems::patches::shape::Shape;
+use crate::systems::patches::shape::PatchShape;
 use crate::systems::patches::{PatchesModel, Stretches};
-use crate::systems::templates::dtw::{DtwModel, Template, Warping};
-use crate::systems::templates::library::{Entry, Library};
+use crate::systems::templates::dtw::{DtwMatcher, DtwModel, DtwTemplate};
+use crate::systems::templates::library::{Library, TemplateInfo};
 use crate::systems::templates::notes::{NoteMatcher, NotesModel};
 use crate::systems::tune::background::Background;
 use crate::systems::tune::call_model::{CallModel, Tone};
 use crate::systems::tune::features::{Feature, FeatureExtractor, TrackScaling};
-use crate::systems::tune::layout::{Layout, Loop, Phrase};
+use crate::systems::tune::layout::{CallLayout, Loop, NoteStates};
 use crate::systems::tune::{Scoring, Search, model};
 use crate::systems::{EmbeddingsModel, GmmModel, LocalPatchesModel, NgramModel, TrainedSystem};
 
 record!(Identifier as "identifier" 2 {
     front_end, classes, class_low_hz, windowing, decision, recognisers, training,
 } optional { expectation } => Self::check);
-record!(Expectation {
-    by_class,
-    precision,
-    strangers,
-    background
-});
+record! { Expectation { by_class, precision, strangers, background } }
 record!(Tally { count, of });
-record!(TrainingRecord {
-    release,
-    settings,
-    recordings
-});
-record!(TrainedOn {
-    name,
-    seconds,
-    marks
-});
+record! { TrainingRecord { release, settings, recordings } }
+record! { TrainedOn { name, seconds, marks } }
 record!(Windowing { window_seconds, whole_seconds, overlap } => Self::check);
 record!(Calibration as "calibration" 1 { scales, weights, slopes, offset } => Self::check);
 record!(Combiner as "fusion" 2 {
     moments, prior_classes, weights, calibration, steadiness,
 } optional { steady_seconds } => Self::check);
-record!(Presence as "presence" 2 { class, bird, vetoes, typical_spread } => Self::check);
+record!(PresenceModel as "presence" 2 { class, bird, vetoes, typical_spread } => Self::check);
 record!(LogOdds { slope, offset } => Self::check);
 record!(Softmax as "softmax" 1 { slope, unknown_logit } => Self::check);
 record!(Moments { mean, variance } => Self::check);
@@ -85,29 +72,14 @@ record!(GmmModel as "gmm" 1 { cepstra, top_components, background, shifts, other
 
 record!(PatchesModel as "patches" 1 { encoder, ridge, knows_other_sound, stretches } => Self::check);
 record!(Stretches { frames, share } => Self::check);
-record!(PatchEncoder {
-    spectrogram,
-    denoising,
-    floor_db,
-    dictionaries
-});
-record!(Dictionary {
-    shape,
-    whitening,
-    entries,
-    weakness_penalty,
-    chance_similarity
-});
+record! { PatchEncoder { spectrogram, denoising, floor_db, dictionaries } }
+record! { Dictionary { shape, whitening, entries, weakness_penalty, chance_similarity } }
 record!(Whitening { projection, centre });
-record!(Shape { cell_bands, cell_frames, cells, stride, min_strength } => Self::check);
+record!(PatchShape { cell_bands, cell_frames, cells, stride, min_strength } => Self::check);
 
 record!(LocalPatchesModel as "local" 1 { encoder, widths, ridge } => Self::check);
 record!(LocalDictionaries { dictionaries, regions, step_frames, chance_similarity } => Self::check);
-record!(LocalDictionary {
-    shape,
-    whitening,
-    entries
-});
+record! { LocalDictionary { shape, whitening, entries } }
 record!(LocalShape { cell_bands, cell_frames, height, length, stride, faint } => Self::check);
 
 record!(EmbeddingsModel as "embeddings" 2 { network, ridge, knows_other_sound, best_window_share } => Self::check);
@@ -117,64 +89,23 @@ record!(NgramModel as "ngram" 1 { alphabet, order, classifier } => Self::check);
 record!(NoteAlphabet { phrasing, models, lattice, min_posterior, min_count } => Self::check);
 record!(Phrasing { cepstra, pooled_frames, context_seconds, pause_seconds } => Self::check);
 
-record!(Library<Warping, Template> as "dtw" 1 { matcher, classes, templates, entries } => Self::check);
+record!(Library<DtwMatcher, DtwTemplate> as "dtw" 1 { matcher, classes, templates, entries } => Self::check);
 record!(Library<NoteMatcher, Vec<Note>> as "notes" 1 { matcher, classes, templates, entries } => Self::check);
-record!(Warping {
-    spectrogram,
-    floor_db,
-    cepstra,
-    activity,
-    context_seconds
-});
-record!(NoteMatcher {
-    segmenter,
-    costs,
-    pitch,
-    min_snr_db,
-    pitch_tolerance_octaves
-});
-record!(Entry {
-    class,
-    description,
-    z_norm
-});
+record! { DtwMatcher { spectrogram, floor_db, cepstra, activity, context_seconds } }
+record! { NoteMatcher { segmenter, costs, pitch, min_snr_db, pitch_tolerance_octaves } }
+record! { TemplateInfo { class, description, z_norm } }
 
 record!(model::Parts as "tune" 1 { extractor, background, scoring, longest_pause, sharpness, calls, z_norms });
-record!(FeatureExtractor {
-    pitch,
-    decimation,
-    features,
-    scaling
-});
+record! { FeatureExtractor { pitch, decimation, features, scaling } }
 record!(TrackScaling {
     note_db, pause_db, noise_snr_db, snr_slope, max_slope_octaves, delta_radius, normalising_seconds,
 } => Self::check);
-record!(Background {
-    notes,
-    silence,
-    by_level,
-    floor,
-    sounding_db,
-    sound_in_silence
-});
-record!(Search {
-    transposition_octaves,
-    tempo,
-    exhaustive
-});
+record! { Background { notes, silence, by_level, floor, sounding_db, sound_in_silence } }
+record! { Search { transposition_octaves, tempo, exhaustive } }
 record!(CallModel { class, name, source, source_seconds, calls, frame_rate, gaussians, tones, layout } => Self::check);
-record!(Layout {
-    ends,
-    margins,
-    phrases,
-    repeat
-});
-record!(Phrase { states, presence });
-record!(Loop {
-    gap,
-    further_rounds,
-    again
-});
+record! { CallLayout { ends, margins, phrases, repeat } }
+record!(NoteStates { states, presence });
+record! { Loop { gap, further_rounds, again } }
 names!(Feature {
     Pitch => "pitch",
     NormalisedPitch => "normalised_pitch",
@@ -206,7 +137,7 @@ impl Stored for FrontEnd {
     }
 }
 
-/// Only what names it: a loaded model must be given the network itself.
+/// Only the network's description is stored. A loaded model must be given the network itself.
 impl Stored for Network {
     fn write(&self, out: &mut Writer) -> Value {
         self.info.write(out)
@@ -234,7 +165,7 @@ impl Stored for LocalEncoder {
     }
 }
 
-impl Stored for Arc<dyn Decision> {
+impl Stored for Arc<dyn DecisionRule> {
     fn write(&self, out: &mut Writer) -> Value {
         let any: &dyn Any = self.as_ref();
         match (
@@ -300,7 +231,7 @@ impl Stored for TrainedSystem {
     }
 }
 
-impl Stored for Template {
+impl Stored for DtwTemplate {
     fn write(&self, out: &mut Writer) -> Value {
         self.0.write(out)
     }

@@ -1,4 +1,5 @@
-//! The forms of the lower crates' types, made through their public constructors only.
+//! How the lower crates' types are stored. They are read back only through their public
+//! constructors.
 
 use birdsong_dsp::{
     ActivitySettings, Band, CepstraSettings, LogMelSettings, MelScale, PitchMethod, PitchSettings,
@@ -13,7 +14,26 @@ use serde_json::{Value, json};
 
 use super::values::Ragged;
 use crate::error::check_range;
-use crate::store::document::{Read, Reader, Refusal, Stored, Writer, names, record};
+use crate::store::document::{Read, ReadError, Reader, Stored, Writer, names, record};
+
+/// Implements [`Stored`] for a type with private fields, as a JSON object. Each field is written
+/// from a getter. After `=>`, the fields that were read are passed to a constructor, which checks
+/// them.
+macro_rules! constructed {
+    ($type:ty, |$this:ident| { $($field:ident: $getter:expr),* $(,)? } => $constructor:expr) => {
+        impl Stored for $type {
+            fn write(&self, out: &mut Writer) -> Value {
+                let $this = self;
+                out.object(&[$((stringify!($field), $getter)),*])
+            }
+
+            fn read(from: Reader<'_>) -> Read<Self> {
+                $(let $field = from.get(stringify!($field))?;)*
+                Ok($constructor?)
+            }
+        }
+    };
+}
 
 names!(MelScale { Slaney => "slaney", Htk => "htk", Linear => "linear" });
 names!(Taper { Hann => "hann", Hamming => "hamming", Rectangular => "rectangular" });
@@ -21,33 +41,18 @@ names!(Measure { Rhythm => "rhythm", Absolute => "absolute", Squared => "squared
 record!(StftSettings { sample_rate, window, hop, fft_size, taper } => Self::check);
 record!(LogMelSettings { stft, band, bands, scale, noise_seconds, noise_factor, peak_seconds, floor_db } => Self::check);
 record!(ActivitySettings { range_db, peak_seconds, min_snr_db, max_gap_seconds, min_seconds } => Self::check);
-record!(CepstraSettings {
-    coefficients,
-    delta_radius,
-    delta_weight
-});
+record! { CepstraSettings { coefficients, delta_radius, delta_weight } }
 record!(PitchSettings {
     sample_rate, hop, window_seconds, band, method, fundamental_db, steady_tones, noise_seconds, peak_seconds,
 } => Self::check);
 record!(LatticeSettings { acoustic_scale, min_posterior } => Self::check);
 record!(Segmenter { onset_volume, sustain_volume, onset_cost, sustain_cost, max_gap, min_frames } => Self::check);
-record!(Parabola {
-    constant,
-    linear,
-    quadratic
-});
+record! { Parabola { constant, linear, quadratic } }
 
-impl Stored for Band {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[("low_hz", &self.low_hz()), ("high_hz", &self.high_hz())])
-    }
+constructed!(Band, |band| { low_hz: &band.low_hz(), high_hz: &band.high_hz() }
+    => Self::new(low_hz, high_hz));
 
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(Self::new(from.get("low_hz")?, from.get("high_hz")?)?)
-    }
-}
-
-/// No system lets another method be chosen.
+/// Only ALS can be stored, since no system lets the user choose another method.
 impl Stored for PitchMethod {
     fn write(&self, out: &mut Writer) -> Value {
         if *self == Self::Als {
@@ -60,47 +65,21 @@ impl Stored for PitchMethod {
     fn read(from: Reader<'_>) -> Read<Self> {
         (from.value == "als")
             .then_some(Self::Als)
-            .ok_or_else(|| Refusal::new("must be \"als\""))
+            .ok_or_else(|| ReadError::new("must be \"als\""))
     }
 }
 
-impl Stored for DiagonalGaussians {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[("means", self.means()), ("variances", self.variances())])
-    }
+constructed!(DiagonalGaussians, |all| { means: all.means(), variances: all.variances() }
+    => Self::new(means, variances));
 
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(Self::new(from.get("means")?, from.get("variances")?)?)
-    }
-}
+constructed!(GaussianMixtures, |all| { components: all.components(), weights: &all.weights().to_vec() }
+    => Self::new(components, weights));
 
-impl Stored for GaussianMixtures {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[
-            ("components", self.components()),
-            ("weights", &self.weights().to_vec()),
-        ])
-    }
+constructed!(Gmm, |gmm| { components: gmm.components(), weights: &vec![gmm.weights().to_vec()] }
+    => Self::try_from(GaussianMixtures::new(components, weights)?));
 
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(Self::new(from.get("components")?, from.get("weights")?)?)
-    }
-}
-
-impl Stored for Gmm {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[
-            ("components", self.components()),
-            ("weights", &vec![self.weights().to_vec()]),
-        ])
-    }
-
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(GaussianMixtures::read(from)?.try_into()?)
-    }
-}
-
-/// A list of the shape's name and its parameters, since a model holds very many.
+/// Stored as a list of the shape's name and its parameters. That is shorter than an object, and a
+/// model holds very many durations.
 impl Stored for Duration {
     fn write(&self, out: &mut Writer) -> Value {
         match self.shape() {
@@ -146,7 +125,7 @@ impl Stored for Duration {
                 enter: from.get(3)?,
                 skip: from.get(4)?,
             },
-            other => return Err(Refusal::new(format!("{other:?} is no kind of duration"))),
+            other => return Err(ReadError::new(format!("{other:?} is no kind of duration"))),
         })?)
     }
 }
@@ -167,7 +146,7 @@ impl Stored for Node {
             "end" => Ok(Self::End),
             "segment" => Ok(Self::Segment(from.get(1)?)),
             "junction" => Ok(Self::Junction(from.get(1)?)),
-            other => Err(Refusal::new(format!("{other:?} is no kind of node"))),
+            other => Err(ReadError::new(format!("{other:?} is no kind of node"))),
         }
     }
 }
@@ -208,18 +187,8 @@ impl Stored for SegmentModel {
     }
 }
 
-impl Stored for NoteModels {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[
-            ("gaussians", self.gaussians()),
-            ("self_loops", &self.self_loops().to_vec()),
-        ])
-    }
-
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(Self::new(from.get("gaussians")?, from.get("self_loops")?)?)
-    }
-}
+constructed!(NoteModels, |all| { gaussians: all.gaussians(), self_loops: &all.self_loops().to_vec() }
+    => Self::new(gaussians, self_loops));
 
 impl Stored for Classifier {
     fn write(&self, out: &mut Writer) -> Value {
@@ -267,34 +236,12 @@ impl Stored for Classifier {
     }
 }
 
-impl Stored for NoteCosts {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[
-            ("measure", &self.measure()),
-            ("mismatch_octaves", &self.mismatch_octaves()),
-            ("max_run", &self.max_run()),
-        ])
-    }
+constructed!(NoteCosts, |costs| {
+    measure: &costs.measure(), mismatch_octaves: &costs.mismatch_octaves(), max_run: &costs.max_run(),
+} => Self::new(measure).with_max_run(max_run)?.with_mismatch_octaves(mismatch_octaves));
 
-    fn read(from: Reader<'_>) -> Read<Self> {
-        let costs = Self::new(from.get("measure")?).with_max_run(from.get("max_run")?)?;
-        Ok(costs.with_mismatch_octaves(from.get("mismatch_octaves")?)?)
-    }
-}
-
-impl Stored for Note {
-    fn write(&self, out: &mut Writer) -> Value {
-        out.object(&[
-            ("frames", &self.frames()),
-            ("pitch", &self.pitch()),
-            ("volume", &self.volume()),
-        ])
-    }
-
-    fn read(from: Reader<'_>) -> Read<Self> {
-        Ok(match from.get("pitch")? {
-            Some(pitch) => Self::new(from.get("frames")?, pitch, from.get("volume")?)?,
-            None => Self::rest(from.get("frames")?)?,
-        })
-    }
-}
+constructed!(Note, |note| { frames: &note.frames(), pitch: &note.pitch(), volume: &note.volume() }
+=> match pitch {
+    Some(pitch) => Self::new(frames, pitch, volume),
+    None => Self::rest(frames),
+});

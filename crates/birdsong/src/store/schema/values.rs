@@ -1,4 +1,4 @@
-//! The forms of numbers, text, lists and matrices.
+//! How numbers, text, lists and matrices are stored.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,12 +6,13 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 use serde_json::Value;
 
-use crate::store::document::{Element, Read, Reader, Refusal, Stored, Writer, record};
+use crate::store::document::{Element, Read, ReadError, Reader, Stored, Writer, record};
 
-/// Far above any trained value, and small enough that products of them stay finite in `f32`.
+/// The limit on the values of an `f32` matrix. It is far above any trained value, and small enough
+/// that products stay finite.
 const MAX_SINGLE: f32 = 1e9;
 
-/// For what JSON holds as it is.
+/// Implements [`Stored`] for the types that JSON holds directly.
 macro_rules! plain {
     ($($type:ty),*) => {$(
         impl Stored for $type {
@@ -48,7 +49,7 @@ impl Stored for f64 {
             _ => from
                 .value
                 .as_f64()
-                .ok_or_else(|| Refusal::new("must be a number")),
+                .ok_or_else(|| ReadError::new("must be a number")),
         }
     }
 }
@@ -89,7 +90,7 @@ impl<T: Stored> Stored for Vec<T> {
         let items = from
             .value
             .as_array()
-            .ok_or_else(|| Refusal::new("must be a list"))?;
+            .ok_or_else(|| ReadError::new("must be a list"))?;
         (0..items.len()).map(|index| from.get(index)).collect()
     }
 }
@@ -122,7 +123,7 @@ impl<T: Stored, const N: usize> Stored for [T; N] {
     fn read(from: Reader<'_>) -> Read<Self> {
         Vec::read(from)?
             .try_into()
-            .map_err(|_| Refusal::new(format!("must have {N} items")))
+            .map_err(|_| ReadError::new(format!("must have {N} items")))
     }
 }
 
@@ -140,7 +141,7 @@ impl<A: Stored, B: Stored> Stored for (A, B) {
 fn matrix<T: Element + nalgebra::Scalar>(from: Reader<'_>) -> Read<DMatrix<T>> {
     let ([columns, rows], values) = from.array()?;
     if values.is_empty() {
-        return Err(Refusal::new("is empty"));
+        return Err(ReadError::new("is empty"));
     }
     Ok(DMatrix::from_vec(rows, columns, values))
 }
@@ -163,7 +164,7 @@ impl Stored for DMatrix<f32> {
     fn read(from: Reader<'_>) -> Read<Self> {
         let matrix: Self = matrix(from)?;
         if !matrix.iter().all(|value| value.abs() <= MAX_SINGLE) {
-            return Err(Refusal::new(format!(
+            return Err(ReadError::new(format!(
                 "must hold numbers within ±{MAX_SINGLE:e}"
             )));
         }
@@ -171,7 +172,7 @@ impl Stored for DMatrix<f32> {
     }
 }
 
-/// Numbers that are too many for the manifest.
+/// A long list of numbers, which is stored as an array outside the manifest.
 pub(super) struct Flat<T>(pub Vec<T>);
 
 impl<T: Element> Stored for Flat<T> {
@@ -197,7 +198,7 @@ impl<T: Element> Stored for Ragged<T> {
     fn read(from: Reader<'_>) -> Read<Self> {
         let (Flat::<u32>(lengths), Flat::<T>(values)) = (from.get("lengths")?, from.get("values")?);
         if lengths.iter().copied().map(u64::from).sum::<u64>() != values.len() as u64 {
-            return Err(Refusal::new("its lengths do not add up to its values"));
+            return Err(ReadError::new("its lengths do not add up to its values"));
         }
         let mut values = values.into_iter();
         Ok(Self(

@@ -1,7 +1,7 @@
 //! Reads format version 1, and gives the same model in version 2.
 //!
-//! This module is frozen. It names no type that runs, and it writes out the numbers that version 1
-//! left in the code, so that nothing that changes elsewhere can change an old model.
+//! This module must not change. It uses none of the types that run a model, and it spells out the
+//! constants that version 1 kept in the code. So no change elsewhere can alter an old model.
 //!
 //! After `BIRDSONG` come the version (`u32`), the task (`u8`), and the body's length (`u64`) and
 //! CRC-32 (`u32`), all little-endian. The body is in the postcard encoding, which has no names: each
@@ -13,8 +13,7 @@ mod identifier;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::document::{Document, Element, Stored, Writer};
-use super::file::FORMAT_VERSION;
+use super::document::{Document, Element, FORMAT_VERSION, Stored, Writer};
 use super::schema::values::Ragged;
 use crate::error::ModelFault;
 
@@ -74,7 +73,8 @@ pub(super) fn migrate(file: &[u8]) -> Migrated<Document> {
     })
 }
 
-/// What is left to read, and the front end that was read first.
+/// The bytes that are left to read, and the front end, which is read first and needed by later
+/// parts.
 struct Body<'a> {
     bytes: &'a [u8],
     out: Writer,
@@ -132,7 +132,7 @@ impl<'a> Body<'a> {
         name.ok_or_else(|| damaged(&format!("a choice is none of {names:?}")))
     }
 
-    /// Arrays need names, and any will do that differ.
+    /// Writes a value that holds arrays. Their names need only be unique.
     fn with_arrays(&mut self, value: &dyn Stored) -> Value {
         let name = self.out.arrays.len().to_string();
         self.out.object(&[(&name, value)])[&name].take()

@@ -13,13 +13,15 @@ use crate::sound::recording::Recording;
 const USUAL_NOTES: usize = 80;
 const FRAMES_PER_NOTE: usize = 12;
 const VARIANCE_FLOOR: f64 = 0.3;
-/// A soft lattice lets a sound count towards its neighbouring notes, which few examples need.
+/// A low acoustic scale flattens the posteriors, so a sound also counts towards similar notes. That
+/// helps when there are few examples.
 const LATTICE: LatticeSettings = LatticeSettings {
     acoustic_scale: 0.06,
     min_posterior: 2e-4,
 };
 
-/// A set of notes learned without labels, in which any recording can be written.
+/// A set of note models that were learned without labels. Any recording can be decoded as a
+/// sequence of them.
 #[derive(Clone, Debug)]
 pub struct NoteAlphabet {
     pub(crate) phrasing: Phrasing,

@@ -19,11 +19,12 @@ use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser, Tr
 pub use alphabet::{NoteAlphabet, SungNote};
 use phrases::Phrasing;
 
-/// Margins nearer to their optimum than this change no ranking.
+/// The SVM's stopping tolerance. A tighter one does not change the ranking of the classes.
 const SVM_TOLERANCE: f64 = 0.03;
 
-/// Writes each recording in notes that were learned without labels, counts its n-grams over all
-/// paths, and scores their ranks with a linear SVM for each class.
+/// Decodes each recording into a lattice of notes that were learned without labels, and takes the
+/// expected count of each n-gram. The counts are rank-normalised, and scored by a linear SVM for
+/// each class.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Ngram {
     /// The features.
@@ -34,7 +35,8 @@ pub struct Ngram {
     pub notes: Option<usize>,
     /// The longest n-grams, from 1 to 6. All shorter ones count too.
     pub order: usize,
-    /// Training also hears each recording moved up and down by 1 to this many mel bands, at most 8.
+    /// Training also uses copies of each recording shifted up and down by 1 to this many mel bands,
+    /// at most 8.
     pub pitch_shifts: usize,
 }
 
@@ -57,7 +59,8 @@ impl Default for Ngram {
     }
 }
 
-/// Deltas are small, and without more weight the codebook would ignore which way a note slides.
+/// Gives the deltas more weight. They are small, so the codebook would otherwise ignore whether a
+/// note rises or falls.
 fn for_notes(cepstra: Cepstra) -> Cepstra {
     Cepstra {
         delta_radius: 2,
@@ -97,7 +100,7 @@ impl Trainer for Ngram {
         Ok(self.train_with_folds(corpus, &[], progress)?.0)
     }
 
-    /// The notes and the counts know no classes, so the folds share them.
+    /// The note models and the counts use no labels, so the folds share them.
     fn train_with_folds(
         &self,
         corpus: &Corpus,
@@ -137,8 +140,7 @@ impl Trainer for Ngram {
         };
         let mut held_out = Vec::new();
         for fold in folds {
-            // This refuses a fold that empties a class.
-            corpus.without(&fold.left_out)?;
+            corpus.check_leaving_out(&fold.left_out)?;
             let classifier = classifier_without(&fold.left_out)?;
             let score = |test: &Arc<Recording>| {
                 Ok(classifier.scores(&alphabet.count(test, self.order, 0)?))

@@ -1,4 +1,5 @@
-//! The frames that note models hear: each burst of song, with the quiet around its sounds.
+//! Cuts a recording into phrases for the note models. A phrase is a burst of song with a little of
+//! the quiet around it.
 
 use std::ops::Range;
 
@@ -9,16 +10,17 @@ use crate::error::{Result, check_range};
 use crate::features::cepstra::Cepstra;
 use crate::sound::recording::Recording;
 
-/// Bounds the memory of a lattice when the sound never stops.
+/// A longer phrase is cut, which bounds the memory of its lattice.
 const MAX_FRAMES: usize = 6000;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Phrasing {
     pub cepstra: Cepstra,
     pub pooled_frames: usize,
-    /// Kept on either side of a sound, so that rests become notes and n-grams hold the rhythm.
+    /// This much quiet is kept on either side of a sound, so that rests become notes and the
+    /// n-grams capture rhythm.
     pub context_seconds: f64,
-    /// No n-gram spans a longer gap.
+    /// A longer gap ends a phrase, so no n-gram spans it.
     pub pause_seconds: f64,
 }
 

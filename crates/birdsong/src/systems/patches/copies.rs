@@ -1,4 +1,4 @@
-//! Altered copies of a training recording, which stand for the ways that its bird may be heard.
+//! Data augmentation: copies of a training recording that imitate other conditions of recording.
 //!
 //! Without them a bird in a chorus scores no higher than an unknown bird that sings alone.
 
@@ -10,11 +10,13 @@ use crate::error::Result;
 use crate::rng::Rng;
 use crate::sound::recording::Recording;
 
-/// Beside a louder sound only a bird's strongest notes are left, as in noise this many dB under its peak.
+/// The levels of the added noise, in dB under the recording's peak. Such loud noise leaves only a
+/// bird's strongest notes, as a louder sound beside it would.
 const NOISE_DB: [f32; 2] = [0.0, 8.0];
 
-/// Describes the recording in noise, and at each transposition up to `reach` bands as it is,
-/// through a random filter, and beside a stranger.
+/// The feature vectors of the augmented copies. Two copies have noise added. At each transposition
+/// of up to `reach` bands there are three more: one otherwise unchanged, one through a random
+/// filter, and one mixed with another bird.
 pub(super) fn describe_copies(
     encoder: &PatchEncoder,
     recording: &Recording,

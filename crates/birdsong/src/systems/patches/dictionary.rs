@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::shape::Shape;
+use super::shape::PatchShape;
 use crate::error::{Result, check_range};
 use crate::features::dictionary::{Whitening, keep_highest};
 
@@ -12,19 +12,20 @@ const BLOCK_PATCHES: usize = 256;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Dictionary {
-    pub shape: Shape,
+    pub shape: PatchShape,
     pub whitening: Whitening,
     /// A row of unit length for each entry.
     pub entries: DMatrix<f32>,
-    /// Of two equally alike patches the stronger counts, as it is more likely the recorded bird.
+    /// How much is subtracted from the similarity of the weakest patches. It favours strong
+    /// patches, which are more likely to be the recorded bird.
     pub weakness_penalty: f32,
-    /// Unrelated patches reach this cosine by chance.
+    /// The cosine similarity that unrelated patches reach by chance.
     pub chance_similarity: f32,
 }
 
 impl Dictionary {
-    /// Clusters `patches`, of which there is at least one, by their directions after whitening.
-    pub fn learn(shape: Shape, patches: &DMatrix<f32>, entries: usize) -> Result<Self> {
+    /// Whitens and clusters `patches`, of which there must be at least one.
+    pub fn learn(shape: PatchShape, patches: &DMatrix<f32>, entries: usize) -> Result<Self> {
         let whitening = Whitening::fit(patches, DIMENSIONS.min(entries), WHITENING_POWER);
         Ok(Self {
             shape,
@@ -39,8 +40,8 @@ impl Dictionary {
         self.entries.nrows()
     }
 
-    /// Each entry's best match in each of `parts` equal parts of a spectrogram, as a column for
-    /// each part: the square of its lead over chance.
+    /// Each entry's best match in each of `parts` equal parts of a spectrogram, with a column for
+    /// each part. The value is the square of the amount by which the similarity exceeds chance.
     pub fn matches(&self, levels: &DMatrix<f32>, parts: usize) -> DMatrix<f32> {
         let cut = self.shape.cut(levels);
         let directions = self.whitening.apply(&cut.patches);

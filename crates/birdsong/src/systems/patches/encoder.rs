@@ -5,7 +5,7 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::dictionary::Dictionary;
-use super::shape::Shape;
+use super::shape::PatchShape;
 use crate::error::{Error, Result};
 use crate::features::denoising::{Denoising, FLOOR_DB};
 use crate::features::spectrogram::Spectrogram;
@@ -14,12 +14,12 @@ use crate::progress::Progress;
 use crate::sample::even_indices;
 use crate::sound::recording::Recording;
 
-/// From a note to a phrase: 80, 180, 520 and 1280 ms.
-const SHAPES: [Shape; 4] = [
-    Shape::new(2, 1, 8, 2),
-    Shape::new(2, 2, 9, 2),
-    Shape::new(2, 4, 13, 2),
-    Shape::new(4, 8, 16, 4),
+/// The four sizes of patch, from a note to a phrase: 80, 180, 520 and 1280 ms.
+const SHAPES: [PatchShape; 4] = [
+    PatchShape::new(2, 1, 8, 2),
+    PatchShape::new(2, 2, 9, 2),
+    PatchShape::new(2, 4, 13, 2),
+    PatchShape::new(4, 8, 16, 4),
 ];
 /// The dictionaries are learned from about this many patches, an equal share from each recording.
 const SAMPLE_PATCHES: usize = 24_000;
@@ -77,14 +77,14 @@ impl PatchEncoder {
         recording.denoised_log_mel(&self.spectrogram, &self.denoising, self.floor_db)
     }
 
-    /// The description of all of `levels`.
+    /// The feature vector of the whole spectrogram `levels`.
     pub fn describe(&self, levels: &DMatrix<f32>) -> Vec<f32> {
         self.matches(levels, 1).description()
     }
 
     /// The matches in each of `parts` equal parts of `levels`.
-    pub fn matches(&self, levels: &DMatrix<f32>, parts: usize) -> Matches {
-        Matches(
+    pub fn matches(&self, levels: &DMatrix<f32>, parts: usize) -> PatchMatches {
+        PatchMatches(
             self.dictionaries
                 .iter()
                 .map(|dictionary| dictionary.matches(levels, parts))
@@ -94,11 +94,11 @@ impl PatchEncoder {
 }
 
 /// For each dictionary, its [`matches`](Dictionary::matches).
-pub(crate) struct Matches(Vec<DMatrix<f32>>);
+pub(crate) struct PatchMatches(Vec<DMatrix<f32>>);
 
-impl Matches {
-    /// Each entry's best match in any part. Every dictionary counts alike, so each one's share has
-    /// unit length.
+impl PatchMatches {
+    /// The feature vector: each entry's best match in any part. Each dictionary's section is scaled
+    /// to unit length, so that all count equally.
     pub fn description(&self) -> Vec<f32> {
         let mut description = Vec::new();
         for matches in &self.0 {
@@ -108,7 +108,7 @@ impl Matches {
         description
     }
 
-    /// The matches in the parts `first` and the next, taken as one.
+    /// Merges the part `first` and the next into one.
     pub fn pair(&self, first: usize) -> Self {
         let best = |all: &DMatrix<f32>| {
             DMatrix::from_fn(all.nrows(), 1, |entry, _| {
@@ -118,7 +118,7 @@ impl Matches {
         Self(self.0.iter().map(best).collect())
     }
 
-    /// How much of the sound the dictionaries know, which its description does not show.
+    /// The total size of the matches, which the scaling of the feature vector removes.
     pub fn strength(&self) -> f64 {
         self.0.iter().map(DMatrix::norm).sum::<f32>().into()
     }

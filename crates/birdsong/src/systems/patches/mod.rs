@@ -1,4 +1,4 @@
-//! A learned dictionary of spectrogram patches, under a linear classifier.
+//! A linear classifier on a learned dictionary of spectrogram patches.
 
 mod copies;
 pub(crate) mod dictionary;
@@ -15,13 +15,15 @@ use crate::parallel;
 use crate::progress::Progress;
 use crate::rng::Rng;
 use crate::sound::recording::Recording;
-use crate::systems::linear::{Described, Regression, Stretch, class_scores, linear_trainer};
+use crate::systems::linear::{
+    RidgeSettings, ScoredStretch, TrainingVectors, class_scores, linear_trainer,
+};
 use crate::systems::recogniser::{ClassScore, Fold, HeldOutScores, Recogniser};
 use copies::describe_copies;
 use dictionary::Dictionary;
 use encoder::PatchEncoder;
 
-/// How many invented recordings teach what is no bird.
+/// The number of synthetic non-bird sounds that are trained on as negative examples.
 const OTHER_SOUNDS: usize = 144;
 const STRETCHES: Stretches = Stretches {
     frames: 200,
@@ -29,8 +31,9 @@ const STRETCHES: Stretches = Stretches {
 };
 const PENALTY_PER_COPY: f64 = 0.09;
 
-/// Describes a recording by how well it matches each of a few thousand typical patches of the
-/// training spectrograms, and learns each class from those descriptions by ridge regression.
+/// Learns a dictionary of a few thousand typical patches from the training spectrograms. A
+/// recording's features are each entry's best match in it, and the classes are learned from those
+/// by ridge regression.
 ///
 /// It is in neither paper. It needs no pitch, so it also suits harsh calls, and on field
 /// recordings it is the most accurate single system.
@@ -70,9 +73,9 @@ impl Patches {
         let recordings = corpus.recordings();
         let encoder = PatchEncoder::learn(&recordings, self.entries, progress)?;
 
-        let invented = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
-        let count = recordings.len() + invented.len();
-        let stage = progress.stage("patches: describing", count);
+        let synthetic = corpus.other_sounds(Purpose::Training, OTHER_SOUNDS)?;
+        let count = recordings.len() + synthetic.len();
+        let stage = progress.stage("patches: computing features", count);
         let reach = self.transposition_bands as isize;
         let copies_of = |index: usize| match index.checked_sub(recordings.len()) {
             None => describe_copies(
@@ -81,12 +84,12 @@ impl Patches {
                 reach,
                 &mut Rng::new(index as u64),
             ),
-            Some(other) => Ok(vec![encoder.describe(&*encoder.levels(&invented[other])?)]),
+            Some(other) => Ok(vec![encoder.describe(&*encoder.levels(&synthetic[other])?)]),
         };
         let described = parallel::map_indices(count, |index| {
-            stage.counted(Described::of(corpus, index, &copies_of(index)?))
+            stage.counted(TrainingVectors::of(corpus, index, &copies_of(index)?))
         })?;
-        let regression = Regression {
+        let regression = RidgeSettings {
             name: "patches",
             input: Input::Direction,
             penalty: PENALTY_PER_COPY * described[0].shares.len() as f64,
@@ -112,7 +115,7 @@ pub struct PatchesModel {
     pub(crate) stretches: Option<Stretches>,
 }
 
-/// A class is also scored on the stretch of a recording that suits it best.
+/// How a recording is divided, so that a class is also scored on its best stretch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Stretches {
     /// The least length of a stretch.
@@ -161,10 +164,11 @@ impl Recogniser for PatchesModel {
         let halves = self.encoder.matches(&levels, 2 * count);
         let whole = self.ridge.scores(&halves.description());
         let sample_of = |half: usize| half * recording.samples().len() / (2 * count);
-        // Between two scored stretches lies a third, which can show a call that they cut in two.
+        // Every other stretch straddles two scored ones. It serves only as evidence, for a call
+        // that their boundary cuts in two.
         let stretch = |first: usize| {
             let matches = halves.pair(first);
-            Stretch {
+            ScoredStretch {
                 samples: sample_of(first)..sample_of(first + 2),
                 scores: self.ridge.scores(&matches.description()),
                 strength: matches.strength(),

@@ -4,30 +4,31 @@ use nalgebra::{DMatrix, DVector};
 
 use crate::error::{Result, check_range};
 
-/// A patch spans every band. Its cells are means of the spectrogram.
+/// The size of a patch. It spans all bands, in cells that each pool `cell_bands` by `cell_frames`
+/// points of the spectrogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Shape {
+pub(crate) struct PatchShape {
     pub cell_bands: u8,
     pub cell_frames: u8,
     /// Its length in cells.
     pub cells: u8,
     /// The frames from one patch to the next.
     pub stride: u8,
-    /// A patch weaker than this share of the recording's strongest is passed over.
+    /// A patch is dropped if its norm is under this share of the recording's greatest.
     pub min_strength: f32,
 }
 
 /// The patches that are strong enough to hold a bird.
-pub(crate) struct Cut {
+pub(crate) struct CutPatches {
     /// A column of unit length for each.
     pub patches: DMatrix<f32>,
-    /// Each one's former length, as a share of the greatest.
+    /// The norm of each before it was scaled, as a share of the greatest.
     pub strengths: Vec<f32>,
     /// The frame that each is centred on.
     pub frames: Vec<usize>,
 }
 
-impl Shape {
+impl PatchShape {
     pub const fn new(cell_bands: u8, cell_frames: u8, cells: u8, stride: u8) -> Self {
         Self {
             cell_bands,
@@ -49,7 +50,7 @@ impl Shape {
         check_range("the least strength", self.min_strength, 1e-3..=1.0)
     }
 
-    pub fn cut(&self, levels: &DMatrix<f32>) -> Cut {
+    pub fn cut(&self, levels: &DMatrix<f32>) -> CutPatches {
         let [cell_bands, cell_frames, cells, stride] =
             [self.cell_bands, self.cell_frames, self.cells, self.stride].map(usize::from);
         let (rows, margin) = (levels.nrows() / cell_bands, cells * cell_frames / 2);
@@ -96,7 +97,7 @@ impl Shape {
             frames.push(start);
             strengths.push(length / greatest);
         }
-        Cut {
+        CutPatches {
             patches: DMatrix::from_vec(rows * cells, strengths.len(), values),
             strengths,
             frames,
@@ -117,7 +118,7 @@ mod tests {
             levels[(3, 4)],
             levels[(0, 8)],
         ) = (1.0, 2.0, 4.0, 1.0);
-        let cut = Shape {
+        let cut = PatchShape {
             cell_bands: 2,
             cell_frames: 2,
             cells: 2,

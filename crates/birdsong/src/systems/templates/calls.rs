@@ -13,20 +13,22 @@ use crate::sound::recording::Recording;
 
 /// The longest stretch, before its margins.
 const CALL_SECONDS: f64 = 0.8;
-/// The quiet on either side of a call is part of what it sounds like.
+/// A template includes this much on either side of its call, so that a match must also be quiet
+/// there.
 const MARGIN_SECONDS: f64 = 0.03;
 const CALLS_PER_RECORDING: usize = 3;
-/// Keeps the time of a search from growing with the corpus.
+/// The limit keeps the time of a search from growing with the corpus.
 const CALLS_PER_CLASS: usize = 24;
 
 /// A stretch of one of the corpus's examples.
-pub(crate) struct Call {
+pub(crate) struct TemplateCall {
     pub example: usize,
     pub samples: Range<usize>,
 }
 
-/// The loudest stretches of each example. Where there are marks, nothing outside them is loud.
-pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
+/// The loudest stretches of each example. In a marked example they lie within the marks, since the
+/// rest has been lowered to the noise floor.
+pub(super) fn choose(corpus: &Corpus) -> Result<Vec<TemplateCall>> {
     corpus.check_examples()?;
     let each = parallel::map(corpus.examples(), |example| loudest(example.recording()))?;
     let mut taken = vec![0; corpus.classes().len()];
@@ -36,7 +38,7 @@ pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
             let taken = &mut taken[corpus.examples()[example].class()];
             if let Some(samples) = stretches.get(rank).filter(|_| *taken < CALLS_PER_CLASS) {
                 *taken += 1;
-                calls.push(Call {
+                calls.push(TemplateCall {
                     example,
                     samples: samples.clone(),
                 });
@@ -46,7 +48,7 @@ pub(super) fn choose(corpus: &Corpus) -> Result<Vec<Call>> {
     Ok(calls)
 }
 
-/// What counts as a sound. Templates keep briefer ones than cepstra do.
+/// The settings for detecting sounds. They keep shorter sounds than the cepstral features do.
 pub(super) fn activity() -> ActivitySettings {
     ActivitySettings {
         min_seconds: 0.02,

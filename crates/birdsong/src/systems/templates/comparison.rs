@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use birdsong_stringmatch::notes::{Comparison, Measure, Tune};
 
-use super::Notes;
+use super::notes::Notes;
 use crate::error::{Error, Result};
 use crate::sound::recording::Recording;
 
-/// Many minutes of song. The time of a comparison grows with the square of this.
+/// The most notes in a song, which is many minutes' worth. The time of a comparison grows with its
+/// square.
 const MAX_NOTES: usize = 3000;
 
 /// The notes of two recordings and their alignment.

@@ -7,8 +7,8 @@ use birdsong_stringmatch::dtw::{Constraint, FrameSearch};
 use nalgebra::DMatrix;
 use serde::Serialize;
 
-use super::calls::{self, Call};
-use super::library::{Found, Library, Matcher, template_system};
+use super::calls::{self, TemplateCall};
+use super::library::{Library, Matcher, TemplateMatch, template_system};
 use crate::error::{Result, check_range, ensure};
 use crate::features::spectrogram::{MelSpectrogram, Spectrogram};
 use crate::sound::front_end::FrontEnd;
@@ -16,7 +16,7 @@ use crate::sound::recording::Recording;
 
 /// Calls that are shorter than this on average get finer frames.
 const BRIEF_SECONDS: f64 = 0.3;
-/// More than the longest call at the shortest hop.
+/// The limit for a loaded template. It is more than the longest call has at the shortest hop.
 const MAX_TEMPLATE_FRAMES: usize = 2000;
 
 /// Keeps the loudest calls of each training recording, and searches for them at between half and
@@ -30,10 +30,10 @@ pub struct Dtw {
     pub spectrogram: Option<Spectrogram>,
 }
 
-template_system!(Dtw, DtwModel, Warping, Template);
+template_system!(Dtw, DtwModel, DtwMatcher, DtwTemplate);
 
 impl Dtw {
-    fn matcher(&self, calls: &[Call], front_end: FrontEnd) -> Result<Warping> {
+    fn matcher(&self, calls: &[TemplateCall], front_end: FrontEnd) -> Result<DtwMatcher> {
         let seconds = front_end.seconds_of(calls.iter().map(|call| call.samples.len()).sum());
         let sized_to_calls = if seconds < BRIEF_SECONDS * calls.len() as f64 {
             Spectrogram {
@@ -45,7 +45,7 @@ impl Dtw {
         } else {
             Spectrogram::default()
         };
-        Ok(Warping {
+        Ok(DtwMatcher {
             spectrogram: self.spectrogram.unwrap_or(sized_to_calls),
             floor_db: 25.0,
             cepstra: CepstraSettings {
@@ -60,7 +60,7 @@ impl Dtw {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Warping {
+pub(crate) struct DtwMatcher {
     pub spectrogram: Spectrogram,
     pub floor_db: f32,
     pub cepstra: CepstraSettings,
@@ -70,9 +70,9 @@ pub(crate) struct Warping {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Template(pub DMatrix<f32>);
+pub(crate) struct DtwTemplate(pub DMatrix<f32>);
 
-impl Template {
+impl DtwTemplate {
     fn distance_to_silence(&self) -> f64 {
         self.0
             .column_iter()
@@ -81,7 +81,7 @@ impl Template {
     }
 }
 
-impl Warping {
+impl DtwMatcher {
     /// Cepstra of the level above the floor, so that a silent frame is all zeros.
     fn frames(&self, mel: &MelSpectrogram, frames: &[usize]) -> Result<DMatrix<f32>> {
         let above_floor = mel
@@ -92,25 +92,26 @@ impl Warping {
     }
 }
 
-impl Matcher for Warping {
-    type Template = Template;
+impl Matcher for DtwMatcher {
+    type Template = DtwTemplate;
     const NAME: &str = "dtw";
 
-    fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<Template>> {
+    fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<DtwTemplate>> {
         let mel = recording.spectrogram(&self.spectrogram)?;
         let frames =
             Vec::from_iter(samples.start / mel.stft.hop..samples.end.div_ceil(mel.stft.hop));
-        Ok(Some(Template(self.frames(&mel, &frames)?))
+        Ok(Some(DtwTemplate(self.frames(&mel, &frames)?))
             .filter(|template| template.distance_to_silence() >= 1.0))
     }
 
-    fn find(&self, templates: &[Template], recording: &Recording) -> Result<Vec<Found>> {
+    fn find(&self, templates: &[DtwTemplate], recording: &Recording) -> Result<Vec<TemplateMatch>> {
         let mel = recording.spectrogram(&self.spectrogram)?;
         let frames = mel.frames_around(&mel.sounds(&self.activity)?, self.context_seconds);
         if frames.is_empty() {
-            return Ok(vec![Found::default(); templates.len()]);
+            return Ok(vec![TemplateMatch::default(); templates.len()]);
         }
-        // Silence at both ends lets a call be cut off, or be longer than the recording.
+        // Padding both ends with silence lets a template match a call that is cut off, or a
+        // recording that is shorter than itself.
         let padding = templates
             .iter()
             .map(|template| template.0.ncols().div_ceil(2))
@@ -121,7 +122,7 @@ impl Matcher for Warping {
             .insert_columns(frames.len(), padding, 0.0)
             .insert_columns(0, padding, 0.0);
         let search = FrameSearch::new(&padded);
-        let find = |template: &Template| {
+        let find = |template: &DtwTemplate| {
             let found = search
                 .find(&template.0, Constraint::FactorOfTwo)
                 .map_err(|error| recording.fault(error))?;
@@ -131,7 +132,7 @@ impl Matcher for Warping {
                 frames[start] * mel.stft.hop
                     ..((frames[end - 1] + 1) * mel.stft.hop).min(recording.samples().len())
             });
-            Ok(Found {
+            Ok(TemplateMatch {
                 similarity: 1.0 - found.distance / template.distance_to_silence(),
                 samples,
             })
@@ -139,12 +140,12 @@ impl Matcher for Warping {
         templates.iter().map(find).collect()
     }
 
-    fn check(&self, templates: &[Template]) -> Result<()> {
+    fn check(&self, templates: &[DtwTemplate]) -> Result<()> {
         self.spectrogram.check()?;
         self.cepstra.check(self.spectrogram.bands)?;
         check_range("the floor in dB", self.floor_db, 1.0..=100.0)?;
         check_range("the context in seconds", self.context_seconds, 0.0..=60.0)?;
-        let usable = |template: &Template| {
+        let usable = |template: &DtwTemplate| {
             let (rows, frames) = template.0.shape();
             rows == self.cepstra.dimensions()
                 && frames <= MAX_TEMPLATE_FRAMES

@@ -1,9 +1,10 @@
-//! Templates with their classes, each standardised by how well it matches the other classes.
+//! A library of templates. Each template's score is z-normalised by its scores on the other
+//! classes.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::calls::Call;
+use super::calls::TemplateCall;
 use crate::corpus::{Corpus, MAX_CLASSES};
 use crate::error::{Error, Result, check_range, ensure};
 use crate::learn::normalisation::{Moments, ZNorm};
@@ -13,50 +14,54 @@ use crate::sample::even_indices;
 use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Evidence, Fold, HeldOutScores};
 
-/// The most recordings that templates are standardised on.
-const COHORT: usize = 200;
-/// Added to a spread measured on one recording, and less for more, so that a chance agreement
-/// between a few recordings does not magnify a template's scores.
-const DOUBT: f64 = 0.3;
+/// The most recordings in the cohort, which is the set that z-normalisation is fitted to.
+const MAX_COHORT: usize = 200;
+/// This, divided by the square root of the number of cohort scores, is added to their standard
+/// deviation. Otherwise a few scores that agree by chance would magnify the template's results.
+const SIGMA_MARGIN: f64 = 0.3;
 /// The score of a class that has no template left in a fold.
 const NO_TEMPLATE: f64 = -5.0;
 
 /// The best match of one template in a recording.
 #[derive(Clone, Default)]
-pub(crate) struct Found {
+pub(crate) struct TemplateMatch {
     /// 1 for the template itself, and 0 for silence.
     pub similarity: f64,
     pub samples: Option<Range<usize>>,
 }
 
-/// One way to describe a call and to find it again.
+/// A representation of calls as templates, with a way to search for them.
 pub(crate) trait Matcher: Sync {
     type Template: Send + Sync;
 
     /// The system's name.
     const NAME: &str;
 
-    /// The template of some samples, unless they hold nothing that it can describe.
+    /// The template of a range of samples, or `None` if it holds no usable sound.
     fn cut(&self, recording: &Recording, samples: Range<usize>) -> Result<Option<Self::Template>>;
 
-    fn find(&self, templates: &[Self::Template], recording: &Recording) -> Result<Vec<Found>>;
+    fn find(
+        &self,
+        templates: &[Self::Template],
+        recording: &Recording,
+    ) -> Result<Vec<TemplateMatch>>;
 
-    /// Refuses settings, or stored templates, that cannot be searched for.
+    /// Returns an error if the settings or the loaded templates are unusable.
     fn check(&self, templates: &[Self::Template]) -> Result<()>;
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct TemplateInfo {
     pub class: usize,
     pub description: String,
-    /// From its similarity to recordings of other classes.
+    /// Fitted to the template's similarities to the recordings of other classes.
     pub z_norm: ZNorm,
 }
 
-impl Entry {
+impl TemplateInfo {
     fn standardise(&mut self, similarities: &[f64]) {
         self.z_norm = Moments::of(similarities).z_norm();
-        self.z_norm.sigma += DOUBT / (similarities.len().max(1) as f64).sqrt();
+        self.z_norm.sigma += SIGMA_MARGIN / (similarities.len().max(1) as f64).sqrt();
     }
 }
 
@@ -65,21 +70,22 @@ pub(crate) struct Library<M, T> {
     pub matcher: M,
     pub classes: usize,
     pub templates: Vec<T>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TemplateInfo>,
 }
 
 impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
-    /// Learns from `calls`. Folds leave out templates and cohort recordings, and share the searches.
+    /// Makes a template of each call. The cohort is searched only once, and each fold then ignores
+    /// the templates and cohort recordings that it leaves out.
     pub fn train(
         matcher: M,
-        calls: &[Call],
+        calls: &[TemplateCall],
         corpus: &Corpus,
         folds: &[Fold],
         progress: Progress<'_>,
     ) -> Result<(Self, HeldOutScores)> {
         let (mut library, sources) = Self::cut(matcher, calls, corpus)?;
         let recordings = corpus.recordings();
-        let cohort = Vec::from_iter(even_indices(recordings.len(), COHORT));
+        let cohort = Vec::from_iter(even_indices(recordings.len(), MAX_COHORT));
         let stage = progress.stage(format!("{}: matching templates", M::NAME), cohort.len());
         let search = |&index: &usize| {
             library
@@ -88,7 +94,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         };
         let matches = parallel::map(&cohort, search)?;
 
-        let standardise = |entries: &mut [Entry], left_out: &[usize]| {
+        let standardise = |entries: &mut [TemplateInfo], left_out: &[usize]| {
             let kept: Vec<_> = cohort
                 .iter()
                 .zip(&matches)
@@ -107,8 +113,7 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         };
         let mut held_out = Vec::new();
         for fold in folds {
-            // This refuses a fold that empties a class.
-            corpus.without(&fold.left_out)?;
+            corpus.check_leaving_out(&fold.left_out)?;
             standardise(&mut library.entries, &fold.left_out);
             let score = |test: &Arc<Recording>| {
                 let found = match cohort
@@ -130,23 +135,24 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
     }
 
     /// The templates, not yet standardised, and the example that each came from.
-    fn cut(matcher: M, calls: &[Call], corpus: &Corpus) -> Result<(Self, Vec<usize>)> {
+    fn cut(matcher: M, calls: &[TemplateCall], corpus: &Corpus) -> Result<(Self, Vec<usize>)> {
         matcher.check(&[])?;
         let examples = corpus.examples();
-        let cut =
-            |call: &Call| matcher.cut(examples[call.example].recording(), call.samples.clone());
+        let cut = |call: &TemplateCall| {
+            matcher.cut(examples[call.example].recording(), call.samples.clone())
+        };
         let cuts = parallel::map(calls, cut)?;
-        let (calls, templates): (Vec<&Call>, Vec<T>) = calls
+        let (calls, templates): (Vec<&TemplateCall>, Vec<T>) = calls
             .iter()
             .zip(cuts)
             .filter_map(|(call, cut)| Some((call, cut?)))
             .unzip();
-        let entry = |call: &&Call| {
+        let entry = |call: &&TemplateCall| {
             let example = &examples[call.example];
             let [start, end] = [call.samples.start, call.samples.end]
                 .map(|sample| corpus.front_end().seconds_of(sample));
             let description = format!("{} from {start:.2} to {end:.2} s", example.short_name());
-            Entry {
+            TemplateInfo {
                 class: example.class(),
                 description,
                 z_norm: ZNorm::IDENTITY,
@@ -188,12 +194,12 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
         Ok(self.best(&self.find(recording)?, |_| true))
     }
 
-    fn find(&self, recording: &Recording) -> Result<Vec<Found>> {
+    fn find(&self, recording: &Recording) -> Result<Vec<TemplateMatch>> {
         self.matcher.find(&self.templates, recording)
     }
 
     /// Each class's best standardised match among the templates that are `usable`.
-    fn best(&self, found: &[Found], usable: impl Fn(usize) -> bool) -> Vec<ClassScore> {
+    fn best(&self, found: &[TemplateMatch], usable: impl Fn(usize) -> bool) -> Vec<ClassScore> {
         let mut best: Vec<Option<(f64, usize)>> = vec![None; self.classes];
         for (template, entry) in self
             .entries
@@ -223,7 +229,8 @@ impl<M: Matcher<Template = T>, T: Send + Sync> Library<M, T> {
     }
 }
 
-/// Declares the trained form of a system whose settings give a [`Matcher`] through `matcher`.
+/// Declares the model type of a template system, and implements training and scoring for it. The
+/// settings must have a method `matcher` that returns a [`Matcher`].
 macro_rules! template_system {
     ($settings:ident, $model:ident, $matcher:ty, $template:ty) => {
         #[doc = concat!("A trained [`", stringify!($settings), "`].")]

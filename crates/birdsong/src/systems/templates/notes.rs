@@ -7,20 +7,20 @@ use birdsong_stringmatch::edit;
 use birdsong_stringmatch::notes::{Measure, Note, NoteCosts, Segmenter, Tune};
 use serde::Serialize;
 
-use super::calls::Call;
-use super::library::{Found, Library, Matcher, template_system};
+use super::calls::TemplateCall;
+use super::library::{Library, Matcher, TemplateMatch, template_system};
 use crate::error::{Result, check_range};
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 
-/// More than the longest call.
+/// The limit for a loaded template. It is more than the longest call has.
 const MAX_TEMPLATE_FRAMES: usize = 400;
 
 /// Keeps the loudest calls of each training recording as notes, and searches for them by edit
 /// distance. One example of each class is enough, but the bird must sing clear notes.
 ///
-/// The search ignores absolute pitch. A match is then marked down by the mean and the standard
-/// deviation of its differences in pitch, and standardised as in [`Dtw`](super::Dtw).
+/// The search ignores absolute pitch. A match's similarity is then reduced by the mean and the
+/// standard deviation of its differences in pitch, and standardised as in [`Dtw`](super::Dtw).
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Notes {
     /// How tracks are cut into notes. Volumes are shares of the loudest sound nearby.
@@ -65,11 +65,12 @@ impl Notes {
         self.matcher(&[], recording.front_end())?.tune(recording)
     }
 
-    fn matcher(&self, _: &[Call], front_end: FrontEnd) -> Result<NoteMatcher> {
+    fn matcher(&self, _: &[TemplateCall], front_end: FrontEnd) -> Result<NoteMatcher> {
         Ok(NoteMatcher {
             segmenter: self.segmenter,
             costs: self.costs,
-            // It follows the strongest harmonic, since a weak fundamental comes and goes within a note.
+            // The tracker follows the strongest harmonic, since a weak fundamental comes and goes
+            // within a note.
             pitch: PitchSettings {
                 band: front_end.dsp_band()?,
                 method: PitchMethod::Als,
@@ -89,7 +90,8 @@ pub(crate) struct NoteMatcher {
     pub pitch: PitchSettings,
     /// A frame is background unless it is this far above the noise.
     pub min_snr_db: f32,
-    /// The similarity falls by a factor of e for this much transposition, or scatter about it.
+    /// The similarity falls by a factor of e when the mean difference in pitch plus its standard
+    /// deviation is this many octaves.
     pub pitch_tolerance_octaves: f64,
 }
 
@@ -137,7 +139,7 @@ impl Matcher for NoteMatcher {
         )
     }
 
-    fn find(&self, templates: &[Vec<Note>], recording: &Recording) -> Result<Vec<Found>> {
+    fn find(&self, templates: &[Vec<Note>], recording: &Recording) -> Result<Vec<TemplateMatch>> {
         let (tune, hop) = (self.tune(recording)?, self.pitch.hop);
         let spans: Vec<Range<usize>> = tune.spans().collect();
         let find = |template: &Vec<Note>| {
@@ -147,12 +149,12 @@ impl Matcher for NoteMatcher {
                 .compare(template, &tune.notes()[found.span.clone()])?
                 .transposition
             else {
-                return Ok(Found::default());
+                return Ok(TemplateMatch::default());
             };
             let off_pitch =
                 (shift.mean.abs() + shift.variance.sqrt()) / self.pitch_tolerance_octaves;
             let end = (spans[found.span.end - 1].end * hop).min(recording.samples().len());
-            Ok(Found {
+            Ok(TemplateMatch {
                 similarity: (1.0 - found.distance / frames(template) as f64) * (-off_pitch).exp(),
                 samples: Some(spans[found.span.start].start * hop..end),
             })

@@ -12,7 +12,7 @@ use crate::sound::recording::Recording;
 /// Deep enough to hold a finch's quiet syllables beside its loud ones.
 const FLOOR_DB: f32 = 40.0;
 const COEFFICIENTS: usize = 24;
-/// The time of a comparison grows with the square of this.
+/// The longest song. The time of a comparison grows with its square.
 const MAX_SECONDS: f64 = 120.0;
 const HOP_SECONDS: f64 = 0.008;
 /// How far one song may run ahead of the other, besides their difference in length.
@@ -20,8 +20,8 @@ const MAX_DRIFT_SECONDS: f64 = 1.0;
 
 /// The spectrogram of one song over its noise, from its first sound to its last.
 ///
-/// Unlike [notes](super::Notes::compare) it holds harsh and harmonic sounds too, and it depends on
-/// the key.
+/// Unlike a comparison of [notes](super::Notes::compare), it also works for harsh and harmonic
+/// sounds, and it depends on absolute pitch.
 ///
 /// ```
 /// use birdsong::dsp::synthesise;
@@ -42,7 +42,7 @@ pub struct SongSpectrogram {
     front_end: FrontEnd,
     /// Cepstra of the level above the floor, so that a silent frame is all zeros.
     frames: DMatrix<f32>,
-    /// Each frame's distance from silence.
+    /// The norm of each frame, which is its distance from silence.
     sizes: Vec<f32>,
     search: FrameSearch,
 }
@@ -95,13 +95,15 @@ impl SongSpectrogram {
         self.sizes.len() as f64 * HOP_SECONDS
     }
 
-    /// From 0 to 1, for the same sound at any level: one minus the distance between the frames that
-    /// dynamic time warping pairs, over their distances from silence. One may run a second ahead of
-    /// the other, besides their difference in length. Both must have one band.
+    /// A similarity from 0 to 1, where 1 is the same sound at any level.
+    ///
+    /// Dynamic time warping pairs the frames. The result is one minus the sum of their distances,
+    /// divided by the sum of their norms. One song may run a second ahead of the other, besides
+    /// their difference in length. Both must have the same front end.
     pub fn similarity(&self, other: &Self) -> Result<f64> {
         ensure(
             self.front_end == other.front_end,
-            "the two songs were heard in different bands",
+            "the two songs were read with different bands",
         )?;
         let band = Constraint::WidenedBand((MAX_DRIFT_SECONDS / HOP_SECONDS) as usize);
         let warped = other.search.align(&self.frames, band)?;

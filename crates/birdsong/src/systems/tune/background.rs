@@ -1,4 +1,5 @@
-//! What a frame looks like when it is any bird's, or none's: what every match is measured against.
+//! The background model: a mixture for the notes of any bird, and a Gaussian for silence. Every
+//! match is scored as a likelihood ratio against it.
 
 use std::f64::consts::LN_2;
 
@@ -7,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::features::{FeatureExtractor, TuneFrames};
 use super::scan::Haystack;
-use super::{Silence, States, Tune};
+use super::settings::{Silence, States, Tune};
 use crate::error::{Result, check_count, check_range};
 
 /// The [`Background::floor`] of a new model.
@@ -15,20 +16,23 @@ pub(super) const FLOOR: f64 = -4.0;
 const COMPONENTS: usize = 24;
 const FRAMES_A_COMPONENT: usize = 50;
 const MAX_FRAMES: usize = 12_000;
-/// A background likelihood that no note can reach.
+/// The background log-likelihood of a quiet frame. It is so high that any note scores the floor
+/// there.
 const UNREACHABLE: f64 = 1000.0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Background {
     pub notes: Gmm,
     pub silence: DiagonalGaussians,
-    /// Whether a search tells silence by level alone, so that the kind of noise has no say.
+    /// Whether a search scores silence by the frame's level alone, so that the kind of noise has no
+    /// effect.
     pub by_level: bool,
     /// The least score of a frame, in nats, so that another bird's note cannot spoil a match.
     pub floor: f64,
-    /// Told by level, silence begins to lose at the first of these levels in dB...
+    /// With `by_level`, the two levels in dB between which the penalty on silence rises from zero
+    /// to its full value.
     pub sounding_db: [f32; 2],
-    /// ...and loses this many nats a frame from the second up.
+    /// That full penalty, in nats a frame.
     pub sound_in_silence: f64,
 }
 
@@ -38,7 +42,7 @@ pub(crate) struct FrameMoments {
 }
 
 impl FrameMoments {
-    /// Of one frame or more.
+    /// The mean and the floored variance of one or more frames.
     pub fn of(frames: &DMatrix<f64>, variance_floors: &[f64]) -> Self {
         let variance = frames
             .column_variance()
@@ -73,7 +77,8 @@ impl Background {
                 DMatrix::from_columns(&[mean]),
                 DMatrix::from_columns(&[variance]),
             )?,
-            // States that are spread evenly over a call have to describe its silences themselves.
+            // Evenly spaced states have no silence state between notes, so they must model the
+            // silences themselves.
             by_level: settings.silence == Silence::Shared
                 && !matches!(settings.states, States::PerSecond(_)),
             floor: FLOOR,
@@ -115,7 +120,7 @@ impl Background {
         }
     }
 
-    /// The log-likelihood of each frame, which is as likely a note as silence.
+    /// The log-likelihood of each frame, under an equal mixture of notes and silence.
     pub fn log_likelihoods(&self, frames: &DMatrix<f64>) -> Result<Vec<f64>> {
         let notes = self.notes.log_likelihoods(frames)?;
         let silence = self.silence.log_likelihoods(frames)?;
@@ -125,7 +130,7 @@ impl Background {
         Ok(notes.iter().zip(&silence).map(mix).collect())
     }
 
-    /// Some frames of a recording, ready to be searched. `None` stands for a frame of silence.
+    /// Prepares the `chosen` frames for a search. `None` inserts a frame of silence.
     pub fn haystack(&self, sound: &TuneFrames, chosen: &[Option<usize>]) -> Result<Haystack> {
         let mut frames = DMatrix::zeros(sound.frames.nrows(), chosen.len());
         for (mut column, frame) in frames.column_iter_mut().zip(chosen) {
@@ -163,7 +168,8 @@ impl Background {
     }
 }
 
-/// An even sample of the frames in notes, or of the others. If there are none, of all frames.
+/// An even sample of the frames that are in notes, or of those that are not. If there are no such
+/// frames, all frames are sampled.
 fn sample(recordings: &[TuneFrames], notes: bool) -> DMatrix<f64> {
     let all = || {
         recordings

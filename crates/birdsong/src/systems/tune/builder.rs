@@ -7,36 +7,39 @@ use birdsong_hmm::{DiagonalGaussians, Emissions, Frames, Update};
 use nalgebra::DMatrix;
 
 use super::background::{Background, FrameMoments};
-use super::call::{Call, Note, Repeat};
+use super::call::{Call, CallNote, Repeat};
 use super::call_model::{CallModel, Tone};
 use super::features::{FLOOR_DB, FeatureExtractor, TuneFrames};
-use super::layout::{END_SEGMENTS, Layout, Loop, Phrase, SILENCE};
-use super::{Durations, Repetition, Silence, States, Tune};
+use super::layout::{CallLayout, END_SEGMENTS, Loop, NoteStates, SILENCE};
+use super::settings::{Durations, Repetition, Silence, States, Tune};
 use crate::error::Result;
 
-/// The quiet that a call is expected to have around it, where its recording had as much.
+/// A model expects this much quiet before and after its call, on each side where the training call
+/// had as much.
 const MARGIN_SECONDS: f64 = 0.06;
-/// A self-loop of 0.9 at 200 Hz (§6.2.6).
+/// The mean length of the silent end states. It is a self-loop probability of 0.9 at 200 Hz
+/// (§6.2.6).
 const END_SECONDS: f64 = 0.05;
-/// An optional note's probability before any call has been seen, and how many calls that is worth.
-const PRESENCE: f64 = 0.85;
-const PRESENCE_CALLS: f64 = 2.0;
+/// The prior probability that an optional note is sung.
+const PRIOR_PRESENCE: f64 = 0.85;
+/// The number of calls that this prior is worth.
+const PRIOR_CALLS: f64 = 2.0;
 
 /// A call of a training recording.
 #[derive(Clone, Debug)]
 pub(super) struct TrainingCall<'a> {
     pub class: usize,
-    /// Its recording's index among the examples, and name.
+    /// The index of its recording among the examples. `source` is that recording's name.
     pub example: usize,
     pub source: &'a str,
     pub sound: &'a TuneFrames,
-    /// Its place among its recording's calls, from the best.
+    /// Its rank among its recording's calls, from 0 for the best.
     pub rank: usize,
     pub call: Call,
 }
 
 /// Some frames to train on.
-pub(super) type Stretch<'a> = (&'a TuneFrames, Range<usize>);
+pub(super) type TrainingStretch<'a> = (&'a TuneFrames, Range<usize>);
 
 pub(super) struct Builder<'a> {
     pub settings: &'a Tune,
@@ -60,7 +63,7 @@ impl Builder<'_> {
         let longest = notes.iter().map(|note| note.frames.len()).max();
         let mut frames_by_emission = vec![self.silent_frames(call, sound)];
         let (mut phrases, mut previous_end) = (Vec::new(), notes[0].frames.start);
-        for Note { frames, sub_states } in &notes {
+        for CallNote { frames, sub_states } in &notes {
             let mut states = Vec::new();
             if frames.start > previous_end {
                 states.push((SILENCE, self.silence(frames.start - previous_end)?));
@@ -74,9 +77,9 @@ impl Builder<'_> {
             }
             let optional =
                 self.settings.optional_notes && repeat.is_none() && Some(frames.len()) != longest;
-            phrases.push(Phrase {
+            phrases.push(NoteStates {
                 states,
-                presence: if optional { PRESENCE } else { 1.0 },
+                presence: if optional { PRIOR_PRESENCE } else { 1.0 },
             });
             previous_end = frames.end;
         }
@@ -86,7 +89,7 @@ impl Builder<'_> {
             Ok(Loop::fitted(gap, &[rounds], false))
         };
         let end = Duration::self_loop((END_SECONDS * frame_rate).max(2.0))?;
-        let layout = Layout {
+        let layout = CallLayout {
             ends: [end.clone(), end],
             margins: self.margins(call, sound),
             phrases,
@@ -109,9 +112,9 @@ impl Builder<'_> {
         })
     }
 
-    /// Baum-Welch on those of `stretches` that the model can produce, and then a count of the
-    /// notes and the rounds in their best paths.
-    pub fn train(&self, model: &mut CallModel, stretches: &[Stretch<'_>]) -> Result<()> {
+    /// Trains by Baum-Welch on the `stretches` that the model can produce. Their Viterbi paths then
+    /// give the probabilities of optional notes and of the number of repeats.
+    pub fn train(&self, model: &mut CallModel, stretches: &[TrainingStretch<'_>]) -> Result<()> {
         let mut exact = model.layout.exact(true)?;
         let margin = self.extractor.frames_in(END_SECONDS);
         let (mut usable, mut sequences) = (Vec::new(), Vec::<Frames<'_>>::new());
@@ -162,7 +165,7 @@ impl Builder<'_> {
             frozen_durations,
             min_sigma: Durations::MIN_SIGMA_FRAMES,
             arcs: false,
-            // A duration that was seen once must not rule out all others.
+            // This prior keeps a duration that was seen only once from ruling out all others.
             relevance: 1.0,
             emissions: Update {
                 frozen: frozen_emissions,
@@ -176,7 +179,9 @@ impl Builder<'_> {
         }
     }
 
-    fn count(&self, layout: &mut Layout, paths: &[Vec<Visit>]) {
+    /// Estimates the probabilities of optional notes and of the number of rounds from Viterbi
+    /// paths.
+    fn count(&self, layout: &mut CallLayout, paths: &[Vec<Visit>]) {
         let visits_to = |segment: usize| {
             paths
                 .iter()
@@ -186,8 +191,8 @@ impl Builder<'_> {
         for phrase in &mut layout.phrases {
             if phrase.presence < 1.0 {
                 let sung = visits_to(segment).sum::<usize>() as f64;
-                phrase.presence = ((sung + PRESENCE * PRESENCE_CALLS)
-                    / (paths.len() as f64 + PRESENCE_CALLS))
+                phrase.presence = ((sung + PRIOR_PRESENCE * PRIOR_CALLS)
+                    / (paths.len() as f64 + PRIOR_CALLS))
                     .max(0.01);
             }
             segment += phrase.states.len();
@@ -200,8 +205,8 @@ impl Builder<'_> {
     }
 
     /// The first `count` notes, each with the number of states that the settings give it.
-    fn divided(&self, call: &Call, count: usize) -> Vec<Note> {
-        let with = |frames: Range<usize>, states: usize| Note {
+    fn divided(&self, call: &Call, count: usize) -> Vec<CallNote> {
+        let with = |frames: Range<usize>, states: usize| CallNote {
             sub_states: states.clamp(1, frames.len()),
             frames,
         };
@@ -237,7 +242,8 @@ impl Builder<'_> {
         [before, after].map(|frames| if frames == margin { margin } else { 0 })
     }
 
-    /// The frames that the model's own silence starts from, if it has its own.
+    /// The frames that initialise the model's silence. There are none if all models share one
+    /// silence.
     fn silent_frames(&self, call: &Call, sound: &TuneFrames) -> Vec<usize> {
         let sung = call.sung();
         let quiet = sound.with_quiet(&sung, self.extractor.frames_in(END_SECONDS));

@@ -5,36 +5,38 @@ use std::ops::Range;
 use super::features::{FeatureExtractor, TuneFrames};
 use crate::corpus::marks::{MAX_SUB_STATES, Mark, MarkKind};
 
-/// Two notes are rounds of one if their pitches are this close, and their lengths within this ratio.
+/// Two notes count as repeats if their mean pitches differ by at most this many octaves.
 const SAME_OCTAVES: f32 = 0.12;
+/// Their lengths, and those of the gaps after them, must also be within this ratio.
 const SAME_LENGTH: f64 = 1.4;
 
-/// At least one note, in order and without overlap. What lies between them is silence.
+/// A call of one or more notes, which are in order and do not overlap. Silence lies between them.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Call {
     pub name: String,
-    /// All of it, which is more than the notes if only its first rounds were transcribed.
+    /// The whole call. It extends past the notes if only its first repeats were transcribed.
     pub frames: Range<usize>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<CallNote>,
     pub repeat: Option<Repeat>,
     /// Whether the notes come from labels.
     pub labelled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Note {
+pub(super) struct CallNote {
     pub frames: Range<usize>,
     pub sub_states: usize,
 }
 
-/// The first `notes` notes are one round, and `gap` frames lie between two rounds.
+/// How a call repeats. One repetition is a *round*: the first `notes` notes form one, and `gap`
+/// frames lie between two rounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Repeat {
     pub notes: usize,
     pub gap: usize,
 }
 
-impl Note {
+impl CallNote {
     /// A note with a state for about every `state_frames` frames.
     pub fn split(frames: Range<usize>, state_frames: f64) -> Self {
         let sub_states = (frames.len() as f64 / state_frames).round() as usize;
@@ -51,7 +53,7 @@ impl Note {
 
 impl Call {
     /// The call that these notes make, if there are any.
-    pub fn of(name: &str, notes: Vec<Note>) -> Option<Self> {
+    pub fn of(name: &str, notes: Vec<CallNote>) -> Option<Self> {
         let frames = notes.first()?.frames.start..notes.last()?.frames.end;
         Some(Self {
             name: name.to_owned(),
@@ -75,10 +77,10 @@ impl Call {
 
     /// The part within `frames`. A note that is cut keeps its share of the states.
     pub fn cut_to(&self, frames: &Range<usize>) -> Option<Self> {
-        let cut = |note: &Note| {
+        let cut = |note: &CallNote| {
             let kept = note.frames.start.max(frames.start)..note.frames.end.min(frames.end);
             (!kept.is_empty())
-                .then(|| Note::split(kept, note.frames.len() as f64 / note.sub_states as f64))
+                .then(|| CallNote::split(kept, note.frames.len() as f64 / note.sub_states as f64))
         };
         let part = Self::of(&self.name, self.notes.iter().filter_map(cut).collect())?;
         Some(Self {
@@ -87,7 +89,8 @@ impl Call {
         })
     }
 
-    /// Looks for the fewest notes that the whole call repeats, in pitch and in rhythm.
+    /// Sets `repeat` to the shortest run of notes that the whole call repeats in pitch and rhythm,
+    /// if there is one.
     pub fn with_repeat_found(mut self, sound: &TuneFrames) -> Self {
         let gaps: Vec<usize> = self.silences().map(|silence| silence.len()).collect();
         let alike = |one: usize, other: usize| {
@@ -111,7 +114,8 @@ impl Call {
         self
     }
 
-    /// The macro and micro transcription, in a recording of `length` samples.
+    /// The marks of the whole call and of its notes and silences, in a recording of `length`
+    /// samples.
     pub fn marks(&self, extractor: &FeatureExtractor, length: usize) -> Vec<Mark> {
         let mark = |kind, frames: &Range<usize>| Mark {
             call: self.name.clone(),
@@ -127,7 +131,7 @@ impl Call {
             let (mut kind, mut silence) = (MarkKind::Silence, silences.next());
             if let Some(repeat) = self.repeat.filter(|repeat| count % repeat.notes == 0) {
                 kind = MarkKind::Loopback;
-                // A single round has its loopback after it.
+                // If only one round was transcribed, its loopback silence is added after it.
                 if count == repeat.notes {
                     silence.get_or_insert(note.frames.end..note.frames.end + repeat.gap);
                 }

@@ -1,4 +1,4 @@
-//! One kind of call, as it was learned.
+//! The trained model of one kind of call.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use birdsong_hmm::{DiagonalGaussians, Emissions};
 
 use super::features::FLOOR_DB;
-use super::layout::{Layout, SILENCE};
+use super::layout::{CallLayout, SILENCE};
 use crate::error::{Result, check_count, check_range};
 
 /// The rate of the contour that is synthesised.
@@ -29,9 +29,10 @@ pub struct CallModel {
     pub(crate) calls: usize,
     pub(crate) frame_rate: f64,
     pub(crate) gaussians: DiagonalGaussians,
-    /// How each emission sounds, whatever the features are.
+    /// The mean pitch and level of each emission. They are kept for drawing and synthesis, since
+    /// the features may not include them.
     pub(crate) tones: Vec<Tone>,
-    pub(crate) layout: Layout,
+    pub(crate) layout: CallLayout,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +49,7 @@ pub struct PlacedState {
     pub seconds: Range<f64>,
     /// Its mean pitch, or `None` for a silence.
     pub pitch_hz: Option<f32>,
-    /// Its mean volume under the running maximum.
+    /// Its mean level in dB, relative to the running maximum.
     pub level_db: f32,
 }
 
@@ -68,7 +69,8 @@ impl CallModel {
         self.calls
     }
 
-    /// Its states from time zero, each as long as it is on average, for the usual number of rounds.
+    /// Its states laid out from time zero, each with its mean duration. A loop is repeated for its
+    /// mean number of rounds.
     pub fn states(&self) -> Vec<PlacedState> {
         let repeat = self.layout.repeat.as_ref();
         let gap = repeat.map(|repeat| (SILENCE, repeat.gap.clone()));
@@ -83,7 +85,8 @@ impl CallModel {
         states
     }
 
-    /// What it has learned, as a whistle that glides from each state's pitch and volume to the next's.
+    /// Synthesises the model as a whistle, which glides from each state's pitch and volume to those
+    /// of the next.
     pub fn synthesise(&self, sample_rate: u32) -> Result<Vec<f32>> {
         let states = self.states();
         let points = |seconds: f64| ((seconds + REST_SECONDS) * CONTOUR_RATE) as usize;

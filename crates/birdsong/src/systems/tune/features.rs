@@ -10,7 +10,7 @@ use crate::error::{Error, Result, check_range};
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 
-/// The lowest level, under the running maximum.
+/// The lowest level, in dB relative to the running maximum.
 pub(super) const FLOOR_DB: f32 = -30.0;
 /// How much weaker than its strongest harmonic a fundamental may be. A deep search keeps the pitch
 /// of a harsh call steady.
@@ -63,24 +63,26 @@ impl Feature {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FeatureExtractor {
     pub pitch: PitchSettings,
-    /// The frames of the tracks in one of ours.
+    /// The number of frames of the pitch tracks that are pooled into one feature frame.
     pub decimation: usize,
     pub features: Vec<Feature>,
     pub scaling: TrackScaling,
 }
 
-/// How the tracks' levels and slopes are read.
+/// The constants that turn the tracks into levels and slopes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TrackScaling {
-    /// A frame that is louder than this, under the running maximum, is part of a note.
+    /// A frame is part of a note if its level, relative to the running maximum, is over this.
     pub note_db: f32,
-    /// In a pause the running maximum falls no further than this under the recording's.
+    /// In a pause, the running maximum falls at most this many dB under the recording's maximum.
     pub pause_db: f32,
-    /// A frame this close to the noise is no note...
+    /// A frame with at most this signal-to-noise ratio is never part of a note.
     pub noise_snr_db: f32,
-    /// ...and each dB more lets it be this many dB louder.
+    /// Each further dB of signal-to-noise ratio raises the limit on a frame's level by this many
+    /// dB.
     pub snr_slope: f32,
-    /// A steeper step between two frames of the tracks is a jump to another sound, not a slope.
+    /// Slopes of pitch are clamped to this many octaves for each frame of the tracks. A steeper one
+    /// is a jump to another sound.
     pub max_slope_octaves: f32,
     /// A slope is fitted to this many frames of the tracks on either side.
     pub delta_radius: usize,
@@ -118,13 +120,14 @@ impl TrackScaling {
     }
 }
 
-/// A recording's frames, and what is needed to find notes in them whatever the features are.
+/// A recording's feature frames. Their levels and pitches are also kept apart, since finding notes
+/// needs them whichever features are used.
 #[derive(Debug)]
 pub(crate) struct TuneFrames {
     pub frames: DMatrix<f64>,
-    /// Under the running maximum, from [`FLOOR_DB`] to 0.
+    /// In dB relative to the running maximum, from [`FLOOR_DB`] to 0.
     pub level_db: Vec<f32>,
-    /// Under the recording's maximum. −∞ where there is no sound at all.
+    /// In dB relative to the recording's maximum. It is −∞ in digital silence.
     pub strength_db: Vec<f32>,
     pub octaves: Vec<f32>,
     /// A louder frame is part of a note.
@@ -273,7 +276,7 @@ impl TuneFrames {
     }
 }
 
-/// The tracks at their own rate, and the ways to bring them down to ours.
+/// The tracks at their own frame rate, with methods that pool them down to the features' rate.
 struct FineTracks {
     scaling: TrackScaling,
     decimation: usize,
@@ -323,7 +326,7 @@ impl FineTracks {
             .collect()
     }
 
-    /// Means in which the loud frames count, so that a note's edge is not mixed with noise.
+    /// Pools by means that are weighted by power, so that a note's edge is not mixed with noise.
     fn weighted(&self, values: impl IntoIterator<Item = f32>) -> Vec<f32> {
         let mut values = values.into_iter();
         let mean = |powers: &[f32]| {
@@ -338,7 +341,8 @@ impl FineTracks {
         self.power.chunks(self.decimation).map(mean).collect()
     }
 
-    /// A mean of two pitches may be neither's.
+    /// Pools by taking the loudest frame's value, since the mean of two pitches may be far from
+    /// both.
     fn at_loudest(&self, values: &[f32]) -> Vec<f32> {
         let loudest = |first: usize| {
             let frames = first..(first + self.decimation).min(values.len());
@@ -365,7 +369,7 @@ impl FineTracks {
         let mut sums = vec![(0.0, 0.0)];
         for (&level_db, &octaves) in self.level_db.iter().zip(&self.octaves) {
             let (weights, pitches) = sums[sums.len() - 1];
-            // The floor is left a trace of weight, so that a silence has a mean too.
+            // A frame at the floor keeps a tiny weight, so that the mean is defined in silence too.
             let weight =
                 f64::from(10f32.powf(level_db / 20.0) - 0.999 * 10f32.powf(FLOOR_DB / 20.0));
             sums.push((weights + weight, pitches + weight * f64::from(octaves)));

@@ -1,4 +1,5 @@
-//! The order and the durations of a call model's states, as an exact model and as a fast one.
+//! The order and durations of a call model's states. From them are built a segment model, for the
+//! exact algorithms, and a chain, for the fast search.
 
 use birdsong_duration::{Duration, Family, Node, SegmentModel, SegmentModelBuilder, Shape, Sigma};
 
@@ -11,25 +12,26 @@ pub(super) const SILENCE: usize = 0;
 pub(super) const END_SEGMENTS: [usize; 2] = [0, 1];
 /// The search drops durations that are this many nats less likely than the best: three σ.
 const CUT: f64 = 4.5;
-/// The most that a model may [reach](Layout::reach).
+/// The limit on a model's [greatest length](CallLayout::reach), in frames.
 const MAX_FRAMES: f64 = 200_000.0;
 const MAX_ROUNDS: usize = 10_000;
 
 pub(crate) type State = (usize, Duration);
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Layout {
-    /// The silences before and after the call, which take up the slack of its transcription.
+pub(crate) struct CallLayout {
+    /// The durations of the silent end states, which absorb errors in where the call was marked to
+    /// start and end.
     pub ends: [Duration; 2],
     /// How many quiet frames a search expects before and after it.
     pub margins: [usize; 2],
-    pub phrases: Vec<Phrase>,
+    pub phrases: Vec<NoteStates>,
     pub repeat: Option<Loop>,
 }
 
-/// The states of one note, after that of the silence before it.
+/// The states of one note. If a silence precedes the note, its state comes first.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Phrase {
+pub(crate) struct NoteStates {
     pub states: Vec<State>,
     /// The probability that it is sung.
     pub presence: f64,
@@ -40,11 +42,12 @@ pub(crate) struct Loop {
     pub gap: Duration,
     /// The probabilities of 0, 1, 2, … rounds after the first.
     pub further_rounds: Vec<f64>,
-    /// The probability of going round again, if those are a geometric distribution cut short.
+    /// The probability of one more round, if `further_rounds` is a truncated geometric
+    /// distribution.
     pub again: Option<f64>,
 }
 
-impl Layout {
+impl CallLayout {
     pub fn states(&self) -> impl Iterator<Item = &State> {
         self.phrases.iter().flat_map(|phrase| &phrase.states)
     }
@@ -72,7 +75,8 @@ impl Layout {
         (self.rounds() - 1.0) * gap + self.rounds() * round
     }
 
-    /// Refuses a layout that would take absurd time or memory to prepare.
+    /// Returns an error if a loaded layout is invalid, or would take too much time or memory to
+    /// prepare.
     pub fn check(&self, emissions: usize) -> Result<()> {
         check_range("the number of notes", self.phrases.len(), 1..=MAX_ROUNDS)?;
         for phrase in &self.phrases {
@@ -119,7 +123,8 @@ impl Layout {
         )
     }
 
-    /// Its frames with every round sung and every state five σ longer than its mean.
+    /// Its greatest plausible length in frames: with every round sung, and every state five σ
+    /// longer than its mean.
     pub fn reach(&self) -> f64 {
         let reach = |duration: &Duration| {
             (duration.mean() + 5.0 * duration.sigma()).max(duration.states() as f64)
@@ -134,8 +139,9 @@ impl Layout {
             + self.margins[1] as f64
     }
 
-    /// The exact model. Its segments are the two ends, the states in order, and then the loop's
-    /// gap. A counted loop is unrolled unless `tied`, which makes it a plain one.
+    /// The segment model. Its segments are the two end states, the states in order, and then the
+    /// loop's gap. A loop with a distribution over its rounds is unrolled, unless `tied` replaces
+    /// it with a geometric loop of the same mean.
     pub fn exact(&self, tied: bool) -> Result<SegmentModel> {
         let mut builder = SegmentModel::builder();
         let [before, after] = self
@@ -143,7 +149,7 @@ impl Layout {
             .clone()
             .map(|duration| builder.segment(SILENCE, duration));
         let (first, done) = (builder.junction(), builder.junction());
-        // An end state may be passed over, for a call that fills its recording.
+        // An end state can be skipped, in case a call fills its recording.
         builder
             .arc(Node::Start, before, 0.5)
             .arc(Node::Start, first, 0.5)
@@ -196,7 +202,7 @@ impl Layout {
         from
     }
 
-    /// Takes over the durations of a trained [`exact`](Self::exact) model with a tied loop.
+    /// Copies the durations from a trained [`exact`](Self::exact) model with a tied loop.
     pub fn set_durations(&mut self, trained: &SegmentModel) {
         for (duration, segment) in self.durations_mut().zip(trained.segments()) {
             duration.clone_from(&segment.duration);
@@ -226,8 +232,8 @@ impl Layout {
                 Shape::Gaussian { centre, spread, .. } if centre >= 1.0 => {
                     Duration::gaussian((centre * factor).max(1.0), Sigma(spread))
                 }
-                // Saved models were scored with a plain bell here, not with one that `nearest` has
-                // corrected for its cut.
+                // `Duration::nearest` would correct the Gaussian for its truncation. That is not
+                // done here, since it would change the scores of saved models.
                 _ if duration.family() == Family::Ferguson => {
                     Duration::gaussian(mean, Sigma(sigma.max(1e-3)))
                 }
@@ -247,7 +253,7 @@ impl Layout {
             Ok(Some(Part::once(vec![(SILENCE, fixed)])))
         };
         let mut parts = Vec::from_iter(margin(self.margins[0])?);
-        for Phrase { states, presence } in &self.phrases {
+        for NoteStates { states, presence } in &self.phrases {
             parts.push(Part {
                 segments: states.clone(),
                 rounds: vec![1.0 - presence, *presence],
@@ -267,8 +273,9 @@ impl Layout {
 }
 
 impl Loop {
-    /// A loop for calls that had these numbers of rounds: geometric with their mean or, if
-    /// `counted`, their histogram with each number blurred by 15% and at least half a round.
+    /// Fits a loop to the numbers of `rounds` that some calls had. The distribution is geometric
+    /// with their mean. If `counted`, it is their histogram, smoothed by a Gaussian whose σ is 15%
+    /// of each number and at least half a round.
     pub fn fitted(gap: Duration, rounds: &[usize], counted: bool) -> Self {
         let most = rounds.iter().fold(1, |most, &rounds| rounds.max(most)) * 3 / 2 + 2;
         let mean = rounds.iter().sum::<usize>() as f64 / rounds.len() as f64;

@@ -25,6 +25,7 @@ mod builder;
 mod call;
 pub(crate) mod call_model;
 pub(crate) mod features;
+mod finder;
 pub(crate) mod layout;
 pub(crate) mod model;
 mod pooling;
@@ -35,7 +36,6 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod training;
-mod transcriber;
 
 pub use call_model::{CallModel, PlacedState};
 pub use features::Feature;

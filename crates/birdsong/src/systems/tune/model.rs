@@ -5,21 +5,22 @@ use std::ops::Range;
 use birdsong_duration::SegmentModel;
 use birdsong_hmm::Emissions;
 
-use super::Scoring;
 use super::background::Background;
 use super::call_model::{CallModel, PlacedState};
 use super::features::{FeatureExtractor, TuneFrames};
 use super::scores::soft_maximum;
-use super::search::{Place, SearchModel, SearchSpace, transposed};
+use super::search::{MatchPlace, SearchModel, SearchSpace, transposed};
+use super::settings::Scoring;
 use crate::corpus::MAX_CLASSES;
 use crate::error::{Error, Result, check_count, check_range, ensure};
 use crate::learn::normalisation::ZNorm;
 use crate::sound::recording::Recording;
 use crate::systems::recogniser::{ClassScore, Evidence, Recogniser};
 
-/// The score of a model that cannot produce a whole recording, in nats a frame.
+/// The score, in nats a frame, of a model that gives a whole recording zero probability.
 const IMPOSSIBLE: f64 = -30.0;
-/// The frames of all call models together. It bounds the tables that are built on loading.
+/// The limit on the total length of all call models, in frames. It bounds the tables that are built
+/// on loading.
 const MAX_FRAMES: f64 = 5e7;
 
 /// Call models for each class. [`Tune`](super::Tune) trains one.
@@ -31,27 +32,30 @@ pub struct TuneModel {
     prepared: Prepared,
 }
 
+/// What a model file stores of a [`TuneModel`].
 #[derive(Clone, Debug)]
 pub(crate) struct Parts {
     pub extractor: FeatureExtractor,
     pub background: Background,
     pub scoring: Scoring,
-    /// A search cuts pauses down to this many frames, which no model's silence needs more than.
+    /// A search shortens pauses to this many frames, which is longer than any model's silence.
     pub longest_pause: usize,
-    /// How much more a class's best models count than its others.
+    /// The sharpness of the soft maximum over a class's models. Near zero it is their mean, and
+    /// when large it is their maximum.
     pub sharpness: f64,
     /// In order of class, and at least one for each.
     pub calls: Vec<CallModel>,
     pub z_norms: Vec<ZNorm>,
 }
 
+/// The call models in the form that scoring needs.
 #[derive(Clone, Debug)]
 enum Prepared {
     Anywhere(Vec<SearchModel>),
     Whole(Vec<SegmentModel>),
 }
 
-/// A call model laid over the place where it fits a recording best.
+/// A call model aligned with its best match in a recording.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Alignment {
@@ -69,14 +73,14 @@ impl TuneModel {
         &self.parts.calls
     }
 
-    /// Lays one of the [`call_models`](Self::call_models) over a recording, by segment Viterbi at
+    /// Aligns one of the [`call_models`](Self::call_models) with a recording, by segment Viterbi at
     /// the place of its best match. `None` if the recording is too short for it.
     pub fn align(&self, recording: &Recording, model: usize) -> Result<Option<Alignment>> {
         let (extractor, calls) = (&self.parts.extractor, &self.parts.calls);
         check_range("the number of a call model", model, 0..=calls.len() - 1)?;
         let sound = extractor.extract(recording)?;
         let place = match &self.prepared {
-            Prepared::Whole(_) => Some(Place {
+            Prepared::Whole(_) => Some(MatchPlace {
                 frames: 0..sound.len(),
                 stretch: 1.0,
                 octaves: 0.0,
@@ -90,7 +94,7 @@ impl TuneModel {
         let exact = call.layout.stretched(place.stretch)?.exact(false)?;
         let gaussians = transposed(call, extractor, octaves)?;
         let source = gaussians.source(sound.frames.columns(frames.start, frames.len()))?;
-        // Frames that passed their check fail only by being too few.
+        // The frames are valid, so Viterbi fails only if there are too few of them.
         let Ok(path) = exact.viterbi(&source) else {
             return Ok(None);
         };
@@ -111,7 +115,8 @@ impl TuneModel {
         self.parts.calls.last().map_or(0, |call| call.class + 1)
     }
 
-    /// Joins the models' scores class by class, and asks where the best model of each matched.
+    /// Combines the models' scores into one for each class with `join`. The evidence is where the
+    /// class's best model matched, according to `frames_of`.
     fn by_class(
         &self,
         recording: &Recording,
@@ -165,7 +170,8 @@ impl TuneModel {
         })
     }
 
-    /// A class is a mixture of its models, and its score the likelihood ratio for each frame.
+    /// Scores the whole recording. A class is an equal mixture of its models, and its score is the
+    /// log-likelihood ratio against the background, divided by the number of frames.
     fn score_whole(
         &self,
         recording: &Recording,

@@ -7,33 +7,34 @@ use std::ops::Range;
 use super::builder::{Builder, TrainingCall};
 use super::call_model::CallModel;
 use super::search::{Located, SearchModel, SearchSpace};
-use super::{Scoring, Search};
+use super::settings::{Scoring, Search};
 use crate::error::Result;
 
-/// A call may be this many times as long as a model and still be of its kind.
+/// Two calls are pooled only if their lengths are within this ratio.
 const LENGTH_RATIO: f64 = 1.5;
-/// A match may reach this far out of the call that it is sought in.
+/// A match may extend this far beyond the call that is searched.
 const REACH_SECONDS: f64 = 0.1;
-/// Calls of another key or tempo would blur a model.
+/// Pooling tries no transposition or change of tempo, since such calls would blur a model.
 const PLAIN: Search = Search {
     transposition_octaves: 0.0,
     tempo: 1.0,
     exhaustive: true,
 };
 
-/// Calls by their indices, each with the frames to train on. The first gives the model its states.
-pub(super) type Pool = Vec<(usize, Range<usize>)>;
+/// The indices of the calls that train one model, each with the frames to train on. The first call
+/// is the seed, whose notes give the model its states.
+pub(super) type CallPool = Vec<(usize, Range<usize>)>;
 
 /// How a call fits the model of another.
-struct Fit {
-    /// How many nats a frame worse than the model's own call.
+struct CallFit {
+    /// How much lower it scores than the model's own call, in nats a frame.
     loss: f64,
     /// The frames that the model should learn from.
     frames: Range<usize>,
 }
 
-/// Pools the calls of one class and one length. It remembers its comparisons, so that pooling
-/// a subset again costs little.
+/// Greedily clusters the calls of one class and one excerpt length. It caches its comparisons, so
+/// pooling again for each fold costs little.
 pub(super) struct Pooler<'a> {
     builder: &'a Builder<'a>,
     training_calls: &'a [TrainingCall<'a>],
@@ -54,13 +55,13 @@ impl<'a> Pooler<'a> {
     }
 
     /// The pools of the calls that are not from the `held_out` examples.
-    pub fn pools(&mut self, held_out: &[usize]) -> Result<Vec<Pool>> {
-        let mut pools: Vec<Pool> = Vec::new();
+    pub fn pools(&mut self, held_out: &[usize]) -> Result<Vec<CallPool>> {
+        let mut pools: Vec<CallPool> = Vec::new();
         for (index, call) in self.training_calls.iter().enumerate() {
             if held_out.contains(&call.example) {
                 continue;
             }
-            let mut nearest: Option<(usize, Fit)> = None;
+            let mut nearest: Option<(usize, CallFit)> = None;
             for (number, pool) in pools.iter().enumerate() {
                 if let Some(fit) = self.fit(pool[0].0, index)?
                     && nearest
@@ -82,7 +83,7 @@ impl<'a> Pooler<'a> {
     }
 
     /// How `other` fits the model of `seed`, if that is within the tolerance.
-    fn fit(&mut self, seed: usize, other: usize) -> Result<Option<Fit>> {
+    fn fit(&mut self, seed: usize, other: usize) -> Result<Option<CallFit>> {
         let settings = self.builder.settings;
         let [call, other_call] = [seed, other].map(|index| &self.training_calls[index].call);
         let (length, other_length) = (call.sung().len() as f64, other_call.sung().len() as f64);
@@ -99,10 +100,11 @@ impl<'a> Pooler<'a> {
             Scoring::Anywhere(_) => found.place.map_or(0..0, |place| place.frames),
         };
         let loss = (own.score - found.score).max(0.0);
-        Ok((loss < settings.pooling && !frames.is_empty()).then_some(Fit { loss, frames }))
+        Ok((loss < settings.pooling && !frames.is_empty()).then_some(CallFit { loss, frames }))
     }
 
-    /// All of a call that the model of `seed` should account for.
+    /// The frames of a call that the model of `seed` should cover: with a loop all of them, and
+    /// otherwise only the transcribed notes.
     fn whole(&self, seed: usize, training_call: usize) -> Range<usize> {
         let call = &self.training_calls[training_call].call;
         if self.builder.loops(&self.training_calls[seed].call) {
@@ -135,7 +137,7 @@ impl<'a> Pooler<'a> {
     }
 
     /// The trained model of a pool.
-    pub fn train(&self, pool: &Pool) -> Result<CallModel> {
+    pub fn train(&self, pool: &CallPool) -> Result<CallModel> {
         let mut model = self.builder.initial(&self.training_calls[pool[0].0])?;
         let stretches: Vec<_> = pool
             .iter()

@@ -1,18 +1,20 @@
-//! Makes the scores of unlike models comparable, and joins them into a score for each class.
+//! Z-normalises the call models' scores, and combines them into a score for each class.
 
 use super::background::FLOOR;
 use crate::learn::logistic::log_sum_exp;
 use crate::learn::normalisation::{Moments, ZNorm};
 
-/// What all models score on other birds counts as this many recordings for each one.
+/// Each model's z-normalisation has a prior from all models' scores on other birds. That prior is
+/// worth this many recordings.
 const PRIOR_RECORDINGS: f64 = 3.0;
 /// No model's σ is taken to be less, in nats a frame.
 const MIN_SIGMA: f64 = 0.1;
-/// Near zero all of a class's models count alike, which with a few recordings a class is far
-/// better than trusting the best.
+/// The sharpness of the soft maximum. It is near zero, so a class's models count almost equally.
+/// With a few recordings for each class, that is far more accurate than taking the best model.
 pub(super) const SHARPNESS: f64 = 0.15;
 
-/// One for each model, from its scores on other classes, which may be few or none.
+/// The z-normalisation of each model, from its scores on other classes, of which there may be few
+/// or none.
 pub(super) fn z_norms(impostor_scores: &[Vec<f64>]) -> Vec<ZNorm> {
     let prior = match &impostor_scores.concat()[..] {
         [] => Moments {

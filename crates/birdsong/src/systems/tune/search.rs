@@ -4,24 +4,25 @@ use std::ops::Range;
 
 use birdsong_hmm::DiagonalGaussians;
 
-use super::Search;
 use super::background::Background;
 use super::call_model::CallModel;
 use super::features::{Feature, FeatureExtractor, TuneFrames};
 use super::layout::SILENCE;
 use super::scan::{Chain, Found, Gaussians, Haystack, Searcher};
+use super::settings::Search;
 use crate::error::Result;
 
 /// Silence is added at both ends, so that a call at the edge of a clip has its margin.
 const PADDING_SECONDS: f64 = 0.2;
-/// Variants may begin this far from where the plain model should: a time, and a share of its length.
+/// A transposed or stretched variant is searched for only near the unchanged model's best match. It
+/// may start within this time of the expected place, plus `SLACK_SHARE` of the model's length.
 const SLACK_SECONDS: f64 = 0.06;
 const SLACK_SHARE: f64 = 0.1;
 
 /// The frames of a recording that are searched.
 pub(crate) struct SearchSpace {
     haystack: Haystack,
-    /// Where each lies in the recording. Padding lies at its edge.
+    /// The index in the recording of each searched frame. Padding maps to the recording's ends.
     origins: Vec<usize>,
     floor: f64,
 }
@@ -60,7 +61,7 @@ impl SearchSpace {
         })
     }
 
-    /// The score of a model that may not have fitted at all.
+    /// The score of a match, or the floor if there is none.
     pub fn score_of(&self, hit: Option<&Hit>) -> f64 {
         hit.map_or(self.floor, |hit| hit.score.max(self.floor))
     }
@@ -74,7 +75,8 @@ impl SearchSpace {
     }
 }
 
-/// A call model prepared for the search, in each of its variants. The plain one comes first.
+/// A call model prepared for the search, at each tempo and transposition. The unchanged variant
+/// comes first.
 #[derive(Clone, Debug)]
 pub(crate) struct SearchModel {
     tempos: Vec<(f64, Chain)>,
@@ -89,7 +91,8 @@ pub(crate) struct SearchModel {
 /// The best match of a call model.
 #[derive(Clone, Debug)]
 pub(crate) struct Hit {
-    /// Nats above the background, for each frame that the model's notes are expected to take.
+    /// The log-likelihood ratio against the background, divided by the expected number of frames in
+    /// the model's notes.
     pub score: f64,
     tempo: usize,
     transposition: usize,
@@ -100,7 +103,7 @@ pub(crate) struct Hit {
 
 /// Where a match lies in the recording, and which variant it is.
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct MatchPlace {
     pub frames: Range<usize>,
     pub stretch: f64,
     pub octaves: f64,
@@ -110,7 +113,7 @@ pub(crate) struct Place {
 pub(super) struct Located {
     pub score: f64,
     /// `None` if the search space is too short for the model.
-    pub place: Option<Place>,
+    pub place: Option<MatchPlace>,
 }
 
 impl SearchModel {
@@ -123,7 +126,8 @@ impl SearchModel {
         let gaussians =
             |&shift: &f64| Ok((shift, Gaussians::new(&transposed(model, extractor, shift)?)));
         let frames = model.layout.frames();
-        // Where notes or rounds can be left out, the end says little about the start.
+        // If notes or rounds can be skipped, a match's end says little about its start, so the
+        // slack is wider.
         let mut phrases = model.layout.phrases.iter();
         let varies = model.layout.repeat.is_some() || phrases.any(|phrase| phrase.presence < 1.0);
         Ok(Self {
@@ -146,7 +150,7 @@ impl SearchModel {
             .map(|hit| hit.found.end)
             .filter(|_| !self.exhaustive);
         for (tempo, (stretch, _)) in self.tempos.iter().enumerate() {
-            // The variants share their middle with the plain match.
+            // A variant is expected to be centred where the unchanged model's match is.
             let starts = plain_end.map_or(0..space.len(), |end| {
                 let start = end as f64
                     - (self.margins[0] + self.margins[1]) as f64
@@ -168,7 +172,7 @@ impl SearchModel {
         Ok(best)
     }
 
-    /// The score and the place of its best match in a space that no other model searches.
+    /// The score and the place of its best match, using a searcher of its own.
     pub(super) fn locate(&self, space: &SearchSpace) -> Result<Located> {
         let mut searcher = space.searcher();
         let hit = self.find(space, &mut searcher)?;
@@ -186,13 +190,13 @@ impl SearchModel {
         hit: &Hit,
         space: &SearchSpace,
         searcher: &mut Searcher<'_>,
-    ) -> Result<Place> {
+    ) -> Result<MatchPlace> {
         let (stretch, chain) = &self.tempos[hit.tempo];
         let (octaves, gaussians) = &self.transpositions[hit.transposition];
         let start = searcher.start_of(chain, gaussians, hit.starts.clone())?;
         let first = start.unwrap_or(hit.starts.start) + self.margins[0];
         let end = hit.found.end.saturating_sub(self.margins[1]).max(first);
-        Ok(Place {
+        Ok(MatchPlace {
             frames: space.origins[first]..space.origins[end],
             stretch: *stretch,
             octaves: *octaves,

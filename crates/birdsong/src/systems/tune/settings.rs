@@ -3,7 +3,7 @@
 use birdsong_duration::{Duration, DurationTraining, Family, Sigma};
 use serde::Serialize;
 
-use super::Feature;
+use super::features::Feature;
 use crate::corpus::Corpus;
 use crate::error::{Error, Result, check_range};
 
@@ -31,8 +31,8 @@ pub struct Tune {
     /// A note that no label splits gets a state for each stretch of this length. With `None`
     /// that is a frame and a half.
     pub state_seconds: Option<f64>,
-    /// The loudest stretch of each of these lengths in a call also becomes a model, since birds
-    /// keep their notes better than their songs. Only for [`Scoring::Anywhere`].
+    /// For each of these lengths, the loudest excerpt of a call also becomes a model, since a
+    /// bird's notes vary less than its whole songs. Only for [`Scoring::Anywhere`].
     pub excerpt_seconds: Vec<f64>,
     /// How a call is divided into states.
     pub states: States,
@@ -43,19 +43,20 @@ pub struct Tune {
     pub silence_durations: Option<Durations>,
     /// Whether durations stay frozen (§5.3.7.1) or are trained.
     pub weights: DurationTraining,
-    /// Whose the silence is.
+    /// Whether the models share their silence.
     pub silence: Silence,
-    /// What becomes of a call that repeats itself.
+    /// How a call that repeats itself is modelled.
     pub repetition: Repetition,
-    /// Whether notes may be left out (§7.1.2), each as often as in the pooled calls. The longest
-    /// note, and the notes of a loop, are always there.
+    /// Whether notes may be skipped (§7.1.2), each with its frequency in the pooled calls. The
+    /// longest note and the notes of a loop are never skipped.
     pub optional_notes: bool,
-    /// Calls of one name are pooled if one's model fits the other within this many nats a frame
-    /// of how it fits its own. Zero pools none, and infinity all.
+    /// Two calls of one name are pooled if the model of the first scores the second within this
+    /// many nats a frame of its own call. Zero pools none, and infinity pools all.
     pub pooling: f64,
-    /// The rounds of Baum-Welch on each pool.
+    /// The number of Baum-Welch iterations on each pool.
     pub iterations: usize,
-    /// The most models of each length in a class. Recordings take turns to supply them.
+    /// The most models in a class, for whole calls and for each length of excerpt. Every
+    /// recording's best call is used before any recording's second.
     pub most_models: usize,
     /// How a model is compared with a recording.
     pub scoring: Scoring,
@@ -98,7 +99,7 @@ pub enum Durations {
     },
 }
 
-/// Whose the silence is (§6.2.6).
+/// Whether the models share their silence (§6.2.6).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum Silence {
@@ -108,7 +109,7 @@ pub enum Silence {
     Shared,
 }
 
-/// What becomes of a call whose transcription has a loopback.
+/// How a call is modelled if its transcription has a loopback, which means that it repeats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum Repetition {
@@ -139,7 +140,8 @@ pub struct Search {
     /// A model is also tried slower and faster by this factor, from 1 to 2.
     pub tempo: f64,
     /// Whether every transposition and tempo is tried at every frame. Otherwise long pauses are
-    /// shortened, and where the model itself fits best a transposition is chosen and then a tempo.
+    /// shortened, and variants are tried only near the unchanged model's best match: first the
+    /// transpositions, and then the tempos of the best of those.
     pub exhaustive: bool,
 }
 
@@ -268,7 +270,7 @@ impl Tune {
 }
 
 impl Durations {
-    /// Less would round a short state to one length.
+    /// The least σ. With a smaller one, a short state could have only one length.
     pub(super) const MIN_SIGMA_FRAMES: f64 = 0.7;
 
     pub(super) fn with_mean(self, mean_frames: f64, frame_rate: f64) -> Result<Duration> {

@@ -1,7 +1,7 @@
 //! From a corpus to call models, once for all of it and for every fold.
 //!
-//! Tracks, transcriptions and the background need no labels, so the folds share them. A pool that
-//! a fold leaves whole is trained, and searched for, only once.
+//! Tracks, transcriptions and the background model use no labels, so the folds share them. A pool
+//! of calls that is the same in several folds is trained and searched for only once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,12 +11,12 @@ use super::builder::{Builder, TrainingCall};
 
 use super::call_model::CallModel;
 use super::features::{FeatureExtractor, TuneFrames};
-use super::model::Parts;
-use super::pooling::{Pool, Pooler};
+use super::finder::CallFinder;
+use super::model::{Parts, TuneModel};
+use super::pooling::{CallPool, Pooler};
 use super::scores::{SHARPNESS, soft_maximum, z_norms};
 use super::search::SearchModel;
-use super::transcriber::Transcriber;
-use super::{Scoring, Search, Tune, TuneModel};
+use super::settings::{Scoring, Search, Tune};
 use crate::corpus::Corpus;
 use crate::corpus::marks::Mark;
 use crate::error::{Error, Result};
@@ -30,16 +30,19 @@ use crate::systems::recogniser::{Fold, HeldOutScores, Trainer, train_for_each_fo
 
 /// More calls than any recording holds.
 const EVERY_CALL: usize = 1_000_000;
-/// More recordings of other classes tell little more about a model.
+/// The most recordings that z-normalisation is fitted to. More would change it little.
 const MAX_IMPOSTORS: usize = 200;
-/// Pauses are cut down to this many times the longest silence in a call, and no further than the time.
+/// A search shortens pauses to this many times the longest silence in any training call, but not to
+/// under `SHORTEST_PAUSE_SECONDS`.
 const PAUSE_RATIO: f64 = 1.3;
 const SHORTEST_PAUSE_SECONDS: f64 = 0.3;
 
 impl Tune {
-    /// The macro and micro transcription of each example: its marked calls or, if it has none,
-    /// every call that is found, since only marked sound is learned from a labelled recording.
-    /// Found calls are named as the class's marked calls are, or else after the class.
+    /// The transcription of each example, as marks of calls, notes and silences.
+    ///
+    /// An example with marks keeps its marked calls. For one without, every call that is found is
+    /// returned, since only the marked sound of a labelled recording is trained on. Found calls
+    /// take the name of the class's marked calls, or else that of the class.
     ///
     /// Save them with [`Mark::to_segment`] and [`write_labels`](birdsong_io::write_labels) beside
     /// the recordings, correct them, and train again.
@@ -58,12 +61,12 @@ impl Tune {
             let mut of_class = corpus.examples_of(example.class());
             let marked = of_class.find_map(|other| other.marks().first());
             let name = marked.map_or(&corpus.classes()[example.class()], |mark| &mark.call);
-            let transcriber = Transcriber {
+            let finder = CallFinder {
                 settings,
                 extractor: &extractor,
                 sound,
             };
-            let mut calls = transcriber.calls(name, example.marks());
+            let mut calls = finder.calls(name, example.marks());
             sort_by_key(&mut calls, |call| call.frames.start);
             let length = example.recording().samples().len();
             let own = calls.iter().map(|call| call.marks(&extractor, length));
@@ -106,16 +109,16 @@ impl Tune {
         let mut groups = vec![Vec::new(); corpus.classes().len() * lengths];
         for (index, (example, sound)) in corpus.examples().iter().zip(sound).enumerate() {
             let class = example.class();
-            let transcriber = Transcriber {
+            let finder = CallFinder {
                 settings: self,
                 extractor,
                 sound,
             };
-            let calls = transcriber.calls(&corpus.classes()[class], example.marks());
+            let calls = finder.calls(&corpus.classes()[class], example.marks());
             for (rank, call) in calls.iter().enumerate() {
                 let excerpts = excerpt_seconds
                     .iter()
-                    .map(|&seconds| transcriber.excerpt(call, seconds));
+                    .map(|&seconds| finder.excerpt(call, seconds));
                 let by_length = std::iter::once(Some(call.clone())).chain(excerpts);
                 for (group, call) in groups[class * lengths..].iter_mut().zip(by_length) {
                     group.extend(call.map(|call| TrainingCall {
@@ -143,7 +146,8 @@ impl Tune {
         Ok(groups)
     }
 
-    /// Every model that any subset needs, and for each subset the indices of its own.
+    /// Trains the call models without each set of `held_out` examples. Returns all the distinct
+    /// models, and for each set the indices of its models.
     fn call_models(
         builder: &Builder<'_>,
         groups: &[Vec<TrainingCall<'_>>],
@@ -153,7 +157,7 @@ impl Tune {
         let stage = progress.stage("tune: pooling calls", groups.len());
         let of_group = |training_calls: &Vec<TrainingCall<'_>>| {
             let mut pooler = Pooler::new(builder, training_calls);
-            let (mut models, mut known) = (Vec::new(), HashMap::<Pool, usize>::new());
+            let (mut models, mut known) = (Vec::new(), HashMap::<CallPool, usize>::new());
             let mut subsets = vec![Vec::new(); held_out.len()];
             for (subset, held_out) in subsets.iter_mut().zip(held_out) {
                 for pool in pooler.pools(held_out)? {
@@ -176,7 +180,7 @@ impl Tune {
         Ok((all, subsets))
     }
 
-    /// With `folds` only for [`Scoring::Anywhere`].
+    /// Trains on everything and scores the folds. `folds` must be empty for [`Scoring::Whole`].
     fn learn(
         &self,
         corpus: &Corpus,
@@ -186,7 +190,7 @@ impl Tune {
         corpus.check_examples()?;
         folds
             .iter()
-            .try_for_each(|fold| corpus.without(&fold.left_out).map(drop))?;
+            .try_for_each(|fold| corpus.check_leaving_out(&fold.left_out))?;
         let (extractor, sound) = self.extract_all(corpus, progress)?;
         let groups = self.training_calls(corpus, &extractor, &sound)?;
         let background = Background::fit(self, &extractor, &sound)?;
@@ -213,13 +217,13 @@ impl Tune {
         parts.z_norms = match self.scoring {
             Scoring::Whole => z_norms(&vec![Vec::new(); parts.calls.len()]),
             Scoring::Anywhere(search) => {
-                let trial = Trial::new(corpus, &parts, search, progress)?;
+                let impostors = ImpostorScores::new(corpus, &parts, search, progress)?;
                 let stage = progress.stage("tune: scoring folds", folds.len());
                 for (fold, models) in folds.iter().zip(&subsets[1..]) {
-                    scores.extend(trial.score_fold(fold, models)?);
+                    scores.extend(impostors.score_fold(fold, models)?);
                     stage.advance()?;
                 }
-                trial.z_norms(&[], &subsets[0])
+                impostors.z_norms(&[], &subsets[0])
             }
         };
         parts.calls = subsets[0]
@@ -261,16 +265,17 @@ fn longest_pause(extractor: &FeatureExtractor, groups: &[Vec<TrainingCall<'_>>])
     longest.max(extractor.frames_in(SHORTEST_PAUSE_SECONDS))
 }
 
-/// The models of every subset, tried on training recordings.
-struct Trial<'a> {
+/// The scores of all folds' call models on the training recordings, from which each fold's
+/// z-normalisation is fitted.
+struct ImpostorScores<'a> {
     corpus: &'a Corpus,
     parts: &'a Parts,
     search_models: Vec<SearchModel>,
     /// Every model's score on some recordings, by their index in [`Corpus::recordings`].
-    impostors: Vec<(usize, Vec<f64>)>,
+    by_recording: Vec<(usize, Vec<f64>)>,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> ImpostorScores<'a> {
     fn new(
         corpus: &'a Corpus,
         parts: &'a Parts,
@@ -280,11 +285,11 @@ impl<'a> Trial<'a> {
         let search_models = parallel::map(&parts.calls, |call| {
             SearchModel::new(call, &parts.extractor, search)
         })?;
-        let mut trial = Self {
+        let mut impostors = Self {
             corpus,
             parts,
             search_models,
-            impostors: Vec::new(),
+            by_recording: Vec::new(),
         };
         let recordings: Vec<&Recording> = corpus
             .examples()
@@ -293,14 +298,14 @@ impl<'a> Trial<'a> {
             .chain(corpus.background())
             .collect();
         let chosen = Vec::from_iter(even_indices(recordings.len(), MAX_IMPOSTORS));
-        let stage = progress.stage("tune: trying calls on other birds", chosen.len());
+        let stage = progress.stage("tune: normalising scores", chosen.len());
         let all: Vec<usize> = (0..parts.calls.len()).collect();
-        trial.impostors = parallel::map(&chosen, |&index| {
-            let scores = trial.search(recordings[index], &all)?;
+        impostors.by_recording = parallel::map(&chosen, |&index| {
+            let scores = impostors.search(recordings[index], &all)?;
             stage.advance()?;
             Ok((index, scores))
         })?;
-        Ok(trial)
+        Ok(impostors)
     }
 
     fn search(&self, recording: &Recording, models: &[usize]) -> Result<Vec<f64>> {
@@ -319,7 +324,10 @@ impl<'a> Trial<'a> {
             let class = Some(self.parts.calls[model].class);
             let is_other =
                 |index| !held_out.contains(&index) && self.corpus.class_of(index) != class;
-            let others = self.impostors.iter().filter(|(index, _)| is_other(*index));
+            let others = self
+                .by_recording
+                .iter()
+                .filter(|(index, _)| is_other(*index));
             others.map(|(_, scores)| scores[model]).collect()
         };
         z_norms(&models.iter().map(on_others).collect::<Vec<_>>())
@@ -334,7 +342,11 @@ impl<'a> Trial<'a> {
                     .get(index)
                     .is_some_and(|example| Arc::ptr_eq(&example.original, test))
             };
-            let scores = match self.impostors.iter().find(|(index, _)| is_the_test(*index)) {
+            let scores = match self
+                .by_recording
+                .iter()
+                .find(|(index, _)| is_the_test(*index))
+            {
                 Some((_, known)) => models.iter().map(|&model| known[model]).collect(),
                 None => self.search(test, models)?,
             };
@@ -342,7 +354,8 @@ impl<'a> Trial<'a> {
             for ((&model, z_norm), score) in models.iter().zip(&z_norms).zip(scores) {
                 by_class[self.parts.calls[model].class].push(z_norm.apply(score));
             }
-            // A class whose only calls are in the fold scores as a wrong class does.
+            // A class with no model in this fold gets zero, which is the mean score of a wrong
+            // class.
             let join = |scores: &Vec<f64>| match scores.is_empty() {
                 true => 0.0,
                 false => soft_maximum(scores, self.parts.sharpness),

@@ -27,15 +27,15 @@ impl Part {
 /// A left-to-right model without its emissions, prepared for a [`Searcher`](super::Searcher).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chain {
-    pub(super) stages: Vec<Stage>,
+    pub(super) stages: Vec<PartTables>,
     pub(super) emissions: usize,
     /// The longest duration of any one segment.
     pub(super) longest: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Stage {
-    pub links: Vec<Link>,
+pub(super) struct PartTables {
+    pub links: Vec<SegmentTable>,
     /// The tables of the links, one after another, each from its longest duration to its shortest.
     pub log_pmfs: Vec<f32>,
     /// Empty for a stage that is gone through exactly once.
@@ -43,7 +43,7 @@ pub(super) struct Stage {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Link {
+pub(super) struct SegmentTable {
     pub emission: usize,
     pub shortest: usize,
     pub longest: usize,
@@ -60,7 +60,7 @@ impl Chain {
         }
         let (mut stages, mut span) = (Vec::with_capacity(parts.len()), 0);
         for part in parts {
-            let mut stage = Stage {
+            let mut stage = PartTables {
                 links: Vec::with_capacity(part.segments.len()),
                 log_pmfs: Vec::new(),
                 log_rounds: log_rounds(part)?,
@@ -115,8 +115,9 @@ fn tabulate(
     duration: &Duration,
     least_share: f64,
     table: &mut Vec<f32>,
-) -> Result<Link> {
-    // A stack can have several humps. Past its last state, and past the mean, a pmf only falls.
+) -> Result<SegmentTable> {
+    // A Ferguson stack's pmf can have several peaks. It only falls once past both the last state
+    // and the mean.
     let last_rise = duration.states().max(duration.mean().ceil() as usize);
     let (mut pmf, mut peak) = (Vec::new(), 0.0_f64);
     for probability in duration.pmf_iter() {
@@ -131,7 +132,7 @@ fn tabulate(
     let shortest = pmf.iter().position(kept).ok_or(Error::NeverEmits)?;
     let longest = pmf.iter().rposition(kept).ok_or(Error::NeverEmits)?;
     table.extend(pmf[shortest..=longest].iter().rev().map(|p| p.ln() as f32));
-    Ok(Link {
+    Ok(SegmentTable {
         emission,
         shortest,
         longest,

@@ -4,9 +4,10 @@ use std::f64::consts::TAU;
 
 use birdsong_hmm::{DiagonalGaussians, Frames};
 
-use super::TILE;
 use crate::error::{Result, check_count, check_range};
 
+/// The frames that one vector holds.
+pub(super) const TILE: usize = 16;
 /// Squares and sums of values up to this size stay finite in `f32`.
 const LARGEST: f64 = 1e8;
 
@@ -53,8 +54,8 @@ impl Haystack {
         })
     }
 
-    /// Ties emission 0 of every model, such as silence, to these scores: one for each frame, used
-    /// as they are.
+    /// Replaces the scores of emission 0 in every model with these, which hold one for each frame.
+    /// No background is subtracted from them and no floor applies. Use it for a shared silence.
     pub fn with_shared(mut self, scores: &[f64]) -> Result<Self> {
         check_count("the number of shared scores", scores.len(), self.frames)?;
         let mut tiles = vec![[0.0; TILE]; self.frames.div_ceil(TILE)];
@@ -77,7 +78,8 @@ pub struct Gaussians {
     pub(super) dimensions: usize,
     /// The log-likelihood at the mean.
     pub(super) peaks: Vec<f32>,
-    /// A scale and an offset for each dimension: the loss is (scale × value + offset)².
+    /// A scale and an offset for each dimension. The log-likelihood is the peak less the sum of
+    /// (scale × value + offset)².
     pub(super) terms: Vec<[f32; 2]>,
 }
 

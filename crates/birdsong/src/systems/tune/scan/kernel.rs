@@ -17,8 +17,8 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::chain::{Link, Stage};
-use super::{Chain, Gaussians, Haystack, TILE};
+use super::chain::{Chain, PartTables, SegmentTable};
+use super::haystack::{Gaussians, Haystack, TILE};
 use crate::error::{Result, check_count, check_range};
 
 /// Starts are tried this many at a time, which keeps their frames in the cache.
@@ -40,17 +40,17 @@ pub struct Found {
 pub struct Searcher<'a> {
     haystack: &'a Haystack,
     level: Level,
-    /// Room before frame 0 in every buffer, for durations that reach back past it.
+    /// The padding before frame 0 in every buffer, for durations that reach back past the start.
     margin: usize,
     emitted: Vec<f32>,
-    current: Row,
-    next: Row,
-    merged: Row,
+    current: BoundaryScores,
+    next: BoundaryScores,
+    merged: BoundaryScores,
 }
 
-/// A score for each boundary between frames. Only those in `live` mean anything.
+/// A score for each boundary between frames. Only those in the range `live` are valid.
 #[derive(Clone, Debug, Default)]
-struct Row {
+struct BoundaryScores {
     scores: Vec<f32>,
     live: Range<usize>,
 }
@@ -63,9 +63,9 @@ impl<'a> Searcher<'a> {
             level: Level::new(),
             margin: 0,
             emitted: Vec::new(),
-            current: Row::default(),
-            next: Row::default(),
-            merged: Row::default(),
+            current: BoundaryScores::default(),
+            next: BoundaryScores::default(),
+            merged: BoundaryScores::default(),
         }
     }
 
@@ -155,7 +155,7 @@ fn pass<S: Simd>(
         }
         swap(&mut searcher.current, &mut searcher.merged);
     }
-    let Row { scores, live } = &searcher.current;
+    let BoundaryScores { scores, live } = &searcher.current;
     let (tiles, rest) = scores[live.clone()].as_chunks::<TILE>();
     let mut highest = f32x16::splat(simd, IMPOSSIBLE);
     for tile in tiles {
@@ -167,9 +167,9 @@ fn pass<S: Simd>(
     Found { score, end }
 }
 
-/// Takes the current row through the segments of a stage once.
+/// Advances the current scores once through the segments of a part.
 #[inline(always)]
-fn round<S: Simd>(simd: S, searcher: &mut Searcher<'_>, stage: &Stage, gaussians: &Gaussians) {
+fn round<S: Simd>(simd: S, searcher: &mut Searcher<'_>, stage: &PartTables, gaussians: &Gaussians) {
     let Searcher {
         haystack,
         margin,
@@ -230,15 +230,16 @@ fn emit<S: Simd>(
     }
 }
 
-/// Fills the live part of `after`. Stale emissions are finite, and only ever added to −∞.
+/// Fills the live range of `after` by the module's recurrence. `emitted` may hold old values
+/// outside the frames that were just scored, but those are finite, and are only ever added to −∞.
 #[inline(always)]
 fn advance<S: Simd>(
     simd: S,
-    link: &Link,
+    link: &SegmentTable,
     log_pmf: &[f32],
     emitted: &[f32],
-    before: &mut Row,
-    after: &mut Row,
+    before: &mut BoundaryScores,
+    after: &mut BoundaryScores,
 ) {
     let ends = after.live.start..after.live.start + after.live.len().next_multiple_of(TILE);
     let first = ends.start - link.longest;
@@ -267,10 +268,10 @@ fn advance<S: Simd>(
     }
 }
 
-impl Row {
+impl BoundaryScores {
     /// Keeps the better of each score and that of `other` with `log_probability` added.
     #[inline(always)]
-    fn merge(&mut self, other: &Row, log_probability: f32) {
+    fn merge(&mut self, other: &BoundaryScores, log_probability: f32) {
         if other.live.is_empty() || log_probability == IMPOSSIBLE {
             return;
         }

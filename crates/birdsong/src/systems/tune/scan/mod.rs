@@ -37,6 +37,3 @@ mod tests;
 pub use chain::{Chain, Part};
 pub use haystack::{Gaussians, Haystack};
 pub use kernel::{Found, Searcher};
-
-/// The frames that one vector holds.
-const TILE: usize = 16;

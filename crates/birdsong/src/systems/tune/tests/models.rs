@@ -49,17 +49,12 @@ fn every_model_of_the_thesis_knows_pitch_order_and_only_durations_know_rhythm_we
         }
     }
     let margin = |durations| {
-        let scores = scores(
-            &train(
-                &Tune {
-                    durations,
-                    states: States::Simple,
-                    ..Tune::thesis()
-                },
-                &corpus,
-            ),
-            &rising,
-        );
+        let tune = Tune {
+            durations,
+            states: States::Simple,
+            ..Tune::thesis()
+        };
+        let scores = scores(&train(&tune, &corpus), &rising);
         scores[0] - scores[2]
     };
     assert!(margin(ferguson) > 5.0 * margin(Durations::SelfLoop).abs());
@@ -80,39 +75,28 @@ fn each_feature_can_be_used_and_normalised_pitch_ignores_transposition() {
         Spread,
         Modulation,
     ];
-    assert_eq!(
-        best(
-            &train(
-                &Tune {
-                    features,
-                    ..Tune::default()
-                },
-                &corpus
-            ),
-            &sung(FALLING, 200)
-        ),
-        1
-    );
+    let tune = Tune {
+        features,
+        ..Tune::default()
+    };
+    assert_eq!(best(&train(&tune, &corpus), &sung(FALLING, 200)), 1);
     let higher: Vec<_> = RISING
         .iter()
         .map(|&(hz, length)| (1.5 * hz, length))
         .collect();
     let loss = |pitch| {
-        let model = train(
-            &Tune {
-                features: vec![pitch, Volume],
-                ..Tune::thesis()
-            },
-            &corpus,
-        );
+        let tune = Tune {
+            features: vec![pitch, Volume],
+            ..Tune::thesis()
+        };
+        let model = train(&tune, &corpus);
         let evidence = |notes: &Notes| scores(&model, &sung(notes, 300))[0];
         evidence(RISING) - evidence(&higher)
     };
+    let [normalised, absolute] = [NormalisedPitch, Pitch].map(loss);
     assert!(
-        loss(NormalisedPitch).abs() < 0.3 && loss(Pitch) > 1.0,
-        "{} {}",
-        loss(NormalisedPitch),
-        loss(Pitch)
+        normalised.abs() < 0.3 && absolute > 1.0,
+        "{normalised} {absolute}"
     );
 }
 
@@ -128,15 +112,11 @@ fn baum_welch_moves_a_model_to_the_mean_of_its_pool() {
         ..Tune::thesis()
     };
     let [before, after] = [0, 10].map(|iterations| {
-        train(
-            &Tune {
-                iterations,
-                ..tune.clone()
-            },
-            &corpus,
-        )
-        .call_models()[0]
-            .clone()
+        let tune = Tune {
+            iterations,
+            ..tune.clone()
+        };
+        train(&tune, &corpus).call_models()[0].clone()
     });
     let hz = |model: &CallModel| model.gaussians.means()[(0, 1)].exp2();
     assert!(
@@ -153,19 +133,14 @@ fn baum_welch_moves_a_model_to_the_mean_of_its_pool() {
 fn a_loop_takes_any_number_of_rounds_and_a_counted_one_knows_how_many() {
     let corpus = corpus_of(&[&repeated(3), &repeated(7)], 300);
     let model = |repetition| {
-        train(
-            &Tune {
-                repetition,
-                ..Tune::thesis()
-            },
-            &corpus,
-        )
+        let tune = Tune {
+            repetition,
+            ..Tune::thesis()
+        };
+        train(&tune, &corpus)
     };
-    let (as_sung, looped, counted) = (
-        model(Repetition::AsSung),
-        model(Repetition::Looped),
-        model(Repetition::Counted),
-    );
+    let [as_sung, looped, counted] =
+        [Repetition::AsSung, Repetition::Looped, Repetition::Counted].map(model);
     let twelve = sung(&repeated(12), 300);
     assert!(scores(&looped, &twelve)[0] > scores(&as_sung, &twelve)[0] + 0.5);
     assert_eq!(
@@ -184,24 +159,14 @@ fn an_optional_note_may_be_missing() {
     let corpus = corpus_of(&[RISING], 300);
     let without_last = sung(&RISING[..3], 300);
     for base in [Tune::thesis(), whole_calls()] {
-        let score = |optional_notes| {
-            scores(
-                &train(
-                    &Tune {
-                        optional_notes,
-                        ..base.clone()
-                    },
-                    &corpus,
-                ),
-                &without_last,
-            )[0]
-        };
-        assert!(
-            score(true) > score(false) + 0.1,
-            "{} {}",
-            score(true),
-            score(false)
-        );
+        let [optional, required] = [true, false].map(|optional_notes| {
+            let tune = Tune {
+                optional_notes,
+                ..base.clone()
+            };
+            scores(&train(&tune, &corpus), &without_last)[0]
+        });
+        assert!(optional > required + 0.1, "{optional} {required}");
     }
 }
 

@@ -5,14 +5,12 @@ fn like_calls_are_pooled_and_unlike_ones_are_not() {
     let pause: &Notes = &[(0.0, 1000)];
     let corpus = corpus_of(&[&[RISING, pause, FALLING, pause, RISING].concat()], 500);
     let pools = |pooling| {
-        let model = train(
-            &Tune {
-                pooling,
-                calls: 3,
-                ..whole_calls()
-            },
-            &corpus,
-        );
+        let tune = Tune {
+            pooling,
+            calls: 3,
+            ..whole_calls()
+        };
+        let model = train(&tune, &corpus);
         let mut calls: Vec<usize> = model.call_models().iter().map(CallModel::calls).collect();
         calls.sort_unstable();
         calls

@@ -1,10 +1,11 @@
-//! Turns a recording into calls: from its marks if it has any, and otherwise from its loudness.
+//! Finds the calls and notes of a training recording, from its marks if it has any, and otherwise
+//! from its loudness.
 
 use std::ops::Range;
 
-use super::call::{Call, Note, Repeat};
+use super::call::{Call, CallNote, Repeat};
 use super::features::{FeatureExtractor, TuneFrames};
-use super::{Scoring, Tune};
+use super::settings::{Scoring, Tune};
 use crate::corpus::marks::{Mark, MarkKind, PAUSE_SECONDS};
 use crate::features::loudest::loudest_window;
 use crate::sort::{sort_by_key, sort_descending};
@@ -13,28 +14,30 @@ use crate::sort::{sort_by_key, sort_descending};
 const MAX_CALL_SECONDS: f64 = 30.0;
 /// [`Tune::calls`] are taken from each stretch of this length.
 const STRETCH_SECONDS: f64 = 30.0;
-/// A frame counts towards the choice of a call by how far it is within this of the loudest.
+/// When calls are chosen, a frame's weight is its level above a floor this many dB under the
+/// recording's loudest frame.
 const CHOICE_DB: f32 = 25.0;
-/// Where no frame is a note, those within this of the strongest stand in.
+/// If no frame is loud enough to be a note, the frames within this many dB of the strongest count
+/// as notes.
 const FAINT_DB: f32 = 10.0;
-/// A call has an excerpt only if it is this much longer.
+/// An excerpt is taken only from a call that is at least this many times as long.
 const EXCERPT_RATIO: f64 = 1.4;
 
-pub(super) struct Transcriber<'a> {
+pub(super) struct CallFinder<'a> {
     pub settings: &'a Tune,
     pub extractor: &'a FeatureExtractor,
     pub sound: &'a TuneFrames,
 }
 
 /// The marks of one call.
-struct MarkedCall<'m> {
+struct MarkGroup<'m> {
     name: &'m str,
     samples: Range<usize>,
     /// Its notes and silences.
     micro: Vec<&'m Mark>,
 }
 
-impl<'m> MarkedCall<'m> {
+impl<'m> MarkGroup<'m> {
     fn new(first: &'m Mark, micro: Vec<&'m Mark>) -> Self {
         Self {
             name: &first.call,
@@ -44,7 +47,7 @@ impl<'m> MarkedCall<'m> {
     }
 }
 
-impl Transcriber<'_> {
+impl CallFinder<'_> {
     /// The recording's calls, the best first. Those that no mark names are called `class`.
     pub fn calls(&self, class: &str, marks: &[Mark]) -> Vec<Call> {
         let all = 0..self.sound.len();
@@ -88,11 +91,12 @@ impl Transcriber<'_> {
         calls
     }
 
-    /// Each macro mark with the micro marks in it, and then the runs of micro marks that are in none.
-    fn grouped<'m>(&self, marks: &'m [Mark]) -> Vec<MarkedCall<'m>> {
+    /// Groups the marks into calls: first each whole-call mark with the notes and silences in it,
+    /// and then the runs of notes that lie in no such mark.
+    fn grouped<'m>(&self, marks: &'m [Mark]) -> Vec<MarkGroup<'m>> {
         let (whole, parts): (Vec<&Mark>, Vec<&Mark>) =
             marks.iter().partition(|mark| mark.kind == MarkKind::Call);
-        let mut groups = Vec::from_iter(whole.iter().map(|mark| MarkedCall::new(mark, Vec::new())));
+        let mut groups = Vec::from_iter(whole.iter().map(|mark| MarkGroup::new(mark, Vec::new())));
         let pause = (PAUSE_SECONDS * f64::from(self.extractor.sample_rate())) as usize;
         for part in parts {
             let middle = part.samples.start.midpoint(part.samples.end);
@@ -116,14 +120,14 @@ impl Transcriber<'_> {
                 .or_else(|| before().filter(|_| part.kind == MarkKind::Loopback));
             match owner {
                 Some(index) => {
-                    let MarkedCall { samples, micro, .. } = &mut groups[index];
+                    let MarkGroup { samples, micro, .. } = &mut groups[index];
                     if index >= whole.len() {
                         samples.end = samples.end.max(part.samples.end);
                     }
                     micro.push(part);
                 }
                 None if matches!(part.kind, MarkKind::Note { .. }) => {
-                    groups.push(MarkedCall::new(part, vec![part]))
+                    groups.push(MarkGroup::new(part, vec![part]))
                 }
                 None => {}
             }
@@ -131,8 +135,9 @@ impl Transcriber<'_> {
         groups
     }
 
+    /// The call that marks of notes and silences describe (the thesis's micro transcription).
     fn micro_call(&self, name: &str, marks: &[&Mark]) -> Option<Call> {
-        let (mut notes, mut repeat) = (Vec::<Note>::new(), None);
+        let (mut notes, mut repeat) = (Vec::<CallNote>::new(), None);
         for mark in marks {
             let frames = self.frames_of(&mark.samples);
             match mark.kind {
@@ -140,7 +145,7 @@ impl Transcriber<'_> {
                     let free = notes.last().map_or(0, |last| last.frames.end);
                     let frames = frames.start.max(free)..frames.end;
                     if !frames.is_empty() {
-                        notes.push(Note {
+                        notes.push(CallNote {
                             sub_states: sub_states.clamp(1, frames.len()),
                             frames,
                         });
@@ -164,7 +169,8 @@ impl Transcriber<'_> {
         })
     }
 
-    /// All the notes in `frames` as one call, unless they are too long for that.
+    /// The notes that are found in `frames`, as one call. If they span too long for one, the
+    /// loudest calls among them are returned.
     fn macro_call(&self, name: &str, frames: Range<usize>) -> Vec<Call> {
         match Call::of(name, self.notes(frames.clone())) {
             Some(call) if self.is_bout(&call.frames) => self.loudest_calls(name, frames),
@@ -196,10 +202,11 @@ impl Transcriber<'_> {
         calls
     }
 
-    /// The heaviest run of notes without a pause in `window`. A note that barely overhangs stays whole.
-    fn call_in(&self, name: &str, notes: &[Note], window: Range<usize>) -> Option<Call> {
+    /// The run of notes in `window`, unbroken by a pause, that has the highest total weight. A note
+    /// that extends only a little past the window is kept whole, and others are cut at its edge.
+    fn call_in(&self, name: &str, notes: &[CallNote], window: Range<usize>) -> Option<Call> {
         let overhang = window.len() / 4;
-        let inside = |note: &Note| {
+        let inside = |note: &CallNote| {
             let Range { mut start, mut end } = note.frames;
             let overlaps = start < window.end && end > window.start;
             if start + overhang < window.start {
@@ -210,9 +217,9 @@ impl Transcriber<'_> {
             }
             overlaps.then(|| self.note(start..end))
         };
-        let inside: Vec<Note> = notes.iter().filter_map(inside).collect();
+        let inside: Vec<CallNote> = notes.iter().filter_map(inside).collect();
         let pause = self.extractor.frames_in(PAUSE_SECONDS);
-        let weight = |run: &[Note]| {
+        let weight = |run: &[CallNote]| {
             run.iter()
                 .flat_map(|note| note.frames.clone())
                 .map(|frame| self.weight(frame))
@@ -223,8 +230,8 @@ impl Transcriber<'_> {
         Call::of(name, heaviest.to_vec())
     }
 
-    fn without(&self, notes: Vec<Note>, taken: &Range<usize>) -> Vec<Note> {
-        let rest = |Note { frames, .. }| {
+    fn without(&self, notes: Vec<CallNote>, taken: &Range<usize>) -> Vec<CallNote> {
+        let rest = |CallNote { frames, .. }| {
             [
                 frames.start..frames.end.min(taken.start),
                 frames.start.max(taken.end)..frames.end,
@@ -238,7 +245,7 @@ impl Transcriber<'_> {
             .collect()
     }
 
-    fn notes(&self, frames: Range<usize>) -> Vec<Note> {
+    fn notes(&self, frames: Range<usize>) -> Vec<CallNote> {
         let sound = self.sound;
         let faint = !frames.clone().any(|frame| sound.is_note(frame));
         let least_db = self.strongest(&frames) - FAINT_DB;
@@ -256,8 +263,8 @@ impl Transcriber<'_> {
             .collect()
     }
 
-    fn note(&self, frames: Range<usize>) -> Note {
-        Note::split(
+    fn note(&self, frames: Range<usize>) -> CallNote {
+        CallNote::split(
             frames,
             self.settings.state_frames(self.extractor.frame_rate()),
         )
@@ -268,7 +275,7 @@ impl Transcriber<'_> {
     }
 
     /// The weight of each of `frames`, which is zero outside the notes.
-    fn weights(&self, notes: &[Note], frames: &Range<usize>) -> Vec<f32> {
+    fn weights(&self, notes: &[CallNote], frames: &Range<usize>) -> Vec<f32> {
         let mut weights = vec![0.0; frames.len()];
         for frame in notes.iter().flat_map(|note| note.frames.clone()) {
             weights[frame - frames.start] = self.weight(frame);
