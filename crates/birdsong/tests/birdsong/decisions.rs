@@ -10,7 +10,7 @@ use rand::rngs::ChaCha12Rng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
-use crate::{IDENTIFIER, SPECIES, small, small_default, unseen, write};
+use crate::{IDENTIFIER, SPECIES, short_corpus, small, small_default, start_of, unseen, write};
 
 fn sound(samples: &[f32]) -> Recording {
     Recording::new("sound", samples, 24_000, FrontEnd::default()).unwrap()
@@ -82,9 +82,9 @@ fn gusts_and_a_siren_are_no_bird() {
 }
 
 #[test]
-fn a_search_keeps_no_system_that_only_repeats_another() {
+fn forward_selection_keeps_no_system_that_only_repeats_another() {
     let mut fusion = Fusion::of([Gmm::default(), Gmm::default()]);
-    fusion.selection = Selection::Earned;
+    fusion.selection = Selection::Forward;
     let corpus = synthetic::corpus(3, 2, 1).unwrap();
     assert_eq!(
         fusion.train(&corpus, Progress::SILENT).unwrap().weights(),
@@ -208,7 +208,7 @@ fn silence_hiss_and_hum_are_never_a_bird() {
 
 #[test]
 fn every_system_learns_from_one_recording_of_each_of_two_classes() {
-    let corpus = synthetic::corpus(2, 1, 1).unwrap();
+    let corpus = short_corpus(2, 1);
     for system in small(System::all()) {
         let identifier = Fusion::of([system.clone()])
             .train(&corpus, Progress::SILENT)
@@ -229,10 +229,7 @@ fn every_system_learns_from_one_recording_of_each_of_two_classes() {
 fn two_classes_accept_their_own_birds_and_few_others() {
     for recordings in [1, 3] {
         let identifier = small_default()
-            .train(
-                &synthetic::corpus(2, recordings, 1).unwrap(),
-                Progress::SILENT,
-            )
+            .train(&short_corpus(2, recordings), Progress::SILENT)
             .unwrap();
         let best: Vec<_> = (0..10)
             .map(|species| identifier.identify(&unseen(species)).unwrap().remove(0))
@@ -247,7 +244,7 @@ fn two_classes_accept_their_own_birds_and_few_others() {
 
 #[test]
 fn a_single_class_asks_for_a_background_and_then_works() {
-    let mut corpus = synthetic::corpus(1, 3, 1).unwrap();
+    let mut corpus = short_corpus(1, 3);
     let refusal = Fusion::default()
         .train(&corpus, Progress::SILENT)
         .unwrap_err();
@@ -366,7 +363,10 @@ fn a_band_shuts_out_what_lies_beyond_it() {
         corpus
             .add(
                 &synthetic::name(species),
-                with_cricket(&synthetic::recording(species, 1).unwrap(), 0.0),
+                with_cricket(
+                    &start_of(&synthetic::recording(species, 1).unwrap(), 48_000),
+                    0.0,
+                ),
             )
             .unwrap();
     }

@@ -1,4 +1,5 @@
-//! Model files of each format version give the answers that they always gave, and no altered one causes a panic.
+//! Model files of each format version give the answers that they gave when they were released, and
+//! no altered one causes a panic.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -141,7 +142,7 @@ fn a_model_of_any_task_goes_through_bytes() {
     }
 }
 
-/// The checksum is put right after each change, so that the checks behind it are reached.
+/// The checksum is recomputed after each change, so that loading reaches the later checks.
 #[test]
 fn an_altered_model_is_refused_or_runs_without_a_panic() {
     let rounds =

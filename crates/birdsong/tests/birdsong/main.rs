@@ -13,7 +13,7 @@ mod survey;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use birdsong::{Fusion, Identifier, Progress, Recording, System, Trainer, synthetic};
+use birdsong::{Corpus, Fusion, Identifier, Progress, Recording, System, Trainer, synthetic};
 
 const SPECIES: usize = 5;
 const ENTRIES: usize = 64;
@@ -32,7 +32,7 @@ fn small_default() -> Fusion {
     fusion
 }
 
-/// The same systems with small dictionaries of patches. A few invented birds need no more, and
+/// The same systems with small dictionaries of patches. A few synthetic birds need no more, and
 /// learning the usual ones takes most of the time of training.
 fn small(mut systems: Vec<System>) -> Vec<System> {
     for system in &mut systems {
@@ -43,6 +43,28 @@ fn small(mut systems: Vec<System>) -> Vec<System> {
         }
     }
     systems
+}
+
+/// The first `samples` of a recording.
+fn start_of(recording: &Recording, samples: usize) -> Recording {
+    let start = &recording.samples()[..samples];
+    Recording::new(recording.name(), start, 24_000, recording.front_end()).unwrap()
+}
+
+/// A synthetic corpus whose recordings are cut to two seconds. Training generates its negative
+/// examples at the length of the recordings, so it is quicker on these.
+fn short_corpus(species: usize, recordings: usize) -> Corpus {
+    let (whole, mut corpus) = (
+        synthetic::corpus(species, recordings, 1).unwrap(),
+        Corpus::default(),
+    );
+    for example in whole.examples() {
+        let class = &whole.classes()[example.class()];
+        corpus
+            .add(class, start_of(example.original(), 48_000))
+            .unwrap();
+    }
+    corpus
 }
 
 fn unseen(species: usize) -> Recording {

@@ -2,11 +2,10 @@ use std::fs;
 
 use birdsong::systems::{Dtw, Gmm, Tune};
 use birdsong::{
-    Corpus, Fusion, Identifier, LoadReport, ModelInfo, Progress, Recording, System, Task, Trainer,
-    synthetic,
+    Corpus, Fusion, Identifier, LoadReport, ModelInfo, Progress, System, Task, Trainer, synthetic,
 };
 
-use crate::{IDENTIFIER, small, unseen, write};
+use crate::{IDENTIFIER, small, start_of, unseen, write};
 
 #[test]
 fn a_saved_model_scores_exactly_as_before() {
@@ -34,15 +33,8 @@ fn one_thread_and_three_give_the_same_file() {
             let mut corpus = Corpus::default();
             for (species, seed) in [(0, 1), (0, 2), (1, 1), (1, 2)] {
                 let whole = synthetic::recording(species, seed).unwrap();
-                let first_song = Recording::new(
-                    "song",
-                    &whole.samples()[..30_000],
-                    24_000,
-                    whole.front_end(),
-                );
-                corpus
-                    .add(&synthetic::name(species), first_song.unwrap())
-                    .unwrap();
+                let first_song = start_of(&whole, 30_000);
+                corpus.add(&synthetic::name(species), first_song).unwrap();
             }
             Fusion::of(small(System::all()))
                 .train(&corpus, Progress::SILENT)

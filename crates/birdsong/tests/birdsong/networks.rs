@@ -1,4 +1,5 @@
-//! A source of embeddings beside our own systems. Its birds differ only above the working rate's band.
+//! Models with a source of embeddings. The birds here differ only above the default band, so only
+//! the network can tell them apart.
 
 use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use birdsong::dsp::StftSettings;
 use birdsong::events::{Detector, Event, Spotter, SpotterSettings};
 use birdsong::io::{Segment, write_wav};
-use birdsong::systems::{Embeddings, Patches};
+use birdsong::systems::{Embeddings, LocalPatches, Patches};
 use birdsong::{
     Annotated, Corpus, Embedder, Error, FrontEnd, Fusion, Identifier, IdentifyOptions, Network,
     NetworkFault, NetworkInfo, Progress, Recording, Result, System, Trainer,
@@ -116,6 +117,7 @@ fn a_network_hears_above_the_working_rate_in_clips_and_in_windows_of_a_file() {
         transposition_bands: 0,
     }
     .into();
+    fusion.systems[2] = LocalPatches { entries: 16 }.into();
     let identifier = fusion.train(&corpus(wide()), Progress::SILENT).unwrap();
     assert!(identifier.weights()[1] > identifier.weights()[0]);
 

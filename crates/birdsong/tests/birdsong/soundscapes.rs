@@ -2,7 +2,7 @@
 
 use birdsong::evaluation::{Experiment, measure_identification};
 use birdsong::io::{Presence, Segment};
-use birdsong::systems::LocalPatches;
+use birdsong::systems::{Gmm, LocalPatches};
 use birdsong::{
     Annotated, Corpus, FrontEnd, Fusion, Progress, Recogniser, Recording, Trainer, synthetic,
 };
@@ -25,7 +25,7 @@ fn chorus(species: &[usize], seed: u64) -> Vec<f32> {
     samples
 }
 
-/// A chorus after another, with the classes marked.
+/// Several choruses in a row, with the classes marked.
 fn soundscape(pieces: &[&[usize]], seed: u64) -> Annotated {
     let (mut samples, mut marks) = (Vec::new(), Vec::new());
     for (index, species) in (0u32..).zip(pieces) {
@@ -93,9 +93,8 @@ fn folds_keep_a_recording_together_unless_it_is_a_class_s_only_one() {
     let mut folds = one.in_memory().unwrap().folds(4);
     folds.sort();
     assert_eq!(folds, [vec![0, 1], vec![2], vec![5]]);
-    let local = LocalPatches { entries: 16 };
     let trials = Experiment::new(&one, None, Progress::SILENT)
-        .run(&local)
+        .run(&Gmm::default())
         .unwrap();
     assert_eq!((trials.trials.len(), trials.counts(None).marked), (4, 4));
 }
@@ -119,13 +118,14 @@ fn unlabelled_sound_teaches_what_is_common() {
 
 #[test]
 fn background_teaches_the_same_as_clips_and_joined_into_one_file() {
-    let clips = Vec::from_iter((2..8).map(|species| chorus(&[species], 1)));
+    let clip = |species, seed| chorus(&[species], seed)[..2 * RATE as usize].to_vec();
+    let clips = Vec::from_iter((2..8).map(|species| clip(species, 1)));
     let scores = |background: &[Vec<f32>]| {
         let mut corpus = Corpus::default();
         for seed in 0..4 {
             let songs = Recording::new(
                 "songs",
-                &chorus(&[seed % 2], seed as u64),
+                &clip(seed % 2, seed as u64),
                 RATE,
                 FrontEnd::default(),
             );
