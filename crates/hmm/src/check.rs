@@ -94,6 +94,13 @@ pub(crate) fn limit(what: &'static str, size: usize, limit: usize) -> Result<()>
     }
 }
 
+/// Checks that there is a frame for each of `count` clusters or components.
+pub(crate) fn enough_frames(name: &'static str, count: usize, frames: Frames<'_>) -> Result<()> {
+    some("frames", frames.ncols())?;
+    let allowed = "at most the number of frames";
+    range(name, count as f64, count <= frames.ncols(), allowed)
+}
+
 /// The results of some sequences, or the first error with the number of its sequence.
 pub(crate) fn each<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
     let results = results.into_iter().enumerate();

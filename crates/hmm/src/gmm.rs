@@ -3,6 +3,7 @@
 use maybe_rayon::prelude::*;
 use nalgebra::DMatrix;
 
+use crate::emission::{MAX_COMPONENTS, join};
 use crate::parallel::{GRAIN, reduce};
 use crate::train::em::{Limits, Proposal, iterate};
 use crate::{
@@ -32,7 +33,7 @@ pub struct Gmm(GaussianMixtures);
 
 impl Gmm {
     /// The most components that a mixture is trained or split to.
-    pub const MAX_COMPONENTS: usize = 1 << 16;
+    pub const MAX_COMPONENTS: usize = MAX_COMPONENTS;
 
     /// From weights, and means and variances with a column for each component.
     pub fn new(weights: Vec<f64>, means: DMatrix<f64>, variances: DMatrix<f64>) -> Result<Self> {
@@ -109,25 +110,21 @@ impl Gmm {
     /// This mixture after one update on the frames: MAP adaptation, if `options` has a relevance
     /// factor. See [`Update::adapt_means`].
     pub fn adapted<'a>(&self, frames: impl Into<Frames<'a>>, options: &Update) -> Result<Self> {
+        let (_, statistics) = self.expect(self.checked(frames.into())?)?;
         let mut adapted = self.clone();
-        adapted
-            .0
-            .update(&self.expect(self.checked(frames.into())?)?.1, options)?;
+        adapted.0.update(&statistics, options)?;
         Ok(adapted)
     }
 
-    /// Runs EM from the present parameters, with the limits and options in `training`.
+    /// Runs EM from the present parameters, with the limits and options in `training`. Its
+    /// `components`, `start` and `seed` are not used.
     pub fn train<'a>(
         &mut self,
         frames: impl Into<Frames<'a>>,
         training: &GmmTraining,
     ) -> Result<TrainingReport> {
-        self.run(
-            self.checked(frames.into())?,
-            training,
-            training.max_iterations,
-            &mut |_, _| (),
-        )
+        let frames = self.checked(frames.into())?;
+        self.run(frames, training, training.max_iterations, &mut |_, _| ())
     }
 
     fn checked<'a>(&self, frames: Frames<'a>) -> Result<Frames<'a>> {
@@ -173,9 +170,8 @@ impl Gmm {
             &|piece| {
                 let mut statistics = self.0.accumulator();
                 let frames = frames.columns(piece.start, piece.len());
-                let total =
-                    self.0
-                        .accumulate_and_score(&mut statistics, frames, &vec![1.0; piece.len()]);
+                let ones = vec![1.0; piece.len()];
+                let total = self.0.accumulate_and_score(&mut statistics, frames, &ones);
                 Ok((total, statistics))
             },
             &|all, (total, statistics)| {
@@ -189,6 +185,19 @@ impl Gmm {
             });
         }
         Ok((total, statistics))
+    }
+}
+
+impl GaussianMixtures {
+    /// Joins mixtures that were trained one by one.
+    pub fn from_gmms<'a>(gmms: impl IntoIterator<Item = &'a Gmm>) -> Result<Self> {
+        let gmms: Vec<&Gmm> = gmms.into_iter().collect();
+        let means = join(gmms.iter().map(|gmm| gmm.means()))?;
+        let variances = join(gmms.iter().map(|gmm| gmm.variances()))?;
+        Self::new(
+            DiagonalGaussians::new(means, variances)?,
+            gmms.iter().map(|gmm| gmm.weights().to_vec()).collect(),
+        )
     }
 }
 
@@ -257,19 +266,8 @@ impl GmmTraining {
     ) -> Result<(Gmm, TrainingReport)> {
         let frames = frames.into();
         check::some("components", self.components)?;
-        check::limit(
-            "components in a mixture",
-            self.components,
-            Gmm::MAX_COMPONENTS,
-        )?;
-        check::some("frames", frames.ncols())?;
-        let enough = self.components <= frames.ncols();
-        check::range(
-            "the number of components",
-            self.components as f64,
-            enough,
-            "at most the number of frames",
-        )?;
+        check::limit("components in a mixture", self.components, MAX_COMPONENTS)?;
+        check::enough_frames("the number of components", self.components, frames)?;
         self.update.check(1, frames.nrows())?;
         let mut gmm = match self.start {
             GmmStart::KMeans => self.start_from_kmeans(frames)?,
@@ -286,7 +284,8 @@ impl GmmTraining {
             ..KMeans::new(self.components)
         };
         let (clusters, counts) = DiagonalGaussians::clusters(&kmeans, frames)?;
-        // Updates never raise a variance to the relative floor, so start above it.
+        // An update does not raise a variance that is already below the relative floor, so the
+        // start must meet it.
         let overall = DiagonalGaussians::single(frames)?;
         let variances = clusters
             .variances()
@@ -306,19 +305,19 @@ impl GmmTraining {
         frames: Frames<'_>,
         progress: &mut dyn FnMut(usize, f64),
     ) -> Result<Gmm> {
-        let mut gmm = Gmm(GaussianMixtures::singletons(DiagonalGaussians::single(
-            frames,
-        )?)?);
-        // Fresh halves part slowly at first, which must not pass for convergence.
-        let patient = Self {
+        let single = DiagonalGaussians::single(frames)?;
+        let mut gmm = Gmm(GaussianMixtures::singletons(single)?);
+        // The two halves of a split separate slowly at first, which must not pass for convergence.
+        let no_tolerance = Self {
             tolerance: 0.0,
             ..self.clone()
         };
         while gmm.weights().len() < self.components {
             let size = (2 * gmm.weights().len()).min(self.components);
             gmm = Gmm(gmm.0.split(size, self.seed.wrapping_add(size as u64))?);
-            // Small sizes are cheap, and decide the most.
-            gmm.run(frames, &patient, (256 / size).clamp(4, 32), progress)?;
+            // Small mixtures get more iterations, since they are cheap and shape all the later
+            // ones.
+            gmm.run(frames, &no_tolerance, (256 / size).clamp(4, 32), progress)?;
         }
         Ok(gmm)
     }

@@ -52,14 +52,7 @@ impl KMeans {
         let frames = frames.into();
         check::some("dimensions", frames.nrows())?;
         check::some("clusters", self.clusters)?;
-        check::some("frames", frames.ncols())?;
-        let enough = self.clusters <= frames.ncols();
-        check::range(
-            "the number of clusters",
-            self.clusters as f64,
-            enough,
-            "at most the number of frames",
-        )?;
+        check::enough_frames("the number of clusters", self.clusters, frames)?;
         check::non_negative("the tolerance", self.tolerance)?;
         check::frames(frames, frames.nrows())?;
 
@@ -77,8 +70,9 @@ impl KMeans {
         Ok(codebook)
     }
 
-    /// Each new centre is the best of a tile of candidates, drawn in proportion to their squared
-    /// distance from the centres so far. A sample of the frames is enough for this.
+    /// Greedy k-means++: each new centre is the best of eight candidates, which are drawn in
+    /// proportion to their squared distance from the centres so far. A sample of the frames is
+    /// enough for this.
     fn seed_centres(&self, frames: Frames<'_>) -> DMatrix<f64> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed);
         let size = (8 * self.clusters).max(8192).min(frames.ncols());
@@ -96,6 +90,7 @@ impl KMeans {
             Tiles::distances(&sample.select_columns(&candidates))
                 .score(sample.as_view(), &mut scores);
             let scores = scores.as_chunks::<TILE>().0;
+            // A score is minus a squared distance, so the highest sum is the least total distance.
             let mut gains = [0.0; TILE];
             for (scores, distance) in scores.iter().zip(&distances) {
                 gains
@@ -118,7 +113,8 @@ impl KMeans {
     }
 }
 
-/// The mean of each cluster. Empty clusters move to the frames that are worst served.
+/// The mean of each cluster. Empty clusters move to the frames that are furthest from their
+/// centres.
 fn moved_centres(frames: Frames<'_>, nearest: &[(usize, f64)], clusters: usize) -> DMatrix<f64> {
     let mut centres = DMatrix::zeros(frames.nrows(), clusters);
     let mut counts = vec![0usize; clusters];
@@ -177,11 +173,8 @@ impl Codebook {
     pub fn assign<'a>(&self, frames: impl Into<Frames<'a>>) -> Result<Vec<usize>> {
         let frames = frames.into();
         check::frames(frames, self.centres.nrows())?;
-        Ok(self
-            .nearest(frames)
-            .into_iter()
-            .map(|(centre, _)| centre)
-            .collect())
+        let nearest = self.nearest(frames).into_iter();
+        Ok(nearest.map(|(centre, _)| centre).collect())
     }
 
     /// Each frame's nearest centre, and its squared distance.

@@ -5,8 +5,8 @@ use fearless_simd_macros::simd;
 
 use crate::scaled::{exp_or_zero, larger, ln};
 
-/// Runs a block with `$states` as a constant if it is at most 4, or 8, so that loops over the
-/// states unroll.
+/// Runs a block with `$states` bound to `$count`. Small counts get a copy of the block in which it
+/// is a constant, so that loops over the states unroll. They go up to 4 unless others are given.
 macro_rules! unrolled {
     ($states:ident = $count:expr => $body:block) => {
         unrolled!($states = $count, [2, 3, 4] => $body)
@@ -84,7 +84,7 @@ pub(crate) fn max(values: &[f64]) -> f64 {
     fold(values, f64::NEG_INFINITY, larger)
 }
 
-/// Takes the largest logarithm off all of them, unless it is −∞, and returns it.
+/// Subtracts the largest logarithm from all of them, unless it is −∞, and returns it.
 #[inline(always)]
 pub(crate) fn subtract_max(logs: &mut [f64]) -> f64 {
     let peak = max(logs);
@@ -94,7 +94,7 @@ pub(crate) fn subtract_max(logs: &mut [f64]) -> f64 {
     peak
 }
 
-/// Makes logarithms those of a distribution, unless all are −∞, and returns what was taken off.
+/// Normalises log-probabilities, unless all are −∞, and returns the logarithm of their former sum.
 pub(crate) fn log_normalise(logs: &mut [f64]) -> f64 {
     let peak = subtract_max(logs);
     if peak == f64::NEG_INFINITY {
@@ -122,7 +122,7 @@ pub(crate) fn dot(first: &[f64], second: &[f64]) -> f64 {
     rest.iter().zip(last).fold(sum, |sum, (a, b)| sum + a * b)
 }
 
-/// Adds every row of a table to `sums`, which is as long as one.
+/// Adds every row of a table to `sums`, which is as long as a row.
 pub(crate) fn add_rows(table: &[f64], sums: &mut [f64]) {
     let add = |rows: &[f64], sums: &mut [f64]| {
         dispatch!(Level::new(), _ => for row in rows.chunks(sums.len()) {
@@ -220,7 +220,8 @@ fn ln_lanes<S: Simd>(simd: S, values: &mut [f64]) {
     ln(last).write_what_fits(rest);
 }
 
-/// The index at which `draw`, from 0 to 1, falls among probabilities. It is never one of zero.
+/// The index at which `draw`, from 0 to 1, falls among probabilities. It is never that of a
+/// probability of 0.
 pub fn pick(probabilities: impl Iterator<Item = f64>, mut draw: f64) -> usize {
     let mut picked = 0;
     for (index, probability) in probabilities.enumerate().filter(|&(_, p)| p > 0.0) {
@@ -233,7 +234,8 @@ pub fn pick(probabilities: impl Iterator<Item = f64>, mut draw: f64) -> usize {
     picked
 }
 
-/// The first of the highest scores, and its place.
+/// The index and the value of the highest score, the first if there are several.
+#[inline]
 pub(crate) fn highest(scores: &[f64]) -> (usize, f64) {
     let best = max(scores);
     (

@@ -22,7 +22,8 @@ use crate::{ParameterMap, Parameters, Result, check, vector};
 )]
 pub struct Categorical {
     probabilities: Vec<Vec<f64>>,
-    /// A column for each symbol, which is the score of a frame.
+    /// The log-probabilities, with a column for each symbol, so that scoring a frame copies one
+    /// column.
     logs: DMatrix<f64>,
 }
 

@@ -19,7 +19,8 @@ use crate::{Error, ParameterMap, Parameters, Result, check};
 )]
 pub struct SphericalGaussians(DiagonalGaussians);
 
-/// A set of Gaussians that share one full covariance. It stays as it is if any of them is frozen.
+/// A set of Gaussians that share one full covariance. Training leaves that covariance alone if any
+/// of them is frozen.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(
     feature = "serde",
@@ -82,7 +83,7 @@ impl TryFrom<DiagonalGaussians> for SphericalGaussians {
     type Error = Error;
 
     fn try_from(diagonal: DiagonalGaussians) -> Result<Self> {
-        // The offset leaves variances that are equal already exactly as they are.
+        // Averaging the differences from the first keeps variances that are already equal exact.
         let columns = diagonal.variances().column_iter();
         let variances: Vec<f64> = columns
             .map(|column| column[0] + column.add_scalar(-column[0]).mean())
@@ -104,7 +105,7 @@ impl TryFrom<FullGaussians> for TiedGaussians {
     }
 }
 
-/// Everything but the update is that of the Gaussians inside.
+/// Forwards every trait to the wrapped Gaussians, whose M-step is told to apply the constraint.
 macro_rules! delegate {
     ($outer:ty, $accumulator:ty) => {
         impl Emissions for $outer {

@@ -181,7 +181,7 @@ impl Trainable for DiagonalGaussians {
 }
 
 impl DiagonalGaussians {
-    /// The update. If `spherical`, each Gaussian gets one variance for all its dimensions.
+    /// The M-step. If `spherical`, each Gaussian gets one variance for all its dimensions.
     pub(super) fn estimate(
         &mut self,
         accumulator: &DiagonalAccumulator,
@@ -202,11 +202,7 @@ impl DiagonalGaussians {
             .map(|gaussian| seen((0, gaussian)).weight)
             .collect();
         let overall: Vec<Moments> = (0..dimensions)
-            .map(|d| {
-                (0..count)
-                    .map(|g| seen((d, g)))
-                    .fold(Moments::default(), Moments::merged)
-            })
+            .map(|d| (0..count).map(|g| seen((d, g))).sum())
             .collect();
 
         let mut updated = Updated::default();

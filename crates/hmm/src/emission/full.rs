@@ -26,7 +26,7 @@ use crate::{Error, ParameterMap, Parameters, Result, check};
 pub struct FullGaussians {
     means: DMatrix<f64>,
     covariances: Vec<DMatrix<f64>>,
-    pub(super) factors: Vec<Cholesky>,
+    factors: Vec<Cholesky>,
 }
 
 impl FullGaussians {
@@ -64,7 +64,7 @@ impl FullGaussians {
         )
     }
 
-    /// As [`Parameters::map_parameters`], with this name for a mean.
+    /// As [`Parameters::map_parameters`], with this name for the means.
     pub(super) fn map_named(&self, map: &mut ParameterMap<'_>, mean: &str) -> Result<Self> {
         let means = map.columns(mean, &self.means, Kind::Real);
         let covariances = self.covariances.iter().enumerate();
@@ -83,12 +83,26 @@ impl FullGaussians {
         &self.covariances
     }
 
+    /// Scores a block under one Gaussian. `out` has a value for each Gaussian and frame.
+    pub(super) fn score_rows(&self, gaussian: usize, rows: &Rows, out: &mut [f64]) {
+        let (factor, mean) = (&self.factors[gaussian], self.means.column(gaussian));
+        let (out, stride) = (&mut out[gaussian..], self.count());
+        rows.score(
+            &factor.inverse,
+            mean.as_slice(),
+            factor.constant,
+            out,
+            stride,
+        );
+    }
+
     /// The weighted sum of the log-densities of some frames under one Gaussian.
     pub(super) fn log_density(&self, gaussian: usize, frames: &Scatter) -> f64 {
         self.factors[gaussian].log_density(frames, self.means.column(gaussian).as_slice())
     }
 
-    /// The update. If `tied`, all get one covariance, which stays as it is if any is frozen.
+    /// The M-step. If `tied`, all the Gaussians get one covariance, which does not change if any of
+    /// them is frozen.
     pub(super) fn estimate(
         &mut self,
         accumulator: &FullAccumulator,
@@ -100,20 +114,11 @@ impl FullGaussians {
         options.check(count, dimensions)?;
         super::check_prior(self, prior)?;
         let seen = accumulator.scatters(count, dimensions)?;
-        let from_prior: Vec<Scatter> = (0..count)
-            .map(|g| {
-                Scatter::new(
-                    options.relevance,
-                    prior.means.column(g).into(),
-                    &prior.covariances[g],
-                )
-            })
-            .collect();
-        let all: Vec<Scatter> = seen
-            .iter()
-            .zip(&from_prior)
-            .map(|(seen, from_prior)| seen.merged(from_prior))
-            .collect();
+        let from_prior = Vec::from_iter((0..count).map(|g| {
+            let mean = prior.means.column(g).into();
+            Scatter::new(options.relevance, mean, &prior.covariances[g])
+        }));
+        let all = Vec::from_iter((0..count).map(|g| seen[g].merged(&from_prior[g])));
         let (frames, overall) = totals(&seen, dimensions);
 
         let mut report = UpdateReport::default();
@@ -161,12 +166,7 @@ impl FullGaussians {
 
 /// The weight of each distribution, and the moments of all frames in each of the first `rows`.
 pub(super) fn totals(scatters: &[Scatter], rows: usize) -> (Vec<f64>, Vec<Moments>) {
-    let overall = |row| {
-        scatters
-            .iter()
-            .map(|scatter| scatter.row(row))
-            .fold(Moments::default(), Moments::merged)
-    };
+    let overall = |row| scatters.iter().map(|scatter| scatter.row(row)).sum();
     (
         scatters.iter().map(|scatter| scatter.weight).collect(),
         (0..rows).map(overall).collect(),
@@ -202,18 +202,8 @@ impl Emissions for FullGaussians {
             for row in 0..self.dimensions() {
                 rows.push((0..block.ncols()).map(|t| block[(row, t)]));
             }
-            for (gaussian, factor) in self.factors.iter().enumerate() {
-                let (mean, out) = (
-                    self.means.column(gaussian),
-                    &mut out[first * self.count() + gaussian..],
-                );
-                rows.score(
-                    &factor.inverse,
-                    mean.as_slice(),
-                    factor.constant,
-                    out,
-                    self.count(),
-                );
+            for gaussian in 0..self.count() {
+                self.score_rows(gaussian, &rows, &mut out[first * self.count()..]);
             }
         }
     }
@@ -232,11 +222,8 @@ impl Trainable for FullGaussians {
 
     fn expected_log_likelihood(&self, accumulator: &FullAccumulator) -> Option<f64> {
         let seen = accumulator.scatters(self.count(), self.dimensions()).ok()?;
-        Some(
-            (0..self.count())
-                .map(|gaussian| self.log_density(gaussian, &seen[gaussian]))
-                .sum(),
-        )
+        let own = |gaussian| self.log_density(gaussian, &seen[gaussian]);
+        Some((0..self.count()).map(own).sum())
     }
 
     fn merge(&self, accumulator: &mut FullAccumulator, other: FullAccumulator) -> Result<()> {

@@ -6,7 +6,7 @@ use super::update::{MIN_VARIANCE, is_collapsed};
 use super::{DiagonalGaussians, Frames, Trainable, Update};
 use crate::{KMeans, Result, check};
 
-/// A cluster of this many frames shows its own variance.
+/// A cluster needs this many frames for its own variance to be trusted.
 const MIN_CLUSTER: f64 = 10.0;
 
 /// The least distance between two values that differ by more than rounding, or infinity.
@@ -94,8 +94,9 @@ impl DiagonalGaussians {
                     .powi(2)
                     .min(overall.variances()[dimension]);
             for ((scatter, &count), &centre) in row.iter_mut().zip(&counts).zip(&centres) {
-                // One frame's worth of the pooled variance keeps a small cluster from being a
-                // spike. A cluster with a spread of its own must not be swamped by a wider one.
+                // The pooled variance is added as one more frame, so that a small cluster does not
+                // start as a spike. For a cluster with enough frames it is capped, so that a much
+                // wider cluster cannot swamp it.
                 let has_spread = count >= MIN_CLUSTER && !is_collapsed(*scatter / count, centre);
                 let extra = if has_spread {
                     pooled.min(*scatter)

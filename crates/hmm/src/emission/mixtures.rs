@@ -13,14 +13,17 @@ use super::{
 use crate::parallel::blocks;
 use crate::scaled::{MIN_LOG, larger};
 use crate::train::em::{dirichlet_gain, expected_log};
-use crate::{Gmm, ParameterMap, Parameters, Result, check, vector};
+use crate::{ParameterMap, Parameters, Result, check, vector};
+
+/// The most components that a mixture is trained or split to.
+pub(crate) const MAX_COMPONENTS: usize = 1 << 16;
 
 /// A set of mixtures of diagonal Gaussians.
 pub type GaussianMixtures = Mixtures<DiagonalGaussians>;
 
 /// A set of mixtures, whose components are any other set of emissions.
 ///
-/// Each mixture owns a run of the components, and they need not have equally many.
+/// Each mixture has its own consecutive components, and mixtures may differ in size.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(
     feature = "serde",
@@ -88,8 +91,8 @@ impl<C: Emissions> Mixtures<C> {
         &self.log_weights
     }
 
-    /// Leaves in `terms` each component's weighted likelihood over that of its mixture's best,
-    /// and in `peaks` the logarithm of that best.
+    /// The first half of log-sum-exp. `peaks` gets the largest weighted log-likelihood in each
+    /// mixture, and `terms` each component's weighted likelihood relative to that.
     fn terms(&self, frames: Frames<'_>, terms: &mut Vec<f64>, peaks: &mut [f64]) {
         terms.resize(frames.ncols() * self.log_weights.len(), 0.0);
         self.components.score(frames, terms);
@@ -112,7 +115,8 @@ impl<C: Emissions> Mixtures<C> {
 }
 
 impl<C: Trainable> Mixtures<C> {
-    /// Checks an update's arguments, and returns the options with components for mixtures.
+    /// Checks an update's arguments, and returns the options for the components, in which a frozen
+    /// mixture's components are frozen.
     fn for_components(
         &self,
         accumulator: &MixtureAccumulator<C::Accumulator>,
@@ -130,7 +134,7 @@ impl<C: Trainable> Mixtures<C> {
         })
     }
 
-    /// A report on components as one on their mixtures.
+    /// Converts the component numbers in a report to those of their mixtures.
     fn by_mixture(&self, mut report: UpdateReport) -> UpdateReport {
         for list in [&mut report.starved, &mut report.floored] {
             list.iter_mut()
@@ -140,8 +144,8 @@ impl<C: Trainable> Mixtures<C> {
         report
     }
 
-    /// `rule` gives a weight, up to a factor, from a component's number, its present weight, its
-    /// frames and those of its mixture.
+    /// Replaces the weights. `rule` gives an unnormalised weight from a component's number, its
+    /// present weight, its count of frames and that of its mixture.
     fn update_weights(
         &mut self,
         frames: &[f64],
@@ -151,11 +155,8 @@ impl<C: Trainable> Mixtures<C> {
         if !options.weights {
             return;
         }
-        let totals: Vec<f64> = self
-            .runs
-            .iter()
-            .map(|run| frames[run.clone()].iter().sum())
-            .collect();
+        let total = |run: &Range<usize>| frames[run.clone()].iter().sum::<f64>();
+        let totals = Vec::from_iter(self.runs.iter().map(total));
         for mixture in options.select(&totals, &mut UpdateReport::default()) {
             let (run, weights) = (self.runs[mixture].clone(), &mut self.weights[mixture]);
             for (weight, component) in weights.iter_mut().zip(run.clone()) {
@@ -169,7 +170,8 @@ impl<C: Trainable> Mixtures<C> {
         }
     }
 
-    /// Accumulates, and returns the weighted sum of the log-likelihoods that it found on the way.
+    /// Accumulates, and returns the weighted sum of the frames' log-likelihoods, which comes at no
+    /// extra cost.
     pub(crate) fn accumulate_and_score(
         &self,
         accumulator: &mut MixtureAccumulator<C::Accumulator>,
@@ -183,10 +185,8 @@ impl<C: Trainable> Mixtures<C> {
             self.terms(block, &mut terms, &mut peaks);
             for (t, terms) in terms.chunks_exact_mut(width).enumerate() {
                 for (mixture, run) in self.runs.iter().enumerate() {
-                    let (terms, weight) = (
-                        &mut terms[run.clone()],
-                        weights[(first + t) * count + mixture],
-                    );
+                    let terms = &mut terms[run.clone()];
+                    let weight = weights[(first + t) * count + mixture];
                     if weight == 0.0 {
                         terms.fill(0.0);
                         continue;
@@ -196,11 +196,9 @@ impl<C: Trainable> Mixtures<C> {
                     let scale = if sum > 0.0 { weight / sum } else { 0.0 };
                     terms.iter_mut().for_each(|term| *term *= scale);
                 }
-                accumulator
-                    .frames
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(frames, share)| *frames += *share);
+                for (frames, share) in accumulator.frames.iter_mut().zip(terms) {
+                    *frames += *share;
+                }
             }
             self.components
                 .accumulate(&mut accumulator.components, block, &terms);
@@ -210,23 +208,12 @@ impl<C: Trainable> Mixtures<C> {
 }
 
 impl GaussianMixtures {
-    /// Joins mixtures that were trained one by one.
-    pub fn from_gmms<'a>(gmms: impl IntoIterator<Item = &'a Gmm>) -> Result<Self> {
-        let gmms: Vec<&Gmm> = gmms.into_iter().collect();
-        let means = super::join(gmms.iter().map(|gmm| gmm.means()))?;
-        let variances = super::join(gmms.iter().map(|gmm| gmm.variances()))?;
-        Self::new(
-            DiagonalGaussians::new(means, variances)?,
-            gmms.iter().map(|gmm| gmm.weights().to_vec()).collect(),
-        )
-    }
-
     /// Grows every mixture to at least `components` by splitting its heaviest, one after another.
     ///
     /// The halves move 0.4 standard deviations either way in each dimension, in a random
     /// direction. Train after each doubling.
     pub fn split(&self, components: usize, seed: u64) -> Result<Self> {
-        check::limit("components in a mixture", components, Gmm::MAX_COMPONENTS)?;
+        check::limit("components in a mixture", components, MAX_COMPONENTS)?;
         check::table(components * self.count(), self.dimensions())?;
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let dimensions = self.dimensions();
@@ -314,15 +301,21 @@ impl<C: Trainable> Trainable for Mixtures<C> {
         ranks: &[f64],
     ) {
         /// The share of a frame that is spread over all components, so that none is left empty.
-        const LEAK: f64 = 0.05;
+        const SMOOTHING: f64 = 0.05;
         let mut shares = Vec::with_capacity(ranks.len() * self.log_weights.len());
         for (weights, rank) in weights.chunks_exact(self.count()).zip(ranks) {
             for (run, weight) in self.runs.iter().zip(weights) {
                 let size = run.len() as f64;
                 let chosen = run.start + (rank * size) as usize;
                 for component in run.clone() {
-                    let own = if component == chosen { 1.0 - LEAK } else { 0.0 };
-                    let share = weight * (own + LEAK / size);
+                    let own = if component == chosen {
+                        1.0 - SMOOTHING
+                    } else {
+                        0.0
+                    };
+                    // A component of weight 0 stays out of its mixture, as it does in EM.
+                    let is_used = f64::from(self.log_weights[component].is_finite());
+                    let share = is_used * weight * (own + SMOOTHING / size);
                     accumulator.frames[component] += share;
                     shares.push(share);
                 }
@@ -334,12 +327,8 @@ impl<C: Trainable> Trainable for Mixtures<C> {
 
     fn expected_log_likelihood(&self, accumulator: &Self::Accumulator) -> Option<f64> {
         let chosen = expected_log(&accumulator.frames, self.weights.iter().flatten().copied());
-        Some(
-            chosen
-                + self
-                    .components
-                    .expected_log_likelihood(&accumulator.components)?,
-        )
+        let sums = &accumulator.components;
+        Some(chosen + self.components.expected_log_likelihood(sums)?)
     }
 
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator) -> Result<()> {
@@ -348,8 +337,8 @@ impl<C: Trainable> Trainable for Mixtures<C> {
             .merge(&mut accumulator.components, other.components)
     }
 
-    /// Weights follow Reynolds's rule, which is usual for one step of adaptation: each moves as
-    /// far as its own frames justify.
+    /// Weights follow Reynolds's rule, which is usual for one step of adaptation: each moves
+    /// towards its estimate by frames / (frames + relevance).
     fn update(
         &mut self,
         accumulator: &Self::Accumulator,
@@ -360,12 +349,12 @@ impl<C: Trainable> Trainable for Mixtures<C> {
             .components
             .update(&accumulator.components, &for_components)?;
         self.update_weights(&accumulator.frames, options, |_, present, frames, total| {
-            let trust = if options.relevance > 0.0 {
+            let adaptation = if options.relevance > 0.0 {
                 frames / (frames + options.relevance)
             } else {
                 1.0
             };
-            trust * frames / total + (1.0 - trust) * present
+            adaptation * frames / total + (1.0 - adaptation) * present
         });
         Ok(self.by_mixture(report))
     }
@@ -435,11 +424,8 @@ impl<C: Sortable> Sortable for Mixtures<C> {
     }
 
     fn select(&self, emissions: &[usize]) -> Result<Self> {
-        let components = Vec::from_iter(
-            super::selected(&self.runs, emissions)?
-                .into_iter()
-                .flatten(),
-        );
+        let runs = super::selected(&self.runs, emissions)?;
+        let components = Vec::from_iter(runs.into_iter().flatten());
         Self::new(
             self.components.select(&components)?,
             super::selected(&self.weights, emissions)?,

@@ -29,6 +29,7 @@ pub use either::Either;
 pub use factor::{Factor, FactorAccumulator};
 pub use full::FullGaussians;
 pub(crate) use initial::join;
+pub(crate) use mixtures::MAX_COMPONENTS;
 pub use mixtures::{GaussianMixtures, MixtureAccumulator, Mixtures};
 pub use product::Product;
 pub use regression::Regression;
@@ -84,7 +85,7 @@ pub trait Emissions: Sync {
     /// # Panics
     ///
     /// It may if the frames have not passed [`check`](Self::check), or `out` has the wrong length.
-    /// [`log_likelihoods`](Self::log_likelihoods) sees to both.
+    /// [`log_likelihoods`](Self::log_likelihoods) makes sure of both.
     fn score(&self, frames: Frames<'_>, out: &mut [f64]);
 
     /// Whether these frames can be scored. By default they must be finite and of the right size.
@@ -133,7 +134,7 @@ pub trait Trainable: Emissions {
     /// Sufficient statistics.
     type Accumulator: Send;
 
-    /// The statistics of no frames.
+    /// Empty statistics.
     fn accumulator(&self) -> Self::Accumulator;
 
     /// Adds frames. `weights` is laid out as [`Emissions::score`] lays out its results, and holds
@@ -144,9 +145,10 @@ pub trait Trainable: Emissions {
     /// It may if the frames have not passed [`Emissions::check`], or a size is wrong.
     fn accumulate(&self, accumulator: &mut Self::Accumulator, frames: Frames<'_>, weights: &[f64]);
 
-    /// As [`accumulate`](Self::accumulate), for a start of [`Model::fit`](crate::Model::fit). `ranks`
-    /// orders the frames that are dealt to each distribution, from 0 to 1. A mixture deals them on
-    /// to its components by it, since equal components would never part.
+    /// As [`accumulate`](Self::accumulate), when [`Model::fit`](crate::Model::fit) makes starting
+    /// values. `ranks` gives each frame's rank, from 0 to 1, among the frames of its distribution.
+    /// A mixture divides the frames among its components by rank, since EM would never separate
+    /// equal components.
     fn accumulate_start(
         &self,
         accumulator: &mut Self::Accumulator,
@@ -158,7 +160,8 @@ pub trait Trainable: Emissions {
     }
 
     /// The weighted sum of the log-likelihoods of the accumulated frames under these parameters, up
-    /// to a constant, if the statistics tell it. They may have been gathered under others.
+    /// to a constant, or `None` if the statistics do not determine it. The statistics may have been
+    /// gathered under other parameters.
     ///
     /// With it, standard errors need far fewer passes over the data.
     fn expected_log_likelihood(&self, _accumulator: &Self::Accumulator) -> Option<f64> {
@@ -210,9 +213,9 @@ pub trait Sample: Emissions {
 
 /// Emissions with a distribution function, which pseudo-residuals need.
 pub trait Cdf: Emissions {
-    /// The probabilities, under one distribution, of a value below and of one above that in one
-    /// row of a frame. Each has half the probability of the value itself. `None` means that the
-    /// value is missing, or is not emitted.
+    /// The lower and the upper tail probability of the value in one row of a frame, under one
+    /// distribution. For a discrete value, each tail includes half the probability of the value
+    /// itself. `None` means that the value is missing, or is a predictor.
     ///
     /// # Panics
     ///

@@ -1,4 +1,4 @@
-//! Weighted means and variances that keep their digits wherever the values lie.
+//! Weighted means and variances that stay accurate however far the values lie from 0.
 
 use std::f64::consts::TAU;
 
@@ -28,25 +28,27 @@ impl Moments {
         }
     }
 
-    /// Of values with a weight each. `room` is as long as they are.
+    /// The moments of weighted values. `scratch` must be as long as they are.
     #[inline(always)]
-    pub fn of(values: &[f64], weights: &[f64], room: &mut [f64]) -> Self {
+    pub fn of(values: &[f64], weights: &[f64], scratch: &mut [f64]) -> Self {
         let (weight, heaviest) = (vector::sum(weights), vector::highest(weights).0);
         if weight <= 0.0 {
             return Self::default();
         }
         let origin = values[heaviest];
-        room.iter_mut()
+        scratch
+            .iter_mut()
             .zip(values)
             .for_each(|(deviation, value)| *deviation = value - origin);
-        let offset = vector::dot(room, weights) / weight;
-        room.iter_mut()
+        let offset = vector::dot(scratch, weights) / weight;
+        scratch
+            .iter_mut()
             .for_each(|deviation| *deviation = (*deviation - offset).powi(2));
         Self {
             weight,
             origin,
             offset,
-            scatter: vector::dot(room, weights),
+            scatter: vector::dot(scratch, weights),
         }
     }
 
@@ -54,7 +56,7 @@ impl Moments {
         *self = self.merged(Self::new(weight, value, 0.0));
     }
 
-    /// The pairwise update of Chan, Golub and LeVeque, from the heavier side.
+    /// The pairwise update of Chan, Golub and LeVeque. The origin of the heavier side is kept.
     pub fn merged(self, other: Self) -> Self {
         let (heavy, light) = if self.weight >= other.weight {
             (self, other)
@@ -90,5 +92,11 @@ impl Moments {
             return 0.0;
         }
         -0.5 * self.weight * ((TAU * variance).ln() + self.mean_square(mean) / variance)
+    }
+}
+
+impl std::iter::Sum for Moments {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Self::merged)
     }
 }

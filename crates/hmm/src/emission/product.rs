@@ -41,7 +41,7 @@ pub struct Product<F = Factor> {
     missing: Vec<usize>,
 }
 
-/// One factor in its place.
+/// One factor, with the rows of a frame that it scores.
 struct Part<'a, F> {
     factor: &'a F,
     rows: Range<usize>,
@@ -53,7 +53,7 @@ impl<F: Emissions> Part<'_, F> {
         self.may_be_missing && self.factor.is_missing(&frame[self.rows.clone()])
     }
 
-    /// The numbers of the frames that this factor is not missing from, and its rows of them.
+    /// The numbers of the frames in which this factor is not missing, and its rows of those frames.
     fn present(&self, frames: &Frames<'_>) -> (Vec<usize>, DMatrix<f64>) {
         let kept: Vec<usize> = (0..frames.ncols())
             .filter(|&t| !self.is_missing(frame(frames, t)))
@@ -112,8 +112,8 @@ impl<F: Emissions> Product<F> {
     /// Declares that NaN means a missing value in these factors, counted from 0. A missing value
     /// says nothing about the state, and is left out of its factor's training.
     ///
-    /// A regression is missing if any of its rows is. A Gaussian over several rows must lack all
-    /// or none; for rows that go missing one by one, give each its own factor. A product may
+    /// A regression is missing if any of its rows is. For a Gaussian over several rows, all must be
+    /// NaN or none; for rows that go missing one by one, give each its own factor. A product may
     /// have just one factor for this purpose.
     pub fn with_missing(mut self, factors: impl IntoIterator<Item = usize>) -> Result<Self> {
         for factor in factors {
@@ -161,30 +161,23 @@ impl<F: Emissions> Emissions for Product<F> {
         for (first, block) in blocks(&frames, frames.nrows()) {
             for part in self.parts() {
                 let (kept, values) = part.present(&block);
-                part.factor
-                    .check(values.as_view())
-                    .map_err(|error| match error {
-                        Error::BadFrame {
-                            frame,
-                            row,
-                            value,
-                            allowed,
-                        } => Error::BadFrame {
-                            frame: first + kept[frame],
-                            row: part.rows.start + row,
-                            value,
-                            allowed: match (value.is_nan(), part.may_be_missing) {
-                                (false, _) => allowed,
-                                (true, false) => {
-                                    "a number, unless Product::with_missing declares it missing"
-                                }
-                                (true, true) => {
-                                    "a number, unless all the rows of its factor are missing"
-                                }
-                            },
-                        },
-                        other => other,
-                    })?;
+                let mut checked = part.factor.check(values.as_view());
+                if let Err(Error::BadFrame {
+                    frame,
+                    row,
+                    value,
+                    allowed,
+                }) = &mut checked
+                {
+                    (*frame, *row) = (first + kept[*frame], part.rows.start + *row);
+                    if value.is_nan() {
+                        *allowed = match part.may_be_missing {
+                            true => "a number, unless all the rows of its factor are missing",
+                            false => "a number, unless Product::with_missing declares it missing",
+                        };
+                    }
+                }
+                checked?;
             }
         }
         Ok(())
@@ -208,7 +201,8 @@ impl<F: Emissions> Emissions for Product<F> {
 }
 
 impl<F: Trainable> Product<F> {
-    /// Gives each factor the frames that it is not missing from. A start has `ranks`.
+    /// Accumulates for each factor the frames in which it is not missing. `ranks` are those of
+    /// [`Trainable::accumulate_start`].
     fn add(
         &self,
         accumulator: &mut [F::Accumulator],
@@ -301,12 +295,9 @@ impl<F: Trainable + Clone> Trainable for Product<F> {
         )?;
         let (mut all, mut factors) = (Updated::default(), self.factors.clone());
         for (index, part) in self.parts().enumerate() {
+            let floors = options.variance_floors.get(part.rows);
             let options = Update {
-                variance_floors: options
-                    .variance_floors
-                    .get(part.rows)
-                    .unwrap_or(&[])
-                    .to_vec(),
+                variance_floors: floors.unwrap_or(&[]).to_vec(),
                 ..options.clone()
             };
             let updated = factors[index].update_with_prior(

@@ -14,7 +14,7 @@ use crate::parallel::blocks;
 use crate::{Error, ParameterMap, Parameters, Result, check};
 
 pub(super) const NO_PREDICTORS: Error = Error::Unsupported(
-    "a regression has no model of its predictors; fill them in and call Sample::sample for each frame",
+    "a regression cannot draw its own predictors; put them in each frame and call Sample::sample",
 );
 
 /// A set of linear regressions with Gaussian noise: responses = intercept + slopes × predictors.
@@ -67,7 +67,8 @@ impl Regression {
         })
     }
 
-    /// `count` flat regressions, for [`Model::fit`](crate::Model::fit) to find the parameters of.
+    /// `count` regressions with all coefficients 0, for [`Model::fit`](crate::Model::fit) to find
+    /// the parameters of.
     pub fn standard(responses: usize, predictors: usize, count: usize) -> Result<Self> {
         let size = responses.saturating_add(predictors);
         check::table(size.saturating_mul(size), count.max(1))?;
@@ -97,8 +98,9 @@ impl Regression {
         })
     }
 
-    /// Puts the `order` frames before each frame under it, the latest first. The first `order`
-    /// frames are left out, so the likelihood is conditional on them.
+    /// Frames for an autoregression: each frame, followed in the same column by the `order` frames
+    /// before it, the latest first. The first `order` frames get no column, so the likelihood is
+    /// conditional on them.
     pub fn lagged<'a>(frames: impl Into<Frames<'a>>, order: usize) -> Result<DMatrix<f64>> {
         let frames = frames.into();
         let (rows, count) = frames.shape();
@@ -145,8 +147,8 @@ impl Regression {
             .sum()
     }
 
-    /// The scatter of frames whose predictors are like those in `all`, and whose responses follow
-    /// one regression.
+    /// The statistics of `weight` pseudo-frames, whose predictors are distributed as in `all` and
+    /// whose responses follow one regression.
     fn prior_scatter(&self, emission: usize, all: &Scatter, weight: f64) -> Scatter {
         let (responses, size) = (self.responses(), self.dimensions());
         let mut map = DMatrix::identity(size, size);
@@ -167,30 +169,20 @@ impl Regression {
 /// The scatter of the responses less the predictors' effect.
 fn residuals(frames: &Scatter, slopes: &DMatrix<f64>) -> Scatter {
     let responses = slopes.nrows();
-    frames.mapped(&DMatrix::from_fn(
-        responses,
-        frames.mean.len(),
-        |row, column| {
-            column
-                .checked_sub(responses)
-                .map_or(f64::from(row == column), |predictor| {
-                    -slopes[(row, predictor)]
-                })
-        },
-    ))
+    let cell = |row: usize, column: usize| match column.checked_sub(responses) {
+        Some(predictor) => -slopes[(row, predictor)],
+        None => f64::from(row == column),
+    };
+    frames.mapped(&DMatrix::from_fn(responses, frames.mean.len(), cell))
 }
 
-/// The slopes of least squares. Those that the frames leave open stay as they are.
+/// The least-squares slopes. In directions that the frames do not determine, the present slopes are
+/// kept.
 fn least_squares(frames: &Scatter, present: &DMatrix<f64>) -> Option<DMatrix<f64>> {
     let (responses, predictors) = present.shape();
-    let square = frames
-        .matrix
-        .view((responses, responses), (predictors, predictors))
-        .into_owned();
-    let cross = frames
-        .matrix
-        .view((responses, 0), (predictors, responses))
-        .into_owned();
+    let rows = frames.matrix.rows(responses, predictors);
+    let square = rows.columns(responses, predictors).into_owned();
+    let cross = rows.columns(0, responses).into_owned();
     let unexplained = cross - &square * present.transpose();
     Some(present + solve_semidefinite(&square, &unexplained)?.transpose())
 }
@@ -207,23 +199,14 @@ impl Emissions for Regression {
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
         let mut rows = Rows::default();
         for (first, block) in blocks(&frames, self.dimensions()) {
-            for (emission, factor) in self.noise.factors.iter().enumerate() {
+            for emission in 0..self.count() {
                 rows.reset(block.ncols());
                 for row in 0..self.responses() {
                     let frames = (0..block.ncols()).map(|t| super::frame(&block, t));
                     rows.push(frames.map(|frame| frame[row] - self.effect(emission, frame, row)));
                 }
-                let (mean, out) = (
-                    self.intercepts().column(emission),
-                    &mut out[first * self.count() + emission..],
-                );
-                rows.score(
-                    &factor.inverse,
-                    mean.as_slice(),
-                    factor.constant,
-                    out,
-                    self.count(),
-                );
+                let out = &mut out[first * self.count()..];
+                self.noise.score_rows(emission, &rows, out);
             }
         }
     }
@@ -261,7 +244,8 @@ impl Trainable for Regression {
         super::update_from_present(self, accumulator, options)
     }
 
-    /// The prior is Zellner's: it counts as frames with predictors like those of all the data.
+    /// The prior is Zellner's g-prior: pseudo-frames whose predictors are distributed like those of
+    /// all the data.
     fn update_with_prior(
         &mut self,
         accumulator: &FullAccumulator,
@@ -295,7 +279,8 @@ impl Trainable for Regression {
             if options.variances {
                 let mut estimate =
                     residuals.about(intercepts.column(index).as_slice()) / both.weight;
-                // The noise is what is left of the responses' scatter, and has its rounding.
+                // The residual variance is a difference of terms as large as the responses'
+                // variance, so its rounding error is judged against that.
                 let magnitudes = DVector::from_fn(self.responses(), |row, _| {
                     both.mean[row].abs()
                         + 1e9 * (both.matrix[(row, row)] / both.weight).abs().sqrt()

@@ -1,4 +1,4 @@
-//! The vector kernels of full covariances, which work on a block of frames turned on its side: each
+//! The vector kernels of full covariances, which work on a transposed block of frames: each
 //! dimension is a row, and a vector holds eight frames.
 
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use crate::vector::{Vector, WIDEST};
 
-/// The vectors that are worked on at once, so that no sum waits for the one before.
+/// How many vectors are processed together, to hide the latency of each addition.
 const GROUP: usize = 4;
 
 /// A row for each dimension, padded with zeros to whole groups of vectors.
@@ -19,7 +19,7 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    /// Empties it, for rows of so many frames.
+    /// Empties it, for rows of this many frames.
     pub fn reset(&mut self, frames: usize) {
         (self.frames, self.length) = (frames, frames.next_multiple_of(GROUP * WIDEST));
         self.values.clear();

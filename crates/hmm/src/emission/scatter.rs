@@ -12,7 +12,7 @@ use super::{Frames, Update, all_values, check_statistics};
 use crate::parallel::blocks;
 use crate::{Result, check, vector};
 
-/// A correlation matrix with an eigenvalue below this is singular but for rounding.
+/// A correlation matrix with an eigenvalue below this is singular, within rounding error.
 const SINGULAR: f64 = 1e-11;
 
 /// The weight, mean and scatter matrix of some frames.
@@ -33,8 +33,9 @@ impl Scatter {
         }
     }
 
-    /// Of the frames with these numbers and weights, unless there are none. `values` has all the
-    /// frames, of `size` values each. The weights are replaced by their roots.
+    /// The statistics of the frames with these numbers and weights, or `None` if there are none.
+    /// `values` holds all the frames, with `size` values each. The weights are replaced by their
+    /// square roots.
     fn of(
         values: &[f64],
         size: usize,
@@ -166,7 +167,8 @@ impl FullAccumulator {
             numbers.resize(block.ncols(), 0);
             shares.resize(block.ncols(), 0.0);
             for (index, sums) in self.sums.chunks_exact_mut(stride(size)).enumerate() {
-                // Whether a share counts cannot be predicted, so no branch depends on it.
+                // The frames of negligible weight are dropped without a branch, which would be
+                // mispredicted.
                 let mut used = 0;
                 for (t, weights) in weights.chunks_exact(count).enumerate() {
                     (numbers[used], shares[used]) = (t, weights[index]);
@@ -244,7 +246,8 @@ impl Cholesky {
     }
 }
 
-/// The eigenvalues and eigenvectors of a symmetric matrix, in units of these variances.
+/// The eigenvalues and eigenvectors of a symmetric matrix, after each variable is scaled by the
+/// square root of its entry in `units`.
 pub(super) fn eigen(
     matrix: &DMatrix<f64>,
     units: &[f64],
@@ -278,8 +281,8 @@ pub(crate) fn solve_semidefinite(
     Some(inverse * right)
 }
 
-/// Raises an estimate to its floors in every direction, not only along the axes, and says whether
-/// that changed it. In units of the floors, no eigenvalue stays below 1.
+/// Raises an estimate to its floors in every direction, not only along the axes, and returns
+/// whether that changed it. In units of the floors, no eigenvalue stays below 1.
 ///
 /// `magnitudes` are the sizes of the values in each dimension, and `overall` describes all frames.
 pub(super) fn apply_floors(
@@ -304,7 +307,8 @@ pub(super) fn apply_floors(
             },
         )
         .collect();
-    // Floors that the present covariance meets cannot lower the likelihood.
+    // The floors are lowered until the present covariance meets them, so that they cannot lower the
+    // likelihood.
     let met = eigen(present, &relative)?
         .eigenvalues
         .min()

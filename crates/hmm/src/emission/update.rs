@@ -20,9 +20,11 @@ pub struct Update {
     /// Emissions that do not change at all. Default: none.
     pub frozen: Vec<usize>,
     /// No variance shrinks below this share of the variance of all the frames in its dimension.
-    /// 1e-2 smooths a large mixture. Default: 0, which holds only a variance that would collapse:
-    /// at a millionth of that of all the frames, or where it is if that is less. A full covariance
-    /// is floored in every direction.
+    /// 1e-2 smooths a large mixture. A full covariance is floored in every direction.
+    ///
+    /// Default: 0, which floors only a variance that would collapse to rounding error. That one is
+    /// held at a millionth of the variance of all the frames, or at its present value if that is
+    /// less.
     pub relative_variance_floor: f64,
     /// The least variance in each dimension, in the frames' own units. For a log-normal it is that
     /// of the logarithm, for Student's t the squared scale, and for a von Mises 1 / concentration.
@@ -102,14 +104,15 @@ impl Update {
             .iter()
             .for_each(|&emission| frozen[emission] = true);
         let enough = |&emission: &usize| frames[emission] >= self.min_frames.max(1e-100);
-        let (fed, starved) = (0..frames.len())
+        let (selected, starved) = (0..frames.len())
             .filter(|&emission| !frozen[emission])
             .partition(enough);
         report.starved = starved;
-        fed
+        selected
     }
 
-    /// The floor that follows from all the frames in one dimension, or 0 for none.
+    /// The floor that is relative to the variance of all the frames in one dimension, or 0 for
+    /// none.
     pub(super) fn relative_floor(&self, overall: &Moments, collapsed: bool) -> f64 {
         let share = match self.relative_variance_floor {
             0.0 if collapsed => COLLAPSE_FLOOR,

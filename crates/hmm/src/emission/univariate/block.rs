@@ -13,8 +13,8 @@ use super::distribution::Support;
 use super::{Distribution, Family};
 use crate::vector::{exp_in_place, extremes, ln_in_place};
 
-/// The linear form cancels as many digits as a count or a shape has. From this size on, the
-/// densities keep them by their own slower forms.
+/// The linear form loses about as many digits as a count or a shape has. From this size on, the
+/// slower forms of the densities are used, which lose none.
 const MAX_LINEAR: usize = 2048;
 
 static LOG_FACTORIALS: LazyLock<Vec<f64>> = LazyLock::new(|| {
@@ -32,8 +32,8 @@ pub(super) struct Block<'a> {
     pub second: Cow<'a, [f64]>,
 }
 
-/// The cosine and the sine of an angle within about ±2π, by the series of its quarter. Unlike the
-/// standard library's, it can be vectorised.
+/// The cosine and the sine of an angle within about ±2π, by Taylor series at a quarter of the
+/// angle, and two doublings. Unlike the standard library's, it can be vectorised.
 #[inline(always)]
 fn cos_sin(angle: f64) -> (f64, f64) {
     let (square, mut cos, mut sin) = (angle * angle / 16.0, 1.0, 1.0);
@@ -45,7 +45,7 @@ fn cos_sin(angle: f64) -> (f64, f64) {
     double(double((cos, sin * angle / 4.0)))
 }
 
-/// Replaces each value, above −1 and up to 1e300, by the logarithm of one more.
+/// Replaces each value, above −1 and up to 1e300, by ln(1 + value).
 #[inline(always)]
 pub(super) fn ln_1p_in_place(values: &mut [f64]) {
     let mut logs = Vec::from_iter(values.iter().map(|value| 1.0 + value));
@@ -56,7 +56,7 @@ pub(super) fn ln_1p_in_place(values: &mut [f64]) {
     }
 }
 
-/// Sets each score from its distribution's coefficients and its frame's two numbers.
+/// Sets each score from its distribution's three coefficients and its frame's two statistics.
 #[inline(always)]
 fn fill(
     out: &mut [f64],
@@ -74,7 +74,8 @@ fn fill(
 }
 
 impl Distribution {
-    /// The three numbers that [`Block::score`] needs, unless its form would lose digits.
+    /// The three coefficients that [`Block::score`] needs, or `None` if the family has no fast form
+    /// or that form would lose precision.
     pub(super) fn coefficients(self) -> Option<[f64; 3]> {
         let gamma = |mass: f64, mean: f64, shape: f64| {
             let constant = mass.ln() + shape * (shape / mean).ln() - libm::lgamma(shape);
@@ -189,7 +190,7 @@ impl<'a> Block<'a> {
     fn score_by(&self, distributions: &[Distribution], all: &[[f64; 3]], out: &mut [f64]) {
         let (x, count) = (self.values, all.len());
         let linear = |[constant, a, b]: [f64; 3], u: f64, v: f64| constant + a * u + b * v;
-        let bell = |[constant, mean, scale]: [f64; 3], u: f64| {
+        let gaussian = |[constant, mean, scale]: [f64; 3], u: f64| {
             constant - 0.5 * ((u - mean) * scale).powi(2)
         };
         match distributions[0].family() {
@@ -198,15 +199,13 @@ impl<'a> Block<'a> {
                 let factorials = Vec::from_iter(x.iter().map(|&x| table[x as u32 as usize]));
                 fill(out, all, [x, &factorials], linear);
             }
-            Family::Bernoulli => fill(
-                out,
-                all,
-                [x, x],
-                |own, x, _| if x == 0.0 { own[0] } else { own[1] },
-            ),
-            Family::Normal => fill(out, all, [x, x], |own, x, _| bell(own, x)),
+            Family::Bernoulli => {
+                let pick = |[zero, one, _]: [f64; 3], x, _| if x == 0.0 { zero } else { one };
+                fill(out, all, [x, x], pick);
+            }
+            Family::Normal => fill(out, all, [x, x], |own, x, _| gaussian(own, x)),
             Family::LogNormal => fill(out, all, [&self.first, x], |own, log, _| {
-                bell(own, log) - log
+                gaussian(own, log) - log
             }),
             Family::VonMises | Family::Beta => fill(out, all, [&self.first, &self.second], linear),
             Family::WrappedCauchy => {
@@ -215,22 +214,14 @@ impl<'a> Block<'a> {
                 out.iter_mut().for_each(|log| *log = -*log);
             }
             Family::Weibull => {
-                let mut powers = vec![0.0; out.len()];
-                fill(
-                    &mut powers,
-                    all,
-                    [&self.first, x],
-                    |[_, log_scale, shape], log, _| (shape * (log - log_scale)).min(400.0),
-                );
+                let (mut powers, logs) = (vec![0.0; out.len()], [&self.first[..], x]);
+                fill(&mut powers, all, logs, |[_, log_scale, shape], log, _| {
+                    (shape * (log - log_scale)).min(400.0)
+                });
                 exp_in_place(&mut powers);
-                fill(
-                    out,
-                    all,
-                    [&self.first, x],
-                    |[constant, log_scale, shape], log, _| {
-                        constant + (shape - 1.0) * (log - log_scale)
-                    },
-                );
+                fill(out, all, logs, |[constant, log_scale, shape], log, _| {
+                    constant + (shape - 1.0) * (log - log_scale)
+                });
                 (out.iter_mut().zip(powers)).for_each(|(out, power)| *out -= power);
             }
             Family::StudentT => {
@@ -248,6 +239,7 @@ impl<'a> Block<'a> {
                         .for_each(|(out, (peak, power))| *out = peak - power * *out);
                 }
             }
+            // The two gamma families.
             _ => {
                 fill(out, all, [x, &self.first], linear);
                 let zeros = Vec::from_iter(distributions.iter().map(|one| one.log_density()(0.0)));
@@ -262,7 +254,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// By the densities themselves. Counts repeat, so one that was met before is copied.
+    /// Scores by the general density. Counts repeat often, so the scores of a recent equal value
+    /// are copied.
     fn score_each(&self, distributions: &[Distribution], out: &mut [f64]) {
         let densities = Vec::from_iter(distributions.iter().map(|one| one.log_density()));
         let (count, mut last_seen) = (densities.len(), [usize::MAX; 256]);

@@ -1,4 +1,5 @@
-//! What a family of distributions of one value has to say of itself, and the types that follow.
+//! The macro that defines families of univariate distributions, and the ranges and roles of their
+//! parameters.
 
 use std::f64::consts::TAU;
 
@@ -12,7 +13,7 @@ pub(super) const MAX_COUNT: f64 = 1e15;
 pub(super) const MIN_SHAPE: f64 = 1e-6;
 pub(super) const MAX_SHAPE: f64 = 1e10;
 
-/// What a parameter does, which decides the options that hold it fixed.
+/// The role of a parameter, which decides which options hold it fixed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     Mean,
@@ -38,7 +39,7 @@ pub(super) enum Range {
     Concentration,
 }
 
-/// The values that a family is over.
+/// The values that a family can emit.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Support {
     Counts,
@@ -51,7 +52,7 @@ pub(super) enum Support {
 }
 
 impl Support {
-    /// In words, and as a test.
+    /// A description for error messages, and a test of whether a value is in the support.
     pub fn test(self) -> (&'static str, fn(f64) -> bool) {
         match self {
             Self::Counts => ("a whole number from 0 to 1e15", |x| {
@@ -154,7 +155,7 @@ macro_rules! families {
                 match *self { $(Self::$name { $($field,)* } => { let $rng = rng; $draw })* }
             }
 
-            /// Shows `visit` each parameter in turn.
+            /// Calls `visit` with each parameter in turn.
             pub(super) fn fields(&mut self, mut visit: impl FnMut(Field<'_>)) {
                 match self { $(Self::$name { $($field,)* } => {$(
                     let (role, range) = (Role::$role, Range::$range);
@@ -218,7 +219,8 @@ impl Distribution {
         [0, 1].map(|side| (at[side] + before[side]) / 2.0)
     }
 
-    /// Passes the parameters with some roles through `map`. Their names end with `index`, if any.
+    /// Passes the parameters whose roles are free through `map`. Their names end with `index`, if
+    /// it is given.
     pub(super) fn map_roles(
         &mut self,
         map: &mut ParameterMap<'_>,

@@ -1,8 +1,9 @@
 //! The families of distributions of one value.
 //!
 //! A definition here is all that a family needs: it is then scored by its density, and estimated by
-//! [`numerically`](super::numerically). [`block`](super::block) and [`estimate`](super::estimate) add
-//! quicker ways for some. Saved models number the families, so a new one goes last.
+//! [`numerically`](super::numerically). [`block`](super::block), [`summary`](super::summary) and
+//! [`estimate`](super::estimate) add faster ways for some. Binary formats save a family by its
+//! position, so a new one must go last.
 
 use std::f64::consts::{PI, TAU};
 
@@ -130,7 +131,7 @@ families! {
 
     /// Successes in a known number of trials.
     Binomial over Counts {
-        /// How many trials there are. It is no parameter, so give it with
+        /// How many trials there are. It is never estimated, so give it with
         /// [`Univariate::from_distributions`](super::Univariate::from_distributions).
         trials = 1.0, Known, Whole;
         /// The probability of each success.
@@ -163,9 +164,9 @@ families! {
         own.map_or(mean, |own| rng.sample(own)).clamp(f64::MIN_POSITIVE, 1.0 - f64::EPSILON)
     };
 
-    /// Values above 0 that pass x with the probability exp(−(x / scale)^shape).
+    /// Values above 0 that exceed x with the probability exp(−(x / scale)^shape).
     Weibull over Amounts {
-        /// λ, which stands for the mean where that is held fixed.
+        /// λ. Options that hold the mean fixed hold this.
         scale = 1.0, Mean, Positive;
         /// k, which is 1 for an exponential.
         shape = 1.0, Shape, Shape;
@@ -255,19 +256,21 @@ pub(super) fn wrapped(angle: f64) -> f64 {
     }
 }
 
-/// Makes a wrapped Cauchy angle of this concentration uniform. Its negative does the reverse.
+/// Maps a wrapped Cauchy angle of this concentration to a uniform one. A negative concentration
+/// gives the inverse.
 fn stretched(angle: f64, concentration: f64) -> f64 {
     2.0 * ((1.0 + concentration) / (1.0 - concentration) * (angle / 2.0).tan()).atan()
 }
 
-/// `integral` is that of the density from the mean to an angle within ±π beyond it.
+/// The tails of an angle, measured from −π. `integral` integrates the density from the mean to an
+/// offset within ±π.
 fn circular_tails(x: f64, mean: f64, integral: &dyn Fn(f64) -> f64) -> [f64; 2] {
     let from_mean = |angle: f64| (angle - wrapped(angle)) / TAU + integral(wrapped(angle));
     let lower = (from_mean(wrapped(x) - mean) - from_mean(-PI - mean)).clamp(1e-12, 1.0 - 1e-12);
     [lower, 1.0 - lower]
 }
 
-/// By Simpson's rule.
+/// The integral of the von Mises density from its mean to an angle, by Simpson's rule.
 fn von_mises_integral(concentration: f64, angle: f64) -> f64 {
     const STEPS: usize = 512;
     let (mean, reach) = (0.0, 12.0 / concentration.sqrt());
@@ -306,7 +309,8 @@ fn poisson(rate: f64, rng: &mut dyn Rng) -> f64 {
     rand_distr::Poisson::new(rate.min(MAX_COUNT)).map_or(0.0, |poisson| rng.sample(poisson))
 }
 
-/// By rejection under a flat envelope, or under a Gaussian one: sin(θ/2) ≥ θ/π up to π.
+/// A draw of mean 0, by rejection sampling. The envelope is uniform for a small concentration and
+/// otherwise Gaussian, which bounds the density because sin(θ/2) ≥ θ/π up to π.
 fn von_mises(concentration: f64, rng: &mut dyn Rng) -> f64 {
     loop {
         let (angle, log_envelope) = if concentration < 1.0 {

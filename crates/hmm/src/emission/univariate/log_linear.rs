@@ -15,8 +15,9 @@ use crate::{Error, ParameterMap, Parameters, Result, check};
 
 /// The logarithm of a mean stays within this, so that no score overflows.
 const MAX_LOG_MEAN: f64 = 200.0;
-/// After a step of Fisher's scoring that gains fewer nats, the next would gain far fewer still.
-const SETTLED: f64 = 1.0;
+/// Fisher scoring stops after a step that gains fewer nats than this, since the next would gain far
+/// less again.
+const MIN_GAIN: f64 = 1.0;
 
 /// A set of Poisson, negative binomial or gamma regressions, one for each emission:
 /// ln mean = intercept + slopes × predictors + offset.
@@ -57,7 +58,7 @@ pub struct LogLinearAccumulator {
 }
 
 impl LogLinear {
-    /// `count` regressions on so many predictors, with all coefficients 0. The parameters are
+    /// `count` regressions on this many predictors, with all coefficients 0. The parameters are
     /// `intercept[state]`, `slope[state][predictor]`, and `size[state]` or `shape[state]`.
     pub fn new(family: Family, predictors: usize, count: usize) -> Result<Self> {
         check::limit("predictors", predictors, 1000)?;
@@ -108,7 +109,7 @@ impl LogLinear {
         })
     }
 
-    /// ln mean of each frame, from their rows.
+    /// The logarithm of the mean at each frame. `rows` holds the frames, a row at a time.
     fn log_means(&self, coefficients: &[f64], rows: &[Vec<f64>]) -> Vec<f64> {
         let mut logs = vec![coefficients[0]; rows[0].len()];
         let slopes = coefficients[1..]
@@ -119,6 +120,12 @@ impl LogLinear {
         }
         (logs.iter_mut()).for_each(|log| *log = log.clamp(-MAX_LOG_MEAN, MAX_LOG_MEAN));
         logs
+    }
+
+    /// The log-density of each frame under one emission, if that had these coefficients.
+    fn scores(&self, emission: usize, coefficients: &[f64], rows: &[Vec<f64>]) -> Vec<f64> {
+        let unit = self.units.distributions[emission];
+        log_densities(unit, &rows[0], &self.log_means(coefficients, rows))
     }
 
     /// An emission's distribution at one frame.
@@ -153,30 +160,21 @@ impl LogLinear {
         Ok(rows.split_at(self.dimensions()).into())
     }
 
-    /// The coefficients that fit weighted frames best, by Fisher's scoring with halved steps.
+    /// The coefficients that fit weighted frames best, by Fisher scoring with step halving.
     fn regressed(&self, emission: usize, rows: &[Vec<f64>], weights: &[f64]) -> Result<Vec<f64>> {
-        let (unit, present) = (
-            self.units.distributions[emission],
-            &self.coefficients[emission],
-        );
-        let height = |own: &[f64]| {
-            dot(
-                weights,
-                &log_densities(unit, &rows[0], &self.log_means(own, rows)),
-            )
-        };
+        let unit = self.units.distributions[emission];
+        let present = &self.coefficients[emission];
+        let objective = |own: &[f64]| dot(weights, &self.scores(emission, own, rows));
+        // The search starts from the present coefficients or from an intercept alone, if that is better.
         let mut flat = vec![0.0; present.len()];
         let exposure = dot(weights, &exponentials(&self.log_means(&flat, rows)));
         flat[0] = (dot(weights, &rows[0]) / exposure).ln().max(-MAX_LOG_MEAN);
-        let [flat, present] = [flat, present.clone()].map(|own| (height(&own), own));
+        let [flat, present] = [flat, present.clone()].map(|own| (objective(&own), own));
         let (mut reached, mut best) = if flat.0 > present.0 { flat } else { present };
-        // Centring keeps a large predictor apart from the intercept.
+        // Centring keeps a predictor that is far from 0 from being collinear with the intercept.
         let predictors = &rows[1..best.len()];
-        let centres = Vec::from_iter(
-            predictors
-                .iter()
-                .map(|row| dot(weights, row) / sum(weights)),
-        );
+        let centre = |row: &Vec<f64>| dot(weights, row) / sum(weights);
+        let centres = Vec::from_iter(predictors.iter().map(centre));
         let design = DMatrix::from_fn(weights.len(), best.len(), |t, k| {
             k.checked_sub(1)
                 .map_or(1.0, |k| predictors[k][t] - centres[k])
@@ -203,19 +201,16 @@ impl LogLinear {
             step[0] -= dot(&step.as_slice()[1..], &centres);
             let lengths = std::iter::successors(Some(1.0), |length| Some(length / 2.0)).take(12);
             let tried = |length: f64| {
-                Vec::from_iter(
-                    best.iter()
-                        .zip(&step)
-                        .map(|(own, step)| own + length * step),
-                )
+                let pairs = best.iter().zip(&step);
+                Vec::from_iter(pairs.map(|(own, step)| own + length * step))
             };
             let found = lengths
                 .map(tried)
-                .map(|own| (height(&own), own))
+                .map(|own| (objective(&own), own))
                 .find(|found| found.0 >= reached);
             let before = reached;
             (reached, best) = found.unwrap_or((reached, best));
-            if reached - before < SETTLED {
+            if reached - before < MIN_GAIN {
                 break;
             }
         }
@@ -234,12 +229,8 @@ fn exponentials(logs: &[f64]) -> Vec<f64> {
 fn log_densities(unit: Distribution, responses: &[f64], log_means: &[f64]) -> Vec<f64> {
     let (mut scores, mut means) = (vec![0.0; responses.len()], exponentials(log_means));
     if unit.family() == Family::Gamma {
-        let ratios = Vec::from_iter(
-            responses
-                .iter()
-                .zip(&means)
-                .map(|(y, mean)| (y / mean).max(1e-300)),
-        );
+        let pairs = responses.iter().zip(&means);
+        let ratios = Vec::from_iter(pairs.map(|(y, mean)| (y / mean).max(1e-300)));
         Block::new(Family::Gamma, &ratios).score(&[unit], &mut scores);
         (scores.iter_mut().zip(log_means)).for_each(|(score, log)| *score -= log);
         return scores;
@@ -286,14 +277,8 @@ impl Emissions for LogLinear {
 
     fn score(&self, frames: Frames<'_>, out: &mut [f64]) {
         let rows = Vec::from_iter(rows_of(&frames));
-        for (emission, (&unit, own)) in self
-            .units
-            .distributions
-            .iter()
-            .zip(&self.coefficients)
-            .enumerate()
-        {
-            let scores = log_densities(unit, &rows[0], &self.log_means(own, &rows));
+        for (emission, own) in self.coefficients.iter().enumerate() {
+            let scores = self.scores(emission, own, &rows);
             (out.chunks_exact_mut(self.count()).zip(scores))
                 .for_each(|(out, score)| out[emission] = score);
         }
@@ -322,21 +307,10 @@ impl Trainable for LogLinear {
 
     fn expected_log_likelihood(&self, accumulator: &LogLinearAccumulator) -> Option<f64> {
         let [rows, weights] = self.kept(accumulator).ok()?;
-        let each = self
-            .units
-            .distributions
-            .iter()
-            .zip(&self.coefficients)
-            .zip(weights);
-        Some(
-            each.map(|((&unit, own), weights)| {
-                dot(
-                    weights,
-                    &log_densities(unit, &rows[0], &self.log_means(own, rows)),
-                )
-            })
-            .sum(),
-        )
+        let each = self.coefficients.iter().zip(weights).enumerate();
+        let totals =
+            each.map(|(emission, (own, weights))| dot(weights, &self.scores(emission, own, rows)));
+        Some(totals.sum())
     }
 
     fn merge(
@@ -349,7 +323,8 @@ impl Trainable for LogLinear {
         Ok(())
     }
 
-    /// There is no prior, and a variance floor holds for a gamma at the mean of its responses.
+    /// There is no prior, and for a gamma, a variance floor applies to the variance at the mean
+    /// response.
     fn update(
         &mut self,
         accumulator: &LogLinearAccumulator,
@@ -373,21 +348,16 @@ impl Trainable for LogLinear {
                 new.coefficients[emission] = self.regressed(emission, rows, weights)?;
             }
             let log_means = self.log_means(&new.coefficients[emission], rows);
-            let height = |unit: &Distribution| {
+            let objective = |unit: &Distribution| {
                 Some(dot(weights, &log_densities(*unit, &rows[0], &log_means)))
             };
             let is_free = |role| role == Role::Shape && options.variances;
             let floor =
                 options.absolute_floor(0) / (dot(weights, &rows[0]) / frames[emission]).powi(2);
+            let floor = floor.max(100.0 / MAX_SHAPE);
             let unit = &mut new.units.distributions[emission];
             let floored = unit.family() != Family::Poisson
-                && numerically::estimate(
-                    unit,
-                    &height,
-                    &is_free,
-                    None,
-                    floor.max(100.0 / MAX_SHAPE),
-                );
+                && numerically::estimate(unit, &objective, &is_free, None, floor);
             report.floored.extend(floored.then_some(emission));
         }
         *self = Self::checked(new.units, new.coefficients, new.has_offset)?;

@@ -6,13 +6,13 @@ mod estimate;
 mod families;
 mod log_linear;
 mod numerically;
+mod summary;
 
 use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use rand::Rng;
 
-use super::moments::Moments;
 use super::tiles::NEGLIGIBLE_WEIGHT;
 use super::{
     Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, Updated, all_values,
@@ -20,11 +20,12 @@ use super::{
 use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
 use block::Block;
 use distribution::Role;
-use estimate::{Free, Summary};
+use estimate::Free;
 pub use families::{Distribution, Family};
 pub use log_linear::{LogLinear, LogLinearAccumulator};
+use summary::Summary;
 
-/// Frames that are accumulated together.
+/// How many frames are accumulated together.
 const BLOCK: usize = 512;
 
 /// A set of distributions of one value, all of one [`Family`].
@@ -75,10 +76,8 @@ impl Univariate {
 
     fn checked(distributions: Vec<Distribution>, options: Options) -> Result<Self> {
         check::some("distributions", distributions.len())?;
-        for distribution in distributions
-            .iter()
-            .chain(options.prior.iter().map(|prior| &prior.0))
-        {
+        let prior = options.prior.iter().map(|prior| &prior.0);
+        for distribution in distributions.iter().chain(prior) {
             check_family(&distributions[0], distribution)?;
             distribution.check()?;
         }
@@ -99,8 +98,9 @@ impl Univariate {
         self
     }
 
-    /// Keeps the last parameter out of training: the size, shape, σ, degrees of freedom or
-    /// concentration. A gamma of shape 1 is exponential, and a negative binomial of size 1 geometric.
+    /// Keeps the shape parameter out of training: the size, precision, shape, σ, degrees of freedom
+    /// or concentration. A gamma of shape 1 is exponential, and a negative binomial of size 1
+    /// geometric.
     #[must_use]
     pub fn with_fixed_shape(mut self) -> Self {
         self.options.fixed_shape = true;
@@ -183,25 +183,20 @@ impl Trainable for Univariate {
         weights: &[f64],
     ) {
         let (values, count) = (all_values(frames), self.count());
-        let [mut shares, mut room] = [(); 2].map(|()| vec![0.0; values.len().min(BLOCK)]);
+        let [mut shares, mut scratch] = [(); 2].map(|()| vec![0.0; values.len().min(BLOCK)]);
         for (values, weights) in values.chunks(BLOCK).zip(weights.chunks(BLOCK * count)) {
             let block = Block::new(self.distributions[0].family(), values);
-            let (shares, room) = (&mut shares[..values.len()], &mut room[..values.len()]);
-            for (index, (summary, present)) in accumulator
-                .0
-                .iter_mut()
-                .zip(&self.distributions)
-                .enumerate()
-            {
-                for (share, weights) in shares.iter_mut().zip(weights.chunks_exact(count)) {
-                    *share = if weights[index] > NEGLIGIBLE_WEIGHT {
-                        weights[index]
-                    } else {
-                        0.0
-                    };
-                }
-                dispatch!(Level::new(), _ => summary.add(present, &block, shares, room));
-            }
+            let (shares, scratch) = (&mut shares[..values.len()], &mut scratch[..values.len()]);
+            let each = accumulator.0.iter_mut().zip(&self.distributions);
+            dispatch!(Level::new(), _ => for (index, (summary, present)) in each.enumerate() {
+                unrolled!(count = count => {
+                    for (share, weights) in shares.iter_mut().zip(weights.chunks_exact(count)) {
+                        let weight = weights[index];
+                        *share = if weight > NEGLIGIBLE_WEIGHT { weight } else { 0.0 };
+                    }
+                });
+                summary.add(present, &block, shares, scratch);
+            });
         }
     }
 
@@ -222,11 +217,9 @@ impl Trainable for Univariate {
             accumulator.0.len(),
             other.0.len(),
         )?;
-        accumulator
-            .0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(ours, theirs)| ours.merge(theirs));
+        for (ours, theirs) in accumulator.0.iter_mut().zip(&other.0) {
+            ours.merge(theirs);
+        }
         Ok(())
     }
 
@@ -253,11 +246,7 @@ impl Trainable for Univariate {
             mean: options.means && !self.options.fixed_mean,
             scale: options.variances,
             shape: options.variances && !self.options.fixed_shape,
-            overall: accumulator
-                .0
-                .iter()
-                .map(|summary| summary.moments)
-                .fold(Moments::default(), Moments::merged),
+            overall: accumulator.0.iter().map(|summary| summary.moments).sum(),
             options,
         };
         let (mut updated, mut distributions) = (Updated::default(), self.distributions.clone());

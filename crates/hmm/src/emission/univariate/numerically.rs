@@ -8,14 +8,15 @@ use super::families::wrapped;
 use crate::optimise::maximise_plain;
 use crate::parameters::Kind;
 
-/// A step that promises fewer nats is not taken.
+/// A step whose predicted gain is fewer nats than this is not taken.
 const LEAST_GAIN: f64 = 1e-9;
-/// The most steps in each climb. Near the maximum one step gains almost all, and the next update of
-/// EM takes another, so the longer climbs follow only a gain of [`FAR`] nats.
+/// The limits on the steps of three successive BFGS runs. Near the maximum one step gains almost
+/// everything, and the next EM update takes another, so a further run follows only a gain of
+/// [`FAR`] nats.
 const STEPS: [usize; 3] = [1, 40, 40];
 const FAR: f64 = 5.0;
-/// A parameter on the edge of its range has an infinite logarithm or log-odds. The first of these
-/// stands in for that, and the second is tried as a way back inside.
+/// A parameter on the boundary of its range has an infinite logarithm or log-odds. The first of
+/// these values replaces that, and the second is tried as a start inside the range.
 const EDGE: [f64; 2] = [30.0, 4.0];
 
 /// The log-density at the mean, the location or the direction.
@@ -32,8 +33,8 @@ fn peak(mut distribution: Distribution) -> f64 {
 /// Raises `log_likelihood` by moving the parameters whose roles are free. `centre` is a guess at where
 /// the values lie.
 ///
-/// A density may not peak higher than a Gaussian of `least_variance` does, unless it did already. The
-/// result says whether it is held there.
+/// The peak of the density may not exceed that of a Gaussian of `least_variance`, unless it did
+/// already. Returns whether the peak is at that limit.
 pub(super) fn estimate(
     distribution: &mut Distribution,
     log_likelihood: &dyn Fn(&Distribution) -> Option<f64>,
@@ -83,16 +84,16 @@ pub(super) fn estimate(
         Support::Counts => f64::INFINITY,
         _ => (-0.5 * (TAU * least_variance).ln()).max(peak(present) + 1e-9),
     };
-    let height = |point: &[f64]| {
+    let objective = |point: &[f64]| {
         let moved = Some(at(point)).filter(|moved| moved.check().is_ok());
         let is_wide = |moved: &Distribution| highest == f64::INFINITY || peak(*moved) <= highest;
         log_likelihood(&moved.filter(is_wide)?)
     };
-    if guess != point && height(&guess) > height(&point) {
+    if guess != point && objective(&guess) > objective(&point) {
         point = guess;
     }
     for steps in STEPS {
-        let Some(climb) = maximise_plain(&height, point, &bounded, steps, LEAST_GAIN) else {
+        let Some(climb) = maximise_plain(&objective, point, &bounded, steps, LEAST_GAIN) else {
             break;
         };
         *distribution = at(&climb.point);
