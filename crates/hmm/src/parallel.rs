@@ -41,7 +41,8 @@ pub(crate) fn gather<T: Send, X: Send>(
     add: &(dyn Fn(&mut T, usize) -> Result<(), X> + Sync),
     merge: &(dyn Fn(&mut T, T) -> Result<(), X> + Sync),
 ) -> Result<T, X> {
-    // Short sequences go in groups, each of which is worth an accumulator.
+    // Short sequences are grouped, so that making and merging an accumulator costs little beside
+    // filling it.
     let grain = count / (frames * 8 / GRAIN).clamp(2, 256);
     let group = |mut group: Range<usize>| {
         let mut statistics = empty();
@@ -65,12 +66,17 @@ pub fn pieces(
         .map(move |start| start..end.min(start + length))
 }
 
+/// How many frames of `width` values each fit in the cache together.
+pub(crate) fn block_length(width: usize) -> usize {
+    ((1 << 15) / width).clamp(32, 256)
+}
+
 /// Cuts frames into blocks whose scores, `width` for each frame, stay in the cache. Each comes
 /// with the number of its first frame.
 pub(crate) fn blocks<'a>(
     frames: &'a Frames<'_>,
     width: usize,
 ) -> impl Iterator<Item = (usize, Frames<'a>)> {
-    pieces(0..frames.ncols(), ((1 << 15) / width).clamp(32, 256))
+    pieces(0..frames.ncols(), block_length(width))
         .map(move |block| (block.start, frames.columns(block.start, block.len())))
 }

@@ -1,15 +1,17 @@
 //! How hard a fit searches at one stage of its race.
 
-/// With more states than this, no start gets them all right, so moves matter more than starts.
+/// With more states than this, no start finds them all, so split-and-merge moves matter more than
+/// further starts.
 pub(super) const MANY_STATES: usize = 8;
 
-/// Every run makes so many updates, and the worst are then dropped.
+/// One round of the race: every run makes `updates` EM updates, and the worst are then dropped.
 #[derive(Clone, Copy)]
 pub(super) struct Round {
     pub updates: usize,
-    /// How many go on: this share of the entrants, and no fewer than the finalists.
+    /// The share of the stage's entrants that survive the round. `Effort::finalists` is the least
+    /// number.
     pub share: f64,
-    /// How far behind the leader those may be, in units of the race's margin.
+    /// How far behind the leader a survivor may be, as a multiple of `Problem::margin`.
     pub margins: f64,
 }
 
@@ -26,17 +28,18 @@ pub(super) struct Effort {
     pub rounds: &'static [Round],
     /// The most runs that go on to the next stage.
     pub finalists: usize,
-    /// In each batch of moves, how many are chosen for their promise, and how many drawn at random.
+    /// How many split-and-merge moves a batch has: the best by their heuristic score, and random
+    /// ones.
     pub moves: [usize; 2],
-    /// How many batches of moves may fail in a row.
+    /// The moves stop after this many batches in a row have failed.
     pub patience: usize,
-    /// The gain below which a batch has failed, in margins. On long data, a few nats are what a
-    /// surplus state gains from noise.
-    pub worthwhile: f64,
+    /// A batch has failed if it gains less than this multiple of `Problem::margin`. On long data, a
+    /// surplus state gains a few nats just by fitting noise.
+    pub min_gain: f64,
 }
 
 impl Effort {
-    /// For short data, on which everything is cheap and every nat counts.
+    /// For short data, where a search is cheap and small differences in likelihood matter.
     pub fn thorough(states: usize) -> Self {
         let states = states.clamp(2, 5);
         Self {
@@ -44,7 +47,7 @@ impl Effort {
             finalists: 4,
             moves: [states, 2 * states - 2],
             patience: states.min(4) - 1,
-            worthwhile: 0.002,
+            min_gain: 0.002,
         }
     }
 
@@ -55,14 +58,14 @@ impl Effort {
             finalists: 3,
             moves: [states.min(4), states.min(4)],
             patience: 1 + usize::from(states > 4),
-            worthwhile: 0.1,
+            min_gain: 0.1,
         }
     }
 
     /// For the first part of long data.
     pub fn quick(states: usize) -> Self {
         Self {
-            // Starts with many states lie far apart at once, and moves do the rest.
+            // With many states, the first few updates already separate good starts from bad.
             rounds: match states {
                 ..=MANY_STATES => {
                     &const { [round(4, 0.5, 8.0), round(6, 0.3, 3.0), round(16, 0.0, 1.0)] }
@@ -72,11 +75,11 @@ impl Effort {
             finalists: 2,
             moves: [states.min(4), 0],
             patience: 1 + usize::from(states > MANY_STATES),
-            worthwhile: 0.25,
+            min_gain: 0.25,
         }
     }
 
-    /// For larger parts, where the leaders are known or a search is costly.
+    /// For larger parts, where the leaders are already known or a new search would cost too much.
     pub fn sparing(states: usize) -> Self {
         Self {
             rounds: &const { [round(4, 0.0, 2.0), round(4, 0.0, 1.0), round(10, 0.0, 0.5)] },

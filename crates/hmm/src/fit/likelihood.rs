@@ -1,11 +1,11 @@
 //! The log-likelihood as a function of a model's free parameters, with its gradient.
 //!
 //! By Fisher's identity, the gradient of the log-likelihood is that of the expected log-likelihood
-//! of the complete data. One E-step therefore gives every slope, since that expectation is a
+//! of the complete data. One E-step therefore gives the whole gradient, since that expectation is a
 //! function of the statistics alone.
 
 use crate::model::constraints::MAX_PARAMETERS;
-use crate::optimise::{Neighbourhood, Surface, Tangent};
+use crate::optimise::{Neighbourhood, Surrogate, Tangent};
 use crate::parameters::coordinates::Coordinates;
 use crate::parameters::ties::Tie;
 use crate::parameters::{self, with_values};
@@ -20,12 +20,14 @@ pub(super) fn check_size(parameters: usize) -> Result<()> {
     check::limit(what, parameters, MAX_PARAMETERS)
 }
 
-/// The log-likelihood of some sequences as a function of a point that may go anywhere, for an
-/// optimiser or a sampler of your own. [`Model::likelihood`] makes one.
+/// The log-likelihood of some sequences as a function of an unconstrained vector, for an optimiser
+/// or a sampler of your own. [`Model::likelihood`] makes one.
 ///
-/// The point has a coordinate for each free parameter: the logarithm of a positive one, the log-odds
-/// of a probability, and otherwise the value. The largest probability of each distribution makes up
-/// the rest, and a point that leaves it none is an error. Parameters on the edge of their range stay.
+/// The point has a coordinate for each free parameter: the logarithm of a positive one, the
+/// log-odds of a probability, and otherwise the value. The largest probability of each distribution
+/// has no coordinate, since it is 1 less the others, and a point that makes it negative is an
+/// error. A parameter on the boundary of its range, such as a probability of 0, has none either and
+/// keeps its value.
 ///
 /// ```
 /// use birdsong_hmm::{Family, Hmm, Parameters, Univariate, frames};
@@ -48,7 +50,8 @@ pub struct Likelihood<'a, D, E> {
 }
 
 impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
-    /// The log-likelihood of these sequences around this model, within its constraints.
+    /// The log-likelihood of these sequences as a function of this model's free parameters. Its
+    /// constraints hold at every point.
     pub fn likelihood<'a>(
         &self,
         sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
@@ -57,12 +60,7 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
         let Coordinates {
             parameters, free, ..
         } = &mut likelihood.coordinates;
-        free.retain(|&index| {
-            parameters[index]
-                .kind
-                .link(parameters[index].value)
-                .is_finite()
-        });
+        free.retain(|&index| parameters[index].link().is_finite());
         Ok(likelihood)
     }
 
@@ -107,7 +105,7 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
         self.coordinates.each().map(|one| &one.name[..]).collect()
     }
 
-    /// The point of the model that this was made from.
+    /// The coordinates of the model that this was made from.
     pub fn point(&self) -> Vec<f64> {
         self.coordinates.point()
     }
@@ -116,11 +114,8 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
     pub fn model(&self, point: &[f64]) -> Result<Model<D, E>> {
         check::same("coordinates", self.coordinates.free.len(), point.len())?;
         let why = "the probabilities at this point sum to more than 1";
-        let values = self
-            .coordinates
-            .values(point)
-            .ok_or(Error::Unsupported(why))?;
-        with_values(&self.base, &values)
+        let values = self.coordinates.values(point);
+        with_values(&self.base, &values.ok_or(Error::Unsupported(why))?)
     }
 
     /// The log-likelihood at a point, by one forward pass.
@@ -128,49 +123,48 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
         self.model(point)?.total_log_likelihood(&self.sequences)
     }
 
-    /// The log-likelihood and its slope along each coordinate, by one E-step. With Student's t,
-    /// extended CSDM, or emissions that lack [`Trainable::expected_log_likelihood`], each slope takes
+    /// The log-likelihood and its gradient, by one E-step. With Student's t, extended CSDM, or
+    /// emissions that lack [`Trainable::expected_log_likelihood`], each partial derivative takes
     /// several forward passes.
     pub fn gradient(&self, point: &[f64]) -> Result<(f64, Vec<f64>)> {
-        let ((height, surface), bounded) = (self.tangent(point)?, self.coordinates.bounded());
-        let around = Neighbourhood::new(&*surface, point, &bounded);
+        let ((objective, surrogate), bounded) = (self.tangent(point)?, self.coordinates.bounded());
+        let around = Neighbourhood::new(&*surrogate, point, &bounded);
         let slope = |index: usize| {
             let axis = around.as_ref()?.axis(index)?;
-            let over = |times| axis.slope(&*surface, point, times);
-            // Richardson's extrapolation takes out the error of a difference.
+            let over = |times| axis.slope(&*surrogate, point, times);
+            // Richardson extrapolation cancels the leading error of the central difference.
             Some((4.0 * over(0.5)? - over(1.0)?) / (3.0 * axis.step[index]))
         };
         let slopes = (0..point.len()).map(slope).collect::<Option<_>>();
         let why = "a parameter is on the edge of its range at this point, and has no slope";
-        Ok((height, slopes.ok_or(Error::Unsupported(why))?))
+        Ok((objective, slopes.ok_or(Error::Unsupported(why))?))
     }
 
+    /// The log-likelihood at a point, with the expected log-likelihood of its E-step as the surrogate.
+    /// If the model has none, the log-likelihood is its own surrogate.
     pub(super) fn tangent(&self, point: &[f64]) -> Result<Tangent<'_>> {
         let model = self.model(point)?;
         let statistics = expect(&model, &self.sequences, &Training::of_everything())?;
-        let (height, centre) = (statistics.log_likelihood(), self.coordinates.values(point));
-        let (counts, sums, centre) = (
-            statistics.counts,
-            statistics.emissions,
-            centre.unwrap_or_default(),
-        );
+        let objective = statistics.log_likelihood();
+        let centre = self.coordinates.values(point).unwrap_or_default();
+        let (counts, sums) = (statistics.counts, statistics.emissions);
         let paths = model
             .dynamics
             .expected_log_probability(&counts, &model.dynamics);
         let Some((paths, frames)) = paths.zip(model.emissions.expected_log_likelihood(&sums))
         else {
-            return Ok((height, Box::new(|point| self.value(point).ok())));
+            return Ok((objective, Box::new(|point| self.value(point).ok())));
         };
-        // Most steps move only the dynamics or only the emissions.
-        let surface: Box<Surface<'_>> = Box::new(move |point| {
+        // Most finite differences change only the dynamics or only the emissions, so the other term
+        // is reused.
+        let surrogate: Box<Surrogate<'_>> = Box::new(move |point| {
             let values = self.coordinates.values(point)?;
             let [(dynamics, emissions), own] =
                 [&values, &centre].map(|all| all.split_at(self.split));
             let (mut paths, mut frames) = (paths, frames);
             if dynamics != own.0 {
-                let other = model
-                    .map_dynamics(&mut ParameterMap::replacing(dynamics))
-                    .ok()?;
+                let map = &mut ParameterMap::replacing(dynamics);
+                let other = model.map_dynamics(map).ok()?;
                 paths = model.dynamics.expected_log_probability(&counts, &other)?;
             }
             if emissions != own.1 {
@@ -179,6 +173,6 @@ impl<'a, D: Dynamics, E: Trainable + Parameters> Likelihood<'a, D, E> {
             }
             Some(paths + frames)
         });
-        Ok((height, surface))
+        Ok((objective, surrogate))
     }
 }

@@ -1,10 +1,11 @@
-//! Fitting a model in one call: many starts, the best of them, and what is known of it.
+//! Maximum-likelihood fitting in one call, from many starts, and the uncertainty of the result.
 
 mod effort;
 mod likelihood;
 mod moves;
 mod part;
 mod pool;
+mod problem;
 mod race;
 mod run;
 mod squarem;
@@ -20,11 +21,11 @@ use crate::{
     UpdateReport, check,
 };
 pub use likelihood::Likelihood;
-use race::Race;
+use problem::Problem;
 pub use uncertainty::{Estimate, Uncertainty};
 
 const MAX_STARTS: usize = 10_000;
-/// A start holds a table of emissions by emissions.
+/// Each start needs a matrix of emissions by emissions.
 const MAX_EMISSIONS: usize = 2048;
 
 /// The settings of [`Model::fit`].
@@ -35,7 +36,7 @@ pub struct Fitting {
     pub starts: usize,
     /// The seed of their random choices. Default: 0.
     pub seed: u64,
-    /// The most updates that take the winner of the race to its maximum. Default: 2000.
+    /// The most updates that the best start gets to converge on all the data. Default: 2000.
     pub max_iterations: usize,
     /// Stop when an update gains less than this many nats per frame. Default: 1e-10.
     pub tolerance: f64,
@@ -70,13 +71,14 @@ pub struct Fit<M> {
     pub frames: usize,
     /// Why its training stopped.
     pub stop: Stop,
-    /// Its starved and floored emissions. If one collapsed onto a point, the likelihood has no
-    /// maximum, and AIC and BIC mean nothing.
+    /// The emissions that got too few frames, or whose variance is at its floor. If one collapsed
+    /// onto a point, the likelihood has no maximum, and AIC and BIC mean nothing.
     pub emissions: UpdateReport,
-    /// Its unvisited and floored segments, if it has durations.
+    /// The segments that no path visited, or whose σ is at its floor, if the model has durations.
     pub durations: DurationReport,
-    /// The log-likelihood that each start reached, the given model's first, or `None` if it
-    /// failed. One that left the race on a part of the data has its shortfall there, scaled up.
+    /// The log-likelihood that each start reached, the given model's first, or `None` if it failed.
+    /// For a start that was dropped on a part of long data it is an estimate: the best
+    /// log-likelihood, less the start's deficit on that part scaled up to all the data.
     pub start_log_likelihoods: Vec<Option<f64>>,
     /// How many starts were seen to reach this maximum. It is 0 if only splitting and merging
     /// states did. If it is 0 or 1, a higher one may exist: try other seeds, or more starts.
@@ -116,11 +118,15 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
     /// The model of this shape that explains the sequences best. Durations keep their kind, and all
     /// their parameters are learned. States come in no particular order, until they are [`sorted`](Self::sorted).
     ///
-    /// Accelerated EM runs from this model and from seeded starts, which deal the frames out by
-    /// k-means, by level, by spread and by time, and so suit any emissions. The leader then tries to
-    /// split and merge its states. On long data the starts are raced on a part, which includes the
-    /// frames that are explained worst, and only distinct leaders go on to the whole. Quasi-Newton
-    /// steps finish where EM is slow, and where constraints keep it from the maximum.
+    /// Accelerated EM runs from this model and from seeded starts. Those assign the frames to
+    /// states by k-means, by level, by spread or by time, and so suit any emissions. The best run
+    /// then tries to split and merge its states. On long data the starts are compared on a part,
+    /// which includes the frames that are explained worst, and only the best distinct runs go on to
+    /// the whole. Quasi-Newton steps finish the fit where EM is slow, or where constraints keep it
+    /// from the maximum.
+    ///
+    /// It does not check that the data identify every parameter: one that they do not gets an
+    /// arbitrary value. [`uncertainty`](Self::uncertainty) on the fitted model names any such.
     ///
     /// It uses all cores, and the result does not depend on their number.
     ///
@@ -151,25 +157,20 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Model<D, E> {
         let sequences = self.checked(sequences)?;
         let frames = Sequence::frames_in(&sequences);
         check::some("frames", frames)?;
-        let best = Race::new(self, &sequences, fitting)?.run()?;
+        let best = Problem::new(self, &sequences, fitting)?.race()?;
         let mut start_log_likelihoods = vec![None; fitting.starts + 1];
         for &(start, behind) in &best.starts {
-            let (own, reached) = (
-                &mut start_log_likelihoods[start],
-                best.log_likelihood() - behind,
-            );
+            let reached = best.log_likelihood() - behind;
+            let own = &mut start_log_likelihoods[start];
             *own = Some(own.map_or(reached, |own: f64| own.max(reached)));
         }
-        let agrees = |reached: &&f64| (*reached - best.log_likelihood()).abs() <= run::SAME;
+        let agrees = |reached: &&f64| (*reached - best.log_likelihood()).abs() <= run::SAME_MAXIMUM;
+        let reached = start_log_likelihoods.iter().flatten();
         Ok(Fit {
             log_likelihood: best.log_likelihood(),
             parameter_count: self.parameter_count()?,
             frames,
-            starts_agreed: start_log_likelihoods
-                .iter()
-                .flatten()
-                .filter(agrees)
-                .count(),
+            starts_agreed: reached.filter(agrees).count(),
             start_log_likelihoods,
             stop: best.report.stop,
             emissions: best.report.emissions,

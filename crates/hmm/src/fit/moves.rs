@@ -1,4 +1,5 @@
-//! Ways out of a local maximum: merge one state into another, and use it to split a third.
+//! Split-and-merge moves, which lead out of a local maximum. A move frees one state by merging it
+//! into another, and uses it to split a third in two.
 
 use nalgebra::DMatrix;
 use rand::RngExt;
@@ -10,32 +11,36 @@ use crate::parallel::blocks;
 use crate::vector::highest;
 use crate::{Dynamics, Emissions, Model, Result, Sequence, Training};
 
-/// The most rows of a frame that a state is tried to be split by.
+/// Splits are tried along at most this many rows of a frame.
 const MAX_ROWS: usize = 12;
-/// A frame that an emission rules out costs it this much, so that sums stay finite.
+/// The lowest log-likelihood ratio that one frame can contribute, so that sums stay finite.
 const MIN_SCORE: f64 = -1e4;
-/// States are distinct if a frame tells them apart by so many nats, as Gaussians one σ apart do.
+/// Two states are distinct if the mean log-likelihood ratio of a frame is this large, as it is for
+/// Gaussians one σ apart.
 const DISTINCT: f64 = 0.5;
 
-/// New labels for the frames, and the two emissions that have to be learned from them.
+/// The emission of each frame after a move, and the two emissions that must be estimated again.
 pub(super) struct Move {
     pub labels: Vec<usize>,
     pub changed: [usize; 2],
 }
 
-/// What a model makes of each frame, from which its moves are chosen.
+/// The candidate merges and splits of one model.
 pub(super) struct Moves {
     /// The likeliest emission of each frame.
     pub labels: Vec<usize>,
-    /// For each emission, the other that explains its frames best, and how much worse that is.
+    /// For each emission, its substitute: the other emission that explains its frames best. It
+    /// comes with the log-likelihood that a merge into it would lose.
     substitutes: Vec<(usize, f64)>,
-    /// Ways to cut the frames of every emission in two.
+    /// Candidate splits. Each puts every frame on one of two sides.
     cuts: Vec<Vec<bool>>,
-    /// For each emission (row) and cut, how surely its two sides are two states.
+    /// For each emission (row) and cut (column), the evidence that the two sides are different
+    /// states.
     evidence: DMatrix<f64>,
 }
 
-/// The likelihood ratio of a table of two by two against independence, as a logarithm.
+/// The log-likelihood ratio of a 2 × 2 contingency table against independence: half the G
+/// statistic.
 fn dependence(table: [f64; 4]) -> f64 {
     let term = |count: f64| if count > 0.0 { count * count.ln() } else { 0.0 };
     let [a, b, c, d] = table;
@@ -53,7 +58,8 @@ impl Moves {
     ) -> Result<Self> {
         let (count, labels) = (model.emissions.count(), likeliest_emissions(model, data)?);
         let (mut own, mut scores) = (Vec::with_capacity(labels.len()), Vec::new());
-        // What each emission (row) scores on the frames of each (column).
+        // The total log-likelihood ratio of each emission (row) against each other (column), on the
+        // frames of the latter.
         let mut totals = DMatrix::<f64>::zeros(count, count);
         for (_, block) in (features.sequences.iter()).flat_map(|frames| blocks(frames, count)) {
             scores.resize(block.ncols() * count, 0.0);
@@ -73,6 +79,7 @@ impl Moves {
             (substitute, -total)
         };
 
+        // The first two cuts take off the frames that their own emission explains worst.
         let mut by_score = Vec::from_iter(0..labels.len());
         by_score.sort_by(|&a, &b| own[a].total_cmp(&own[b]));
         let mut cuts = Vec::from_iter(
@@ -82,28 +89,24 @@ impl Moves {
         for row in rand::seq::index::sample(rng, rows, rows.min(MAX_ROWS)) {
             let key = |t: usize| features.ranks[(row, t)];
             let shares = [rng.random_range(0.1..0.3), 0.5, rng.random_range(0.7..0.9)];
-            let shares = if rows <= 3 {
-                &shares[..]
-            } else {
-                &shares[1..2]
-            };
-            cuts.extend(
-                shares
-                    .iter()
-                    .map(|&share| below(&labels, count, &features.orders[row], &key, share)),
-            );
+            // With many rows, each is cut only at its median.
+            for &share in &shares[if rows <= 3 { 0..3 } else { 1..2 }] {
+                cuts.push(below(&labels, count, &features.orders[row], &key, share));
+            }
         }
         // If a state is really two, consecutive frames tend to fall on the same side of a cut.
         let mut evidence = DMatrix::zeros(count, cuts.len());
         for (cut, mut evidence) in cuts.iter().zip(evidence.column_iter_mut()) {
             let mut tables = vec![[0.0; 4]; count];
-            for t in features.followers().filter(|&t| labels[t - 1] == labels[t]) {
+            for t in features
+                .non_initial_frames()
+                .filter(|&t| labels[t - 1] == labels[t])
+            {
                 tables[labels[t]][2 * usize::from(cut[t - 1]) + usize::from(cut[t])] += 1.0;
             }
-            evidence
-                .iter_mut()
-                .zip(tables)
-                .for_each(|(cell, table)| *cell = dependence(table));
+            for (cell, table) in evidence.iter_mut().zip(tables) {
+                *cell = dependence(table);
+            }
         }
         let substitutes = (0..count).map(substitute).collect();
         Ok(Self {
@@ -124,27 +127,19 @@ impl Moves {
     /// Whether merging any state into its substitute would cost `margin` nats, plus [`DISTINCT`] for
     /// each of its frames.
     pub fn states_are_distinct(&self, margin: f64) -> bool {
-        let mut losses = Vec::from_iter(
-            self.substitutes
-                .iter()
-                .map(|substitute| substitute.1 - margin),
-        );
-        self.labels
-            .iter()
-            .for_each(|&label| losses[label] -= DISTINCT);
+        let mut losses = Vec::from_iter(self.substitutes.iter().map(|&(_, loss)| loss - margin));
+        for &label in &self.labels {
+            losses[label] -= DISTINCT;
+        }
         losses.iter().all(|&loss| loss > 0.0)
     }
 
-    /// The `wanted` moves that promise most. Random noise of size `noise` is added to their scores, so
-    /// that a search which has failed tries others.
+    /// The `wanted` moves with the cheapest merges and the best-supported splits. Random noise of
+    /// size `noise` is added to their scores, so that a search which has failed tries others.
     pub fn choose(&self, wanted: usize, noise: f64, rng: &mut Xoshiro256PlusPlus) -> Vec<Move> {
-        let mut blurred = |value: f64| (1.0 + value.max(0.0)).ln() + noise * rng.random::<f64>();
-        let mut losses = Vec::from_iter(
-            self.substitutes
-                .iter()
-                .map(|substitute| blurred(substitute.1)),
-        );
-        let mut gains = self.evidence.map(blurred);
+        let mut noisy = |value: f64| (1.0 + value.max(0.0)).ln() + noise * rng.random::<f64>();
+        let mut losses = Vec::from_iter(self.substitutes.iter().map(|&(_, loss)| noisy(loss)));
+        let mut gains = self.evidence.map(noisy);
         let choose = |_| {
             let spare = highest(&Vec::from_iter(losses.iter().map(|loss| -loss))).0;
             let mut others = gains.clone();
@@ -160,21 +155,17 @@ impl Moves {
                 _ if label == spare => self.substitutes[spare].0,
                 _ => label,
             };
-            let labels = self
-                .labels
-                .iter()
-                .zip(&self.cuts[cut])
-                .map(relabelled)
-                .collect();
+            let sides = self.labels.iter().zip(&self.cuts[cut]);
             Move {
-                labels,
+                labels: sides.map(relabelled).collect(),
                 changed: [spare, split],
             }
         };
         (0..wanted).map(choose).collect()
     }
 
-    /// Merges any state into its substitute, and splits that or another by its level over time.
+    /// A random move. It merges a state into its substitute, and splits that or another state by
+    /// the moving average of one row.
     pub fn draw(&self, features: &Features<'_>, rng: &mut Xoshiro256PlusPlus) -> Move {
         let count = self.substitutes.len();
         let spare = rng.random_range(0..count);
@@ -184,16 +175,12 @@ impl Moves {
         } else {
             (spare + rng.random_range(1..count)) % count
         };
-        let merged = self
-            .labels
-            .iter()
-            .map(|&label| if label == spare { substitute } else { label });
-        let mut labels = Vec::from_iter(merged);
-        let order = features.order_by_level(rng.random_range(0..features.ranks.nrows()), rng);
-        let (ranks, share) = (
-            ranks_by_label(&labels, count, &order),
-            rng.random_range(0.2..0.8),
-        );
+        let merged = |&label: &usize| if label == spare { substitute } else { label };
+        let mut labels = Vec::from_iter(self.labels.iter().map(merged));
+        let order =
+            features.order_by_moving_average(rng.random_range(0..features.ranks.nrows()), rng);
+        let ranks = ranks_by_label(&labels, count, &order);
+        let share = rng.random_range(0.2..0.8);
         for (label, rank) in labels.iter_mut().zip(ranks) {
             if *label == split && rank < share {
                 *label = spare;
@@ -206,8 +193,8 @@ impl Moves {
     }
 }
 
-/// Marks about this share of the frames of each label, from the lowest key up. `order` sorts the
-/// frames by key. Equal keys stay on one side.
+/// Among the frames of each label, marks about this share: those with the lowest keys. `order`
+/// sorts all frames by key. Frames with equal keys stay on the same side.
 fn below(
     labels: &[usize],
     count: usize,
@@ -215,10 +202,9 @@ fn below(
     key: &dyn Fn(usize) -> f64,
     share: f64,
 ) -> Vec<bool> {
-    let (ranks, mut limits) = (
-        ranks_by_label(labels, count, order),
-        vec![[f64::NAN; 2]; count],
-    );
+    let ranks = ranks_by_label(labels, count, order);
+    // For each label, the largest key within the share, and the largest of all.
+    let mut limits = vec![[f64::NAN; 2]; count];
     for &t in order {
         let [limit, last] = &mut limits[labels[t]];
         if ranks[t] <= share || limit.is_nan() {
@@ -235,13 +221,10 @@ fn below(
 
 /// For each frame, the emission with the highest posterior.
 fn likeliest_emissions<D: Dynamics, E: Emissions>(
-    Model {
-        dynamics,
-        emissions,
-        ..
-    }: &Model<D, E>,
+    model: &Model<D, E>,
     data: &[Sequence<'_>],
 ) -> Result<Vec<usize>> {
+    let (dynamics, emissions) = (&model.dynamics, &model.emissions);
     let (training, mut labels) = (Training::default(), Vec::new());
     let mut counts = dynamics.no_counts(&training);
     for sequence in data {
@@ -252,12 +235,10 @@ fn likeliest_emissions<D: Dynamics, E: Emissions>(
             (labels[done + first..].iter_mut().zip(frames))
                 .for_each(|(label, row)| *label = highest(row).0);
         };
-        with_input(
-            emissions,
-            dynamics.covariate_count(),
-            sequence.frames,
-            |input| dynamics.expect(input, sequence, training.method, &mut counts, &mut shares),
-        )?;
+        let covariates = dynamics.covariate_count();
+        with_input(emissions, covariates, sequence.frames, |input| {
+            dynamics.expect(input, sequence, training.method, &mut counts, &mut shares)
+        })?;
     }
     Ok(labels)
 }

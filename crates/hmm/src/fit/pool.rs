@@ -2,25 +2,28 @@
 
 use maybe_rayon::prelude::*;
 
-use super::run::{Run, SAME};
+use super::run::{Run, SAME_MAXIMUM};
 use crate::{Dynamics, Error, Model, Parameters, Result, Stop, Trainable};
 
 /// Runs on the same data, best first.
 pub(super) struct Pool<D: Dynamics, E: Trainable> {
     pub runs: Vec<Run<D, E>>,
-    /// The dropped runs, the latest last, in case the leaders fail or collapse.
+    /// The models of dropped runs, with the most promising last. They are tried if the leaders fail
+    /// or collapse.
     pub reserve: Vec<Model<D, E>>,
-    /// A variance that collapses onto a few frames gives any likelihood at all, so such runs come
-    /// last. If most starts have one, it is in the data, and they count like the others.
+    /// A variance that collapses onto a few frames makes the likelihood arbitrarily high, so such
+    /// runs rank last. If most starts collapse, the data is taken to have such a point, and they
+    /// rank like the others. It is `None` until the first round has decided this.
     ranks_collapse_last: Option<bool>,
-    /// How many times larger all the data is than the part that is raced on.
+    /// The number of frames in all the data, divided by the number in the present part.
     pub scale: f64,
-    /// Why the first run that failed did.
+    /// The error of the first run that failed.
     pub error: Option<Error>,
 }
 
 impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
-    /// With floors that state the data's resolution, a floored variance is no collapse.
+    /// `has_floors` says that the user gave variance floors. A variance at such a floor is no
+    /// collapse.
     pub fn new(has_floors: bool) -> Self {
         let (runs, reserve, error) = Default::default();
         Self {
@@ -59,13 +62,13 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
             .map_or(f64::NEG_INFINITY, Run::log_likelihood)
     }
 
-    /// How many starts reached the leader.
+    /// How many starts reached the leader's maximum.
     pub fn agreed(&self) -> usize {
         let starts = self.runs.iter().take(1).flat_map(|leader| &leader.starts);
-        starts.filter(|start| start.1.abs() <= SAME).count()
+        starts.filter(|start| start.1.abs() <= SAME_MAXIMUM).count()
     }
 
-    /// Takes in runs, and notes why others failed.
+    /// Adds the runs that succeeded, and keeps the first error.
     pub fn enter(&mut self, runs: Vec<Result<Run<D, E>>>) {
         for run in runs {
             match run {
@@ -75,21 +78,18 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
         }
     }
 
-    /// Every run that has not converged climbs, on all cores.
+    /// Applies `climb` to every run that has not converged, on all cores, and sorts the runs.
     pub fn climb(&mut self, climb: &(dyn Fn(&mut Run<D, E>) -> Result<()> + Sync)) {
         let climb = |mut run: Run<D, E>| match run.report.stop {
             Stop::IterationLimit => climb(&mut run).map(|()| run),
             _ => Ok(run),
         };
-        let climbed = std::mem::take(&mut self.runs)
-            .into_par_iter()
-            .map(climb)
-            .collect();
-        self.enter(climbed);
+        let runs = std::mem::take(&mut self.runs);
+        self.enter(runs.into_par_iter().map(climb).collect());
         self.sort();
     }
 
-    /// Forgets that the runs have converged, since the tolerance is to change.
+    /// Marks every run as not converged, so that it goes on under a tighter tolerance.
     pub fn resume(&mut self) {
         self.runs
             .iter_mut()
@@ -117,13 +117,13 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
         let (mut kept, mut dropped) = (Vec::<Run<_, _>>::new(), Vec::new());
         for run in std::mem::take(&mut self.runs) {
             // Runs that have not converged may be level by chance, so they are joined only to the leader.
-            let rivals = if run.report.stop == Stop::IterationLimit {
-                kept.len().min(1)
-            } else {
-                kept.len()
+            let rivals = match run.report.stop {
+                Stop::IterationLimit => kept.len().min(1),
+                _ => kept.len(),
             };
-            let twin = (kept[..rivals].iter_mut())
-                .find(|other| (other.log_likelihood() - run.log_likelihood()).abs() <= SAME);
+            let twin = (kept[..rivals].iter_mut()).find(|other| {
+                (other.log_likelihood() - run.log_likelihood()).abs() <= SAME_MAXIMUM
+            });
             if let Some(twin) = twin {
                 twin.starts.extend(run.starts);
                 continue;
@@ -136,11 +136,9 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
                 kept.push(run);
                 continue;
             }
-            let starts = run
-                .starts
-                .iter()
-                .map(|&(start, gap)| (start, gap + behind * self.scale));
-            kept[0].starts.extend(starts);
+            for &(start, gap) in &run.starts {
+                kept[0].starts.push((start, gap + behind * self.scale));
+            }
             dropped.extend((!self.is_spurious(&run)).then_some(run.model));
         }
         self.reserve.extend(dropped.into_iter().rev());

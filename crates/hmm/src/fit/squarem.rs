@@ -1,61 +1,64 @@
-//! Varadhan and Roland's squared extrapolation of EM.
+//! SQUAREM, Varadhan and Roland's squared extrapolation, which accelerates EM.
 //!
-//! With r the first of two steps and v their difference, the guess is θ + 2αr + α²v. If each step
-//! is a fixed share of the one before, α = |r| / |v| lands on the limit.
+//! Let two EM steps lead from θ, with r the first step and v the second less the first. The
+//! extrapolation is θ + 2αr + α²v. If each step is a fixed multiple of the one before, α = |r| /
+//! |v| gives the limit exactly.
 
 use crate::parameters::{self, Kind, Parameters};
 use crate::train::em::Extrapolate;
 
-/// The factor by which the longest leap grows with success, and shrinks with failure.
+/// The factor by which the limit on α grows after a success, and shrinks after a failure.
 const GROWTH: f64 = 4.0;
-/// α = 1 is a plain step, so a leap this short is not worth its pass over the data.
-const MIN_LEAP: f64 = 1.3;
+/// α = 1 gives the two plain steps, so a smaller α than this is not worth its extra E-step.
+const MIN_ALPHA: f64 = 1.3;
 
 pub(super) struct Squarem {
-    longest: f64,
-    last: f64,
+    max_alpha: f64,
+    alpha: f64,
 }
 
 impl Default for Squarem {
     fn default() -> Self {
         Self {
-            longest: GROWTH,
-            last: 1.0,
+            max_alpha: GROWTH,
+            alpha: 1.0,
         }
     }
 }
 
 impl<M: Parameters> Extrapolate<M> for Squarem {
-    fn beyond(&mut self, models: [&M; 3]) -> Option<M> {
+    fn extrapolate(&mut self, models: [&M; 3]) -> Option<M> {
         let [first, second, third] = models.map(|model| parameters::all(model).ok());
         let (first, second, third) = (first?, second?, third?);
         if first.len() != third.len() || second.len() != third.len() {
             return None;
         }
-        let (mut paths, mut steps, mut bends) = (Vec::with_capacity(third.len()), 0.0, 0.0);
+        let (mut paths, mut step_norm, mut change_norm) =
+            (Vec::with_capacity(third.len()), 0.0, 0.0);
         for ((a, b), c) in first.iter().zip(&second).zip(&third) {
-            // The roots of probabilities stay in range wherever they go, and their distance is
-            // Fisher's. Other parameters are measured against their size, since units differ.
+            // Probabilities are extrapolated as square roots, which cannot make one negative and
+            // whose distance is Fisher's metric. Other parameters count relative to their size,
+            // since their units differ.
             let ([a, b, c], unit) = match c.kind {
                 Kind::Probability(_) => ([a, b, c].map(|p| p.value.sqrt()), 1.0),
                 Kind::Discrete => ([c.value; 3], 1.0),
                 _ => ([a.value, b.value, c.value], a.value.abs() + c.value.abs()),
             };
-            let (step, bend) = (b - a, (c - b) - (b - a));
+            let (step, change) = (b - a, (c - b) - (b - a));
             if unit > 0.0 {
-                steps += (step / unit).powi(2);
-                bends += (bend / unit).powi(2);
+                step_norm += (step / unit).powi(2);
+                change_norm += (change / unit).powi(2);
             }
-            paths.push([a, step, bend]);
+            paths.push([a, step, change]);
         }
-        self.last = (steps / bends).sqrt();
-        if self.last > self.longest {
-            self.last = self.longest;
+        self.alpha = (step_norm / change_norm).sqrt();
+        if self.alpha > self.max_alpha {
+            self.alpha = self.max_alpha;
         }
-        while self.last >= MIN_LEAP {
-            let (alpha, mut guess) = (self.last, third.clone());
-            for (parameter, [start, step, bend]) in guess.iter_mut().zip(&paths) {
-                let value = start + alpha * (2.0 * step + alpha * bend);
+        while self.alpha >= MIN_ALPHA {
+            let (alpha, mut guess) = (self.alpha, third.clone());
+            for (parameter, [start, step, change]) in guess.iter_mut().zip(&paths) {
+                let value = start + alpha * (2.0 * step + alpha * change);
                 parameter.value = match parameter.kind {
                     Kind::Probability(_) if parameter.value == 0.0 => 0.0,
                     Kind::Probability(_) => value * value,
@@ -64,17 +67,17 @@ impl<M: Parameters> Extrapolate<M> for Squarem {
             }
             match parameters::with_all(models[2], &guess) {
                 Ok(model) => return Some(model),
-                Err(_) => self.last = (1.0 + alpha) / 2.0,
+                Err(_) => self.alpha = (1.0 + alpha) / 2.0,
             }
         }
         None
     }
 
-    fn judge(&mut self, gained: bool) {
+    fn record_outcome(&mut self, gained: bool) {
         if !gained {
-            self.longest = (self.last / GROWTH).max(2.0);
-        } else if self.last == self.longest {
-            self.longest *= GROWTH;
+            self.max_alpha = (self.alpha / GROWTH).max(2.0);
+        } else if self.alpha == self.max_alpha {
+            self.max_alpha *= GROWTH;
         }
     }
 }

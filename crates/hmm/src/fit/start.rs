@@ -1,6 +1,6 @@
-//! Places for EM to start from, for any model.
+//! Starting values for EM, for any model.
 //!
-//! A start deals the frames out among the emissions, and lets each learn from its share. So it
+//! A start assigns each frame to an emission, and estimates every emission from its frames. So it
 //! needs to know nothing of their families.
 
 use nalgebra::DMatrix;
@@ -11,13 +11,14 @@ use crate::emission::moments::Moments;
 use crate::parallel::blocks;
 use crate::{Dynamics, Frames, KMeans, Model, Result, Trainable, Update};
 
-/// Updates on the same shares, for families that do not reach their estimate in one.
+/// How often the emissions are updated on one assignment. Some families need more than one update
+/// to reach their estimate.
 const UPDATES: usize = 2;
-/// A level is a mean over up to so many frames either way.
-const MAX_REACH: usize = 8;
+/// A moving average reaches at most this many frames either way.
+const MAX_RADIUS: usize = 8;
 
-/// The emitted frames of all sequences, in the forms by which a start assigns them to states. A
-/// missing value counts as an average one.
+/// The emitted frames of all sequences, transformed in the ways that starts use to assign them to
+/// states. A missing value counts as an average one.
 pub(super) struct Features<'a> {
     pub sequences: Vec<Frames<'a>>,
     /// Each row with mean 0 and variance 1.
@@ -27,7 +28,7 @@ pub(super) struct Features<'a> {
     /// For each row, the frames from its least value to its largest.
     pub orders: Vec<Vec<usize>>,
     /// How far through its sequence each frame is, from 0 to 1.
-    pub progress: Vec<f64>,
+    pub positions: Vec<f64>,
 }
 
 impl<'a> Features<'a> {
@@ -52,15 +53,10 @@ impl<'a> Features<'a> {
                 }
             }
             let (low, high) = sorted.split_at(sorted.len() / 2);
-            orders.push(
-                low.iter()
-                    .chain(&missing)
-                    .chain(high)
-                    .map(|pair| pair.1)
-                    .collect(),
-            );
+            let order = low.iter().chain(&missing).chain(high);
+            orders.push(order.map(|pair| pair.1).collect());
         }
-        let progress = |frames: &Frames<'_>| {
+        let positions = |frames: &Frames<'_>| {
             let length = frames.ncols();
             (0..length).map(move |t| (t as f64 + 0.5) / length as f64)
         };
@@ -68,59 +64,60 @@ impl<'a> Features<'a> {
             standardised,
             ranks,
             orders,
-            progress: sequences.iter().flat_map(progress).collect(),
+            positions: sequences.iter().flat_map(positions).collect(),
             sequences,
         })
     }
 
-    /// Each frame but the first of a sequence.
-    pub fn followers(&self) -> impl Iterator<Item = usize> {
-        (1..self.progress.len()).filter(|&t| self.progress[t] > self.progress[t - 1])
+    /// The frames that are not the first of their sequence.
+    pub fn non_initial_frames(&self) -> impl Iterator<Item = usize> {
+        (1..self.positions.len()).filter(|&t| self.positions[t] > self.positions[t - 1])
     }
 
-    /// The mean rank around each frame in one row, over `reach` frames either way. That tells
-    /// states apart which last, but whose values overlap.
-    fn levels(&self, row: usize, reach: usize) -> impl Iterator<Item = f64> {
-        let (frames, mut sums) = (self.progress.len(), vec![0.0]);
+    /// The moving average of the ranks in one row, over `radius` frames either way. It separates
+    /// states that last long but whose values overlap.
+    fn moving_average(&self, row: usize, radius: usize) -> impl Iterator<Item = f64> {
+        let (frames, mut sums) = (self.positions.len(), vec![0.0]);
         (0..frames).for_each(|t| sums.push(sums[t] + self.ranks[(row, t)]));
         (0..frames).map(move |t| {
-            let (first, end) = (t.saturating_sub(reach), frames.min(t + reach + 1));
+            let (first, end) = (t.saturating_sub(radius), frames.min(t + radius + 1));
             (sums[end] - sums[first]) / (end - first) as f64
         })
     }
 
-    /// The frames in the order of their [`levels`](Self::levels).
-    pub fn order_by_level(&self, row: usize, rng: &mut Xoshiro256PlusPlus) -> Vec<usize> {
-        let levels = self.levels(row, rng.random_range(1..=MAX_REACH));
+    /// The frames in the order of their [moving average](Self::moving_average), over a random
+    /// radius.
+    pub fn order_by_moving_average(&self, row: usize, rng: &mut Xoshiro256PlusPlus) -> Vec<usize> {
+        let moving_average = self.moving_average(row, rng.random_range(1..=MAX_RADIUS));
         // The bits of a positive number sort as it does.
-        let mut levels = Vec::from_iter(levels.map(f64::to_bits).zip(0..));
-        levels.sort_unstable();
-        levels.into_iter().map(|(_, t)| t).collect()
+        let mut moving_average = Vec::from_iter(moving_average.map(f64::to_bits).zip(0..));
+        moving_average.sort_unstable();
+        moving_average.into_iter().map(|(_, t)| t).collect()
     }
 
     /// How often each label (row) is followed by each (column).
     pub fn switches(&self, labels: &[usize], count: usize) -> DMatrix<f64> {
         let mut switches = DMatrix::zeros(count, count);
-        self.followers()
+        self.non_initial_frames()
             .for_each(|t| switches[(labels[t - 1], labels[t])] += 1.0);
         switches
     }
 }
 
-/// An emission for each frame.
+/// An assignment of an emission to each frame, and how to make a model from it.
 pub(super) struct Start {
     pub labels: Vec<usize>,
-    /// The row by which a mixture deals its frames on to its components.
+    /// The row by whose ranks a mixture divides its frames among its components.
     pub row: usize,
     /// The share of each frame that is spread over all emissions, so that none rules a value out.
-    pub leak: f64,
+    pub smoothing: f64,
     /// A pseudo-count for each self-loop, as a multiple of the frames of an average state.
-    pub staying: f64,
-    /// Whether durations too are taken from the labels.
-    pub afresh: bool,
+    pub self_loop_prior: f64,
+    /// Whether durations are estimated from the labels too, or kept as they are.
+    pub resets_durations: bool,
 }
 
-/// The clusters of k-means, numbered in the order of their first row.
+/// The clusters of k-means, numbered in the order of their centres' first row.
 fn clusters(features: &DMatrix<f64>, count: usize, seed: u64) -> Result<Vec<usize>> {
     let kmeans = KMeans {
         seed,
@@ -135,12 +132,8 @@ fn clusters(features: &DMatrix<f64>, count: usize, seed: u64) -> Result<Vec<usiz
             .count()
     };
     let ranks: Vec<usize> = (0..centres.len()).map(rank).collect();
-    Ok(Vec::from_iter(
-        codebook
-            .assign(features)?
-            .into_iter()
-            .map(|cluster| ranks[cluster]),
-    ))
+    let clusters = codebook.assign(features)?.into_iter();
+    Ok(clusters.map(|cluster| ranks[cluster]).collect())
 }
 
 /// Cuts keys from 0 to 1 into bands, whose widths are in proportion to `widths`.
@@ -161,32 +154,31 @@ pub(super) fn ranks_by_label(labels: &[usize], count: usize, order: &[usize]) ->
         ranks[t] = sizes[labels[t]] + 0.5;
         sizes[labels[t]] += 1.0;
     }
-    ranks
-        .iter_mut()
-        .zip(labels)
-        .for_each(|(rank, &label)| *rank /= sizes[label]);
+    for (rank, &label) in ranks.iter_mut().zip(labels) {
+        *rank /= sizes[label];
+    }
     ranks
 }
 
 impl Start {
-    pub fn of(labels: Vec<usize>, leak: f64) -> Self {
+    pub fn of(labels: Vec<usize>, smoothing: f64) -> Self {
         Self {
             labels,
             row: 0,
-            leak,
-            staying: 0.0,
-            afresh: false,
+            smoothing,
+            self_loop_prior: 0.0,
+            resets_durations: false,
         }
     }
 
-    /// The start with this number.
+    /// The start with this number. The numbers cycle through the ways of assigning frames.
     pub fn new(
         features: &Features<'_>,
         count: usize,
         number: usize,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Result<Self> {
-        let (even, frames) = (vec![1.0; count], features.progress.len());
+        let (even, frames) = (vec![1.0; count], features.positions.len());
         let uneven: Vec<f64> = (0..count).map(|_| rng.random_range(0.15..1.0)).collect();
         let row = rng.random_range(0..features.ranks.nrows());
         let ranks = features.ranks.row(row);
@@ -194,16 +186,21 @@ impl Start {
         let labels = match (number, number % 6) {
             (0 | 9, _) => clusters(&features.standardised, count, rng.random())?,
             (1, _) => bands(features.ranks.row(0).iter().copied(), &even),
-            (2, _) => bands(features.progress.iter().copied(), &even),
+            (2, _) => bands(features.positions.iter().copied(), &even),
             (_, 0) => clusters(&features.ranks, count, rng.random())?,
             (_, 2) => {
-                let (rows, reach) = (features.ranks.nrows(), rng.random_range(1..=MAX_REACH));
-                let levels = (0..rows).flat_map(|row| features.levels(row, reach));
-                let levels = DMatrix::from_vec(frames, rows, levels.collect()).transpose();
-                clusters(&levels, count, rng.random())?
+                let (rows, radius) = (features.ranks.nrows(), rng.random_range(1..=MAX_RADIUS));
+                let moving_average = (0..rows).flat_map(|row| features.moving_average(row, radius));
+                let moving_average =
+                    DMatrix::from_vec(frames, rows, moving_average.collect()).transpose();
+                clusters(&moving_average, count, rng.random())?
             }
             (_, 3) => {
-                let ranks = ranks_by_label(&vec![0; frames], 1, &features.order_by_level(row, rng));
+                let ranks = ranks_by_label(
+                    &vec![0; frames],
+                    1,
+                    &features.order_by_moving_average(row, rng),
+                );
                 bands(ranks.into_iter(), &uneven)
             }
             (_, 1) => bands(ranks.iter().copied(), &uneven),
@@ -219,59 +216,64 @@ impl Start {
         Ok(Self {
             labels,
             row,
-            staying: rng.random_range(-2.0f64..4.0).max(0.0),
-            leak: if number == 0 {
+            self_loop_prior: rng.random_range(-2.0f64..4.0).max(0.0),
+            smoothing: if number == 0 {
                 0.0
             } else {
                 rng.random_range(0.01..0.1)
             },
-            afresh: number.is_multiple_of(2),
+            resets_durations: number.is_multiple_of(2),
         })
     }
 
-    /// Renumbers the labels so that few of their switches are forbidden, and says whether that
-    /// changed any. A switch that is forbidden now counts as seen `doubt` times more.
-    pub fn avoid(
+    /// Renumbers the labels by a random search, so that few switches between them are forbidden by
+    /// the model. Returns whether it found a better numbering. The switches that the present
+    /// numbering forbids get `penalty` more counts, since the labels of a trained model never show
+    /// them.
+    pub fn avoid_forbidden(
         &mut self,
         features: &Features<'_>,
         forbidden: &[(usize, usize)],
         count: usize,
-        doubt: f64,
+        penalty: f64,
         rng: &mut Xoshiro256PlusPlus,
     ) -> bool {
         if forbidden.is_empty() {
             return false;
         }
         let mut switches = features.switches(&self.labels, count);
-        forbidden.iter().for_each(|&cell| switches[cell] += doubt);
+        forbidden.iter().for_each(|&cell| switches[cell] += penalty);
         // For each state, the label that it takes.
-        let mut takes = Vec::from_iter(0..count);
-        let cost = |takes: &[usize]| -> f64 {
-            forbidden
-                .iter()
-                .map(|&(from, to)| switches[(takes[from], takes[to])])
-                .sum()
+        let mut label_of = Vec::from_iter(0..count);
+        let cost = |label_of: &[usize]| -> f64 {
+            let seen = |&(from, to): &(usize, usize)| switches[(label_of[from], label_of[to])];
+            forbidden.iter().map(seen).sum()
         };
-        let present = cost(&takes);
+        let present = cost(&label_of);
         let mut least = present;
         for _ in 0..(8 * count * count).min((1 << 18) / forbidden.len()) {
             let (from, to) = forbidden[rng.random_range(0..forbidden.len())];
             let swaps = [from, to].map(|state| (state, rng.random_range(0..count)));
-            swaps.iter().for_each(|&(a, b)| takes.swap(a, b));
-            match cost(&takes) {
+            swaps.iter().for_each(|&(a, b)| label_of.swap(a, b));
+            match cost(&label_of) {
                 cost if cost < least => least = cost,
-                _ => swaps.iter().rev().for_each(|&(a, b)| takes.swap(a, b)),
+                _ => swaps.iter().rev().for_each(|&(a, b)| label_of.swap(a, b)),
             }
         }
         let mut states = vec![0; count];
-        (0..count).for_each(|state| states[takes[state]] = state);
-        self.labels
-            .iter_mut()
-            .for_each(|label| *label = states[*label]);
+        (0..count).for_each(|state| states[label_of[state]] = state);
+        self.renumber(&states);
         least < present
     }
 
-    /// The emissions after learning from their shares of the frames.
+    /// Replaces each label n by `states[n]`.
+    pub fn renumber(&mut self, states: &[usize]) {
+        for label in &mut self.labels {
+            *label = states[*label];
+        }
+    }
+
+    /// The emissions, estimated from the frames that are assigned to them.
     pub fn emissions<E: Trainable + Clone>(
         &self,
         emissions: &E,
@@ -282,30 +284,23 @@ impl Start {
         let count = emissions.count();
         let ranks = ranks_by_label(&self.labels, count, &features.orders[self.row]);
         for _ in 0..UPDATES {
-            let (mut accumulator, mut dealt) = (emissions.accumulator(), 0..0);
+            let (mut accumulator, mut span) = (emissions.accumulator(), 0..0);
             for (_, block) in (features.sequences.iter()).flat_map(|frames| blocks(frames, count)) {
-                dealt = dealt.end..dealt.end + block.ncols();
+                span = span.end..span.end + block.ncols();
                 weights.clear();
-                weights.resize(block.ncols() * count, self.leak / count as f64);
-                for (weights, &label) in weights
-                    .chunks_exact_mut(count)
-                    .zip(&self.labels[dealt.clone()])
-                {
-                    weights[label] += 1.0 - self.leak;
+                weights.resize(block.ncols() * count, self.smoothing / count as f64);
+                let (labels, ranks) = (&self.labels[span.clone()], &ranks[span.clone()]);
+                for (weights, &label) in weights.chunks_exact_mut(count).zip(labels) {
+                    weights[label] += 1.0 - self.smoothing;
                 }
-                emissions.accumulate_start(
-                    &mut accumulator,
-                    block,
-                    &weights,
-                    &ranks[dealt.clone()],
-                );
+                emissions.accumulate_start(&mut accumulator, block, &weights, ranks);
             }
             emissions.update(&accumulator, options)?;
         }
         Ok(emissions)
     }
 
-    /// A model of the shape of `like` that follows from the labels.
+    /// A model with the shape and the constraints of `like`, estimated from the labels.
     pub fn model<D: Dynamics, E: Trainable + Clone>(
         &self,
         like: &Model<D, E>,
@@ -316,11 +311,9 @@ impl Start {
         let share = self.labels.len() as f64 / count as f64;
         let mut switches = features.switches(&self.labels, count);
         switches.add_scalar_mut(0.05 * share / count as f64);
-        (0..count).for_each(|state| switches[(state, state)] += self.staying * share);
-        let dynamics = like.dynamics.restarted(&switches, self.afresh)?;
-        Ok(like.with_parts(
-            dynamics,
-            self.emissions(&like.emissions, features, options)?,
-        ))
+        (0..count).for_each(|state| switches[(state, state)] += self.self_loop_prior * share);
+        let dynamics = like.dynamics.restarted(&switches, self.resets_durations)?;
+        let emissions = self.emissions(&like.emissions, features, options)?;
+        Ok(like.with_parts(dynamics, emissions))
     }
 }

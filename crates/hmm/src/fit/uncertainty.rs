@@ -1,9 +1,10 @@
 //! Standard errors and intervals, from the curvature of the log-likelihood.
 //!
-//! The observed information is the change in the gradient along each axis in turn. An interval is
-//! Wald's, in the logarithm of a positive parameter or the log-odds of a probability, so it stays in
-//! range. Curvature says little on or near the edge of a range, so there the interval reaches as far as
-//! the log-likelihood stays within a set drop of its maximum.
+//! The observed information comes from finite differences of the gradient. Intervals are Wald
+//! intervals on the logarithm of a positive parameter or the log-odds of a probability, so they
+//! stay in range. The curvature says little on or near the boundary of a range. There an interval
+//! holds every value at which the log-likelihood, with the other parameters held, is within a set
+//! amount of its maximum.
 
 use std::fmt;
 
@@ -16,14 +17,16 @@ use crate::parameters::{Kind, listed};
 use crate::special::normal_quantile;
 use crate::{Dynamics, Error, Frames, Model, Parameters, Result, Trainable, check};
 
-/// A model is at its maximum if no more nats are to be had: half a standard error from it.
+/// A model counts as at its maximum if a Newton step would gain at most this many nats, which is
+/// half a standard error away.
 const MAX_SHORTFALL: f64 = 0.125;
-/// A probability or a rate that accounts for fewer events is on the edge of its range.
+/// A probability or a rate whose expected count of events is below this is on the boundary of its
+/// range.
 const MIN_EVENTS: f64 = 1e-3;
-/// With a larger standard error, a log-odds rests on less than about one event.
+/// A log-odds with a larger standard error than this rests on less than about one event.
 const MAX_LINK_ERROR: f64 = 1.2;
-/// A direction is unidentified if its observed information is under this share of what it would be
-/// with the states known.
+/// A direction is unidentified if its observed information is below this share of the complete-data
+/// information, which is what it would be if the states were known.
 const MIN_INFORMATION: f64 = 1e-4;
 
 /// One parameter of a fitted model, or one probability that follows from them.
@@ -35,10 +38,12 @@ pub struct Estimate {
     /// Its value.
     pub value: f64,
     /// From the inverse of the observed information. There is none for a parameter that is fixed,
-    /// is discrete, lies on the edge of its range, or has no bearing on the likelihood; the others'
-    /// are then conditional on its value.
+    /// is discrete, lies on the boundary of its range, or has no bearing on the likelihood; the
+    /// others' are then conditional on its value.
     pub standard_error: Option<f64>,
-    /// A confidence interval, which lies within the parameter's range. One on the edge has one too.
+    /// A confidence interval, which lies within the parameter's range. A parameter on the boundary
+    /// has an interval too. One that is fixed, is discrete or has no bearing on the likelihood has
+    /// none.
     pub interval: Option<[f64; 2]>,
 }
 
@@ -56,7 +61,8 @@ impl fmt::Display for Estimate {
     }
 }
 
-/// What some sequences say about a fitted model's parameters. [`Model::uncertainty`] makes one.
+/// The standard errors, intervals and covariance of a fitted model's parameters.
+/// [`Model::uncertainty`] makes one.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Uncertainty<M> {
@@ -69,15 +75,16 @@ pub struct Uncertainty<M> {
     /// How many standard errors an interval extends either way.
     z: f64,
     fitted: M,
-    /// For each principal axis of the covariance, the models [`NUDGE`] standard errors either way.
+    /// For each principal axis of the covariance, the two models that lie [`DIFFERENCE_STEP`]
+    /// standard errors either way.
     neighbours: Vec<[M; 2]>,
 }
 
 /// The step, in standard errors, of the differences that the delta method takes.
-const NUDGE: f64 = 1e-3;
+const DIFFERENCE_STEP: f64 = 1e-3;
 
 fn wald(kind: Kind, value: f64, error: f64, z: f64) -> [f64; 2] {
-    let half = z * error / kind.speed(value);
+    let half = z * error / kind.inverse_link_slope(value);
     [-half, half].map(|side| kind.inverse_link(kind.link(value) + side))
 }
 
@@ -119,7 +126,7 @@ impl<M> Uncertainty<M> {
             let (below, above) = (probabilities(below)?, probabilities(above)?);
             let changes = above.as_ref().iter().zip(below.as_ref());
             for (variance, (above, below)) in variances.iter_mut().zip(changes) {
-                *variance += ((above - below) / (2.0 * NUDGE)).powi(2);
+                *variance += ((above - below) / (2.0 * DIFFERENCE_STEP)).powi(2);
             }
         }
         let estimate = |(index, (&value, variance)): (usize, (&f64, f64))| {
@@ -132,12 +139,8 @@ impl<M> Uncertainty<M> {
                 interval: error.map(|error| wald(Kind::Fraction, value, error, self.z)),
             }
         };
-        Ok(values
-            .iter()
-            .zip(variances)
-            .enumerate()
-            .map(estimate)
-            .collect())
+        let pairs = values.iter().zip(variances);
+        Ok(pairs.enumerate().map(estimate).collect())
     }
 }
 
@@ -148,10 +151,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
         &self,
         sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
     ) -> Result<Vec<Estimate>> {
-        let (found, all) = (
-            self.uncertainty(sequences, 0.95)?,
-            crate::parameters::all(self)?,
-        );
+        let found = self.uncertainty(sequences, 0.95)?;
+        let all = crate::parameters::all(self)?;
         let shown = found.estimates.into_iter().zip(listed(&all));
         Ok(shown
             .filter_map(|(estimate, is_listed)| is_listed.then_some(estimate))
@@ -165,8 +166,10 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
     /// emissions that lack [`Trainable::expected_log_likelihood`], it is that of scoring the sequences
     /// about 3n² times.
     ///
-    /// A model that is more than half a standard error from a maximum gives [`Error::NotAtMaximum`].
-    /// Parameters that the data cannot tell apart give [`Error::Unidentified`].
+    /// A model that is more than half a standard error from a maximum gives
+    /// [`Error::NotAtMaximum`]. Parameters that the data cannot tell apart give
+    /// [`Error::Unidentified`], and those that have no bearing on the likelihood are listed in
+    /// [`Uncertainty::unidentified`].
     pub fn uncertainty<'a>(
         &self,
         sequences: impl IntoIterator<Item = impl Into<Frames<'a>>>,
@@ -180,11 +183,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
             "between 0 and 1",
         )?;
         let likelihood = Likelihood::new(self, self.checked(sequences)?, false)?;
-        let (coordinates, point, tail) = (
-            &likelihood.coordinates,
-            likelihood.point(),
-            (1.0 - level) / 2.0,
-        );
+        let (coordinates, point) = (&likelihood.coordinates, likelihood.point());
+        let tail = (1.0 - level) / 2.0;
         let (root, mut near_edge) = likelihood.covariance_root(&point)?;
         for (index, one) in coordinates.each().enumerate() {
             let is_fraction = !matches!(one.kind, Kind::Real | Kind::Positive);
@@ -195,7 +195,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
         let size = coordinates.parameters.len();
         let (mut bounds, mut unidentified) = (vec![None::<[f64; 2]>; size], Vec::new());
         for index in near_edge {
-            // With no event seen, this drop gives the exact bound of Clopper and Pearson.
+            // For an outcome that was never seen, this fall in the log-likelihood gives the exact
+            // Clopper-Pearson bound.
             let Some(ends) = likelihood.likelihood_bounds(&point, index, -tail.ln())? else {
                 unidentified.push(coordinates.parameters[coordinates.free[index]].name.clone());
                 continue;
@@ -216,7 +217,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
             let one = &coordinates.parameters[at];
             let error = Some(changes.row(at).norm()).filter(|&error| error > 0.0);
             let is_sound = |error: &f64| {
-                bounds[at].is_none() || *error <= MAX_LINK_ERROR * one.kind.speed(one.value)
+                bounds[at].is_none()
+                    || *error <= MAX_LINK_ERROR * one.kind.inverse_link_slope(one.value)
             };
             let plain = error
                 .filter(is_sound)
@@ -231,8 +233,10 @@ impl<D: Dynamics, E: Trainable + Parameters> Model<D, E> {
         };
         let mut neighbours = Vec::new();
         for step in root.column_iter() {
-            let model = |sign: f64| likelihood.model(&moved(&point, &step.into(), sign * NUDGE));
-            // A parameter that is all but on its edge has no room to either side, and counts as there.
+            let model =
+                |sign: f64| likelihood.model(&moved(&point, &step.into(), sign * DIFFERENCE_STEP));
+            // A parameter that is almost on its boundary cannot be moved both ways, and counts as
+            // constant.
             neighbours.extend(model(-1.0).ok().zip(model(1.0).ok()).map(<[_; 2]>::from));
         }
         Ok(Uncertainty {
@@ -250,10 +254,10 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
     /// A matrix R such that R Rᵀ is the covariance of the coordinates, and the coordinates that it
     /// leaves out for lack of curvature.
     fn covariance_root(&self, point: &[f64]) -> Result<(DMatrix<f64>, Vec<usize>)> {
-        let (surface, bounded) = (self.tangent(point)?.1, self.coordinates.bounded());
-        let around = Neighbourhood::new(&*surface, point, &bounded).ok_or(Error::NotAtMaximum)?;
+        let (surrogate, bounded) = (self.tangent(point)?.1, self.coordinates.bounded());
+        let around = Neighbourhood::new(&*surrogate, point, &bounded).ok_or(Error::NotAtMaximum)?;
         let (mut own, mut left_out) = (Vec::new(), Vec::new());
-        // Each coordinate's own standard error, were the states known.
+        // Each coordinate's standard error if the states and the other coordinates were known.
         let mut scales = vec![f64::INFINITY; point.len()];
         for index in 0..point.len() {
             let is_inside = |axis: &Axis| {
@@ -262,11 +266,11 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
                 } else {
                     1e-6
                 };
-                around.bends(axis) && axis.drop.abs() > least
+                around.is_curved(axis) && axis.curvature.abs() > least
             };
             match around.axis(index).filter(is_inside) {
                 Some(axis) => {
-                    scales[index] = axis.step[index] / axis.drop.abs().sqrt();
+                    scales[index] = axis.step[index] / axis.curvature.abs().sqrt();
                     own.push(axis);
                 }
                 None => left_out.push(index),
@@ -275,8 +279,11 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
         let (axes, mut flat) = around.conjugate(&own);
         let mut root = DMatrix::zeros(point.len(), axes.len());
         if !axes.is_empty() {
-            let (slopes, information) = self.curvature(point, &axes).ok_or(Error::NotAtMaximum)?;
-            let units = axes.iter().map(|axis| &axis.step / axis.drop.abs().sqrt());
+            let (slopes, information) =
+                self.information(point, &axes).ok_or(Error::NotAtMaximum)?;
+            let units = axes
+                .iter()
+                .map(|axis| &axis.step / axis.curvature.abs().sqrt());
             let parts = information.symmetric_eigen();
             root = DMatrix::from_columns(&Vec::from_iter(units)) * &parts.eigenvectors;
             // This is what a step of Newton's method would gain.
@@ -291,31 +298,30 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
                 root.column_mut(index).unscale_mut(share.abs().sqrt());
             }
         }
+        // A coordinate is named if a flat direction moves it at least a tenth as far as any other.
         let takes_part = |index: usize| {
             flat.iter().any(|step| {
                 let share = |index: usize| step[index].abs() / scales[index];
                 (0..point.len()).all(|other| share(index) > 0.1 * share(other))
             })
         };
-        let names = self
-            .names()
-            .into_iter()
-            .enumerate()
-            .filter(|pair| takes_part(pair.0));
-        match flat.is_empty() {
-            true => Ok((root, left_out)),
-            false => Err(Error::Unidentified(
-                names.map(|pair| pair.1.to_owned()).collect(),
-            )),
+        if flat.is_empty() {
+            return Ok((root, left_out));
         }
+        let names = self.names();
+        let involved = (0..names.len()).filter(|&index| takes_part(index));
+        Err(Error::Unidentified(
+            involved.map(|index| names[index].to_owned()).collect(),
+        ))
     }
 
-    /// The gradient and the observed information, with each axis in units of its curvature.
-    fn curvature(&self, point: &[f64], axes: &[Axis]) -> Option<(DVector<f64>, DMatrix<f64>)> {
-        let (size, unit) = (axes.len(), |axis: &Axis| axis.drop.abs().sqrt());
+    /// The gradient and the observed information, along axes that are scaled to a complete-data
+    /// information of 1.
+    fn information(&self, point: &[f64], axes: &[Axis]) -> Option<(DVector<f64>, DMatrix<f64>)> {
+        let (size, unit) = (axes.len(), |axis: &Axis| axis.curvature.abs().sqrt());
         let slopes = |point: &[f64], axes: &[Axis]| {
-            let surface = self.tangent(point).ok()?.1;
-            let slope = |axis: &Axis| Some(axis.slope(&*surface, point, 0.5)? / unit(axis));
+            let surrogate = self.tangent(point).ok()?.1;
+            let slope = |axis: &Axis| Some(axis.slope(&*surrogate, point, 0.5)? / unit(axis));
             axes.iter().map(slope).collect::<Option<Vec<f64>>>()
         };
         let column = |index: usize| {
@@ -331,15 +337,16 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
         Some((slopes(point, axes)?.into(), information)).filter(|_| is_finite)
     }
 
-    /// All the parameters where the log-likelihood has fallen by `drop`, or the range ends, on either
-    /// side along one coordinate. There are none if the coordinate makes no difference.
+    /// Moves one coordinate each way until the log-likelihood has fallen by `drop` or the range
+    /// ends, and returns the values of all parameters at those two points. Returns `None` if the
+    /// coordinate does not affect the likelihood.
     fn likelihood_bounds(
         &self,
         point: &[f64],
         index: usize,
         drop: f64,
     ) -> Result<Option<[Vec<f64>; 2]>> {
-        /// A logarithm or a log-odds is followed so far, beyond which it is as good as on its edge.
+        /// A logarithm or a log-odds beyond this counts as on the boundary.
         const FAR: f64 = 24.0;
         let (peak, is_bounded) = (self.value(point)?, self.coordinates.bounded()[index]);
         let (start, span) = match point[index] {
@@ -352,15 +359,13 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
         for (end, side) in ends.iter_mut().zip([-1.0, 1.0]) {
             let (mut inside, mut outside) = (start, start + side * span);
             for round in 0..14 {
-                let link = if round == 0 {
-                    outside
-                } else {
-                    (inside + outside) / 2.0
-                };
+                // The far end is tried first, and bisection follows.
+                let middle = (inside + outside) / 2.0;
+                let link = if round == 0 { outside } else { middle };
                 let fall = self
                     .value(&at(link))
-                    .map_or(f64::NAN, |height| peak - height);
-                // A parameter belongs on its edge only if the likelihood falls away from there.
+                    .map_or(f64::NAN, |objective| peak - objective);
+                // If the likelihood rises away from the present value, that was no maximum.
                 if fall < -MAX_SHORTFALL && point[index].is_finite() {
                     return Err(Error::NotAtMaximum);
                 }
@@ -380,7 +385,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
                 }
             }
         }
-        // An outcome that the model rules out, so that no other value can be tried, is no estimate.
+        // A probability of exactly 0 may be part of the model's structure, so it is not reported as
+        // unidentified.
         Ok((matters || point[index].is_infinite()).then_some(ends))
     }
 }

@@ -5,10 +5,10 @@ use crate::parameters::ties::{self, Tie};
 use crate::parameters::{self, Kind, Parameter, with_all};
 use crate::{Dynamics, Emissions, Error, Model, ParameterMap, Parameters, Result, check};
 
-/// Work on coordinates grows with the square of their number.
+/// Constraints and gradients take time in the square of the number of parameters.
 pub(crate) const MAX_PARAMETERS: usize = 500;
 
-/// What a fit must keep to.
+/// The constraints that a fit must satisfy.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Constraints {
@@ -21,7 +21,7 @@ pub(crate) struct Constraints {
 }
 
 const RENUMBERED: Error =
-    Error::Unsupported("the constraints were made for a model with other parameters");
+    Error::Unsupported("the model's list of parameters has changed since its constraints were set");
 
 impl Constraints {
     pub fn is_empty(&self) -> bool {
@@ -83,10 +83,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     ) -> Result<Self> {
         let (all, mut list) = self.parameters_and_ties()?;
         for (name, value) in values {
-            for member in parameters::matching(&all, name.as_ref())? {
-                let (members, fixed) = (vec![member], Some(value));
-                ties::add(&mut list, Tie { members, fixed }, &all)?;
-            }
+            ties::fix(&mut list, name.as_ref(), value, &all)?;
         }
         self.imposing(&list, all)
     }
@@ -103,14 +100,12 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// ```
     pub fn fixing(&self, name: &str, value: f64) -> Result<Self> {
         let (all, mut list) = self.parameters_and_ties()?;
-        for member in parameters::matching(&all, name)? {
-            let (members, fixed) = (vec![member], Some(value));
-            ties::add(&mut list, Tie { members, fixed }, &all)?;
-        }
+        ties::fix(&mut list, name, value, &all)?;
         self.imposing(&list, all)?.with_ties(list)
     }
 
-    /// This model with one value for all these parameters. It begins as their mean.
+    /// This model with one value for all these parameters. That value is their mean, until the
+    /// model is fitted.
     ///
     /// ```
     /// use birdsong_hmm::{DiagonalGaussians, Fitting, Hmm, Parameters, frames};
@@ -133,8 +128,9 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
         self.imposing(&list, all)?.with_ties(list)
     }
 
-    /// This model, started in its stationary distribution, as in statsmodels and in Zucchini's book.
-    /// The initial probabilities are then no parameters.
+    /// This model, started in its stationary distribution, as in statsmodels and in Zucchini's
+    /// book. The initial probabilities then follow from the transitions, and are not free
+    /// parameters.
     ///
     /// Varying transitions start in the distribution of the first frame's covariates. A semi-Markov
     /// model starts at any frame of a visit, so its first visit is censored.
@@ -154,8 +150,8 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
         model.with_ties_of(self)
     }
 
-    /// The same values, with every parameter free again. Where the first state depends on
-    /// covariates, a stationary start stays, since it is part of how the model scores.
+    /// The same values, with every parameter free again. A model with covariates keeps a stationary
+    /// start, since its initial probabilities then differ from sequence to sequence.
     #[must_use]
     pub fn without_constraints(self) -> Self {
         Self {
@@ -210,7 +206,7 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
         self.with_ties(list)
     }
 
-    /// This model with ties that were made for `old`. Each parameter is found again by its name.
+    /// This model with its ties, which refer to the parameters of `old`, renumbered by name.
     pub(crate) fn with_ties_of(self, old: &impl Parameters) -> Result<Self> {
         let (old, new) = (parameters::named(old)?, parameters::named(&self)?);
         self.constraints.ties_among(&old)?;
@@ -223,6 +219,7 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
 }
 
 impl<D: Dynamics, E> Model<D, E> {
+    /// Maps the parameters of the dynamics. A stationary start is left out, and computed again.
     pub(crate) fn map_dynamics(&self, map: &mut ParameterMap<'_>) -> Result<D> {
         map.skips_initial = self.constraints.is_stationary;
         let mapped = self.dynamics.map_parameters(map)?;
@@ -242,8 +239,9 @@ impl<D: Dynamics, E> Model<D, E> {
 pub(crate) type Expected<'a, P> = dyn Fn(&P) -> Option<f64> + 'a;
 
 impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
-    /// Puts the result of an M-step from `before` back within the constraints. It also says whether
-    /// they undid a collapse, as a shared variance does for a state that shrank onto one frame.
+    /// Puts the result of an M-step from `before` back within the constraints. It also returns
+    /// whether they undid a collapse, as a shared variance does for a state that shrank onto one
+    /// frame.
     pub(crate) fn constrained(
         mut self,
         before: &Self,
@@ -251,13 +249,8 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
         of_dynamics: &Expected<'_, D>,
     ) -> Result<(Self, bool)> {
         let mut undid_collapse = false;
-        let Constraints {
-            ties,
-            parameters: size,
-            of_dynamics: split,
-            ..
-        } = &before.constraints;
-        let (size, split) = (*size, *split);
+        let (constraints, ties) = (&before.constraints, &before.constraints.ties);
+        let (size, split) = (constraints.parameters, constraints.of_dynamics);
         if !ties.is_empty() {
             let mut members = ties.iter().flat_map(|tie| &tie.members);
             if members.any(|&member| member < split) {
@@ -269,13 +262,9 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
             let mut list = ties.clone();
             let members = list.iter_mut().flat_map(|tie| &mut tie.members);
             members.for_each(|member| *member -= split);
-            (self.emissions, undid_collapse) = projected(
-                &self.emissions,
-                &before.emissions,
-                &list,
-                size - split,
-                of_emissions,
-            )?;
+            let (new, old) = (&self.emissions, &before.emissions);
+            (self.emissions, undid_collapse) =
+                projected(new, old, &list, size - split, of_emissions)?;
         }
         if self.constraints.is_stationary {
             self.dynamics = self.dynamics.stationary()?;
@@ -286,9 +275,10 @@ impl<D: Dynamics, E: Emissions + Parameters> Model<D, E> {
 
 /// Imposes ties on the result of an M-step, which has `size` parameters.
 ///
-/// Shared parameters get a weighted mean. Each one's weight is the slope of the expected
-/// log-likelihood before the step, divided by how far the step moved it. For means, rates and
-/// variances that is in proportion to the state's frames, which makes this the exact constrained step.
+/// Shared parameters get a weighted mean. Each one's weight is the derivative of the expected
+/// log-likelihood before the step, divided by how far the step moved it, which estimates the
+/// curvature. For means, rates and variances that is proportional to the state's frames, so this is
+/// the exact constrained M-step.
 fn projected<P: Parameters>(
     stepped: &P,
     before: &P,
@@ -296,19 +286,19 @@ fn projected<P: Parameters>(
     size: usize,
     expected: &Expected<'_, P>,
 ) -> Result<(P, bool)> {
-    const NUDGE: f64 = 1e-4;
+    const DIFFERENCE_STEP: f64 = 1e-4;
     let (mut new, mut old) = (parameters::all(stepped)?, parameters::all(before)?);
     if [old.len(), new.len()] != [size; 2] {
         return Err(RENUMBERED);
     }
-    let (mut weights, height) = (vec![1.0; new.len()], expected(before));
+    let (mut weights, objective) = (vec![1.0; new.len()], expected(before));
     for tie in list.iter().filter(|tie| tie.fixed.is_none()) {
         let weight = |&member: &usize| {
             let (value, change) = (old[member].value, new[member].value - old[member].value);
-            old[member].value += NUDGE * change;
-            let nudged = with_all(before, &old);
+            old[member].value += DIFFERENCE_STEP * change;
+            let perturbed = with_all(before, &old);
             old[member].value = value;
-            let weight = (expected(&nudged.ok()?)? - height?) / (change * change);
+            let weight = (expected(&perturbed.ok()?)? - objective?) / (change * change);
             (weight > 0.0 && weight.is_finite()).then_some((member, weight))
         };
         let found: Option<Vec<_>> = tie.members.iter().map(weight).collect();

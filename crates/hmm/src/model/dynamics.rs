@@ -7,7 +7,7 @@ use crate::filter::Belief;
 use crate::train::em::{Proposal, Step};
 use crate::{Frames, LogLikelihoods, Method, Parameters, Result, Sequence, Topology, Training};
 
-/// One sequence, as dynamics see it.
+/// What the dynamics need of one sequence.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     /// The log-likelihoods of the emissions.
@@ -16,7 +16,8 @@ pub struct Input<'a> {
     pub covariates: Frames<'a>,
 }
 
-/// Takes the first frame of a block, and each emission's share of the block's frames.
+/// Receives the posteriors of a block of frames: the number of its first frame, and for each frame
+/// the posterior of each emission.
 pub type Shares<'a> = dyn FnMut(usize, &[f64]) + 'a;
 
 /// Draws the next frame from the emission with this number.
@@ -27,15 +28,16 @@ pub trait Learn: Clone + Send + Sync {
     /// Expected counts.
     type Counts: Clone + Send + Sync;
 
-    /// How many rows of a frame follow those that are emitted.
+    /// How many rows of covariates follow the emitted rows of a frame.
     fn covariate_count(&self) -> usize {
         0
     }
 
-    /// The counts of nothing, with room for what these settings need.
+    /// Zero counts, of the kinds that these settings need.
     fn no_counts(&self, training: &Training) -> Self::Counts;
 
-    /// Counts one sequence, and returns its score. One that is refused adds nothing.
+    /// The E-step: adds one sequence to the counts, and returns its log-likelihood. After an error
+    /// the counts are as they were.
     fn expect(
         &self,
         input: Input<'_>,
@@ -48,7 +50,7 @@ pub trait Learn: Clone + Send + Sync {
     /// Adds counts that were gathered elsewhere.
     fn merge_counts(counts: &mut Self::Counts, other: &Self::Counts) -> Result<()>;
 
-    /// The dynamics that follow from the counts. `prior` is where training began.
+    /// The M-step. `prior` is the dynamics as they were when training began.
     fn maximise(
         &self,
         counts: &Self::Counts,
@@ -65,13 +67,13 @@ pub trait Learn: Clone + Send + Sync {
 pub trait Dynamics: Learn + Parameters {
     /// What [`Model::new`](crate::Model::new) takes.
     type Given: Into<Self>;
-    /// One way through the model, with its probability.
+    /// A path through the model, with its probability.
     type Path: Send;
-    /// A way through the model that is drawn from the posterior.
+    /// A path that is drawn from the posterior.
     type Draw: Send;
-    /// What lies behind sampled frames: a state for each, or a visit for each stretch.
+    /// The hidden part of a sample: a state for each frame, or a visit for each segment.
     type Visit;
-    /// What all the frames say about the states.
+    /// The posterior probabilities of the states.
     type Posteriors: Send;
 
     #[doc(hidden)]
@@ -92,15 +94,15 @@ pub trait Dynamics: Learn + Parameters {
     #[doc(hidden)]
     fn smooth(&self, input: Input<'_>) -> Result<Self::Posteriors>;
 
-    /// The belief before any frame.
+    /// The state of a forward filter before any frame.
     #[doc(hidden)]
     fn belief(&self) -> Result<Belief>;
 
-    /// Whether a sequence goes on until it is cut off.
+    /// Whether the model has no end, so that a sample lasts until it is cut off.
     #[doc(hidden)]
     fn never_ends(&self) -> bool;
 
-    /// Walks until the end, or for as many frames as `covariates` has columns.
+    /// Draws a path until it reaches the end, or has as many frames as `covariates` has columns.
     #[doc(hidden)]
     fn simulate(
         &self,
@@ -120,7 +122,7 @@ pub trait Dynamics: Learn + Parameters {
     }
 
     /// Dynamics of this shape to start EM from, given how often each emission (row) is followed by
-    /// each. Durations are kept, unless `afresh`.
+    /// each. Durations are estimated from that too if `afresh`, and are otherwise kept.
     #[doc(hidden)]
     fn restarted(&self, switches: &DMatrix<f64>, afresh: bool) -> Result<Self>;
 
@@ -139,7 +141,8 @@ pub trait Dynamics: Learn + Parameters {
     #[doc(hidden)]
     fn stationary(&self) -> Result<Self>;
 
-    /// The same process, if `order` lists the emissions in a new order. States follow them.
+    /// The same process with its emissions, and so its states, renumbered. `order` lists the old
+    /// emissions in their new order.
     #[doc(hidden)]
     fn reordered(&self, order: &[usize]) -> Result<Self>;
 

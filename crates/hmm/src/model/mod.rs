@@ -41,7 +41,7 @@ pub struct Model<D, E> {
 }
 
 impl<D, E> Model<D, E> {
-    /// A model of other parts of the same shape, under the same constraints.
+    /// A model with other dynamics and emissions of the same shape, and the same constraints.
     pub(crate) fn with_parts(&self, dynamics: D, emissions: E) -> Self {
         Self {
             dynamics,
@@ -64,7 +64,7 @@ pub(crate) fn split<'a>(frames: &'a Frames<'_>, covariates: usize) -> (Frames<'a
     (frames.rows(0, emitted), frames.rows(emitted, covariates))
 }
 
-/// Checks frames that end with so many covariates.
+/// Checks frames that end with this many rows of covariates.
 pub(crate) fn check_frames(
     emissions: &dyn Emissions,
     covariates: usize,
@@ -95,7 +95,7 @@ pub(crate) fn with_input<T>(
     work(Input { scores, covariates })
 }
 
-/// The covariates of so many frames, for dynamics that have none.
+/// A matrix with no rows and `frames` columns, for dynamics that have no covariates.
 pub(crate) fn no_covariates(frames: usize) -> Frames<'static> {
     let shape = (nalgebra::Dyn(0), nalgebra::Dyn(frames));
     Frames::from_slice_with_strides_generic(&[0.0], shape.0, shape.1, nalgebra::U1, shape.0)
@@ -180,8 +180,8 @@ impl<D: Dynamics, E: Emissions> Model<D, E> {
         self.run(frames.into(), |input| self.dynamics.smooth(input))
     }
 
-    /// Does a job for each of many sequences, on all cores. Each has a result of its own, so one
-    /// that is refused costs the others nothing.
+    /// Does a job for each of many sequences, on all cores. Each has a result of its own, so an
+    /// error in one does not affect the others.
     ///
     /// ```
     /// use birdsong_hmm::{Categorical, Hmm};
@@ -248,7 +248,7 @@ impl<D: SemiMarkov, E: Emissions> Model<D, E> {
 }
 
 impl<D: Dynamics, E: Sample> Model<D, E> {
-    /// The emitted rows of a sequence with at most a frame for each column of covariates.
+    /// Draws the emitted rows of a sequence, with at most one frame for each column of covariates.
     pub(crate) fn simulate(
         &self,
         covariates: Frames<'_>,

@@ -1,4 +1,4 @@
-//! Numbering the states in an order that means something, so that two fits can be compared.
+//! Sorting a model's states, so that two fits can be compared.
 
 use crate::parameters::{self, moved_to};
 use crate::{Dynamics, Model, Parameters, Result, Sortable, check};
@@ -32,8 +32,8 @@ impl<D: Dynamics, E: Sortable + Parameters> Model<D, E> {
         self.sorted_by(|emission| self.emissions.mean_of(emission))
     }
 
-    /// As [`sorted`](Self::sorted), by a key for each emission's present number. Constraints follow
-    /// their parameters.
+    /// As [`sorted`](Self::sorted), by any key. `key` gets each emission's present number.
+    /// Constraints follow their parameters.
     pub fn sorted_by(&self, key: impl FnMut(usize) -> f64) -> Result<Self> {
         let keys = Vec::from_iter((0..self.emissions.count()).map(key));
         for &key in &keys {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _, ser::Error as _};
 
-use super::{Constraints, Hmm, Model, SemiMarkov};
+use super::{Constraints, Model, SemiMarkov};
 use crate::{Dynamics, Emissions, PerSequence, Topology, Transitions, Varying, VaryingHmm, check};
 
 /// Constraints, as a last field that is left out if there are none.
@@ -10,9 +10,9 @@ use crate::{Dynamics, Emissions, PerSequence, Topology, Transitions, Varying, Va
 /// A binary format may not name its fields, so a reader could not tell whether this one is there.
 /// It is therefore never read from one, and writing it to one is an error.
 #[derive(Default)]
-struct Optional(Constraints);
+struct StoredConstraints(Constraints);
 
-impl Optional {
+impl StoredConstraints {
     fn of<D, E>(model: &Model<D, E>) -> Self {
         Self(model.constraints.clone())
     }
@@ -45,7 +45,7 @@ impl Optional {
     }
 }
 
-impl Serialize for Optional {
+impl Serialize for StoredConstraints {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if !serializer.is_human_readable() {
             return Err(S::Error::custom(
@@ -56,7 +56,7 @@ impl Serialize for Optional {
     }
 }
 
-impl<'de> Deserialize<'de> for Optional {
+impl<'de> Deserialize<'de> for StoredConstraints {
     fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
         match deserializer.is_human_readable() {
             true => Constraints::deserialize(deserializer).map(Self),
@@ -70,8 +70,8 @@ impl<'de> Deserialize<'de> for Optional {
 struct Plain<D, E> {
     topology: D,
     emissions: E,
-    #[serde(default, skip_serializing_if = "Optional::is_empty")]
-    constraints: Optional,
+    #[serde(default, skip_serializing_if = "StoredConstraints::is_empty")]
+    constraints: StoredConstraints,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,8 +79,8 @@ struct Plain<D, E> {
 struct Nested<D, E> {
     model: D,
     emissions: E,
-    #[serde(default, skip_serializing_if = "Optional::is_empty")]
-    constraints: Optional,
+    #[serde(default, skip_serializing_if = "StoredConstraints::is_empty")]
+    constraints: StoredConstraints,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,57 +89,40 @@ struct Covariates<I, T, E> {
     initial: I,
     transitions: T,
     emissions: E,
-    #[serde(default, skip_serializing_if = "Optional::is_empty")]
-    constraints: Optional,
+    #[serde(default, skip_serializing_if = "StoredConstraints::is_empty")]
+    constraints: StoredConstraints,
 }
 
-impl<E: Serialize> Serialize for Hmm<E> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (topology, emissions) = (&self.dynamics, &self.emissions);
-        Plain {
-            topology,
-            emissions,
-            constraints: Optional::of(self),
+/// Saves and loads models through `$form`, whose field `$field` holds the dynamics. `$generic` is
+/// the type parameter of those, if they have one, with its bound.
+macro_rules! stored_as {
+    ($form:ident.$field:ident, $dynamics:ty $(, $generic:ident: $bound:ident)?) => {
+        impl<$($generic: $bound + Serialize,)? E: Serialize> Serialize for Model<$dynamics, E> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let stored = $form {
+                    $field: &self.dynamics,
+                    emissions: &self.emissions,
+                    constraints: StoredConstraints::of(self),
+                };
+                stored.serialize(serializer)
+            }
         }
-        .serialize(serializer)
-    }
-}
 
-impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for Hmm<E> {
-    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let stored = Plain::<Topology, E>::deserialize(deserializer)?;
-        stored
-            .constraints
-            .model(stored.topology, stored.emissions)
-            .map_err(S::Error::custom)
-    }
-}
-
-impl<D: SemiMarkov + Serialize, E: Serialize> Serialize for Model<D, E> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (model, emissions) = (&self.dynamics, &self.emissions);
-        Nested {
-            model,
-            emissions,
-            constraints: Optional::of(self),
+        impl<'de, $($generic: $bound + Deserialize<'de>,)? E: Emissions + Deserialize<'de>>
+            Deserialize<'de> for Model<$dynamics, E>
+        {
+            fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
+                let stored = $form::deserialize(deserializer)?;
+                let model = stored.constraints.model(stored.$field, stored.emissions);
+                model.map_err(S::Error::custom)
+            }
         }
-        .serialize(serializer)
-    }
+    };
 }
 
-impl<'de, D, E> Deserialize<'de> for Model<D, E>
-where
-    D: SemiMarkov + Deserialize<'de>,
-    E: Emissions + Deserialize<'de>,
-{
-    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let stored = Nested::deserialize(deserializer)?;
-        stored
-            .constraints
-            .model(stored.model, stored.emissions)
-            .map_err(S::Error::custom)
-    }
-}
+stored_as!(Plain.topology, Topology);
+stored_as!(Nested.model, D, D: SemiMarkov);
+stored_as!(Nested.model, PerSequence<D>, D: Dynamics);
 
 impl<E: Serialize> Serialize for VaryingHmm<E> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -147,7 +130,7 @@ impl<E: Serialize> Serialize for VaryingHmm<E> {
             initial: &self.dynamics.initial,
             transitions: &self.dynamics.transitions,
             emissions: &self.emissions,
-            constraints: Optional::of(self),
+            constraints: StoredConstraints::of(self),
         };
         stored.serialize(serializer)
     }
@@ -158,32 +141,6 @@ impl<'de, E: Emissions + Deserialize<'de>> Deserialize<'de> for VaryingHmm<E> {
         let stored = Covariates::<Vec<f64>, Transitions, E>::deserialize(deserializer)?;
         Varying::try_from((stored.initial, stored.transitions))
             .and_then(|dynamics| stored.constraints.model(dynamics, stored.emissions))
-            .map_err(S::Error::custom)
-    }
-}
-
-impl<D: Serialize, E: Serialize> Serialize for Model<PerSequence<D>, E> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (model, emissions) = (&self.dynamics, &self.emissions);
-        Nested {
-            model,
-            emissions,
-            constraints: Optional::of(self),
-        }
-        .serialize(serializer)
-    }
-}
-
-impl<'de, D, E> Deserialize<'de> for Model<PerSequence<D>, E>
-where
-    D: Dynamics + Deserialize<'de>,
-    E: Emissions + Deserialize<'de>,
-{
-    fn deserialize<S: Deserializer<'de>>(deserializer: S) -> Result<Self, S::Error> {
-        let stored = Nested::deserialize(deserializer)?;
-        stored
-            .constraints
-            .model(stored.model, stored.emissions)
             .map_err(S::Error::custom)
     }
 }

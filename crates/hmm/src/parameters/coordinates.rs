@@ -1,8 +1,8 @@
-//! Parameters as a point that may go anywhere.
+//! Parameters as an unconstrained vector, for optimisers.
 //!
-//! Every constraint is linear: a distribution sums to 1, a fixed parameter stays, and shared ones
-//! are equal. Gaussian elimination solves each for one parameter. The others are the coordinates,
-//! on the scales of their links.
+//! Every constraint is linear: a distribution sums to 1, a fixed parameter is constant, and shared
+//! ones are equal. Gaussian elimination solves each for one parameter. The remaining parameters,
+//! each through its [link function](Kind::link), are the coordinates.
 
 use super::ties::Tie;
 use super::{Kind, Parameter, Parameters};
@@ -23,7 +23,8 @@ pub(crate) struct Coordinates {
 }
 
 impl Coordinates {
-    /// Around values that satisfy the ties. A parameter on the edge of its range lies at infinity.
+    /// The values must satisfy the ties. A parameter on the boundary of its range has an infinite
+    /// coordinate.
     pub fn new(parameters: Vec<Parameter>, ties: &[Tie]) -> Self {
         let size = parameters.len();
         let mut rows: Vec<(usize, Vec<f64>)> = Vec::new();
@@ -31,7 +32,8 @@ impl Coordinates {
             let mut row = vec![0.0; size];
             terms.for_each(|(index, weight)| row[index] += weight);
             (rows.iter()).for_each(|(pivot, other)| subtract(&mut row, other, *pivot));
-            // The largest probability has the most room to make up for the others.
+            // The largest probability is made the dependent one, since it is the furthest from
+            // going negative.
             let members = (0..size).filter(|&index| row[index].abs() > 1e-9);
             let by_value =
                 |a: &usize, b: &usize| parameters[*a].value.total_cmp(&parameters[*b].value);
@@ -82,9 +84,9 @@ impl Coordinates {
         self.free.iter().map(|&index| &self.parameters[index])
     }
 
-    /// Where the parameters are.
+    /// The coordinates of the present values.
     pub fn point(&self) -> Vec<f64> {
-        self.each().map(|one| one.kind.link(one.value)).collect()
+        self.each().map(Parameter::link).collect()
     }
 
     /// Whether each coordinate is a logarithm or a log-odds.
@@ -101,7 +103,7 @@ impl Coordinates {
         for one in &self.dependents {
             let value = one.constant - one.weighted_sum(&values);
             if self.parameters[one.index].kind.is_probability() {
-                // Rounding must not close an outcome that is on the edge.
+                // A probability of 0 may come out slightly negative by rounding, which is no error.
                 (value > -1e-12).then_some(())?;
                 values[one.index] = value.clamp(0.0, 1.0);
             } else {
@@ -111,11 +113,11 @@ impl Coordinates {
         Some(values)
     }
 
-    /// What a small step does to all the parameters, to first order.
+    /// The change in every parameter for a small step in the coordinates, to first order.
     pub fn changes(&self, step: &[f64]) -> Vec<f64> {
         let mut changes = vec![0.0; self.parameters.len()];
         for ((&index, one), step) in self.free.iter().zip(self.each()).zip(step) {
-            changes[index] = step * one.kind.speed(one.value);
+            changes[index] = step * one.kind.inverse_link_slope(one.value);
         }
         for one in &self.dependents {
             changes[one.index] = -one.weighted_sum(&changes);
@@ -141,20 +143,15 @@ fn subtract(row: &mut [f64], other: &[f64], pivot: usize) {
     }
 }
 
-/// The nearest maximum of a cheap log-likelihood, in the continuous parameters of anything.
+/// Moves the continuous parameters of `start` to the nearest maximum of a log-likelihood that is
+/// cheap to evaluate. If that fails, it returns `start`.
 pub fn maximised<P: Parameters>(start: P, log_likelihood: &dyn Fn(&P) -> f64) -> P {
     let climbed = |start: &P| {
         let coordinates = Coordinates::new(super::all(start).ok()?, &[]);
         let at = |point: &[f64]| super::with_values(start, &coordinates.values(point)?).ok();
-        let height = |point: &[f64]| Some(log_likelihood(&at(point)?));
-        at(&maximise_plain(
-            &height,
-            coordinates.point(),
-            &coordinates.bounded(),
-            60,
-            1e-6,
-        )?
-        .point)
+        let objective = |point: &[f64]| Some(log_likelihood(&at(point)?));
+        let (point, bounded) = (coordinates.point(), coordinates.bounded());
+        at(&maximise_plain(&objective, point, &bounded, 60, 1e-6)?.point)
     };
     climbed(&start).unwrap_or(start)
 }

@@ -24,7 +24,8 @@ pub trait Parameters: Sized {
     /// what comes back. A value outside its range must give an error.
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self>;
 
-    /// The name and the value of each, without the zeros of distributions.
+    /// The name and the value of each parameter. Probabilities of exactly 0 in a distribution are
+    /// left out, and so is an outcome that is the only possible one.
     fn parameters(&self) -> Result<Vec<(String, f64)>> {
         let all = named(self)?;
         let listed = listed(&all).into_iter().zip(all).filter(|pair| pair.0);
@@ -43,7 +44,7 @@ pub trait Parameters: Sized {
     }
 }
 
-/// How a parameter may move.
+/// The range of a parameter, which decides its link function.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
     Real,
@@ -60,7 +61,8 @@ impl Kind {
         matches!(self, Self::Probability(_))
     }
 
-    /// A value on the scale that has no bounds: itself, its logarithm or its log-odds.
+    /// The link function, which maps the range to all real numbers: the identity, the logarithm or
+    /// the log-odds.
     pub fn link(self, value: f64) -> f64 {
         match self {
             Self::Real | Self::Discrete => value,
@@ -77,8 +79,8 @@ impl Kind {
         }
     }
 
-    /// How fast a value moves with its link.
-    pub fn speed(self, value: f64) -> f64 {
+    /// The derivative of a value with respect to its link.
+    pub fn inverse_link_slope(self, value: f64) -> f64 {
         match self {
             Self::Real | Self::Discrete => 1.0,
             Self::Positive => value,
@@ -95,6 +97,11 @@ pub(crate) struct Parameter {
 }
 
 impl Parameter {
+    /// Its value on the unbounded scale of its kind.
+    pub fn link(&self) -> f64 {
+        self.kind.link(self.value)
+    }
+
     pub fn is_impossible(&self) -> bool {
         self.kind.is_probability() && self.value == 0.0
     }
@@ -138,7 +145,8 @@ pub(crate) fn with_all<P: Parameters>(model: &P, parameters: &[Parameter]) -> Re
     with_values(model, &values)
 }
 
-/// Whether each is shown to a user: not an impossible outcome, nor the only possible one.
+/// Whether each parameter is listed for the user. An impossible outcome is not, nor is the only
+/// possible one.
 pub(crate) fn listed(all: &[Parameter]) -> Vec<bool> {
     let groups = all.chunk_by(|a, b| a.kind == b.kind).flat_map(|group| {
         let possible = group.iter().filter(|one| !one.is_impossible()).count();
@@ -148,14 +156,14 @@ pub(crate) fn listed(all: &[Parameter]) -> Vec<bool> {
     groups.collect()
 }
 
-/// How many are free, if none is fixed or shared.
+/// The number of free parameters, if none is fixed or shared.
 pub(crate) fn count(all: &[Parameter]) -> usize {
     let groups = all.chunk_by(|a, b| a.kind == b.kind);
     let sums = groups.filter(|group| group[0].kind.is_probability());
     all.iter().filter(|one| !one.is_impossible()).count() - sums.count()
 }
 
-/// So many names are suggested in place of a wrong one.
+/// The error for an unknown name lists at most this many known ones.
 const SUGGESTIONS: usize = 40;
 
 fn unknown(all: &[Parameter], name: &str) -> Error {
@@ -172,7 +180,8 @@ pub(crate) fn position(all: &[Parameter], name: &str) -> Result<usize> {
     found.ok_or_else(|| unknown(all, name))
 }
 
-/// The places of the continuous parameters that match a name, in which `*` stands for any number.
+/// The positions of the continuous parameters that match a name, in which `*` stands for any
+/// number.
 pub(crate) fn matching(all: &[Parameter], pattern: &str) -> Result<Vec<usize>> {
     let matches = |&index: &usize| {
         let [name, wanted] = [&all[index].name[..], pattern].map(|text| text.split(['[', ']']));
@@ -183,14 +192,14 @@ pub(crate) fn matching(all: &[Parameter], pattern: &str) -> Result<Vec<usize>> {
     match found.iter().find(|&&at| all[at].kind == Kind::Discrete) {
         _ if found.is_empty() => Err(unknown(all, pattern)),
         Some(&at) => Err(Error::Conflict(format!(
-            "{} is a whole number, which only its constructor can set",
+            "{} is a whole number, so it can only be set when the model is built",
             all[at].name
         ))),
         None => Ok(found),
     }
 }
 
-/// The position that a parameter has after `rearrange`, which only moves parameters about. It is
+/// The position that a parameter has after `rearrange`, which only permutes the parameters. It is
 /// found by changing the parameter a little, and looking which of the rearranged ones changes most.
 pub(crate) fn moved_to<P: Parameters>(
     model: &P,
@@ -198,15 +207,15 @@ pub(crate) fn moved_to<P: Parameters>(
     rearrange: &dyn Fn(&P) -> Result<P>,
 ) -> Result<usize> {
     let (own, before) = (all(model)?, all(&rearrange(model)?)?);
-    let nudge = |sign: f64| {
-        let (mut nudged, kind) = (own.clone(), own[index].kind);
+    let perturb = |sign: f64| {
+        let (mut perturbed, kind) = (own.clone(), own[index].kind);
         // A probability of 1 can only fall if the others of its distribution rise.
         if kind.is_probability() && sign < 0.0 {
-            (nudged.iter_mut().filter(|one| one.kind == kind)).for_each(|one| one.value += 1e-6);
+            (perturbed.iter_mut().filter(|one| one.kind == kind)).for_each(|one| one.value += 1e-6);
         } else {
-            nudged[index].value += sign * 1e-6 * own[index].value.abs().max(1e-3);
+            perturbed[index].value += sign * 1e-6 * own[index].value.abs().max(1e-3);
         }
-        let after = all(&rearrange(&with_all(model, &nudged).ok()?).ok()?).ok()?;
+        let after = all(&rearrange(&with_all(model, &perturbed).ok()?).ok()?).ok()?;
         let changes = after.iter().zip(&before).map(|(after, before)| {
             sign * (after.value - before.value) / before.value.abs().max(1e-3)
         });
@@ -218,8 +227,8 @@ pub(crate) fn moved_to<P: Parameters>(
     } else {
         [1.0, -1.0]
     };
-    signs.into_iter().find_map(nudge).ok_or(Error::Unsupported(
-        "a parameter with a constraint or a covariate cannot be followed to its new state",
+    signs.into_iter().find_map(perturb).ok_or(Error::Unsupported(
+        "the states cannot be reordered, because a parameter with a constraint or a covariate was not found again",
     ))
 }
 
@@ -228,7 +237,7 @@ pub(crate) fn moved_to<P: Parameters>(
 pub struct ParameterMap<'a> {
     found: Vec<Parameter>,
     distributions: usize,
-    /// What names begin with, if they are wanted.
+    /// The prefix of every name, or `None` if names are not wanted.
     prefix: Option<String>,
     /// Whether the initial probabilities follow from the other parameters.
     pub(crate) skips_initial: bool,
@@ -253,7 +262,8 @@ impl<'a> ParameterMap<'a> {
         value
     }
 
-    /// Whether values are replaced. If not, what comes back is what went in, and a copy will do.
+    /// Whether this map replaces values. If it only reads them, an implementation may return a
+    /// clone instead of building a new value.
     pub fn replaces(&self) -> bool {
         self.replacements.is_some()
     }
@@ -273,7 +283,8 @@ impl<'a> ParameterMap<'a> {
         self.pass(name, value, Kind::Fraction)
     }
 
-    /// A parameter that counts, but has no standard error, such as a number of states.
+    /// A whole-numbered parameter, such as a number of states. It counts in AIC and BIC, but has no
+    /// standard error.
     pub fn discrete(&mut self, name: Arguments<'_>, value: f64) {
         self.pass(name, value, Kind::Discrete);
     }

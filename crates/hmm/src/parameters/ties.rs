@@ -5,16 +5,27 @@ use std::mem::discriminant;
 use super::Parameter;
 use crate::{Error, Result};
 
-/// Imposing a tie can upset the sum of a distribution, and the reverse. They alternate at most so often.
+/// Imposing a tie can break the sum of a distribution, and restoring the sum can break a tie. The
+/// two alternate for at most this many rounds.
 const MAX_ROUNDS: usize = 2000;
 const SUM_TOLERANCE: f64 = 1e-12;
 
-/// Parameters that have one value, by their places among [`all`](super::all).
+/// Parameters that share one value, by their positions in [`all`](super::all). If `fixed` is given,
+/// it is that value.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Tie {
     pub members: Vec<usize>,
     pub fixed: Option<f64>,
+}
+
+/// Fixes each parameter that matches a name.
+pub(crate) fn fix(ties: &mut Vec<Tie>, name: &str, value: f64, all: &[Parameter]) -> Result<()> {
+    for member in super::matching(all, name)? {
+        let (members, fixed) = (vec![member], Some(value));
+        add(ties, Tie { members, fixed }, all)?;
+    }
+    Ok(())
 }
 
 /// Adds a tie, and joins it with those that have a member in common.
@@ -35,7 +46,9 @@ pub(crate) fn add(ties: &mut Vec<Tie>, mut new: Tie, all: &[Parameter]) -> Resul
     for one in new.members.iter().map(|&member| &all[member]) {
         if discriminant(&one.kind) != discriminant(&first.kind) {
             let names = format!("{} and {}", first.name, one.name);
-            return Err(Error::Conflict(format!("{names} have different ranges")));
+            return Err(Error::Conflict(format!(
+                "{names} have different ranges, so they cannot share a value"
+            )));
         }
     }
     match new.fixed {
@@ -62,10 +75,8 @@ pub(crate) fn impose(
         for tie in ties {
             let members = || tie.members.iter().copied();
             let value = tie.fixed.unwrap_or_else(|| {
-                let (total, first) = (
-                    members().map(weight).sum::<f64>(),
-                    all[tie.members[0]].value,
-                );
+                let total = members().map(weight).sum::<f64>();
+                let first = all[tie.members[0]].value;
                 let shifts = members().map(|at| weight(at) * (all[at].value - first));
                 first + shifts.sum::<f64>() / total
             });
@@ -94,10 +105,11 @@ pub(crate) fn impose(
     Ok(())
 }
 
-/// Scales a distribution's probabilities towards a sum of 1. It says whether the untied ones were
-/// enough for that.
+/// Scales a distribution's probabilities towards a sum of 1. Returns whether that needed only the
+/// untied ones to change.
 fn restore_sum(group: &mut [Parameter], ties: &[Option<&Tie>]) -> bool {
-    // Untied, shared and fixed members give way in that order.
+    // The classes are untied, shared and fixed. Shared values change only if the untied cannot make
+    // up the sum, and fixed ones never do.
     let class = |tie: &Option<&Tie>| tie.map_or(0, |tie| 1 + usize::from(tie.fixed.is_some()));
     let (mut sums, mut untied) = ([0.0; 3], 0.0);
     for (one, tie) in group.iter().zip(ties) {

@@ -1,15 +1,16 @@
 //! Re-estimating the probabilities of arcs.
 //!
-//! States that share ties form a family, and any other state is a family of one. With C the
-//! family's count over all trainable arcs, and f what its frozen arcs leave, a tie that occurs m
-//! times in each state gets f C_tie / (m C). The untied arcs of each state divide
-//! f C_untied / C by their own counts. This maximises Σ count × ln probability.
+//! States that share tied arcs form a family, and any other state is a family of one. Let C be the
+//! family's count over all trainable arcs, and f the probability that its frozen arcs leave over.
+//! An arc of a tie that occurs m times in each state gets f C_tie / (m C). The untied arcs of each
+//! state share f C_untied / C in proportion to their own counts. This maximises Σ count × ln
+//! probability.
 
 use std::collections::BTreeMap;
 
 use crate::{Result, StateId, Topology, check};
 
-/// Fewer uses than this are rounding error.
+/// An expected count below this is rounding error.
 const MIN_COUNT: f64 = 1e-12;
 
 impl Topology {
@@ -38,11 +39,8 @@ impl Topology {
     fn reestimate_family(&self, nodes: &[usize], counts: &[f64], probabilities: &mut [f64]) {
         let arcs = self.arcs();
         let trainable = |node: usize| {
-            self.graph
-                .arcs_out(node)
-                .iter()
-                .copied()
-                .filter(|&arc| !arcs[arc].frozen)
+            let out = self.graph.arcs_out(node).iter().copied();
+            out.filter(|&arc| !arcs[arc].frozen)
         };
         let untied = |node: usize| trainable(node).filter(|&arc| arcs[arc].tied_to.is_none());
         let tied = || {
@@ -61,11 +59,8 @@ impl Topology {
         // If one state has only tied arcs, they leave nothing for the untied arcs of the others.
         let has_rest = nodes.iter().all(|&node| untied(node).next().is_some());
         let rest: f64 = if has_rest {
-            nodes
-                .iter()
-                .flat_map(|&node| untied(node))
-                .map(|arc| counts[arc])
-                .sum()
+            let arcs = nodes.iter().flat_map(|&node| untied(node));
+            arcs.map(|arc| counts[arc]).sum()
         } else {
             0.0
         };
@@ -80,28 +75,25 @@ impl Topology {
         }
         for &node in nodes {
             let used = untied(node).map(|arc| counts[arc]).sum::<f64>() >= MIN_COUNT;
-            let claim = |arc: usize| {
+            let weight = |arc: usize| {
                 if used {
                     counts[arc]
                 } else {
                     arcs[arc].probability.max(f64::MIN_POSITIVE)
                 }
             };
-            let claims: f64 = untied(node).map(claim).sum();
-            untied(node)
-                .for_each(|arc| probabilities[arc] = free * (rest / total) * (claim(arc) / claims));
+            let weights: f64 = untied(node).map(weight).sum();
+            untied(node).for_each(|arc| {
+                probabilities[arc] = free * (rest / total) * (weight(arc) / weights)
+            });
         }
     }
 
     /// The states that no counted arc leaves.
     pub(super) fn unused_states(&self, counts: &[f64]) -> impl Iterator<Item = StateId> {
         self.states().filter(|state| {
-            self.graph
-                .arcs_out(state.index())
-                .iter()
-                .map(|&arc| counts[arc])
-                .sum::<f64>()
-                < MIN_COUNT
+            let out = self.graph.arcs_out(state.index()).iter();
+            out.map(|&arc| counts[arc]).sum::<f64>() < MIN_COUNT
         })
     }
 }

@@ -1,4 +1,4 @@
-//! The loop of expectation and maximisation, which every model of both crates trains by.
+//! The EM loop, which trains every model of this crate and of `birdsong-duration`.
 
 use super::report::Notes;
 use crate::{Result, Stop, TrainingReport, check};
@@ -11,18 +11,19 @@ const ROUNDING: f64 = 1e-10;
 pub struct Limits {
     /// The most updates.
     pub max_iterations: usize,
-    /// The least gain that counts, in nats per frame.
+    /// The loop has converged when an update gains less than this many nats per frame.
     pub tolerance: f64,
     /// How many frames the data has.
     pub frames: usize,
-    /// Whether the first update may cost likelihood, by imposing floors that the start ignored.
+    /// Whether the first update may lower the likelihood, because it imposes floors that the
+    /// starting model does not meet.
     pub constrained: bool,
 }
 
-/// How far an update may go.
+/// Whether an M-step must be guaranteed not to lower the objective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// It may gain more by a step that could also lose, such as Newton's.
+    /// It may use a step that usually gains more but can lose, such as Newton's.
     Approximate,
     /// It must not lower the objective.
     Exact,
@@ -62,22 +63,24 @@ impl<M> Proposal<M> {
     }
 }
 
-/// A guess at where EM is heading.
+/// An accelerator of EM.
 pub(crate) trait Extrapolate<M> {
-    /// A model beyond three that followed one another.
-    fn beyond(&mut self, models: [&M; 3]) -> Option<M>;
+    /// Extrapolates from three consecutive iterates.
+    fn extrapolate(&mut self, models: [&M; 3]) -> Option<M>;
 
-    /// Hears whether the last guess gained.
-    fn judge(&mut self, gained: bool);
+    /// Tells it whether its last extrapolation raised the likelihood.
+    fn record_outcome(&mut self, gained: bool);
 }
 
 /// Alternates `expect`, which gives a log-likelihood and statistics, with `maximise`. An
 /// approximate step that fails is replaced by an exact one. After an error the model is that of
 /// the last update that was kept.
 ///
-/// With an `extrapolator`, every other update starts from its guess. The update puts the guess back
-/// within any floors, and is kept only if it gains. `known` may hold what `expect` gives for the model,
-/// and is left so, which saves a pass when a run is taken up again.
+/// With an `extrapolator`, every other update starts from an extrapolated model. That update
+/// restores any floors, and is kept only if it gains.
+///
+/// `known` caches the result of `expect` for the model, on entry and on return, which saves an
+/// E-step when a run is resumed.
 pub(crate) fn iterate<M, A>(
     model: &mut M,
     limits: &Limits,
@@ -93,22 +96,22 @@ pub(crate) fn iterate<M, A>(
     for iteration in 0..limits.max_iterations {
         let rounding = ROUNDING * (before.abs() + frames);
         let mut proposal = maximise(model, &statistics, Step::Approximate)?;
-        // What a prior makes of a guess is not known.
+        // Extrapolation is off under a prior, whose density at the extrapolated model is not known.
         if let Some(extrapolator) = extrapolator
             .as_mut()
             .filter(|_| proposal.log_prior_gain == 0.0)
             && let Some(earlier) = earlier.take()
-            && let Some(guess) = extrapolator.beyond([&earlier, model, &proposal.model])
+            && let Some(guess) = extrapolator.extrapolate([&earlier, model, &proposal.model])
         {
-            let landed = expect(&guess)
+            let stabilised = expect(&guess)
                 .and_then(|(_, statistics)| maximise(&guess, &statistics, Step::Approximate))
-                .and_then(|landed| Ok((expect(&landed.model)?, landed)))
+                .and_then(|stabilised| Ok((expect(&stabilised.model)?, stabilised)))
                 .ok()
                 .filter(|((after, _), _)| *after > before);
-            extrapolator.judge(landed.is_some());
-            if let Some((expected, landed)) = landed {
-                (*model, (before, statistics)) = (landed.model, expected);
-                report.push(before, log_prior, landed.notes);
+            extrapolator.record_outcome(stabilised.is_some());
+            if let Some((expected, stabilised)) = stabilised {
+                (*model, (before, statistics)) = (stabilised.model, expected);
+                report.push(before, log_prior, stabilised.notes);
                 continue;
             }
         }
@@ -124,6 +127,10 @@ pub(crate) fn iterate<M, A>(
                     }
                     if !can_retry {
                         report.stop = Stop::LikelihoodFell;
+                        // If no update was kept, only this one can say what is floored.
+                        if iteration == 0 {
+                            report.set_notes(proposal.notes);
+                        }
                         return Ok(report);
                     }
                 }
@@ -154,8 +161,8 @@ pub fn expected_log(counts: &[f64], probabilities: impl Iterator<Item = f64>) ->
         .sum()
 }
 
-/// What the logarithm of a Dirichlet prior gains, given each outcome's pseudo-count and its old
-/// and new probability. An outcome that is impossible under either has no finite term.
+/// The change in the log-density of a Dirichlet prior, given each outcome's pseudo-count and its
+/// old and new probability. An outcome that is impossible under either is left out.
 pub fn dirichlet_gain(outcomes: impl Iterator<Item = (f64, f64, f64)>) -> f64 {
     outcomes
         .filter(|&(count, old, new)| count > 0.0 && old > 0.0 && new > 0.0)

@@ -1,7 +1,7 @@
 //! Shares the scoring and the accumulation of one long sequence among all cores.
 //!
-//! The recursion between them stays on one. The pieces of work depend only on the sequence, so the
-//! number of threads changes no result.
+//! The forward and backward recursions stay on one core. The pieces of work depend only on the
+//! sequence, so the number of threads changes no result.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -11,14 +11,14 @@ use maybe_rayon::prelude::*;
 use crate::parallel::blocks;
 use crate::{Emissions, Frames, LogLikelihoods, Result, Trainable};
 
-/// A sequence is shared from this many frames on,
+/// The fewest frames in a sequence that is shared among cores.
 const MIN_FRAMES: usize = 1 << 14;
-/// if a frame has this many values for all emissions together. Less work would not pay for the
-/// waking of threads.
+/// The least emissions × dimensions in such a sequence. Less work would not pay for waking the
+/// threads.
 const MIN_WORK: usize = 32;
 /// The most threads that can take part.
 const SHARES: usize = 16;
-/// Scores in one share of a chunk.
+/// How many scores one thread computes at a time.
 const SHARE_VALUES: usize = 1 << 12;
 
 pub(super) fn is_long(emissions: &dyn Emissions, frames: Frames<'_>) -> bool {
@@ -29,8 +29,8 @@ pub(super) fn is_long(emissions: &dyn Emissions, frames: Frames<'_>) -> bool {
 pub(super) struct ScoredAhead<'a> {
     emissions: &'a dyn Emissions,
     frames: Frames<'a>,
-    /// The number and the scores of an even chunk and an odd one. A sweep that goes back by
-    /// checkpoints reads across their border.
+    /// The latest even chunk and the latest odd one, each as its number and its scores. Two are
+    /// kept because a backward sweep that restarts from checkpoints reads across their border.
     chunks: RefCell<[(Option<usize>, Vec<f64>); 2]>,
 }
 
@@ -76,12 +76,12 @@ impl LogLikelihoods for ScoredAhead<'_> {
     }
 }
 
-/// Accumulators that blocks of weighted frames are dealt to in turn.
+/// Several accumulators, which take blocks of weighted frames in turn and add them in parallel.
 pub(super) struct Accumulators<'a, E: Trainable> {
     emissions: &'a E,
     frames: Frames<'a>,
     shares: Vec<Share<E::Accumulator>>,
-    dealt: usize,
+    block_count: usize,
 }
 
 struct Share<A> {
@@ -102,7 +102,7 @@ impl<'a, E: Trainable> Accumulators<'a, E> {
             emissions,
             frames,
             shares: (0..SHARES).map(share).collect(),
-            dealt: 0,
+            block_count: 0,
         }
     }
 
@@ -110,11 +110,11 @@ impl<'a, E: Trainable> Accumulators<'a, E> {
     pub fn add(&mut self, first: usize, weights: &[f64]) {
         let (all, count) = (self.frames, self.emissions.count());
         for (offset, block) in blocks(&all.columns(first, weights.len() / count), count) {
-            let share = &mut self.shares[self.dealt % SHARES];
+            let share = &mut self.shares[self.block_count % SHARES];
             share.frames = first + offset..first + offset + block.ncols();
             weights[offset * count..][..block.ncols() * count].clone_into(&mut share.weights);
-            self.dealt += 1;
-            if self.dealt.is_multiple_of(SHARES) {
+            self.block_count += 1;
+            if self.block_count.is_multiple_of(SHARES) {
                 self.flush();
             }
         }

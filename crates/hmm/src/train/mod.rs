@@ -111,23 +111,23 @@ impl<D: Dynamics, E: Trainable + Clone> Model<D, E> {
     }
 }
 
-/// One iteration of training, in parts.
+/// The steps of one EM iteration, for data that is streamed or spread over machines.
 impl<D: Dynamics, E: Trainable> Model<D, E> {
     #[doc(hidden)]
     pub fn check_learned_by_em(&self) -> Result<()> {
         self.is_learned_by_em().then_some(()).ok_or(Error::Unsupported(
             "EM alone cannot train a model with constraints, a stationary start or covariates of a \
-             whole sequence; use `fit`, with no starts to climb from where the model is",
+             whole sequence; use `fit`, with `starts: 0` to begin only from the present parameters",
         ))
     }
 
-    /// The statistics of no sequences. They hold only until the model is next updated.
+    /// Empty statistics. They are valid only until the model is next updated.
     pub fn statistics(&self) -> StatisticsOf<D, E> {
         let counts = self.dynamics.no_counts(&Training::of_everything());
         Statistics::new(counts, self.emissions.accumulator())
     }
 
-    /// Adds one sequence. One that is refused adds nothing.
+    /// Adds one sequence. After an error the statistics are as they were.
     pub fn accumulate<'a>(
         &self,
         statistics: &mut StatisticsOf<D, E>,

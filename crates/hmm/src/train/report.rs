@@ -13,7 +13,7 @@ pub enum Stop {
     /// The iterations ran out first.
     IterationLimit,
     /// The last update lowered the likelihood with its prior, and was undone. Exact EM cannot do
-    /// that, but a fault in a user's own emissions can.
+    /// that, so suspect the update of any emissions of your own.
     LikelihoodFell,
 }
 
@@ -27,12 +27,14 @@ pub struct TrainingReport {
     pub log_likelihoods: Vec<f64>,
     /// Each of those plus what the log prior has gained since the start. This is what EM raises.
     pub objectives: Vec<f64>,
-    /// The emissions that the last update found starved, or floored.
+    /// The emissions that got too few frames in the last update, or whose variance it held at a
+    /// floor.
     pub emissions: UpdateReport,
-    /// States that no path left in the last update. Only ties and pseudo-counts change their arcs.
-    /// Each comes after the number of its topology, which is 0 unless several were trained together.
+    /// The states that no path used in the last update, so that only ties and pseudo-counts changed
+    /// their arcs. Each is paired with the number of its topology, which is 0 unless several were
+    /// trained together.
     pub unused_states: Vec<(usize, StateId)>,
-    /// The segments that the last update found unvisited, or floored.
+    /// The segments that no path visited in the last update, or whose σ it held at a floor.
     pub durations: DurationReport,
 }
 
@@ -88,6 +90,10 @@ impl TrainingReport {
     pub(super) fn push(&mut self, log_likelihood: f64, log_prior: f64, notes: Notes) {
         self.log_likelihoods.push(log_likelihood);
         self.objectives.push(log_likelihood + log_prior);
+        self.set_notes(notes);
+    }
+
+    pub(super) fn set_notes(&mut self, notes: Notes) {
         self.emissions = notes.emissions;
         self.unused_states = notes.unused_states;
         self.durations = notes.durations;

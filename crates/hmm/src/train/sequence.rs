@@ -21,7 +21,8 @@ pub struct Sequence<'a> {
     pub(crate) frames: Frames<'a>,
     pub(super) labels: Vec<Label>,
     pub(super) topology: usize,
-    /// How many states were given, if there should be one for every frame.
+    /// The number of states given to [`labelled`](Self::labelled), which must equal the number of
+    /// frames.
     labelled_frames: Option<usize>,
 }
 
@@ -60,16 +61,9 @@ impl<'a> Sequence<'a> {
         frames: Range<usize>,
         states: impl IntoIterator<Item = StateId>,
     ) -> Self {
-        let at = self
-            .labels
-            .partition_point(|label| label.frames.start <= frames.start);
-        self.labels.insert(
-            at,
-            Label {
-                frames,
-                states: states.into_iter().collect(),
-            },
-        );
+        let (labels, states) = (&mut self.labels, states.into_iter().collect());
+        let at = labels.partition_point(|label| label.frames.start <= frames.start);
+        labels.insert(at, Label { frames, states });
         self
     }
 
@@ -87,11 +81,8 @@ impl<'a> Sequence<'a> {
             self.labelled_frames.unwrap_or(frames),
         )?;
         let mut free_from = 0;
-        for Label {
-            frames: span,
-            states,
-        } in &self.labels
-        {
+        for label in &self.labels {
+            let (span, states) = (&label.frames, &label.states);
             check::some("frames in a label", span.len())?;
             check::some("states in a label", states.len())?;
             check::index("frame", span.end - 1, frames)?;
@@ -110,7 +101,7 @@ impl<'a> Sequence<'a> {
     }
 }
 
-/// A source with a row for each state, which is −∞ where a label rules the state out.
+/// Log-likelihoods with a row for each state, which are −∞ where a label rules the state out.
 pub struct Labelled<'a> {
     scores: &'a dyn LogLikelihoods,
     emissions: Vec<usize>,
@@ -118,7 +109,8 @@ pub struct Labelled<'a> {
 }
 
 impl<'a> Labelled<'a> {
-    /// For dynamics whose states have these emissions. There is none if no state is ruled out.
+    /// Applies a sequence's labels to `scores`, given the emission of each state. Returns `None` if
+    /// there is nothing to rule out.
     ///
     /// Viterbi training is Baum-Welch on the labels of the best path, which `decode` finds in a source
     /// with a row for each state.

@@ -3,7 +3,7 @@
 use super::em::Limits;
 use crate::{Result, Update, check};
 
-/// How frames are shared out among states.
+/// How the E-step assigns frames to states.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Method {
@@ -27,8 +27,9 @@ pub enum DurationTraining {
     /// Everything: the weights of a stack made from a pmf, the parameters of a parametric duration,
     /// and the mean and σ of the others, with as many states as those need.
     ///
-    /// That σ and those states are matched to the expected moments. If this would lower the
-    /// likelihood, an iteration moves only the means, so CSDM can stop a state away from the best.
+    /// The σ and the number of states are found by matching the expected moments. If that would
+    /// lower the likelihood, the iteration moves only the means, so CSDM can end one state away
+    /// from the best number.
     Free,
 }
 
@@ -52,12 +53,12 @@ pub struct Training {
     /// Added to the count of every possible arc, so that one which the data never takes stays
     /// possible. Default: 0, for maximum likelihood.
     pub arc_pseudo_count: f64,
-    /// Likewise, a further count for each arc in order: a Dirichlet prior's parameters, less 1.
+    /// A further pseudo-count for each arc, in order: the parameters of a Dirichlet prior, less 1.
     /// Default: empty, for none.
     pub pseudo_counts: Vec<f64>,
-    /// Each duration, and the arcs out of each state, as they were when training began, count as
-    /// this many visits. That keeps a few examples from ruling out what they happen not to show.
-    /// Default: 0.
+    /// The weight of a prior on the dynamics. The starting value of each duration, and of the arcs
+    /// out of each state, counts as this many visits. That keeps a few examples from ruling out
+    /// what they happen not to show. Default: 0.
     pub relevance: f64,
     /// How the emissions change.
     pub emissions: Update,
@@ -105,7 +106,7 @@ impl Training {
         )
     }
 
-    /// The settings whose counts are enough for any others.
+    /// Settings under which the E-step gathers every count that any M-step could need.
     #[doc(hidden)]
     pub fn of_everything() -> Self {
         Self {
@@ -114,7 +115,7 @@ impl Training {
         }
     }
 
-    /// What is added to the counts of arcs that had these probabilities when training began.
+    /// The total pseudo-count of each arc, given its probability when training began.
     #[doc(hidden)]
     pub fn added_counts(&self, prior: impl ExactSizeIterator<Item = f64>) -> Result<Vec<f64>> {
         if !self.pseudo_counts.is_empty() {

@@ -1,4 +1,4 @@
-//! The two halves of a training iteration, for any dynamics.
+//! The E-step and the M-step, for any dynamics and emissions.
 
 use super::em::{Proposal, Step};
 use super::long::{Accumulators, ScoredAhead, is_long};
@@ -8,8 +8,8 @@ use crate::model::{check_frames, split};
 use crate::parallel::gather;
 use crate::{Model, Result, Scored, Trainable, check};
 
-/// What some sequences say about a model's parameters. `A` holds the emissions' statistics, and
-/// `C` the counts of the dynamics.
+/// The sufficient statistics of some sequences. `A` holds the emissions' statistics, and `C` the
+/// counts of the dynamics.
 ///
 /// [`Model::train`] needs all sequences at once. For data larger than memory, or work split over
 /// machines, start with [`Model::statistics`].
@@ -79,11 +79,7 @@ pub(crate) fn add<D: Learn, E: Trainable>(
     sequence: &Sequence<'_>,
     method: Method,
 ) -> Result<()> {
-    let Model {
-        dynamics,
-        emissions,
-        ..
-    } = model;
+    let (dynamics, emissions) = (&model.dynamics, &model.emissions);
     let (frames, covariates) = split(&sequence.frames, dynamics.covariate_count());
     let mut expect = |scores: &dyn crate::LogLikelihoods, shares: &mut dyn FnMut(usize, &[f64])| {
         let input = Input { scores, covariates };
@@ -118,7 +114,7 @@ pub(crate) fn merge<D: Learn, E: Trainable>(
     Ok(())
 }
 
-/// The model that follows from the statistics. `prior` is where training began.
+/// The M-step. `prior` is the model as it was when training began.
 pub(crate) fn maximise<D: Learn, E: Trainable + Clone>(
     model: &Model<D, E>,
     statistics: &StatisticsOf<D, E>,

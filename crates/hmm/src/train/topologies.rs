@@ -7,13 +7,14 @@ use super::{Method, Sequence, Training};
 use crate::emission::add_statistics;
 use crate::infer::{smooth, viterbi};
 use crate::model::dynamics::{Input, Learn, Shares};
-use crate::parallel::pieces;
+use crate::parallel::{block_length, pieces};
 use crate::{Result, Topology, check};
 
-/// For each topology, the expected uses of each arc.
+/// For each topology, the expected count of each arc.
 type ArcCounts = Vec<Vec<f64>>;
 
-/// One topology learns as a list of one does.
+/// Implements [`Learn`] through a list of topologies, so that one topology and several share the
+/// code.
 macro_rules! learn {
     ($dynamics:ty, $list:expr, $from_list:expr) => {
         impl Learn for $dynamics {
@@ -74,10 +75,8 @@ fn expect(
 ) -> Result<f64> {
     check_counts(topologies, counts)?;
     check::index("topology", sequence.topology, topologies.len())?;
-    let (topology, counts) = (
-        &topologies[sequence.topology],
-        &mut counts[sequence.topology],
-    );
+    let topology = &topologies[sequence.topology];
+    let counts = &mut counts[sequence.topology];
     check::same("arc counts", topology.arcs().len(), counts.len())?;
     sequence.check_labels(&|state| topology.emission(state).is_some())?;
     let (count, mut weights) = (scores.emission_count(), Vec::new());
@@ -88,7 +87,7 @@ fn expect(
     }
     let path = viterbi(topology, scores, &sequence.labels)?;
     path.arcs.iter().for_each(|arc| counts[arc.index()] += 1.0);
-    for block in pieces(0..path.states.len(), ((1 << 15) / count).clamp(32, 256)) {
+    for block in pieces(0..path.states.len(), block_length(count)) {
         weights.clear();
         weights.resize(block.len() * count, 0.0);
         let used = path.states[block.clone()].iter();
