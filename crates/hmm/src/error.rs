@@ -68,7 +68,7 @@ pub enum Error {
         /// The state that the arc enters.
         to: StateId,
     },
-    /// Null states form a cycle, which could be walked for ever without a frame passing.
+    /// Null states form a cycle, which a path could follow for ever without emitting a frame.
     #[error("{0} lies on a cycle of null states; add an emitting state or use Topology::repeated")]
     NullCycle(StateId),
     /// Tied arcs cannot keep one probability while each state's arcs sum to 1.
@@ -126,7 +126,7 @@ pub enum Error {
     /// Distributions that belong together are of two families.
     #[error("one set of emissions cannot hold both {0:?} and {1:?} distributions")]
     MixedFamilies(Family, Family),
-    /// The states have no single distribution in the long run, for the reason given.
+    /// The model has no unique stationary distribution, for the reason given.
     #[error("the model has no single stationary distribution: {0}")]
     NotStationary(&'static str),
     /// The log-likelihood does not fall in every direction from the model's parameters.
@@ -174,9 +174,9 @@ pub enum Error {
         /// The sum of their probabilities.
         sum: f64,
     },
-    /// A loop can be gone round without taking a frame.
+    /// A path could follow a loop for ever without emitting a frame.
     #[error(
-        "a loop through {0} can be gone round without taking a frame; \
+        "a path could follow a loop through {0} without emitting a frame; \
          give it a segment that cannot be skipped (see `Duration::without_skip`)"
     )]
     EmptyLoop(Node),
@@ -234,7 +234,7 @@ impl Error {
     }
 }
 
-/// A place in a segment model of `birdsong-duration` that arcs join.
+/// A node in a segment model of `birdsong-duration`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Node {
@@ -244,7 +244,7 @@ pub enum Node {
     End,
     /// A segment, numbered from 0 in the order in which segments were added.
     Segment(usize),
-    /// A meeting of arcs that takes no time, numbered likewise.
+    /// A node that emits no frames, numbered in the same way.
     Junction(usize),
 }
 

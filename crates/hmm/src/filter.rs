@@ -9,11 +9,11 @@ use crate::model::{check_frames, no_covariates, with_input};
 use crate::varying::VaryingForward;
 use crate::{Dynamics, Emissions, Frames, LogLikelihoods, Model, Result, Topology, check};
 
-/// What the frames so far say about the present state, under any dynamics.
+/// The state of a forward filter, for any dynamics.
 #[derive(Clone, Debug)]
 pub struct Belief {
     pass: Pass,
-    /// For each state of the pass, the row in which it is reported.
+    /// For each state of the forward pass, the row of the results that it is added to.
     rows: Vec<Option<usize>>,
     /// The emission of each row.
     pub(crate) emissions: Vec<Option<usize>>,
@@ -35,7 +35,8 @@ impl Belief {
         )
     }
 
-    /// Reports states in groups, such as the segments that they belong to.
+    /// A filter that sums the probabilities of states by group, such as the segment that they
+    /// belong to.
     pub fn of_groups(
         topology: Topology,
         rows: Vec<Option<usize>>,
@@ -101,8 +102,8 @@ impl Belief {
     }
 }
 
-/// The belief about the present state, given the frames so far. It owns a copy of its model, and
-/// keeps its precision after an outlier.
+/// A forward filter: the distribution of the present state, given the frames so far. It owns a copy
+/// of its model, and keeps its precision after an outlier.
 ///
 /// One from [`Model::filter`] takes frames, and one from [`Topology::filter`] log-likelihoods. For
 /// a semi-Markov model, its states are the segments.
@@ -167,7 +168,7 @@ impl<E: Emissions> Filter<E> {
 
 impl<E> Filter<E> {
     /// The probability of each state (row) at each of the next `steps` frames (column), given that
-    /// the sequence lasts so long. The dynamics must have no covariates.
+    /// the sequence lasts that long. The dynamics must have no covariates.
     pub fn forecast(&self, steps: usize) -> Result<DMatrix<f64>> {
         self.belief.forecast(no_covariates(steps))
     }

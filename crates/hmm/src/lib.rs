@@ -28,14 +28,14 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Lay out states and arcs | [`Topology`]'s ready shapes and combinators, or a [`TopologyBuilder`] |
+//! | Lay out states and arcs | [`Topology`]'s standard shapes and combinators, or a [`TopologyBuilder`] |
 //! | Say what states emit | [`Univariate`], [`Categorical`], [`DiagonalGaussians`], [`FullGaussians`], [`TiedGaussians`], [`SphericalGaussians`], [`Regression`], [`LogLinear`], [`Mixtures`], or your own [`Emissions`] |
 //! | Join several variables, some of them missing | [`Product`] |
 //! | Pass a table with one frame to a row | [`frames`] |
 //! | Score, decode, sample and train | [`Hmm`], which is a [`Model`] |
 //! | Fit in one call, with AIC and BIC | [`Model::fit`], then [`Model::sorted`] |
 //! | Constrain a fit | [`Model::with_stationary_start`], [`Model::fixing`], [`Model::sharing`] |
-//! | Get standard errors, intervals and bands | [`Model::uncertainty`] |
+//! | Get standard errors, intervals and bands, or find unidentified parameters | [`Model::uncertainty`] |
 //! | Use your own optimiser | [`Model::likelihood`] |
 //! | Forecast, and check a fit | [`Model::forecast`], [`Model::pseudo_residuals`], [`Model::sample_paths`] |
 //! | Let transitions depend on covariates | [`VaryingHmm`] |

@@ -8,6 +8,7 @@ use rand::Rng;
 
 use crate::emission::frame;
 use crate::filter::Belief;
+use crate::model::constraints::MAX_PARAMETERS;
 use crate::model::dynamics::{Emit, Input, Learn, Shares};
 use crate::parameters::{self, Kind, Parameter};
 use crate::train::em::{Proposal, Step};
@@ -32,7 +33,7 @@ pub struct PerSequence<D> {
     /// Each parameter's name, and its slopes.
     slopes: Vec<(String, Vec<f64>)>,
     is_stationary: bool,
-    /// The place of each of those parameters among the base's.
+    /// The position of each of those parameters among the parameters of `base`.
     #[cfg_attr(feature = "serde", serde(skip_serializing))]
     places: Vec<usize>,
 }
@@ -44,14 +45,14 @@ fn is_initial(name: &str) -> bool {
 impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
     /// This model with covariates on some parameters of its dynamics, such as the first state or a
     /// duration's mean, which is `rate` for a Poisson duration and `log_mean` for a log-normal one.
-    /// Each frame gains so many rows at its end.
+    /// Each frame gains `covariates` rows at its end.
     ///
     /// The logarithm of a positive parameter, or the log-odds of a probability, moves by a slope times
     /// each covariate. The parameter itself is then the value where all are 0, so centre them. Leave
     /// one outcome of each distribution without slopes, as the reference.
     ///
-    /// The first state goes by the first frame's covariates. For any other parameter they must be the
-    /// same throughout a sequence, as an animal's weight or a recording's temperature is.
+    /// The first state depends on the first frame's covariates. For any other parameter they must
+    /// be the same throughout a sequence, as an animal's weight or a recording's temperature is.
     ///
     /// ```
     /// use birdsong_hmm::{Family, Hmm, Univariate};
@@ -66,11 +67,7 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
         covariates: usize,
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Model<PerSequence<D>, E>> {
-        check::limit(
-            "covariates",
-            covariates,
-            crate::model::constraints::MAX_PARAMETERS,
-        )?;
+        check::limit("covariates", covariates, MAX_PARAMETERS)?;
         let (all, mut slopes) = (parameters::named(&self.dynamics)?, Vec::new());
         for name in names {
             let places = parameters::matching(&all, name.as_ref())?.into_iter();
@@ -90,8 +87,8 @@ impl<D: Dynamics, E: Emissions + Parameters + Clone> Model<D, E> {
 }
 
 impl<D: Dynamics, E: Emissions + Clone> Model<PerSequence<D>, E> {
-    /// The model of a sequence with these covariates, whose frames lack their rows. Use it to sample,
-    /// filter, forecast and find residuals. It has no constraints.
+    /// The model of a sequence with these covariates, which takes frames without the rows of
+    /// covariates. Use it to sample, filter, forecast and find residuals. It has no constraints.
     pub fn given(&self, covariates: &[f64]) -> Result<Model<D, E>> {
         let frame = Frames::from_slice(covariates, covariates.len(), 1);
         check::frames(frame, self.dynamics.width())?;
@@ -123,7 +120,7 @@ impl<D: Dynamics> PerSequence<D> {
                 .filter(|&at| all[at].kind == all[place].kind && !all[at].is_impossible());
             if all[place].kind.is_probability() && outcomes.all(|at| places.contains(&at)) {
                 return Err(Error::Conflict(format!(
-                    "{name} leaves its distribution no outcome without covariates, as the reference"
+                    "{name} cannot have covariates too: one outcome of its distribution must stay as the reference"
                 )));
             }
         }
@@ -139,7 +136,7 @@ impl<D: Dynamics> PerSequence<D> {
         self.slopes[0].1.len()
     }
 
-    fn is_flat(&self) -> bool {
+    fn has_zero_slopes(&self) -> bool {
         self.slopes
             .iter()
             .flat_map(|own| &own.1)
@@ -156,7 +153,7 @@ impl<D: Dynamics> PerSequence<D> {
     }
 
     fn at(&self, covariates: &[f64]) -> Result<Cow<'_, D>> {
-        match self.is_flat() {
+        match self.has_zero_slopes() {
             true => Ok(Cow::Borrowed(&self.base)),
             false => self
                 .shifted(parameters::all(&self.base)?, covariates)
@@ -170,7 +167,7 @@ impl<D: Dynamics> PerSequence<D> {
             check::index("parameter", place, all.len())?;
             let (one, shift) = (&mut all[place], crate::vector::dot(slopes, covariates));
             one.value = match one.kind {
-                // Its distribution is scaled to sum to 1 again.
+                // `with_all` scales the distribution to sum to 1 again.
                 Kind::Probability(_) => one.value * shift.clamp(-600.0, 600.0).exp(),
                 kind => kind.inverse_link(kind.link(one.value) + shift),
             };
@@ -183,8 +180,9 @@ impl<D: Dynamics> PerSequence<D> {
         }
     }
 
-    /// A sequence's own covariates.
-    fn own(&self, covariates: &Frames<'_>) -> Result<Vec<f64>> {
+    /// The covariates of a whole sequence, from its first frame. They are the rows after those of
+    /// the base dynamics.
+    fn sequence_covariates(&self, covariates: &Frames<'_>) -> Result<Vec<f64>> {
         check::some("frames", covariates.ncols())?;
         let inner = self.base.covariate_count();
         let first = &frame(covariates, 0)[inner..];
@@ -202,19 +200,18 @@ impl<D: Dynamics> PerSequence<D> {
     /// Runs `work` with the dynamics of one sequence.
     fn run<T>(&self, input: Input<'_>, work: impl FnOnce(&D, Input<'_>) -> Result<T>) -> Result<T> {
         let covariates = input.covariates.rows(0, self.base.covariate_count());
-        work(
-            &*self.at(&self.own(&input.covariates)?)?,
-            Input {
-                scores: input.scores,
-                covariates,
-            },
-        )
+        let (dynamics, scores) = (
+            self.at(&self.sequence_covariates(&input.covariates)?)?,
+            input.scores,
+        );
+        work(&dynamics, Input { scores, covariates })
     }
 }
 
-/// Only a quasi-Newton step learns the slopes. While all are 0, EM learns the base.
+/// The slopes have no M-step, so only quasi-Newton steps fit them. While all are 0, EM fits the
+/// base dynamics, and afterwards it leaves the dynamics alone.
 impl<D: Dynamics> Learn for PerSequence<D> {
-    /// The counts at each value of the covariates, by its bits.
+    /// The counts at each distinct value of the covariates, whose bits are the key.
     type Counts = BTreeMap<Vec<u64>, D::Counts>;
 
     fn covariate_count(&self) -> usize {
@@ -233,20 +230,12 @@ impl<D: Dynamics> Learn for PerSequence<D> {
         counts: &mut Self::Counts,
         shares: &mut Shares<'_>,
     ) -> Result<f64> {
-        let key = self
-            .own(&input.covariates)?
-            .into_iter()
-            .map(f64::to_bits)
-            .collect();
+        let covariates = self.sequence_covariates(&input.covariates)?;
+        let key = covariates.into_iter().map(f64::to_bits).collect();
         self.run(input, |dynamics, input| {
             let none = || dynamics.no_counts(&Training::of_everything());
-            dynamics.expect(
-                input,
-                sequence,
-                method,
-                counts.entry(key).or_insert_with(none),
-                shares,
-            )
+            let counts = counts.entry(key).or_insert_with(none);
+            dynamics.expect(input, sequence, method, counts, shares)
         })
     }
 
@@ -267,7 +256,7 @@ impl<D: Dynamics> Learn for PerSequence<D> {
         prior: &Self,
         step: Step,
     ) -> Result<Proposal<Self>> {
-        if !self.is_flat() {
+        if !self.has_zero_slopes() {
             return Ok(Proposal::exact(self.clone()));
         }
         let mut all = self.base.no_counts(&Training::of_everything());

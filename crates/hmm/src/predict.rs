@@ -1,4 +1,4 @@
-//! What a model expects of the next frame: forecasts, and pseudo-residuals.
+//! Forecasts and pseudo-residuals, which both come from a model's predictive distribution.
 
 use nalgebra::DMatrix;
 
@@ -7,7 +7,7 @@ use crate::model::{check_frames, no_covariates, split, with_input};
 use crate::special::normal_quantile;
 use crate::{Cdf, Dynamics, Emissions, Frames, Homogeneous, Model, Result, check};
 
-/// What is expected of the frames after a sequence. Column 0 is the next frame.
+/// The forecast of the frames after a sequence. Column 0 is the next frame.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Forecast {
@@ -29,19 +29,9 @@ impl Forecast {
     /// The expected value at each step, given the mean of each emission.
     pub fn means(&self, means: &[f64]) -> Result<Vec<f64>> {
         check::same("means", self.emissions.nrows(), means.len())?;
-        let mean = |weights: &[f64]| {
-            weights
-                .iter()
-                .zip(means)
-                .map(|(weight, mean)| weight * mean)
-                .sum()
-        };
-        Ok(self
-            .emissions
-            .as_slice()
-            .chunks_exact(means.len())
-            .map(mean)
-            .collect())
+        let mean = |weights: &[f64]| weights.iter().zip(means).map(|(p, mean)| p * mean).sum();
+        let steps = self.emissions.as_slice().chunks_exact(means.len());
+        Ok(steps.map(mean).collect())
     }
 
     /// The density, or for counts the probability, of each candidate frame (row) at each step.
@@ -71,7 +61,7 @@ pub fn pooled(
 }
 
 impl<D: Dynamics, E: Emissions> Model<D, E> {
-    /// What is expected of the frames after these, given a column of covariates for each.
+    /// The forecast of the frames after these, given a column of covariates for each.
     pub(crate) fn predict(&self, frames: Frames<'_>, covariates: Frames<'_>) -> Result<Forecast> {
         let (mut belief, count) = (self.dynamics.belief()?, self.emissions.count());
         self.run(frames, |input| belief.push(input))?;
@@ -82,7 +72,7 @@ impl<D: Dynamics, E: Emissions> Model<D, E> {
 }
 
 impl<D: Homogeneous, E: Emissions> Model<D, E> {
-    /// What is expected of the `steps` frames after these, given that the sequence goes on. With
+    /// The forecast of the `steps` frames after these, given that the sequence goes on. With
     /// durations, that depends on how long the present visit has lasted.
     pub fn forecast<'a>(&self, frames: impl Into<Frames<'a>>, steps: usize) -> Result<Forecast> {
         self.predict(frames.into(), no_covariates(steps))
@@ -90,9 +80,10 @@ impl<D: Homogeneous, E: Emissions> Model<D, E> {
 }
 
 impl<D: Dynamics, E: Cdf> Model<D, E> {
-    /// For one row of each frame, how far out it lies in the forecast from the frames before it,
-    /// on the scale of a standard normal. If the model is right, those of a continuous row are
-    /// independent and standard normal. A count gets the middle of its step.
+    /// The forecast pseudo-residuals of one row: each value's cumulative probability given the
+    /// frames before it, as a standard normal quantile. If the model is right, those of a
+    /// continuous row are independent and standard normal. A count gets the mid-point of its
+    /// interval of cumulative probability.
     ///
     /// A value that is missing, or is a predictor, has none.
     pub fn pseudo_residuals<'a>(

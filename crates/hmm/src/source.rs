@@ -127,23 +127,25 @@ impl<E: Emissions + ?Sized> LogLikelihoods for Scored<'_, E> {
     }
 }
 
-/// A path's score beyond this has too few digits left for the frames after an outlier.
+/// Beyond this magnitude, a path's score has too few digits left to rank the frames after an
+/// outlier.
 const MAX_PLAIN_SCORE: f64 = 1e11;
-/// Each round of rebasing recovers about 15 more digits of scores that reach 1e300.
+/// Each round of [`exact_search`] recovers about 15 digits, and scores can reach 1e300.
 const MAX_REBASINGS: usize = 24;
 
-/// A path that a search for the best can return.
+/// A path that [`exact_search`] can return.
 pub trait Scorable {
     /// The logarithm of the joint probability of the path and the frames.
     fn log_probability(&mut self) -> &mut f64;
 }
 
-/// Runs a `search` for the best paths, which gives the best first, so that a huge score costs the
-/// other frames no digits. `emissions` says which emission a path uses at each frame.
+/// Runs a `search` that returns the best paths, best first, and repeats it if a huge score has cost
+/// it precision. `emissions` gives the emission that a path uses at each frame.
 ///
-/// Taking one number off all the scores of a frame changes no path's rank. So if the best path has
-/// a huge score, each frame loses the score of that path, and the search is run again. The highest
-/// score of the frame would not do, because the graph may rule its state out.
+/// Subtracting one number from all the scores of a frame changes no path's rank. So if the best
+/// path has a huge score, its own score at each frame is subtracted from that frame, and the search
+/// is run again. Subtracting the frame's highest score would not do, because the graph may rule
+/// that state out.
 pub fn exact_search<P: Scorable, R: AsMut<[P]>>(
     source: &dyn LogLikelihoods,
     search: &dyn Fn(&dyn LogLikelihoods) -> Result<R>,
@@ -171,7 +173,7 @@ pub fn exact_search<P: Scorable, R: AsMut<[P]>>(
     Ok(paths)
 }
 
-/// A checked source with a number taken off each frame.
+/// A checked source with a number subtracted from the scores of each frame.
 struct Rebased<'a> {
     source: &'a dyn LogLikelihoods,
     bases: Vec<f64>,

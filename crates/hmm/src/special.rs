@@ -1,8 +1,8 @@
-//! Special functions, in forms that keep their digits for large arguments.
+//! Special functions, in forms that stay accurate for large arguments.
 
 use std::f64::consts::{SQRT_2, TAU};
 
-/// Series and continued fractions need about the square root of their argument in terms.
+/// Series and continued fractions need about as many terms as the square root of their argument.
 const MAX_TERMS: usize = 1 << 28;
 
 /// ln Γ(x + 1) less Stirling's approximation to it, for x above 0.
@@ -157,7 +157,8 @@ pub fn bisect(mut low: f64, mut high: f64, is_past: impl Fn(f64) -> bool) -> f64
     (low + high) / 2.0
 }
 
-/// Where a function rises through 0 between `low` and `high`, or the end that comes nearest.
+/// The root of an increasing function between `low` and `high`, or the nearer end if it has none
+/// there.
 ///
 /// It steps out from `guess` until the sign changes, and closes in by the Illinois method.
 pub(crate) fn root(low: f64, high: f64, guess: f64, function: &dyn Fn(f64) -> f64) -> f64 {

@@ -73,10 +73,11 @@ impl Topology {
         builder.build()
     }
 
-    /// A way into the embedded copy of this topology from which a frame is certain to be emitted.
+    /// An entry state for the embedded copy of this topology, from which at least one frame is
+    /// emitted.
     ///
     /// With h(s) the probability of emitting before the end, each null state that can lie on an
-    /// empty path gets a twin, whose arcs have the probabilities p h(to) / h(from).
+    /// empty path gets a copy, whose arcs have the probabilities p h(to) / h(from).
     fn non_empty_entry(
         &self,
         builder: &mut TopologyBuilder,

@@ -86,8 +86,8 @@ impl Dynamics for Topology {
         }
     }
 
-    /// Arcs that join no two emitting states become equally likely, and frozen, tied and
-    /// impossible ones stay so.
+    /// Arcs out of null states become equally likely, and an arc into one counts as its source's
+    /// rarest switch. Frozen, tied and impossible arcs stay so.
     fn restarted(&self, switches: &DMatrix<f64>, _afresh: bool) -> Result<Self> {
         let arcs = self.arcs.iter();
         let counts = arcs.map(

@@ -1,4 +1,4 @@
-//! The checks on a topology, and the indexes that they leave behind.
+//! The checks on a topology, and the adjacency lists that are built on the way.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,7 @@ pub(crate) struct Graph {
     pub(crate) emission_count: usize,
     outgoing: Vec<Vec<usize>>,
     incoming: Vec<Vec<usize>>,
-    /// The nodes that do not emit, each before those that it has an arc to.
+    /// The nodes that do not emit, in topological order.
     pub(crate) null_order: Vec<usize>,
 }
 
@@ -134,7 +134,7 @@ impl Graph {
             }
         }
         if let Some(mut node) = nulls().find(|&node| waiting[node] > 0) {
-            // That state may only follow a cycle, so walk back until one comes round again.
+            // That state may lie after a cycle and not on it, so walk back until a state repeats.
             let mut seen = vec![false; waiting.len()];
             while !std::mem::replace(&mut seen[node], true) {
                 node = null_sources(node)
@@ -164,7 +164,8 @@ impl Graph {
         )
     }
 
-    /// These are the conditions under which re-estimation has a closed form.
+    /// Checks that states which share a tie share all their ties and their frozen probability. Only
+    /// then does re-estimation have a closed form.
     fn check_ties(&self, arcs: &[Transition]) -> Result<()> {
         let differ = |a: f64, b: f64| (a - b).abs() > SUM_TOLERANCE;
         if let Some(arc) = arcs.iter().find(|arc| {

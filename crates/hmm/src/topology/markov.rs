@@ -15,7 +15,8 @@ impl Topology {
     }
 
     /// The probability that the state in each row is followed, a frame later, by that in each
-    /// column, through any null states. Those have zeros, and what a row lacks of 1 goes to the end.
+    /// column, through any null states. Null states have rows and columns of zeros. If a row sums
+    /// to less than 1, the rest is the probability of ending.
     pub fn transition_matrix(&self) -> Result<DMatrix<f64>> {
         let count = self.state_count();
         check::table(count, count)?;
@@ -83,8 +84,8 @@ fn reachable(count: usize, from: usize, leads: impl Fn(usize, usize) -> bool) ->
     seen
 }
 
-/// The states that the chain never leaves once it is among them, if there is only one such set.
-/// Rows of zeros are no states.
+/// The chain's one closed communicating class, or an error if it has several. Rows of zeros are
+/// null states, and are ignored.
 fn closed_class(matrix: &DMatrix<f64>) -> Result<Vec<usize>> {
     let count = matrix.nrows();
     let states: Vec<usize> = (0..count)
@@ -111,8 +112,8 @@ fn closed_class(matrix: &DMatrix<f64>) -> Result<Vec<usize>> {
     }
 }
 
-/// By the elimination of Grassmann, Taksar and Heyman, which never subtracts, and so is exact
-/// however rare a switch is.
+/// The stationary distribution, by the elimination of Grassmann, Taksar and Heyman. It never
+/// subtracts, and so stays accurate however rare a switch is.
 pub(crate) fn stationary_distribution(matrix: &DMatrix<f64>) -> Result<Vec<f64>> {
     let class = match matrix.iter().all(|&cell| cell > 0.0) {
         true => (0..matrix.nrows()).collect(),

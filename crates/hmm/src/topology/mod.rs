@@ -175,7 +175,7 @@ impl Topology {
         (0..self.state_count()).map(StateId::new)
     }
 
-    /// The number of a state's emission, or `None` if it is no emitting state.
+    /// The number of a state's emission, or `None` if it does not emit.
     pub fn emission(&self, state: StateId) -> Option<usize> {
         self.emissions.get(state.index()).copied().flatten()
     }
@@ -226,11 +226,8 @@ struct Stored {
 
 #[cfg(feature = "serde")]
 impl From<Topology> for Stored {
-    fn from(
-        Topology {
-            emissions, arcs, ..
-        }: Topology,
-    ) -> Self {
+    fn from(topology: Topology) -> Self {
+        let (emissions, arcs) = (topology.emissions, topology.arcs);
         Self { emissions, arcs }
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::{StateId, Topology};
 use crate::{ParameterMap, Parameters, Result};
 
-/// The arcs of a state are given as shares of what its frozen and tied arcs leave, which is their
-/// probability if it has none. A tie is given as its share of what the frozen arcs leave.
+/// An untied arc's parameter is its share of the probability that its state's frozen and tied arcs
+/// leave over. Without such arcs, that is its probability. A tie's parameter is its share of what
+/// the frozen arcs leave over.
 impl Parameters for Topology {
     fn map_parameters(&self, map: &mut ParameterMap<'_>) -> Result<Self> {
         let arcs = self.arcs();
@@ -17,7 +18,8 @@ impl Parameters for Topology {
             (StateId::START, to) => format!("initial[{}]", to.index()),
             (from, to) => format!("transition[{}][{}]", from.index(), to.index()),
         };
-        // For the first tie of each family of states, the shares of its ties and then of the rest.
+        // For each family of states that share ties, keyed by its first tie: the share of each tie,
+        // and then of the untied arcs.
         let mut families = BTreeMap::<usize, Vec<f64>>::new();
         let (mut untied, mut shares) = (Vec::new(), Vec::new());
         let start = (!map.skips_initial).then_some(self.graph.start());

@@ -1,9 +1,9 @@
-//! Ready topologies.
+//! Standard topologies: ergodic, left-to-right and those that imitate DTW.
 
 use super::{StateId, Topology, TopologyBuilder};
 use crate::{Result, check};
 
-/// Collects emission numbers, stopping short of an absurd range.
+/// Collects emission numbers, but refuses a huge range before it can exhaust the memory.
 fn collect(emissions: impl IntoIterator<Item = usize>) -> Result<Vec<usize>> {
     let emissions: Vec<usize> = emissions
         .into_iter()
@@ -41,7 +41,7 @@ fn check_self_loop(self_loop: f64) -> Result<()> {
     )
 }
 
-/// Ready topologies. `emissions` gives the emission of each state in turn: `0..5` makes five
+/// Standard topologies. `emissions` gives the emission of each state in turn: `0..5` makes five
 /// states with one each, and `[0, 1, 0]` three, of which the first and the last are tied.
 impl Topology {
     /// The textbook form: initial probabilities and a row of transition probabilities for each

@@ -55,20 +55,11 @@ impl Learn for Varying {
             .switches
             .prepare(&self.transitions, input.covariates)?;
         let decode = |scores: &dyn LogLikelihoods| {
-            Ok(self
-                .decode(Input {
-                    scores,
-                    covariates: input.covariates,
-                })?
-                .states)
+            let covariates = input.covariates;
+            Ok(self.decode(Input { scores, covariates })?.states)
         };
-        let labelled = Labelled::new(
-            sequence,
-            input.scores,
-            0..self.state_count(),
-            method,
-            &decode,
-        )?;
+        let states = 0..self.state_count();
+        let labelled = Labelled::new(sequence, input.scores, states, method, &decode)?;
         let scores = labelled.as_ref().map_or(input.scores, |labelled| labelled);
         let (log_likelihood, posteriors) = self
             .posteriors(Input { scores, ..input }, &mut |block| {
@@ -215,8 +206,8 @@ impl Dynamics for Varying {
         self.initial.iter().all(|&share| share > 0.0)
     }
 
-    /// The states that may come first are equally likely to. A logistic rule has no slopes, and a
-    /// given one stays.
+    /// The states that can come first become equally likely to. A logistic rule gets intercepts
+    /// from the switches and slopes of 0, and a user's own rule is kept.
     fn restarted(&self, switches: &DMatrix<f64>, _afresh: bool) -> Result<Self> {
         let may_begin = || self.initial.iter().map(|&share| f64::from(share > 0.0));
         let (possible, given) = (may_begin().sum::<f64>(), &self.transitions);
@@ -224,14 +215,11 @@ impl Dynamics for Varying {
             let intercept = (switches[(from, to)] / switches[(from, from)]).ln();
             std::iter::once(intercept).chain(std::iter::repeat_n(0.0, given.covariate_count()))
         });
+        let (states, covariates) = (given.state_count(), given.covariate_count());
         Ok(Self {
             initial: may_begin().map(|one| one / possible).collect(),
             transitions: if given.is_logistic() {
-                Transitions::checked(
-                    given.state_count(),
-                    given.covariate_count(),
-                    coefficients.collect(),
-                )?
+                Transitions::checked(states, covariates, coefficients.collect())?
             } else {
                 given.clone()
             },

@@ -1,13 +1,14 @@
 //! Re-estimating logistic transitions: a multinomial regression for each state, on expected counts.
 //!
 //! Each iteration of EM takes one step of Newton's method, which needs only sums over the frames.
-//! If that overshoots, Böhning's bound on the curvature gives a step that cannot.
+//! If that overshoots, Böhning's bound on the curvature gives a step that cannot lower the
+//! likelihood.
 
 use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
 
 use super::Transitions;
-use super::sum::Crossings;
+use super::sum::TransitionPosteriors;
 use crate::emission::solve_semidefinite;
 use crate::train::em::Step;
 use crate::vector::dot;
@@ -36,14 +37,15 @@ struct Sums {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct LogisticStatistics {
-    /// A typical value of each covariate. Centring keeps a large one apart from the intercept.
+    /// A typical value of each covariate. Centring keeps one that is far from 0 from being
+    /// collinear with the intercept.
     centre: Vec<f64>,
     /// Empty before the first sequence, and if the rule is not logistic.
     states: Vec<Sums>,
 }
 
 impl LogisticStatistics {
-    /// Makes room, if this is the first sequence, whose covariates then give the centre.
+    /// Allocates the sums at the first sequence, whose mean covariates become the centre.
     pub fn prepare(&mut self, transitions: &Transitions, covariates: Frames<'_>) -> Result<()> {
         let (states, width) = (transitions.state_count(), transitions.covariate_count() + 1);
         let size = (states - 1) * width;
@@ -61,7 +63,7 @@ impl LogisticStatistics {
         self.check(states, width)
     }
 
-    /// They may have come from another model.
+    /// Checks the shapes, since the statistics may have come from another model.
     fn check(&self, states: usize, width: usize) -> Result<()> {
         let size = (states - 1) * width;
         let fits = |sums: &Sums| {
@@ -76,7 +78,7 @@ impl LogisticStatistics {
             .ok_or(Error::ForeignCounts)
     }
 
-    pub fn add(&mut self, block: &Crossings<'_>) {
+    pub fn add(&mut self, block: &TransitionPosteriors<'_>) {
         if !self.states.is_empty() {
             dispatch!(Level::new(), _ => self.add_columns(block));
         }
@@ -84,7 +86,7 @@ impl LogisticStatistics {
 
     /// Every sum is a dot product of two columns, with a value for each frame.
     #[inline(always)]
-    fn add_columns(&mut self, block: &Crossings<'_>) {
+    fn add_columns(&mut self, block: &TransitionPosteriors<'_>) {
         let (states, width) = (self.states.len(), self.centre.len() + 1);
         let frames = block.covariates.ncols();
         let x = DMatrix::from_fn(frames, width, |t, k| {
@@ -133,7 +135,8 @@ impl LogisticStatistics {
         }
     }
 
-    /// What the counts gain if the rule that they were gathered under is replaced, to second order.
+    /// The change in the expected log-likelihood, to second order, if `new` replaces the rule `old`
+    /// that the statistics were gathered under.
     pub fn gain(&self, old: &Transitions, new: &Transitions) -> f64 {
         let (Some(old), Some(new)) = (old.logistic_coefficients(), new.logistic_coefficients())
         else {
@@ -158,7 +161,8 @@ impl LogisticStatistics {
         }
         let (states, width) = (self.states.len(), self.centre.len() + 1);
         self.check(states, width).and(other.check(states, width))?;
-        // Moving the centre adds a multiple of the 1 to each covariate.
+        // The other sums have another centre. Changing it adds a multiple of the constant 1 to each
+        // covariate.
         let mut shift = DMatrix::identity(width, width);
         for (k, (ours, theirs)) in self.centre.iter().zip(&other.centre).enumerate() {
             shift[(k + 1, 0)] = theirs - ours;

@@ -9,7 +9,7 @@ use super::Transitions;
 use crate::parallel::pieces;
 use crate::{Error, Frames, Result, vector};
 
-/// The cells in a block, which stay in the first-level cache.
+/// How many cells a block has, so that it stays in the first-level cache.
 const BLOCK_VALUES: usize = 2048;
 /// If no two logits lie further apart, every transition is likely enough for plain scaling to be
 /// safe, as it is for a [fully connected topology](crate::Kernel::Plain).
@@ -19,7 +19,7 @@ const MAX_PLAIN_RANGE: f64 = 100.0;
 pub(super) struct Matrices<'a> {
     transitions: &'a Transitions,
     covariates: Frames<'a>,
-    /// The frames that the matrices in hand lead into.
+    /// The frames that the present block of matrices leads into.
     pub frames: Range<usize>,
     pub logits: Vec<f64>,
     /// The exponentials of the logits, or 0 where those are tiny.
@@ -51,7 +51,8 @@ impl<'a> Matrices<'a> {
         pieces(first..self.covariates.ncols(), self.block_length())
     }
 
-    /// The logits into frame `t`, which is not the first. Their block is made if it is not in hand.
+    /// The logits into frame `t`, which is not the first. Their block is made unless it is the
+    /// present one.
     #[inline]
     pub fn logits_into(&mut self, t: usize) -> Result<&[f64]> {
         if !self.frames.contains(&t) {
@@ -88,7 +89,7 @@ impl<'a> Matrices<'a> {
         self.make_logits(frames)?;
         self.logits.clone_into(&mut self.odds);
         vector::exp_in_place(&mut self.odds);
-        // A given rule is taken as it is.
+        // The rows of a user's own rule already sum to 1.
         if self.transitions.is_logistic() {
             let (scales, odds) = (&mut self.scales[..], &self.odds[..]);
             dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {

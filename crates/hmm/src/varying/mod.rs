@@ -138,7 +138,7 @@ impl<E: Emissions> VaryingHmm<E> {
         &self.dynamics.transitions
     }
 
-    /// What is expected of the frames after these, given a column of covariates for each.
+    /// The forecast of the frames after these, given a column of covariates for each.
     pub fn forecast<'a, 'b>(
         &self,
         frames: impl Into<Frames<'a>>,

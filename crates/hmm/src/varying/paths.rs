@@ -15,10 +15,10 @@ use crate::scaled::larger;
 use crate::vector::{highest, ln_in_place, log_normalise, pick};
 use crate::{ArcId, Error, Path, Result, StateId, check};
 
-/// One block of the sweep for the best paths. Each table has a row for each frame.
+/// One block of the Viterbi recursion. Each table has a row for each frame.
 struct Block<'a> {
-    /// What a path gains by being in each state: its score, plus the logarithm of the scale of its
-    /// row in the next matrix. Adding a logit then completes a step.
+    /// Each state's log-likelihood, plus the logarithm of the normalising factor of its row in the
+    /// next matrix. A step then only has to add a logit.
     gains: &'a [f64],
     /// The score of the best path to each state, its own gain included.
     reached: &'a [f64],
@@ -26,7 +26,8 @@ struct Block<'a> {
     pointers: &'a [u16],
 }
 
-/// Shows `visit` every frame, and returns the best last state with its score.
+/// Runs the Viterbi recursion, passes each block to `visit`, and returns the best last state with
+/// its score.
 fn sweep(
     dynamics: &Varying,
     input: Input<'_>,
@@ -76,7 +77,8 @@ fn sweep(
         .ok_or(Error::Impossible { frames })
 }
 
-/// Adds the gains to all but the last of `rows`, and fills in each next one without its own.
+/// The recursion over one block. It adds each frame's gains to its row, and fills the next row with
+/// the best score into each state.
 #[inline(always)]
 fn advance(states: usize, logits: &[f64], gains: &[f64], rows: &mut [f64], pointers: &mut [u16]) {
     let frames = logits
@@ -155,7 +157,8 @@ impl<'a> Lattice<'a> {
         })
     }
 
-    /// Goes back from the last frame, and draws each state in proportion to the ways to the next.
+    /// Draws a path backwards from the last frame. Each state is drawn in proportion to its
+    /// filtered probability times its transition to the state after it.
     fn draw(&mut self, rng: &mut Xoshiro256PlusPlus) -> Result<Path> {
         let (count, frames) = (self.initial.len(), self.gains.len() / self.initial.len());
         let (mut states, mut logits) = (vec![StateId::new(0); frames], vec![0.0; frames]);
@@ -179,7 +182,8 @@ impl<'a> Lattice<'a> {
         let (states, frames) = (self.initial.len(), self.gains.len() / self.initial.len());
         let last = self.reached[(frames - 1) * states..].iter().enumerate();
         let finishes = Vec::from_iter(last.map(|(state, &score)| (score, (frames, state))));
-        // A place is a number of frames emitted, and the state that emitted the last of them.
+        // A node of the lattice is the number of frames emitted, and the state that emitted the
+        // last of them.
         let mut ways = |(emitted, state): (usize, usize), ways: &mut Vec<Way<_>>| {
             if emitted == 1 {
                 ways.push((0.0, state, (0, 0)));

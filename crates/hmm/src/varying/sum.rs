@@ -1,8 +1,8 @@
 //! Forward and backward on one sequence whose transitions change by frame.
 //!
-//! The sweeps are written once, over a [`Weight`]. They run in plain numbers if every matrix proves
-//! that safe, and otherwise with an exponent for each state. A matrix is made when it is needed, so
-//! only tables of states by frames are kept.
+//! The sweeps are written once, over a [`Weight`]. They run in plain `f64` if no transition is
+//! small enough for that to lose a state, and otherwise with an exponent for each state. A matrix
+//! is made when it is needed, so only tables of states by frames are kept.
 
 use std::ops::{Add, Mul};
 
@@ -16,7 +16,7 @@ use crate::scaled::Scaled;
 use crate::vector::{self, subtract_max};
 use crate::{Error, Frames, Result, check};
 
-/// A row of plain numbers is scaled up when its total falls below this.
+/// A row of plain numbers is rescaled when its total falls below this.
 const MIN_TOTAL: f64 = 1e-30;
 
 /// A non-negative number.
@@ -29,8 +29,8 @@ pub(super) trait Weight: Copy + Add<Output = Self> + Mul<Output = Self> {
     fn value(self) -> f64;
     /// One over this, or zero for zero.
     fn inverse(self) -> Self;
-    /// The same value, fit to be multiplied again and again.
-    fn tidy(self) -> Self;
+    /// The same value with its mantissa back in range, so that repeated products cannot underflow.
+    fn renormalised(self) -> Self;
     fn sum(terms: &[Self]) -> Self;
     /// Replaces `out` by the exponentials of logarithms that are at most 0.
     fn exponentials(logs: &[f64], out: &mut Vec<Self>);
@@ -46,7 +46,7 @@ impl Weight for f64 {
     #[inline(always)] fn scaled(self) -> Scaled { Scaled { mantissa: self, exponent: 0.0 } }
     #[inline(always)] fn value(self) -> f64 { self }
     #[inline(always)] fn inverse(self) -> Self { 1.0 / self }
-    #[inline(always)] fn tidy(self) -> Self { self }
+    #[inline(always)] fn renormalised(self) -> Self { self }
     #[inline(always)] fn sum(terms: &[Self]) -> Self { vector::sum(terms) }
 
     fn exponentials(logs: &[f64], out: &mut Vec<Self>) {
@@ -70,7 +70,7 @@ impl Weight for Scaled {
     #[inline(always)] fn scaled(self) -> Scaled { self }
     #[inline(always)] fn value(self) -> f64 { self.to_f64() }
     #[inline(always)] fn inverse(self) -> Self { if self.is_zero() { self } else { self.recip() } }
-    #[inline(always)] fn tidy(self) -> Self { self.normalised() }
+    #[inline(always)] fn renormalised(self) -> Self { self.normalised() }
     #[inline(always)] fn sum(terms: &[Self]) -> Self { terms.iter().fold(Self::ZERO, |sum, &term| sum + term) }
 
     fn exponentials(logs: &[f64], out: &mut Vec<Self>) {
@@ -88,8 +88,8 @@ impl Weight for Scaled {
     }
 }
 
-/// The transitions into a block of frames, as the backward pass sees them.
-pub(super) struct Crossings<'a> {
+/// The posteriors of the transitions into a block of frames.
+pub(super) struct TransitionPosteriors<'a> {
     pub covariates: Frames<'a>,
     pub matrices: &'a Matrices<'a>,
     /// The posterior of each cell of those matrices.
@@ -100,11 +100,8 @@ pub(super) struct Crossings<'a> {
 #[inline(always)]
 fn predict<W: Weight>(before: &[W], odds: &[W], scales: &[f64], predicted: &mut [W]) {
     let states = predicted.len();
-    let (before, odds, scales) = (
-        &before[..states],
-        &odds[..states * states],
-        &scales[..states],
-    );
+    let (before, scales) = (&before[..states], &scales[..states]);
+    let odds = &odds[..states * states];
     for (from, row) in odds.chunks_exact(states).enumerate() {
         let share = before[from] * W::of(scales[from]);
         for (sum, &cell) in predicted.iter_mut().zip(row) {
@@ -117,8 +114,8 @@ fn predict<W: Weight>(before: &[W], odds: &[W], scales: &[f64], predicted: &mut 
     }
 }
 
-/// Rules out the states that cannot be reached, takes the best score of the others off them all,
-/// and returns it.
+/// Sets the scores of unreachable states to −∞, subtracts the best of the others from all, and
+/// returns it.
 fn rebase(logs: &mut [f64], is_possible: impl Fn(usize) -> bool) -> f64 {
     for (_, log) in (logs.iter_mut().enumerate()).filter(|(state, _)| !is_possible(*state)) {
         *log = f64::NEG_INFINITY;
@@ -126,7 +123,7 @@ fn rebase(logs: &mut [f64], is_possible: impl Fn(usize) -> bool) -> f64 {
     subtract_max(logs)
 }
 
-/// A forward pass, standing between two frames.
+/// The state of a forward pass between two frames.
 struct Sweep<'a, W> {
     /// The probability of each state, given the frames so far.
     filtered: &'a mut Vec<W>,
@@ -137,16 +134,16 @@ struct Sweep<'a, W> {
 }
 
 impl<W: Weight> Sweep<'_, W> {
-    /// Takes in the frames that the matrices lead into. `logs` are their scores.
+    /// Advances over the frames that the matrices lead into. `logs` are their log-likelihoods.
     #[inline(always)]
     fn take(
         &mut self,
         states: usize,
         matrices: &Matrices<'_>,
         logs: &mut [f64],
-        room: &mut [Vec<W>; 3],
+        scratch: &mut [Vec<W>; 3],
     ) {
-        let [buffer, rows, likelihoods] = room;
+        let [buffer, rows, likelihoods] = scratch;
         let (mut peaks, mut likelihood) = (self.peaks, self.likelihood);
         if W::IS_PLAIN {
             logs.chunks_exact_mut(states)
@@ -173,7 +170,7 @@ impl<W: Weight> Sweep<'_, W> {
             if !W::IS_PLAIN || total.value() < MIN_TOTAL || (t + 1) * states == logs.len() {
                 let inverse = total.inverse();
                 row.iter_mut()
-                    .for_each(|value| *value = (*value * inverse).tidy());
+                    .for_each(|value| *value = (*value * inverse).renormalised());
                 likelihood = (likelihood * total.scaled()).normalised();
             }
         }
@@ -186,8 +183,11 @@ impl<W: Weight> Sweep<'_, W> {
 }
 
 impl Varying {
-    /// Moves `filtered` on through the frames, from the start if it is empty, and appends it to
-    /// `table` at each, up to a factor. Returns their log-likelihood, or nothing if `W` cannot hold the numbers.
+    /// Advances the filtered distribution through the frames. An empty one means the start of a
+    /// sequence. The distribution at each frame, up to a factor, is appended to `table`.
+    ///
+    /// Returns the frames' log-likelihood, or `None` if `W` is `f64` and a transition is too small
+    /// for that to be safe.
     pub(super) fn forward<W: Weight>(
         &self,
         input: Input<'_>,
@@ -199,7 +199,7 @@ impl Varying {
         let (first, mut logs, mut peaks) =
             (usize::from(filtered.is_empty()), vec![0.0; states], 0.0);
         if first == 1 {
-            // As logarithms, initial probabilities may be of any size.
+            // Initial probabilities may be tiny, so they are added as logarithms.
             input.scores.read_checked(0..1, &mut logs)?;
             let initial = self.first(&input.covariates)?;
             peaks += rebase(&mut logs, |state| initial[state] > 0.0);
@@ -219,10 +219,8 @@ impl Varying {
             peaks,
             likelihood,
         };
-        let (mut matrices, mut room) = (
-            Matrices::new(&self.transitions, input.covariates),
-            Default::default(),
-        );
+        let mut matrices = Matrices::new(&self.transitions, input.covariates);
+        let mut scratch = Default::default();
         for block in matrices.blocks(first) {
             matrices.make(block.clone())?;
             logs.resize(block.len() * states, 0.0);
@@ -231,10 +229,10 @@ impl Varying {
                 (true, false) => return Ok(None),
                 (true, true) => {
                     dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {
-                        sweep.take(states, &matrices, &mut logs, &mut room)
+                        sweep.take(states, &matrices, &mut logs, &mut scratch)
                     }))
                 }
-                (false, _) => sweep.take(states, &matrices, &mut logs, &mut room),
+                (false, _) => sweep.take(states, &matrices, &mut logs, &mut scratch),
             }
         }
         if sweep.peaks == f64::NEG_INFINITY {
@@ -243,7 +241,7 @@ impl Varying {
         Ok(Some(sweep.peaks + sweep.likelihood.ln()))
     }
 
-    /// As [`forward`](Self::forward), in numbers that hold anything.
+    /// As [`forward`](Self::forward), with an exponent for each state, which is always safe.
     pub(super) fn exact_forward(
         &self,
         input: Input<'_>,
@@ -252,7 +250,7 @@ impl Varying {
     ) -> Result<f64> {
         Ok(self
             .forward(input, filtered, table)?
-            .expect("scaled numbers hold anything"))
+            .expect("scaled numbers cannot underflow"))
     }
 
     pub(super) fn log_likelihood(&self, input: Input<'_>) -> Result<f64> {
@@ -262,24 +260,21 @@ impl Varying {
         }
     }
 
-    /// The log-likelihood and the posteriors of the states. `visit` sees each frame but the first.
+    /// The log-likelihood and the posteriors of the states. `visit` gets those of the transitions,
+    /// a block at a time.
     pub(super) fn posteriors(
         &self,
         input: Input<'_>,
-        visit: &mut dyn FnMut(&Crossings<'_>),
+        visit: &mut dyn FnMut(&TransitionPosteriors<'_>),
     ) -> Result<(f64, DMatrix<f64>)> {
         let (states, frames) = (self.state_count(), input.scores.frame_count());
         check::table(states, frames)?;
         let (mut plain, mut exact) = (Vec::with_capacity(states * frames), Vec::new());
-        Ok(
-            match self.forward::<f64>(input, &mut Vec::new(), Some(&mut plain))? {
-                Some(log_likelihood) => (log_likelihood, self.backward(input, plain, visit)?),
-                None => (
-                    self.exact_forward(input, &mut Vec::new(), Some(&mut exact))?,
-                    self.backward(input, exact, visit)?,
-                ),
-            },
-        )
+        if let Some(total) = self.forward::<f64>(input, &mut Vec::new(), Some(&mut plain))? {
+            return Ok((total, self.backward(input, plain, visit)?));
+        }
+        let total = self.exact_forward(input, &mut Vec::new(), Some(&mut exact))?;
+        Ok((total, self.backward(input, exact, visit)?))
     }
 
     /// Turns the filtered probabilities into posteriors.
@@ -287,21 +282,17 @@ impl Varying {
         &self,
         input: Input<'_>,
         mut table: Vec<W>,
-        visit: &mut dyn FnMut(&Crossings<'_>),
+        visit: &mut dyn FnMut(&TransitionPosteriors<'_>),
     ) -> Result<DMatrix<f64>> {
-        let (states, mut matrices) = (
-            self.state_count(),
-            Matrices::new(&self.transitions, input.covariates),
-        );
+        let states = self.state_count();
+        let mut matrices = Matrices::new(&self.transitions, input.covariates);
         let (mut buffer, mut counts) = (Vec::new(), Vec::new());
         for block in matrices.blocks(1).rev() {
             matrices.make(block.clone())?;
             counts.resize(matrices.odds.len(), 0.0);
             let (odds, scales) = (W::odds(&matrices, &mut buffer), &matrices.scales[..]);
-            let (rows, counts) = (
-                &mut table[(block.start - 1) * states..block.end * states],
-                &mut counts[..],
-            );
+            let rows = &mut table[(block.start - 1) * states..block.end * states];
+            let counts = &mut counts[..];
             if W::IS_PLAIN {
                 dispatch!(Level::new(), _ => unrolled!(states = states, up to 8 => {
                     step_back(states, odds, scales, rows, counts)
@@ -309,7 +300,7 @@ impl Varying {
             } else {
                 step_back(states, odds, scales, rows, counts);
             }
-            visit(&Crossings {
+            visit(&TransitionPosteriors {
                 covariates: input.covariates.columns(block.start, block.len()),
                 matrices: &matrices,
                 counts,
@@ -324,7 +315,8 @@ impl Varying {
     }
 }
 
-/// Goes back over a block. The last of `rows` holds posteriors, and the others come to.
+/// The backward pass over one block. The last of `rows` holds posteriors, and the others are turned
+/// from filtered probabilities into posteriors.
 ///
 /// The state before is independent of later frames, given the state after. So a transition has the
 /// posterior filtered(from) × a(from, to) / predicted(to) × posterior(to).
@@ -337,7 +329,8 @@ fn step_back<W: Weight>(
     counts: &mut [f64],
 ) {
     let (cells, mut ratios) = (states * states, vec![W::ZERO; states]);
-    // Many states save products by taking the posteriors into the ratios. A few would wait for that.
+    // With many states, multiplying the posteriors into the ratios first saves products. With few,
+    // it would only lengthen the chain of dependent operations.
     let is_early = states > 8;
     let ratios = &mut ratios[..states];
     let matrices = odds.chunks_exact(cells).zip(scales.chunks_exact(states));
@@ -395,15 +388,13 @@ impl VaryingForward {
         self.dynamics.transitions.covariate_count()
     }
 
-    /// After an error it is as it was.
+    /// Takes in some frames. After an error the filter is as it was.
     pub fn push(&mut self, input: Input<'_>) -> Result<()> {
         if input.scores.frame_count() == 0 {
             return Ok(());
         }
-        let (frames, mut filtered) = (
-            self.frames + input.scores.frame_count(),
-            self.filtered.clone(),
-        );
+        let frames = self.frames + input.scores.frame_count();
+        let mut filtered = self.filtered.clone();
         let taken = self.dynamics.exact_forward(input, &mut filtered, None);
         self.log_likelihood += taken.map_err(|error| match error {
             Error::Impossible { .. } => Error::Impossible { frames },
@@ -417,7 +408,7 @@ impl VaryingForward {
         Ok(())
     }
 
-    /// Passes a frame that says nothing.
+    /// Advances by one frame that is not observed.
     pub fn skip(&mut self, covariates: &[f64]) -> Result<()> {
         self.push(Input {
             scores: &DMatrix::<f64>::zeros(self.dynamics.state_count(), 1),

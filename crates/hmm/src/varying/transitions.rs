@@ -14,7 +14,8 @@ const MAX_STATES: usize = 2048;
 
 /// A rule that gives the transition matrix into a frame from that frame's covariates.
 ///
-/// With the `serde` feature a logistic rule can be saved. A given one is code, and cannot.
+/// With the `serde` feature a logistic rule can be saved. One from [`given`](Self::given) is code,
+/// and cannot.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(
     feature = "serde",
@@ -25,7 +26,8 @@ pub struct Transitions {
     states: usize,
     covariates: usize,
     rule: Rule,
-    /// A logistic rule as whole matrices: the intercepts, and then the slopes of each covariate.
+    /// The coefficients of a logistic rule as matrices of states by states: the intercepts, and
+    /// then the slopes of each covariate.
     #[cfg_attr(feature = "serde", serde(skip_serializing))]
     planes: Vec<f64>,
 }
@@ -156,7 +158,7 @@ impl Transitions {
         })
     }
 
-    /// The place of a switch among [`switches`](Self::switches).
+    /// The position of a switch among [`switches`](Self::switches).
     fn place(&self, from: usize, to: usize) -> Option<usize> {
         let is_switch = from != to && from.max(to) < self.states;
         is_switch.then(|| from * (self.states - 1) + to - usize::from(to > from))
@@ -225,7 +227,8 @@ impl Transitions {
     }
 
     /// Writes the logarithms of the matrix of each column of checked covariates, row by row. The
-    /// rows of a logistic rule are still to be normalised. An error comes with its column.
+    /// rows of a logistic rule are still to be normalised. An error comes with the number of its
+    /// column.
     pub(super) fn fill_logits(
         &self,
         covariates: Frames<'_>,
