@@ -4,9 +4,7 @@ use std::f64::consts::TAU;
 
 use birdsong_hmm::nalgebra::{DMatrix, DVector};
 use birdsong_hmm::textbook::log_add;
-use birdsong_hmm::{
-    DiagonalGaussians, Emissions, Error, Frames, FullGaussians, Mixtures, Trainable, Update,
-};
+use birdsong_hmm::*;
 use rand::RngExt;
 
 use crate::support::*;
@@ -220,4 +218,73 @@ fn any_number_of_gaussians_score_any_number_of_frames_with_or_without_gaps() {
             assert_all_close(found.as_slice(), expected.as_slice(), 1e-14);
         }
     }
+}
+
+#[test]
+fn a_regression_equals_scipy_and_least_squares() {
+    let noise = FullGaussians::new(
+        row(&[1.0, 0.0]).transpose(),
+        vec![square([2.0, 0.6, 0.6, 1.0])],
+    )
+    .unwrap();
+    let regression = Regression::new(noise, vec![square([2.0, -1.0, 0.0, 0.5])]).unwrap();
+    let frame = frames::from_rows([[0.3, 1.1, 0.5, 3.0]]).unwrap();
+    assert_close(
+        regression.log_likelihoods(&frame).unwrap()[0],
+        -2.888273967815204,
+        1e-13,
+    );
+    let sampled = Hmm::ergodic(regression).unwrap().sample(3, 0);
+    assert!(matches!(sampled, Err(Error::Unsupported(_))));
+
+    // A predictor far from zero, a copy of it and a constant: only the sum of two slopes is known.
+    let points = [(1.0, 0.0), (2.0, 1.0), (4.0, 2.0), (5.0, 3.0)];
+    let frames = frames::from_rows(points.map(|(y, x)| [y, 1e9 + x, 1e9 + x, 7.0])).unwrap();
+    let line = trained(Regression::standard(1, 3, 1).unwrap(), &frames, 0.0);
+    assert_all_close(
+        &[line.slopes()[0].sum(), line.covariances()[0][0]],
+        &[1.4, 0.05],
+        1e-6,
+    );
+}
+
+#[test]
+fn a_product_adds_its_factors_and_skips_what_is_declared_missing() {
+    let counts = Univariate::from_distributions([Distribution::Poisson { rate: 2.0 }]).unwrap();
+    let place = FullGaussians::standard(2, 1).unwrap();
+    let product = Product::new([Factor::from(counts.clone()), place.clone().into()]).unwrap();
+    let nan = f64::NAN;
+    let frames =
+        frames::from_rows([[3.0, 1.0, 2.0], [nan, 3.0, 0.0], [5.0, nan, nan], [nan; 3]]).unwrap();
+    let refusal = |product: &Product, frames: &DMatrix<f64>| match product.log_likelihoods(frames) {
+        Err(Error::BadFrame { frame, row, .. }) => (frame, row),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(refusal(&product, &frames), (1, 0));
+    let product = product.with_missing([0]).unwrap();
+    assert_eq!(refusal(&product, &frames), (2, 1));
+    let product = product.with_missing([1]).unwrap();
+    assert_eq!(
+        refusal(
+            &product,
+            &frames::from_rows([[nan; 3], [1.0, 0.0, nan]]).unwrap()
+        ),
+        (1, 2)
+    );
+
+    let count = counts.log_likelihoods(&row(&[3.0, 5.0])).unwrap();
+    let near = place.log_likelihoods(frames.view((1, 0), (2, 2))).unwrap();
+    let found = product.log_likelihoods(&frames).unwrap();
+    assert_eq!(
+        found.as_slice(),
+        [count[0] + near[0], near[1], count[1], 0.0]
+    );
+    let product = trained(product, &frames, 0.0);
+    let [Factor::Univariate(counts), Factor::FullGaussians(place)] = product.factors() else {
+        panic!("the factors changed kind");
+    };
+    assert_eq!(
+        (counts.means()[0], place.means().as_slice()),
+        (4.0, &[2.0, 1.0][..])
+    );
 }

@@ -1,4 +1,4 @@
-//! Data and parameters whose scales lie far apart, and priors that must hold still.
+//! Data and parameters whose scales lie far apart.
 
 use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::*;
@@ -65,108 +65,6 @@ fn one_outlier_does_not_merge_two_levels() {
             assert_all_close(&means, &[0.0, 5.0, 999_999.0], 1e-6);
         }
     }
-}
-
-#[test]
-fn the_prior_stays_where_training_began() {
-    let training = Training {
-        emissions: Update {
-            relevance: 4.0,
-            ..Update::default()
-        },
-        ..Training::default()
-    };
-    let one = Topology::ergodic([0]).unwrap();
-    let mut bases = Hmm::new(one.clone(), Categorical::new(&[[0.25; 4]]).unwrap()).unwrap();
-    let read = Categorical::frames(&[0, 0, 1, 1, 0, 0, 1, 1, 2, 2]);
-    assert_eq!(
-        bases.train([&read], &training).unwrap().stop,
-        Stop::Converged
-    );
-    let expected = [5.0, 5.0, 3.0, 1.0].map(|count| count / 14.0);
-    assert_all_close(&bases.emissions().probabilities()[0], &expected, 1e-14);
-
-    // Four frames at 2 against four imagined ones of mean 0 and variance 1.
-    let frames = row(&[2.0; 4]);
-    let mut gmm = Gmm::new(vec![1.0], row(&[0.0]), row(&[1.0])).unwrap();
-    let mut full = Hmm::new(one, FullGaussians::try_from(gmm.components()).unwrap()).unwrap();
-    full.train([&frames], &training).unwrap();
-    let settings = GmmTraining {
-        update: training.emissions,
-        ..GmmTraining::new(1)
-    };
-    gmm.train(&frames, &settings).unwrap();
-    let full = full.emissions();
-    assert_all_close(
-        &[
-            gmm.means()[0],
-            gmm.variances()[0],
-            full.means()[0],
-            full.covariances()[0][0],
-        ],
-        &[1.0, 1.5, 1.0, 1.5],
-        1e-14,
-    );
-}
-
-#[test]
-fn em_with_priors_never_lowers_its_objective() {
-    let truth = Hmm::new(
-        Topology::ergodic(0..2).unwrap(),
-        unit_gaussians(&[0.0, 2.0]),
-    )
-    .unwrap();
-    let training = Training {
-        max_iterations: 40,
-        tolerance: 0.0,
-        arc_pseudo_count: 3.0,
-        emissions: Update {
-            relevance: 5.0,
-            ..Update::default()
-        },
-        ..Training::default()
-    };
-    let mut likelihood_fell = false;
-    for seed in 0..8 {
-        let frames = truth.sample(30, seed).unwrap().0;
-        let mixtures = Mixtures::singletons(unit_gaussians(&[-1.0, 3.0]))
-            .unwrap()
-            .split(2, seed)
-            .unwrap();
-        let topology = Topology::from_rows(&[0.5, 0.5], &[[0.9, 0.1], [0.2, 0.8]]).unwrap();
-        // From a maximum of the likelihood alone, the priors can only lead downhill.
-        let mut start = Hmm::new(topology, mixtures).unwrap();
-        start
-            .train(
-                [&frames],
-                &Training {
-                    max_iterations: 10,
-                    ..Training::default()
-                },
-            )
-            .unwrap();
-        let (topology, mixtures) = start.into_parts();
-        let full = FullGaussians::try_from(mixtures.components()).unwrap();
-        let full = Mixtures::new(full, mixtures.weights().to_vec()).unwrap();
-        for report in [
-            Hmm::new(topology.clone(), mixtures)
-                .unwrap()
-                .train([&frames], &training)
-                .unwrap(),
-            Hmm::new(topology, full)
-                .unwrap()
-                .train([&frames], &training)
-                .unwrap(),
-        ] {
-            assert_ne!(report.stop, Stop::LikelihoodFell);
-            assert_never_falls(&report);
-            likelihood_fell |= report
-                .log_likelihoods
-                .windows(2)
-                .any(|pair| pair[1] < pair[0] - 1e-6);
-        }
-    }
-    assert!(likelihood_fell, "the priors never mattered");
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Each family against SciPy's values and against its own samples.
 
 use birdsong_hmm::Distribution::*;
-use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::*;
 
 use crate::support::*;
@@ -73,7 +72,7 @@ fn densities_and_tails_equal_those_of_scipy() {
 }
 
 /// Two members of each family.
-fn pairs() -> Vec<[Distribution; 2]> {
+pub fn pairs() -> Vec<[Distribution; 2]> {
     vec![
         [2.0, 9.0].map(|rate| Poisson { rate }),
         [(3.0, 2.0), (40.0, 6.0)].map(|(mean, size)| NegativeBinomial { mean, size }),
@@ -112,20 +111,14 @@ fn pairs() -> Vec<[Distribution; 2]> {
     ]
 }
 
-pub fn sticky() -> Topology {
-    Topology::from_rows(&[0.5, 0.5], &[[0.95, 0.05], [0.1, 0.9]]).unwrap()
-}
-
 /// Trains on a sample from labels and then without, and checks that every parameter comes back to
 /// within four of its standard errors.
-fn assert_recovered<E>(truth: E, start: E)
-where
-    E: Trainable + Sample + Parameters + Clone + std::fmt::Debug,
-{
+fn assert_recovered(truth: impl Into<Factor>, start: impl Into<Factor>) {
+    let truth: Factor = truth.into();
     println!("{truth:?}");
     let truth = Hmm::new(sticky(), truth).unwrap();
     let (frames, states) = truth.sample(1500, 3).unwrap();
-    let mut hmm = Hmm::ergodic(start).unwrap();
+    let mut hmm = ergodic(start);
     let training = Training {
         tolerance: 1e-8,
         max_iterations: 500,
@@ -168,10 +161,6 @@ fn each_family_is_recovered_from_its_samples() {
     }
 }
 
-fn square(values: [f64; 4]) -> DMatrix<f64> {
-    DMatrix::from_row_slice(2, 2, &values)
-}
-
 #[test]
 fn constrained_gaussians_and_autoregressions_are_recovered() {
     let means = square([0.0, 3.0, 1.0, -1.0]);
@@ -195,155 +184,6 @@ fn constrained_gaussians_and_autoregressions_are_recovered() {
         drawn.columns(2, 7)
     );
     assert_recovered(lags, Regression::autoregressive(1, 2, 2).unwrap());
-}
-
-fn trained<E: Trainable + Clone>(emissions: E, frames: &DMatrix<f64>, relevance: f64) -> E {
-    let mut hmm = Hmm::ergodic(emissions).unwrap();
-    let emissions = Update {
-        relevance,
-        ..Update::default()
-    };
-    let report = hmm
-        .train(
-            [frames],
-            &Training {
-                emissions,
-                ..Training::default()
-            },
-        )
-        .unwrap();
-    assert_eq!(report.stop, Stop::Converged);
-    hmm.into_parts().1
-}
-
-#[test]
-fn a_regression_equals_scipy_and_least_squares() {
-    let noise = FullGaussians::new(
-        row(&[1.0, 0.0]).transpose(),
-        vec![square([2.0, 0.6, 0.6, 1.0])],
-    )
-    .unwrap();
-    let regression = Regression::new(noise, vec![square([2.0, -1.0, 0.0, 0.5])]).unwrap();
-    let frame = frames::from_rows([[0.3, 1.1, 0.5, 3.0]]).unwrap();
-    assert_close(
-        regression.log_likelihoods(&frame).unwrap()[0],
-        -2.888273967815204,
-        1e-13,
-    );
-    let sampled = Hmm::ergodic(regression).unwrap().sample(3, 0);
-    assert!(matches!(sampled, Err(Error::Unsupported(_))));
-
-    // A predictor far from zero, a copy of it and a constant: only the sum of two slopes is known.
-    let points = [(1.0, 0.0), (2.0, 1.0), (4.0, 2.0), (5.0, 3.0)];
-    let frames = frames::from_rows(points.map(|(y, x)| [y, 1e9 + x, 1e9 + x, 7.0])).unwrap();
-    let line = trained(Regression::standard(1, 3, 1).unwrap(), &frames, 0.0);
-    assert_all_close(
-        &[line.slopes()[0].sum(), line.covariances()[0][0]],
-        &[1.4, 0.05],
-        1e-6,
-    );
-}
-
-#[test]
-fn conjugate_priors_give_the_posterior_mode() {
-    let with_prior = |prior: Distribution, frames: &[f64]| {
-        let emissions = Univariate::new(prior.family(), 1)
-            .unwrap()
-            .with_prior(prior, 2.0)
-            .unwrap();
-        let own = trained(emissions, &row(frames), 0.0).distributions()[0];
-        let by_relevance = trained(
-            Univariate::from_distributions([prior]).unwrap(),
-            &row(frames),
-            2.0,
-        );
-        assert_close(by_relevance.means()[0], own.mean(), 1e-12);
-        own
-    };
-    assert_close(
-        with_prior(Poisson { rate: 5.0 }, &[0.0, 0.0, 1.0]).mean(),
-        11.0 / 5.0,
-        1e-14,
-    );
-    assert_close(
-        with_prior(Bernoulli { probability: 0.5 }, &[1.0; 8]).mean(),
-        0.9,
-        1e-14,
-    );
-    assert_close(
-        with_prior(
-            Gamma {
-                mean: 4.0,
-                shape: 1.0,
-            },
-            &[1.0, 1.0],
-        )
-        .mean(),
-        2.5,
-        1e-14,
-    );
-    let heavy = pairs()[7][0];
-    assert!(
-        Univariate::new(Family::StudentT, 1)
-            .unwrap()
-            .with_prior(heavy, 1.0)
-            .is_err()
-    );
-    assert!(matches!(
-        Univariate::new(Family::Poisson, 1)
-            .unwrap()
-            .with_prior(heavy, 1.0),
-        Err(Error::MixedFamilies(..))
-    ));
-}
-
-#[test]
-fn em_never_lowers_a_likelihood_with_its_prior() {
-    fn check<E: Trainable + Clone>(emissions: E, frames: &DMatrix<f64>) {
-        let mut hmm = Hmm::new(sticky(), emissions).unwrap();
-        let mut training = Training {
-            max_iterations: 15,
-            tolerance: 0.0,
-            ..Training::default()
-        };
-        // From near the maximum of the likelihood, a prior's own gain decides the objective.
-        for relevance in [0.0, 1.0, 8.0] {
-            training.emissions.relevance = relevance;
-            let report = hmm.train([frames], &training).unwrap();
-            assert_ne!(report.stop, Stop::LikelihoodFell);
-            assert_never_falls(&report);
-        }
-    }
-    for seed in 0..4 {
-        for pair in pairs() {
-            let truth = Univariate::from_distributions(pair).unwrap();
-            let frames = Hmm::new(sticky(), truth.clone())
-                .unwrap()
-                .sample(40, seed)
-                .unwrap()
-                .0;
-            if let Ok(emissions) = truth.with_prior(pair[0], 3.0) {
-                check(emissions, &frames);
-            }
-        }
-        let frames = DMatrix::from_fn(2, 40, |row, t| {
-            ((t * t + row * t) as f64 + seed as f64).sin()
-        });
-        let means = square([0.0, 0.5, 0.3, -0.2]);
-        check(
-            SphericalGaussians::new(means.clone(), &[1.0, 0.2]).unwrap(),
-            &frames,
-        );
-        check(
-            TiedGaussians::new(means, DMatrix::identity(2, 2)).unwrap(),
-            &frames,
-        );
-        let noise = FullGaussians::try_from(&unit_gaussians(&[0.0, 0.5])).unwrap();
-        check(
-            Regression::new(noise, vec![row(&[1.0]), row(&[-1.0])]).unwrap(),
-            &frames,
-        );
-    }
 }
 
 #[test]
@@ -371,133 +211,4 @@ fn fixed_parameters_stay_and_are_not_counted() {
             concentration: 0.0
         }]
     );
-}
-
-#[test]
-fn values_that_never_vary_give_a_model_and_values_out_of_range_an_error() {
-    for pair in pairs() {
-        let family = pair[0].family();
-        let emissions = Univariate::new(family, 1).unwrap();
-        let value = if family == Family::Beta { 0.3 } else { 1.0 };
-        let found = trained(emissions.clone(), &row(&[value; 5]), 0.0);
-        assert!(
-            found.log_likelihoods(&row(&[value])).unwrap()[0].is_finite(),
-            "{family:?}"
-        );
-        let outside = match family {
-            Family::Poisson | Family::NegativeBinomial | Family::Bernoulli => 0.5,
-            Family::Gamma | Family::LogNormal => 0.0,
-            Family::VonMises | Family::Binomial => 90.0,
-            Family::Beta => 1.0,
-            _ => -1e200,
-        };
-        for bad in [outside, f64::NAN] {
-            let refused = emissions.log_likelihoods(&row(&[value, bad]));
-            assert!(matches!(refused, Err(Error::BadFrame { frame: 1, .. })));
-        }
-    }
-    assert!(Univariate::from_distributions([Poisson { rate: f64::NAN }]).is_err());
-    assert!(
-        Univariate::from_distributions([Normal {
-            mean: 0.0,
-            sigma: 0.0
-        }])
-        .is_err()
-    );
-}
-
-#[test]
-fn a_product_adds_its_factors_and_skips_what_is_declared_missing() {
-    let counts = Univariate::from_distributions([Poisson { rate: 2.0 }]).unwrap();
-    let place = FullGaussians::standard(2, 1).unwrap();
-    let product = Product::new([Factor::from(counts.clone()), place.clone().into()]).unwrap();
-    let nan = f64::NAN;
-    let frames =
-        frames::from_rows([[3.0, 1.0, 2.0], [nan, 3.0, 0.0], [5.0, nan, nan], [nan; 3]]).unwrap();
-    let refusal = |product: &Product, frames: &DMatrix<f64>| match product.log_likelihoods(frames) {
-        Err(Error::BadFrame { frame, row, .. }) => (frame, row),
-        other => panic!("{other:?}"),
-    };
-    assert_eq!(refusal(&product, &frames), (1, 0));
-    let product = product.with_missing([0]).unwrap();
-    assert_eq!(refusal(&product, &frames), (2, 1));
-    let product = product.with_missing([1]).unwrap();
-    assert_eq!(
-        refusal(
-            &product,
-            &frames::from_rows([[nan; 3], [1.0, 0.0, nan]]).unwrap()
-        ),
-        (1, 2)
-    );
-
-    let count = counts.log_likelihoods(&row(&[3.0, 5.0])).unwrap();
-    let near = place.log_likelihoods(frames.view((1, 0), (2, 2))).unwrap();
-    let found = product.log_likelihoods(&frames).unwrap();
-    assert_eq!(
-        found.as_slice(),
-        [count[0] + near[0], near[1], count[1], 0.0]
-    );
-    let product = trained(product, &frames, 0.0);
-    let [Factor::Univariate(counts), Factor::FullGaussians(place)] = product.factors() else {
-        panic!("the factors changed kind");
-    };
-    assert_eq!(
-        (counts.means()[0], place.means().as_slice()),
-        (4.0, &[2.0, 1.0][..])
-    );
-}
-
-fn fitted_alone(start: Distribution, values: &[f64]) -> birdsong_hmm::Fit<Hmm<Univariate>> {
-    let model = Hmm::ergodic(Univariate::from_distributions([start]).unwrap()).unwrap();
-    model.fit([&row(values)], &Fitting::default()).unwrap()
-}
-
-#[test]
-fn a_weibull_on_one_value_is_reported_as_collapsed() {
-    let fit = fitted_alone(
-        Distribution::Weibull {
-            scale: 1.0,
-            shape: 1.0,
-        },
-        &[2.0; 9],
-    );
-    assert_eq!(fit.emissions.floored, [0]);
-    assert_close(fit.model.emissions().means()[0], 2.0, 1e-4);
-}
-
-#[test]
-fn a_parameter_that_starts_on_the_edge_of_its_range_leaves_it() {
-    let angles = [1.0, 1.2, 0.8, 1.1, 0.5];
-    let cauchy = |concentration| {
-        fitted_alone(
-            Distribution::WrappedCauchy {
-                mean: 0.0,
-                concentration,
-            },
-            &angles,
-        )
-    };
-    assert_close(cauchy(0.0).log_likelihood, cauchy(0.5).log_likelihood, 1e-7);
-    let binomial = fitted_alone(
-        Distribution::Binomial {
-            trials: 5.0,
-            probability: 0.0,
-        },
-        &[3.0, 4.0, 2.0, 5.0],
-    );
-    assert_close(binomial.model.emissions().means()[0], 3.5, 1e-4);
-}
-
-#[test]
-fn a_weibull_keeps_to_a_variance_floor() {
-    let model = Hmm::ergodic(Univariate::new(Family::Weibull, 1).unwrap()).unwrap();
-    let fitting = Fitting {
-        variance_floors: vec![0.01],
-        ..Fitting::default()
-    };
-    let fit = model.fit([&row(&[10.0, 10.01, 9.99])], &fitting).unwrap();
-    let [scale, shape] = ["scale[0]", "shape[0]"].map(|name| fit.model.parameter(name).unwrap());
-    let moment = |power: f64| scale.powf(power) * libm::tgamma(1.0 + power / shape);
-    assert_close((moment(2.0) - moment(1.0).powi(2)) / 0.01, 1.0, 0.03);
-    assert_eq!(fit.emissions.floored, [0]);
 }

@@ -3,19 +3,10 @@
 use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::*;
 
-use crate::families::sticky;
 use crate::reference::all_paths;
 use crate::support::*;
 
-fn poisson(rates: &[f64]) -> Univariate {
-    let distributions: Vec<_> = rates
-        .iter()
-        .map(|&rate| Distribution::Poisson { rate })
-        .collect();
-    Univariate::from_distributions(distributions).unwrap()
-}
-
-fn few_starts() -> Fitting {
+fn quick() -> Fitting {
     Fitting {
         starts: 7,
         tolerance: 1e-7,
@@ -25,14 +16,14 @@ fn few_starts() -> Fitting {
 
 #[test]
 fn bic_finds_the_number_of_states_on_any_number_of_threads() {
-    let counts = Hmm::new(sticky(), poisson(&[3.0, 11.0]))
+    let counts = Hmm::new(sticky(), poisson([3.0, 11.0]))
         .unwrap()
         .sample(300, 0)
         .unwrap()
         .0;
     let fit = |states| {
         let model = Hmm::ergodic(Univariate::new(Family::Poisson, states).unwrap()).unwrap();
-        model.fit([&counts], &few_starts()).unwrap()
+        model.fit([&counts], &quick()).unwrap()
     };
     let (one, two) = (fit(1), with_threads(1, || fit(2)));
     assert!(two.bic() < one.bic().min(fit(3).bic()));
@@ -51,7 +42,7 @@ fn fitting_beats_the_truth_when_states_differ_in_spread_or_in_symbols() {
         let frames = truth.sample(500, 1).unwrap().0;
         let fit = Hmm::ergodic(start)
             .unwrap()
-            .fit([&frames], &few_starts())
+            .fit([&frames], &quick())
             .unwrap();
         assert!(fit.log_likelihood > truth.log_likelihood(&frames).unwrap());
         assert!(fit.emissions.floored.is_empty());
@@ -84,18 +75,9 @@ fn fitting_gives_an_outlier_its_own_state_and_names_a_bad_frame() {
 
 #[test]
 fn standard_errors_equal_the_closed_forms_when_states_are_plain() {
-    let truth = Hmm::new(sticky(), poisson(&[5.0, 500.0])).unwrap();
+    let truth = Hmm::new(sticky(), poisson([5.0, 500.0])).unwrap();
     let (counts, states) = truth.sample(800, 2).unwrap();
-    let hmm = truth
-        .fit(
-            [&counts],
-            &Fitting {
-                starts: 0,
-                ..Fitting::default()
-            },
-        )
-        .unwrap()
-        .model;
+    let hmm = truth.fit([&counts], &from_here()).unwrap().model;
     let estimates = hmm.standard_errors([&counts]).unwrap();
     let named = |name: &str| {
         estimates
@@ -115,7 +97,7 @@ fn standard_errors_equal_the_closed_forms_when_states_are_plain() {
         let expected = (p.value * (1.0 - p.value) / frames_in_first(&states[..799])).sqrt();
         assert_close(p.standard_error.unwrap() / expected, 1.0, 1e-3);
     }
-    let saddle = Hmm::new(sticky(), poisson(&[counts.mean(); 2])).unwrap();
+    let saddle = Hmm::new(sticky(), poisson([counts.mean(); 2])).unwrap();
     assert_eq!(saddle.standard_errors([&counts]), Err(Error::NotAtMaximum));
 }
 
@@ -293,7 +275,7 @@ fn fitting_parts_the_equal_components_of_mixtures() {
     let truth = Hmm::new(sticky(), mixtures(unit_gaussians(&[0.0, 6.0, 20.0, 26.0]))).unwrap();
     let frames = truth.sample(600, 1).unwrap().0;
     let alike = Hmm::ergodic(mixtures(DiagonalGaussians::standard(1, 4).unwrap())).unwrap();
-    let fit = alike.fit([&frames], &few_starts()).unwrap();
+    let fit = alike.fit([&frames], &quick()).unwrap();
     assert!(fit.log_likelihood >= truth.log_likelihood(&frames).unwrap());
 }
 
@@ -301,7 +283,7 @@ fn fitting_parts_the_equal_components_of_mixtures() {
 fn fitting_leaves_an_impossible_symbol_impossible() {
     let symbols = row(&[[0.0, 2.0, 2.0, 0.0].repeat(25), vec![1.0; 100]].concat());
     let given = Categorical::new(&[[0.5, 0.5, 0.0], [0.0, 0.5, 0.5]]).unwrap();
-    let fit = Hmm::ergodic(given).unwrap().fit([&symbols], &few_starts());
+    let fit = Hmm::ergodic(given).unwrap().fit([&symbols], &quick());
     let logs = (fit.unwrap().model.emissions())
         .log_likelihoods(&row(&[2.0, 0.0]))
         .unwrap();
@@ -309,19 +291,17 @@ fn fitting_leaves_an_impossible_symbol_impossible() {
 }
 
 #[test]
-fn a_variance_floor_holds_gamma_and_von_mises_emissions() {
-    let fitting = Fitting {
-        variance_floors: vec![0.01],
-        ..few_starts()
-    };
-    let frames = row(&[2.0; 50]);
-    for family in [Family::Gamma, Family::VonMises] {
-        let model = Hmm::ergodic(Univariate::new(family, 1).unwrap()).unwrap();
-        let fit = model.fit([&frames], &fitting).unwrap();
-        // Both are then close to a Gaussian of that variance, taken at its mean.
-        let expected = -0.5 * (std::f64::consts::TAU * 0.01).ln();
-        assert_all_close(&[fit.log_likelihood / 50.0], &[expected], 0.01);
-    }
+fn fitting_leaves_a_mixture_weight_of_zero_at_zero() {
+    let given = Mixtures::new(unit_gaussians(&[0.0; 2]), vec![vec![1.0, 0.0]]).unwrap();
+    let frames = row(&[-5.0, -4.0, 4.0, 5.0].repeat(5));
+    let fit = Hmm::ergodic(given)
+        .unwrap()
+        .fit([&frames], &quick())
+        .unwrap();
+    // AIC counts no weight, so the fit must be the one Gaussian of mean 0 and variance 20.5.
+    assert_eq!(fit.model.emissions().weights(), [[1.0, 0.0]]);
+    let expected = -10.0 * ((std::f64::consts::TAU * 20.5).ln() + 1.0);
+    assert_close(fit.log_likelihood, expected, 1e-12);
 }
 
 #[test]

@@ -3,11 +3,9 @@
 use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::*;
 
-use crate::constraints::{from_here, poisson};
-use crate::families::sticky;
 use crate::support::*;
 
-/// Asserts that each interval holds its truth in 92% to 98% of some trials.
+/// Asserts that each interval contains its true value in 92% to 98% of the trials.
 #[track_caller]
 fn assert_cover(trials: u64, truths: &[f64], estimates: impl Fn(u64) -> Vec<Estimate>) {
     let mut shares = vec![0.0; truths.len()];

@@ -4,7 +4,6 @@ use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::*;
 use rand::RngExt;
 
-use crate::families::sticky;
 use crate::support::*;
 
 /// Emissions as a user would write them, with none of the optional methods.
@@ -55,14 +54,8 @@ fn pair(members: [Distribution; 2]) -> Univariate {
     Univariate::from_distributions(members).unwrap()
 }
 
-fn only_given() -> Fitting {
-    Fitting {
-        starts: 0,
-        ..Fitting::default()
-    }
-}
-
-/// Emissions of one's own have no gradient, so their errors come from the likelihood alone.
+/// `Own` has no expected log-likelihood, so its standard errors come from differences of the
+/// likelihood itself.
 #[track_caller]
 fn assert_errors_agree<D, E>(
     truth: &Model<D, E>,
@@ -93,7 +86,7 @@ fn standard_errors_by_the_gradient_equal_those_by_the_likelihood() {
     fn check<E: Trainable + Sample + Parameters + Clone + Send>(truth: E) {
         let truth = Hmm::new(sticky(), truth).unwrap();
         let frames = truth.sample(500, 0).unwrap().0;
-        let fitted = truth.fit([&frames], &only_given()).unwrap().model;
+        let fitted = truth.fit([&frames], &from_here()).unwrap().model;
         let own = |topology: &Topology| {
             Hmm::new(topology.clone(), Own(fitted.emissions().clone())).unwrap()
         };
@@ -127,9 +120,9 @@ fn standard_errors_by_the_gradient_equal_those_by_the_likelihood() {
         .unwrap(),
     );
     let noise = FullGaussians::try_from(&unit_gaussians(&[0.0, 2.0])).unwrap();
-    check(noise.clone());
+    check(Factor::from(noise.clone()));
     let regression = Regression::new(noise, vec![row(&[0.5]), row(&[-0.3])]).unwrap();
-    check(regression.into_autoregressive().unwrap());
+    check(Factor::from(regression.into_autoregressive().unwrap()));
 
     let rule = Transitions::logistic(2, 1)
         .unwrap()
@@ -138,7 +131,7 @@ fn standard_errors_by_the_gradient_equal_those_by_the_likelihood() {
     let truth = VaryingHmm::new(rule, unit_gaussians(&[0.0, 3.0])).unwrap();
     let covariates = frames::from_values((0..600).map(|t| f64::from(t).sin()));
     let frames = truth.sample(&covariates, 0).unwrap().0;
-    let fitted = truth.fit([&frames], &only_given()).unwrap().model;
+    let fitted = truth.fit([&frames], &from_here()).unwrap().model;
     assert_errors_agree(&fitted, &frames, |_| {
         let own = VaryingHmm::new(
             fitted.transitions().clone(),
@@ -183,11 +176,11 @@ fn emissions_of_ones_own_join_a_product() {
     let theirs = Hmm::new(sticky(), theirs.unwrap()).unwrap();
     assert_eq!(
         theirs
-            .fit([&frames], &only_given())
+            .fit([&frames], &from_here())
             .unwrap()
             .model
             .parameters(),
-        ours.fit([&frames], &only_given())
+        ours.fit([&frames], &from_here())
             .unwrap()
             .model
             .parameters()
@@ -250,7 +243,7 @@ fn zero_and_tiny_arcs_keep_the_plain_kernel_and_lose_nothing() {
     }
 }
 
-/// Logistic transitions with no slopes, and the plain model that they come to.
+/// Logistic transitions with no slopes, and the plain model that equals them.
 fn twins(count: usize, spread: f64) -> (VaryingHmm<DiagonalGaussians>, Hmm<DiagonalGaussians>) {
     let (rng, mut rule) = (
         &mut rng(count as u64),

@@ -8,8 +8,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::constraints::from_here;
-use crate::support::{assert_all_close, assert_close, assert_never_falls};
+use crate::support::{assert_all_close, assert_close, assert_never_falls, from_here};
 
 const STATES: usize = 4;
 const SYMBOLS: usize = 3;

@@ -2,7 +2,6 @@
 
 use birdsong_hmm::*;
 
-use crate::families::sticky;
 use crate::support::*;
 
 /// The maximum that EM reaches from the truth.

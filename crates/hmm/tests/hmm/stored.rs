@@ -7,7 +7,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::constraints::from_here;
 use crate::support::*;
 
 fn mixture_model() -> Hmm<GaussianMixtures> {

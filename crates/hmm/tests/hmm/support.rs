@@ -1,7 +1,7 @@
 //! Models and data that several tests use.
 
 use birdsong_hmm::nalgebra::DMatrix;
-use birdsong_hmm::{Categorical, DiagonalGaussians, Hmm, StateId, Topology, TrainingReport};
+use birdsong_hmm::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -129,4 +129,103 @@ pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) ->
         .build()
         .unwrap()
         .install(work)
+}
+
+/// Two states that each last about 10 or 20 frames.
+pub fn sticky() -> Topology {
+    Topology::from_rows(&[0.5, 0.5], &[[0.95, 0.05], [0.1, 0.9]]).unwrap()
+}
+
+/// Settings that fit from the given model alone.
+pub fn from_here() -> Fitting {
+    Fitting {
+        starts: 0,
+        ..Fitting::default()
+    }
+}
+
+pub fn few_starts() -> Fitting {
+    Fitting {
+        starts: 6,
+        ..Fitting::default()
+    }
+}
+
+pub fn poisson<const N: usize>(rates: [f64; N]) -> Univariate {
+    Univariate::from_distributions(rates.map(|rate| Distribution::Poisson { rate })).unwrap()
+}
+
+/// Checks the gradient against finite differences of the likelihood itself, and returns its largest entry.
+#[track_caller]
+pub fn checked_gradient<D: Dynamics, E: Trainable + Parameters>(
+    model: &Model<D, E>,
+    data: &[DMatrix<f64>],
+) -> f64 {
+    let likelihood = model.likelihood(data).unwrap();
+    let point = likelihood.point();
+    let (height, slopes) = likelihood.gradient(&point).unwrap();
+    let each = data
+        .iter()
+        .map(|frames| model.log_likelihood(frames).unwrap());
+    assert_close(height, each.sum(), 1e-12);
+    for (index, &slope) in slopes.iter().enumerate() {
+        let at = |step: f64| {
+            let mut point = point.clone();
+            point[index] += step;
+            likelihood.value(&point).unwrap()
+        };
+        assert_close(slope, (at(1e-5) - at(-1e-5)) / 2e-5, 1e-6);
+    }
+    slopes.iter().fold(0.0, |most, slope| slope.abs().max(most))
+}
+
+/// A 2 × 2 matrix, row by row.
+pub fn square(values: [f64; 4]) -> DMatrix<f64> {
+    DMatrix::from_row_slice(2, 2, &values)
+}
+
+/// The emissions of an ergodic model that is trained to convergence.
+pub fn trained<E: Trainable + Clone>(emissions: E, frames: &DMatrix<f64>, relevance: f64) -> E {
+    let mut hmm = Hmm::ergodic(emissions).unwrap();
+    let emissions = Update {
+        relevance,
+        ..Update::default()
+    };
+    let report = hmm
+        .train(
+            [frames],
+            &Training {
+                emissions,
+                ..Training::default()
+            },
+        )
+        .unwrap();
+    assert_eq!(report.stop, Stop::Converged);
+    hmm.into_parts().1
+}
+
+/// A fully connected topology, many of whose transitions are `tiny`, with few ways in and out.
+pub fn barely_mixing(rng: &mut Rng, size: usize, tiny: f64) -> Topology {
+    let mut builder = Topology::builder();
+    let states: Vec<StateId> = (0..size)
+        .map(|emission| builder.emitting(emission))
+        .collect();
+    builder.arc(StateId::START, states[0], 1.0);
+    builder.arc(states[size - 1], StateId::END, 0.5);
+    for &from in &states {
+        let mut weights: Vec<f64> = (0..size)
+            .map(|_| if rng.random() { tiny } else { 1.0 })
+            .collect();
+        weights[0] = 1.0;
+        let total = weights.iter().sum::<f64>() * if from == states[size - 1] { 2.0 } else { 1.0 };
+        for (&to, weight) in states.iter().zip(weights) {
+            builder.arc(from, to, weight / total);
+        }
+    }
+    builder.build().unwrap()
+}
+
+/// An ergodic model of any emissions. Its one type spares compiling `fit` again for each kind.
+pub fn ergodic(emissions: impl Into<Factor>) -> Hmm<Factor> {
+    Hmm::ergodic(emissions.into()).unwrap()
 }

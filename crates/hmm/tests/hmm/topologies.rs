@@ -1,4 +1,4 @@
-//! Building, ready shapes and composition.
+//! Building, standard shapes and composition.
 
 use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::{ArcId, Error, StateId, Topology, TopologyBuilder};
