@@ -35,7 +35,7 @@ impl Bench {
         DMatrix::from_fn(rows, columns, |_, _| self.rng.random_range(low..high))
     }
 
-    /// Rows of probabilities, of which each gives `own` more to the place of its own number.
+    /// Random rows of probabilities, each with an extra mass of `own` on the diagonal.
     fn rows(&mut self, count: usize, own: f64) -> Vec<Vec<f64>> {
         let draws = self.uniform(count, count, 0.1, 1.0);
         let share = |from: usize, to: usize| {
@@ -81,7 +81,8 @@ impl Bench {
         Ok(std::fs::write(path, text)?)
     }
 
-    /// With `zero`, the first state never leads to the last, and the fitted model knows that.
+    /// Fits a plain HMM to a sample from the emissions `truth`, starting from `blank`. With `zero`,
+    /// the first state never leads to the last, and the fitted model knows that.
     fn plain<E>(&mut self, truth: E, blank: E, frames: usize, zero: bool) -> Outcome
     where
         E: Trainable + Sample + Parameters + Clone + Send,
@@ -108,7 +109,7 @@ impl Bench {
         self.plain(truth, blank, frames, zero)
     }
 
-    /// Three states, each made from a level near 1, 2 or 3.
+    /// The true and the blank emissions of three states, each made from a level near 1, 2 or 3.
     fn levels(&mut self, member: fn(f64) -> Distribution) -> Outcome<[Univariate; 2]> {
         let members = [1.0, 2.0, 3.0].map(|level| member(level + self.rng.random_range(-0.1..0.1)));
         let blank = match members[0] {
