@@ -1,4 +1,4 @@
-//! Invents recordings of what is no bird: gusts, knocks, voices, barks and sirens, over coloured noise.
+//! Generates recordings without birds: gusts, knocks, voices, barks and sirens, over coloured noise.
 
 use std::f32::consts::{PI, TAU};
 use std::ops::Range;
@@ -18,7 +18,7 @@ const MAX_PARTIALS: usize = 24;
 /// Noise is coloured in transforms of a multiple of this length, which keeps them quick.
 const FFT_STEP: usize = 4096;
 
-/// Which of two sets of sounds. They share none, so one can test what the other taught.
+/// Which of two disjoint sets of sounds is wanted.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
     Training,
@@ -137,7 +137,7 @@ struct Recipe {
     arch_octaves: Option<f32>,
 }
 
-/// A hump in the spectrum.
+/// A spectral envelope with one peak.
 #[derive(Clone, Copy, Debug)]
 struct Colour {
     centre_hz: f32,

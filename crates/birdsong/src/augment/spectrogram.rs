@@ -23,7 +23,7 @@ pub(crate) const COPIES: [(isize, f32); 7] = [
 const FILTER_DB: f32 = 40.0;
 /// ...and takes a new value after so many bands and frames.
 const FILTER_STEPS: (usize, usize) = (10, 400);
-/// A stranger sings this many bands from the bird, with this share of its power.
+/// The second bird of [`with_stranger`] is this many bands from the first, with this share of its power.
 const STRANGER_BANDS: Range<f32> = 6.0..20.0;
 const STRANGER_POWER: f32 = 0.5;
 
@@ -41,7 +41,8 @@ pub(crate) fn transposed(levels: &DMatrix<f32>, bands: isize) -> DMatrix<f32> {
     })
 }
 
-/// A spectrogram over its quiet level, had the sound kept this `share` of its power in equal noise.
+/// Makes the sound in a noise-normalised spectrogram fainter: it keeps this `share` of its power, and
+/// fresh noise restores the noise level.
 pub(crate) fn fainter(mut over_noise: DMatrix<f32>, share: f32, rng: &mut Rng) -> DMatrix<f32> {
     if share < 1.0 {
         // A band sums about two bins of a spectrum, whose powers are exponentially distributed.
@@ -70,7 +71,8 @@ pub(crate) fn filtered(power: &DMatrix<f32>, rng: &mut Rng) -> DMatrix<f32> {
     })
 }
 
-/// The stranger is the bird itself, backwards and at another pitch, so no fold hears another's sound.
+/// Mixes in a second bird. It is the same recording backwards and transposed, so that no sound leaks
+/// from one cross-validation fold into another.
 pub(crate) fn with_stranger(power: &DMatrix<f32>, rng: &mut Rng) -> DMatrix<f32> {
     let direction = if rng.chance(0.5) { 1 } else { -1 };
     let moved = transposed(power, direction * rng.uniform(STRANGER_BANDS) as isize);

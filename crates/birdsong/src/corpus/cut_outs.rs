@@ -1,6 +1,6 @@
 //! Finds the call in a clip that was cut out around it.
 //!
-//! The call lies within the clip, so whatever sounds at either end was cut through, and is background.
+//! The call lies wholly within the clip, so any sound that reaches either end is background.
 
 use std::ops::Range;
 
@@ -22,7 +22,7 @@ const SMOOTHING: usize = 3;
 const QUIET_SHARE: f64 = 0.3;
 /// Noise stays within this many dB of its quiet level.
 const NOISE_DB: f32 = 5.0;
-/// A call that stands out less than this is learned badly, and a partial is left out.
+/// A call that stands out less than this draws a warning, and such a partial is left out.
 const FAINT_DB: f32 = 10.0;
 /// A partial's level follows the call's at least this closely.
 const MIN_CORRELATION: f32 = 0.6;
@@ -136,11 +136,11 @@ fn call_in(clip: &Recording, label: &str, bands: &Bands) -> Result<(Segment, f32
         let each = own.iter().map(|&band| levels[(band, frame)] - noise(band));
         each.fold(0.0, f32::max)
     };
-    // What has under half the decibels of the call's peak is its echo, or another sound.
+    // A frame less than half as many dB over the noise as the peak is echo, or another sound.
     let least = NOISE_DB.max((0..mel.len()).map(over_noise).fold(0.0, f32::max) / 2.0);
     let frames = hull((0..mel.len()).map(|frame| over_noise(frame) >= least));
     let own = hull((0..leads.len()).map(|band| own.contains(&band)));
-    // Smoothing has spread it.
+    // Take off the frames that smoothing added at each end.
     let spread = SMOOTHING.min(frames.len().saturating_sub(1) / 2);
     let [start, end] =
         [frames.start + spread, frames.end - spread].map(|frame| frame as f64 / bands.frame_rate());

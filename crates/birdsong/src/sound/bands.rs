@@ -103,7 +103,8 @@ pub(crate) fn stacked(mel: &MelFrames) -> DMatrix<f32> {
 }
 
 pub(crate) fn decibels(ratio: f32) -> f32 {
-    10.0 * ratio.clamp(1e-30, 1e30).log10()
+    // `ln` takes half the time of `log10`.
+    10.0 * std::f32::consts::LOG10_E * ratio.clamp(1e-30, 1e30).ln()
 }
 
 /// The bands from the first to the last of at least `min_weight`, and never fewer than [`MIN_BANDS`].

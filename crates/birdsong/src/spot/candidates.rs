@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::MAX_SHIFT;
+use birdsong_io::Band;
+
 use super::finder::{Finder, Search};
 use super::foreground::CONTEXT;
 use super::local::Gate;
@@ -14,7 +15,10 @@ use crate::corpus::marks::overlap;
 use crate::error::Result;
 use crate::sound::frame_buffer::FrameBuffer;
 
-/// A template's candidate gives way to the decoder's, whose edges are exact, from this overlap.
+/// The most frames by which a call's start or end is moved to where people mark it.
+pub(super) const MAX_SHIFT: f64 = CONTEXT as f64;
+/// If a template's candidate overlaps one of the decoder by this much, only the decoder's is kept,
+/// since its edges are more exact.
 const SAME_CALL_OVERLAP: f64 = 0.6;
 
 /// A sound that may be a call.
@@ -26,6 +30,7 @@ pub(super) struct Candidate {
     pub edges: [f64; 2],
     /// The same in whole frames.
     pub frames: Range<u64>,
+    /// Whether the segment decoder found it, rather than a template.
     pub is_decoded: bool,
 }
 
@@ -55,6 +60,22 @@ impl Candidate {
 impl Placed for Candidate {
     fn frames(&self) -> &Range<u64> {
         &self.frames
+    }
+}
+
+/// A candidate with its fused score.
+#[derive(Clone, Debug)]
+pub(super) struct Scored {
+    pub class: usize,
+    pub candidate: Candidate,
+    pub score: f64,
+    pub peak_db: f32,
+    pub band: Option<Band>,
+}
+
+impl Placed for Scored {
+    fn frames(&self) -> &Range<u64> {
+        &self.candidate.frames
     }
 }
 
@@ -104,7 +125,7 @@ impl CandidateSearch {
             .saturating_sub(self.surround + MAX_SHIFT as u64 + CONTEXT)
     }
 
-    /// Goes on through the frames heard, and returns the candidates that are ready to be scored.
+    /// Searches the frames that are new in `heard`, and returns the candidates that are ready to be scored.
     pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Candidate>> {
         let decoded = self.decoder.advance(heard, gate)?;
         let matched = self
@@ -119,7 +140,7 @@ impl CandidateSearch {
         Ok(self.merge(decoded, matched.unwrap_or_default(), settled))
     }
 
-    /// Goes on to the last frame heard, and returns the remaining candidates.
+    /// Searches to the end of the stream, and returns the remaining candidates.
     pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Candidate>> {
         let decoded = self.decoder.finish(heard, gate)?;
         let matched = self

@@ -1,8 +1,6 @@
 //! What a spotter knows of one class.
 
-use super::MAX_SHIFT;
-use super::candidates::{Candidate, CandidateSearch};
-use super::decision::Scored;
+use super::candidates::{Candidate, CandidateSearch, MAX_SHIFT, Scored};
 use super::expectation::Expectation;
 use super::finder::Finder;
 use super::local::Gate;
@@ -27,14 +25,14 @@ pub(crate) struct Class {
     pub expectation: Option<Expectation>,
 }
 
-/// From the scorers' scores to an event's.
+/// Turns the scorers' scores into an event's score.
 #[derive(Clone, Debug)]
 pub(crate) struct Fusion {
     /// One for each scorer.
     pub weights: Vec<f64>,
     /// Two candidates are one sound if they overlap by more than this share of the shorter.
     pub rival_share: f64,
-    /// How far a fused score moves to those of the sounds around it, from 0 to 1.
+    /// How far a fused score is pulled towards those of the neighbouring sounds, from 0 to 1.
     pub company_weight: f64,
     /// The fused score that is reported as zero.
     pub threshold: f64,
@@ -67,7 +65,7 @@ impl Class {
             check_range("a scorer's weight", weight, 0.0..=1e3)?;
         }
         check_range("the overlap of rivals", fusion.rival_share, 0.0..=1.0)?;
-        check_range("the company's weight", fusion.company_weight, 0.0..=1.0)?;
+        check_range("the neighbours' weight", fusion.company_weight, 0.0..=1.0)?;
         check_range("a class's threshold", fusion.threshold, -1e3..=1e3)?;
         check_range("the unit of a class's scores", fusion.unit, 1e-3..=1e3)
     }

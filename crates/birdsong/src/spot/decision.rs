@@ -1,47 +1,30 @@
 //! Chooses among overlapping candidates, weighs each by the sounds around it, and lets the classes
 //! compete for it.
 
-use std::ops::Range;
-
 use birdsong_io::Band;
 
-use super::candidates::Candidate;
+use super::candidates::Scored;
 use super::class::Fusion;
 use super::neighbours::{Neighbourhood, Placed, shared_frames};
 use crate::learn::logistic::log_sum_exp;
 
-/// The frames before and after a call whose sounds are its company.
+/// Sounds within this many frames before and after a call are its neighbours.
 pub(super) const BEFORE_FRAMES: u64 = 600;
 pub(super) const AFTER_FRAMES: u64 = 200;
-/// A sound keeps a call company in full if it is at most `NEAR_DB` fainter, and not at all from `FAR_DB`.
+/// A neighbour has full weight if it is at most `NEAR_DB` fainter than the call, and none if it is
+/// `FAR_DB` fainter, since it is then another bird.
 const NEAR_DB: f32 = 5.0;
 const FAR_DB: f32 = 15.0;
-/// One sound counts as no more than this much likelier or less likely than the call.
+/// The difference between a neighbour's score and the call's is clamped to this.
 const MAX_DIFFERENCE: f64 = 10.0;
 
-/// A candidate with its fused score.
-#[derive(Clone, Debug)]
-pub(super) struct Scored {
-    pub class: usize,
-    pub candidate: Candidate,
-    pub score: f64,
-    pub peak_db: f32,
-    pub band: Option<Band>,
-}
-
-impl Placed for Scored {
-    fn frames(&self) -> &Range<u64> {
-        &self.candidate.frames
-    }
-}
-
-/// The last step for one class in a stream.
+/// Suppresses one class's overlapping candidates, and smooths the scores of the rest over time.
 #[derive(Debug)]
 pub(super) struct Decision {
     company_weight: f64,
     rival_share: f64,
     rivals: Neighbourhood<Scored>,
-    company: Neighbourhood<Scored>,
+    neighbours: Neighbourhood<Scored>,
 }
 
 impl Decision {
@@ -50,13 +33,13 @@ impl Decision {
             company_weight: fusion.company_weight,
             rival_share: fusion.rival_share,
             rivals: Neighbourhood::new(0, 0),
-            company: Neighbourhood::new(BEFORE_FRAMES, AFTER_FRAMES),
+            neighbours: Neighbourhood::new(BEFORE_FRAMES, AFTER_FRAMES),
         }
     }
 
     /// No call that is still to come starts before this frame.
     pub fn settled(&self) -> u64 {
-        self.company.settled()
+        self.neighbours.settled()
     }
 
     /// Takes candidates, after which none will start before `settled`, and returns those that
@@ -68,17 +51,18 @@ impl Decision {
                 .any(|other| beats(other, own, self.rival_share)))
             .then(|| own.clone())
         });
-        self.company
+        self.neighbours
             .push(winners, self.rivals.settled(), |own, others| {
                 Some(Scored {
-                    score: own.score + self.company_weight * lead_of_company(own, others),
+                    score: own.score + self.company_weight * lead_of_neighbours(own, others),
                     ..own.clone()
                 })
             })
     }
 }
 
-/// Whether two candidates are one sound, and the first is the better. The decoder's never are.
+/// Whether two candidates are the same sound, and the first scores higher. Two of the decoder's
+/// are always different sounds.
 fn beats(winner: &Scored, loser: &Scored, rival_share: f64) -> bool {
     let (a, b) = (winner.frames(), loser.frames());
     let shorter = (a.end - a.start).min(b.end - b.start);
@@ -89,7 +73,7 @@ fn beats(winner: &Scored, loser: &Scored, rival_share: f64) -> bool {
 
 /// How much higher the sounds around a call score than it does. Birds call in bouts, whereas a
 /// note of another bird's song that happens to fit stands among notes that do not.
-fn lead_of_company(own: &Scored, others: &[&Scored]) -> f64 {
+fn lead_of_neighbours(own: &Scored, others: &[&Scored]) -> f64 {
     let (mut lead, mut total) = (0.0, 1.0);
     for other in others {
         let nearness = (other.peak_db - own.peak_db + FAR_DB) / (FAR_DB - NEAR_DB);
@@ -100,8 +84,8 @@ fn lead_of_company(own: &Scored, others: &[&Scored]) -> f64 {
     lead / total
 }
 
-/// The step that follows every class's own. A sound is one bird's, so its log odds of being a class
-/// are taken against the likelier classes that claim it, as well as against other sound.
+/// Lets the classes compete for a sound. One bird made it, so its odds of being a class are divided
+/// by one plus the odds of the likelier classes that cover it.
 #[derive(Debug)]
 pub(super) struct Competition(Neighbourhood<Scored>);
 
@@ -143,6 +127,7 @@ fn claims(rival: &Scored, own: &Scored) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::spot::candidates::Candidate;
 
     #[test]
     fn a_call_loses_to_a_likelier_class_only_where_both_are_one_sound() {

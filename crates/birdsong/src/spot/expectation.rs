@@ -13,12 +13,13 @@ pub struct Expectation {
     pub held_out_found: usize,
     /// Whether whole recordings were held out. If not, recall on another bird will be lower.
     pub across_recordings: bool,
-    /// The sound that is known to hold no call, as scorers that had not learned from it heard it.
+    /// The false alarms in sound that is known to hold no call, by cross-validation.
     pub absent: EventRate,
-    /// The sound that nobody has reviewed. Some of the events in it may be calls.
+    /// The events in sound that nobody has reviewed. Some of them may be calls.
     pub unreviewed: EventRate,
-    /// Generated sounds that were not learned from. They are denser than a real survey's, and
-    /// nearer the calls in pitch and length. There are none with a pretrained network, which cannot hear them.
+    /// The false alarms among generated birds that were not trained on. Those are denser than a real
+    /// survey's, and nearer the calls in pitch and length. With a pretrained network there are none,
+    /// since they exist only as spectrograms.
     pub generated: EventRate,
 }
 

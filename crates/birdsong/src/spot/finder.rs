@@ -22,29 +22,30 @@ pub(super) const MAX_FRAMES: usize = 20_000;
 const SMOOTHING: u64 = 2;
 /// A call is expected to rise, and to fall, within this many frames.
 const EDGE_FRAMES: usize = 5;
-/// A dip counts against the louder frames within this many on each side.
+/// The depth of a dip in level is measured from the peaks within this many frames on each side.
 const DIP_FRAMES: usize = 14;
 /// Smoothing spreads a loud call, so up to this many quiet frames are cut off each end again.
 const SMEAR: usize = 5;
 
-/// How levels speak for and against a call.
+/// The constants that turn a frame's levels into the decoder's log-likelihoods.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FinderCosts {
     /// A sound's echo starts at this share of its power...
     pub echo_share: f32,
     /// ...and keeps this share from one frame to the next.
     pub echo_decay: f32,
-    /// A frame speaks for a call from this level over noise and echo...
+    /// A frame is evidence for a call if it is this far over the noise and the echo...
     pub audible_db: f32,
-    /// ...and fully this much higher.
+    /// ...and the evidence stops growing this much higher.
     pub full_db: f32,
     /// How far a call is expected to rise at its start, and to fall at its end.
     pub edge_db: f32,
-    /// A dip speaks for the start of another call from this depth...
+    /// A dip of more than this depth is evidence that another call starts...
     pub ripple_db: f32,
-    /// ...and by this many nats when it is `full_db` deeper.
+    /// ...and is worth this many nats when it is `full_db` deeper.
     pub dip_credit: f64,
-    /// The costs in nats of a candidate, of its not rising and of its not falling.
+    /// The penalties in nats for any candidate, for one that starts without a rise in level, and for
+    /// one that ends without a fall.
     pub call_cost: f64,
     pub flat_start_cost: f64,
     pub flat_end_cost: f64,
@@ -98,12 +99,12 @@ pub(crate) struct Finder {
     /// How much each band counts, from 0 to 1.
     pub weights: Vec<f32>,
     pub median_frames: f64,
-    /// The deviation of the logarithm of the length.
+    /// The standard deviation of the logarithm of the length.
     pub spread: f64,
     pub longest_frames: usize,
     /// The cost of a silent frame within a call. It is low for a call of several notes.
     pub gap_cost: f64,
-    /// Whether a dip in level parts two calls, as it does if a call is one pulse.
+    /// Whether a dip in level separates two calls, as it does if a call is one pulse.
     pub parts_at_dips: bool,
     pub costs: FinderCosts,
 }
@@ -133,8 +134,9 @@ impl Finder {
         check_range("the cost of a gap", self.gap_cost, 0.0..=10.0)
     }
 
-    /// A start, a body and an end, in a loop with the background. Every arc that has a rival has
-    /// a probability of a half, which the log-likelihoods give back.
+    /// The semi-Markov model: a call's first frame, its body and its last frame, in a loop with the
+    /// background. Where the path can branch, each way has a probability of a half. The
+    /// log-likelihoods add ln 2 to cancel that, so that only the sound decides.
     pub fn model(&self) -> Result<SegmentModel> {
         let one_frame = Duration::ferguson(&[0.0, 1.0], 0.0)?;
         let body = log_normal(self.median_frames, self.spread, 2..self.longest_frames)?;
@@ -179,9 +181,9 @@ impl Finder {
 struct Level {
     over_noise_db: f32,
     over_echo_db: f32,
-    /// The mean of the bands' decibels over the noise. It dips between two calls, and less so when
-    /// only one partial of a call wavers.
-    breadth_db: f32,
+    /// The mean over the bands of their level in dB. Unlike the mean power, it dips much more between
+    /// two calls than when one partial of a call wavers.
+    mean_db: f32,
 }
 
 /// A [`Finder`] at work on a stream.
@@ -189,7 +191,7 @@ struct Level {
 pub(super) struct Search {
     finder: Finder,
     decoder: ChainDecoder,
-    /// What makes the likeliest length cost nothing.
+    /// Added to each call's log-likelihood, so that a call of the likeliest length pays nothing for it.
     length_credit: f64,
     /// The frame of the stream that the decoder counts from.
     origin: u64,
@@ -228,27 +230,27 @@ impl Search {
         self.origin + self.decoder.settled()
     }
 
-    /// Goes on through the frames heard, and returns the candidates that are certain and whose
+    /// Searches the frames that are new in `heard`, and returns the candidates that are certain and whose
     /// context has been heard.
     pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Range<u64>>> {
         let until = heard.frames().end.saturating_sub(CONTEXT).min(gate.known());
-        let passages = self.decode(heard, gate, until)?;
-        Ok(self.candidates(passages, heard))
+        let visits = self.decode(heard, gate, until)?;
+        Ok(self.candidates(visits, heard))
     }
 
-    /// Goes on to the last frame heard, and returns the remaining candidates.
+    /// Searches to the end of the stream, and returns the remaining candidates.
     pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Result<Vec<Range<u64>>> {
-        let mut passages = self.decode(heard, gate, heard.frames().end + DIP_FRAMES as u64)?;
-        passages.extend(self.decoder.finish()?);
-        Ok(self.candidates(passages, heard))
+        let mut visits = self.decode(heard, gate, heard.frames().end + DIP_FRAMES as u64)?;
+        visits.extend(self.decoder.finish()?);
+        Ok(self.candidates(visits, heard))
     }
 
-    fn candidates(&self, passages: Vec<ChainVisit>, heard: &FrameBuffer) -> Vec<Range<u64>> {
+    fn candidates(&self, visits: Vec<ChainVisit>, heard: &FrameBuffer) -> Vec<Range<u64>> {
         let in_stream =
             |ChainVisit { frames, .. }| self.origin + frames.start..self.origin + frames.end;
-        passages
+        visits
             .into_iter()
-            .map(|passage| self.finder.trimmed(in_stream(passage), heard))
+            .map(|visit| self.finder.trimmed(in_stream(visit), heard))
             .collect()
     }
 
@@ -297,7 +299,7 @@ impl Search {
         let sounding = bands()
             .zip(weights)
             .filter(|((power, noise), weight)| power > noise && **weight > 0.0);
-        let breadth: f32 = sounding
+        let sum_db: f32 = sounding
             .map(|((power, noise), weight)| weight * decibels(power / noise))
             .sum();
         let echo_share = self.finder.costs.echo_share;
@@ -305,13 +307,14 @@ impl Search {
         let over_echo =
             (bands().zip(echo)).map(|((power, noise), echo)| power / (noise + echo_share * echo));
         Level {
-            breadth_db: breadth / weights.iter().sum::<f32>(),
+            mean_db: sum_db / weights.iter().sum::<f32>(),
             over_noise_db: self.finder.level_db(over_noise),
             over_echo_db: self.finder.level_db(over_echo),
         }
     }
 
-    /// Of the start, the body, the end and the background, for the middle one of the levels.
+    /// The log-likelihoods of the start, the body, the end and the background, for the frame in the
+    /// middle of `levels`.
     fn log_likelihoods(&self) -> [f64; 4] {
         let costs = &self.finder.costs;
         let before = self.levels[DIP_FRAMES - EDGE_FRAMES];
@@ -320,9 +323,9 @@ impl Search {
         let peak = |first: usize| {
             self.levels
                 .range(first..=first + DIP_FRAMES)
-                .fold(0.0, |peak: f32, level| peak.max(level.breadth_db))
+                .fold(0.0, |peak: f32, level| peak.max(level.mean_db))
         };
-        let dip_db = peak(0).min(peak(DIP_FRAMES)) - now.breadth_db;
+        let dip_db = peak(0).min(peak(DIP_FRAMES)) - now.mean_db;
         let dip = f64::from((dip_db - costs.ripple_db) / costs.full_db).clamp(0.0, 1.0);
         let dip_credit = if self.finder.parts_at_dips {
             costs.dip_credit * dip

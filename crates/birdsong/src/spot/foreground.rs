@@ -1,4 +1,4 @@
-//! Lifts one sound out of the noise and out of the sounds around it.
+//! Separates one sound from the noise and from other birds, before its traits are measured.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::sound::frame_buffer::{FrameBuffer, widened};
 pub(super) const CONTEXT: u64 = 24;
 /// What sounds throughout this many frames on both sides is background.
 const SURROUND: u64 = 12;
-/// A band counts from this far over the noise.
+/// A band must be this far over the noise to count.
 const MARGIN_DB: f32 = 5.0;
 /// A band that the class does not use is kept if its level follows the sound's this closely.
 const MIN_CORRELATION: f32 = 0.5;

@@ -1,7 +1,7 @@
 //! The scorer that all classes share: local patches under one linear discriminant.
 //!
 //! It scores every moment for every class, at a cost that hardly grows with their number. Only the
-//! classes that lead around a moment are then searched there.
+//! few classes that score highest around a moment, its leaders, are then searched for there.
 
 use std::ops::Range;
 
@@ -24,7 +24,7 @@ pub(super) const BLOCK_FRAMES: u64 = (BLOCK_STEPS * STEP_FRAMES) as u64;
 const HOP_FRAMES: u64 = (HOP_STEPS * STEP_FRAMES) as u64;
 /// No patch reaches further from its centre.
 const PATCH_REACH: u64 = 48;
-/// The quiet level is that of the last 5 s, of which every fourth frame is enough.
+/// A band's quiet level is estimated from every fourth frame of the last 5 s.
 pub(super) const QUIET_FRAMES: u64 = 640;
 const QUIET_STRIDE: usize = 4;
 
@@ -66,8 +66,8 @@ fn window_steps() -> impl Iterator<Item = Range<usize>> {
     short.chain([around(BLOCK_STEPS, BLOCK_STEPS, BLOCK_STEPS)])
 }
 
-/// The power in `frames` over the noise, and over the quiet level in `quiet`, which holds a frame.
-/// Frames that were not heard, or lie before the stream, are zero.
+/// The power in `frames`, divided by the noise floor or by the quiet level of the frames `quiet`,
+/// whichever is higher. `quiet` must not be empty. Frames outside `heard` are zero.
 pub(super) fn over_noise(
     heard: &FrameBuffer,
     frames: Range<i64>,
@@ -90,13 +90,13 @@ pub(super) fn over_noise(
     ratios
 }
 
-/// Describes the windows of a stream, block by block.
+/// Computes the feature vector of each window of a stream, block by block.
 #[derive(Debug)]
 pub(super) struct Describer {
     origin: u64,
     /// The block whose patches are matched next.
     next: u64,
-    /// Those of the three blocks before it.
+    /// The patches' matches in the three blocks before it.
     matches: Matches,
 }
 
@@ -107,11 +107,6 @@ impl Describer {
             next: origin / BLOCK_FRAMES,
             matches: Matches::none(dictionaries.features(), 3 * BLOCK_STEPS),
         }
-    }
-
-    /// No earlier frame will be read.
-    pub fn first_needed(&self) -> u64 {
-        (self.next * BLOCK_FRAMES).saturating_sub(BLOCK_FRAMES + QUIET_FRAMES)
     }
 
     /// The next block and a column for each of its [windows](windows_of), once enough has been heard.
@@ -147,6 +142,43 @@ impl Describer {
     }
 }
 
+/// Scores a stream block by block, into a [`Trace`].
+#[derive(Debug)]
+pub(super) struct Tracer {
+    describer: Describer,
+    pub trace: Trace,
+}
+
+impl Tracer {
+    pub fn new(local: &LocalScorer, origin: u64) -> Self {
+        Self {
+            describer: Describer::new(&local.dictionaries, origin),
+            trace: Trace::new(local.ridge.classes(), origin),
+        }
+    }
+
+    /// No earlier frame will be read.
+    pub fn first_needed(&self) -> u64 {
+        (self.describer.next * BLOCK_FRAMES).saturating_sub(BLOCK_FRAMES + QUIET_FRAMES)
+    }
+
+    /// Scores the blocks that are new in `heard`. `ridge_at` picks the discriminant for a block's frames.
+    pub fn advance<'a>(
+        &mut self,
+        local: &LocalScorer,
+        heard: &FrameBuffer,
+        has_ended: bool,
+        ridge_at: impl Fn(&Range<u64>) -> &'a Ridge,
+    ) {
+        while let Some((block, windows)) =
+            (self.describer).next_block(&local.dictionaries, heard, has_ended, &mut |as_is| as_is)
+        {
+            let ridge = ridge_at(&(block * BLOCK_FRAMES..(block + 1) * BLOCK_FRAMES));
+            (self.trace).push(&ridge.linear_scores(windows), local.leaders);
+        }
+    }
+}
+
 /// Every class's local score along a stream.
 #[derive(Debug)]
 pub(super) struct Trace {
@@ -157,7 +189,7 @@ pub(super) struct Trace {
 }
 
 impl Trace {
-    pub fn new(classes: usize, origin: u64) -> Self {
+    fn new(classes: usize, origin: u64) -> Self {
         let block = origin / BLOCK_FRAMES;
         Self {
             scores: FrameBuffer::new(classes, block * HOPS as u64),
@@ -166,7 +198,7 @@ impl Trace {
     }
 
     /// Takes the next block, as the scores of its windows.
-    pub fn push(&mut self, windows: &DMatrix<f32>, leaders: usize) {
+    fn push(&mut self, windows: &DMatrix<f32>, leaders: usize) {
         let classes = windows.nrows();
         let sum = |class, hop| windows[(class, hop)] + windows[(class, HOPS)];
         let scores = DMatrix::from_fn(classes, HOPS, sum);
@@ -183,7 +215,8 @@ impl Trace {
     }
 }
 
-/// What the trace says of one class. With no trace, the class is searched everywhere.
+/// One class's view of the trace: where to search for it, and its local score. With no trace, it is
+/// searched for everywhere.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Gate<'a> {
     pub trace: Option<&'a Trace>,
@@ -191,7 +224,7 @@ pub(super) struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// It can speak for the frames before this one.
+    /// [`is_open`](Self::is_open) has its final answer for all frames before this one.
     pub fn known(&self) -> u64 {
         let blocks = |trace: &Trace| trace.leads.frames().end.saturating_sub(1);
         self.trace

@@ -1,4 +1,9 @@
 //! Finds calls like a few marked ones.
+//!
+//! A stream passes through `local`, which says where each class is worth searching for, then
+//! `candidates`, `scorers` and `decision`. `tracker` runs those steps and `learn` trains them.
+//! Throughout, `heard` is the spectrogram so far: each frame holds the power of every mel band, and
+//! then the noise floor of every band.
 
 mod candidates;
 pub(crate) mod class;
@@ -24,7 +29,6 @@ use serde::Serialize;
 
 use class::Class;
 use expectation::Expectation;
-use foreground::CONTEXT;
 use local::LocalScorer;
 use rescoring::{Rescoring, RescoringTracker};
 use tracker::CallTracker;
@@ -42,19 +46,16 @@ use crate::progress::Progress;
 use crate::sound::bands::Bands;
 use crate::sound::front_end::FrontEnd;
 
-/// The most frames by which a call's start or end is moved to where people mark it.
-const MAX_SHIFT: f64 = CONTEXT as f64;
-
 /// How a [`Spotter`] is trained.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SpotterSettings {
     /// The band that it listens to. It finds each class's own bands within this one.
     pub front_end: FrontEnd,
-    /// The span of the noise floor, from 1 to 120 s, which is raised to thrice the longest marked
-    /// call. A stream runs half of it late. Default: 10 s.
+    /// The span of the noise floor, from 1 to 120 s, which is raised to three times the longest
+    /// marked call. A stream's events are delayed by half of it. Default: 10 s.
     pub noise_seconds: f32,
-    /// The minutes of survey that are simulated to train on, from 2 to 120. The classes share its
-    /// other sounds. Default: 24.
+    /// The minutes of survey that are simulated to train on, from 2 to 120. All classes share the
+    /// generated birds in it. Default: 24.
     pub simulated_minutes: f32,
     /// A pretrained network that gives a second opinion on promising calls. Default: none.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,7 +75,7 @@ impl Default for SpotterSettings {
 
 impl SpotterSettings {
     /// [Learns](Spotter::train) from all the recordings of a corpus. An example without marks is
-    /// taken as [one cut-out call](Corpus::mark_cut_out_calls).
+    /// taken as one cut-out call. Call [`Corpus::mark_cut_out_calls`] first to be warned of faint ones.
     pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Spotter> {
         let mut corpus = corpus.clone();
         corpus.mark_cut_out_calls()?;
@@ -97,7 +98,7 @@ impl SpotterSettings {
 
 /// Finds the calls of one or more classes, after learning from a few marked ones.
 ///
-/// Local patches say which classes to seek at each moment, and a segment decoder and templates
+/// Local spectrogram patches say which classes to search for at each moment, and a segment decoder and templates
 /// propose candidates of those. Four scorers compare each with the marked calls and with other
 /// sounds, generated and recorded. For every class, an event's score is the log odds that it is a
 /// call, and events are reported from a score of zero. Clones share the model.
@@ -117,9 +118,9 @@ pub struct Spotter {
 impl Spotter {
     /// Learns from the marked calls.
     ///
-    /// Not every call need be marked. Absent sound, rejected rows and the other classes' calls
-    /// teach what to reject. So does unreviewed sound, where nothing in it is like a call: give
-    /// recordings of the survey itself as [`Annotated`]s that are wholly unreviewed.
+    /// Not every call need be marked. Sound without the bird, rejected rows and the other classes'
+    /// calls are the negative examples. So is unreviewed sound that is far from anything like a
+    /// call: give recordings of the survey itself as [`Annotated`]s without marks.
     pub fn train(
         recordings: &[Annotated],
         settings: &SpotterSettings,

@@ -1,4 +1,4 @@
-//! A candidate's spectrogram at one size whatever its length, with what sounds before and after.
+//! A candidate's spectrogram, resized to a fixed number of columns, with its context on either side.
 
 use std::ops::Range;
 
@@ -15,18 +15,19 @@ pub(crate) const SIDE_COLUMNS: usize = 4;
 const SIDE_EDGES: [u64; SIDE_COLUMNS + 1] = [0, 6, 24, 72, SURROUND_FRAMES];
 pub(super) const SURROUND_FRAMES: u64 = 200;
 pub(crate) const COLUMNS: usize = OWN_COLUMNS + 2 * SIDE_COLUMNS;
-/// Levels are kept in these steps, since training holds many patches.
+/// Levels are stored as bytes in steps of this size, since training holds many patches.
 const STEP_DB: f32 = 0.25;
-/// A patch is seen down to this far under its peak, but no nearer the noise than `FLOOR_DB`.
+/// The dynamic range of a scaled patch: from its peak down by this much, but not under `FLOOR_DB`
+/// over the noise.
 const DEPTH_DB: f32 = 30.0;
 const FLOOR_DB: f32 = 1.5;
-/// The faintest sound that is raised to full height.
+/// The smallest range that is scaled to 0..1, so that mere noise is not magnified.
 const MIN_RANGE_DB: f32 = 6.0;
-/// A class's patches are seen in the bands of at least this weight, and `MARGIN_BANDS` more.
+/// A class's patches are read in the bands of at least this weight, and `MARGIN_BANDS` more.
 const MIN_WEIGHT: f32 = 0.2;
 const MARGIN_BANDS: usize = 2;
 
-/// The bands in which a class's patches are seen.
+/// The bands in which a class's patches are read.
 pub(super) fn patch_bands(weights: &[f32]) -> Range<usize> {
     let used = used_bands(weights, MIN_WEIGHT);
     used.start.saturating_sub(MARGIN_BANDS)..(used.end + MARGIN_BANDS).min(weights.len())
@@ -74,8 +75,8 @@ impl Patch {
     /// The sound's highest level within `bands`.
     pub fn peak_db(&self, bands: &Range<usize>) -> f32 {
         let own = self.columns().skip(SIDE_COLUMNS).take(OWN_COLUMNS);
-        let peak = own.flat_map(|column| &column[bands.clone()]).max();
-        STEP_DB * f32::from(peak.copied().unwrap_or(0))
+        let peak = |column: &[u8]| column[bands.clone()].iter().copied().fold(0, u8::max);
+        STEP_DB * f32::from(own.map(peak).fold(0, u8::max))
     }
 
     /// Its columns within `bands`, from 0 at the floor to 1 at the sound's peak.

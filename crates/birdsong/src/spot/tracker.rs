@@ -3,10 +3,10 @@
 use birdsong_dsp::MelFrames;
 
 use super::Spotter;
-use super::candidates::CandidateSearch;
+use super::candidates::{CandidateSearch, Scored};
 use super::class::Class;
-use super::decision::{AFTER_FRAMES, BEFORE_FRAMES, Competition, Decision, Scored};
-use super::local::{BLOCK_FRAMES, Describer, Gate, QUIET_FRAMES, Trace};
+use super::decision::{AFTER_FRAMES, BEFORE_FRAMES, Competition, Decision};
+use super::local::{BLOCK_FRAMES, Gate, QUIET_FRAMES, Tracer};
 use super::patch::SURROUND_FRAMES;
 use crate::batch::stream::{Event, FrameTracker};
 use crate::error::Result;
@@ -26,11 +26,10 @@ pub(super) struct CallTracker {
     waiting: Vec<Event>,
 }
 
-/// What the classes have in common.
+/// The steps that all classes go through together.
 #[derive(Debug)]
 struct Shared {
-    describer: Describer,
-    trace: Trace,
+    tracer: Tracer,
     competition: Competition,
 }
 
@@ -52,8 +51,7 @@ impl CallTracker {
         Ok(Self {
             spotter: spotter.clone(),
             shared: spotter.local.as_ref().map(|local| Shared {
-                describer: Describer::new(&local.dictionaries, origin),
-                trace: Trace::new(spotter.classes.len(), origin),
+                tracer: Tracer::new(local, origin),
                 competition: Competition::new(),
             }),
             classes: spotter.classes.iter().map(track).collect::<Result<_>>()?,
@@ -62,7 +60,7 @@ impl CallTracker {
         })
     }
 
-    /// The most frames that an event waits for, and looks back on.
+    /// The most frames of context, before and after it together, that an event depends on.
     pub(super) fn memory(spotter: &Spotter) -> usize {
         let longest = spotter
             .classes
@@ -81,14 +79,12 @@ impl CallTracker {
     fn search(&mut self, has_ended: bool) -> Result<()> {
         let (bands, heard) = (&self.spotter.bands, &self.heard);
         if let (Some(local), Some(shared)) = (&self.spotter.local, &mut self.shared) {
-            while let Some((_, windows)) =
-                (shared.describer)
-                    .next_block(&local.dictionaries, heard, has_ended, &mut |as_is| as_is)
-            {
-                (shared.trace).push(&local.ridge.linear_scores(windows), local.leaders);
-            }
+            (shared.tracer).advance(local, heard, has_ended, |_| &local.ridge);
         }
-        let (trace, mut calls) = (self.shared.as_ref().map(|all| &all.trace), Vec::new());
+        let (trace, mut calls) = (
+            self.shared.as_ref().map(|all| &all.tracer.trace),
+            Vec::new(),
+        );
         for (index, ClassTracker { search, decision }) in self.classes.iter_mut().enumerate() {
             let (class, gate) = (
                 &self.spotter.classes[index],
@@ -147,8 +143,8 @@ impl FrameTracker for CallTracker {
         let needed = self.classes.iter().map(|class| class.search.first_needed());
         let mut needed = needed.min().unwrap_or(0);
         if let Some(shared) = &mut self.shared {
-            shared.trace.forget_before(needed);
-            needed = needed.min(shared.describer.first_needed());
+            shared.tracer.trace.forget_before(needed);
+            needed = needed.min(shared.tracer.first_needed());
         }
         self.heard.forget_before(needed);
         let earliest = self.earliest_start();

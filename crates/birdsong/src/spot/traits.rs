@@ -1,4 +1,4 @@
-//! Describes a sound by its pitch, rhythm, timbre and contour.
+//! A sound's traits: 14 acoustic features of its pitch, rhythm, timbre and contour.
 
 use std::f32::consts::PI;
 use std::ops::Range;
@@ -15,9 +15,9 @@ use crate::sound::frame_buffer::FrameBuffer;
 pub(crate) struct Variation {
     /// Its typical value among all birds.
     pub centre: f64,
-    /// Its deviation among all birds.
+    /// Its standard deviation among all birds.
     pub among_birds: f64,
-    /// Its deviation among recordings of one species.
+    /// Its standard deviation among recordings of one species.
     pub within_species: f64,
 }
 
@@ -29,8 +29,8 @@ const fn variation(centre: f64, among_birds: f64, within_species: f64) -> Variat
     }
 }
 
-/// The statistics of a new model, in the order of [`describe`].
-/// Those without a unit are logarithms or compressed.
+/// The prior statistics of each trait, in the order of [`describe`]. Traits without a unit are on a
+/// logarithmic or asinh scale.
 pub(super) const TRAITS: [Variation; 14] = [
     variation(1.6, 1.0, 0.35),   // the lowest partial, in octaves above 1 kHz
     variation(2.0, 0.6, 0.25),   // the centre of the spectrum, likewise
@@ -50,7 +50,7 @@ pub(super) const TRAITS: [Variation; 14] = [
 
 pub(crate) type Traits = [f32; TRAITS.len()];
 
-/// How far under its peak a sound is described.
+/// Whatever is this far under a sound's peak is ignored.
 const DEPTH_DB: f32 = 35.0;
 /// The lowest partial is the first band that reaches this share of the frame's peak, in decibels.
 const PARTIAL_SHARE: f32 = 0.4;
@@ -74,7 +74,7 @@ struct Frame {
     drift: f32,
 }
 
-/// The traits of the sound in `frames`. The bands lie at `octaves`, and it was found by `weights`.
+/// The traits of the sound in `frames`. The bands lie at `octaves`, and `weights` are the class's.
 pub(super) fn describe(
     heard: &FrameBuffer,
     frames: &Range<u64>,
@@ -97,7 +97,7 @@ pub(super) fn describe(
     let log_ratio = |over: f32, under: f32| 0.5 * (over / (under + 1e-9) + 1e-3).ln();
     let slope = |drift: f32, across: f32| (drift / (across + 1e-6) / SLOW_SLOPE).asinh();
 
-    // Time counts in sound heard, so that silence at either end moves nothing.
+    // Time is measured as the share of the total level so far, so silence at either end changes nothing.
     let elapsed: Vec<f32> = (frames.iter())
         .scan(0.0, |heard, frame| {
             *heard += frame.level;

@@ -20,7 +20,7 @@ use crate::sound::front_end::FrontEnd;
 use crate::sound::identity::checksum;
 use crate::sound::source::Source;
 
-/// The most noes that are listened to, since the sound around each is held in memory.
+/// The most noes that are trained on, since the sound around each is held in memory.
 const MAX_NOES: usize = 1000;
 const BAND_MARGIN: f64 = 1.5;
 
@@ -35,7 +35,7 @@ pub enum Aim {
     Precision(f64),
 }
 
-/// What one class's verdicts foretell of its new threshold.
+/// The precision and recall that one class's verdicts predict at its new threshold.
 ///
 /// Each verdict is scored by scorers that have not learned from it, but the threshold is chosen on
 /// the same verdicts. For a figure to publish, review the new spotter's own table.
@@ -65,7 +65,8 @@ impl Spotter {
     /// marked, each label with a yes is a class.
     ///
     /// The verdicts' files are opened as they are named, or if they have moved, found among
-    /// `recordings`. The rest of their sound is unreviewed. Give the rounds in order: of two answers on one sound, the later holds.
+    /// `recordings`. The rest of their sound is unreviewed. Give the rounds in order: of two answers
+    /// on one sound, the later holds.
     ///
     /// ```no_run
     /// use birdsong::events::survey::read_verdicts;
@@ -93,12 +94,12 @@ impl Spotter {
     }
 }
 
-/// The answers that hold, by the recording that they are about.
+/// The latest answer on each sound, by recording.
 #[derive(Default)]
 struct Answers<'a>(BTreeMap<PathBuf, Vec<&'a Verdict>>);
 
 impl<'a> Answers<'a> {
-    /// Takes the place of any earlier answer on the same sound.
+    /// Replaces any earlier answer on the same sound.
     fn add(&mut self, recording: PathBuf, verdict: &'a Verdict) {
         let (own, sound) = (self.0.entry(recording).or_default(), segment(verdict));
         own.retain(|earlier| !is_same_sound(&segment(earlier), &sound));
@@ -191,7 +192,8 @@ fn add_verdicts(
             Some(old) => *old = sound,
             None => recordings.push(sound),
         }
-        // The best rows of each night teach the scorers, but are no sample to set a threshold by.
+        // Rows drawn to confirm a night are its best. They are trained on, but are not a random
+        // sample, so they cannot set a threshold.
         let sampled = verdicts.iter().filter(|verdict| !verdict.is_to_confirm());
         reviewed.extend(sampled.filter_map(|verdict| {
             let factor = if verdict.is_call()? { 1.0 } else { no_factor };
@@ -242,8 +244,8 @@ fn with_verdicts(sound: Annotated, verdicts: &[&Verdict]) -> Result<Annotated> {
     sound.with_more_rows(rows)
 }
 
-/// Without a band, a faint call would teach the louder birds above it. The row's band is only what
-/// the old model heard, so it is widened.
+/// A verdict as a row of a label file. It keeps its band, or louder birds at other pitches would be
+/// learned in place of a faint call. That band is only the old model's estimate, so it is widened.
 fn segment(verdict: &Verdict) -> Segment {
     let row = &verdict.detection;
     Segment {

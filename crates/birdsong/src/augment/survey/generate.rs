@@ -15,7 +15,7 @@ const SUBSTEPS: usize = 3;
 /// How a frame's power spreads to its neighbours, as it does under the spectrogram's window.
 const WINDOW: [f32; 3] = [0.16, 0.68, 0.16];
 
-/// Draws sounds, most of them near a class in pitch and length, where they can be taken for it.
+/// Draws sounds. Most are near a class in pitch and length, since only those can be confused with it.
 #[derive(Debug)]
 pub(crate) struct Generator<'a> {
     pub bands: &'a Bands,

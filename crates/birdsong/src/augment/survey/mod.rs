@@ -15,13 +15,13 @@ use crate::rng::Rng;
 use crate::sound::bands::Bands;
 use crate::sound::frame_buffer::FrameBuffer;
 
-/// The frames of generated noise, which is read round and round.
+/// The length of the generated noise, which is looped.
 const NOISE_FRAMES: usize = 1000;
-/// The share of other sounds that are altered calls.
+/// The share of other sounds that are decoys: marked calls, distorted beyond their species.
 const DECOY_SHARE: f32 = 0.25;
-/// A shorter call is not chopped into pulses, which the spectrogram could not part.
+/// A shorter call is not chopped into pulses, which the spectrogram could not resolve.
 const MIN_CHOPPED_FRAMES: usize = 24;
-/// An echo is followed for this many frames at most.
+/// An echo is cut off after this many frames.
 const ECHO_FRAMES: usize = 150;
 
 /// A marked call, to be pasted.
@@ -152,7 +152,7 @@ impl Simulator<'_> {
     }
 }
 
-/// About as loud as the marked call, or at any distance.
+/// The level of a pasted call: half the time near that of the marked call, and otherwise anywhere.
 fn call_level_db(rng: &mut Rng, marked_db: f32) -> f32 {
     if rng.chance(0.5) {
         (marked_db + rng.uniform(-10.0..4.0)).max(marked_db.min(11.0))
@@ -192,7 +192,7 @@ fn another_species(rng: &mut Rng, specimen: &Specimen) -> Alteration {
     change
 }
 
-/// What the way to the microphone does to a sound.
+/// The echo that a sound gains on its way to the microphone.
 #[derive(Clone, Copy, Debug)]
 struct Reverberation {
     /// The share of the sound's energy that comes back as echo.
@@ -214,7 +214,7 @@ impl Reverberation {
 #[derive(Debug)]
 struct Mix {
     direct: DMatrix<f32>,
-    /// Echoes, which flutter as noise does.
+    /// Echoes, whose power fluctuates at random as that of noise does.
     diffuse: DMatrix<f32>,
 }
 
@@ -242,26 +242,26 @@ impl Mix {
             for (((power, echo), direct), diffuse) in cells {
                 *direct += gain * power;
                 *diffuse += *echo;
-                // The constant keeps it out of the denormal numbers.
+                // Without the constant, the echo would decay into slow denormal numbers.
                 *echo = *echo * fade + echo_gain * power + 1e-9;
             }
         }
     }
 
-    /// The frames as the spotter hears them, over a noise floor of one that is not quite steady.
+    /// Adds noise whose level drifts a little, and gives each frame a noise floor of one.
     fn finish(self, noise: &DMatrix<f32>, rng: &mut Rng) -> FrameBuffer {
         let bands = self.direct.nrows();
         let (mut heard, first) = (FrameBuffer::new(2 * bands, 0), rng.below(NOISE_FRAMES));
-        let (unrest, mut swell) = (rng.uniform(0.0..0.05), 0.0);
+        let (drift, mut swell) = (rng.uniform(0.0..0.05), 0.0);
         let columns =
             (self.direct.as_slice().chunks(bands)).zip(self.diffuse.as_slice().chunks(bands));
         for (frame, (direct, diffuse)) in columns.enumerate() {
-            swell = 0.98 * swell + rng.around(unrest);
+            swell = 0.98 * swell + rng.around(drift);
             let floor = 1.0 + f32::abs(swell);
             let flutter = &noise.as_slice()[(first + frame) % NOISE_FRAMES * bands..][..bands];
             let cells = direct.iter().zip(diffuse).zip(flutter);
             heard.extend(cells.map(|((direct, diffuse), flutter)| {
-                // A faint sound beats with the noise, and so shares its flutter.
+                // A sound no louder than the noise interferes with it, and so fluctuates with it.
                 let beating = direct.min(1.0);
                 direct - beating + (floor + beating + diffuse) * flutter
             }));

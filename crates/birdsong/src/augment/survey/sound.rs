@@ -22,7 +22,7 @@ pub(crate) struct Sound(pub DMatrix<f32>);
 pub(crate) struct Alteration {
     /// Octaves by which the whole sound is raised.
     pub shift: f32,
-    /// Octaves by which its ends are raised and lowered.
+    /// Octaves by which its end is raised and its start lowered.
     pub slope: f32,
     /// Octaves by which its ends are raised against its middle.
     pub bend: f32,

@@ -1,9 +1,10 @@
-//! A class's marked calls, as templates, as examples and as sounds to paste.
+//! A class's marked calls in three forms: templates, positive examples, and sounds to paste into the
+//! simulation.
 
 use super::folds::Folds;
 use super::outline::{Outline, marked_sound};
 use super::scenes::Scene;
-use super::searched::{Found, Truth};
+use super::truth::{Found, Truth};
 use crate::augment::survey::Specimen;
 use crate::error::Result;
 use crate::sound::bands::Bands;
@@ -12,14 +13,14 @@ use crate::spot::local::Gate;
 use crate::spot::scorers::Description;
 use crate::spot::templates::{Template, Templates};
 
-/// A call that correlates this well with itself played backwards is not used backwards as a decoy.
+/// A call that correlates this well with its own reverse is not played backwards as a negative example.
 const SYMMETRIC: f32 = 0.6;
 
 #[derive(Debug)]
 pub(super) struct MarkedCall {
     pub recording: usize,
     pub template: Template,
-    /// The call just as it is marked, so that one that is not found is still learned.
+    /// The call with the edges of its mark, so that it is an example even if the search misses it.
     pub found: Found,
 }
 
@@ -83,8 +84,8 @@ impl MarkedCalls {
         })
     }
 
-    /// Whether a call is left to learn from without those of `fold`.
-    pub fn outlasts(&self, fold: usize) -> bool {
+    /// Whether any call is left to train on when `fold` is held out.
+    pub fn has_calls_outside(&self, fold: usize) -> bool {
         self.calls.iter().any(|call| call.found.fold != Some(fold))
     }
 

@@ -1,10 +1,11 @@
-//! Trains the scorers of one class, and tries them on sound that they have not learned from.
+//! Trains the scorers of one class, and cross-validates them.
 
 use super::calibration;
 use super::calls::MarkedCalls;
-use super::searched::{Found, Searcher, Truth};
-use super::survey::Survey;
-use super::trial::Trial;
+use super::data::TrainingData;
+use super::scene_scores::SceneScores;
+use super::search::Searcher;
+use super::truth::{Found, Truth};
 use crate::error::Result;
 use crate::parallel;
 use crate::sample::even_sample;
@@ -19,24 +20,29 @@ use crate::spot::scorers::{CallScorer, Description, Examples};
 
 /// The network's steps for each minute of a class's simulation.
 const STEPS_PER_MINUTE: f32 = 18.0;
-/// An unreviewed event may be a call from this score.
+/// An unreviewed event with at least this score is suspected of being a call.
 const SUSPECT_SCORE: f64 = -2.0;
-/// Nothing is learned within this many frames of one, since the same bird's fainter calls and
-/// other call types are likely there.
-const QUARANTINE_FRAMES: u64 = 1250;
+/// No sound within this many frames of a suspected call is used as a negative example, since the
+/// same bird's fainter calls and other call types are likely there.
+const SUSPECT_MARGIN: u64 = 1250;
 /// The most pasted calls whose traits are kept. Together they weigh as much as the marked ones.
 const MAX_PASTED: usize = 150;
 /// The most recorded sounds, and again generated ones, whose traits are kept: those most like the calls.
 const MAX_OTHERS: usize = 200;
-/// The weight of each of these kinds, against 1 for the density of all birds. Were it to grow with
-/// their number, a long absent recording would drown the calls that are least like the marked ones.
+/// The total weight of the recorded negatives, and again of the generated ones, where the broad
+/// density of all birds has 1. It is capped, or a long recording without calls would outweigh the
+/// calls that are least like the marked ones.
 const OTHERS_WEIGHT: f32 = 0.2;
 
-/// The scorers of a class, and their trials.
-pub(super) fn train(class: usize, survey: &Survey<'_>) -> Result<(Vec<CallScorer>, Vec<Trial>)> {
-    let (marked, bands) = (&survey.marked[class], survey.bands);
+/// The scorers of a class, and the held-out scores of its candidates in each scene.
+pub(super) fn train(
+    class: usize,
+    data: &TrainingData<'_>,
+) -> Result<(Vec<CallScorer>, Vec<SceneScores>)> {
+    let (marked, bands) = (&data.marked[class], data.bands);
     let templates = &marked.templates(None)?;
     let searcher = Searcher {
+        class,
         marked,
         templates,
         bands,
@@ -45,23 +51,23 @@ pub(super) fn train(class: usize, survey: &Survey<'_>) -> Result<(Vec<CallScorer
         trace: Some(trace),
         class,
     };
-    let recorded = parallel::map(&survey.recorded, |(scene, trace)| {
-        survey.progress.check()?;
-        let fold = |frames: &_| survey.folds.at(scene.recording, frames);
+    let recorded = parallel::map(&data.recorded, |(scene, trace)| {
+        data.progress.check()?;
+        let fold = |frames: &_| data.folds.at(scene.recording, frames);
         searcher.find(&scene.heard, gate(trace), |frames| {
-            (survey.truth(scene, class, frames), fold(frames))
+            (data.truth(scene, class, frames), fold(frames))
         })
     })?;
-    let generated = parallel::map(&survey.generated, |(heard, trace)| {
-        survey.progress.check()?;
+    let generated = parallel::map(&data.generated, |(heard, trace)| {
+        data.progress.check()?;
         searcher.find(heard, gate(trace), |_| (Truth::Other, None))
     })?;
-    let pasted = survey.with_pasted_calls(class, |scene| searcher.among_pasted(scene))?;
-    let (learned, tried) = generated.split_at(survey.generated_to_learn);
+    let pasted = data.with_pasted_calls(class, |scene| searcher.among_pasted(scene))?;
+    let (learned, tested) = generated.split_at(data.generated_for_training);
 
     let as_marked = marked.calls.iter().map(|call| &call.found);
     let mut trainer = ScorerTrainer {
-        survey,
+        data,
         marked,
         recorded: recorded.iter().flatten().chain(as_marked).collect(),
         simulated: learned.iter().chain(&pasted).flatten().collect(),
@@ -69,78 +75,67 @@ pub(super) fn train(class: usize, survey: &Survey<'_>) -> Result<(Vec<CallScorer
     };
     let hold_out = |fold| {
         marked
-            .outlasts(fold)
+            .has_calls_outside(fold)
             .then(|| trainer.scorers(Some(fold)))
             .transpose()
     };
-    let without = parallel::map_indices(survey.folds.count, hold_out)?;
+    let without = parallel::map_indices(data.folds.count, hold_out)?;
     let has_all = without.is_empty() || without.iter().any(Option::is_none);
     let mut of_all = has_all.then(|| trainer.scorers(None)).transpose()?;
-    let mut trials = parallel::map_indices(recorded.len(), |scene| {
+    let mut held_out = parallel::map_indices(recorded.len(), |scene| {
         let scorers_for = |found: &Found| {
-            let held_out = found.fold.and_then(|fold| without[fold].as_deref());
-            held_out.or(of_all.as_deref()).unwrap_or_default()
+            let of_fold = found.fold.and_then(|fold| without[fold].as_deref());
+            of_fold.or(of_all.as_deref()).unwrap_or_default()
         };
-        let heard = &survey.recorded[scene].0.heard;
-        let mut trial = Trial::new(
-            class,
-            Some(scene),
-            &recorded[scene],
-            heard,
-            scorers_for,
-            searcher,
-        );
-        for (answer, found) in trial.answers.iter_mut().zip(&recorded[scene]) {
-            // A call that was learned from is no test.
-            if found.truth == Truth::Call && !found.fold.is_some_and(|fold| marked.outlasts(fold)) {
-                answer.truth = Truth::Unclear;
+        let heard = &data.recorded[scene].0.heard;
+        let mut scores = searcher.score(Some(scene), &recorded[scene], heard, scorers_for);
+        for (scored, found) in scores.candidates.iter_mut().zip(&recorded[scene]) {
+            // A call that its scorers were trained on must not count in the calibration.
+            if found.truth == Truth::Call
+                && !found
+                    .fold
+                    .is_some_and(|fold| marked.has_calls_outside(fold))
+            {
+                scored.truth = Truth::Unclear;
             }
         }
-        Ok(trial)
+        Ok(scores)
     })?;
 
-    for (trial, found) in trials.iter().zip(&recorded) {
-        trainer.presumed.extend(presumed_others(trial, found));
+    for (scores, found) in held_out.iter().zip(&recorded) {
+        trainer.presumed.extend(presumed_negatives(scores, found));
     }
     of_all.take_if(|_| !trainer.presumed.is_empty());
     let scorers = of_all.map_or_else(|| trainer.scorers(None), Ok)?;
-    trials.extend(parallel::map_indices(tried.len(), |index| {
-        let heard = &survey.generated[learned.len() + index].0;
-        Ok(Trial::new(
-            class,
-            None,
-            &tried[index],
-            heard,
-            |_| &scorers,
-            searcher,
-        ))
+    held_out.extend(parallel::map_indices(tested.len(), |index| {
+        let heard = &data.generated[learned.len() + index].0;
+        Ok(searcher.score(None, &tested[index], heard, |_| &scorers))
     })?);
-    Ok((scorers, trials))
+    Ok((scorers, held_out))
 }
 
-/// The unreviewed candidates that are unlike the calls, and far from any that is like them. Where
-/// calls are frequent, that is few or none.
-fn presumed_others<'a>(trial: &Trial, found: &'a [Found]) -> Vec<&'a Description> {
-    let events = trial.events(&calibration::prior());
+/// The unreviewed candidates that score low and are far in time from any suspected call. Where calls
+/// are frequent, there are few or none.
+fn presumed_negatives<'a>(scores: &SceneScores, found: &'a [Found]) -> Vec<&'a Description> {
+    let events = scores.events(&calibration::prior());
     let suspects = events
         .iter()
         .filter(|(event, truth)| *truth == Truth::Unreviewed && event.score >= SUSPECT_SCORE);
-    let quarantined = Vec::from_iter(
-        suspects.map(|(event, _)| widened(&event.candidate.frames, QUARANTINE_FRAMES)),
-    );
+    let near_suspects =
+        Vec::from_iter(suspects.map(|(event, _)| widened(&event.candidate.frames, SUSPECT_MARGIN)));
     let others = found.iter().filter(|found| {
         let frames = &found.description.candidate.frames;
         found.truth == Truth::Unreviewed
-            && quarantined
+            && near_suspects
                 .iter()
                 .all(|near| shared_frames(near, frames) == 0)
     });
     others.map(|found| &found.description).collect()
 }
 
-/// Holds everything that a class's scorers can learn from.
+/// All the examples of one class, from which its scorers are trained once for each fold.
 struct ScorerTrainer<'a> {
-    survey: &'a Survey<'a>,
+    data: &'a TrainingData<'a>,
     marked: &'a MarkedCalls,
     recorded: Vec<&'a Found>,
     simulated: Vec<&'a Found>,
@@ -149,9 +144,9 @@ struct ScorerTrainer<'a> {
 }
 
 impl<'a> ScorerTrainer<'a> {
-    /// The scorers, from all that is not of the fold `without`, in the order of the calibration's weights.
+    /// Trains on all examples outside the fold `without`. The order is that of the calibration's priors.
     fn scorers(&self, without: Option<usize>) -> Result<Vec<CallScorer>> {
-        self.survey.progress.check()?;
+        self.data.progress.check()?;
         let kept = |all: &[&'a Found], truth: Truth| {
             let kept = all
                 .iter()
@@ -161,18 +156,19 @@ impl<'a> ScorerTrainer<'a> {
         let examples = Examples {
             marked: kept(&self.recorded, Truth::Call),
             pasted: kept(&self.simulated, Truth::Call),
-            heard: [kept(&self.recorded, Truth::Other), self.presumed.clone()].concat(),
+            negatives: kept(&self.recorded, Truth::Other),
+            presumed_negatives: self.presumed.clone(),
             generated: kept(&self.simulated, Truth::Other),
         };
         let seen = patch_bands(&self.marked.outline.finder.weights);
-        let steps = (STEPS_PER_MINUTE * self.survey.minutes_per_class) as usize;
+        let steps = (STEPS_PER_MINUTE * self.data.minutes_per_class) as usize;
         Ok(vec![
             CallScorer::Traits(trait_scorer(&examples)),
             CallScorer::Templates(self.marked.templates(without)?),
             CallScorer::Network(NetworkScorer::train(
                 &examples,
                 seen,
-                self.survey.bands,
+                self.data.bands,
                 steps,
             )),
             CallScorer::Local,
@@ -194,7 +190,9 @@ fn trait_scorer(examples: &Examples<'_>) -> TraitScorer {
         1.0,
     ));
     let (plain, mut others) = (TraitScorer::new(calls.clone(), Vec::new()), Vec::new());
-    for sounds in [&examples.heard, &examples.generated] {
+    // Presumed negatives are left out: the nearest of them are often calls that scored low, and a
+    // kernel on each would reject every call of that type.
+    for sounds in [&examples.negatives, &examples.generated] {
         let scores = Vec::from_iter(sounds.iter().map(|sound| plain.score(&sound.traits)));
         let nearest = ranking(&scores).into_iter().take(MAX_OTHERS);
         let nearest = Vec::from_iter(nearest.map(|index| &sounds[index]));

@@ -1,4 +1,4 @@
-//! The folds in which the recordings are held out. All classes share them, as they share a scorer.
+//! The folds for cross-validation. All classes use the same folds, because they share a scorer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -14,11 +14,11 @@ use crate::spot::verdicts::Reviewed;
 const MAX_FOLDS: usize = 3;
 
 /// Calls of one bird are too alike to test each other, so whole groups are held out, or else whole
-/// recordings. Only the one recording of a class is cut, into runs of calls.
+/// recordings. A recording is cut into runs of calls only if it is a class's only one.
 ///
-/// Verdicts are held out singly. They are a sample of the survey that is searched next, so each
-/// stands to the others as a call that was not reviewed stands to all. Rejected rows and absent
-/// sound are spread over the folds likewise, since the user expects more of the same.
+/// Verdicts are held out one by one, although neighbours may be the same bird. They are a sample of
+/// the very survey that is searched next, whose other calls will have such neighbours too. Rejected
+/// rows and sound without the bird are spread over the folds for the same reason.
 #[derive(Debug)]
 pub(super) struct Folds {
     /// Zero if nothing can be held out.
@@ -88,7 +88,7 @@ impl Folds {
                 let calls = own
                     .iter()
                     .filter(|mark| frames.contains(&mark.frames.start));
-                // A part is dealt with its rarest class, which most needs to be spread over the folds.
+                // The folds are stratified by a part's rarest class, which most needs spreading over them.
                 let rarest = calls
                     .map(|mark| (places[&mark.class].0.len(), mark.class))
                     .min();

@@ -1,4 +1,4 @@
-//! Trains the scorer that the classes share, and traces the sound that they learn from.
+//! Trains the local-patch scorer that all classes share, once on everything and once for each fold.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,20 +18,21 @@ use crate::rng::Rng;
 use crate::sample::even_sample;
 use crate::sound::frame_buffer::FrameBuffer;
 use crate::spot::local::{
-    BLOCK_FRAMES, Describer, HOPS, LocalScorer, QUIET_FRAMES, Trace, over_noise, windows_of,
+    BLOCK_FRAMES, Describer, HOPS, LocalScorer, QUIET_FRAMES, Trace, Tracer, over_noise, windows_of,
 };
 use crate::spot::neighbours::shared_frames;
 
-/// How many classes lead in each block, and so are searched there.
+/// In each block, only this many classes with the highest scores are searched for.
 const LEADERS: usize = 5;
 /// How many scenes of generated sounds are learned from.
 const GENERATED_SCENES: usize = 24;
-/// One class is learned from this many windows, and more classes from as many times the root of
-/// their number, up to the second figure. That bounds time and memory.
-const WINDOWS: (f64, f64) = (2400.0, 24_000.0);
+/// The number of training windows is this times the square root of the number of classes, up to the
+/// maximum. That bounds time and memory.
+const WINDOWS: f64 = 2400.0;
+const MAX_WINDOWS: f64 = 24_000.0;
 const PENALTY_PER_WINDOW: f64 = 3e-4;
-/// An unreviewed window may hold a call, and is left out, if it has this score in a fit to the rest.
-/// The mean of a class's calls has a score of 1.
+/// An unreviewed window is left out as a suspected call if a fit to the reviewed windows gives it this
+/// score. The mean of a class's calls has a score of 1.
 const SUSPECT_SCORE: f32 = 0.15;
 
 /// The scorer, and for each fold a discriminant that has not learned from it.
@@ -40,21 +41,22 @@ pub(super) struct LocalFits {
     without: Vec<Ridge>,
 }
 
-/// A sound to learn from, or a [copy](COPIES) of one.
-struct Lesson<'a> {
+/// A scene to train on, or one of its fainter or transposed [copies](COPIES).
+struct TrainingSound<'a> {
     heard: &'a FrameBuffer,
     /// Generated sound has none.
     scene: Option<&'a Scene<'a>>,
     copy: usize,
 }
 
-/// A window of a lesson.
+/// A training window.
 struct Window {
+    /// The share of it that each class's marks cover.
     shares: Shares,
     fold: Option<usize>,
     /// Whether it lies between a recording's verdicts, where most calls are not marked.
     is_unreviewed: bool,
-    /// How likely it is to be drawn, beside the others of its classes.
+    /// Its sampling weight among the windows of its classes.
     weight: f64,
 }
 
@@ -69,8 +71,8 @@ impl LocalFits {
     ) -> Result<Self> {
         let with_calls = Vec::from_iter(scenes.iter().flat_map(|scene| scene.around_calls(None)));
         let generated = Vec::from_iter(even_sample(generated, GENERATED_SCENES));
-        let sounds = with_calls.iter().map(|scene| &scene.heard);
-        let pieces = sounds.chain(generated.iter().copied()).flat_map(|heard| {
+        let recorded = with_calls.iter().map(|scene| &scene.heard);
+        let pieces = recorded.chain(generated.iter().copied()).flat_map(|heard| {
             let starts = heard.frames().step_by(QUIET_FRAMES as usize);
             starts.map(move |start| (heard, start..heard.frames().end.min(start + QUIET_FRAMES)))
         });
@@ -86,29 +88,30 @@ impl LocalFits {
 
         let copies =
             (1..COPIES.len()).flat_map(|copy| with_calls.iter().map(move |scene| (scene, copy)));
-        // Unlabelled sound would crowd out the generated birds, and count its own calls against them.
+        // Unlabelled recordings are left out. They would outnumber the generated birds, and their
+        // unmarked calls would become negative examples.
         let is_known = |scene: &&Scene<'_>| !recordings[scene.recording].is_unreviewed();
         let recorded = scenes
             .iter()
             .filter(is_known)
             .map(|scene| (scene, 0))
             .chain(copies);
-        let mut lessons = Vec::from_iter(recorded.map(|(scene, copy)| Lesson {
+        let mut sounds = Vec::from_iter(recorded.map(|(scene, copy)| TrainingSound {
             heard: &scene.heard,
             scene: Some(scene),
             copy,
         }));
-        lessons.extend(generated.into_iter().map(|heard| Lesson {
+        sounds.extend(generated.into_iter().map(|heard| TrainingSound {
             heard,
             scene: None,
             copy: 0,
         }));
-        let windows = Vec::from_iter(lessons.iter().map(|lesson| lesson.windows(folds)));
+        let windows = Vec::from_iter(sounds.iter().map(|sound| sound.windows(folds)));
         let drawn = draw(windows, classes);
-        let stage = progress.stage("local patches: describing", lessons.len());
-        let values = parallel::map_indices(lessons.len(), |index| {
+        let stage = progress.stage("local patches: describing", sounds.len());
+        let values = parallel::map_indices(sounds.len(), |index| {
             let mut rng = Rng::new(index as u64);
-            stage.counted(lessons[index].describe(&dictionaries, &drawn[index], &mut rng))
+            stage.counted(sounds[index].describe(&dictionaries, &drawn[index], &mut rng))
         })?;
 
         let drawn = drawn.into_iter().flatten().flatten();
@@ -147,21 +150,15 @@ impl LocalFits {
         heard: &FrameBuffer,
         fold_at: impl Fn(&Range<u64>) -> Option<usize>,
     ) -> Trace {
-        let (local, origin) = (&self.scorer, heard.frames().start);
-        let mut describer = Describer::new(&local.dictionaries, origin);
-        let mut trace = Trace::new(local.ridge.classes(), origin);
-        while let Some((block, windows)) =
-            describer.next_block(&local.dictionaries, heard, true, &mut |as_is| as_is)
-        {
-            let fold = fold_at(&(block * BLOCK_FRAMES..(block + 1) * BLOCK_FRAMES));
-            let ridge = fold.map_or(&local.ridge, |fold| &self.without[fold]);
-            trace.push(&ridge.linear_scores(windows), local.leaders);
-        }
-        trace
+        let mut tracer = Tracer::new(&self.scorer, heard.frames().start);
+        tracer.advance(&self.scorer, heard, true, |frames| {
+            fold_at(frames).map_or(&self.scorer.ridge, |fold| &self.without[fold])
+        });
+        tracer.trace
     }
 }
 
-impl Lesson<'_> {
+impl TrainingSound<'_> {
     /// All its windows, block by block.
     fn windows(&self, folds: &Folds) -> Vec<Window> {
         let heard = self.heard.frames();
@@ -177,15 +174,15 @@ impl Lesson<'_> {
             let rows = self.scene.iter().flat_map(|scene| &scene.other_rows);
             let rows = Vec::from_iter(rows.filter(|row| shared_frames(&frames, &row.frames) > 0));
             let is_open = rows.iter().any(|row| row.rejected_as.is_none());
-            let is_taught = !is_open && shared_frames(&frames, &heard) > 0;
+            let is_usable = !is_open && shared_frames(&frames, &heard) > 0;
             Window {
                 is_unreviewed: is_of_survey && shares.is_empty() && rows.is_empty(),
                 shares: Vec::from_iter(shares),
                 fold: self
                     .scene
                     .and_then(|scene| folds.at(scene.recording, &frames)),
-                // There are fewer long windows than short ones.
-                weight: f64::from(is_taught)
+                // A block has one long window and `HOPS` short ones, so the long one weighs more.
+                weight: f64::from(is_usable)
                     * if place == HOPS {
                         HOPS as f64 / 2.0
                     } else {
@@ -224,17 +221,17 @@ impl Lesson<'_> {
     }
 }
 
-/// Keeps some of each lesson's windows: half for the calls, with as many for each class, and half
-/// for other sound.
-fn draw(lessons: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
-    let half = (WINDOWS.0 * (classes as f64).sqrt()).min(WINDOWS.1) / 2.0;
+/// Samples the windows to train on: half of them with calls, equally many for each class, and half
+/// without. A window that is not drawn becomes `None`.
+fn draw(sounds: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
+    let half = (WINDOWS * (classes as f64).sqrt()).min(MAX_WINDOWS) / 2.0;
     // Other sound counts as one more class.
     let kinds = |window: &Window| match &window.shares[..] {
         [] => vec![classes],
         shares => shares.iter().map(|&(class, _)| class).collect(),
     };
     let mut totals = vec![0.0; classes + 1];
-    for window in lessons.iter().flatten() {
+    for window in sounds.iter().flatten() {
         kinds(window)
             .into_iter()
             .for_each(|kind| totals[kind] += window.weight);
@@ -246,7 +243,7 @@ fn draw(lessons: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
             half
         }
     };
-    // The chances of each kind add up until a window is due, which spreads the draws evenly.
+    // Systematic sampling: a window is drawn whenever the chances of its kind have added up to one.
     let mut due = vec![0.5; classes + 1];
     let draw_from = |windows: Vec<Window>| {
         let mut drawn = Vec::from_iter(windows.into_iter().map(|window| {
@@ -263,5 +260,5 @@ fn draw(lessons: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
         even_out(drawn.iter_mut().flatten().flat_map(|one| &mut one.shares));
         drawn
     };
-    lessons.into_iter().map(draw_from).collect()
+    sounds.into_iter().map(draw_from).collect()
 }

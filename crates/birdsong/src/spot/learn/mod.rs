@@ -1,28 +1,31 @@
-//! From marked calls to a spotter.
+//! Trains a spotter from marked calls.
 //!
-//! Each class gets an outline from its marks, and all get one simulated survey and one scorer of
-//! local patches. Each class's own scorers then learn from its candidates in that survey and in the
-//! user's recordings. Scorers that have not seen a fold are tried on it, and all those trials give
-//! one way from scores to log odds. If a class has verdicts, they set its threshold.
+//! 1. Each class's bands, length and decoder are learned from its marks (`outline`).
+//! 2. One survey is simulated, and one scorer of local patches is trained, for all classes.
+//! 3. Each class's own scorers are trained on its candidates in the simulation and in the user's
+//!    recordings, with cross-validation (`fit`).
+//! 4. The held-out scores of all classes fit one calibration to log odds.
+//! 5. A class that has verdicts gets its threshold from them.
 
 mod calibration;
 mod calls;
+mod data;
 mod fit;
 mod folds;
 mod local;
 mod outcomes;
 mod outline;
+mod scene_scores;
 mod scenes;
-mod searched;
-mod survey;
+mod search;
 mod threshold;
-mod trial;
+mod truth;
 
 use std::sync::Arc;
 
+use data::TrainingData;
 use folds::Folds;
 use outcomes::Outcomes;
-use survey::Survey;
 
 use super::class::{Class, Fusion};
 use super::rescoring::Rescoring;
@@ -47,29 +50,29 @@ pub(super) fn train(
     progress: Progress<'_>,
 ) -> Result<(Spotter, Vec<Forecast>)> {
     let bands = Bands::new(settings.front_end, settings.noise_seconds)?;
-    // The network comes first, so that one that cannot hear the band is refused at once.
+    // The network comes first, so that one whose rate is too low for the band is refused at once.
     let network = settings.network.as_ref();
     let rescoring =
         network.map(|network| Rescoring::learn(network, settings.front_end, recordings, progress));
     let rescoring = rescoring.transpose()?;
     let (labels, marks) = index_marks(recordings, bands.frame_rate(), MAX_CALLS)?;
-    let scenes = scenes::listen(recordings, &labels, &marks, settings, &bands, progress)?;
+    let scenes = scenes::read(recordings, &labels, &marks, settings, &bands, progress)?;
     let folds = Folds::new(recordings, &marks, reviewed, bands.frame_rate());
     let minutes = settings.simulated_minutes;
-    let (survey, local) = Survey::new(
+    let (data, local) = TrainingData::new(
         recordings, scenes, &labels, folds, minutes, &bands, progress,
     )?;
 
     let stage = progress.stage("learning", labels.len());
     let trained = parallel::map_indices(labels.len(), |class| {
-        stage.counted(fit::train(class, &survey)?)
+        stage.counted(fit::train(class, &data)?)
     })?;
-    let (scorers, trials): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
-    let trials = Vec::from_iter(trials.into_iter().flatten());
-    let fusion = calibration::fit(&trials, &survey);
-    let mut events = outcomes::events(&trials, &fusion, survey.recorded.len());
+    let (scorers, held_out): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
+    let held_out = Vec::from_iter(held_out.into_iter().flatten());
+    let fusion = calibration::fit(&held_out, &data);
+    let mut events = outcomes::events(&held_out, &fusion, data.recorded.len());
     if let Some(learned) = &rescoring {
-        let scenes = survey.recorded.iter().map(|(scene, _)| scene.recording);
+        let scenes = data.recorded.iter().map(|(scene, _)| scene.recording);
         learned.rescore(
             scenes.zip(&mut events),
             recordings,
@@ -83,7 +86,7 @@ pub(super) fn train(
         let outcomes = Outcomes {
             class,
             events: &events,
-            survey: &survey,
+            data: &data,
         };
         let own = Vec::from_iter(reviewed.iter().filter(|one| one.segment.label == label));
         let point = threshold::choose(&outcomes.verdicts(&own), aim);
@@ -94,11 +97,11 @@ pub(super) fn train(
             recall: point.recall,
         }));
         // Generated sounds are only spectrograms, which a pretrained network cannot hear.
-        let generated = trials
+        let generated = held_out
             .iter()
-            .filter(|trial| (trial.class, trial.scene) == (class, None));
+            .filter(|scores| (scores.class, scores.scene) == (class, None));
         let generated = Vec::from_iter(generated.filter(|_| network.is_none()));
-        let outline = &survey.marked[class].outline;
+        let outline = &data.marked[class].outline;
         classes.push(Class {
             label,
             finder: outline.finder.clone(),

@@ -1,4 +1,5 @@
-//! A class's bands, its length and its decoder, from the marked calls alone.
+//! Learns from a class's marked calls alone how to search for it: in which bands, at what length, and
+//! with which settings of the decoder.
 
 use std::ops::Range;
 
@@ -12,27 +13,26 @@ use crate::error::{Error, Result};
 use crate::quantile::quantile;
 use crate::sound::bands::{Bands, decibels};
 use crate::sound::frame_buffer::widened;
-use crate::spot::MAX_SHIFT;
-use crate::spot::candidates::frame_overlap;
+use crate::spot::candidates::{MAX_SHIFT, frame_overlap};
 use crate::spot::finder::{Finder, FinderCosts, MAX_FRAMES, Search};
 use crate::spot::local::Gate;
 use crate::spot::templates::grid::Grid;
 
-/// How far under its peak a call is seen when its bands are weighed.
+/// When the bands are weighted, whatever is this far under a call's peak is ignored.
 const BANDS_DEPTH_DB: f32 = 30.0;
-/// A band counts by how much stronger it is in a call than in this many frames on either side.
+/// A band's weight grows with how much louder it is in a call than in this many frames on either side.
 const FLANK_FRAMES: u64 = 100;
-/// A band with less than this share of the strongest one's strength is taken to hold none.
+/// A band with less than this share of the strongest one's strength gets no weight.
 const MIN_STRENGTH: f32 = 0.1;
 /// A class's bands are widened by about this many octaves, for other individuals.
 const BANDS_BLUR: f32 = 0.2;
-/// A band counts fully from a third of the strength of the class's strongest.
+/// A band has full weight if it has a third of the strength of the strongest.
 const BANDS_GAIN: f32 = 3.0;
 /// A candidate may be twice as long as the longest mark, and this many frames more.
 const SPARE_FRAMES: usize = 125;
-/// The shapes that are tried, the most general first: whether a dip parts two calls, the cost of
-/// a gap, and the spread of the length.
-const SHAPES: [(bool, f64, f64); 8] = [
+/// The decoder settings that are tried, the most general first: whether a dip in level separates two
+/// calls, the cost of a silent frame within a call, and the spread of the log length.
+const DECODER_SETTINGS: [(bool, f64, f64); 8] = [
     (true, 1.0, 0.8),
     (false, 1.0, 0.8),
     (false, 0.3, 0.8),
@@ -42,7 +42,7 @@ const SHAPES: [(bool, f64, f64); 8] = [
     (false, 0.03, 0.4),
     (false, 0.01, 0.25),
 ];
-/// A later shape must raise the mean overlap with the marks by this much.
+/// A later setting must raise the mean overlap with the marks by this much.
 const MIN_GAIN: f64 = 0.05;
 
 /// Where and how a class's calls are sought.
@@ -85,7 +85,7 @@ impl Outline {
             parts_at_dips: false,
             costs: FinderCosts::DEFAULT,
         };
-        let (finder, shifts) = best_shape(general, scenes, class, bands.frame_rate())?;
+        let (finder, shifts) = best_finder(general, scenes, class, bands.frame_rate())?;
         // Templates keep to the strong partials, since the weak ones differ from bird to bird.
         let strong = Vec::from_iter(profiles.iter().map(|one| one.component_mul(one)));
         Ok(Self {
@@ -104,16 +104,16 @@ struct Agreement {
     shifts: [f64; 2],
 }
 
-/// The finder whose sounds agree best with the marks, and its shifts. Its other sounds cost
-/// nothing, as they may be calls too.
-fn best_shape(
+/// The finder whose candidates agree best with the marks, and the median offsets of their edges.
+/// Extra candidates are not penalised, since they may be unmarked calls.
+fn best_finder(
     general: Finder,
     scenes: &[Scene<'_>],
     class: usize,
     frame_rate: f64,
 ) -> Result<(Finder, [f64; 2])> {
     let (mut best, mut best_overlap) = ((general.clone(), [0.0; 2]), f64::MIN);
-    for (parts_at_dips, gap_cost, spread) in SHAPES {
+    for (parts_at_dips, gap_cost, spread) in DECODER_SETTINGS {
         let finder = Finder {
             gap_cost,
             spread,
@@ -221,7 +221,7 @@ fn contrast(scene: &Scene<'_>, mark: &Mark<'_>, bands: &Bands) -> Option<DVector
     (highest > 0.01).then(|| contrast.map(|lead| (lead / highest).max(-1.0)))
 }
 
-/// From the `profiles` of one or more recordings.
+/// The weight of each band, from the `profiles` of one or more recordings.
 fn band_weights(profiles: &[DVector<f32>], bands: &Bands) -> Vec<f32> {
     let usual =
         |band: usize| quantile(profiles.iter().map(|profile| f64::from(profile[band])), 0.9);

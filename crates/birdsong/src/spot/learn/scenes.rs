@@ -1,4 +1,4 @@
-//! The parts of the user's recordings that training listens to.
+//! The parts of the user's recordings that training reads: the marks, and a sample of the rest.
 
 use std::ops::Range;
 
@@ -20,14 +20,15 @@ use crate::spot::patch::SURROUND_FRAMES;
 
 /// The frames kept on either side of a mark.
 const MARGIN: u64 = SURROUND_FRAMES + 25;
-/// The most rejected rows of a recording that are listened to. Of each, at most a window is.
+/// The most rejected rows that are read from one recording. A long one is cut to `WINDOW_FRAMES`.
 const MAX_REJECTED: usize = 200;
 /// Unmarked sound is sampled in windows of this many frames: 10 s for a bird.
 const WINDOW_FRAMES: u64 = 1250;
-/// The most windows of absent sound, of the rest of the marked recordings, and of unlabelled sound.
+/// The most windows from each of three pools: recordings without the bird, the unmarked parts of
+/// marked recordings, and unlabelled recordings.
 const MAX_WINDOWS: f64 = 180.0;
 
-/// A stretch of a recording.
+/// A stretch of a recording, as a spectrogram, with the marks and rows in it.
 pub(super) struct Scene<'a> {
     pub recording: usize,
     pub heard: FrameBuffer,
@@ -44,13 +45,13 @@ pub(super) struct OtherRow {
 }
 
 impl<'a> Scene<'a> {
-    /// The calls of a class that are learned from here.
+    /// The calls of a class in it that were sampled for training.
     pub fn calls(&self, class: usize) -> impl Iterator<Item = &Mark<'_>> {
         let marks = self.marks.iter().copied();
         marks.filter(move |mark| mark.class == class && mark.sampled)
     }
 
-    /// Its parts around the calls that are learned from, of one class or of all.
+    /// Its parts around the sampled calls of one class, or of all classes.
     pub fn around_calls(&self, class: Option<usize>) -> Vec<Self> {
         let is_chosen =
             |mark: &&&Mark<'_>| mark.sampled && class.is_none_or(|own| own == mark.class);
@@ -70,7 +71,7 @@ impl<'a> Scene<'a> {
         parts.into_iter().map(part).collect()
     }
 
-    /// Keeps those of the marks and rows that reach into what is heard.
+    /// Keeps those of the marks and rows that overlap `heard`.
     fn new(
         recording: usize,
         heard: FrameBuffer,
@@ -88,7 +89,7 @@ impl<'a> Scene<'a> {
 }
 
 /// The scenes of all recordings, in order. `marks` are each recording's.
-pub(super) fn listen<'a>(
+pub(super) fn read<'a>(
     recordings: &[Annotated],
     labels: &[String],
     marks: &'a [Vec<Mark<'a>>],
@@ -129,7 +130,7 @@ fn other_rows(recording: &Annotated, labels: &[String], bands: &Bands) -> Vec<Ot
     recording.other_rows().iter().filter_map(row).collect()
 }
 
-/// The frames of each recording's unmarked sound that are listened to.
+/// The frames of each recording's unmarked sound that are read.
 fn unmarked_windows(recordings: &[Annotated], frame_rate: f64) -> Vec<Vec<Range<u64>>> {
     // The marked recordings have their own share, so that a large survey does not crowd them out.
     let pool = |one: &Annotated| (one.unmarked() == Presence::Absent, one.is_unreviewed());

@@ -1,20 +1,20 @@
 //! Sets a class's threshold from verdicts.
 //!
-//! Fifty verdicts are too few to read a precision-recall curve from, so a logistic curve is laid
-//! through them, and each counts as a call by the probability that this gives its score.
+//! Fifty verdicts are too few to read a precision-recall curve from, so a logistic curve is fitted
+//! to them. Each verdict then counts as a fraction of a call: the curve's probability at its score.
 
 use crate::learn::logistic::{self, Choice};
 use crate::sort::sort_descending;
 use crate::spot::verdicts::Aim;
 
-/// The mean and deviation of the priors on the curve's slope and offset. They take the scores for
-/// the log odds that they are meant to be, so that one yes among the lowest rows, which stands for
-/// many missed calls, cannot drag the threshold down to where false alarms rise fast.
+/// The mean and deviation of the priors on the curve's slope and offset. They assume that the
+/// scores are already log odds. Without them, one yes among the lowest rows, which has a large
+/// sampling weight, would drag the threshold down to where false alarms rise fast.
 const SLOPE_PRIOR: (f64, f64) = (1.0, 0.2);
 const OFFSET_PRIOR: (f64, f64) = (0.0, 1.0);
 const MIN_SLOPE: f64 = 0.2;
 
-/// A verdict, with the reported score that scorers which had not learned from it gave its sound.
+/// A verdict, with the held-out score of its sound.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct HeldOut {
     /// −∞ if the sound was no candidate.
@@ -61,8 +61,8 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
         }
     }));
     let threshold = match aim {
-        // In theory the best F1 lies a little lower, but the finished scorers have learned more than
-        // those that were tried, and score all like sounds higher.
+        // In theory F1 is best at a lower probability. But the final scorers are trained on more calls
+        // than the held-out ones were, and give all similar sounds higher scores.
         Aim::BestF1 => score_of(0.5),
         Aim::Precision(wanted) => {
             let enough = points.iter().filter(|point| point.precision >= wanted);

@@ -1,4 +1,4 @@
-//! Learns where each class lies among the embeddings, and how far the network is to be trusted on it.
+//! Learns each class's direction among the network's embeddings, and how much that may change a score.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -19,30 +19,33 @@ use crate::progress::Progress;
 use crate::sample::even_sample;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
-use crate::spot::decision::Scored;
+use crate::spot::candidates::Scored;
 
-/// The most calls of one class that the network hears.
+/// The most calls of one class that are embedded.
 const MAX_CALLS: usize = 100;
-/// The other sounds are so many invented songs, as many invented noises, and decoys of so many calls.
+/// The negative examples are `INVENTED` generated songs, as many generated noises, and
+/// `DECOY_SOURCES` of the calls played backwards.
 const INVENTED: usize = 32;
 const DECOY_SOURCES: usize = 4;
+/// Only events with at least this score are worth running the network on.
 const PROMISING_FROM: f64 = -5.0;
-/// The midpoint is this cosine, or so many deviations of the other sounds' if that is more.
+/// The change of score is halfway at this cosine, or at this many standard deviations of the
+/// negative examples' cosines if that is more.
 const MIDPOINT: f64 = 0.28;
 const MIDPOINT_DEVIATIONS: f64 = 1.5;
 const WIDTH: f64 = 0.1;
-/// The changes of score for a network that is trusted in full.
+/// The most that a score falls and rises, if the network separates the class well.
 const FALL: f64 = 6.0;
 const RISE: f64 = 2.0;
-/// The network is trusted in full if a held-out call is more like the class than this share of the
-/// other sounds, and not at all if it is only more so than half of them.
-const TRUSTED_FROM: f64 = 0.9;
+/// Those limits apply in full if the area under the ROC curve, of held-out calls against the negative
+/// examples, is at least this. They shrink to zero at an area of 0.5, which is chance.
+const FULL_TRUST_AUC: f64 = 0.9;
 
 /// A sound's class, its recording and its seconds.
 type Sound = (usize, usize, Range<f64>);
 
-/// The window around a sound.
-struct Heard {
+/// The embedding of the window around a sound.
+struct Embedded {
     class: usize,
     recording: usize,
     start: f64,
@@ -53,12 +56,12 @@ struct Heard {
 pub(in crate::spot) struct Learned {
     pub rescoring: Rescoring,
     front_end: FrontEnd,
-    heard: Vec<Heard>,
+    heard: Vec<Embedded>,
 }
 
 impl Learned {
-    /// Changes the scores of the events of each scene, which comes with the index of its recording,
-    /// as a network would that had not learned from that recording.
+    /// Rescores the events of each scene, which comes with the index of its recording. The classes'
+    /// directions leave that recording out, so that the new scores are held out too.
     pub fn rescore<'a>(
         &self,
         scenes: impl Iterator<Item = (usize, &'a mut Vec<Scored>)>,
@@ -84,7 +87,7 @@ impl Learned {
                 promising.push(event);
             }
         }
-        let heard = listen(network, self.front_end, recordings, &wanted, progress)?;
+        let heard = embed(network, self.front_end, recordings, &wanted, progress)?;
         for (event, sound) in promising.into_iter().zip(heard) {
             network.expect_length(&sound.description, centre.len())?;
             let direction = Calls::of(sound.class, &self.heard, centre).direction_without(&sound);
@@ -110,7 +113,7 @@ impl Rescoring {
             sampled.map(move |mark| (mark.class, recording, mark.segment.start..mark.segment.end))
         });
         let marks = Vec::from_iter(marks);
-        let heard = listen(network, front_end, recordings, &marks, progress)?;
+        let heard = embed(network, front_end, recordings, &marks, progress)?;
         let others = describe_others(network, front_end, recordings, &marks)?;
         for description in others
             .iter()
@@ -139,25 +142,25 @@ impl Rescoring {
 
 /// The calls of one class.
 struct Calls<'a> {
-    heard: Vec<&'a Heard>,
+    heard: Vec<&'a Embedded>,
     centre: &'a DMatrix<f32>,
 }
 
 impl<'a> Calls<'a> {
-    fn of(class: usize, all: &'a [Heard], centre: &'a DMatrix<f32>) -> Self {
+    fn of(class: usize, all: &'a [Embedded], centre: &'a DMatrix<f32>) -> Self {
         let heard = all.iter().filter(|call| call.class == class).collect();
         Self { heard, centre }
     }
 
     fn scorer(&self, others: &[DVector<f32>]) -> EmbeddingScorer {
-        let share_outranked = |call: &&Heard| {
+        let share_outranked = |call: &&Embedded| {
             let direction = self.direction_without(call);
             let own = centred(&call.description, self.centre).dot(&direction);
             let lower = others.iter().filter(|other| other.dot(&direction) < own);
             lower.count() as f64 / others.len() as f64
         };
-        let outranked = Moments::of(&Vec::from_iter(self.heard.iter().map(share_outranked))).mean;
-        let trust = ((outranked - 0.5) / (TRUSTED_FROM - 0.5)).clamp(0.0, 1.0);
+        let auc = Moments::of(&Vec::from_iter(self.heard.iter().map(share_outranked))).mean;
+        let trust = ((auc - 0.5) / (FULL_TRUST_AUC - 0.5)).clamp(0.0, 1.0);
         let direction = self
             .direction(|_| true)
             .unwrap_or_else(|| DVector::zeros(self.centre.len()));
@@ -171,9 +174,9 @@ impl<'a> Calls<'a> {
         }
     }
 
-    /// From the calls of other recordings; failing those, from the other half of the calls; and
-    /// from all if there is only one.
-    fn direction_without(&self, sound: &Heard) -> DVector<f32> {
+    /// The class's direction, from the calls of other recordings than `sound`'s. If there are none, it
+    /// is from the other half of the calls, or from the only call.
+    fn direction_without(&self, sound: &Embedded) -> DVector<f32> {
         let middle = self.heard[self.heard.len() / 2].start;
         (self.direction(|call| call.recording != sound.recording))
             .or_else(|| self.direction(|call| (call.start < middle) != (sound.start < middle)))
@@ -181,7 +184,7 @@ impl<'a> Calls<'a> {
             .unwrap_or_else(|| DVector::zeros(self.centre.len()))
     }
 
-    fn direction(&self, is_kept: impl Fn(&Heard) -> bool) -> Option<DVector<f32>> {
+    fn direction(&self, is_kept: impl Fn(&Embedded) -> bool) -> Option<DVector<f32>> {
         let kept = self.heard.iter().filter(|call| is_kept(call));
         let sum = kept
             .map(|call| centred(&call.description, self.centre))
@@ -190,17 +193,17 @@ impl<'a> Calls<'a> {
     }
 }
 
-/// The window around each sound. The sounds are in order of their recordings.
-fn listen(
+/// Embeds the window around each sound. The sounds are in order of their recordings.
+fn embed(
     network: &Network,
     front_end: FrontEnd,
     recordings: &[Annotated],
     sounds: &[Sound],
     progress: Progress<'_>,
-) -> Result<Vec<Heard>> {
+) -> Result<Vec<Embedded>> {
     let by_recording = Vec::from_iter(sounds.chunk_by(|one, other| one.1 == other.1));
     let stage = progress.stage("embeddings", by_recording.len());
-    let listen_to = |sounds: &&[Sound]| {
+    let embed_all = |sounds: &&[Sound]| {
         let (whole, info) = (&recordings[sounds[0].1], network.info());
         let (length, rate) = (info.window_samples as u64, info.sample_rate);
         let last = ((whole.seconds() * f64::from(rate)) as u64).saturating_sub(length);
@@ -212,14 +215,14 @@ fn listen(
             let description = network.describe(&reader.samples(first..first + length)?, front_end);
             described.insert(first, description.map_err(|error| whole.fault(error))?);
         }
-        stage.counted(Vec::from_iter(sounds.iter().map(|sound| Heard {
+        stage.counted(Vec::from_iter(sounds.iter().map(|sound| Embedded {
             class: sound.0,
             recording: sound.1,
             start: sound.2.start,
             description: described[&first_of(sound)].clone(),
         })))
     };
-    Ok(parallel::map(&by_recording, listen_to)?
+    Ok(parallel::map(&by_recording, embed_all)?
         .into_iter()
         .flatten()
         .collect())

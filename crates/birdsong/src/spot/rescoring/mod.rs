@@ -18,15 +18,15 @@ use crate::features::network::Network;
 #[derive(Clone, Debug)]
 pub(crate) struct Rescoring {
     pub network: Network,
-    /// The mean description of other sounds, as one column.
+    /// The mean embedding of the negative examples, as one column.
     pub centre: DMatrix<f32>,
-    /// The network hears no event that scores under this, which then loses the most that it can.
+    /// The network is not run on an event that scores under this. Such an event gets the full `fall`.
     pub promising_from: f64,
     /// One for each class.
     pub scorers: Vec<EmbeddingScorer>,
 }
 
-/// Turns the likeness of a window to a class's calls into a change of score.
+/// Turns the cosine between a window's embedding and a class's direction into a change of score.
 #[derive(Clone, Debug)]
 pub(crate) struct EmbeddingScorer {
     /// From the centre to the calls, as one column of unit length.

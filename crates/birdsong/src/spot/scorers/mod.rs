@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::sound::bands::Bands;
 use crate::sound::frame_buffer::FrameBuffer;
 
-/// What is measured of a candidate once, for all scorers.
+/// The measurements of a candidate. They are made once, and all scorers read them.
 #[derive(Clone, Debug)]
 pub(crate) struct Description {
     pub(super) candidate: Candidate,
@@ -56,28 +56,30 @@ impl Description {
     }
 }
 
-/// Descriptions to learn from.
+/// The training examples of one class's scorers.
 #[derive(Debug, Default)]
 pub(super) struct Examples<'a> {
     /// The marked calls, as they were recorded.
     pub marked: Vec<&'a Description>,
     /// The marked calls, altered and pasted among other sounds.
     pub pasted: Vec<&'a Description>,
-    /// Recorded sounds that are not calls.
-    pub heard: Vec<&'a Description>,
-    /// Generated sounds, decoys and pieces of calls.
+    /// Recorded sounds that are known not to be calls.
+    pub negatives: Vec<&'a Description>,
+    /// Unreviewed sounds that are presumed not to be calls. A few of them are.
+    pub presumed_negatives: Vec<&'a Description>,
+    /// Generated birds, calls distorted beyond their species, and fragments of calls.
     pub generated: Vec<&'a Description>,
 }
 
 /// Gives a candidate a finite score for one class: the higher, the more like its calls.
 ///
-/// The scale is the scorer's own. Fusion learns its weight from held-out calls.
+/// Each scorer has its own scale, so its weight in the fusion is fitted to held-out calls.
 #[derive(Clone, Debug)]
 pub(crate) enum CallScorer {
     Traits(TraitScorer),
     Templates(Templates),
     Network(NetworkScorer),
-    /// The class's share in the spotter's [`LocalScorer`](super::local::LocalScorer).
+    /// The class's score from the [`LocalScorer`](super::local::LocalScorer), which all classes share.
     Local,
     Retired(Arc<dyn RetiredScorer>),
 }
@@ -89,7 +91,7 @@ pub(crate) trait RetiredScorer: Any + Debug + Send + Sync {
 }
 
 impl CallScorer {
-    /// Checks it for a spectrogram of so many `bands`.
+    /// Checks that it can run on a spectrogram with this number of bands.
     pub(super) fn check(&self, bands: usize) -> Result<()> {
         match self {
             Self::Traits(scorer) => scorer.check(),

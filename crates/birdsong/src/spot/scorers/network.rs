@@ -1,8 +1,8 @@
 //! A small convolutional network, trained on pasted calls against other sounds.
 //!
 //! Filters run along a patch. Their outputs are averaged over the start, the middle and the end of
-//! the sound and over each side of it, and go with its traits through one hidden layer. Since it
-//! does not ask where exactly a piece lies, it carries over to calls that no template fits.
+//! the sound and over each side of it, and go with its traits through one hidden layer. The averaging
+//! ignores exact timing, so the network generalises to calls that no template fits.
 
 use std::ops::Range;
 
@@ -28,10 +28,11 @@ const BATCH: usize = 32;
 const BATCH_CALLS: usize = 8;
 const LEARNING_RATE: f32 = 0.01;
 const WEIGHT_DECAY: f32 = 0.1;
-/// The share of other sounds that are recorded ones. It grows as the root of their number.
-const HEARD_SHARE: f32 = 0.02;
-const MAX_HEARD_SHARE: f32 = 0.4;
-/// Half of the generated sounds are moved by up to this many bands, which makes more of them.
+/// The share of negative examples that are recorded rather than generated is this times the square
+/// root of the number of recorded ones, up to the maximum.
+const RECORDED_SHARE: f32 = 0.02;
+const MAX_RECORDED_SHARE: f32 = 0.4;
+/// Half of the generated sounds are transposed by up to this many bands, as data augmentation.
 const MAX_SHIFT: usize = 6;
 
 /// Weights with a row for each output, and a bias.
@@ -49,7 +50,7 @@ impl Layer {
         }
     }
 
-    /// The outputs for each column of `inputs`, none of them under `least`.
+    /// The outputs for each column of `inputs`, clamped from below at `least`. A `least` of 0 is a ReLU.
     fn apply(&self, inputs: &DMatrix<f32>, least: f32) -> DMatrix<f32> {
         let mut outputs = &self.weights * inputs;
         for column in outputs.as_mut_slice().chunks_mut(self.bias.len()) {
@@ -81,13 +82,13 @@ pub(crate) struct NetworkScorer {
     pub bands: Range<usize>,
     /// The calls' mean traits.
     pub centre: Traits,
-    /// The deviations in which traits are measured from there.
+    /// A trait's distance from the centre is divided by its standard deviation here.
     pub deviations: Traits,
     /// The filters, the hidden layer and the output.
     pub layers: [Layer; 3],
 }
 
-/// What each layer is given for some sounds, and their log odds.
+/// A forward pass over a batch: each layer's inputs, which backpropagation needs, and the log odds.
 struct Pass {
     inputs: [DMatrix<f32>; 3],
     filtered: DMatrix<f32>,
@@ -112,8 +113,9 @@ impl NetworkScorer {
             layers: shapes(&seen).map(|(outputs, inputs)| Layer::random(outputs, inputs, &mut rng)),
             bands: seen,
         };
-        if examples.heard.is_empty() && examples.generated.is_empty() {
-            // With nothing to tell the calls from, it has nothing to say.
+        let recorded = [&examples.negatives[..], &examples.presumed_negatives].concat();
+        if recorded.is_empty() && examples.generated.is_empty() {
+            // Without negative examples nothing can be learned, so every sound gets a score of zero.
             network.layers[2].weights.fill(0.0);
             return network;
         }
@@ -121,7 +123,7 @@ impl NetworkScorer {
         for step in 0..steps {
             let draw = |index: usize| match index < BATCH_CALLS {
                 true => calls[rng.below(calls.len())].clone(),
-                false => other_sound(examples, bands, &mut rng),
+                false => draw_negative(&recorded, &examples.generated, bands, &mut rng),
             };
             let batch = Vec::from_iter((0..BATCH).map(draw));
             let gradients = network.gradients(&batch, BATCH_CALLS);
@@ -131,7 +133,7 @@ impl NetworkScorer {
         network
     }
 
-    /// Checks it for a spectrogram of so many `bands`.
+    /// Checks that it can run on a spectrogram with this number of bands.
     pub fn check(&self, bands: usize) -> Result<()> {
         check_bands(&self.bands, bands)?;
         for (Layer { weights, bias }, (outputs, inputs)) in
@@ -175,7 +177,8 @@ impl NetworkScorer {
         }
     }
 
-    /// Each is kept within bounds, so that a sound unlike any in training cannot score wildly.
+    /// The traits, the length and the level as inputs. Each is clamped, so that a sound unlike any in
+    /// training cannot get an extreme score.
     fn extras(&self, sound: &Description) -> impl Iterator<Item = f32> {
         let traits = (0..TRAITS.len()).map(|index| {
             let deviations = (sound.traits[index] - self.centre[index]) / self.deviations[index];
@@ -185,7 +188,7 @@ impl NetworkScorer {
         traits.chain([sound.log_length.clamp(-3.0, 3.0), level])
     }
 
-    /// Of the mean cross-entropy over `sounds`, of which the first `calls` are calls.
+    /// The gradient of the mean cross-entropy over `sounds`, of which the first `calls` are calls.
     fn gradients(&self, sounds: &[Description], calls: usize) -> [Layer; 3] {
         let Pass {
             inputs: [windows, pooled, hidden],
@@ -197,7 +200,7 @@ impl NetworkScorer {
             (probability - f32::from(index < calls)) / sounds.len() as f32
         });
         let mut hidden_errors = self.layers[2].weights.transpose() * &output_errors;
-        keep_active(&mut hidden_errors, &hidden);
+        through_relu(&mut hidden_errors, &hidden);
         let pooled_errors = self.layers[1].weights.transpose() * &hidden_errors;
         let (spreading, mut filter_errors) =
             (pooling().transpose(), Vec::with_capacity(filtered.len()));
@@ -206,7 +209,7 @@ impl NetworkScorer {
             filter_errors.extend_from_slice((errors * &spreading).as_slice());
         }
         let mut filter_errors = DMatrix::from_vec(FILTERS, filtered.ncols(), filter_errors);
-        keep_active(&mut filter_errors, &filtered);
+        through_relu(&mut filter_errors, &filtered);
         [
             Layer::gradient(&windows, &filter_errors),
             Layer::gradient(&pooled, &hidden_errors),
@@ -246,18 +249,22 @@ fn pooling() -> DMatrix<f32> {
     shares
 }
 
-/// An error passes back only through a unit that was on.
-fn keep_active(errors: &mut DMatrix<f32>, outputs: &DMatrix<f32>) {
+/// Backpropagates through a ReLU: the error is zero wherever the output was.
+fn through_relu(errors: &mut DMatrix<f32>, outputs: &DMatrix<f32>) {
     for (error, &output) in errors.as_mut_slice().iter_mut().zip(outputs.as_slice()) {
         *error *= f32::from(output > 0.0);
     }
 }
 
-fn other_sound(examples: &Examples<'_>, bands: &Bands, rng: &mut Rng) -> Description {
-    let (heard, generated) = (&examples.heard, &examples.generated);
-    let heard_share = (HEARD_SHARE * (heard.len() as f32).sqrt()).min(MAX_HEARD_SHARE);
-    if generated.is_empty() || rng.chance(heard_share) {
-        return heard[rng.below(heard.len())].clone();
+fn draw_negative(
+    recorded: &[&Description],
+    generated: &[&Description],
+    bands: &Bands,
+    rng: &mut Rng,
+) -> Description {
+    let recorded_share = (RECORDED_SHARE * (recorded.len() as f32).sqrt()).min(MAX_RECORDED_SHARE);
+    if generated.is_empty() || rng.chance(recorded_share) {
+        return recorded[rng.below(recorded.len())].clone();
     }
     let mut sound = generated[rng.below(generated.len())].clone();
     if rng.chance(0.5) {
@@ -300,7 +307,7 @@ impl Adam {
         let weights = layers.iter_mut().flat_map(Layer::values);
         let gradients = gradients.iter_mut().flat_map(Layer::values);
         for ((weight, gradient), [mean, square]) in weights.zip(gradients).zip(&mut self.moments) {
-            // The constant keeps the moments of a unit that is off out of the denormal numbers.
+            // Without the constant, an inactive unit's moments would decay into slow denormal numbers.
             let gradient = *gradient + 1e-15;
             *mean = first * *mean + (1.0 - first) * gradient;
             *square = second * *square + (1.0 - second) * gradient * gradient;

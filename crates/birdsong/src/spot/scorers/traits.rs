@@ -1,22 +1,22 @@
-//! Scores a candidate's traits: the marked calls against any other sound.
+//! Scores a candidate's traits by a likelihood ratio of two kernel density estimates.
 
 use crate::error::{Result, check_range};
 use crate::spot::traits::{TRAITS, Traits};
 
 /// The most exemplars of either kind.
 const MAX_EXEMPLARS: usize = 10_000;
-/// Other sounds reach the scorer only if they are somewhat like the class, so their centre is moved
-/// to within this many deviations of its own.
+/// Only sounds that are somewhat like the class become candidates. So the centre of the density of all
+/// birds is moved to within this many standard deviations of the class's mean.
 const FARTHEST_CENTRE: f64 = 1.5;
 
-/// A sound that was heard in training.
+/// A training example, which is the centre of one kernel.
 #[derive(Clone, Debug)]
 pub(crate) struct Exemplar {
     pub traits: Traits,
     pub weight: f32,
 }
 
-/// Two densities over traits, each a sum of kernels.
+/// The density of the traits among calls, and that among other sounds.
 #[derive(Clone, Debug)]
 pub(crate) struct TraitScorer {
     /// The marked calls. Their weights add up to one.
@@ -85,32 +85,45 @@ impl TraitScorer {
 
     /// The logarithm of how much likelier the traits are for a call than for any other sound.
     pub fn score(&self, traits: &Traits) -> f64 {
-        let birds = kernel(traits, &self.birds_centre, |index| self.among_birds[index]);
-        (self.density(&self.calls, traits) / (birds + self.density(&self.others, traits))).ln()
-    }
-
-    fn density(&self, exemplars: &[Exemplar], traits: &Traits) -> f64 {
-        let near = |exemplar: &Exemplar| {
-            let within = |width: f64| {
-                kernel(traits, &exemplar.traits, |index| {
-                    width * self.within_species[index]
-                })
+        let birds = Kernel::new(self.among_birds).at(traits, &self.birds_centre);
+        let wide = Kernel::new(self.within_species);
+        let close = Kernel::new(self.within_species.map(|width| self.close_width * width));
+        let density = |exemplars: &[Exemplar]| -> f64 {
+            let near = |exemplar: &Exemplar| {
+                let [close, wide] = [&close, &wide].map(|one| one.at(traits, &exemplar.traits));
+                f64::from(exemplar.weight)
+                    * (self.close_share * close + (1.0 - self.close_share) * wide)
             };
-            let close = self.close_share;
-            f64::from(exemplar.weight)
-                * (close * within(self.close_width) + (1.0 - close) * within(1.0))
+            exemplars.iter().map(near).sum()
         };
-        exemplars.iter().map(near).sum()
+        (density(&self.calls) / (birds + density(&self.others))).ln()
     }
 }
 
-/// A product of Student's t densities with five degrees of freedom, but for a constant. Their
-/// tails let a call survive one spoilt trait.
-fn kernel(traits: &Traits, centre: &Traits, width: impl Fn(usize) -> f64) -> f64 {
-    let (mut distance, mut volume) = (1.0, 1.0);
-    for (index, (value, centre)) in traits.iter().zip(centre).enumerate() {
-        distance *= 1.0 + (f64::from(value - centre) / width(index)).powi(2) / 5.0;
-        volume *= width(index);
+/// A product of Student's t densities with five degrees of freedom, up to a constant factor. Their
+/// heavy tails keep one badly measured trait from ruling out a call.
+struct Kernel {
+    /// For each trait, one over five times its squared width.
+    precisions: [f64; TRAITS.len()],
+    peak: f64,
+}
+
+impl Kernel {
+    fn new(widths: [f64; TRAITS.len()]) -> Self {
+        Self {
+            precisions: widths.map(|width| (5.0 * width * width).recip()),
+            peak: widths.iter().product::<f64>().recip(),
+        }
     }
-    distance.powi(-3) / volume
+
+    #[inline(always)]
+    fn at(&self, traits: &Traits, centre: &Traits) -> f64 {
+        // Two running products, which the compiler keeps in one vector.
+        let mut products = [1.0; 2];
+        for index in 0..TRAITS.len() {
+            let distance = f64::from(traits[index] - centre[index]);
+            products[index % 2] *= 1.0 + distance * distance * self.precisions[index];
+        }
+        self.peak / (products[0] * products[1]).powi(3)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch, f32x4, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::sound::bands::{mean_ratios, used_bands};
@@ -80,7 +80,7 @@ impl Grid {
 pub(super) struct CoarseSpectrogram {
     pub values: Vec<f32>,
     width: usize,
-    /// Of each step's values, and of their squares.
+    /// The sum of each step's values, and the sum of their squares.
     sums: Vec<[f32; 2]>,
 }
 
@@ -91,7 +91,7 @@ pub(super) struct Fit {
     pub correlation: f32,
     /// The spectrogram's step under the template's middle one.
     pub step: usize,
-    /// The spectrogram's value under the template's first.
+    /// The index of the spectrogram's value that lies under the template's first.
     pub first: usize,
 }
 
@@ -147,22 +147,28 @@ impl CoarseSpectrogram {
 /// The largest dot product of `template` with a stretch of `values`, and where that starts. The
 /// lanes are summed in one order on every processor.
 #[simd]
-fn best_product<S: Simd>(_: S, template: &[f32], values: &[f32]) -> (f32, usize) {
+fn best_product<S: Simd>(simd: S, template: &[f32], values: &[f32]) -> (f32, usize) {
     let (whole, rest) = template.as_chunks::<32>();
     let mut best = (f32::MIN, 0);
     for (offset, window) in values.windows(template.len()).enumerate() {
         let (other_whole, other_rest) = window.as_chunks::<32>();
-        let mut lanes = [0.0; 32];
+        let mut sums = [f32x16::splat(simd, 0.0); 2];
         for (a, b) in whole.iter().zip(other_whole) {
-            for lane in 0..32 {
-                lanes[lane] += a[lane] * b[lane];
-            }
+            sums[0] += f32x16::from_slice(simd, &a[..16]) * f32x16::from_slice(simd, &b[..16]);
+            sums[1] += f32x16::from_slice(simd, &a[16..]) * f32x16::from_slice(simd, &b[16..]);
         }
-        for ((lane, a), b) in lanes.iter_mut().zip(rest).zip(other_rest) {
-            *lane += a * b;
+        let (low, high) = (sums[0] + sums[1]).split();
+        let (low, high) = (low + high).split();
+        let ((rest, last), (other_rest, other_last)) =
+            (rest.as_chunks::<4>(), other_rest.as_chunks::<4>());
+        let mut sum = low + high;
+        for (a, b) in rest.iter().zip(other_rest) {
+            sum += f32x4::from_slice(simd, a) * f32x4::from_slice(simd, b);
         }
-        let fold = |at: usize| (lanes[at] + lanes[at + 8]) + (lanes[at + 16] + lanes[at + 24]);
-        let product: f32 = (0..8).map(fold).sum();
+        let mut product = (sum[0] + sum[1]) + (sum[2] + sum[3]);
+        for (a, b) in last.iter().zip(other_last) {
+            product += a * b;
+        }
         if product > best.0 {
             best = (product, offset);
         }

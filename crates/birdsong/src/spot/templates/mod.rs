@@ -32,7 +32,7 @@ const BEST_TEMPLATES: usize = 3;
 const FULL_LENGTH_SHARE: f32 = 0.6;
 const MIN_LENGTH_SHARE: f32 = 1.0 / 3.0;
 
-/// A call with a margin on each side, less its mean and of unit length.
+/// A call's coarse spectrogram with a margin on each side, scaled to a mean of zero and a norm of one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Template {
     /// An odd number of the grid's steps.
@@ -96,8 +96,8 @@ impl Template {
         }
     }
 
-    /// The median of the calls most like it, itself among them, which has less of their noise and
-    /// of other birds.
+    /// The pointwise median of this call and those most like it. That removes much of the noise, and
+    /// any other bird that is in only one of them.
     fn consensus(&self, grid: &Grid, calls: &[&Template]) -> Self {
         let mut alike = Vec::from_iter(calls.iter().map(|other| self.aligned(grid, other)));
         sort_descending(&mut alike, |other| other.correlation.into());
@@ -138,7 +138,7 @@ fn standardised(mut values: Vec<f32>) -> Vec<f32> {
 pub(crate) struct Templates {
     grid: Grid,
     templates: Vec<Template>,
-    /// Each at the other tempos.
+    /// Each template at the tempos of `STRETCHES`.
     stretched: Vec<[Template; 2]>,
 }
 
@@ -175,7 +175,7 @@ impl Templates {
         })
     }
 
-    /// Chooses calls one by one, so that each adds most to how well the chosen stand for all.
+    /// Chooses templates greedily, to maximise the sum over all calls of their best correlation with one.
     pub fn choose(grid: &Grid, calls: &[&Template]) -> Result<Self> {
         let step = calls.len().div_ceil(MAX_COMPARED).max(1);
         let calls = Vec::from_iter(calls.iter().copied().step_by(step));
@@ -205,7 +205,7 @@ impl Templates {
         Self::new(grid.clone(), templates.collect())
     }
 
-    /// Checks that they lie within a spectrogram of so many `bands`.
+    /// Checks that they lie within a spectrogram with this number of bands.
     pub fn check(&self, bands: usize) -> Result<()> {
         let end = self.grid.first_band.saturating_add(self.grid.width());
         check_range("the templates' last band", end, 0..=bands)

@@ -7,8 +7,8 @@ use super::{Template, Templates};
 use crate::sound::frame_buffer::FrameBuffer;
 use crate::spot::local::Gate;
 
-/// How many of the templates search, and by how many bands they are moved up and down.
-const SEARCHERS: usize = 6;
+/// How many of the templates are slid along the stream, and by how many bands they are transposed.
+const SEARCH_TEMPLATES: usize = 6;
 const SHIFT: usize = 1;
 /// A candidate is proposed from this correlation.
 const MIN_CORRELATION: f32 = 0.3;
@@ -29,7 +29,7 @@ impl TemplateSearch {
     /// A search from the frame `origin` on.
     pub fn new(all: &Templates, origin: u64) -> Self {
         let grid = &all.grid;
-        let templates = Vec::from_iter(all.templates.iter().take(SEARCHERS).cloned());
+        let templates = Vec::from_iter(all.templates.iter().take(SEARCH_TEMPLATES).cloned());
         let reach = templates.iter().map(|template| template.reach(grid)).max();
         Self {
             grid: grid.clone(),
@@ -45,7 +45,7 @@ impl TemplateSearch {
         self.next_peak.saturating_sub(self.reach + 1) * self.grid.step
     }
 
-    /// Goes on through the frames heard, and returns the candidates that are certain.
+    /// Searches the frames that are new in `heard`, and returns the candidates that are certain.
     pub fn advance(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Vec<Range<u64>> {
         let end = (heard.frames().end / self.grid.step).saturating_sub(self.reach + 1);
         let end = end.min(gate.known() / self.grid.step);
@@ -53,14 +53,14 @@ impl TemplateSearch {
         self.peaks(heard, end.saturating_sub(self.reach))
     }
 
-    /// Goes on to the last frame heard, and returns the remaining candidates.
+    /// Searches to the end of the stream, and returns the remaining candidates.
     pub fn finish(&mut self, heard: &FrameBuffer, gate: Gate<'_>) -> Vec<Range<u64>> {
         let end = heard.frames().end / self.grid.step;
         self.correlate(heard, gate, end);
         self.peaks(heard, end)
     }
 
-    /// Extends the trace to the step `end`. Where the gate is shut, nothing correlates.
+    /// Extends the trace to the step `end`. Where the gate is closed, the correlation is zero.
     fn correlate(&mut self, heard: &FrameBuffer, gate: Gate<'_>, end: u64) {
         let frames = self.grid.step;
         let is_open = |step: u64| gate.is_open(step * frames..step * frames + 1);

@@ -1,4 +1,4 @@
-//! All the sound that the classes learn from and are tried on: the user's, and a simulation.
+//! All the sound that the classes are trained and tested on: the user's recordings, and a simulation.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use super::calls::MarkedCalls;
 use super::folds::Folds;
 use super::local::LocalFits;
 use super::scenes::Scene;
-use super::searched::Truth;
+use super::truth::Truth;
 use crate::augment::survey::{Simulated, Simulator, white_noise};
 use crate::corpus::annotated::Annotated;
 use crate::error::Result;
@@ -20,33 +20,33 @@ use crate::spot::local::{LocalScorer, Trace};
 
 /// A simulated scene has at least this many frames: 10 s for a bird.
 const SCENE_FRAMES: usize = 1250;
-/// The shares of the simulation: other sounds to learn from and to be tried on, and calls.
-const LEARNED_SHARE: f32 = 0.4;
-const TRIED_SHARE: f32 = 0.3;
+/// The shares of the simulation: generated birds for training, the same for testing, and pasted calls.
+const TRAINING_SHARE: f32 = 0.4;
+const TESTING_SHARE: f32 = 0.3;
 const CALLS_SHARE: f32 = 0.3;
-/// Beyond so many classes, each gets less of the simulation for its own scorers. The shared scorer
-/// then knows more, and theirs add less.
+/// With more classes than this, each gets less simulation for its own scorers. The shared scorer then
+/// has more negative examples, and a class's own scorers matter less.
 const FEW_CLASSES: f32 = 3.0;
 
-pub(super) struct Survey<'a> {
+pub(super) struct TrainingData<'a> {
     pub recordings: &'a [Annotated],
     pub bands: &'a Bands,
     pub folds: Folds,
     pub progress: Progress<'a>,
     /// For each class.
     pub marked: Vec<MarkedCalls>,
-    /// Each with its trace, from discriminants that have not learned from it.
+    /// The recorded scenes, each with its held-out local scores.
     pub recorded: Vec<(Scene<'a>, Trace)>,
-    /// Other sounds, drawn near each class in turn. All classes share them.
+    /// Scenes of generated birds, each near the pitch of one class. All classes use all of them.
     pub generated: Vec<(FrameBuffer, Trace)>,
-    /// So many of those are learned from, and the rest are tests.
-    pub generated_to_learn: usize,
-    /// What a class has of the simulation for its own calls and scorers.
+    /// This many of those, from the first, are for training, and the rest for testing.
+    pub generated_for_training: usize,
+    /// The minutes of simulation for one class's own scorers.
     pub minutes_per_class: f32,
     noise: DMatrix<f32>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> TrainingData<'a> {
     /// Also trains the scorer that the classes share.
     pub fn new(
         recordings: &'a [Annotated],
@@ -59,23 +59,23 @@ impl<'a> Survey<'a> {
     ) -> Result<(Self, LocalScorer)> {
         let gather =
             |class: usize| MarkedCalls::gather(&scenes, class, &labels[class], &folds, bands);
-        let mut survey = Self {
+        let mut data = Self {
             marked: parallel::map_indices(labels.len(), gather)?,
             minutes_per_class: minutes * (FEW_CLASSES / labels.len() as f32).min(1.0).sqrt(),
             noise: white_noise(bands)?,
             recorded: Vec::new(),
             generated: Vec::new(),
-            generated_to_learn: 0,
+            generated_for_training: 0,
             recordings,
             bands,
             folds,
             progress,
         };
-        let [learned, tried] = [LEARNED_SHARE, TRIED_SHARE]
-            .map(|share| survey.scene_count(share * minutes, 0..labels.len()));
-        let generated = parallel::map_indices(learned + tried, |index| {
+        let [learned, tested] = [TRAINING_SHARE, TESTING_SHARE]
+            .map(|share| data.scene_count(share * minutes, 0..labels.len()));
+        let generated = parallel::map_indices(learned + tested, |index| {
             progress.check()?;
-            let (simulator, frames) = survey.simulator(index % labels.len());
+            let (simulator, frames) = data.simulator(index % labels.len());
             Ok(simulator.other_sounds(frames, index as u64))
         })?;
 
@@ -84,20 +84,20 @@ impl<'a> Survey<'a> {
             &scenes,
             &generated[..learned],
             labels.len(),
-            &survey.folds,
+            &data.folds,
             progress,
         )?;
         let traces = parallel::map(&scenes, |scene| {
             progress.check()?;
             Ok(local.trace(&scene.heard, |frames| {
-                survey.folds.at(scene.recording, frames)
+                data.folds.at(scene.recording, frames)
             }))
         })?;
-        survey.recorded = scenes.into_iter().zip(traces).collect();
+        data.recorded = scenes.into_iter().zip(traces).collect();
         let traces = parallel::map(&generated, |heard| Ok(local.trace(heard, |_| None)))?;
-        survey.generated = generated.into_iter().zip(traces).collect();
-        survey.generated_to_learn = learned;
-        Ok((survey, local.scorer))
+        data.generated = generated.into_iter().zip(traces).collect();
+        data.generated_for_training = learned;
+        Ok((data, local.scorer))
     }
 
     pub fn truth(&self, scene: &Scene<'_>, class: usize, frames: &Range<u64>) -> Truth {
@@ -109,8 +109,8 @@ impl<'a> Survey<'a> {
         )
     }
 
-    /// What `keep` makes of each scene of a class's pasted calls. Each recording has its turn,
-    /// however few its marks.
+    /// Simulates scenes with a class's calls pasted in, and maps each by `keep`. The scenes are shared
+    /// equally among the recordings, however few marks one has.
     pub fn with_pasted_calls<T: Send>(
         &self,
         class: usize,
@@ -126,7 +126,7 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// With the frames of one of its scenes.
+    /// A class's simulator, and the length of its scenes in frames.
     fn simulator(&self, class: usize) -> (Simulator<'_>, usize) {
         let MarkedCalls {
             outline, specimens, ..
@@ -144,7 +144,7 @@ impl<'a> Survey<'a> {
 
     /// How many scenes of these classes, taken in turn, make up so many minutes.
     fn scene_count(&self, minutes: f32, classes: Range<usize>) -> usize {
-        // Long calls need more sound to give enough examples, but get no more than thrice as much.
+        // Long calls need more sound to give enough examples, but get at most three times as much.
         let counted = classes
             .clone()
             .map(|class| SCENE_FRAMES.max(self.simulator(class).1 / 3));
