@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -35,15 +36,16 @@ def sounds(folder: Path) -> list[Path]:
 
 def joined_song(folder: Path, minutes: float, target: Path) -> Path:
     """A bird's recordings end to end, again and again, with their labels."""
-    takes = [(path, *soundfile.read(path, dtype="int16")) for path in sounds(folder)]
-    rate, samples, rows, seconds = takes[0][2], [], [], 0.0
-    while seconds < 60 * minutes:
-        path, take, _ = takes[len(samples) % len(takes)]
+    samples, rows, seconds = [], [], 0.0
+    for path in cycle(sounds(folder)):
+        take, rate = soundfile.read(path, dtype="int16")
         for row in path.with_suffix(".txt").read_text().splitlines():
             start, end, label = row.split("\t")
             rows.append(f"{float(start) + seconds}\t{float(end) + seconds}\t{label}\n")
         samples.append(take)
         seconds += len(take) / rate
+        if seconds >= 60 * minutes:
+            break
     target.parent.mkdir(parents=True)
     soundfile.write(target, np.concatenate(samples), rate)
     target.with_suffix(".txt").write_text("".join(rows))

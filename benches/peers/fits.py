@@ -57,10 +57,16 @@ HMMLEARN: dict[str, tuple[Callable[..., Any], int, dict[str, Any]]] = {
     "bernoulli": (hmm.CategoricalHMM, 3, {}),
     "normal": (hmm.GaussianHMM, 3, {}),
     "surplus": (hmm.GaussianHMM, 4, {}),
+    "short": (hmm.GaussianHMM, 3, {}),
 }
 # In these cases the first state never leads to the last.
 ONE_ARC_ZERO = {"gaussian-4", "gaussian-32", "crowded-32", "levels-32"}
-MHSMM = {"hsmm-poisson": "poisson", "hsmm-cut-off": "poisson", "hsmm-gamma": "gamma"}
+MHSMM = {
+    "hsmm-poisson": "poisson",
+    "hsmm-cut-off": "poisson",
+    "hsmm-gamma": "gamma",
+    "hsmm-short": "gamma",
+}
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,8 @@ def test_spot_after_training_on_label_files(tmp_path):
     (tmp_path / "dusk.txt").write_text(
         "".join(f"{start}\t{end}\t{label}\n" for start, end, label in marks)
     )
+    with pytest.raises(ValueError, match='has the label "raise"'):
+        birdsong.train(tmp_path, "spot", labels=["rise", "raise"])
     model = birdsong.train(tmp_path, "spot", simulate=2)
     samples, marks = song(["rise", "fall", "rise"], 9, gap=1.5)
     events = model.spot([(samples, RATE)])

@@ -21,7 +21,7 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 const CASES: &str = "gaussian gaussian-4 gaussian-32 crowded-32 levels-32 poisson categorical full tied spherical \
     mixture regression negative-binomial bernoulli gamma zero-inflated-gamma log-normal normal \
     student-t von-mises binomial beta weibull wrapped-cauchy zero-inflated-poisson log-linear \
-    product covariate surplus hsmm-poisson hsmm-gamma hsmm-cut-off \
+    product covariate surplus short hsmm-short hsmm-poisson hsmm-gamma hsmm-cut-off \
     hsmm-negative-binomial hsmm-log-normal hsmm-self-loop hsmm-pmf hsmm-gaussian hsmm-csdm \
     hsmm-extended-csdm";
 
@@ -196,6 +196,7 @@ impl Bench {
         let angle = |x: f64| VonMises { mean: 2.0 * x - 4.0, concentration: 1.0 + x };
         match case {
             "gaussian" => self.diagonal(1, 2, FRAMES, false),
+            "short" => self.diagonal(1, 3, 500, false),
             "gaussian-4" => self.diagonal(1, 4, 100_000, true),
             "gaussian-32" => self.diagonal(8, 32, FRAMES, true),
             "crowded-32" => self.diagonal(4, 32, FRAMES, true),
@@ -254,6 +255,7 @@ impl Bench {
             "hsmm-poisson" => self.semi_markov([1, FRAMES], Duration::poisson),
             "hsmm-cut-off" => self.semi_markov([200, 80], Duration::poisson),
             "hsmm-gamma" => self.semi_markov(VISITS, |mean| Duration::gamma(mean, Sigma(0.4 * mean))),
+            "hsmm-short" => self.semi_markov([1, 1000], |mean| Duration::gamma(mean, Sigma(0.4 * mean))),
             "hsmm-negative-binomial" => self.semi_markov(VISITS, |mean| Duration::negative_binomial(mean, Sigma(0.5 * mean))),
             "hsmm-log-normal" => self.semi_markov(VISITS, |mean| Duration::log_normal(mean, Sigma(0.3 * mean))),
             "hsmm-self-loop" => self.semi_markov(VISITS, Duration::self_loop),

@@ -113,6 +113,10 @@ pub fn train_on_folder(
     let trained = run_job(py, &progress, |progress| {
         let layout = Layout::of(&folder.path, settings.task()?, &options);
         let mut corpus = layout.read(&folder.path, &options, progress, &mut report)?;
+        if let Some(label) = layout.unused_label(&options, &corpus) {
+            let why = format!("no training recording has the label {label:?}");
+            return Err(Failure::value(why));
+        }
         settings.train(&mut corpus, progress, &mut report.warnings)
     });
     notes.warn(report.warnings);

@@ -231,6 +231,15 @@ fn bands_outside(
     Ok(sums.iter().map(sound_beyond).collect())
 }
 
+/// A call's estimated band, widened by a factor of 1.5 on each side to take in its fainter parts.
+pub(crate) fn with_margin(band: Band) -> Band {
+    const MARGIN: f64 = 1.5;
+    Band {
+        low_hz: band.low_hz / MARGIN,
+        high_hz: band.high_hz * MARGIN,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -8,6 +8,7 @@ use birdsong_io::{Band, Segment};
 use nalgebra::{DMatrix, DVector};
 
 use super::Corpus;
+use super::audibility::with_margin;
 use crate::error::Result;
 use crate::parallel;
 use crate::quantile::quantile;
@@ -26,8 +27,6 @@ const NOISE_DB: f32 = 5.0;
 const FAINT_DB: f32 = 10.0;
 /// A partial's level follows the call's at least this closely.
 const MIN_CORRELATION: f32 = 0.6;
-/// The call's bands are widened by this factor, for its fainter parts.
-const BAND_MARGIN: f64 = 1.5;
 
 impl Corpus {
     /// Takes each example without marks as one cut-out call, and marks it without its quiet ends, so
@@ -144,10 +143,10 @@ fn call_in(clip: &Recording, label: &str, bands: &Bands) -> Result<(Segment, f32
     let spread = SMOOTHING.min(frames.len().saturating_sub(1) / 2);
     let [start, end] =
         [frames.start + spread, frames.end - spread].map(|frame| frame as f64 / bands.frame_rate());
-    let band = Band {
-        low_hz: f64::from(bands.centres_hz[own.start]) / BAND_MARGIN,
-        high_hz: f64::from(bands.centres_hz[own.end - 1]) * BAND_MARGIN,
-    };
+    let band = with_margin(Band {
+        low_hz: bands.centres_hz[own.start].into(),
+        high_hz: bands.centres_hz[own.end - 1].into(),
+    });
     let mark = Segment {
         band: Some(band),
         ..Segment::new(start, end.min(clip.seconds()), label)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use birdsong_io::{LabelFinder, LabelOptions, RecordingPath, find_recordings};
+use birdsong_io::{LabelFinder, LabelOptions, RecordingPath, find_recordings, normalised};
 
 use crate::corpus::Corpus;
 use crate::corpus::load::{CorpusOptions, LoadReport};
@@ -53,6 +53,17 @@ impl Layout {
         } else {
             Self::Folders
         }
+    }
+
+    /// One of [`CorpusOptions::labels`] that no recording of `corpus` has, if labels are the classes.
+    /// In a training folder that is most likely a typing mistake, which would lose a class.
+    pub fn unused_label(self, options: &CorpusOptions, corpus: &Corpus) -> Option<String> {
+        let names_a_class = |label: &String| {
+            (corpus.classes().iter())
+                .any(|class| label == class || label.starts_with(&format!("{class}=")))
+        };
+        let mut labels = options.labels.iter().map(|label| normalised(label));
+        labels.find(|label| self == Self::Labels && !names_a_class(label))
     }
 
     /// Reads a folder that is laid out in this way.

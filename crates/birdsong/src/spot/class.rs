@@ -19,7 +19,7 @@ pub(crate) struct Class {
     /// Frames from a decoded sound's start and end to where they were marked.
     pub shifts: [f64; 2],
     pub scorers: Vec<CallScorer>,
-    pub fusion: Fusion,
+    pub fusion: ScoreFusion,
     /// Whether its events carry their frequencies.
     pub gives_bands: bool,
     pub expectation: Option<Expectation>,
@@ -27,12 +27,13 @@ pub(crate) struct Class {
 
 /// Turns the scorers' scores into an event's score.
 #[derive(Clone, Debug)]
-pub(crate) struct Fusion {
+pub(crate) struct ScoreFusion {
     /// One for each scorer.
     pub weights: Vec<f64>,
     /// Two candidates are one sound if they overlap by more than this share of the shorter.
     pub rival_share: f64,
     /// How far a fused score is pulled towards those of the neighbouring sounds, from 0 to 1.
+    /// Model files know the neighbours as its company.
     pub company_weight: f64,
     /// The fused score that is reported as zero.
     pub threshold: f64,
@@ -40,7 +41,7 @@ pub(crate) struct Fusion {
     pub unit: f64,
 }
 
-impl Fusion {
+impl ScoreFusion {
     pub(super) fn fused(&self, scores: impl IntoIterator<Item = f64>) -> f64 {
         let weighted = scores.into_iter().zip(&self.weights);
         weighted.map(|(score, weight)| weight * score).sum()

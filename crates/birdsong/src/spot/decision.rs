@@ -4,7 +4,7 @@
 use birdsong_io::Band;
 
 use super::candidates::Scored;
-use super::class::Fusion;
+use super::class::ScoreFusion;
 use super::neighbours::{Neighbourhood, Placed, shared_frames};
 use crate::learn::logistic::log_sum_exp;
 
@@ -28,7 +28,7 @@ pub(super) struct Decision {
 }
 
 impl Decision {
-    pub fn new(fusion: &Fusion) -> Self {
+    pub fn new(fusion: &ScoreFusion) -> Self {
         Self {
             company_weight: fusion.company_weight,
             rival_share: fusion.rival_share,

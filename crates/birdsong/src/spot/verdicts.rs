@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use birdsong_io::{Band, Presence, Segment};
+use birdsong_io::{Presence, Segment};
 
 use super::{Spotter, SpotterSettings};
 use crate::batch::table::sites::Sites;
 use crate::corpus::annotated::Annotated;
+use crate::corpus::audibility::with_margin;
 use crate::corpus::locator::{Known, Locator, name_of};
 use crate::corpus::marks;
 use crate::corpus::verdicts::Verdict;
@@ -22,7 +23,6 @@ use crate::sound::source::Source;
 
 /// The most noes that are trained on, since the sound around each is held in memory.
 const MAX_NOES: usize = 1000;
-const BAND_MARGIN: f64 = 1.5;
 
 /// What the threshold is set for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -249,10 +249,7 @@ fn with_verdicts(sound: Annotated, verdicts: &[&Verdict]) -> Result<Annotated> {
 fn segment(verdict: &Verdict) -> Segment {
     let row = &verdict.detection;
     Segment {
-        band: row.band.map(|band| Band {
-            low_hz: band.low_hz / BAND_MARGIN,
-            high_hz: band.high_hz * BAND_MARGIN,
-        }),
+        band: row.band.map(with_margin),
         presence: verdict.answer.unwrap_or(Presence::Unreviewed),
         ..Segment::new(row.start, row.end, &*row.label)
     }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use birdsong::events::{SpotterSettings, TranscriberSettings};
-use birdsong::io::normalised;
 use birdsong::systems::Embeddings;
 use birdsong::{
     Corpus, CorpusOptions, FrontEnd, Fusion, Layout, ModelInfo, Network, System, Task, Weights,
@@ -162,15 +161,9 @@ impl LearningArgs {
             return Err(wrong_usage(why));
         }
         let layout = self.layout(folder)?;
-        let corpus = console.read_corpus(folder, task, layout, &self.corpus_options()?)?;
-        let names_a_class = |label: &String| {
-            (corpus.classes().iter())
-                .any(|class| label == class || label.starts_with(&format!("{class}=")))
-        };
-        let mut labels = self.labels.iter().map(|label| normalised(label));
-        if layout == Layout::Labels
-            && let Some(label) = labels.find(|label| !names_a_class(label))
-        {
+        let options = self.corpus_options()?;
+        let corpus = console.read_corpus(folder, task, layout, &options)?;
+        if let Some(label) = layout.unused_label(&options, &corpus) {
             return Err(wrong_usage(format!(
                 "--label {label}: no training recording has this label"
             )));

@@ -12,7 +12,7 @@ use super::scene_scores::SceneScores;
 use super::truth::Truth;
 use crate::learn::logistic::{self, Choice};
 use crate::sound::bands::BIRD_FRAME_RATE;
-use crate::spot::class::Fusion;
+use crate::spot::class::ScoreFusion;
 
 /// The mean and standard deviation of the prior on each scorer's weight: the traits, the templates,
 /// the network and the local patches.
@@ -35,11 +35,11 @@ const RIVAL_SHARE: f64 = 0.2;
 const CALLS_PER_HOUR: f64 = 120.0;
 
 /// The fusion at the means of the priors.
-pub(super) fn prior() -> Fusion {
+pub(super) fn prior() -> ScoreFusion {
     fusion_of(WEIGHT_PRIORS.map(|(mean, _)| mean).into(), OFFSET_PRIOR.0)
 }
 
-pub(super) fn fit(held_out: &[SceneScores], data: &TrainingData<'_>) -> Fusion {
+pub(super) fn fit(held_out: &[SceneScores], data: &TrainingData<'_>) -> ScoreFusion {
     let mut candidates = held_out.iter().flat_map(|scores| &scores.candidates);
     if !candidates.any(|scored| scored.truth == Truth::Call) {
         // With no held-out call, a fit could only push every score down.
@@ -65,20 +65,20 @@ pub(super) fn fit(held_out: &[SceneScores], data: &TrainingData<'_>) -> Fusion {
     let (slopes, offset) =
         logistic::fit_rising(&tests, &CORRECTION_PRIORS[..1], CORRECTION_PRIORS[1]);
     let unit = slopes[0].max(0.01).recip();
-    Fusion {
+    ScoreFusion {
         threshold: fusion.threshold - offset * unit,
         unit,
         ..fusion
     }
 }
 
-fn fusion_of(weights: Vec<f64>, offset: f64) -> Fusion {
+fn fusion_of(weights: Vec<f64>, offset: f64) -> ScoreFusion {
     let relative = weights
         .iter()
         .zip(WEIGHT_PRIORS)
         .map(|(weight, (usual, _))| weight / usual);
     let relative = Vec::from_iter(relative);
-    Fusion {
+    ScoreFusion {
         company_weight: NEIGHBOUR_WEIGHT * (1.0 - relative[LOCAL] / relative.iter().sum::<f64>()),
         rival_share: RIVAL_SHARE,
         weights,

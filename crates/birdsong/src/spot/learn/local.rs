@@ -42,7 +42,7 @@ pub(super) struct LocalFits {
 }
 
 /// A scene to train on, or one of its fainter or transposed [copies](COPIES).
-struct TrainingSound<'a> {
+struct TrainingScene<'a> {
     heard: &'a FrameBuffer,
     /// Generated sound has none.
     scene: Option<&'a Scene<'a>>,
@@ -50,7 +50,7 @@ struct TrainingSound<'a> {
 }
 
 /// A training window.
-struct Window {
+struct TrainingWindow {
     /// The share of it that each class's marks cover.
     shares: Shares,
     fold: Option<usize>,
@@ -96,19 +96,19 @@ impl LocalFits {
             .filter(is_known)
             .map(|scene| (scene, 0))
             .chain(copies);
-        let mut sounds = Vec::from_iter(recorded.map(|(scene, copy)| TrainingSound {
+        let mut sounds = Vec::from_iter(recorded.map(|(scene, copy)| TrainingScene {
             heard: &scene.heard,
             scene: Some(scene),
             copy,
         }));
-        sounds.extend(generated.into_iter().map(|heard| TrainingSound {
+        sounds.extend(generated.into_iter().map(|heard| TrainingScene {
             heard,
             scene: None,
             copy: 0,
         }));
         let windows = Vec::from_iter(sounds.iter().map(|sound| sound.windows(folds)));
         let drawn = draw(windows, classes);
-        let stage = progress.stage("local patches: describing", sounds.len());
+        let stage = progress.stage("local patches: computing features", sounds.len());
         let values = parallel::map_indices(sounds.len(), |index| {
             let mut rng = Rng::new(index as u64);
             stage.counted(sounds[index].describe(&dictionaries, &drawn[index], &mut rng))
@@ -158,9 +158,9 @@ impl LocalFits {
     }
 }
 
-impl TrainingSound<'_> {
+impl TrainingScene<'_> {
     /// All its windows, block by block.
-    fn windows(&self, folds: &Folds) -> Vec<Window> {
+    fn windows(&self, folds: &Folds) -> Vec<TrainingWindow> {
         let heard = self.heard.frames();
         let is_of_survey = (self.scene).is_some_and(|scene| folds.has_verdicts(scene.recording));
         let window = |(place, frames): (usize, Range<u64>)| {
@@ -175,7 +175,7 @@ impl TrainingSound<'_> {
             let rows = Vec::from_iter(rows.filter(|row| shared_frames(&frames, &row.frames) > 0));
             let is_open = rows.iter().any(|row| row.rejected_as.is_none());
             let is_usable = !is_open && shared_frames(&frames, &heard) > 0;
-            Window {
+            TrainingWindow {
                 is_unreviewed: is_of_survey && shares.is_empty() && rows.is_empty(),
                 shares: Vec::from_iter(shares),
                 fold: self
@@ -198,7 +198,7 @@ impl TrainingSound<'_> {
     fn describe(
         &self,
         dictionaries: &LocalDictionaries,
-        drawn: &[Option<Window>],
+        drawn: &[Option<TrainingWindow>],
         rng: &mut Rng,
     ) -> Vec<f32> {
         let (bands, power) = COPIES[self.copy];
@@ -223,10 +223,10 @@ impl TrainingSound<'_> {
 
 /// Samples the windows to train on: half of them with calls, equally many for each class, and half
 /// without. A window that is not drawn becomes `None`.
-fn draw(sounds: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
+fn draw(sounds: Vec<Vec<TrainingWindow>>, classes: usize) -> Vec<Vec<Option<TrainingWindow>>> {
     let half = (WINDOWS * (classes as f64).sqrt()).min(MAX_WINDOWS) / 2.0;
     // Other sound counts as one more class.
-    let kinds = |window: &Window| match &window.shares[..] {
+    let kinds = |window: &TrainingWindow| match &window.shares[..] {
         [] => vec![classes],
         shares => shares.iter().map(|&(class, _)| class).collect(),
     };
@@ -245,7 +245,7 @@ fn draw(sounds: Vec<Vec<Window>>, classes: usize) -> Vec<Vec<Option<Window>>> {
     };
     // Systematic sampling: a window is drawn whenever the chances of its kind have added up to one.
     let mut due = vec![0.5; classes + 1];
-    let draw_from = |windows: Vec<Window>| {
+    let draw_from = |windows: Vec<TrainingWindow>| {
         let mut drawn = Vec::from_iter(windows.into_iter().map(|window| {
             let chance = |kind: &usize| quota(*kind) / totals[*kind];
             let kind = kinds(&window)

@@ -27,7 +27,7 @@ use data::TrainingData;
 use folds::Folds;
 use outcomes::Outcomes;
 
-use super::class::{Class, Fusion};
+use super::class::{Class, ScoreFusion};
 use super::rescoring::Rescoring;
 use super::verdicts::{Aim, Forecast, Reviewed};
 use super::{Spotter, SpotterSettings};
@@ -107,7 +107,7 @@ pub(super) fn train(
             finder: outline.finder.clone(),
             shifts: outline.shifts,
             scorers,
-            fusion: Fusion {
+            fusion: ScoreFusion {
                 threshold: fusion.threshold + threshold * fusion.unit,
                 ..fusion.clone()
             },

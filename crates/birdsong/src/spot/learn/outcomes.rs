@@ -6,19 +6,23 @@ use birdsong_io::{Presence, Segment};
 
 use super::data::TrainingData;
 use super::scene_scores::SceneScores;
-use super::threshold::HeldOut;
+use super::threshold::ScoredVerdict;
 use super::truth::Truth;
 use crate::corpus::marked_frames::frames_of;
 use crate::corpus::marks::MIN_OVERLAP;
 use crate::sound::bands::BIRD_FRAME_RATE;
 use crate::spot::candidates::{Scored, frame_overlap};
-use crate::spot::class::Fusion;
+use crate::spot::class::ScoreFusion;
 use crate::spot::decision::Competition;
 use crate::spot::expectation::{EventRate, Expectation};
 use crate::spot::verdicts::Reviewed;
 
 /// All events of each recorded scene, after the classes have competed and before any threshold.
-pub(super) fn events(held_out: &[SceneScores], fusion: &Fusion, scenes: usize) -> Vec<Vec<Scored>> {
+pub(super) fn events(
+    held_out: &[SceneScores],
+    fusion: &ScoreFusion,
+    scenes: usize,
+) -> Vec<Vec<Scored>> {
     let mut events = vec![Vec::new(); scenes];
     for scores in held_out {
         if let Some(scene) = scores.scene {
@@ -39,7 +43,7 @@ pub(super) struct Outcomes<'a> {
 impl Outcomes<'_> {
     /// The class's verdicts that have a held-out score. If only a sample of them has, its weights are
     /// scaled up to stand for all.
-    pub fn verdicts(&self, own: &[&Reviewed]) -> Vec<HeldOut> {
+    pub fn verdicts(&self, own: &[&Reviewed]) -> Vec<ScoredVerdict> {
         let mut verdicts = Vec::new();
         for is_call in [true, false] {
             let is_alike = |row: &Segment| (row.presence == Presence::Present) == is_call;
@@ -49,7 +53,7 @@ impl Outcomes<'_> {
                 Some((self.score_of(one.recording, &frames)?, one.weight))
             }));
             let factor = all.len() as f64 / tried.len() as f64;
-            verdicts.extend(tried.into_iter().map(|(score, weight)| HeldOut {
+            verdicts.extend(tried.into_iter().map(|(score, weight)| ScoredVerdict {
                 score,
                 is_call,
                 weight: factor * weight,
@@ -64,7 +68,7 @@ impl Outcomes<'_> {
         &self,
         threshold: f64,
         generated: &[&SceneScores],
-        fusion: &Fusion,
+        fusion: &ScoreFusion,
     ) -> Expectation {
         let (data, calls) = (self.data, &self.data.marked[self.class].calls);
         let scores = calls.iter().filter_map(|call| {

@@ -3,7 +3,7 @@
 
 use super::truth::Truth;
 use crate::spot::candidates::Scored;
-use crate::spot::class::Fusion;
+use crate::spot::class::ScoreFusion;
 use crate::spot::decision::Decision;
 
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub(super) struct SceneScores {
 impl SceneScores {
     /// All the events that a stream would give under `fusion`, before any threshold and before the
     /// classes compete.
-    pub fn events(&self, fusion: &Fusion) -> Vec<(Scored, Truth)> {
+    pub fn events(&self, fusion: &ScoreFusion) -> Vec<(Scored, Truth)> {
         let scored = self.candidates.iter().map(|scored| Scored {
             score: fusion.fused(scored.scores.iter().copied()),
             ..scored.sound.clone()

@@ -16,7 +16,7 @@ const MIN_SLOPE: f64 = 0.2;
 
 /// A verdict, with the held-out score of its sound.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct HeldOut {
+pub(super) struct ScoredVerdict {
     /// −∞ if the sound was no candidate.
     pub score: f64,
     pub is_call: bool,
@@ -25,21 +25,21 @@ pub(super) struct HeldOut {
 
 /// A threshold on reported scores, and what is expected from there up.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct OperatingPoint {
+pub(super) struct Threshold {
     pub threshold: f64,
     pub precision: f64,
     pub recall: f64,
 }
 
 /// `None` unless there are both yeses and noes.
-pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
-    let (mut found, missed): (Vec<HeldOut>, Vec<_>) =
+pub(super) fn choose(verdicts: &[ScoredVerdict], aim: Aim) -> Option<Threshold> {
+    let (mut found, missed): (Vec<ScoredVerdict>, Vec<_>) =
         verdicts.iter().partition(|one| one.score.is_finite());
     if found.iter().all(|one| !one.is_call) || verdicts.iter().all(|one| one.is_call) {
         return None;
     }
     let [slope, bias] = curve(&found);
-    let probability = |score: f64| (1.0 + (-slope * score - bias).exp()).recip();
+    let probability = |score: f64| logistic::sigmoid(slope * score + bias);
     let score_of = |probability: f64| ((probability / (1.0 - probability)).ln() - bias) / slope;
     sort_descending(&mut found, |one| one.score);
     let missed = missed
@@ -54,7 +54,7 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
             hits + one.weight * probability(one.score),
             rows + one.weight,
         );
-        OperatingPoint {
+        Threshold {
             threshold: one.score,
             precision: hits / rows,
             recall: hits / calls,
@@ -70,7 +70,7 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
         }
     };
     let reached = points.iter().rfind(|point| point.threshold >= threshold);
-    Some(OperatingPoint {
+    Some(Threshold {
         threshold,
         precision: reached.map_or(probability(threshold), |point| point.precision),
         recall: reached.map_or(0.0, |point| point.recall),
@@ -78,10 +78,11 @@ pub(super) fn choose(verdicts: &[HeldOut], aim: Aim) -> Option<OperatingPoint> {
 }
 
 /// The slope and the bias of the log odds.
-fn curve(verdicts: &[HeldOut]) -> [f64; 2] {
+fn curve(verdicts: &[ScoredVerdict]) -> [f64; 2] {
     let mean = verdicts.iter().map(|one| one.weight.sqrt()).sum::<f64>() / verdicts.len() as f64;
-    let choice =
-        |one: &HeldOut| Choice::yes_or_no(&[one.score], one.is_call, one.weight.sqrt() / mean);
+    let choice = |one: &ScoredVerdict| {
+        Choice::yes_or_no(&[one.score], one.is_call, one.weight.sqrt() / mean)
+    };
     let choices = Vec::from_iter(verdicts.iter().map(choice));
     let (slopes, offset) = logistic::fit_rising(&choices, &[SLOPE_PRIOR], OFFSET_PRIOR);
     [slopes[0].max(MIN_SLOPE), offset]

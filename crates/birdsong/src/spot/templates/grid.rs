@@ -86,7 +86,7 @@ pub(super) struct CoarseSpectrogram {
 
 /// Where a template fits best.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Fit {
+pub(super) struct Match {
     /// From 0 to 1.
     pub correlation: f32,
     /// The spectrogram's step under the template's middle one.
@@ -112,9 +112,9 @@ impl CoarseSpectrogram {
 
     /// The best fit of a template, which has a mean of zero and unit length, with its middle at
     /// one of `steps` and moved by up to `shift` bands. The spectrogram must reach a step beyond it.
-    pub fn best_fit(&self, template: &[f32], steps: Range<usize>, shift: usize) -> Fit {
+    pub fn best_fit(&self, template: &[f32], steps: Range<usize>, shift: usize) -> Match {
         let (size, reach) = (template.len(), template.len() / self.width / 2);
-        let mut best = Fit {
+        let mut best = Match {
             correlation: 0.0,
             step: steps.start,
             first: (steps.start - reach) * self.width,
@@ -133,7 +133,7 @@ impl CoarseSpectrogram {
             let (product, offset) =
                 dispatch!(Level::new(), simd => best_product(simd, template, window));
             if product / length > best.correlation {
-                best = Fit {
+                best = Match {
                     correlation: (product / length).min(1.0),
                     step,
                     first: first + offset,

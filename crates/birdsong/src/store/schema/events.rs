@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::values::Flat;
 use crate::sound::bands::Bands;
 use crate::spot::Spotter;
-use crate::spot::class::{Class, Fusion};
+use crate::spot::class::{Class, ScoreFusion};
 use crate::spot::expectation::{EventRate, Expectation};
 use crate::spot::finder::{Finder, FinderCosts};
 use crate::spot::local::LocalScorer;
@@ -43,7 +43,7 @@ record!(Class {
     gives_bands,
     expectation
 });
-record!(Fusion as "call fusion" 2 { weights, rival_share, company_weight, threshold, unit });
+record!(ScoreFusion as "call fusion" 2 { weights, rival_share, company_weight, threshold, unit });
 record!(Expectation {
     held_out_calls,
     held_out_found,
