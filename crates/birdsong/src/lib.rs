@@ -58,7 +58,7 @@ pub use identify::{Candidate, Identifier};
 pub use learn::calibration::Weights;
 pub use progress::{Progress, Stage, Step};
 pub use sound::front_end::FrontEnd;
-pub use sound::recording::Recording;
+pub use sound::recording::{Recording, SHORTEST_SECONDS};
 pub use sound::source::Source;
 pub use store::{Model, ModelInfo};
 pub use systems::System;

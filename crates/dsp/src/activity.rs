@@ -1,12 +1,10 @@
 //! Detection of vocal activity.
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range};
 
 use crate::{
     RunningPeak,
-    error::{
-        MAX_SAMPLE_RATE, Result, check_length, check_peak_seconds, check_range, checked_serde,
-    },
+    error::{Result, check_length, check_peak_seconds, check_range, checked_serde},
 };
 
 /// What counts as a vocalisation.
@@ -76,23 +74,99 @@ impl ActivitySettings {
         snr_db: &[f32],
         frame_rate: f64,
     ) -> Result<Vec<Range<usize>>> {
-        self.check()?;
-        check_range("the frame rate", frame_rate, 1e-3..=MAX_SAMPLE_RATE.into())?;
-        check_length("the signal-to-noise track", snr_db.len(), level_db.len())?;
-        let frames = |seconds: f32| (f64::from(seconds) * frame_rate).round() as usize;
-        let peak_db = RunningPeak::of(level_db, frames(self.peak_seconds));
-        let is_active = |&frame: &usize| {
-            level_db[frame] >= peak_db[frame] - self.range_db && snr_db[frame] >= self.min_snr_db
-        };
-        let max_gap = frames(self.max_gap_seconds);
-        let mut sounds: Vec<Range<usize>> = Vec::new();
-        for frame in (0..level_db.len()).filter(is_active) {
-            match sounds.last_mut() {
-                Some(last) if frame - last.end <= max_gap => last.end = frame + 1,
-                _ => sounds.push(frame..frame + 1),
-            }
-        }
-        sounds.retain(|sound| sound.len() >= frames(self.min_seconds));
+        let mut detector = ActivityDetector::new(*self, frame_rate)?;
+        let mut sounds = detector.push(level_db, snr_db)?;
+        sounds.extend(detector.finish());
         Ok(sounds)
+    }
+}
+
+/// The streaming form of [`ActivitySettings::detect`]. Frames are counted from the start of the stream.
+#[derive(Debug, Clone)]
+pub struct ActivityDetector {
+    peak: RunningPeak,
+    sounds: Sounds,
+}
+
+impl ActivityDetector {
+    /// A detector for `frame_rate` frames a second.
+    pub fn new(settings: ActivitySettings, frame_rate: f64) -> Result<Self> {
+        settings.check()?;
+        check_range(
+            "the frame rate",
+            frame_rate,
+            1e-3..=crate::MAX_SAMPLE_RATE.into(),
+        )?;
+        let frames = |seconds: f32| (f64::from(seconds) * frame_rate).round() as usize;
+        Ok(Self {
+            peak: RunningPeak::new(frames(settings.peak_seconds)),
+            sounds: Sounds {
+                settings,
+                max_gap: frames(settings.max_gap_seconds),
+                min_length: frames(settings.min_seconds),
+                waiting: VecDeque::new(),
+                frame: 0,
+                open: None,
+            },
+        })
+    }
+
+    /// Takes the next frames, and returns the sounds that are known to have ended.
+    pub fn push(&mut self, level_db: &[f32], snr_db: &[f32]) -> Result<Vec<Range<usize>>> {
+        check_length("the signal-to-noise track", snr_db.len(), level_db.len())?;
+        let frames = std::iter::zip(level_db, snr_db).filter_map(|(&level_db, &snr_db)| {
+            self.sounds.waiting.push_back((level_db, snr_db));
+            self.sounds.decide(self.peak.push(level_db)?)
+        });
+        Ok(frames.collect())
+    }
+
+    /// Returns the remaining sounds.
+    pub fn finish(mut self) -> Vec<Range<usize>> {
+        let mut sounds: Vec<_> = self
+            .peak
+            .finish()
+            .filter_map(|peak| self.sounds.decide(peak))
+            .collect();
+        sounds.extend(self.sounds.close());
+        sounds
+    }
+}
+
+/// Joins active frames into sounds.
+#[derive(Debug, Clone)]
+struct Sounds {
+    settings: ActivitySettings,
+    max_gap: usize,
+    min_length: usize,
+    /// The level and signal-to-noise ratio of the frames whose running peak is not yet known.
+    waiting: VecDeque<(f32, f32)>,
+    frame: usize,
+    /// The sound that has started and not yet ended.
+    open: Option<Range<usize>>,
+}
+
+impl Sounds {
+    /// Classifies the oldest waiting frame, given the peak around it. Returns a sound if that ends
+    /// one.
+    fn decide(&mut self, peak_db: f32) -> Option<Range<usize>> {
+        let (level_db, snr_db) = self.waiting.pop_front()?;
+        let frame = self.frame;
+        self.frame += 1;
+        if level_db >= peak_db - self.settings.range_db && snr_db >= self.settings.min_snr_db {
+            self.open.get_or_insert(frame..frame).end = frame + 1;
+        }
+        let gap = self.frame - self.open.as_ref()?.end;
+        if gap > self.max_gap {
+            self.close()
+        } else {
+            None
+        }
+    }
+
+    fn close(&mut self) -> Option<Range<usize>> {
+        self.open
+            .take()
+            .filter(|sound| sound.len() >= self.min_length)
     }
 }

@@ -30,7 +30,7 @@
 //! | The echo in each band | | [`Echo`] |
 //! | MFCCs as librosa's | [`MfccSettings::analyse`] | [`Mfcc`] |
 //! | Deltas and delta-deltas | [`with_deltas`] | [`Deltas`] |
-//! | Vocal activity | [`ActivitySettings::detect`] | |
+//! | Vocal activity | [`ActivitySettings::detect`] | [`ActivityDetector`] |
 //! | A complex spectrum, and back | [`Fourier`] | |
 //! | The analytic signal | [`AnalyticSignal`] | [`HilbertFilter`] |
 //! | The envelope | [`EnvelopeSettings::analyse`] | [`Envelope`] |
@@ -66,7 +66,7 @@ mod pitch;
 mod stft;
 mod synthesis;
 
-pub use activity::ActivitySettings;
+pub use activity::{ActivityDetector, ActivitySettings};
 pub use analytic::{AnalyticSignal, HilbertFilter};
 pub use band::Band;
 pub use cepstra::{

@@ -14,7 +14,7 @@ use crate::parallel::locked;
 use crate::sound::front_end::FrontEnd;
 
 /// The least that a recording may last, in seconds.
-pub(crate) const SHORTEST_SECONDS: f64 = 0.05;
+pub const SHORTEST_SECONDS: f64 = 0.05;
 
 type CachedFeature = Box<dyn Any + Send + Sync>;
 

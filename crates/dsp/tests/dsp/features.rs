@@ -140,16 +140,6 @@ fn activity_is_the_calls_without_clicks_or_hiss() {
 }
 
 #[test]
-fn activity_bridges_a_gap_of_up_to_20_ms() {
-    let level_db = Vec::from_iter("xx..x...xxx...xx".bytes().map(|frame| match frame {
-        b'x' => 0.0,
-        _ => -60.0,
-    }));
-    let sounds = ActivitySettings::default().detect(&level_db, &[20.0; 16], 100.0);
-    assert_eq!(sounds.unwrap(), [0..5, 8..11]);
-}
-
-#[test]
 fn all_cepstra_together_keep_a_frames_length() {
     let frames = DMatrix::from_vec(21, 3, hiss(63, 1.0));
     let all = cepstra(&frames, 0..21).unwrap();

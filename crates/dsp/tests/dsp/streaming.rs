@@ -1,8 +1,9 @@
 //! No result depends on how its input is cut into blocks.
 
 use birdsong_dsp::{
-    Deltas, Envelope, EnvelopeSettings, LogMel, LogMelSettings, Mfcc, MfccSettings, PitchMethod,
-    PitchSettings, PitchTracker, Synthesiser, Tracks, synthesise, with_deltas,
+    ActivityDetector, ActivitySettings, Deltas, Envelope, EnvelopeSettings, LogMel, LogMelSettings,
+    Mfcc, MfccSettings, PitchMethod, PitchSettings, PitchTracker, Synthesiser, Tracks, synthesise,
+    with_deltas,
 };
 use nalgebra::DMatrix;
 
@@ -56,7 +57,7 @@ fn tracks() {
 }
 
 #[test]
-fn log_mel() {
+fn log_mel_and_activity() {
     let settings = LogMelSettings {
         noise_seconds: 1.5,
         peak_seconds: 0.3,
@@ -68,6 +69,24 @@ fn log_mel() {
     assert!(frames.len() > 100);
     frames.append(&stream.finish());
     assert!(frames == settings.analyse(&song()).unwrap());
+
+    let activity = ActivitySettings {
+        peak_seconds: 0.5,
+        ..ActivitySettings::default()
+    };
+    let mut detector = ActivityDetector::new(activity, 100.0).unwrap();
+    let pairs = blocks(&frames.level_db).zip(blocks(&frames.snr_db));
+    let mut sounds: Vec<_> = pairs
+        .flat_map(|(level, snr)| detector.push(level, snr).unwrap())
+        .collect();
+    sounds.extend(detector.finish());
+    assert_eq!(sounds.len(), 3);
+    assert_eq!(
+        sounds,
+        activity
+            .detect(&frames.level_db, &frames.snr_db, 100.0)
+            .unwrap()
+    );
 }
 
 #[test]

@@ -173,8 +173,7 @@ pub fn align<A, B>(
 
 /// The stretch of `sequence` nearest to the whole of `template`, in linear memory.
 ///
-/// Among equally near stretches it gives the one that ends first, and then the shortest. For
-/// the path, [`align`] the template with that stretch.
+/// Among equally near stretches it gives the one that ends first, and then the shortest.
 ///
 /// # Errors
 ///
@@ -212,6 +211,34 @@ pub fn best_matches<A, B>(
 ) -> Result<Vec<Match>, Error> {
     let pairs = Pairs::new(template, sequence, cost);
     matches::best_matches(&pairs, constraint, count)
+}
+
+/// [`search`] with its path, whose second positions count from the start of `sequence`.
+///
+/// ```
+/// use birdsong_stringmatch::dtw::{self, Constraint};
+///
+/// let differ = |x: &u8, y: &u8| f64::from(x != y);
+/// let found = dtw::search_path(b"hot", b"a hoot", Constraint::Unconstrained, differ)?;
+/// assert_eq!(found.path, [(0, 2), (1, 3), (1, 4), (2, 5)]);
+/// # Ok::<(), birdsong_stringmatch::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`search`] and [`align`].
+pub fn search_path<A, B>(
+    template: &[A],
+    sequence: &[B],
+    constraint: Constraint,
+    cost: impl Fn(&A, &B) -> f64,
+) -> Result<Alignment, Error> {
+    let Match { span, .. } = search(template, sequence, constraint, &cost)?;
+    let mut alignment = align(template, &sequence[span.clone()], constraint, cost)?;
+    for (_, position) in &mut alignment.path {
+        *position += span.start;
+    }
+    Ok(alignment)
 }
 
 /// `f64::min` without its handling of NaN, so that it compiles to one instruction.

@@ -127,10 +127,9 @@ proptest! {
         expected.truncate(count);
         assert_eq!(dtw::best_matches(&a, &b, count, constraint, gap).unwrap(), expected);
         assert_eq!(dtw::search(&a, &b, constraint, gap).unwrap(), expected[0]);
-        let stretch = &b[expected[0].span.clone()];
-        let alignment = dtw::align(&a, stretch, constraint, gap).unwrap();
+        let alignment = dtw::search_path(&a, &b, constraint, gap).unwrap();
         assert_eq!(alignment.distance, expected[0].distance);
-        check_path(&alignment, &a, stretch, constraint);
+        check_path(&alignment, &a, &b, constraint);
     }
 
     #[test]
