@@ -163,7 +163,12 @@ pub fn measure_identification<R: Recogniser>(
     test: &Corpus,
     progress: Progress<'_>,
 ) -> Result<Trials> {
-    let score = |recording: &Recording| decide(identifier, recording);
+    let score = |recording: &Recording| {
+        let prediction = decide(identifier, recording);
+        // No other model follows, and the features take more memory than the sound.
+        recording.forget_features();
+        prediction
+    };
     Ok(Trials {
         classes: identifier.classes().to_vec(),
         trials: TestSet::of_all(test)?.run(identifier.classes(), progress, &score)?,

@@ -187,6 +187,11 @@ impl Recording {
         Ok(value)
     }
 
+    /// Frees the cached [features](Self::feature).
+    pub(crate) fn forget_features(&self) {
+        locked(&self.features).clear();
+    }
+
     /// Turns the error of a lower crate into one that names this recording.
     pub(crate) fn fault(&self, cause: impl IntoError) -> Error {
         Error::recording(&self.name, cause)
