@@ -201,13 +201,9 @@ impl<'a> Sweeps<'a> {
                 total = vector::sum(&posteriors[..width]);
                 if self.mixing.is_checked() {
                     // The raised arcs give an impossible state a tiny posterior, which must be 0.
-                    for posterior in &mut *posteriors {
-                        *posterior = if *posterior < MIN_POSTERIOR {
-                            0.0
-                        } else {
-                            *posterior
-                        };
-                    }
+                    dispatch!(Level::new(), _ => for posterior in &mut *posteriors {
+                        *posterior = if *posterior < MIN_POSTERIOR { 0.0 } else { *posterior };
+                    });
                 }
                 for (end, t) in boundaries {
                     self.mixing.count_boundary_arcs(
