@@ -101,7 +101,7 @@ class Model:
         return Model(self._native.with_threshold(threshold))
 
     def with_tolerance(self, tolerance: float) -> "Model":
-        """A transcriber that labels a sound "?" from so many times the usual distance."""
+        """A transcriber that gives "?" to sounds beyond this many typical distances."""
         return Model(self._native.with_tolerance(tolerance))
 
     def identify(

@@ -11,7 +11,7 @@ use crate::work::{Callback, Watch};
 /// The samples that are tracked between two looks for Ctrl-C.
 const BLOCK: usize = 1 << 14;
 
-/// What differs from the preset.
+/// The settings that the caller changed from the preset.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct PitchOptions {

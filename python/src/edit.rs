@@ -17,7 +17,7 @@ type Found = (f64, Vec<Edit>);
 /// The fields of Python's `edit.Note`.
 type PlainNote = (usize, Option<f64>, f64, f64, f64);
 
-/// Costs from a function, with runs.
+/// Edit costs from a function, with the longest run that one edit may cover.
 struct Costs<F> {
     cost_up_to: F,
     max_run: usize,

@@ -14,9 +14,9 @@ use crate::error::Result;
 
 /// How often the caller looks for a signal and shows progress.
 const POLL: Duration = Duration::from_millis(50);
-/// Work of up to about so many arithmetic steps is not worth giving up the interpreter lock for.
+/// Work of up to about this many arithmetic steps is not worth giving up the interpreter lock for.
 const BRIEF: usize = 1 << 18;
-/// Work of up to so many ends about as soon as Ctrl-C could stop it.
+/// Work of up to this many steps is over too soon to need a check for Ctrl-C.
 const SHORT: usize = 1 << 28;
 
 /// A Python function that takes a stage's name, the units done, and their total if that is known.
@@ -33,7 +33,7 @@ pub struct Watch {
 /// Unwinds work that was cancelled.
 struct Cancelled;
 
-/// Cancelled work may have held the lock, and left its value whole.
+/// Ignores poisoning: cancelled work may have held the lock, but leaves its value valid.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

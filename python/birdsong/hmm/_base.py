@@ -202,7 +202,7 @@ class BaseHMM(Fittable):
         covariates: ArrayLike | None = None,
         column: int = 0,
     ) -> Floats:
-        """How far out each value of one column lies, given the frames before it.
+        """Normal scores of one column's values, each given the frames before it.
 
         They are standard normal if the model is right, though only roughly for counts.
         A missing value has NaN.
@@ -222,7 +222,7 @@ class BaseHMM(Fittable):
         return np.array(_birdsong.Model(recipe).stationary_distribution())
 
     def given(self, covariates: ArrayLike) -> "Self":
-        """The model without covariates that this one is, while they have these values."""
+        """The plain model that results from holding the covariates at these values."""
         values = floats("covariates", covariates).reshape(1, -1)
         _data.covariates_of(values, 1, self._covariate_count())
         plain = copy.deepcopy(self)

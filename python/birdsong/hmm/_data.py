@@ -41,7 +41,7 @@ def states_of(states: ArrayLike, frames: int, count: int) -> Integers:
 def covariates_of(
     covariates: ArrayLike | None, frames: int, count: int
 ) -> Floats | None:
-    """A row for each frame, if the model has covariates. It has so many."""
+    """The covariates as a row for each frame, checked against the model's number."""
     if covariates is None:
         if count:
             raise ValueError(

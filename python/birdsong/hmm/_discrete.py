@@ -15,7 +15,7 @@ from ._parameters import MAX_VALUES, check_size, distributions, uniform
 
 
 def symbols_in(column: Floats) -> int:
-    """One more than the largest symbol. Rust refuses the values that are none."""
+    """One more than the largest symbol. Rust refuses values that are not symbols."""
     largest = column[np.isfinite(column)].max(initial=0)
     return whole("the largest symbol", np.ceil(largest), 0, MAX_VALUES) + 1
 

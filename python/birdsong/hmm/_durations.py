@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .. import _birdsong
 from .._arguments import Floats, floats, shaped
 
-# A free pmf starts with a weight for so many lengths, and a geometric tail after them.
+# A free pmf starts with a weight for this many lengths, and a geometric tail after them.
 _FERGUSON_FRAMES = 50
 
 
@@ -110,7 +110,7 @@ def for_each_state(durations: Durations, count: int) -> list[str | Duration]:
 
 
 def to_start_from(duration: str | Duration, longest_visit: int) -> Duration:
-    """The duration that was given, or a broad one of a kind that can last so long."""
+    """The duration that was given, or a broad one of a kind that can have this mean."""
     if isinstance(duration, Duration):
         return duration
     mean = max(10.0, longest_visit / 3)

@@ -21,7 +21,7 @@ class Estimator:
         return {one.name: one.default for one in named}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments. None is an estimator, so `deep` adds nothing."""
+        """The constructor's arguments. `deep` is moot, since none is an estimator."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **arguments: Any) -> "Self":

@@ -17,7 +17,7 @@ from ._results import Monitor
 if TYPE_CHECKING:
     from .._birdsong import _Report
 
-# The share of the first probabilities that is mixed back in before a prior applies.
+# The share of the initial values that is mixed back in before a prior applies.
 _SOFTENING = 1e-3
 
 
@@ -166,7 +166,7 @@ class Fit:
             model._store(parts)
             if not has_priors:
                 return self._finished(report)
-            # A prior cannot bring back a probability that the race took to exactly 0.
+            # A prior cannot bring back a probability that `fit` took to exactly 0.
             raced = model._recipe()
             recipe = raced._replace(
                 start=raced.start + _SOFTENING * (recipe.start - raced.start),
@@ -200,12 +200,12 @@ class Fit:
         )
 
     def _pseudo_counts(self) -> list[float]:
-        """Those of the first state and then of the transitions, or none if all are 0."""
+        """Pseudo-counts for the start and then the transitions; none if all are 0."""
         model, states = self.model, self.model._states()
         start = pseudo_counts("startprob_prior", model.startprob_prior, states)
         rows = pseudo_counts("transmat_prior", model.transmat_prior, states, states)
         if hasattr(model, "durations_"):
-            # Rust has no arc from a state to itself unless that can be taken.
+            # Rust leaves out a state's arc to itself if its probability is 0.
             rows = rows[np.eye(states) <= (np.asarray(model.transmat_) > 0)]
         added = np.append(start * ("s" in model.params), rows * ("t" in model.params))
         return [float(count) for count in added] if added.any() else []

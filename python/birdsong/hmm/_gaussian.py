@@ -15,7 +15,7 @@ from ._parameters import check_size, distributions, uniform
 
 
 def _covariance_shape(kind: str, count: int, columns: int) -> tuple[int, ...]:
-    """How the covariances of so many Gaussians are kept."""
+    """The shape of the array of covariances for this many Gaussians."""
     shapes = {
         "diag": (count, columns),
         "spherical": (count,),
@@ -45,13 +45,13 @@ def _gaussians(
         return Emissions.gaussian(kind, means, rows)
     if kind != "diag":
         return Emissions.product([Emissions.gaussian(kind, means, rows)], True)
-    # With a factor each, the columns can go missing one by one.
+    # Each column is its own factor, so that it can be missing alone.
     pairs = zip(means.T.copy()[..., None], rows.T.copy()[..., None])
     return Emissions.product([Emissions.gaussian(kind, *pair) for pair in pairs], True)
 
 
 def standard(kind: str, count: int, columns: int, missing: bool) -> Emissions:
-    """So many standard Gaussians."""
+    """This many standard Gaussians."""
     check_size(count, columns)
     covariances = _covariances(kind, count, np.ones(columns))
     return _gaussians(kind, np.zeros((count, columns)), covariances, missing)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .._birdsong import _Parts, _Values
 
 MAX_STATES = 2048
-# The most numbers that may describe the emissions.
+# The limit on the number of emission parameters.
 MAX_VALUES = 2**26
 # The attributes that the letter "t" stands for.
 DYNAMICS = (

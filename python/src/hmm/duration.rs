@@ -45,13 +45,13 @@ impl Duration {
             "log_normal" => Of::log_normal(mean, sigma)?,
             "gaussian" => Of::gaussian(mean, sigma)?,
             "csdm" => Of::csdm(mean, sigma)?,
-            // A state that took no frames could not be told from a transition past it.
+            // A visit of zero frames would look like a transition that skips the state.
             "extended_csdm" => Of::nearest(Family::ExtendedCsdm, mean, sigma)?.without_skip(),
             _ => return Err(unknown("duration", kind, KINDS)),
         }))
     }
 
-    /// `weights` begin with that of one frame.
+    /// The first of the `weights` is for a length of one frame.
     #[staticmethod]
     fn of_pmf(mut weights: Vec<f64>, tail_loop: f64) -> Result<Self> {
         weights.insert(0, 0.0);

@@ -25,7 +25,7 @@ impl Filter {
         let states = filter.probabilities().len();
         let steps = frames.ncols().saturating_mul(states * states + 1000);
         let table = self.watch.run_sized(py, steps, || {
-            // Taken together, a bad frame is refused with its number.
+            // The frames are checked as one block, so that an error gives a bad frame's index.
             filter.clone().push(frames)?;
             let mut table = Vec::new();
             for frame in 0..frames.ncols() {

@@ -137,7 +137,7 @@ impl Sortable for Grouped {
         group.mean_of(own)
     }
 
-    /// Mixtures select whole sets.
+    /// Mixtures only ever select all the components of a set together.
     fn select(&self, emissions: &[usize]) -> Result<Self> {
         let firsts = emissions.iter().step_by(self.size());
         Self::try_from(Vec::from_iter(

@@ -152,7 +152,7 @@ impl Model {
         ))
     }
 
-    /// A missing value has NaN.
+    /// The result is NaN for a missing value.
     fn pseudo_residuals<'py>(
         &self,
         py: Python<'py>,

@@ -215,7 +215,7 @@ impl Trained {
     }
 }
 
-/// It holds nothing once it is finished, or after Ctrl-C has cut a block short.
+/// The inner stream is `None` once it is finished, or after Ctrl-C has cut a block short.
 #[pyclass(frozen, module = "birdsong._birdsong")]
 pub struct Stream(Mutex<Option<EventStream>>);
 

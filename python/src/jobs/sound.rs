@@ -32,7 +32,7 @@ impl<'py> FromPyObject<'_, 'py> for Sound {
     }
 }
 
-/// What did not stop a job. Python turns it into warnings.
+/// The problems that did not stop a job. Python turns them into warnings.
 #[derive(Default, IntoPyObject)]
 pub struct Notes {
     pub warnings: Vec<String>,
@@ -65,7 +65,7 @@ pub fn front_end(band: Option<(f64, f64)>) -> Result<FrontEnd> {
 }
 
 impl Sound {
-    /// It as one source, which a folder is not.
+    /// The sound as a single source. A folder must be expanded first.
     pub fn source(&self, channel: Option<usize>) -> Source {
         match self {
             Self::Path(path) => Source::file(path).with_channel(channel),
@@ -73,7 +73,7 @@ impl Sound {
         }
     }
 
-    /// It whole in memory, with what was odd about its file.
+    /// Reads the whole sound into memory, and returns its file's warnings too.
     pub fn recording(
         &self,
         front_end: FrontEnd,
