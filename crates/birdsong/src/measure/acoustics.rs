@@ -24,6 +24,8 @@ const MAX_POWER_ABOVE: f64 = 100.0;
 /// When a sound is tracked again within its box, this many windows on either side are included, to
 /// estimate the noise floor.
 const CONTEXT_WINDOWS: f32 = 64.0;
+/// Rumble is estimated from this many windows on either side of a sound.
+const BACKGROUND_WINDOWS: f32 = 16.0;
 
 /// The measures of one sound. Those of its spectrum are missing if it is digital silence.
 #[derive(Clone, Debug, PartialEq)]
@@ -204,9 +206,11 @@ impl Measurer {
         let is_above = above > MAX_POWER_ABOVE * in_box;
         let pitch_hz = weighted_median(&mut voiced)
             .filter(|_| is_voiced && !(is_above && segment.band.is_some()));
+        let near = widened(&own, windows(&self.settings, BACKGROUND_WINDOWS));
+        let sides = [near.start..own.start, own.end..near.end].map(|side| self.samples.slice(side));
         // The tracker has checked these settings and samples.
         let spectral = excerpt
-            .measures(&boxed.unwrap_or(self.settings), in_box)
+            .measures(&boxed.unwrap_or(self.settings), in_box, &sides.concat())
             .ok()
             .flatten();
         let is_pitch =

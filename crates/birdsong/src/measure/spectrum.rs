@@ -8,15 +8,18 @@ use birdsong_io::Band;
 use nalgebra::{DMatrixView, DVector};
 
 use crate::error::Result;
+use crate::quantile::quantile;
 
 /// The frequency limits are where the mean spectrum falls to this share of its peak: 20 dB.
 const LIMIT_SHARE: f32 = 0.01;
 /// A frame has a dominant frequency if it has this share of the loudest frame's power: 15% of
 /// its amplitude.
 const DOMINANT_SHARE: f32 = 0.15 * 0.15;
+/// A sound rises out of rumble where it has this many times the background's power: 10 dB.
+const OVER_RUMBLE: f32 = 10.0;
 
 /// The measures of a sound's spectrogram, without denoising, within its frequency box and the
-/// analysed band.
+/// analysed band. Its frequencies and modulation leave out the background's rumble below it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SpectralMeasures {
@@ -45,9 +48,8 @@ pub(super) struct Excerpt {
 
 impl Excerpt {
     pub fn new(samples: &[f32], own: Range<usize>, rate: u32) -> Self {
-        let mean = samples.iter().copied().map(f64::from).sum::<f64>() / samples.len() as f64;
         Self {
-            samples: samples.iter().map(|sample| sample - mean as f32).collect(),
+            samples: without_offset(samples),
             own: own.start.min(samples.len())..own.end.min(samples.len()),
             rate,
         }
@@ -85,11 +87,12 @@ impl Excerpt {
 
     /// The measures of the frames that lie wholly within the sound, and whether the spectrum peaks
     /// at an edge of the settings' band. `None` for digital silence, or a sound of only a few
-    /// samples.
+    /// samples. `background` is what is heard just before and after the sound.
     pub fn measures(
         &self,
         settings: &PitchSettings,
         power: f64,
+        background: &[f32],
     ) -> Result<Option<(SpectralMeasures, bool)>> {
         let usual = StftSettings::from_seconds(self.rate, settings.window_seconds.into(), 1.0);
         let window = usual.window.min(self.own.len() / 2);
@@ -106,20 +109,45 @@ impl Excerpt {
         let spectra = stft.analyse(&[&padding, &self.samples[self.own.clone()]].concat())?;
         let bins = stft.bins_in(settings.band);
         let hz = |bin: usize| (bins.start + bin) as f64 * f64::from(stft.bin_hz());
-        let measures = measures(
-            spectra.view_range(bins.clone(), first..first + count),
-            hz,
-            power,
-        );
+        let spectra = spectra.view_range(bins.clone(), first..first + count);
+        let end_to_end = StftSettings {
+            hop: window,
+            ..stft
+        };
+        let background = end_to_end.analyse(&without_offset(background))?;
+        let rumble = rumble_bins(spectra, background.rows_range(bins.clone()));
+        let measures = measures(spectra, rumble, hz, power);
         Ok(measures.map(|own| (own, [hz(0), hz(bins.len() - 1)].contains(&own.peak_hz))))
     }
 }
 
+fn without_offset(samples: &[f32]) -> Vec<f32> {
+    let mean = samples.iter().copied().map(f64::from).sum::<f64>() / samples.len() as f64;
+    samples.iter().map(|sample| sample - mean as f32).collect()
+}
+
+/// How many of the lowest bins hold only rumble: noise that falls from the band's lower edge, and
+/// that is also heard around the sound. It is zero if nothing rises out of it.
+fn rumble_bins(sound: DMatrixView<'_, f32>, background: DMatrixView<'_, f32>) -> usize {
+    // The background may hold other calls, or more of this one. So the rumble is taken to be no
+    // louder in a bin than in any lower one.
+    let (edge, mut rumble) = (sound.row(0).mean(), f32::INFINITY);
+    let mut bins = sound.row_iter().zip(background.row_iter());
+    let first = bins.position(|(sound, around)| {
+        let median = quantile(around.iter().map(|&power| power.into()), 0.5);
+        rumble = rumble.min(median.unwrap_or(0.0) as f32);
+        sound.mean() > edge.min(OVER_RUMBLE * rumble)
+    });
+    first.unwrap_or(0)
+}
+
 fn measures(
-    spectra: DMatrixView<'_, f32>,
+    all_bins: DMatrixView<'_, f32>,
+    rumble: usize,
     hz: impl Fn(usize) -> f64,
     power: f64,
 ) -> Option<SpectralMeasures> {
+    let (spectra, hz) = (all_bins.rows_range(rumble..), |bin| hz(rumble + bin));
     let powers = spectra.row_sum();
     let loudest = powers
         .iter()
@@ -133,10 +161,10 @@ fn measures(
         .map(|(bin, &power)| hz(bin) * f64::from(power))
         .sum();
 
-    let frames = || spectra.column_iter().zip(powers.iter().copied());
-    let sounding = frames().filter(|&(_, power)| power > 0.0);
-    let entropies = Vec::from_iter(sounding.map(|(frame, _)| wiener_entropy(frame.as_slice())));
-    let loud = frames().filter(|&(_, power)| power >= DOMINANT_SHARE * loudest);
+    let sounding = all_bins.column_iter().filter(|frame| frame.sum() > 0.0);
+    let entropies = Vec::from_iter(sounding.map(|frame| wiener_entropy(frame.as_slice())));
+    let frames = spectra.column_iter().zip(powers.iter().copied());
+    let loud = frames.filter(|&(_, power)| power >= DOMINANT_SHARE * loudest);
     let dominant = Vec::from_iter(loud.map(|(frame, _)| frame.argmax().0));
     let steps: usize = dominant
         .windows(2)

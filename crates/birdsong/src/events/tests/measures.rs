@@ -80,6 +80,49 @@ fn a_louder_bird_outside_the_box_is_left_out() {
     );
 }
 
+/// Measures a tone from 0.5 to 0.6 s, over `background` throughout.
+fn measure_over(mut background: impl FnMut(f64) -> f64, amplitude: f64, hz: f64) -> Acoustics {
+    let samples = (0..32_000).map(|index| {
+        let time = f64::from(index) / 32e3;
+        let amplitude = amplitude * f64::from((0.5..0.6).contains(&time));
+        (background(time) + tone(amplitude, hz)(time)) as f32
+    });
+    let marks = vec![Segment::new(0.5, 0.6, "a")];
+    let mut meter = SoundMeter::new(PitchSettings::birds(32_000), marks).unwrap();
+    meter.push(&Vec::from_iter(samples)).unwrap();
+    meter.finish().remove(0)
+}
+
+/// Noise whose power falls by 12 dB an octave from 50 Hz.
+fn rumble() -> impl FnMut(f64) -> f64 {
+    let (mut rng, mut once, mut twice) = (Rng::new(2), 0.0, 0.0);
+    move |_| {
+        once += 0.01 * (f64::from(rng.around(1.0)) - once);
+        twice += 0.01 * (once - twice);
+        twice
+    }
+}
+
+#[test]
+fn louder_rumble_is_left_out_of_a_sounds_frequencies() {
+    let sound = measure_over(rumble(), 0.001, 3000.0);
+    let spectrum = sound.spectral.unwrap();
+    assert!(!sound.is_outside_band);
+    let Band { low_hz, high_hz } = spectrum.limits;
+    for hz in [low_hz, high_hz, spectrum.peak_hz, spectrum.mean_hz] {
+        assert!((hz - 3000.0).abs() < 130.0, "{sound:?}");
+    }
+}
+
+#[test]
+fn neither_a_call_below_the_band_nor_one_that_goes_on_is_taken_for_rumble() {
+    assert!(measure_over(rumble(), 0.3, 150.0).is_outside_band);
+    let mut rumble = rumble();
+    let with_insect = |time| rumble(time) + tone(0.003, 4000.0)(time);
+    let sound = measure_over(with_insect, 0.001, 7000.0);
+    assert_eq!(sound.spectral.unwrap().peak_hz, 4000.0);
+}
+
 #[test]
 fn a_bats_sweep_is_measured_in_its_band_and_named_outside_it() {
     let sweep = |time: f64| 0.2 * (TAU * time * (60e3 - 1.5e6 * time)).sin();
