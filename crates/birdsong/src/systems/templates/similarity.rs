@@ -59,7 +59,6 @@ impl SongSpectrogram {
         })?;
         let sounds = mel.sounds(&ActivitySettings {
             range_db: FLOOR_DB,
-            min_snr_db: 6.0,
             ..ActivitySettings::default()
         })?;
         let song = sounds

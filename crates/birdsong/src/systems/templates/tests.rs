@@ -1,10 +1,11 @@
 use approx::assert_relative_eq;
 
-use super::{Dtw, Notes};
+use super::{Dtw, Notes, SongSpectrogram};
 use crate::augment::synthetic;
 use crate::corpus::Corpus;
 use crate::error::Error;
 use crate::progress::Progress;
+use crate::rng::Rng;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
 use crate::systems::System;
@@ -123,4 +124,20 @@ fn a_song_a_semitone_higher_is_reported_as_that() {
             .to_string()
             .starts_with("silence: ")
     );
+}
+
+#[test]
+fn a_faint_song_can_be_compared_and_noise_alone_cannot() {
+    let mut rng = Rng::new(1);
+    let mut in_noise = |gain: f32, song: Recording| {
+        let samples = song.samples().iter().map(|x| gain * x + rng.around(0.1));
+        SongSpectrogram::new(&song.with_samples(samples.collect()).unwrap())
+    };
+    let faint = in_noise(0.2, sweep(0.5, 3e3, 5e3)).unwrap();
+    let [same, other] = [(3e3, 5e3), (5e3, 3e3)].map(|(from_hz, to_hz)| {
+        let song = in_noise(0.2, sweep(1.0, from_hz, to_hz)).unwrap();
+        faint.similarity(&song).unwrap()
+    });
+    assert!(same > other + 0.1, "{same} {other}");
+    assert!(in_noise(0.0, sweep(0.5, 3e3, 5e3)).is_err());
 }
