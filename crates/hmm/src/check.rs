@@ -129,11 +129,11 @@ pub(crate) fn values(
     allowed: &'static str,
     ok: impl Fn(f64) -> bool,
 ) -> Result<()> {
-    if crate::emission::contiguous(frames).is_some_and(|all| all.iter().all(|&value| ok(value))) {
+    if crate::view::contiguous(frames).is_some_and(|all| all.iter().all(|&value| ok(value))) {
         return Ok(());
     }
     for frame in 0..frames.ncols() {
-        let values = crate::emission::frame(&frames, frame);
+        let values = crate::view::frame(&frames, frame);
         if let Some(row) = values.iter().position(|&value| !ok(value)) {
             return Err(Error::BadFrame {
                 frame,
@@ -149,10 +149,10 @@ pub(crate) fn values(
 pub(crate) fn frames(frames: Frames<'_>, dimensions: usize) -> Result<()> {
     same("dimensions (rows) in a frame", dimensions, frames.nrows())?;
     let (low, high) = (-MAX_MAGNITUDE, MAX_MAGNITUDE);
-    let fits = if let Some(all) = crate::emission::contiguous(frames) {
+    let fits = if let Some(all) = crate::view::contiguous(frames) {
         all_within([all].into_iter(), low, high)
     } else {
-        let columns = (0..frames.ncols()).map(|t| crate::emission::frame(&frames, t));
+        let columns = (0..frames.ncols()).map(|t| crate::view::frame(&frames, t));
         all_within(columns, low, high)
     };
     if fits {

@@ -5,10 +5,10 @@ use nalgebra::DMatrix;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::emission::frame;
 use crate::emission::tiles::{TILE, Tiles};
 use crate::parallel::{GRAIN, blocks};
 use crate::vector::highest;
+use crate::view::frame;
 use crate::{Frames, Result, check};
 
 /// The settings of k-means clustering: greedy k-means++ seeding, then Lloyd's iterations.

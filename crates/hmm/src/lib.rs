@@ -53,6 +53,7 @@
 #[macro_use]
 mod vector;
 
+mod belief;
 mod check;
 mod emission;
 mod error;
@@ -78,14 +79,15 @@ pub mod textbook;
 mod topology;
 mod train;
 mod varying;
+mod view;
 
 pub use {nalgebra, rand};
 
 pub use emission::{
     Categorical, CategoricalAccumulator, Cdf, DiagonalAccumulator, DiagonalGaussians, Distribution,
-    Either, Emissions, Factor, FactorAccumulator, Family, Frames, FullAccumulator, FullGaussians,
+    Either, Emissions, Factor, FactorAccumulator, Family, FullAccumulator, FullGaussians,
     GaussianMixtures, LogLinear, LogLinearAccumulator, MixtureAccumulator, Mixtures, Product,
-    Regression, Sample, Sortable, SphericalGaussians, TiedGaussians, Trainable, Univariate,
+    Regression, Sample, Scored, Sortable, SphericalGaussians, TiedGaussians, Trainable, Univariate,
     UnivariateAccumulator, Update, UpdateReport, Updated,
 };
 pub use error::{Allowed, Error, Node, Result};
@@ -99,20 +101,22 @@ pub use model::{Hmm, Model};
 pub use parameters::{ParameterMap, Parameters};
 pub use per_sequence::PerSequence;
 pub use predict::Forecast;
-pub use source::{LogLikelihoods, Scored};
+pub use source::LogLikelihoods;
 pub use topology::{ArcId, Embedded, StateId, Topology, TopologyBuilder, Transition};
 pub use train::{
     DurationReport, DurationTraining, Method, Sequence, Statistics, StatisticsOf, Stop, Training,
     TrainingReport, train_tied,
 };
 pub use varying::{Transitions, Varying, VaryingHmm};
+pub use view::Frames;
 
 /// Shared with `birdsong-duration`, and outside this crate's promise of stability.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::filter::Belief;
+    pub use crate::belief::Belief;
     pub use crate::infer::{Way, ranked};
-    pub use crate::model::dynamics::{Emit, Input, Learn, Shares};
+    pub use crate::model::dynamics::{Emit, Learn, Shares};
+    pub use crate::model::input::Input;
     pub use crate::model::order::renumbering;
     pub use crate::parallel::pieces;
     pub use crate::parameters::coordinates::maximised;

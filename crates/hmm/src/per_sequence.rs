@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 use nalgebra::DMatrix;
 use rand::Rng;
 
-use crate::emission::frame;
-use crate::filter::Belief;
+use crate::belief::Belief;
 use crate::model::constraints::MAX_PARAMETERS;
-use crate::model::dynamics::{Emit, Input, Learn, Shares};
+use crate::model::dynamics::{Emit, Learn, Shares};
+use crate::model::input::Input;
 use crate::parameters::{self, Kind, Parameter};
 use crate::train::em::{Proposal, Step};
+use crate::view::frame;
 use crate::{
     Dynamics, Emissions, Error, Frames, Method, Model, ParameterMap, Parameters, Result, Sequence,
     Training, check,

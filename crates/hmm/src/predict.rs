@@ -2,9 +2,10 @@
 
 use nalgebra::DMatrix;
 
-use crate::emission::{frame, mixed_tails};
+use crate::emission::mixed_tails;
 use crate::model::{check_frames, no_covariates, split, with_input};
 use crate::special::normal_quantile;
+use crate::view::frame;
 use crate::{Cdf, Dynamics, Emissions, Frames, Homogeneous, Model, Result, check};
 
 /// The forecast of the frames after a sequence. Column 0 is the next frame.

@@ -9,13 +9,13 @@
 //!
 //! [`Lanes`] and [`WideLanes`] must be used inside a `#[simd]` function.
 
-use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Add, Mul};
 
 use fearless_simd::{Level, dispatch, f64x4, f64x8, prelude::*, u64x4};
 use fearless_simd_macros::simd;
 
-use crate::vector::Vector;
+use crate::vector::{BIAS, NEGLIGIBLE_BITS, TWO_52, Vector, exp_near_zero, larger};
 use crate::{Result, check};
 
 /// The number of values in [`Lanes`].
@@ -25,12 +25,6 @@ pub const ZERO_EXPONENT: f64 = -1e290;
 /// Logarithms at or below this are taken as the logarithm of zero.
 pub const MIN_LOG: f64 = -1e250;
 
-/// A term this many bits below the largest of a sum is negligible. Scaling it no further down
-/// avoids slow denormal numbers.
-const NEGLIGIBLE_BITS: f64 = -400.0;
-/// Adding 2^52 leaves a small whole number in the low bits.
-pub(crate) const TWO_52: f64 = 4_503_599_627_370_496.0;
-const BIAS: f64 = 1023.0;
 const FRACTION: u64 = (1 << 52) - 1;
 /// ln 2 in two parts, the first with enough trailing zeros for its multiples to be exact.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0xffff_ffff);
@@ -56,12 +50,6 @@ pub struct Scaled {
 #[inline(always)]
 fn power_of_two(exponent: f64) -> f64 {
     f64::from_bits((exponent + (TWO_52 + BIAS)).to_bits() << 52)
-}
-
-/// The larger of two numbers, in one instruction. `f64::max` takes more, to handle NaN.
-#[inline(always)]
-pub(crate) fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }
 
 impl Scaled {
@@ -260,52 +248,6 @@ pub fn store<S: Simd>(vector: f64x4<S>, values: &mut [f64], at: usize) {
 #[inline(always)]
 fn powers_of_two<S: Simd, V: Vector<S>>(exponent: V) -> V {
     V::from_bits((exponent + (TWO_52 + BIAS)).to_bits() << 52u32)
-}
-
-/// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
-#[inline(always)]
-fn exp_near_zero<S: Simd, V: Vector<S>>(r: V) -> V {
-    // Estrin's scheme sums the terms in pairs, and then pairs of pairs, which shortens the chain of
-    // dependent operations.
-    let pair = |factorial: f64, next: f64| r.mul_add(1.0 / next, 1.0 / factorial);
-    let square = r * r;
-    let fourth = square * square;
-    let low = pair(2.0, 6.0).mul_add(square, r + 1.0);
-    let middle = pair(720.0, 5040.0).mul_add(square, pair(24.0, 120.0));
-    let top = square.mul_add(1.0 / 479_001_600.0, pair(3_628_800.0, 39_916_800.0));
-    let high = top.mul_add(square, pair(40_320.0, 362_880.0));
-    high.mul_add(fourth, middle).mul_add(fourth, low)
-}
-
-/// e^`log` for a logarithm of at most 700, or 0 if that is below about 2^-400.
-#[inline(always)]
-pub(crate) fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
-    // The sum rounds to a whole number, which lands in its low bits.
-    let biased = log.mul_add(LOG2_E, TWO_52 + BIAS);
-    let exponent = biased - (TWO_52 + BIAS);
-    // One part of ln 2 is enough here: the error is no larger than the rounding error of `log`
-    // itself.
-    let r = exponent.mul_add(-LN_2, log);
-    let power = V::from_bits(biased.to_bits() << 52u32);
-    let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
-    matters.select(exp_near_zero(r) * power, V::splat(log.token(), 0.0))
-}
-
-/// The logarithm of a positive, normal number under 1e308.
-///
-/// With x = 2^k m and m within √2 of 1, ln m = 2 atanh(s) for s = (m − 1) / (m + 1), whose series
-/// up to s^21 is right to 1e-17.
-#[inline(always)]
-pub(crate) fn ln<S: Simd, V: Vector<S>>(x: V) -> V {
-    let biased = (x * SQRT_2).to_bits() >> 52u32;
-    let exponent = V::from_bits(biased | TWO_52.to_bits()) - (TWO_52 + BIAS);
-    let power = V::from_bits(biased << 52u32);
-    let s = (x - power) / (x + power);
-    let (square, mut series) = (s * s, V::splat(x.token(), 2.0 / 21.0));
-    for odd in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
-        series = series.mul_add(square, 2.0 / odd);
-    }
-    exponent.mul_add(LN_2, s * series)
 }
 
 impl<S: Simd> Lanes<S> {

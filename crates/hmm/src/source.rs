@@ -5,7 +5,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 
 use crate::parallel::pieces;
-use crate::{Emissions, Error, Frames, Result, check, vector};
+use crate::{Error, Result, check, vector};
 
 /// The largest log-likelihood accepted: sums of them stay finite.
 const MAX_LOG: f64 = 1e200;
@@ -14,7 +14,7 @@ const MAX_LOG: f64 = 1e200;
 ///
 /// The algorithms read it a block at a time, in any order and perhaps more than once, so a long
 /// sequence never has to be scored whole. A matrix with a row for each emission and a column for
-/// each frame is a source, such as the output of a neural network. [`Emissions::source`] makes
+/// each frame is a source, such as the output of a neural network. [`Emissions::source`](crate::Emissions::source) makes
 /// one that scores frames when they are asked for.
 pub trait LogLikelihoods {
     /// The length of the sequence.
@@ -85,7 +85,11 @@ impl<L: LogLikelihoods + ?Sized> LogLikelihoods for &L {
     }
 }
 
-fn check_request(source: &impl LogLikelihoods, frames: &Range<usize>, out: &[f64]) -> Result<()> {
+pub(crate) fn check_request(
+    source: &impl LogLikelihoods,
+    frames: &Range<usize>,
+    out: &[f64],
+) -> Result<()> {
     check::some("emissions", source.emission_count())?;
     check::limit("frames", frames.start.max(frames.end), source.frame_count())?;
     check::same(
@@ -93,38 +97,6 @@ fn check_request(source: &impl LogLikelihoods, frames: &Range<usize>, out: &[f64
         frames.len() * source.emission_count(),
         out.len(),
     )
-}
-
-/// Frames that are scored when they are read. Made by [`Emissions::source`].
-#[derive(Debug)]
-pub struct Scored<'a, E: ?Sized> {
-    pub(crate) emissions: &'a E,
-    pub(crate) frames: Frames<'a>,
-}
-
-impl<E: ?Sized> Clone for Scored<'_, E> {
-    fn clone(&self) -> Self {
-        Self { ..*self }
-    }
-}
-
-impl<E: Emissions + ?Sized> LogLikelihoods for Scored<'_, E> {
-    fn frame_count(&self) -> usize {
-        self.frames.ncols()
-    }
-
-    fn emission_count(&self) -> usize {
-        self.emissions.count()
-    }
-
-    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
-        check_request(self, &frames, out)?;
-        if !frames.is_empty() {
-            self.emissions
-                .score(self.frames.columns(frames.start, frames.len()), out);
-        }
-        Ok(())
-    }
 }
 
 /// Beyond this magnitude, a path's score has too few digits left to rank the frames after an

@@ -1,9 +1,9 @@
 //! Small vectorised loops over slices.
 
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
-
-use crate::scaled::{exp_or_zero, larger, ln};
 
 /// Runs a block with `$states` bound to `$count`. Small counts get a copy of the block in which it
 /// is a constant, so that loops over the states unroll. They go up to 4 unless others are given.
@@ -27,6 +27,12 @@ macro_rules! unrolled {
 
 /// The lanes of the widest vector.
 pub(crate) const WIDEST: usize = 8;
+/// A term this many bits below the largest of a sum is negligible. Scaling it no further down
+/// avoids slow denormal numbers.
+pub(crate) const NEGLIGIBLE_BITS: f64 = -400.0;
+/// Adding 2^52 leaves a small whole number in the low bits.
+pub(crate) const TWO_52: f64 = 4_503_599_627_370_496.0;
+pub(crate) const BIAS: f64 = 1023.0;
 
 /// A vector of `f64` of any width.
 pub(crate) trait Vector<S: Simd>: SimdFloat<S, Element = f64> {
@@ -53,6 +59,12 @@ pub(crate) trait Vector<S: Simd>: SimdFloat<S, Element = f64> {
 }
 
 impl<S: Simd, V: SimdFloat<S, Element = f64>> Vector<S> for V {}
+
+/// The larger of two numbers, in one instruction. `f64::max` takes more, to handle NaN.
+#[inline(always)]
+pub(crate) fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
 
 /// Folds in eight independent lanes, where one running value would be a chain of dependencies.
 #[inline(always)]
@@ -185,6 +197,52 @@ fn all_within_lanes<'a, S: Simd, I: Iterator<Item = &'a [f64]>>(
         }
     }
     rest && within.all_true()
+}
+
+/// e^r for |r| ≤ ln 2 / 2, where the series up to r^12 is right to 2e-16.
+#[inline(always)]
+pub(crate) fn exp_near_zero<S: Simd, V: Vector<S>>(r: V) -> V {
+    // Estrin's scheme sums the terms in pairs, and then pairs of pairs, which shortens the chain of
+    // dependent operations.
+    let pair = |factorial: f64, next: f64| r.mul_add(1.0 / next, 1.0 / factorial);
+    let square = r * r;
+    let fourth = square * square;
+    let low = pair(2.0, 6.0).mul_add(square, r + 1.0);
+    let middle = pair(720.0, 5040.0).mul_add(square, pair(24.0, 120.0));
+    let top = square.mul_add(1.0 / 479_001_600.0, pair(3_628_800.0, 39_916_800.0));
+    let high = top.mul_add(square, pair(40_320.0, 362_880.0));
+    high.mul_add(fourth, middle).mul_add(fourth, low)
+}
+
+/// e^`log` for a logarithm of at most 700, or 0 if that is below about 2^-400.
+#[inline(always)]
+fn exp_or_zero<S: Simd, V: Vector<S>>(log: V) -> V {
+    // The sum rounds to a whole number, which lands in its low bits.
+    let biased = log.mul_add(LOG2_E, TWO_52 + BIAS);
+    let exponent = biased - (TWO_52 + BIAS);
+    // One part of ln 2 is enough here: the error is no larger than the rounding error of `log`
+    // itself.
+    let r = exponent.mul_add(-LN_2, log);
+    let power = V::from_bits(biased.to_bits() << 52u32);
+    let matters = log.simd_gt(NEGLIGIBLE_BITS * LN_2);
+    matters.select(exp_near_zero(r) * power, V::splat(log.token(), 0.0))
+}
+
+/// The logarithm of a positive, normal number under 1e308.
+///
+/// With x = 2^k m and m within √2 of 1, ln m = 2 atanh(s) for s = (m − 1) / (m + 1), whose series
+/// up to s^21 is right to 1e-17.
+#[inline(always)]
+fn ln<S: Simd, V: Vector<S>>(x: V) -> V {
+    let biased = (x * SQRT_2).to_bits() >> 52u32;
+    let exponent = V::from_bits(biased | TWO_52.to_bits()) - (TWO_52 + BIAS);
+    let power = V::from_bits(biased << 52u32);
+    let s = (x - power) / (x + power);
+    let (square, mut series) = (s * s, V::splat(x.token(), 2.0 / 21.0));
+    for odd in [19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series.mul_add(square, 2.0 / odd);
+    }
+    exponent.mul_add(LN_2, s * series)
 }
 
 /// Replaces each logarithm, which is at most 700, by its exponential, or by 0 if that is tiny.

@@ -8,12 +8,11 @@ use birdsong::hmm::{
 };
 use pyo3::prelude::*;
 
-use super::grouped::Grouped;
+use super::grouped::{Grouped, Unmixed};
 use crate::arrays::{Table, Vector, columns, rows};
 use crate::error::{Failure, Result, unknown};
 
 /// A lone factor is kept out of a product, which would copy its frames.
-pub type Unmixed = Either<Factor, Product>;
 pub type AnyEmissions = Either<Unmixed, Mixtures<Either<Unmixed, Grouped>>>;
 
 const FAMILIES: [(&str, Family); 14] = [

@@ -5,12 +5,13 @@
 
 use birdsong::hmm::rand::Rng;
 use birdsong::hmm::{
+    Either, Factor, Product,
     Cdf, Emissions, Error, Frames, ParameterMap, Parameters, Result, Sample, Sortable, Trainable,
     Update, UpdateReport,
 };
 use serde::{Deserialize, Serialize};
 
-use super::emissions::Unmixed;
+pub type Unmixed = Either<Factor, Product>;
 
 /// Sets of one size, numbered through one after another.
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,7 +1,5 @@
 //! Transforms of real recordings: in noise, and backwards at another speed.
 
-use std::ops::Range;
-
 use birdsong_io::resample;
 
 use crate::error::{Error, Result};
@@ -41,7 +39,7 @@ impl Recording {
     }
 
     fn decoy(&self, speed: f64) -> Result<Self> {
-        let loudest = self.around_the_peak(MAX_DECOY_SECONDS * speed.min(1.0));
+        let loudest = self.around_loudest(MAX_DECOY_SECONDS * speed.min(1.0));
         let mut backwards = self.samples()[loudest].to_vec();
         backwards.reverse();
         let rate = self.front_end().sample_rate();
@@ -50,17 +48,5 @@ impl Recording {
             (speed * f64::from(rate)).round() as u32,
             rate,
         )?)
-    }
-
-    fn around_the_peak(&self, seconds: f64) -> Range<usize> {
-        let samples = self.samples();
-        let length = self.front_end().samples_in(seconds).min(samples.len());
-        let peak = (0..samples.len())
-            .max_by(|&one, &other| samples[one].abs().total_cmp(&samples[other].abs()));
-        let start = peak
-            .unwrap_or(0)
-            .saturating_sub(length / 2)
-            .min(samples.len() - length);
-        start..start + length
     }
 }

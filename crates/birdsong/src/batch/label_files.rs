@@ -7,9 +7,10 @@ use birdsong_io::{
     Band, LabelFormat, LabelWriter, Overwrite, RecordingPath, Segment, Warning, output_paths,
 };
 
+use super::results::{Event, Searched};
 use super::run_log::{self, Logged, Origin, RunLog};
-use super::runner::{Runner, Searched, Sink, Want};
-use super::stream::{Detector, Event};
+use super::runner::{Runner, Sink, Want};
+use super::stream::Detector;
 use crate::error::{Error, Result, counted};
 use crate::progress::Progress;
 use crate::sound::front_end::FrontEnd;

@@ -25,13 +25,16 @@
 //! ```
 
 pub(crate) mod label_files;
+pub(crate) mod results;
 mod run_log;
 pub(crate) mod runner;
 mod sections;
 pub(crate) mod stream;
 pub(crate) mod table;
+pub(crate) mod tracker;
 
 pub use crate::sound::identity::checksum;
 pub use label_files::LabelFiles;
+pub use results::{AsEvents, Found, Searched};
 pub use run_log::Origin;
-pub use runner::{AsEvents, Found, Runner, Searched, Sink, Want};
+pub use runner::{Runner, Sink, Want};

@@ -2,60 +2,13 @@
 
 use std::fmt;
 
-use birdsong_io::Warning;
-
-use super::stream::{Detector, Event};
+use super::results::{Event, Found, Searched};
+use super::stream::Detector;
 use crate::error::{Error, Result};
 use crate::parallel::{self, Give};
 use crate::progress::Progress;
 use crate::sound::identity::Identity;
-use crate::sound::reader::Reader;
 use crate::sound::source::Source;
-
-/// A callback for each result of a search. If it returns an error, the search stops.
-pub type Found<'a, T = Event> = &'a mut (dyn FnMut(T) -> Result<()> + Send);
-
-/// What is known of a source once it has been searched to its end.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Searched {
-    /// Its length in seconds.
-    pub seconds: f64,
-    /// The rate that it was recorded at.
-    pub sample_rate: u32,
-    /// How many results it gave. The [`Runner`] fills this in.
-    pub found: usize,
-    /// Problems in the source that did not stop it from being read.
-    pub warnings: Vec<Warning>,
-    /// The file's identity before the search, so that a later run notices if it changed meanwhile.
-    pub(crate) identity: Option<Identity>,
-}
-
-impl From<Reader<'_>> for Searched {
-    fn from(reader: Reader<'_>) -> Self {
-        let mut warnings = reader.warnings();
-        warnings.extend(reader.silence());
-        Self {
-            seconds: reader.seconds(),
-            sample_rate: reader.source_rate,
-            warnings,
-            ..Self::default()
-        }
-    }
-}
-
-/// A result that can be written as rows of a table: an [`Event`], or an identifier's
-/// [`Window`](crate::Window).
-pub trait AsEvents {
-    /// One event for each row.
-    fn events(&self) -> Vec<Event>;
-}
-
-impl AsEvents for Event {
-    fn events(&self) -> Vec<Event> {
-        vec![self.clone()]
-    }
-}
 
 /// Whether a [`Sink`] takes a source's results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use maybe_rayon::prelude::current_num_threads;
 
-use super::runner::Found;
-use super::stream::{Event, Tracker};
+use super::results::{Event, Found};
+use super::tracker::Tracker;
 use crate::error::{Error, Result};
 use crate::parallel::{self, Give};
 use crate::sound::reader::BLOCK_SAMPLES;

@@ -3,55 +3,17 @@
 use std::fmt;
 use std::path::Path;
 
-use birdsong_dsp::{FlooredStft, LogMel, LogMelSettings, MelFrames};
-use birdsong_io::{Band, Resampler, Segment, Warning};
+use birdsong_dsp::{FlooredStft, LogMelSettings};
+use birdsong_io::{Resampler, Warning};
 
-use super::runner::{Found, Searched};
+use super::results::{Event, Found, Searched};
 use super::sections::{ActiveSearch, Sections};
+use super::tracker::{FrameTracker, OnMelFrames, Tracker};
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::reader::{BLOCK_SAMPLES, Reader};
 use crate::sound::source::Source;
-
-/// A syllable or a call that was found.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Event {
-    /// Seconds from the first sample.
-    pub start: f64,
-    /// Seconds from the first sample.
-    pub end: f64,
-    /// One of the labels that were trained on, or [`UNKNOWN_LABEL`](crate::events::UNKNOWN_LABEL).
-    pub label: String,
-    /// The confidence; higher is more confident. Each detector has its own scale.
-    pub score: f64,
-    /// The frequencies that hold nearly all of its sound, if the detector measures them.
-    pub band: Option<Band>,
-}
-
-impl Event {
-    /// An event from `start` to `end`, in seconds.
-    pub fn new(start: f64, end: f64, label: impl Into<String>, score: f64) -> Self {
-        Self {
-            start,
-            end,
-            label: label.into(),
-            score,
-            band: None,
-        }
-    }
-}
-
-/// The band is dropped, because a segment's band means one that a person marked.
-impl From<Event> for Segment {
-    fn from(event: Event) -> Self {
-        Self {
-            score: Some(event.score),
-            ..Self::new(event.start, event.end, event.label)
-        }
-    }
-}
 
 /// A model that finds events: a [`Transcriber`](crate::events::Transcriber), a
 /// [`Spotter`](crate::events::Spotter), an [`Identifier`](crate::Identifier) or your own. Implement
@@ -179,69 +141,6 @@ pub struct EventStream {
     /// How many samples the tracker has been given, at its own rate.
     tracked: u64,
     sections: Option<Sections>,
-}
-
-/// The state of a [`Detector`] on one stream. [`Detector`] has an example.
-pub trait Tracker: Send + Sync {
-    /// Takes the next samples, which are finite and at the front end's rate. Returns the events
-    /// that have become certain, in order of their starts.
-    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>>;
-
-    /// Returns the remaining events. By default there are none.
-    fn finish(self: Box<Self>) -> Result<Vec<Event>> {
-        Ok(Vec::new())
-    }
-
-    /// The earliest time, in seconds, at which an event that has not been returned yet can start.
-    /// `None` if the tracker cannot tell.
-    fn settled(&self) -> Option<f64> {
-        None
-    }
-}
-
-/// Like a [`Tracker`], but it takes blocks of a mel spectrogram. No block is empty.
-pub(crate) trait FrameTracker: Send + Sync {
-    fn push(&mut self, frames: &MelFrames) -> Result<Vec<Event>>;
-    fn finish(self) -> Result<Vec<Event>>;
-    /// No event that is still to come starts before this many seconds.
-    fn earliest_start(&self) -> f64;
-}
-
-/// Makes a [`Tracker`] of a [`FrameTracker`], by computing its spectrogram.
-pub(crate) struct OnMelFrames<T> {
-    mel: LogMel,
-    pub tracker: T,
-}
-
-impl<T> OnMelFrames<T> {
-    pub fn new(mel: LogMelSettings, tracker: T) -> Result<Self> {
-        let mel = LogMel::new(mel)?;
-        Ok(Self { mel, tracker })
-    }
-}
-
-impl<T: FrameTracker> Tracker for OnMelFrames<T> {
-    fn push(&mut self, samples: &[f32]) -> Result<Vec<Event>> {
-        push_any(&mut self.tracker, &self.mel.push(samples)?)
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<Vec<Event>> {
-        let mut events = push_any(&mut self.tracker, &self.mel.finish())?;
-        events.extend(self.tracker.finish()?);
-        Ok(events)
-    }
-
-    fn settled(&self) -> Option<f64> {
-        Some(self.tracker.earliest_start())
-    }
-}
-
-fn push_any(tracker: &mut impl FrameTracker, frames: &MelFrames) -> Result<Vec<Event>> {
-    if frames.is_empty() {
-        Ok(Vec::new())
-    } else {
-        tracker.push(frames)
-    }
 }
 
 fn check_finite(samples: &[f32]) -> Result<()> {

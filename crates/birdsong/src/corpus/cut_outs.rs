@@ -11,16 +11,14 @@ use super::Corpus;
 use super::audibility::with_margin;
 use crate::error::Result;
 use crate::parallel;
-use crate::quantile::quantile;
 use crate::sound::bands::{Bands, decibels};
+use crate::sound::quiet::{least_power, quiet_levels};
 use crate::sound::recording::Recording;
 
 /// A longer clip is hardly one call.
 const MAX_SECONDS: f64 = 15.0;
 /// Power is averaged over this many frames on each side, which steadies the noise.
 const SMOOTHING: usize = 3;
-/// A band's quiet level is this quantile of its power.
-const QUIET_SHARE: f64 = 0.3;
 /// Noise stays within this many dB of its quiet level.
 const NOISE_DB: f32 = 5.0;
 /// A call that stands out less than this draws a warning, and such a partial is left out.
@@ -83,10 +81,9 @@ fn call_in(clip: &Recording, label: &str, bands: &Bands) -> Result<(Segment, f32
         .mel
         .analyse(clip.samples())
         .map_err(|error| clip.fault(error))?;
-    let (levels, last) = (smoothed_db(&mel.power), mel.len() - 1);
-    let quiet = Vec::from_iter(levels.row_iter().map(|band| {
-        quantile(band.iter().map(|&level| level.into()), QUIET_SHARE).unwrap_or(0.0) as f32
-    }));
+    let (power, last) = (smoothed(&mel.power), mel.len() - 1);
+    let levels = power.map(decibels);
+    let quiet = Vec::from_iter(quiet_levels(&power).into_iter().map(decibels));
     // The outermost frames are partly padding.
     let ends = [SMOOTHING.min(last), last.saturating_sub(SMOOTHING)];
     let leads = Vec::from_iter(
@@ -154,12 +151,11 @@ fn call_in(clip: &Recording, label: &str, bands: &Bands) -> Result<(Segment, f32
     Ok((mark, lead_db))
 }
 
-/// Whatever is 70 dB under the loudest sound counts as noise, however clean the clip is.
-fn smoothed_db(power: &DMatrix<f32>) -> DMatrix<f32> {
-    let least = 1e-7 * power.max();
+fn smoothed(power: &DMatrix<f32>) -> DMatrix<f32> {
+    let least = least_power(power);
     power.map_with_location(|band, frame, _| {
         let near = frame.saturating_sub(SMOOTHING)..power.ncols().min(frame + SMOOTHING + 1);
-        decibels(power.view_range(band, near).mean().max(least))
+        power.view_range(band, near).mean().max(least)
     })
 }
 

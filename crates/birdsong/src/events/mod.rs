@@ -40,7 +40,9 @@
 mod tests;
 
 pub use crate::batch::label_files::{FileOutcome, FolderOptions, label_files};
-pub use crate::batch::stream::{Detector, Event, EventStream, Tracker};
+pub use crate::batch::results::Event;
+pub use crate::batch::stream::{Detector, EventStream};
+pub use crate::batch::tracker::Tracker;
 pub use crate::corpus::annotated::Annotated;
 pub use crate::discover::{DiscoverySettings, Repertoire, SyllableType};
 pub use crate::evaluation::agreement::{Counts, Measures};
@@ -51,8 +53,8 @@ pub use crate::learn::detection::PrecisionRecall;
 pub use crate::measure::acoustics::{Acoustics, SoundMeter};
 pub use crate::measure::spectrum::SpectralMeasures;
 pub use crate::measure::syntax::{Syntax, TypeUsage, Values};
+pub use crate::spot::aim::{Aim, Forecast};
 pub use crate::spot::expectation::{EventRate, Expectation};
-pub use crate::spot::verdicts::{Aim, Forecast};
 pub use crate::spot::{Spotter, SpotterSettings};
 pub use crate::survey;
 pub use crate::transcribe::{Transcriber, TranscriberSettings, UNKNOWN_LABEL};

@@ -4,8 +4,7 @@
 use birdsong_io::Warning;
 
 use super::Candidate;
-use crate::batch::runner::AsEvents;
-use crate::batch::stream::Event;
+use crate::batch::results::{AsEvents, Event};
 use crate::error::Error;
 use crate::sort::sort_ascending;
 

@@ -166,6 +166,16 @@ impl Recording {
         self.front_end.seconds_of(self.samples.len())
     }
 
+    /// The range of up to `seconds` of its samples, centred on the loudest one where its ends allow.
+    pub fn around_loudest(&self, seconds: f64) -> Range<usize> {
+        let (samples, count) = (&self.samples, self.samples.len());
+        let length = self.front_end.samples_in(seconds).min(count);
+        let loudest = (0..count).max_by(|&a, &b| samples[a].abs().total_cmp(&samples[b].abs()));
+        let start = loudest.unwrap_or(0).saturating_sub(length / 2);
+        let start = start.min(count - length);
+        start..start + length
+    }
+
     /// A feature of this recording, computed on first use and then kept. Whoever asks for the
     /// same type with equal `settings` gets the same value, so `settings` must hold all that
     /// `compute` depends on.

@@ -8,11 +8,12 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use crate::error::{Result, check_count, check_range};
-use crate::features::local::levels::QuietLevels;
+use crate::features::local::levels::divide_by_noise;
 use crate::features::local::{LocalDictionaries, Matches, STEP_FRAMES};
 use crate::learn::ridge::Ridge;
 use crate::sort::ranking;
 use crate::sound::frame_buffer::{FrameBuffer, widened};
+use crate::sound::quiet::quiet_levels;
 
 /// The stream is cut into blocks of 0.8 s. Each has a long window, which takes in the blocks on
 /// either side, and a short one of 0.5 s around each of its hops.
@@ -76,14 +77,14 @@ pub(super) fn over_noise(
     let bands = heard.rows() / 2;
     let sampled = heard.each(quiet).step_by(QUIET_STRIDE);
     let sampled = Vec::from_iter(sampled.map(|frame| &frame[..bands])).concat();
-    let quiet = QuietLevels::of(&DMatrix::from_vec(bands, sampled.len() / bands, sampled));
+    let quiet = quiet_levels(&DMatrix::from_vec(bands, sampled.len() / bands, sampled));
     let mut ratios = DMatrix::zeros(bands, frames.clone().count());
     let first = heard.frames().start.max(frames.start.max(0) as u64);
     let columns = ratios.as_mut_slice().chunks_mut(bands);
     let columns = columns.skip((first as i64 - frames.start) as usize);
     for (column, frame) in columns.zip(heard.each(first..frames.end as u64)) {
         column.copy_from_slice(&frame[..bands]);
-        quiet.divide(column, &frame[bands..]);
+        divide_by_noise(column, &frame[bands..], &quiet);
         // After digital silence the noise is all but zero.
         column.iter_mut().for_each(|ratio| *ratio = ratio.min(1e12));
     }

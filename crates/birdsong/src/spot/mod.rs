@@ -5,9 +5,11 @@
 //! Throughout, `heard` is the spectrogram so far: each frame holds the power of every mel band, and
 //! then the noise floor of every band.
 
+pub(crate) mod aim;
 mod candidates;
 pub(crate) mod class;
 mod decision;
+mod detector;
 pub(crate) mod expectation;
 pub(crate) mod finder;
 mod foreground;
@@ -20,7 +22,7 @@ pub(crate) mod scorers;
 pub(crate) mod templates;
 mod tracker;
 pub(crate) mod traits;
-pub(crate) mod verdicts;
+mod verdicts;
 
 use std::sync::Arc;
 
@@ -30,19 +32,12 @@ use serde::Serialize;
 use class::Class;
 use expectation::Expectation;
 use local::LocalScorer;
-use rescoring::{Rescoring, RescoringTracker};
-use tracker::CallTracker;
-use verdicts::{Aim, Forecast, Reviewed};
+use rescoring::Rescoring;
 
-use crate::batch::stream::{Detector, EventStream};
-use crate::corpus::Corpus;
-use crate::corpus::annotated::Annotated;
-use crate::corpus::audibility::{check_class_audible, check_marks_in_band, class_low_hz};
 use crate::corpus::marked_frames::MAX_LABELS;
 use crate::corpus::record::TrainingRecord;
 use crate::error::{NetworkFault, Result, check_range};
 use crate::features::network::{Network, NetworkInfo};
-use crate::progress::Progress;
 use crate::sound::bands::Bands;
 use crate::sound::front_end::FrontEnd;
 
@@ -74,14 +69,6 @@ impl Default for SpotterSettings {
 }
 
 impl SpotterSettings {
-    /// [Learns](Spotter::train) from all the recordings of a corpus. An example without marks is
-    /// taken as one cut-out call. Call [`Corpus::mark_cut_out_calls`] first to be warned of faint ones.
-    pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Spotter> {
-        let mut corpus = corpus.clone();
-        corpus.mark_cut_out_calls()?;
-        Spotter::train(&corpus.annotated(), self, progress)
-    }
-
     fn check(&self) -> Result<()> {
         check_range(
             "the noise floor's span in seconds",
@@ -116,43 +103,6 @@ pub struct Spotter {
 }
 
 impl Spotter {
-    /// Learns from the marked calls.
-    ///
-    /// Not every call need be marked. Sound without the bird, rejected rows and the other classes'
-    /// calls are the negative examples. So is unreviewed sound that is far from anything like a
-    /// call: give recordings of the survey itself as [`Annotated`]s without marks.
-    pub fn train(
-        recordings: &[Annotated],
-        settings: &SpotterSettings,
-        progress: Progress<'_>,
-    ) -> Result<Self> {
-        Self::learn(recordings, &[], Aim::default(), settings, progress).map(|(spotter, _)| spotter)
-    }
-
-    fn learn(
-        recordings: &[Annotated],
-        reviewed: &[Reviewed],
-        aim: Aim,
-        settings: &SpotterSettings,
-        progress: Progress<'_>,
-    ) -> Result<(Self, Vec<Forecast>)> {
-        settings.check()?;
-        check_marks_in_band(recordings, settings.front_end)?;
-        let longest = recordings
-            .iter()
-            .flat_map(Annotated::marks)
-            .map(|mark| mark.duration())
-            .fold(0.0, f64::max);
-        let noise_seconds = settings.noise_seconds.max(3.0 * longest as f32).min(120.0);
-        let settings = SpotterSettings {
-            noise_seconds,
-            ..settings.clone()
-        };
-        let (spotter, forecasts) = learn::train(recordings, reviewed, aim, &settings, progress)?;
-        spotter.check()?;
-        Ok((spotter, forecasts))
-    }
-
     /// Reports events from this score up, rather than from zero. At -2 it finds more calls and
     /// more that is wrong; at 2 fewer of both. Scores do not change.
     pub fn with_threshold(self, threshold: f64) -> Result<Self> {
@@ -214,32 +164,6 @@ impl Spotter {
             "the threshold",
             self.threshold,
             f64::NEG_INFINITY..=f64::INFINITY,
-        )
-    }
-}
-
-impl Detector for Spotter {
-    fn front_end(&self) -> FrontEnd {
-        self.front_end
-    }
-
-    fn stream(&self, sample_rate: u32) -> Result<EventStream> {
-        self.front_end.check_audible("the stream", sample_rate)?;
-        for class in self.classes.iter() {
-            let low_hz = class_low_hz(&class.finder.weights, &self.bands.centres_hz);
-            check_class_audible(&class.label, low_hz, sample_rate)?;
-        }
-        if let Some(rescoring) = &self.rescoring {
-            let tracker = RescoringTracker::new(self, rescoring, sample_rate)?;
-            return EventStream::resampled(sample_rate, sample_rate, tracker);
-        }
-        let spotter = self.clone();
-        EventStream::on_mel_frames(
-            sample_rate,
-            self.front_end,
-            self.bands.mel,
-            CallTracker::memory(self),
-            move |origin| CallTracker::new(&spotter, origin),
         )
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use birdsong_io::{Presence, Segment};
 
+use super::aim::{Aim, Forecast, Reviewed};
 use super::{Spotter, SpotterSettings};
 use crate::batch::table::sites::Sites;
 use crate::corpus::annotated::Annotated;
@@ -23,41 +24,6 @@ use crate::sound::source::Source;
 
 /// The most noes that are trained on, since the sound around each is held in memory.
 const MAX_NOES: usize = 1000;
-
-/// What the threshold is set for.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Aim {
-    /// The best balance of precision and recall.
-    #[default]
-    BestF1,
-    /// The most calls at this precision, from 0.01 to 0.999.
-    Precision(f64),
-}
-
-/// The precision and recall that one class's verdicts predict at its new threshold.
-///
-/// Each verdict is scored by scorers that have not learned from it, but the threshold is chosen on
-/// the same verdicts. For a figure to publish, review the new spotter's own table.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Forecast {
-    /// The class.
-    pub label: String,
-    /// The share of detections that will be calls.
-    pub precision: f64,
-    /// The share that will be found of the calls that the reviewed tables list.
-    pub recall: f64,
-}
-
-/// A yes or a no, in one of the recordings that are trained on.
-#[derive(Debug)]
-pub(super) struct Reviewed {
-    pub recording: usize,
-    pub segment: Segment,
-    /// How many rows of its table it stands for.
-    pub weight: f64,
-}
 
 impl Spotter {
     /// Learns from the marked calls of `recordings` and from the answers among `verdicts`, and
@@ -90,7 +56,7 @@ impl Spotter {
         }
         let mut recordings = recordings.to_vec();
         let reviewed = add_verdicts(&mut recordings, verdicts, settings.front_end)?;
-        Self::learn(&recordings, &reviewed, aim, settings, progress)
+        super::learn::train(&recordings, &reviewed, aim, settings, progress)
     }
 }
 

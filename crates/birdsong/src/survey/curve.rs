@@ -4,12 +4,27 @@
 //! detector's scores will do. It is fitted by isotonic regression, and interpolated linearly
 //! between the centres of the pools.
 
-use super::precision::Answered;
 use crate::corpus::detection::Detection;
 use crate::sort::{sort_ascending, sort_descending};
 
 /// The curve has a point wherever the detections have grown by this factor.
 const STEP: f64 = 1.01;
+
+/// A row with a yes or a no.
+#[derive(Clone, Copy)]
+pub(super) struct Answered {
+    pub score: f64,
+    pub is_call: bool,
+    /// Its sampling weight: how many rows it represents. `None` if it is not part of a sample and
+    /// represents only itself, and zero if it was only drawn to confirm a night.
+    pub weight: Option<f64>,
+}
+
+impl Answered {
+    pub fn is_sampled(&self) -> bool {
+        self.weight > Some(0.0)
+    }
+}
 
 /// The estimates for the rows at or above one threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,7 +8,7 @@ use birdsong_io::{
     ErrorKind, LabelOptions, Overwrite, RecordingIndex, RecordingPath, Segment, read_labels,
 };
 
-use crate::batch::stream::Event;
+use crate::batch::results::Event;
 use crate::batch::table::findings::Findings;
 use crate::batch::table::record::Run;
 use crate::batch::table::{Added, TableOptions, Tabulator};

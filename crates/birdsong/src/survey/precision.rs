@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use birdsong_io::Presence;
 
-use super::curve::{CurvePoint, curve};
+use super::curve::{Answered, CurvePoint, curve};
 use super::table::Survey;
 use crate::corpus::detection::Detection;
 use crate::corpus::verdicts::{RowFinder, Verdict};
@@ -67,22 +67,6 @@ pub struct Estimate {
     pub low: f64,
     /// Its upper end.
     pub high: f64,
-}
-
-/// A row with a yes or a no.
-#[derive(Clone, Copy)]
-pub(super) struct Answered {
-    pub score: f64,
-    pub is_call: bool,
-    /// Its sampling weight: how many rows it represents. `None` if it is not part of a sample and
-    /// represents only itself, and zero if it was only drawn to confirm a night.
-    pub weight: Option<f64>,
-}
-
-impl Answered {
-    pub fn is_sampled(&self) -> bool {
-        self.weight > Some(0.0)
-    }
 }
 
 /// What all rounds together say about one row.

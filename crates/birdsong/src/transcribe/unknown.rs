@@ -15,7 +15,7 @@ use super::grammar::PAUSE_SECONDS;
 use super::model::Model;
 use super::settings::UNKNOWN_LABEL;
 use super::thumbnails::SpectrumBuffer;
-use crate::batch::stream::Event;
+use crate::batch::results::Event;
 use crate::corpus::audibility::{centres_hz, occupied_band};
 use crate::error::Result;
 

@@ -106,11 +106,13 @@ impl LengthArgs {
         let (mut lengths, mut has_plain_integer, mut sum) = (Vec::new(), false, 0.0);
         // Two mistakes that a spreadsheet invites, which only the whole column can confirm.
         let (mut thousands_separator, mut row_of_totals) = (None, None);
-        let mut missing = Vec::new();
+        let (mut first_empty, mut empty_rows) = (None, 0);
         for row in sheet.rows() {
             let row = row?;
             let (Some(value), text) = (row.number(&column)?, row.text(&column)) else {
-                missing.push(row.fault("this row has no length, and is left out"));
+                first_empty
+                    .get_or_insert_with(|| row.fault("this row has no length, and is left out"));
+                empty_rows += 1;
                 continue;
             };
             let frames = self.frame_rate.map_or(value, |rate| in_frames(value, rate));
@@ -141,7 +143,7 @@ impl LengthArgs {
         if let Some(error) = thousands_separator.or(row_of_totals) {
             return Err(error.into());
         }
-        console.warn(missing.first().map(|first| match missing.len() - 1 {
+        console.warn(first_empty.map(|first| match empty_rows - 1 {
             0 => first.to_string(),
             others => format!("{first}, with {others} more like it"),
         }));

@@ -1,6 +1,5 @@
 //! Draws examples of each cluster of clips.
 
-use std::ops::Range;
 use std::path::Path;
 
 use birdsong::plot::{Chart, Figure, Result};
@@ -53,18 +52,8 @@ pub fn examples(clips: &[Recording], members: &[Member], clusters: usize) -> Res
 /// The loudest part of a clip, scaled to a peak of one so that a distant bird shows beside a near
 /// one.
 fn loudest_part(clip: &Recording) -> impl Iterator<Item = f32> {
-    let samples = &clip.samples()[around_loudest(clip, MAX_SECONDS)];
+    let samples = &clip.samples()[clip.around_loudest(MAX_SECONDS)];
     let levels = samples.iter().map(|sample| sample.abs());
     let peak = levels.fold(f32::MIN_POSITIVE, f32::max);
     samples.iter().map(move |sample| sample / peak)
-}
-
-/// Up to `seconds` of a recording, centred on its loudest sample where its ends allow.
-pub(super) fn around_loudest(recording: &Recording, seconds: f64) -> Range<usize> {
-    let samples = recording.samples();
-    let length = recording.front_end().samples_in(seconds).min(samples.len());
-    let loudest = (0..samples.len()).max_by(|&a, &b| samples[a].abs().total_cmp(&samples[b].abs()));
-    let start = loudest.unwrap_or(0).saturating_sub(length / 2);
-    let start = start.min(samples.len() - length);
-    start..start + length
 }

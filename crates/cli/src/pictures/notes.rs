@@ -4,14 +4,12 @@ use birdsong::Recording;
 use birdsong::plot::{Axis, Chart, Figure, Series};
 use birdsong::systems::SungNote;
 
-use super::clusters::around_loudest;
-
 /// A picture shows this much of a recording, around its loudest sample.
 const SHOWN_SECONDS: f64 = 4.0;
 
 pub fn figure(recording: &Recording, phrases: &[&[SungNote]], notes: usize) -> Figure {
     let (samples, front_end) = (recording.samples(), recording.front_end());
-    let shown = around_loudest(recording, SHOWN_SECONDS);
+    let shown = recording.around_loudest(SHOWN_SECONDS);
     let seconds = |sample| front_end.seconds_of(sample);
 
     let mut steps = Vec::new();

@@ -2,7 +2,7 @@
 
 use birdsong_hmm::internal::{Belief, Emit, Input, expected_log, read_all, renumbering};
 use birdsong_hmm::rand::Rng;
-use birdsong_hmm::{Dynamics, Frames, Homogeneous, Model, SemiMarkov, Topology};
+use birdsong_hmm::{Dynamics, Frames, Homogeneous, SemiMarkov, Topology};
 use nalgebra::DMatrix;
 
 use crate::{
@@ -12,26 +12,6 @@ use crate::{
 /// The longest mean duration that a fit starts from. It keeps the stack small for a state that the
 /// initial segmentation never leaves, and EM can lengthen it.
 const MAX_RESTARTED_MEAN: f64 = 2000.0;
-
-/// A hidden semi-Markov model. It has the methods of [`Model`], with visits to
-/// segments where an HMM has states.
-///
-/// ```
-/// use birdsong_duration::hmm::{Distribution, Family, Fitting, Univariate};
-/// use birdsong_duration::{Duration, Hsmm, SegmentModel};
-///
-/// // Quiet spells of about 12 frames and busy ones of about 5, seen through counts.
-/// let spells = SegmentModel::ergodic([Duration::poisson(12.0)?, Duration::poisson(5.0)?])?;
-/// let rates = [1.0, 7.0].map(|rate| Distribution::Poisson { rate });
-/// let (counts, _visits) = Hsmm::new(spells, Univariate::from_distributions(rates)?)?.sample(900, 1)?;
-///
-/// let guess = SegmentModel::ergodic(vec![Duration::poisson(3.0)?; 2])?;
-/// let fit = Hsmm::new(guess, Univariate::new(Family::Poisson, 2)?)?.fit([&counts], &Fitting::default())?;
-/// let means = fit.model.segment_model().segments().iter().map(|segment| segment.duration.mean());
-/// assert!((means.fold(0.0, f64::max) - 12.0).abs() < 1.0);
-/// # Ok::<(), birdsong_duration::Error>(())
-/// ```
-pub type Hsmm<E> = Model<SegmentModel, E>;
 
 impl Homogeneous for SegmentModel {}
 

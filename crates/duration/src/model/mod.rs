@@ -3,6 +3,7 @@
 mod builder;
 mod dynamics;
 mod expand;
+mod hsmm;
 mod markov;
 mod network;
 
@@ -12,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use birdsong_hmm::Topology;
 
 pub use builder::SegmentModelBuilder;
-pub use dynamics::Hsmm;
 pub use expand::{Expansion, StackForm};
+pub use hsmm::Hsmm;
 pub(crate) use markov::is_chained;
 pub(crate) use network::{Direction, Network, Term};
 

@@ -11,8 +11,9 @@ use super::{
     Updated, add_statistics, check_counts,
 };
 use crate::parallel::blocks;
-use crate::scaled::{MIN_LOG, larger};
+use crate::scaled::MIN_LOG;
 use crate::train::em::{dirichlet_gain, expected_log};
+use crate::vector::larger;
 use crate::{ParameterMap, Parameters, Result, check, vector};
 
 /// The most components that a mixture is trained or split to.

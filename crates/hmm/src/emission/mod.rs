@@ -17,10 +17,14 @@ pub(crate) mod tiles;
 mod univariate;
 mod update;
 
-use nalgebra::{DMatrix, DMatrixView, Dyn, U1};
+use std::ops::Range;
+
+use nalgebra::DMatrix;
 use rand::Rng;
 
-use crate::{LogLikelihoods, Result, Scored, check};
+use crate::source::check_request;
+use crate::view::{all_values, contiguous, frame};
+use crate::{Frames, LogLikelihoods, Result, check};
 
 pub use categorical::{Categorical, CategoricalAccumulator};
 pub use constrained::{SphericalGaussians, TiedGaussians};
@@ -39,34 +43,6 @@ pub use univariate::{
     Distribution, Family, LogLinear, LogLinearAccumulator, Univariate, UnivariateAccumulator,
 };
 pub use update::{Update, UpdateReport, Updated};
-
-/// A sequence of observations, one column per frame.
-///
-/// Functions take `impl Into<Frames>`, so a `&DMatrix<f64>` will do, and so will a view such as
-/// `matrix.columns(10, 50)` or `matrix.rows(0, 13)`.
-pub type Frames<'a> = DMatrixView<'a, f64>;
-
-/// The values of one frame.
-#[inline(always)]
-pub(crate) fn frame<'a>(frames: &'a Frames<'_>, index: usize) -> &'a [f64] {
-    frames.column(index).data.into_slice()
-}
-
-/// The values of all frames, unless there are gaps between them.
-#[inline(always)]
-pub(crate) fn contiguous(frames: Frames<'_>) -> Option<&[f64]> {
-    (frames.strides() == (1, frames.nrows()) && !frames.is_empty()).then(|| {
-        frames
-            .reshape_generic(Dyn(frames.len()), U1)
-            .data
-            .into_slice()
-    })
-}
-
-/// The values of all frames, which are copied if there are gaps between them.
-fn all_values(frames: Frames<'_>) -> std::borrow::Cow<'_, [f64]> {
-    contiguous(frames).map_or_else(|| frames.iter().copied().collect(), Into::into)
-}
 
 /// A numbered set of distributions over frames.
 ///
@@ -123,6 +99,38 @@ pub trait Emissions: Sync {
         let mut out = DMatrix::zeros(self.count(), frames.ncols());
         source.read(0..frames.ncols(), out.as_mut_slice())?;
         Ok(out)
+    }
+}
+
+/// Frames that are scored when they are read. Made by [`Emissions::source`].
+#[derive(Debug)]
+pub struct Scored<'a, E: ?Sized> {
+    pub(crate) emissions: &'a E,
+    pub(crate) frames: Frames<'a>,
+}
+
+impl<E: ?Sized> Clone for Scored<'_, E> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<E: Emissions + ?Sized> LogLikelihoods for Scored<'_, E> {
+    fn frame_count(&self) -> usize {
+        self.frames.ncols()
+    }
+
+    fn emission_count(&self) -> usize {
+        self.emissions.count()
+    }
+
+    fn read(&self, frames: Range<usize>, out: &mut [f64]) -> Result<()> {
+        check_request(self, &frames, out)?;
+        if !frames.is_empty() {
+            self.emissions
+                .score(self.frames.columns(frames.start, frames.len()), out);
+        }
+        Ok(())
     }
 }
 

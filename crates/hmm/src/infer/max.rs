@@ -9,7 +9,8 @@ use fearless_simd_macros::simd;
 use super::block::Block;
 use super::cells::MaxPlus;
 use super::plan::{IncomingArcs, Pass, Plan, Shape};
-use crate::scaled::{LANES, larger, load, store};
+use crate::scaled::{LANES, load, store};
+use crate::vector::larger;
 
 const IMPOSSIBLE: f64 = f64::NEG_INFINITY;
 

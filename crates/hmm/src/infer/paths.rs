@@ -11,8 +11,9 @@ use super::plan::Link;
 use super::ranked::{Way, ranked};
 use super::sum;
 use super::trellis::{Keep, Paths, Trellis};
-use crate::scaled::{Scaled, check_magnitude, larger};
+use crate::scaled::{Scaled, check_magnitude};
 use crate::source::{Scorable, exact_search};
+use crate::vector::larger;
 use crate::{ArcId, LogLikelihoods, Result, StateId, Topology, check, vector};
 
 /// A path through a model.

@@ -10,7 +10,8 @@ use fearless_simd_macros::simd;
 use super::block::Block;
 use super::cells::SumProduct;
 use super::plan::{IncomingArcs, Pass, Plan, Shape};
-use crate::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT, larger, load, store};
+use crate::scaled::{LANES, Lanes, Scaled, ZERO_EXPONENT, load, store};
+use crate::vector::larger;
 
 /// Bringing values to a common exponent adds an error of at most 2^-400 to each, relative to the
 /// largest. That is negligible in a sum of at least 2^-`SAFE_BITS`.

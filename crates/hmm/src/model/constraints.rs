@@ -1,5 +1,6 @@
 //! Setting, fixing and sharing parameters by name, and the stationary start.
 
+use super::Constraints;
 use crate::parameters::coordinates::Coordinates;
 use crate::parameters::ties::{self, Tie};
 use crate::parameters::{self, Kind, Parameter, with_all};
@@ -7,18 +8,6 @@ use crate::{Dynamics, Emissions, Error, Model, ParameterMap, Parameters, Result,
 
 /// Constraints and gradients take time in the square of the number of parameters.
 pub(crate) const MAX_PARAMETERS: usize = 500;
-
-/// The constraints that a fit must satisfy.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Constraints {
-    pub is_stationary: bool,
-    pub ties: Vec<Tie>,
-    /// How many parameters the model had when the ties were made.
-    pub parameters: usize,
-    /// How many of those belong to the dynamics. They come first.
-    pub of_dynamics: usize,
-}
 
 const RENUMBERED: Error =
     Error::Unsupported("the model's list of parameters has changed since its constraints were set");

@@ -3,18 +3,10 @@
 use nalgebra::DMatrix;
 use rand::Rng;
 
-use crate::filter::Belief;
+use super::input::Input;
+use crate::belief::Belief;
 use crate::train::em::{Proposal, Step};
-use crate::{Frames, LogLikelihoods, Method, Parameters, Result, Sequence, Topology, Training};
-
-/// What the dynamics need of one sequence.
-#[derive(Clone, Copy)]
-pub struct Input<'a> {
-    /// The log-likelihoods of the emissions.
-    pub scores: &'a dyn LogLikelihoods,
-    /// A column for each frame, which may have no rows.
-    pub covariates: Frames<'a>,
-}
+use crate::{Frames, Method, Parameters, Result, Sequence, Topology, Training};
 
 /// Receives the posteriors of a block of frames: the number of its first frame, and for each frame
 /// the posterior of each emission.

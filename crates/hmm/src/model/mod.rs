@@ -2,6 +2,7 @@
 
 pub(crate) mod constraints;
 pub(crate) mod dynamics;
+pub(crate) mod input;
 pub(crate) mod order;
 #[cfg(feature = "serde")]
 mod stored;
@@ -12,9 +13,10 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use crate::emission::draw_frame;
+use crate::parameters::ties::Tie;
 use crate::{Emissions, Error, Frames, Result, Sample, Scored, Topology, check};
-use constraints::Constraints;
-use dynamics::{Dynamics, Homogeneous, Input, SemiMarkov};
+use dynamics::{Dynamics, Homogeneous, SemiMarkov};
+use input::Input;
 
 /// A model of sequences with hidden states: [`Dynamics`] that move between the states, and the
 /// [`Emissions`] that those name.
@@ -38,6 +40,18 @@ pub struct Model<D, E> {
     pub(crate) dynamics: D,
     pub(crate) emissions: E,
     pub(crate) constraints: Constraints,
+}
+
+/// The constraints that a fit must satisfy.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Constraints {
+    pub is_stationary: bool,
+    pub ties: Vec<Tie>,
+    /// How many parameters the model had when the ties were made.
+    pub parameters: usize,
+    /// How many of those belong to the dynamics. They come first.
+    pub of_dynamics: usize,
 }
 
 impl<D, E> Model<D, E> {

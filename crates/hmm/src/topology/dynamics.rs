@@ -4,8 +4,9 @@ use nalgebra::DMatrix;
 use rand::{Rng, RngExt};
 
 use super::{StateId, Topology};
-use crate::filter::Belief;
-use crate::model::dynamics::{Dynamics, Emit, Homogeneous, Input};
+use crate::belief::Belief;
+use crate::model::dynamics::{Dynamics, Emit, Homogeneous};
+use crate::model::input::Input;
 use crate::train::em::expected_log;
 use crate::{Frames, Path, Posteriors, Result, check, infer, vector};
 

@@ -3,7 +3,8 @@
 use super::em::{Proposal, Step};
 use super::long::{Accumulators, ScoredAhead, is_long};
 use super::{Method, Sequence, Training};
-use crate::model::dynamics::{Input, Learn};
+use crate::model::dynamics::Learn;
+use crate::model::input::Input;
 use crate::model::{check_frames, split};
 use crate::parallel::gather;
 use crate::{Model, Result, Scored, Trainable, check};

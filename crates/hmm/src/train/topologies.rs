@@ -6,7 +6,8 @@ use super::em::{Proposal, Step, dirichlet_gain};
 use super::{Method, Sequence, Training};
 use crate::emission::add_statistics;
 use crate::infer::{smooth, viterbi};
-use crate::model::dynamics::{Input, Learn, Shares};
+use crate::model::dynamics::{Learn, Shares};
+use crate::model::input::Input;
 use crate::parallel::{block_length, pieces};
 use crate::{Result, Topology, check};
 

@@ -6,12 +6,14 @@ use rand::{Rng, RngExt};
 use super::logistic::LogisticStatistics;
 use super::paths::{Lattice, best_path, sample_paths};
 use super::{Transitions, Varying, VaryingForward};
-use crate::emission::{add_statistics, frame};
-use crate::filter::Belief;
-use crate::model::dynamics::{Dynamics, Emit, Input, Learn, Shares};
+use crate::belief::Belief;
+use crate::emission::add_statistics;
+use crate::model::dynamics::{Dynamics, Emit, Learn, Shares};
+use crate::model::input::Input;
 use crate::source::exact_search;
 use crate::train::em::{Proposal, Step, expected_log};
 use crate::train::sequence::Labelled;
+use crate::view::frame;
 use crate::{
     Error, Frames, LogLikelihoods, Method, ParameterMap, Parameters, Path, Posteriors, Result,
     Sequence, StateId, Training, check, vector,

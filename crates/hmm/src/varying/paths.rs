@@ -10,9 +10,8 @@ use rand::{RngExt, SeedableRng};
 use super::Varying;
 use super::matrices::Matrices;
 use crate::infer::{Way, ranked};
-use crate::model::dynamics::Input;
-use crate::scaled::larger;
-use crate::vector::{highest, ln_in_place, log_normalise, pick};
+use crate::model::input::Input;
+use crate::vector::{highest, larger, ln_in_place, log_normalise, pick};
 use crate::{ArcId, Error, Path, Result, StateId, check};
 
 /// One block of the Viterbi recursion. Each table has a row for each frame.

@@ -11,7 +11,7 @@ use nalgebra::DMatrix;
 
 use super::Varying;
 use super::matrices::Matrices;
-use crate::model::dynamics::Input;
+use crate::model::input::Input;
 use crate::scaled::Scaled;
 use crate::vector::{self, subtract_max};
 use crate::{Error, Frames, Result, check};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 use nalgebra::DMatrix;
 
-use crate::emission::frame;
+use crate::view::frame;
 use crate::{Error, Frames, ParameterMap, Parameters, Result, check, vector};
 
 /// Each frame has a matrix of states by states.

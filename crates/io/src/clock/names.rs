@@ -7,7 +7,7 @@ use jiff::civil::{Date, DateTime, Time, date};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
 
-use super::{ClockError, ClockTime, YEARS, parse_offset};
+use super::time::{ClockError, ClockTime, YEARS, parse_offset};
 
 /// How to read the time from file names, in `strftime` notation, such as `%y%m%d_%H%M`.
 ///

@@ -2,8 +2,9 @@
 
 use maybe_rayon::prelude::*;
 
+use super::align;
+use super::constraint::Constraint;
 use super::point::{self, Point, squared};
-use super::{Constraint, align};
 use crate::Error;
 use crate::error::require;
 

@@ -6,7 +6,7 @@
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::{Constraint, Reach};
+use super::constraint::{Constraint, Reach};
 use crate::Error;
 
 /// The number of sequences in a batch. Two vectors hide the latency of the additions, each of which

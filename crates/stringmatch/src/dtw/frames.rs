@@ -2,9 +2,10 @@
 
 use nalgebra::DMatrix;
 
+use super::constraint::{Constraint, Start};
 use super::matches::best_matches;
+use super::rows::Alignment;
 use super::rows::{Costs, Table};
-use super::{Alignment, Constraint, Start};
 use crate::{Error, Match};
 
 /// The distances from one template frame to this many frames are computed together, in registers.

@@ -9,8 +9,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use super::constraint::{Constraint, Start};
 use super::rows::{Costs, Table, Window};
-use super::{Constraint, Start};
 use crate::{Error, Match};
 
 /// The relative rounding error allowed between sums of the same costs taken forwards and backwards.

@@ -3,8 +3,8 @@
 use maybe_rayon::prelude::*;
 use nalgebra::DMatrix;
 
-use super::Constraint;
 use super::batch::{Batch, LANES};
+use super::constraint::Constraint;
 use crate::error::{finite_distance, require};
 use crate::{Error, MAX_CELLS};
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::batch::{Batch, LANES};
+use super::constraint::{Constraint, Reach};
 use super::point::{self, Point, squared};
-use super::{Constraint, Reach};
 use crate::Error;
 
 /// One of the sequences nearest to a query.

@@ -15,9 +15,20 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::{Alignment, Constraint, Reach, Start, least, wavefront};
+use super::constraint::{Constraint, Reach, Start};
+use super::wavefront;
+use super::wavefront::least;
 use crate::Error;
 use crate::error::{finite_distance, within_cell_limit};
+
+/// A cheapest path and its distance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alignment {
+    /// The sum of the costs of the pairs.
+    pub distance: f64,
+    /// Pairs of a position in the first sequence and one in the second, in order.
+    pub path: Vec<(usize, usize)>,
+}
 
 /// The cost of each pair: a row for each item of the first sequence.
 pub(super) trait Costs: Sized {

@@ -7,7 +7,7 @@
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
 
-use super::{Reach, Start, least};
+use super::constraint::{Reach, Start};
 use crate::Error;
 
 /// The cells of the last row that lie within the band. Neither sequence may be empty, and the band
@@ -76,4 +76,10 @@ fn sweep<S: Simd, A, B, F: Fn(&A, &B) -> f64>(
     } else {
         Err(Error::InvalidCost)
     }
+}
+
+/// `f64::min` without its handling of NaN, so that it compiles to one instruction.
+#[inline(always)]
+pub(super) fn least(x: f64, y: f64) -> f64 {
+    if x < y { x } else { y }
 }

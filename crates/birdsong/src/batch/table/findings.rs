@@ -4,7 +4,8 @@ use std::path::Path;
 
 use birdsong_io::Warning;
 
-use crate::batch::stream::{Detector, Event, events_in};
+use crate::batch::results::Event;
+use crate::batch::stream::{Detector, events_in};
 use crate::error::Result;
 use crate::progress::Progress;
 use crate::sound::source::Source;

@@ -13,8 +13,8 @@ use std::sync::Mutex;
 
 use birdsong_io::RecordingPath;
 
-use super::runner::{AsEvents, Found, Runner, Searched, Sink, Want};
-use super::stream::Event;
+use super::results::{AsEvents, Event, Found, Searched};
+use super::runner::{Runner, Sink, Want};
 use crate::corpus::detection::Detection;
 use crate::error::{Error, Result, check_range, counted};
 use crate::parallel::locked;

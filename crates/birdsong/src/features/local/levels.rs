@@ -4,11 +4,8 @@ use birdsong_dsp::MelFrames;
 use nalgebra::DMatrix;
 
 use crate::augment::spectrogram::NOISE_MEAN;
+use crate::sound::quiet::quiet_levels;
 
-/// A band's quiet level is this quantile of its power over time.
-const QUIET_SHARE: f32 = 0.3;
-/// Whatever is 70 dB under the loudest sound counts as noise, however clean the recording is.
-const DEPTH: f32 = 1e-7;
 /// A level is ln(1 + excess / KNEE), where the excess is over the noise. So it is linear for a
 /// small excess, and logarithmic for a large one.
 const KNEE: f32 = 4.0;
@@ -20,34 +17,19 @@ const KNEE: f32 = 4.0;
 /// an insect that fills a short clip, which the running noise floor misses. The running floor
 /// follows noise that grows louder, which the quiet level misses.
 pub(crate) fn over_noise(mel: &MelFrames) -> DMatrix<f32> {
-    let (quiet, bands) = (QuietLevels::of(&mel.power), mel.power.nrows());
+    let (quiet, bands) = (quiet_levels(&mel.power), mel.power.nrows());
     let mut ratios = mel.power.clone();
     let frames = ratios.as_mut_slice().chunks_mut(bands);
     for (frame, noise) in frames.zip(mel.noise.as_slice().chunks(bands)) {
-        quiet.divide(frame, noise);
+        divide_by_noise(frame, noise, &quiet);
     }
     ratios
 }
 
-/// The quiet level of each band.
-pub(crate) struct QuietLevels(Vec<f32>);
-
-impl QuietLevels {
-    /// From the power in one or more frames.
-    pub fn of(power: &DMatrix<f32>) -> Self {
-        let least = (DEPTH * power.max()).max(f32::MIN_POSITIVE);
-        Self(Vec::from_iter(power.row_iter().map(|band| {
-            let mut powers = Vec::from_iter(band.iter().copied());
-            let rank = (QUIET_SHARE * powers.len() as f32) as usize;
-            (*powers.select_nth_unstable_by(rank, f32::total_cmp).1).max(least)
-        })))
-    }
-
-    /// Turns one frame's power into its power [over the noise](over_noise).
-    pub fn divide(&self, power: &mut [f32], noise: &[f32]) {
-        for ((power, noise), quiet) in power.iter_mut().zip(noise).zip(&self.0) {
-            *power /= quiet.max(noise / NOISE_MEAN);
-        }
+/// Turns one frame's power into its power [over the noise](over_noise).
+pub(crate) fn divide_by_noise(power: &mut [f32], noise: &[f32], quiet: &[f32]) {
+    for ((power, noise), quiet) in power.iter_mut().zip(noise).zip(quiet) {
+        *power /= quiet.max(noise / NOISE_MEAN);
     }
 }
 

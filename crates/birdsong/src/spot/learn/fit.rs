@@ -66,22 +66,23 @@ pub(super) fn train(
     let (learned, tested) = generated.split_at(data.generated_for_training);
 
     let as_marked = marked.calls.iter().map(|call| &call.found);
-    let mut trainer = ScorerTrainer {
+    let trainer = ScorerTrainer {
         data,
         marked,
         recorded: recorded.iter().flatten().chain(as_marked).collect(),
         simulated: learned.iter().chain(&pasted).flatten().collect(),
-        presumed: Vec::new(),
     };
     let hold_out = |fold| {
         marked
             .has_calls_outside(fold)
-            .then(|| trainer.scorers(Some(fold)))
+            .then(|| trainer.scorers(Some(fold), Vec::new()))
             .transpose()
     };
     let without = parallel::map_indices(data.folds.count, hold_out)?;
     let has_all = without.is_empty() || without.iter().any(Option::is_none);
-    let mut of_all = has_all.then(|| trainer.scorers(None)).transpose()?;
+    let of_all = has_all
+        .then(|| trainer.scorers(None, Vec::new()))
+        .transpose()?;
     let mut held_out = parallel::map_indices(recorded.len(), |scene| {
         let scorers_for = |found: &Found| {
             let of_fold = found.fold.and_then(|fold| without[fold].as_deref());
@@ -102,11 +103,13 @@ pub(super) fn train(
         Ok(scores)
     })?;
 
-    for (scores, found) in held_out.iter().zip(&recorded) {
-        trainer.presumed.extend(presumed_negatives(scores, found));
-    }
-    of_all.take_if(|_| !trainer.presumed.is_empty());
-    let scorers = of_all.map_or_else(|| trainer.scorers(None), Ok)?;
+    let presumed = held_out.iter().zip(&recorded);
+    let presumed =
+        Vec::from_iter(presumed.flat_map(|(scores, found)| presumed_negatives(scores, found)));
+    let scorers = match of_all {
+        Some(scorers) if presumed.is_empty() => scorers,
+        _ => trainer.scorers(None, presumed)?,
+    };
     held_out.extend(parallel::map_indices(tested.len(), |index| {
         let heard = &data.generated[learned.len() + index].0;
         Ok(searcher.score(None, &tested[index], heard, |_| &scorers))
@@ -139,13 +142,15 @@ struct ScorerTrainer<'a> {
     marked: &'a MarkedCalls,
     recorded: Vec<&'a Found>,
     simulated: Vec<&'a Found>,
-    /// Unreviewed sounds that are taken to be no calls.
-    presumed: Vec<&'a Description>,
 }
 
 impl<'a> ScorerTrainer<'a> {
     /// Trains on all examples outside the fold `without`. The order is that of the calibration's priors.
-    fn scorers(&self, without: Option<usize>) -> Result<Vec<CallScorer>> {
+    fn scorers(
+        &self,
+        without: Option<usize>,
+        presumed_negatives: Vec<&'a Description>,
+    ) -> Result<Vec<CallScorer>> {
         self.data.progress.check()?;
         let kept = |all: &[&'a Found], truth: Truth| {
             let kept = all
@@ -157,7 +162,7 @@ impl<'a> ScorerTrainer<'a> {
             marked: kept(&self.recorded, Truth::Call),
             pasted: kept(&self.simulated, Truth::Call),
             negatives: kept(&self.recorded, Truth::Other),
-            presumed_negatives: self.presumed.clone(),
+            presumed_negatives,
             generated: kept(&self.simulated, Truth::Other),
         };
         let seen = patch_bands(&self.marked.outline.finder.weights);

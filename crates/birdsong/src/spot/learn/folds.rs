@@ -9,7 +9,7 @@ use crate::corpus::annotated::Annotated;
 use crate::corpus::folds::{Member, split};
 use crate::corpus::marked_frames::{Mark, frames_of};
 use crate::sample::{even_indices, even_sample};
-use crate::spot::verdicts::Reviewed;
+use crate::spot::aim::Reviewed;
 
 const MAX_FOLDS: usize = 3;
 

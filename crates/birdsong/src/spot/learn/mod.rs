@@ -27,11 +27,13 @@ use data::TrainingData;
 use folds::Folds;
 use outcomes::Outcomes;
 
+use super::aim::{Aim, Forecast, Reviewed};
 use super::class::{Class, ScoreFusion};
 use super::rescoring::Rescoring;
-use super::verdicts::{Aim, Forecast, Reviewed};
 use super::{Spotter, SpotterSettings};
+use crate::corpus::Corpus;
 use crate::corpus::annotated::Annotated;
+use crate::corpus::audibility::check_marks_in_band;
 use crate::corpus::marked_frames::index_marks;
 use crate::corpus::record::TrainingRecord;
 use crate::error::Result;
@@ -42,6 +44,31 @@ use crate::sound::bands::Bands;
 /// The most calls of one class that are learned from.
 const MAX_CALLS: usize = 200;
 
+impl SpotterSettings {
+    /// [Learns](Spotter::train) from all the recordings of a corpus. An example without marks is
+    /// taken as one cut-out call. Call [`Corpus::mark_cut_out_calls`] first to be warned of faint ones.
+    pub fn train(&self, corpus: &Corpus, progress: Progress<'_>) -> Result<Spotter> {
+        let mut corpus = corpus.clone();
+        corpus.mark_cut_out_calls()?;
+        Spotter::train(&corpus.annotated(), self, progress)
+    }
+}
+
+impl Spotter {
+    /// Learns from the marked calls.
+    ///
+    /// Not every call need be marked. Sound without the bird, rejected rows and the other classes'
+    /// calls are the negative examples. So is unreviewed sound that is far from anything like a
+    /// call: give recordings of the survey itself as [`Annotated`]s without marks.
+    pub fn train(
+        recordings: &[Annotated],
+        settings: &SpotterSettings,
+        progress: Progress<'_>,
+    ) -> Result<Self> {
+        train(recordings, &[], Aim::default(), settings, progress).map(|(spotter, _)| spotter)
+    }
+}
+
 pub(super) fn train(
     recordings: &[Annotated],
     reviewed: &[Reviewed],
@@ -49,6 +76,14 @@ pub(super) fn train(
     settings: &SpotterSettings,
     progress: Progress<'_>,
 ) -> Result<(Spotter, Vec<Forecast>)> {
+    settings.check()?;
+    check_marks_in_band(recordings, settings.front_end)?;
+    let marks = recordings.iter().flat_map(Annotated::marks);
+    let longest = marks.map(|mark| mark.duration()).fold(0.0, f64::max);
+    let settings = &SpotterSettings {
+        noise_seconds: settings.noise_seconds.max(3.0 * longest as f32).min(120.0),
+        ..settings.clone()
+    };
     let bands = Bands::new(settings.front_end, settings.noise_seconds)?;
     // The network comes first, so that one whose rate is too low for the band is refused at once.
     let network = settings.network.as_ref();
@@ -124,5 +159,6 @@ pub(super) fn train(
         rescoring: rescoring.map(|learned| learned.rescoring),
         training: Some(TrainingRecord::new(settings, recordings)),
     };
+    spotter.check()?;
     Ok((spotter, forecasts))
 }

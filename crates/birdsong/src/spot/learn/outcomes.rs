@@ -11,11 +11,11 @@ use super::truth::Truth;
 use crate::corpus::marked_frames::frames_of;
 use crate::corpus::marks::MIN_OVERLAP;
 use crate::sound::bands::BIRD_FRAME_RATE;
+use crate::spot::aim::Reviewed;
 use crate::spot::candidates::{Scored, frame_overlap};
 use crate::spot::class::ScoreFusion;
 use crate::spot::decision::Competition;
 use crate::spot::expectation::{EventRate, Expectation};
-use crate::spot::verdicts::Reviewed;
 
 /// All events of each recorded scene, after the classes have competed and before any threshold.
 pub(super) fn events(

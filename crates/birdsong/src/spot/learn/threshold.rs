@@ -5,7 +5,7 @@
 
 use crate::learn::logistic::{self, Choice};
 use crate::sort::sort_descending;
-use crate::spot::verdicts::Aim;
+use crate::spot::aim::Aim;
 
 /// The mean and deviation of the priors on the curve's slope and offset. They assume that the
 /// scores are already log odds. Without them, one yes among the lowest rows, which has a large

@@ -6,7 +6,8 @@ use birdsong_io::Resampler;
 
 use super::Rescoring;
 use super::windows::Windows;
-use crate::batch::stream::{Event, FrameTracker, OnMelFrames, Tracker};
+use crate::batch::results::Event;
+use crate::batch::tracker::{FrameTracker, OnMelFrames, Tracker};
 use crate::error::Result;
 use crate::spot::Spotter;
 use crate::spot::tracker::CallTracker;

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::{Level, dispatch};
 
-use super::distribution::Support;
+use super::definition::Support;
 use super::{Distribution, Family};
 use crate::vector::{exp_in_place, extremes, ln_in_place};
 

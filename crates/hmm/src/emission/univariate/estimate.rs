@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::distribution::{MAX_SHAPE, MIN_SHAPE, Role, Support};
+use super::definition::{MAX_SHAPE, MIN_SHAPE, Role, Support};
 use super::summary::{Summary, resultant_length, trial_degrees};
 use super::{Distribution, numerically};
 use crate::Update;

@@ -11,7 +11,7 @@ use libm::lgamma;
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use super::distribution::{Field, MAX_COUNT, Range, Role, Support, families};
+use super::definition::{Field, MAX_COUNT, Range, Role, Support, families};
 use crate::special::{
     beta_tails, gamma_tails, log_gamma_ratio, log_poisson, normal_tails, scaled_bessel,
 };

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 
 use super::block::{Block, ln_1p_in_place};
-use super::distribution::{MAX_COUNT, MAX_SHAPE, Role};
+use super::definition::{MAX_COUNT, MAX_SHAPE, Role};
 use super::{Distribution, Family, Univariate, numerically};
 use crate::emission::{
     Cdf, Emissions, Frames, Sample, Sortable, Trainable, Update, UpdateReport, frame,

@@ -1,6 +1,7 @@
 //! Emissions of one value: counts, positive amounts, angles and heavy tails.
 
 mod block;
+mod definition;
 mod distribution;
 mod estimate;
 mod families;
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{Error, ParameterMap, Parameters, Result, Topology, check};
 use block::Block;
-use distribution::Role;
+use definition::Role;
 use estimate::Free;
 pub use families::{Distribution, Family};
 pub use log_linear::{LogLinear, LogLinearAccumulator};

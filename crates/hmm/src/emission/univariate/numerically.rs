@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::Distribution;
-use super::distribution::{Role, Support};
+use super::definition::{Role, Support};
 use super::families::wrapped;
 use crate::optimise::maximise_plain;
 use crate::parameters::Kind;

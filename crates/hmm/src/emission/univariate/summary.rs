@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Distribution;
 use super::block::{Block, ln_1p_in_place};
-use super::distribution::Support;
+use super::definition::Support;
 use crate::emission::moments::Moments;
 use crate::special::{log_minus_digamma, log_poisson, scaled_bessel};
 use crate::vector::{dot, sum};

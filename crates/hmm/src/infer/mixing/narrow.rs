@@ -10,7 +10,8 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::workspace::{MIN_PEAK, Workspace, rescaling};
-use crate::scaled::{LANES, larger};
+use crate::scaled::LANES;
+use crate::vector::larger;
 
 /// The top left `N` × `N` corner of a table whose rows have [`LANES`] cells.
 #[inline(always)]
