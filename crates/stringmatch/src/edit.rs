@@ -164,7 +164,7 @@ pub struct Trace {
     pub edits: Vec<Edit>,
 }
 
-/// The least cost of turning `first` into `second`, in memory linear in `second`.
+/// The least cost of turning `first` into `second`, in memory linear in `first`.
 ///
 /// Either sequence may be empty.
 ///
@@ -176,8 +176,7 @@ pub fn distance<A, B>(
     second: &[B],
     costs: &impl EditCosts<A, B>,
 ) -> Result<f64, Error> {
-    let last_row = sweep(first, second, costs, false, |_| ())?;
-    finite_distance(last_row[second.len()].distance)
+    Ok(sweep(first, second, costs, false, |_| ())?.distance)
 }
 
 /// The edits that give [`distance`]. Ties go to substitutions, and then to shorter runs.
@@ -190,17 +189,16 @@ pub fn trace<A, B>(
     second: &[B],
     costs: &impl EditCosts<A, B>,
 ) -> Result<Trace, Error> {
-    let width = second.len().saturating_add(1);
-    let cells = width.saturating_mul(first.len().saturating_add(1));
+    let height = first.len().saturating_add(1);
+    let cells = height.saturating_mul(second.len().saturating_add(1));
     within_cell_limit(cells)?;
     let mut steps = Vec::with_capacity(cells);
-    let last_row = sweep(first, second, costs, false, |step| steps.push(step))?;
-    let distance = finite_distance(last_row[second.len()].distance)?;
+    let distance = sweep(first, second, costs, false, |step| steps.push(step))?.distance;
 
     let mut edits = Vec::new();
     let (mut i, mut j) = (first.len(), second.len());
     while i > 0 || j > 0 {
-        let [taken, given] = steps[i * width + j].map(usize::from);
+        let [taken, given] = steps[j * height + i].map(usize::from);
         let (from, to) = (i - taken..i, j - given..j);
         (i, j) = (from.start, to.start);
         let cost = costs.cost(&first[from.clone()], &second[to.clone()]);
@@ -228,16 +226,7 @@ pub fn search<A, B>(
     sequence: &[B],
     costs: &impl EditCosts<A, B>,
 ) -> Result<Match, Error> {
-    let last_row = sweep(template, sequence, costs, true, |_| ())?;
-    let cheapest = last_row
-        .iter()
-        .enumerate()
-        .min_by(|a, b| a.1.distance.total_cmp(&b.1.distance));
-    let (end, cell) = cheapest.ok_or(Error::NoFiniteAlignment)?;
-    Ok(Match {
-        distance: finite_distance(cell.distance)?,
-        span: cell.origin..end,
-    })
+    sweep(template, sequence, costs, true, |_| ())
 }
 
 pub(crate) fn check_max_run(max_run: usize) -> Result<(), Error> {
@@ -256,15 +245,16 @@ struct Cell {
     origin: usize,
 }
 
-/// Fills the table and returns its last row. `record` gets, for each cell in turn, the numbers of
-/// items that its last edit took from the two sequences.
+/// Fills the table, a column for each item of `second`, and returns the best match. Only in a search
+/// may that start and end anywhere. `record` gets, for each cell in turn, the numbers of items that
+/// its last edit took from the two sequences.
 fn sweep<A, B>(
     first: &[A],
     second: &[B],
     costs: &impl EditCosts<A, B>,
-    start_anywhere: bool,
+    is_search: bool,
     mut record: impl FnMut([u8; 2]),
-) -> Result<Vec<Cell>, Error> {
+) -> Result<Match, Error> {
     let max_run = costs.max_run();
     check_max_run(max_run)?;
     // Deletion and insertion come first, because their costs are usually quick to compute and give
@@ -272,18 +262,19 @@ fn sweep<A, B>(
     let runs = (2..=max_run).flat_map(|run| [(1, run), (run, 1)]);
     let steps: Vec<_> = [(1, 0), (0, 1), (1, 1)].into_iter().chain(runs).collect();
 
-    // The current row is at the front, and row i - k at index k.
-    let mut rows: VecDeque<Vec<Cell>> = VecDeque::new();
-    for i in 0..=first.len() {
-        let mut row = if rows.len() > max_run {
-            rows.pop_back().unwrap_or_default()
+    // The current column is at the front, and column j - k at index k.
+    let mut columns: VecDeque<Vec<Cell>> = VecDeque::new();
+    let (mut distance, mut span) = (f64::INFINITY, 0..0);
+    for j in 0..=second.len() {
+        let mut column = if columns.len() > max_run {
+            columns.pop_back().unwrap_or_default()
         } else {
             Vec::new()
         };
-        row.clear();
-        rows.push_front(row);
-        for j in 0..=second.len() {
-            let starts = i == 0 && (j == 0 || start_anywhere);
+        column.clear();
+        columns.push_front(column);
+        for i in 0..=first.len() {
+            let starts = i == 0 && (j == 0 || is_search);
             let mut best = Cell {
                 distance: if starts { 0.0 } else { f64::INFINITY },
                 origin: j,
@@ -291,11 +282,14 @@ fn sweep<A, B>(
             let mut best_step = [0, 0];
             for &(taken, given) in steps.iter().filter(|step| step.0 <= i && step.1 <= j) {
                 let (from, to) = (&first[i - taken..i], &second[j - given..j]);
-                let source = rows[taken][j - given];
-                if source.distance > best.distance || source.distance.is_infinite() {
+                let source = columns[given][i - taken];
+                // Costs only add up, so a cell that is dearer than the best match so far leads to no
+                // better one (Ukkonen's cut-off).
+                let limit = best.distance.min(distance);
+                if source.distance > limit || source.distance.is_infinite() {
                     continue;
                 }
-                let cost = costs.cost_up_to(from, to, best.distance - source.distance);
+                let cost = costs.cost_up_to(from, to, limit - source.distance);
                 if cost.is_nan() || cost < 0.0 {
                     return Err(Error::InvalidCost);
                 }
@@ -305,9 +299,14 @@ fn sweep<A, B>(
                     best_step = [taken as u8, given as u8];
                 }
             }
-            rows[0].push(best);
+            columns[0].push(best);
             record(best_step);
         }
+        let last = columns[0][first.len()];
+        if (is_search || j == second.len()) && last.distance < distance {
+            (distance, span) = (last.distance, last.origin..j);
+        }
     }
-    Ok(rows.pop_front().unwrap_or_default())
+    let distance = finite_distance(distance)?;
+    Ok(Match { distance, span })
 }
