@@ -8,6 +8,7 @@ use nalgebra::Complex;
 
 use crate::corpus::Corpus;
 use crate::error::Result;
+use crate::parallel;
 use crate::rng::Rng;
 use crate::sound::front_end::FrontEnd;
 use crate::sound::recording::Recording;
@@ -17,6 +18,8 @@ const SECONDS: (f64, f64) = (0.5, 5.0);
 const MAX_PARTIALS: usize = 24;
 /// Noise is coloured in transforms of a multiple of this length, which keeps them quick.
 const FFT_STEP: usize = 4096;
+/// Each thread makes this many sounds at a time, so that they share the plans of their transforms.
+const BATCH: usize = 24;
 
 /// Which of two disjoint sets of sounds is wanted.
 #[derive(Clone, Copy, Debug)]
@@ -39,17 +42,22 @@ pub(crate) fn other_sounds(
     count: usize,
 ) -> Result<Vec<Recording>> {
     let seconds = seconds.clamp(SECONDS.0, SECONDS.1);
-    let mut fourier = Fourier::default();
-    let sound = |index: usize| {
+    let sound = |index: usize, fourier: &mut Fourier| {
         let mut generator = Generator {
             rng: Rng::new(2 * index as u64 + purpose as u64),
             rate: front_end.sample_rate() as f32,
-            fourier: &mut fourier,
+            fourier,
         };
         let samples = generator.recording(Kind::ALL[index % Kind::ALL.len()], seconds as f32);
         Recording::at_working_rate(format!("invented sound {index}"), samples, front_end)
     };
-    (0..count).map(sound).collect()
+    let batches = parallel::map_indices(count.div_ceil(BATCH), |batch| {
+        let (mut fourier, indices) = (Fourier::default(), (batch * BATCH..count).take(BATCH));
+        indices
+            .map(|index| sound(index, &mut fourier))
+            .collect::<Result<Vec<_>>>()
+    })?;
+    Ok(batches.into_iter().flatten().collect())
 }
 
 #[derive(Clone, Copy, Debug)]
