@@ -1,6 +1,6 @@
 //! The settings of a fit.
 
-/// The settings of [`Model::fit`].
+/// The settings of [`Model::fit`](crate::Model::fit).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fitting {
     /// How many starts to make from the data, beside the model as it is. With 0, that model
