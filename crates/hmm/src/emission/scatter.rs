@@ -14,6 +14,8 @@ use crate::{Result, check, vector};
 
 /// A correlation matrix with an eigenvalue below this is singular, within rounding error.
 const SINGULAR: f64 = 1e-11;
+/// Floors are lowered to no less than this share, so that a floored covariance can still be factored.
+const MIN_FLOOR_SHARE: f64 = 1e-6;
 
 /// The weight, mean and scatter matrix of some frames.
 #[derive(Clone, Debug)]
@@ -309,18 +311,19 @@ pub(super) fn apply_floors(
         .collect();
     // The floors are lowered until the present covariance meets them, so that they cannot lower the
     // likelihood.
-    let met = eigen(present, &relative)?
-        .eigenvalues
-        .min()
-        .clamp(1e-6, 1.0);
+    let met = eigen(present, &relative)?.eigenvalues.min();
+    let share = met.clamp(MIN_FLOOR_SHARE, 1.0);
     let floors: Vec<f64> = relative
         .iter()
         .enumerate()
-        .map(|(d, floor)| (floor * met).max(options.absolute_floor(d)))
+        .map(|(d, floor)| (floor * share).max(options.absolute_floor(d)))
         .collect();
     let mut parts = eigen(estimate, &floors)?;
     let floored = parts.eigenvalues.min() < 1.0;
-    if floored {
+    if floored && met < share && options.variance_floors.is_empty() {
+        // Even the lowest floors are above the present covariance, so it stays as it is.
+        estimate.copy_from(present);
+    } else if floored {
         parts.eigenvalues.apply(|value| *value = value.max(1.0));
         *estimate = parts
             .recompose()

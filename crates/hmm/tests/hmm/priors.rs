@@ -45,7 +45,11 @@ fn conjugate_priors_give_the_posterior_mode() {
         2.5,
         1e-14,
     );
-    let heavy = pairs()[7][0];
+    let heavy = StudentT {
+        location: 100.0,
+        scale: 1.5,
+        degrees_of_freedom: 2.5,
+    };
     assert!(
         Univariate::new(Family::StudentT, 1)
             .unwrap()
@@ -61,7 +65,7 @@ fn conjugate_priors_give_the_posterior_mode() {
 }
 
 #[test]
-fn em_never_lowers_a_likelihood_with_its_prior() {
+fn em_never_lowers_the_objective_under_each_kind_of_emission_prior() {
     fn check(emissions: impl Into<Factor>, frames: &DMatrix<f64>) {
         let mut hmm: Hmm<Factor> = Hmm::new(sticky(), emissions.into()).unwrap();
         let mut training = Training {
@@ -73,7 +77,6 @@ fn em_never_lowers_a_likelihood_with_its_prior() {
         for relevance in [0.0, 1.0, 8.0] {
             training.emissions.relevance = relevance;
             let report = hmm.train([frames], &training).unwrap();
-            assert_ne!(report.stop, Stop::LikelihoodFell);
             assert_never_falls(&report);
         }
     }
@@ -85,8 +88,15 @@ fn em_never_lowers_a_likelihood_with_its_prior() {
                 .sample(40, seed)
                 .unwrap()
                 .0;
-            if let Ok(emissions) = truth.with_prior(pair[0], 3.0) {
-                check(emissions, &frames);
+            if let Poisson { .. }
+            | Bernoulli { .. }
+            | Gamma { .. }
+            | ZeroInflatedGamma { .. }
+            | LogNormal { .. }
+            | Normal { .. }
+            | VonMises { .. } = pair[0]
+            {
+                check(truth.with_prior(pair[0], 3.0).unwrap(), &frames);
             }
         }
         let frames = DMatrix::from_fn(2, 40, |row, t| {
@@ -152,7 +162,7 @@ fn the_prior_stays_where_training_began() {
 }
 
 #[test]
-fn em_with_priors_never_lowers_its_objective() {
+fn priors_on_arcs_and_mixtures_may_lower_the_likelihood_but_not_the_objective() {
     let truth = Hmm::new(
         Topology::ergodic(0..2).unwrap(),
         unit_gaussians(&[0.0, 2.0]),
@@ -200,7 +210,6 @@ fn em_with_priors_never_lowers_its_objective() {
                 .train([&frames], &training)
                 .unwrap(),
         ] {
-            assert_ne!(report.stop, Stop::LikelihoodFell);
             assert_never_falls(&report);
             likelihood_fell |= report
                 .log_likelihoods

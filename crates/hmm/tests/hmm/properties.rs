@@ -2,7 +2,7 @@
 
 use birdsong_hmm::nalgebra::DMatrix;
 use birdsong_hmm::textbook::Trellis;
-use birdsong_hmm::{Categorical, Emissions, Hmm, Parameters, Stop, Topology, Training};
+use birdsong_hmm::{Categorical, Emissions, Hmm, Parameters, Topology, Training};
 use proptest::array::uniform;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -94,7 +94,6 @@ proptest! {
     #[test]
     fn training_never_lowers_the_likelihood(arrays in arrays(0.3), data in vec(symbols(), 1..4)) {
         let report = model(&arrays).train(&data, &Training { max_iterations: 8, ..Training::default() }).unwrap();
-        assert_ne!(report.stop, Stop::LikelihoodFell);
         assert_never_falls(&report);
     }
 

@@ -114,7 +114,9 @@ pub fn assert_all_close(found: &[f64], expected: &[f64], tolerance: f64) {
 
 #[track_caller]
 pub fn assert_never_falls(report: &TrainingReport) {
-    assert!(report.log_likelihoods.len() >= 2);
+    // An update that falls is undone and not recorded, so only `stop` shows it.
+    assert_ne!(report.stop, Stop::LikelihoodFell, "{report:?}");
+    assert!(report.objectives.len() >= 2);
     for pair in report.objectives.windows(2) {
         assert!(
             pair[1] >= pair[0] - 1e-9 * pair[0].abs().max(1.0),
