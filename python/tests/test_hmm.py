@@ -69,17 +69,8 @@ def test_missing_values():
 def test_every_class_fits_around_missing_frames(name, arguments):
     X = random_model(hmm, name, arguments).sample(500, 1)[0]
     plain, missing = (
-        random_model(
-            hmm,
-            name,
-            arguments,
-            missing=missing,
-            init_params="",
-            n_iter=1,
-            params=params,
-        )
+        random_model(hmm, name, arguments, missing=missing, init_params="", n_iter=1)
         for missing in (False, True)
-        for params in ["st" + "".join(getattr(hmm, name)._LETTERS).replace("w", "")]
     )
     # Frames that are missing at the end tell the emissions nothing.
     padded = np.vstack([X, np.full((3, X.shape[1]), np.nan)])

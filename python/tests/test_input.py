@@ -43,7 +43,7 @@ def test_a_data_frame_has_a_row_for_each_series_and_may_lack_values():
     assert hmm.GaussianHMM(missing=True).fit(frame).means_[0] == pytest.approx([2, 3])
 
 
-def test_contiguous_doubles_are_not_copied():
+def test_numpy_makes_no_copy_of_contiguous_doubles():
     def peak(X):
         tracemalloc.start()
         two_levels().score(X)

@@ -71,16 +71,7 @@ fn the_standard_error_of_a_mean_duration_is_that_of_a_sample_mean() {
     for kind in kinds {
         let truth = hsmm([kind, Duration::poisson(4.0)], [0.0, 30.0]);
         let (frames, visits) = truth.sample(1500, 0).unwrap();
-        let fitted = truth
-            .fit(
-                [&frames],
-                &Fitting {
-                    starts: 0,
-                    ..Fitting::default()
-                },
-            )
-            .unwrap()
-            .model;
+        let fitted = truth.fit([&frames], &from_here()).unwrap().model;
         let estimates = fitted.standard_errors([&frames]).unwrap();
         let first = estimates
             .iter()
@@ -397,10 +388,7 @@ fn a_fixed_parameter_stays_fixed_when_a_tail_loop_is_trained_away() {
         rates.unwrap(),
     )
     .unwrap();
-    let fitting = Fitting {
-        starts: 0,
-        ..Fitting::default()
-    };
+    let fitting = from_here();
     let fit = model
         .fixing("rate[1]", 80.0)
         .unwrap()

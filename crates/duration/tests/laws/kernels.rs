@@ -120,7 +120,7 @@ fn each_kernel_equals_its_expansion() {
                     row += plain.states.row(state);
                 }
             }
-            assert!((ours.occupancy - summed).amax() < 1e-9);
+            assert_relative_eq!(ours.occupancy, summed, epsilon = 1e-9);
         }
     });
 }
@@ -156,7 +156,7 @@ fn a_topology_read_as_segments_keeps_its_likelihood() {
     });
 }
 
-/// One scale factor a frame gives −5111.88 and −∞ here.
+/// A forward pass with one scale factor a frame loses these paths to underflow.
 #[test]
 fn a_state_far_behind_is_not_lost() {
     let long = 1e9;
@@ -169,7 +169,7 @@ fn a_state_far_behind_is_not_lost() {
             -0.5 * ((input[frame] - second * state as f64).powi(2) + std::f64::consts::TAU.ln())
         })
     };
-    // The reference values charge nothing for leaving the last state.
+    // The expected values are a plain HMM's, which pays nothing to leave its last state.
     let model = SegmentModel::chain(chain.clone()).unwrap();
     let found = model.log_likelihood(&gaussians(40.0, &[0.0; 10])).unwrap() + long.ln();
     assert_relative_eq!(found, -815.43, epsilon = 0.005);
@@ -258,7 +258,10 @@ fn posteriors_add_up_to_one_all_along_a_long_sequence() {
                     .iter()
                     .all(|sum| (sum - 1.0).abs() < 1e-10)
             ),
-            Err(error) => assert_eq!(error, Error::Impossible { frames: 30_000 }),
+            Err(error) => {
+                assert_eq!(error, Error::Impossible { frames: 30_000 });
+                assert!(model.viterbi(&logs).is_err());
+            }
         }
     });
 }

@@ -152,6 +152,7 @@ fn late_frames_are_as_exact_as_early_ones_in_the_same_memory() {
                 .collect();
             assert_eq!(ends, [alone[0].end, alone[1].end, alone[2].end]);
             if round % 100 == 99 {
+                // The commas of the debug text count the values that the decoder holds.
                 sizes.push(format!("{decoder:?}").matches(',').count());
             }
         }

@@ -64,7 +64,7 @@ fn batches_score_and_train_as_single_sequences_do() {
 }
 
 #[test]
-fn batches_decode_as_single_sequences_do() {
+fn batches_keep_their_order_and_no_sequence_affects_another() {
     let rng = &mut rng(32);
     let large = barely_mixing(rng, 259, 1e-9);
     for topology in [

@@ -66,12 +66,8 @@ fn diagonal_gaussians_of_every_size_equal_the_formula() {
 
 #[test]
 fn a_full_gaussian_equals_the_bivariate_formula() {
-    let covariance = |values: [f64; 4]| {
-        FullGaussians::new(
-            DMatrix::zeros(2, 1),
-            vec![DMatrix::from_row_slice(2, 2, &values)],
-        )
-    };
+    let covariance =
+        |values: [f64; 4]| FullGaussians::new(DMatrix::zeros(2, 1), vec![square(values)]);
     let (x, y, rho) = (0.3f64, -1.2f64, 0.8f64);
     let expected = -(TAU * (1.0 - rho * rho).sqrt()).ln()
         - (x * x - 2.0 * rho * x * y + y * y) / (2.0 * (1.0 - rho * rho));
@@ -250,7 +246,7 @@ fn a_regression_equals_scipy_and_least_squares() {
 
 #[test]
 fn a_product_adds_its_factors_and_skips_what_is_declared_missing() {
-    let counts = Univariate::from_distributions([Distribution::Poisson { rate: 2.0 }]).unwrap();
+    let counts = poisson([2.0]);
     let place = FullGaussians::standard(2, 1).unwrap();
     let product = Product::new([Factor::from(counts.clone()), place.clone().into()]).unwrap();
     let nan = f64::NAN;

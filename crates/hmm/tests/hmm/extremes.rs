@@ -91,8 +91,8 @@ fn the_filter_and_viterbi_recover_from_an_outlier() {
         assert_eq!(found.1, expected.1);
     }
     // The outlier suits only an emission that no state can reach, so it says nothing.
-    let tied = Topology::from_rows(&[0.001, 0.999], &[[1.0, 0.0], [0.0, 1.0]]).unwrap();
-    let mut filter = tied.filter();
+    let absorbing = Topology::from_rows(&[0.001, 0.999], &[[1.0, 0.0], [0.0, 1.0]]).unwrap();
+    let mut filter = absorbing.filter();
     filter
         .push(&DMatrix::from_vec(3, 1, vec![-1e18, -1e18, 0.0]))
         .unwrap();

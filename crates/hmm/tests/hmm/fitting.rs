@@ -74,7 +74,7 @@ fn fitting_gives_an_outlier_its_own_state_and_names_a_bad_frame() {
 }
 
 #[test]
-fn standard_errors_equal_the_closed_forms_when_states_are_plain() {
+fn standard_errors_equal_the_closed_forms_when_states_are_far_apart() {
     let truth = Hmm::new(sticky(), poisson([5.0, 500.0])).unwrap();
     let (counts, states) = truth.sample(800, 2).unwrap();
     let hmm = truth.fit([&counts], &from_here()).unwrap().model;
@@ -270,7 +270,7 @@ fn frames_of_uneven_rows_are_refused() {
 }
 
 #[test]
-fn fitting_parts_the_equal_components_of_mixtures() {
+fn fitting_separates_the_equal_components_of_mixtures() {
     let mixtures = |components| Mixtures::new(components, vec![vec![0.5; 2]; 2]).unwrap();
     let truth = Hmm::new(sticky(), mixtures(unit_gaussians(&[0.0, 6.0, 20.0, 26.0]))).unwrap();
     let frames = truth.sample(600, 1).unwrap().0;

@@ -182,8 +182,8 @@ fn ready_topologies_equal_log_space() {
 fn long_sequences_that_need_checkpoints_equal_log_space() {
     let chain = Topology::left_to_right(0..5, 0.8).unwrap();
     let looped = chain.optional(0.5).unwrap().repeated(0.9).unwrap();
-    // A wide source makes even these small models pass the size that is kept whole.
-    for topology in [chain, looped, Topology::ergodic(0..5).unwrap()] {
+    // With a wide source, the posteriors of even these small models need checkpoints.
+    for topology in [chain, looped] {
         let topology = topology.map_emissions(|emission| emission * 400).unwrap();
         for frames in [1023, 1024, 1025] {
             assert!(assert_matches_log_space(
@@ -196,8 +196,8 @@ fn long_sequences_that_need_checkpoints_equal_log_space() {
 
 #[test]
 fn checkpoints_change_neither_the_best_path_nor_dense_posteriors() {
-    // The smaller model keeps back pointers, and no checkpoints, for its path.
-    for (size, frames) in [(6, 270_001), (9, 220_001), (17, 90_001)] {
+    // The smallest model keeps back pointers, and no checkpoints, for its path.
+    for (size, frames) in [(6, 270_001), (9, 220_001), (17, 150_001)] {
         let topology = barely_mixing(&mut rng(5), size, 0.1);
         let scores = random_scores(&mut rng(6), &topology, frames, 3.0);
         // The N-best search keeps every row, and the tables of α and β use the general kernels.

@@ -94,7 +94,7 @@ fn standard_errors_by_the_gradient_equal_those_by_the_likelihood() {
     }
     let levels = [1.0, 4.0];
     let factors: [Factor; 5] = [
-        pair(levels.map(|rate| Distribution::Poisson { rate })).into(),
+        poisson(levels).into(),
         pair(levels.map(|mean| Distribution::NegativeBinomial { mean, size: 1.5 })).into(),
         pair(levels.map(|mean| Distribution::ZeroInflatedGamma {
             zero_mass: 0.2,
@@ -146,7 +146,7 @@ fn standard_errors_by_the_gradient_equal_those_by_the_likelihood() {
 #[test]
 fn there_are_no_standard_errors_away_from_the_maximum() {
     let errors = |rate: f64| {
-        let emissions = Univariate::from_distributions([Distribution::Poisson { rate }]).unwrap();
+        let emissions = poisson([rate]);
         Hmm::ergodic(emissions)
             .unwrap()
             .standard_errors([&row(&[8.0, 9.0, 10.0])])
@@ -162,7 +162,7 @@ fn there_are_no_standard_errors_away_from_the_maximum() {
 
 #[test]
 fn emissions_of_ones_own_join_a_product() {
-    let counts = pair([1.0, 5.0].map(|rate| Distribution::Poisson { rate }));
+    let counts = poisson([1.0, 5.0]);
     let levels = unit_gaussians(&[0.0, 2.0]);
     let ours = Product::new([Factor::from(counts.clone()), levels.clone().into()]).unwrap();
     let ours = Hmm::new(sticky(), ours.with_missing([1]).unwrap()).unwrap();
@@ -287,6 +287,7 @@ fn varying_transitions_that_do_not_vary_give_what_a_topology_gives() {
         assert_all_close(found.states.as_slice(), expected.states.as_slice(), 1e-10);
         assert_all_close(&found.arc_counts, &expected.arc_counts, 1e-10);
         let ranked = varying.best_paths(&frames, 5).unwrap();
+        assert_eq!(ranked.len(), 5);
         assert_eq!(ranked[0].arcs, varying.viterbi(&frames).unwrap().arcs);
         for (found, expected) in ranked.iter().zip(plain.best_paths(&frames, 5).unwrap()) {
             assert_eq!(

@@ -75,7 +75,7 @@ fn a_stuck_sensor_gets_a_state_and_says_so() {
 }
 
 #[test]
-fn odd_frames_do_not_take_a_state_that_all_the_data_needs_more() {
+fn a_few_outliers_do_not_take_a_state_from_two_close_levels() {
     let rows = [[0.9, 0.05, 0.05], [0.05, 0.9, 0.05], [0.05, 0.05, 0.9]];
     let topology = Topology::from_rows(&[1.0 / 3.0; 3], &rows).unwrap();
     let truth = Hmm::new(topology, unit_gaussians(&[0.0, 1.3, 6.0])).unwrap();

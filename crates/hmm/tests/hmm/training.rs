@@ -101,8 +101,7 @@ fn arcs_out_of_null_states_are_recovered() {
 
 #[test]
 fn full_covariances_are_recovered_from_a_flat_start() {
-    let covariances = [[1.0, 0.8, 0.8, 1.0], [2.0, -1.0, -1.0, 1.0]]
-        .map(|values| DMatrix::from_row_slice(2, 2, &values));
+    let covariances = [[1.0, 0.8, 0.8, 1.0], [2.0, -1.0, -1.0, 1.0]].map(square);
     let emissions = FullGaussians::new(
         DMatrix::from_vec(2, 2, vec![0.0, 0.0, 2.0, 1.0]),
         covariances.to_vec(),

@@ -192,9 +192,7 @@ fn bad_covariates_and_bad_matrices_are_located() {
 #[test]
 fn a_state_that_falls_far_behind_and_wins_later_has_whole_posteriors() {
     // The second frame puts state 0 behind by 5e17 nats, but state 1 is never left.
-    let rule = Transitions::given(2, 0, |_, matrix| {
-        *matrix = DMatrix::from_row_slice(2, 2, &[0.3, 0.7, 0.0, 1.0])
-    });
+    let rule = Transitions::given(2, 0, |_, matrix| *matrix = square([0.3, 0.7, 0.0, 1.0]));
     let model = VaryingHmm::new(rule.unwrap(), unit_gaussians(&[0.0, 1e9])).unwrap();
     let found = model.posteriors(&row(&[0.0, 1e9, -1e9, 0.0])).unwrap();
     assert_all_close(found.states.as_slice(), &[1.0, 0.0].repeat(4), 1e-14);

@@ -4,7 +4,7 @@ pub const RATE: u32 = 8000;
 pub const FLAC_BLOCK: usize = 256;
 pub const MP3_FRAME_SAMPLES: usize = 1152;
 
-/// Distinct samples that are never zero, so that silence and shifts both show.
+/// Up to 65,535 distinct samples that are never zero, so that silence and shifts both show.
 pub fn ramp(len: usize) -> Vec<i16> {
     (1..=len).map(|n| n as i16).collect()
 }

@@ -5,11 +5,11 @@ use birdsong_io::{Band, LabelFinder, Presence, Segment, write_wav};
 use crate::labels::{read_from, segments};
 use crate::{Scratch, assert_says};
 
-pub type Summary = (f64, f64, String, Presence);
+type Summary = (f64, f64, String, Presence);
 
 /// Every row of a comma-separated table, which must read the same however it is saved.
 #[track_caller]
-pub fn rows(text: &str) -> Vec<Segment> {
+fn rows(text: &str) -> Vec<Segment> {
     let read = |bytes: &[u8]| {
         let labels = read_from(bytes, None).unwrap();
         let rows = labels.segments.into_iter().chain(labels.other_rows);

@@ -120,6 +120,7 @@ fn metadata_after_samples_of_unstated_length_is_not_sound() {
     }
 }
 
+#[cfg(feature = "codecs")]
 #[test]
 fn a_triggered_recording_that_was_converted_draws_a_warning() {
     let scratch = Scratch::new();

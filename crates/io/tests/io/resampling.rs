@@ -17,7 +17,8 @@ fn largest_error(found: &[f32], expected: &[f32]) -> f32 {
     errors
         .take(expected.len() * 3 / 4)
         .skip(expected.len() / 4)
-        .fold(0.0, f32::max)
+        .max_by(f32::total_cmp)
+        .expect("something to compare")
 }
 
 #[test]

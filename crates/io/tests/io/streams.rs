@@ -116,7 +116,9 @@ fn a_stream_without_wav_is_refused_by_name() {
 
 #[test]
 fn seeking_gives_the_samples_that_reading_through_would() {
-    let (scratch, samples) = (Scratch::new(), ramp(600_000));
+    // The period is prime, so that a shift by whole buffers shows.
+    let samples = Vec::from_iter((0..600_000).map(|n| (n % 32_749 + 1) as i16));
+    let scratch = Scratch::new();
     let moth = [
         wav_format(1, 1, RATE, 16),
         chunk(b"LIST", b"AudioMoth "),
