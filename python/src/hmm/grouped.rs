@@ -5,9 +5,8 @@
 
 use birdsong::hmm::rand::Rng;
 use birdsong::hmm::{
-    Either, Factor, Product,
-    Cdf, Emissions, Error, Frames, ParameterMap, Parameters, Result, Sample, Sortable, Trainable,
-    Update, UpdateReport,
+    Cdf, Either, Emissions, Error, Factor, Frames, ParameterMap, Parameters, Product, Result,
+    Sample, Sortable, Trainable, Update, UpdateReport,
 };
 use serde::{Deserialize, Serialize};
 
