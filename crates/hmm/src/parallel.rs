@@ -1,5 +1,6 @@
-//! Parallel sums whose result does not depend on the number of threads.
+//! Parallel work whose result does not depend on the number of threads.
 
+use std::mem::take;
 use std::ops::Range;
 
 use crate::Frames;
@@ -25,6 +26,21 @@ pub(crate) fn reduce<T: Send, X: Send>(
     let mut left = left?;
     merge(&mut left, right?)?;
     Ok(left)
+}
+
+/// The result of `work` for each item, in order. Every item is a task of its own, so this suits
+/// a few long jobs.
+pub(crate) fn map<T: Send, U: Send>(mut items: Vec<T>, work: &(dyn Fn(T) -> U + Sync)) -> Vec<U> {
+    if items.len() <= 1 {
+        return Vec::from_iter(items.pop().map(work));
+    }
+    let mut later = items.split_off(items.len() / 2);
+    let (mut left, mut right) = (Vec::new(), Vec::new());
+    join(&mut || left = map(take(&mut items), work), &mut || {
+        right = map(take(&mut later), work)
+    });
+    left.append(&mut right);
+    left
 }
 
 /// Takes trait objects, so that rayon's code is compiled once and not for each kind of work.

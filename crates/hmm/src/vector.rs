@@ -301,3 +301,10 @@ pub(crate) fn highest(scores: &[f64]) -> (usize, f64) {
         best,
     )
 }
+
+/// The indices of `values` from the lowest value to the highest. Equal values keep their order.
+pub(crate) fn ascending_order(values: &[f64]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..values.len());
+    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    order
+}

@@ -8,7 +8,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use super::start::{Features, ranks_by_label};
 use crate::model::with_input;
 use crate::parallel::blocks;
-use crate::vector::highest;
+use crate::vector::{ascending_order, highest};
 use crate::{Dynamics, Emissions, Model, Result, Sequence, Training};
 
 /// Splits are tried along at most this many rows of a frame.
@@ -80,8 +80,7 @@ impl Moves {
         };
 
         // The first two cuts take off the frames that their own emission explains worst.
-        let mut by_score = Vec::from_iter(0..labels.len());
-        by_score.sort_by(|&a, &b| own[a].total_cmp(&own[b]));
+        let by_score = ascending_order(&own);
         let mut cuts = Vec::from_iter(
             [0.03, 0.3].map(|share| below(&labels, count, &by_score, &|t| own[t], share)),
         );

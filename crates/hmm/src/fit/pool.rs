@@ -1,9 +1,7 @@
 //! The runs of EM that are still in a race.
 
-use maybe_rayon::prelude::*;
-
 use super::run::{Run, SAME_MAXIMUM};
-use crate::{Dynamics, Error, Model, Parameters, Result, Stop, Trainable};
+use crate::{Dynamics, Error, Model, Parameters, Result, Stop, Trainable, parallel};
 
 /// Runs on the same data, best first.
 pub(super) struct Pool<D: Dynamics, E: Trainable> {
@@ -85,7 +83,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Pool<D, E> {
             _ => Ok(run),
         };
         let runs = std::mem::take(&mut self.runs);
-        self.enter(runs.into_par_iter().map(climb).collect());
+        self.enter(parallel::map(runs, &climb));
         self.sort();
     }
 

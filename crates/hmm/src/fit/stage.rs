@@ -1,7 +1,6 @@
 //! One stage of the race, on one part of the data: rounds among the starts, and then moves from the
 //! best.
 
-use maybe_rayon::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -14,7 +13,7 @@ use super::problem::Problem;
 use super::run::{Run, SAME_MAXIMUM};
 use super::start::{Features, Start};
 use crate::model::split;
-use crate::{Dynamics, Model, Parameters, Result, Sequence, Trainable, Update};
+use crate::{Dynamics, Model, Parameters, Result, Sequence, Trainable, Update, parallel};
 
 /// During the race, a run counts as converged when an update gains less than this many nats.
 const RACE_GAIN: f64 = SAME_MAXIMUM / 10.0;
@@ -72,7 +71,7 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             let model = start.model(given, &features, &options)?;
             Ok(Run::new(model, vec![(number + 1, 0.0)]))
         };
-        pool.enter((0..starts).into_par_iter().map(start).collect());
+        pool.enter(parallel::map(Vec::from_iter(0..starts), &start));
         Ok(())
     }
 
@@ -182,6 +181,6 @@ impl<D: Dynamics, E: Trainable + Parameters + Clone + Send> Stage<'_, D, E> {
             let model = start.model(leader, features, &options)?;
             Ok(Run::new(model, Vec::new()))
         };
-        starts.into_par_iter().map(rival).collect()
+        parallel::map(starts, &rival)
     }
 }

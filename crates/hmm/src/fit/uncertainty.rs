@@ -8,14 +8,13 @@
 
 use std::fmt;
 
-use maybe_rayon::prelude::*;
 use nalgebra::{DMatrix, DVector};
 
 use super::likelihood::Likelihood;
 use crate::optimise::{Axis, Neighbourhood, moved};
 use crate::parameters::{Kind, listed};
 use crate::special::normal_quantile;
-use crate::{Dynamics, Error, Frames, Model, Parameters, Result, Trainable, check};
+use crate::{Dynamics, Error, Frames, Model, Parameters, Result, Trainable, check, parallel};
 
 /// A model counts as at its maximum if a Newton step would gain at most this many nats, which is
 /// half a standard error away.
@@ -330,7 +329,8 @@ impl<D: Dynamics, E: Trainable + Parameters> Likelihood<'_, D, E> {
             let lower = changes.map(|(before, after)| (before - after) / unit(&axes[index]));
             Some(Vec::from_iter(std::iter::repeat_n(0.0, index).chain(lower)))
         };
-        let columns: Option<Vec<Vec<f64>>> = (0..size).into_par_iter().map(column).collect();
+        let columns = parallel::map(Vec::from_iter(0..size), &column);
+        let columns: Option<Vec<Vec<f64>>> = columns.into_iter().collect();
         let mut information = DMatrix::from_vec(size, size, columns?.concat());
         information.fill_upper_triangle_with_lower_triangle();
         let is_finite = information.iter().all(|cell| cell.is_finite());

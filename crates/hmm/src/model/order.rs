@@ -1,6 +1,7 @@
 //! Sorting a model's states, so that two fits can be compared.
 
 use crate::parameters::{self, moved_to};
+use crate::vector::ascending_order;
 use crate::{Dynamics, Model, Parameters, Result, Sortable, check};
 
 /// The new number of each emission and of each state, if `order` lists the old emissions in their
@@ -39,8 +40,7 @@ impl<D: Dynamics, E: Sortable + Parameters> Model<D, E> {
         for &key in &keys {
             check::range("the key of a state", key, !key.is_nan(), "a number")?;
         }
-        let mut order = Vec::from_iter(0..keys.len());
-        order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
+        let order = ascending_order(&keys);
         let reorder = |model: &Self| {
             let dynamics = model.dynamics.reordered(&order)?;
             Ok(model.with_parts(dynamics, model.emissions.select(&order)?))

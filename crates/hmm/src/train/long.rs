@@ -6,9 +6,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use maybe_rayon::prelude::*;
-
-use crate::parallel::blocks;
+use crate::parallel::{self, blocks};
 use crate::{Emissions, Frames, LogLikelihoods, Result, Trainable};
 
 /// The fewest frames in a sequence that is shared among cores.
@@ -62,8 +60,8 @@ impl LogLikelihoods for ScoredAhead<'_> {
             let (held, scores) = &mut chunks[number % 2];
             if held.replace(number) != Some(number) {
                 scores.resize(chunk.len() * count, 0.0);
-                let shares = scores.par_chunks_mut(share * count).enumerate();
-                shares.for_each(|(index, out)| {
+                let shares = Vec::from_iter(scores.chunks_mut(share * count).enumerate());
+                parallel::map(shares, &|(index, out)| {
                     let first = chunk.start + index * share;
                     emissions.score(frames.columns(first, out.len() / count), out);
                 });
@@ -122,7 +120,7 @@ impl<'a, E: Trainable> Accumulators<'a, E> {
 
     fn flush(&mut self) {
         let (emissions, all) = (self.emissions, self.frames);
-        self.shares.par_iter_mut().for_each(|share| {
+        parallel::map(Vec::from_iter(&mut self.shares), &|share| {
             let frames = std::mem::take(&mut share.frames);
             if !frames.is_empty() {
                 let frames = all.columns(frames.start, frames.len());
