@@ -34,6 +34,11 @@ impl Codec {
         })
     }
 
+    pub fn is_vorbis(&self) -> bool {
+        matches!(self, Self::Symphonia(decoder)
+            if decoder.codec_params().codec == codecs::CODEC_ID_VORBIS)
+    }
+
     /// The frames at the start that the codec's own header says to drop.
     pub fn lead_in(&self) -> u64 {
         match self {

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
-use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::formats::probe::Hint;
 use symphonia::core::formats::{FormatId, FormatReader, Track, TrackType, well_known as formats};
@@ -22,8 +21,8 @@ use super::wav_format::{ChannelSplitter, Input, RepairedWav};
 use super::{audiomoth, flac_tail, mp4, wav_repair, wav_stream};
 use crate::ErrorKind;
 
-/// An MP4 file may state a length up to this many frames more than its last packet decodes to.
-const MAX_MP4_SHORTFALL: u64 = 4096;
+/// An intact MP4 or Vorbis file may state a length up to this many frames more than it decodes to.
+const MAX_SHORTFALL: u64 = 4096;
 /// Enough for a codec's header and a recorder's comment.
 const HEADER_LEN: usize = 1024;
 /// Enough bytes for two frames of MP3 or AAC.
@@ -168,6 +167,7 @@ impl Container {
         };
         let frames = track.num_frames.filter(|&frames| frames > 0);
         let frames = frames.map(|frames| frames.saturating_sub(origin + lead_in));
+        let shortfall = if codec.is_vorbis() { MAX_SHORTFALL } else { 0 };
         Ok(Self {
             path: path.to_owned(),
             format,
@@ -183,7 +183,7 @@ impl Container {
             codec,
             lead_in,
             frames,
-            min_frames: frames.unwrap_or(0),
+            min_frames: frames.unwrap_or(0).saturating_sub(shortfall),
             is_cut_off: false,
             sizes_were_wrong: false,
             splitter: None,
@@ -222,16 +222,14 @@ impl Container {
                 .map(|frames| (frames + self.lead_in).saturating_sub(lead_in));
             self.lead_in = lead_in;
         }
-        self.min_frames = self.frames.unwrap_or(0).saturating_sub(MAX_MP4_SHORTFALL);
+        self.min_frames = self.frames.unwrap_or(0).saturating_sub(MAX_SHORTFALL);
         Ok(())
     }
 
     /// Whether timestamps may be rounded or taken from a clock, and not counted in samples. FFmpeg
     /// stamps Vorbis pages up to half a block wrong.
     pub fn has_loose_timestamps(&self) -> bool {
-        let is_vorbis = matches!(&self.codec, Codec::Symphonia(decoder)
-            if decoder.codec_params().codec == CODEC_ID_VORBIS);
-        is_vorbis
+        self.codec.is_vorbis()
             || matches!(
                 self.format,
                 formats::FORMAT_ID_MKV | formats::FORMAT_ID_ISOMP4

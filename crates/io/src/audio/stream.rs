@@ -43,7 +43,8 @@ impl Stream {
 
     /// Fills `planes` from the next packet that holds sound, or returns `None` at the end.
     pub fn decode(&mut self, planes: &mut Vec<Vec<f32>>) -> Result<Option<Decoded>, ErrorKind> {
-        while let Some(packet) = self.container.next_packet()? {
+        while let Some(mut packet) = self.container.next_packet()? {
+            self.trim_only_padding(&mut packet);
             let Some(sample_rate) = self.container.codec.decode(&packet, planes) else {
                 self.lost_packets += 1;
                 continue;
@@ -102,6 +103,19 @@ impl Stream {
         let container = &self.container;
         let is_short = self.position.saturating_sub(container.lead_in) < container.min_frames;
         is_short || container.is_cut_off || self.lost_packets > 0
+    }
+
+    /// Symphonia trims every Ogg page to its timestamp. Some encoders stamp a Vorbis page too early,
+    /// which would cut sound out of the middle, so only frames past the stated end are trimmed.
+    fn trim_only_padding(&self, packet: &mut Packet) {
+        if self.container.codec.is_vorbis()
+            && let Some(frames) = self.container.frames
+        {
+            let (kept, trimmed) = (packet.dur.get(), packet.trim_end.get());
+            let end = self.position.saturating_add(kept + trimmed);
+            let padding = end.saturating_sub(frames).min(trimmed);
+            (packet.dur, packet.trim_end) = ((kept + trimmed - padding).into(), padding.into());
+        }
     }
 
     /// Moves on by `frames`, and returns how many of them were lead-in.
